@@ -1,0 +1,1 @@
+"""PACE, the Platform-Aware Compilation Environment."""

@@ -1,0 +1,1 @@
+"""One preprocessed file through every stage: cfront, aap, pao and tao."""

@@ -1,0 +1,60 @@
+"""What goes into the optimization of one file, and what comes out."""
+
+from typing import NamedTuple
+
+from pace.machine.model import Machine
+from pace.target import Target
+
+
+class Job(NamedTuple):
+    #: The source file as the command line names it.
+    source: str
+    #: Its preprocessed text, with line markers, decoded as Latin-1 so that every byte survives.
+    text: str
+    target: Target
+    machine: Machine
+    #: The plan to follow: its name for messages, and its text.
+    plan_name: str = ""
+    plan_text: str = ""
+    #: `--pace-parallel`.
+    parallel: bool = False
+    #: Give a verdict on every loop, also on those that a first glance rules out.
+    thorough: bool = False
+    #: `--pace-eager`: skip the tests of profit, at compile time and at run time.
+    eager: bool = False
+    #: `--pace-trace`: each nest writes `pace: NAME fast` or `pace: NAME original` to standard error as it runs.
+    trace: bool = False
+
+
+class Verdict(NamedTuple):
+    """What happened to one nest. File names are decoded as the file system's."""
+
+    file: str
+    line: int
+    column: int
+    function: str
+    nest: str
+    #: "optimized" or "kept".
+    status: str
+    reason: str = ""
+    advice: str = ""
+    transforms: tuple[str, ...] = ()
+    #: The nest was kept because of a fault in PACE; `reason` says which.
+    failed: bool = False
+    #: The nest's section of the plan, and the C that was generated for it.
+    plan: str = ""
+    code: str = ""
+
+
+class Outcome(NamedTuple):
+    #: The preprocessed text with the optimized nests spliced in, or None if there are none.
+    text: str | None
+    #: The same, for people: generated lines carry no line markers.
+    readable: str
+    verdicts: tuple[Verdict, ...]
+    #: The plan that was followed, with every choice recorded.
+    plan: str
+    #: Whole diagnostic lines about the plan, for standard error.
+    warnings: tuple[str, ...] = ()
+    #: Flags that compiling `text` needs besides the user's.
+    flags: tuple[str, ...] = ()

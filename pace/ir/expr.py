@@ -1,0 +1,261 @@
+"""Expressions, and the two statements that every stage shares.
+
+Expressions have no side effects (`errno` aside) and every conversion is a `Cast`: both operands of an arithmetic
+or comparison operator have one type. The exceptions are C's own: a shift's count, and a real operand beside a
+complex one. `&&`, `||` and `Select` evaluate only the operands that C would.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from pace.ir.poly import Poly
+from pace.ir.types import Scalar, Symbol, Type
+
+COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    """An integer within its type's range, or a floating literal as C spells it (`0.5f`, `__builtin_inf()`)."""
+
+    value: int | str
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Var:
+    """A variable that no pointer can reach."""
+
+    symbol: Symbol
+
+    @property
+    def type(self) -> Type:
+        return self.symbol.type
+
+
+@dataclass(frozen=True, slots=True)
+class Unary:
+    """`-`, `~`, `!`, `__real__` or `__imag__`."""
+
+    op: str
+    operand: Expr
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Binary:
+    """A C operator. Comparisons, `&&` and `||` give an int; `-` of two pointers counts elements."""
+
+    op: str
+    left: Expr
+    right: Expr
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Cast:
+    operand: Expr
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Select:
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call of a library function that reads only its arguments; see `pace.ir.libm`."""
+
+    name: str
+    arguments: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class AddressOf:
+    """The address of an object in memory: a global, a static, an array, a struct, or a local under `&`."""
+
+    symbol: Symbol
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Offset:
+    """`pointer + index`, in elements of the pointer's target. The index has any integer type."""
+
+    pointer: Expr
+    index: Expr
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """`&pointer->name`, which lies `offset` bytes into the struct."""
+
+    pointer: Expr
+    name: str
+    offset: int
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """`*address`, a scalar or a pointer."""
+
+    address: Expr
+    type: Type
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Array:
+    """Storage as an affine nest sees it. Different arrays do not overlap where one is written: the guard checks.
+
+    Element (s0, s1, ...) lies at `base + s0 * strides[0] + s1 * strides[1] + ...`, counted in elements, with the
+    longest stride first. Leading strides may be None: such a subscript picks a pointer from a table, so that with
+    strides (None, 1) the element is `base[s0][s1]`. Strides are polynomials of the nest's parameters.
+
+    An array without a base is *private*: a scalar or local array of the source, expanded with one leading subscript
+    for each loop that gives it a new life. It holds nothing on entry or exit, it has no strides, and the PAO
+    chooses its storage.
+    """
+
+    name: str
+    element: Scalar
+    base: Symbol | None = None
+    strides: tuple[Poly | None, ...] = ()
+    #: Memory that only the nest can reach (see `Result`): it overlaps nothing, and extra stores to it are harmless.
+    owned: bool = False
+    #: Arrays of one family are different members of the same array of structs: they interleave but never overlap.
+    family: Symbol | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Element:
+    """An element of an array, in an affine nest."""
+
+    array: Array
+    subscripts: tuple[Poly, ...]
+
+    @property
+    def type(self) -> Scalar:
+        return self.array.element
+
+
+@dataclass(frozen=True, slots=True)
+class Index:
+    """The value of a polynomial of counters and parameters, converted to an integer type."""
+
+    value: Poly
+    type: Type
+
+
+Expr = Const | Var | Unary | Binary | Cast | Select | Call | AddressOf | Offset | Member | Load | Element | Index
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    """The value has the target's type."""
+
+    target: Var | Load | Element
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class When:
+    """A branch on data, with no loop inside."""
+
+    condition: Expr
+    then: tuple[Action, ...]
+    otherwise: tuple[Action, ...] = ()
+
+
+Action = Assign | When
+
+
+def children(expr: Expr) -> tuple[Expr, ...]:
+    match expr:
+        case Binary(_, left, right) | Offset(left, right):
+            return (left, right)
+        case Unary(_, operand) | Cast(operand) | Member(operand) | Load(operand):
+            return (operand,)
+        case Select(condition, then, otherwise):
+            return (condition, then, otherwise)
+        case Call(_, arguments):
+            return arguments
+    return ()
+
+
+def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    match expr:
+        case Binary(op, left, right, kind):
+            return Binary(op, change(left), change(right), kind)
+        case Unary(op, operand, kind):
+            return Unary(op, change(operand), kind)
+        case Cast(operand, kind):
+            return Cast(change(operand), kind)
+        case Select(condition, then, otherwise, kind):
+            return Select(change(condition), change(then), change(otherwise), kind)
+        case Call(name, arguments, kind):
+            return Call(name, tuple(map(change, arguments)), kind)
+        case Offset(pointer, index, kind):
+            return Offset(change(pointer), change(index), kind)
+        case Member(pointer, name, offset, kind):
+            return Member(change(pointer), name, offset, kind)
+        case Load(address, kind):
+            return Load(change(address), kind)
+    return expr
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """The expression and everything in it, parents first."""
+    pending = [expr]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending.extend(reversed(children(node)))
+
+
+def map_actions(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tuple[Action, ...]:
+    """Applies `change` to each target, value and condition."""
+    changed: list[Action] = []
+    for action in actions:
+        if isinstance(action, When):
+            then, otherwise = map_actions(action.then, change), map_actions(action.otherwise, change)
+            changed.append(When(change(action.condition), then, otherwise))
+        else:
+            target = change(action.target)
+            assert isinstance(target, Var | Load | Element)
+            changed.append(Assign(target, change(action.value)))
+    return tuple(changed)
+
+
+def assignments(actions: Iterable[Action]) -> Iterator[Assign]:
+    for action in actions:
+        if isinstance(action, When):
+            yield from assignments(action.then + action.otherwise)
+        else:
+            yield action
+
+
+def evaluated(actions: Iterable[Action]) -> Iterator[Expr]:
+    """Every node of the values and conditions, on all branches."""
+    for action in actions:
+        if isinstance(action, When):
+            yield from walk(action.condition)
+            yield from evaluated(action.then + action.otherwise)
+        else:
+            yield from walk(action.value)
+
+
+def reads(actions: Iterable[Action]) -> list[Element]:
+    return list(dict.fromkeys(node for node in evaluated(actions) if isinstance(node, Element)))
+
+
+def writes(actions: Iterable[Action]) -> list[Element]:
+    return list(dict.fromkeys(a.target for a in assignments(actions) if isinstance(a.target, Element)))

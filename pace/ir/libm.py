@@ -1,0 +1,28 @@
+"""The library functions that a nest may call, and what each can leave in `errno`."""
+
+_DOMAIN = frozenset({"EDOM"})
+_RANGE = frozenset({"ERANGE"})
+_NONE: frozenset[str] = frozenset()
+
+#: The double-precision name, to its number of arguments and its possible errors. Add `f` for the float version.
+REAL_FUNCTIONS: dict[str, tuple[int, frozenset[str]]] = {
+    **dict.fromkeys(("fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "cbrt"), (1, _NONE)),
+    **dict.fromkeys(("tanh", "atan", "asinh", "erf"), (1, _NONE)),
+    **dict.fromkeys(("fmin", "fmax", "copysign"), (2, _NONE)),
+    **dict.fromkeys(("sqrt", "sin", "cos", "tan", "asin", "acos", "acosh"), (1, _DOMAIN)),
+    **dict.fromkeys(("exp", "exp2", "expm1", "sinh", "cosh", "erfc"), (1, _RANGE)),
+    **dict.fromkeys(("log", "log2", "log10", "log1p", "atanh"), (1, _DOMAIN | _RANGE)),
+    **dict.fromkeys(("hypot", "atan2"), (2, _RANGE)),
+    "fmod": (2, _DOMAIN),
+    "pow": (2, _DOMAIN | _RANGE),
+    "fma": (3, _NONE),
+}
+
+
+def family(name: str) -> str:
+    """The double-precision name of a function: `sqrt` for `sqrtf`."""
+    return name if name in REAL_FUNCTIONS else name.removesuffix("f")
+
+
+def errors(name: str) -> frozenset[str]:
+    return REAL_FUNCTIONS[family(name)][1]

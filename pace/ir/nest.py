@@ -1,0 +1,156 @@
+"""An affine loop nest: what the AAP hands to the PAO.
+
+A *parameter* is an input of type `INDEX`. A *counter* rises by one from its loop's lower bound to its upper bound.
+Bounds, domains and subscripts are affine in counters and parameters.
+
+The nest means the same as its source wherever the guard holds. The PAO builds the guard, and always includes:
+
+- every parameter lies within +-2**31;
+- every `Assumption`;
+- every loop whose `domain` has no condition on parameters alone runs at least once;
+- the strides of each array are not negative, and keep the elements of a written array apart;
+- a written array overlaps no other array, and no memory that an input was loaded from.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from pace.ir.expr import Action, Array, Expr
+from pace.ir.poly import TRUE, Cond, Poly
+from pace.ir.source import Location, Span
+from pace.ir.types import Symbol
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """A value that is computed once, before the nest, in the scope of the user's function.
+
+    The value is an expression of the user's variables (see `Nest.spellings`) and of earlier inputs. The guard gives
+    up unless `requires`, a condition on earlier parameters, holds: only then is the source certain to evaluate the
+    same loads and divisions. An integer value has its source type; the guard checks its range as it converts it
+    to a parameter. Pointers are cast to `Pointer(BYTE)`, and all arithmetic on them counts bytes.
+    """
+
+    symbol: Symbol
+    value: Expr
+    requires: Cond = TRUE
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """A variable of the user's that the nest changes and that is live before or after it.
+
+    The nest works on a copy, the only element of the owned array `cell`, whose base is not among the inputs.
+    """
+
+    variable: Symbol
+    cell: Array
+    copy_in: bool
+    copy_out: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Final:
+    """What a counter or pointer of the user's holds after the nest, as an expression of the inputs."""
+
+    variable: Symbol
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Assumption:
+    """value >= 0 wherever the domain holds. The value may be a sum of affine terms times products of parameters."""
+
+    counters: tuple[Symbol, ...]
+    domain: Cond
+    value: Poly
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """An `INDEX` local that a statement computes from data and uses in subscripts. Its bounds are affine."""
+
+    symbol: Symbol
+    lowest: Poly
+    highest: Poly
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """Two more parameters: the least and greatest value in the part of an integer array that the nest reads.
+
+    The array is one-dimensional, never written, and read unconditionally. The two appear only in `Unknown` bounds.
+    """
+
+    array: Array
+    lowest: Symbol
+    highest: Symbol
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statement:
+    """Loop-free code that runs once for each point of its domain.
+
+    The body's leaves are `Const`, `Index`, `Element` and `Var`. A `Var` is a scalar input, or a local of this one
+    statement, which is assigned before it is read.
+    """
+
+    name: str
+    counters: tuple[Symbol, ...]
+    domain: Cond
+    body: tuple[Action, ...]
+    location: Location
+    unknowns: tuple[Unknown, ...] = ()
+    #: Its instances, and those of every other such statement, must keep their order (they set `errno` differently).
+    ordered: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class NestLoop:
+    """`domain` holds where the loop is reached, and does not include its own bounds, which are inclusive."""
+
+    counter: Symbol
+    lower: Poly
+    upper: Poly
+    domain: Cond
+    body: tuple[NestLoop | Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    """The user asked for threads on this nest. The two symbols are `int` inputs, from `num_threads` and `if`."""
+
+    threads: Symbol | None = None
+    condition: Symbol | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Nest:
+    """Statements are named S1, S2, ... in source order. Counters on one path have different ASCII names."""
+
+    name: str
+    function: str
+    location: Location
+    span: Span
+    #: Where text may be inserted at file scope, ahead of the function.
+    function_start: int
+    body: tuple[NestLoop | Statement, ...]
+    inputs: tuple[Input, ...]
+    spellings: Mapping[Symbol, str]
+    #: A likely value for every parameter. It guides choices and proves nothing.
+    sample: Mapping[Symbol, int]
+    assumptions: tuple[Assumption, ...] = ()
+    results: tuple[Result, ...] = ()
+    finals: tuple[Final, ...] = ()
+    surveys: tuple[Survey, ...] = ()
+    team: Team | None = None
+
+
+def statements(nodes: Iterable[NestLoop | Statement]) -> Iterator[Statement]:
+    for node in nodes:
+        if isinstance(node, NestLoop):
+            yield from statements(node.body)
+        else:
+            yield node

@@ -1,0 +1,148 @@
+"""C functions as the front end delivers them: structured statements over side-effect-free expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pace.ir.expr import Expr, Load, Var
+from pace.ir.types import Symbol, Type
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    file: str
+    line: int
+    column: int
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Offsets into the preprocessed text, end excluded."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Declare:
+    """A local's life begins, with no value. Its initializer follows as stores."""
+
+    symbol: Symbol
+    location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    target: Var | Load
+    value: Expr
+    location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Invoke:
+    """A direct call of anything but a `pace.ir.libm` function, with arguments converted as its prototype says."""
+
+    result: Symbol | None
+    callee: str
+    arguments: tuple[Expr, ...]
+    location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    condition: Expr
+    then: Block
+    otherwise: Block
+    location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """`start; while (test, condition) { body; step; }`, where `continue` jumps to `step`.
+
+    `span` covers the whole statement, with the pragmas that belong to it. `follows_loop` says that it stands in a
+    compound statement directly after another loop, so that the two spans may be replaced as one.
+    """
+
+    start: Block
+    test: Block
+    condition: Expr
+    body: Block
+    step: Block
+    location: Location
+    span: Span
+    follows_loop: bool = False
+    openmp: OpenMP | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class OpenMP:
+    """A loop's OpenMP directive, in a build that heeds it."""
+
+    #: The words after `omp` and before the clauses: "parallel for", "simd", "for" and so on.
+    construct: str
+    collapse: int = 1
+    private: tuple[Symbol, ...] = ()
+    firstprivate: tuple[Symbol, ...] = ()
+    lastprivate: tuple[Symbol, ...] = ()
+    reductions: tuple[Symbol, ...] = ()
+    threads: Expr | None = None
+    condition: Expr | None = None
+    #: A clause that PACE does not understand; the loop must then stay as it is.
+    unknown: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Jump:
+    """`break`, `continue` or `return`."""
+
+    keyword: str
+    value: Expr | None
+    location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Foreign:
+    """Code that is not modelled. It may read and write all of memory and every symbol in `mentions`.
+
+    `blocks` are the statements inside it (of a `switch`, a `do`, an OpenMP region), which may run any number of
+    times in any order. `jumps` says that it is, or may hide, a label or a jump.
+    """
+
+    what: str
+    mentions: frozenset[Symbol]
+    location: Location
+    blocks: tuple[Block, ...] = ()
+    jumps: bool = False
+
+
+Statement = Declare | Store | Invoke | If | Loop | Jump | Foreign
+Block = tuple[Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    name: str
+    #: Always `Var` symbols: a parameter whose address is taken is copied into a local at the top of `body`.
+    parameters: tuple[Symbol, ...]
+    result: Type
+    body: Block
+    location: Location
+    #: Where text may be inserted at file scope, ahead of the definition.
+    start: int
+    #: Whether a call from this file is certain to run this body: it is not weak and cannot be interposed.
+    final: bool
+    #: C text for the user's variables and for the extents of their variable-length types. It is valid wherever the
+    #: variable is in scope and not hidden. Temporaries of the front end have no entry.
+    spellings: Mapping[Symbol, str]
+
+
+class Declined(Exception):
+    """A nest is kept as it is, for a reason that users can read."""
+
+    def __init__(self, reason: str, location: Location | None = None, advice: str = "") -> None:
+        super().__init__(reason, location, advice)
+        self.reason = reason
+        self.location = location
+        self.advice = advice

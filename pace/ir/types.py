@@ -1,0 +1,92 @@
+"""C types and symbols. Qualifiers are dropped; a volatile or atomic type is `Opaque`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import count
+
+
+@dataclass(frozen=True, slots=True)
+class Int:
+    """An integer type. `name` is its C spelling; `_Bool` has 8 bits and holds 0 or 1."""
+
+    name: str
+    bits: int
+    signed: bool
+
+    @property
+    def lowest(self) -> int:
+        return -(1 << self.bits - 1) if self.signed else 0
+
+    @property
+    def highest(self) -> int:
+        return 1 if self.name == "_Bool" else (1 << self.bits - self.signed) - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Float:
+    """A real or complex floating type. `name` is its C spelling, `bits` its storage."""
+
+    name: str
+    bits: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    target: Type
+
+
+@dataclass(frozen=True, slots=True)
+class ArrayOf:
+    """An array type. A variable extent is a symbol that is assigned where the type is declared."""
+
+    element: Type
+    extent: int | Symbol | None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A struct. Its members appear in the IR as byte offsets. `size` is None where the layout is not known."""
+
+    tag: str
+    size: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Void:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """A type that PACE does not compute with. `what` completes the phrase "it uses ..."."""
+
+    what: str
+
+
+Scalar = Int | Float
+Type = Int | Float | Pointer | ArrayOf | Record | Void | Opaque
+
+INT = Int("int", 32, True)
+INDEX = Int("long long", 64, True)
+BYTE = Int("unsigned char", 8, False)
+FLOAT = Float("float", 32)
+DOUBLE = Float("double", 64)
+VOID = Void()
+
+_serials = count()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Symbol:
+    """A variable, equal only to itself. The name is a hint for printing.
+
+    `serial` orders symbols by creation, which keeps generated text independent of addresses.
+    """
+
+    name: str
+    type: Type = INDEX
+    serial: int = field(default_factory=_serials.__next__, repr=False)
+
+    def __hash__(self) -> int:
+        return self.serial

@@ -1,0 +1,1 @@
+"""The machine description: what the optimizers know about caches and arithmetic."""
