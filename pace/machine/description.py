@@ -1,0 +1,147 @@
+"""The stored form of what is known about a machine: JSON in which every figure is a fact with a source."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+VERSION = 1
+MAX_BYTES = 4 << 20
+MAX_LEVELS = 8
+SOURCES = ("measured", "queried", "default")
+VECTOR_BYTES = {"": 16, "sse2": 16, "neon": 16, "avx2": 32, "avx512": 64}
+#: "vector" is the `vector_isa`'s vector of doubles.
+TYPES = ("int32", "int64", "float", "double", "vector")
+OPERATIONS = ("add", "multiply", "fused", "divide")
+
+Description = dict[str, Any]
+
+
+class DescriptionError(Exception):
+    """A machine description cannot be used. The message is for the user."""
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    whole: bool = False
+    power_of_two: bool = False
+
+    def admits(self, value: object) -> bool:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not self.low <= value <= self.high:
+            return False
+        return (not self.whole or value == int(value)) and (not self.power_of_two or int(value).bit_count() == 1)
+
+    def __str__(self) -> str:
+        kind = "a power of two" if self.power_of_two else "a whole number" if self.whole else "a number"
+        return f"{kind} from {self.low} to {self.high}"
+
+
+_CAPACITY = Range(1 << 10, 1 << 36, whole=True)
+_LATENCY = Range(0.01, 100_000)
+_RATE = Range(0.01, 1_000_000)
+_LIVE = Range(2, 256, whole=True)
+_CYCLES = Range(0.01, 2000)
+_LEVEL = {"latency_ns": _LATENCY, "bandwidth_gbs": _RATE, "all_cores_bandwidth_gbs": _RATE}
+
+#: The shape of a description. A list holds levels, nearest first; a Range or a tuple of choices marks a fact.
+SCHEMA: dict[str, Any] = {
+    "clock_ghz": Range(0.01, 20),
+    "line_bytes": Range(16, 1024, whole=True, power_of_two=True),
+    "caches": [{"capacity_bytes": _CAPACITY, **_LEVEL}],
+    "l1_ways": Range(1, 64, whole=True),
+    "loaded_capacity_bytes": _CAPACITY,
+    "memory": _LEVEL,
+    "page_bytes": Range(1 << 10, 1 << 30, whole=True, power_of_two=True),
+    "tlbs": [{"pages": Range(4, 1 << 20, whole=True), "reach_bytes": Range(1 << 12, 1 << 50), "miss_ns": _LATENCY}],
+    "vector_isa": tuple(VECTOR_BYTES),
+    "peak_gflops": _RATE,
+    "operations": {
+        t: {name: {"latency_cycles": _CYCLES, "issue_cycles": _CYCLES} for name in OPERATIONS} for t in TYPES
+    },
+    "live_values": {"integer": _LIVE, "floating": _LIVE, "vector": _LIVE},
+    "cores": Range(1, 65536, whole=True),
+    "fork_ns": Range(1, 1_000_000_000),
+    "barrier_ns": Range(1, 1_000_000_000),
+}
+
+
+def fact(value: float | str, source: str) -> dict[str, Any]:
+    return {"value": value, "source": source}
+
+
+def lookup(description: Description, *path: str | int) -> Any:
+    """What stands at `path`, or None."""
+    node: Any = description
+    for step in path:
+        try:
+            node = node[step]
+        except LookupError:
+            return None
+    return node
+
+
+def admits(rule: Range | tuple[str, ...], value: object) -> bool:
+    return rule.admits(value) if isinstance(rule, Range) else value in rule
+
+
+def encode(description: Description) -> bytes:
+    """JSON with one fact to a line, so that it is easy to edit and compare."""
+    return (_layout(description, "") + "\n").encode()
+
+
+def decode(data: bytes) -> Description:
+    """Only `version` and the caches' capacities must be there. Unknown keys are kept."""
+    if len(data) > MAX_BYTES:
+        raise DescriptionError(f"it is larger than {MAX_BYTES >> 20} MiB")
+    try:
+        try:
+            description = json.loads(data)
+        except UnicodeDecodeError:
+            description = json.loads(data.decode("latin-1"))
+    except ValueError as error:
+        raise DescriptionError(f"it is not JSON: {error}") from None
+    except RecursionError:
+        raise DescriptionError("it is nested too deeply") from None
+    if not isinstance(description, dict) or "version" not in description:
+        raise DescriptionError('it is not a JSON object with a "version"')
+    if description["version"] != VERSION:
+        raise DescriptionError(f"it has version {description['version']!r:.40}, and this PACE reads version {VERSION}")
+    for problem in _problems(description, SCHEMA, ""):
+        raise DescriptionError(problem)
+    capacities = [lookup(level, "capacity_bytes", "value") for level in description.get("caches", [])]
+    if not capacities or None in capacities:
+        raise DescriptionError('"caches" must list at least one level, each with its "capacity_bytes"')
+    if capacities != sorted(capacities):
+        raise DescriptionError('"caches" must be listed from the smallest to the largest')
+    return description
+
+
+def _problems(node: object, rule: Any, where: str) -> Iterator[str]:
+    if isinstance(rule, dict):
+        if not isinstance(node, dict):
+            yield f"{where} must be an object"
+            return
+        for key in rule:
+            if key in node:
+                yield from _problems(node[key], rule[key], f"{where}.{key}".lstrip("."))
+    elif isinstance(rule, list):
+        if not isinstance(node, list) or len(node) > MAX_LEVELS:
+            yield f"{where} must be a list of at most {MAX_LEVELS} levels"
+            return
+        for index, level in enumerate(node):
+            yield from _problems(level, rule[0], f"{where}[{index}]")
+    elif not isinstance(node, dict) or "value" not in node or node.get("source") not in SOURCES:
+        yield f'{where} must have the form {{"value": ..., "source": "measured", "queried" or "default"}}'
+    elif not admits(rule, node["value"]):
+        wanted = rule if isinstance(rule, Range) else "one of " + ", ".join(map(json.dumps, rule))
+        yield f"{where} is {json.dumps(node['value']):.40}, but must be {wanted}"
+
+
+def _layout(node: object, indent: str) -> str:
+    inner = indent + "  "
+    if isinstance(node, dict) and any(isinstance(child, dict | list) for child in node.values()):
+        rows = [f"{inner}{json.dumps(key)}: {_layout(child, inner)}" for key, child in node.items()]
+        return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+    if isinstance(node, list) and any(isinstance(child, dict) for child in node):
+        return "[\n" + ",\n".join(inner + _layout(child, inner) for child in node) + f"\n{indent}]"
+    return json.dumps(node)

@@ -1,0 +1,50 @@
+"""One stored description for each CPU and native compiler, so that hosts can share a home folder."""
+
+import os
+import zlib
+from collections.abc import Sequence
+
+from pace.home import data_dir, write_atomically
+from pace.machine.derive import derive_machine
+from pace.machine.description import MAX_BYTES, VERSION, Description, DescriptionError, decode, encode
+from pace.machine.model import Machine
+from pace.machine.queried import queried_description
+from pace.machine.system import query_cpu
+from pace.native import compiler_identity
+
+__all__ = ["DescriptionError", "load_machine", "read_description", "save_description", "stored_path"]
+
+
+def load_machine(compiler: Sequence[str], path: str | None = None) -> Machine:
+    """The description in `path`, else the stored one, else what the system says. Only a bad `path` raises."""
+    if path is not None:
+        return derive_machine(read_description(path))
+    try:
+        return derive_machine(read_description(stored_path(compiler)))
+    except DescriptionError:
+        return derive_machine(queried_description())
+
+
+def stored_path(compiler: Sequence[str]) -> str:
+    """Where the description for this CPU and compiler is, or would be."""
+    cpu = query_cpu()
+    words = "".join(c if c.isascii() and c.isalnum() else " " for c in cpu.name.lower()).split()
+    cpu_key, compiler_key = (zlib.crc32(os.fsencode(text)) for text in (cpu.signature, compiler_identity(compiler)))
+    name = f"{'-'.join(words):.60}-{cpu_key:08x}-{compiler_key:08x}.v{VERSION}.json"
+    return os.path.join(data_dir(), "machines", name)
+
+
+def read_description(path: str) -> Description:
+    try:
+        with open(path, "rb") as stream:
+            return decode(stream.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise DescriptionError(f"cannot read the machine description {path}: {error.strerror}") from None
+    except DescriptionError as error:
+        raise DescriptionError(f"cannot use the machine description {path}: {error}") from None
+
+
+def save_description(compiler: Sequence[str], description: Description) -> str:
+    path = stored_path(compiler)
+    write_atomically(path, encode(description))
+    return path

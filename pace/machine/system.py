@@ -1,0 +1,99 @@
+"""What the operating system says about this machine. `root` stands for `/`."""
+
+import math
+import os
+from typing import NamedTuple
+
+
+class Cpu(NamedTuple):
+    name: str
+    #: Tells apart models that share a name, as virtual ones often do.
+    signature: str
+    #: The vector instruction sets that it runs, narrowest first.
+    vector_isas: tuple[str, ...]
+
+
+class SystemCache(NamedTuple):
+    capacity_bytes: int
+    #: 0 if it is not known, as is `ways`.
+    line_bytes: int
+    ways: int
+
+
+_SIGNATURE = ("vendor_id", "cpu family", "model", "cache size", "CPU implementer", "CPU part", "cpu", "uarch")
+_ISA_FLAGS = {
+    "sse2": {"sse2"},
+    "avx2": {"avx2"},
+    "avx512": {"avx512f", "avx512vl", "avx512bw", "avx512dq"},
+    "neon": {"asimd"},
+}
+
+
+def query_cpu(root: str = "/") -> Cpu:
+    first = _read(root, "proc/cpuinfo").split("\n\n")[0]
+    fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in first.splitlines())}
+    architecture = os.uname().machine
+    flags = set((fields.get("flags") or fields.get("Features", "")).split())
+    if not fields:
+        flags = {"x86_64": {"sse2"}, "amd64": {"sse2"}, "arm64": {"asimd"}}.get(architecture, set())
+    isas = tuple(isa for isa, needed in _ISA_FLAGS.items() if needed <= flags)
+    signature = " ".join([architecture, *(fields[key] for key in _SIGNATURE if key in fields), *isas])
+    return Cpu(fields.get("model name") or architecture, signature, isas)
+
+
+def query_caches(root: str = "/") -> list[SystemCache]:
+    """The data caches, nearest first."""
+    levels = {}
+    for index in range(8):
+        folder = os.path.join(root, f"sys/devices/system/cpu/cpu0/cache/index{index}")
+        kind = _read(folder, "type")
+        if not kind:
+            break
+        if kind != "Instruction" and (size := _number(_read(folder, "size"))):
+            line, ways = (_number(_read(folder, name)) for name in ("coherency_line_size", "ways_of_associativity"))
+            levels[_number(_read(folder, "level"))] = SystemCache(size, line, ways)
+    return [levels[level] for level in sorted(levels)]
+
+
+def query_page_bytes() -> int:
+    return os.sysconf("SC_PAGE_SIZE")
+
+
+def usable_cores(root: str = "/") -> int:
+    """How many threads can run at once, given this process's affinity and the quotas of its control groups."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *_quotas(root)])
+
+
+def _quotas(root: str) -> list[int]:
+    quotas = []
+    for line in _read(root, "proc/self/cgroup").splitlines():
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        parts = [part for part in group.split("/") if part]
+        # A quota on any ancestor binds too, and a container sees its own group at the top.
+        for depth in range(len(parts) + 1):
+            folder = os.path.join(root, "sys/fs/cgroup", controllers, *parts[:depth])
+            if controllers:
+                quota, period = _read(folder, "cpu.cfs_quota_us"), _read(folder, "cpu.cfs_period_us")
+            else:
+                quota, _, period = _read(folder, "cpu.max").partition(" ")
+            if _number(quota) and _number(period):
+                quotas.append(math.ceil(_number(quota) / _number(period)))
+    return quotas
+
+
+def _number(text: str) -> int:
+    """Reads "48K" and the like. Anything else, such as "max" or "-1", is 0."""
+    digits = text.rstrip("KMG")
+    return int(digits) << {"K": 10, "M": 20, "G": 30}.get(text[len(digits) :], 0) if digits.isdecimal() else 0
+
+
+def _read(folder: str, name: str) -> str:
+    try:
+        # One read: the kernel makes /proc/cpuinfo core by core, and the first is enough.
+        with open(os.path.join(folder, name), "rb", buffering=0) as stream:
+            return stream.read(8192).decode("utf-8", "replace").strip()
+    except OSError:
+        return ""
