@@ -1,0 +1,1 @@
+"""Benchmarks of PACE. They are not part of the installed package."""
