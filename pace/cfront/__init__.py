@@ -1,0 +1,1 @@
+"""Preprocessed C to typed IR (`skim`, `unit`), and generated text back into it (`splice`)."""

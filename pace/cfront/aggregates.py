@@ -1,0 +1,64 @@
+"""Arrays and structs, taken apart into their scalars."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from pace.cfront.arithmetic import scalar, unsupported
+from pace.cfront.context import Context
+from pace.cfront.layout import Layouts
+from pace.cfront.phrases import Unsupported
+from pace.ir.expr import Cast, Const, Expr, Load, Member, Offset, walk
+from pace.ir.source import Store
+from pace.ir.types import INT, ArrayOf, Pointer, Record
+
+#: The most scalars that one assignment or initializer is expanded into.
+MAX_SCALARS = 128
+
+
+def member(layouts: Layouts, whole: Expr, name: str) -> Load:
+    if not isinstance(whole, Load) or not isinstance(whole.type, Record):
+        raise unsupported(whole.type)
+    field = layouts.of(whole.type).fields.get(name)
+    if field is None:
+        raise Unsupported(f"the member {name}, whose type or place in its struct is not certain")
+    kind = layouts.complete(field.type)
+    return Load(Member(whole.address, name, field.offset, Pointer(kind)), kind)
+
+
+def parts(layouts: Layouts, whole: Load) -> list[Load]:
+    """The elements of a small array or the members of a struct, in the order in which braces list them."""
+    kind = whole.type
+    if isinstance(kind, ArrayOf) and isinstance(kind.extent, int) and 0 < kind.extent <= MAX_SCALARS:
+        first = Cast(whole.address, Pointer(kind.element))
+        return [Load(Offset(first, Const(index, INT), first.type), kind.element) for index in range(kind.extent)]
+    if isinstance(kind, Record) and (layout := layouts.of(kind)).size and layout.flat:
+        return [member(layouts, whole, name) for name in layout.fields]
+    raise Unsupported("a large or unusual array or struct as a whole")
+
+
+def scalars(layouts: Layouts, whole: Load) -> list[Load]:
+    def leaves(part: Load) -> Iterator[Load]:
+        if isinstance(part.type, ArrayOf | Record):
+            for inner in parts(layouts, part):
+                yield from leaves(inner)
+        else:
+            scalar(part)
+            yield part
+
+    found = list(islice(leaves(whole), MAX_SCALARS + 1))
+    if len(found) > MAX_SCALARS:
+        raise Unsupported("a large array or struct as a whole")
+    return found
+
+
+def copy(context: Context, target: Load, source: Expr) -> None:
+    """Assigns a struct, member by member."""
+    if not isinstance(source, Load) or source.type != target.type:
+        raise unsupported(target.type)
+    sides = []
+    for side in (target, source):
+        # In `s = *s.next` the first store could change an address.
+        reads_memory = any(isinstance(node, Load) for node in walk(side.address))
+        address = context.hold(side.address) if reads_memory else side.address
+        sides.append(scalars(context.environment.layouts, Load(address, side.type)))
+    context.block += [Store(to, value, context.location) for to, value in zip(*sides, strict=True)]

@@ -1,0 +1,85 @@
+"""The state that lowering one function, or one file-scope declaration, carries along."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pace.cfront.arithmetic import Arithmetic
+from pace.cfront.layout import Layouts
+from pace.cfront.phrases import Parser
+from pace.cfront.pragmas import Pragmas
+from pace.cfront.scope import Entity, Scope, Variable
+from pace.cfront.tokens import Tokens
+from pace.ir.expr import Expr, Var
+from pace.ir.source import Declare, Location, Statement, Store
+from pace.ir.types import Symbol, Type
+from pace.target import Target
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    """What all of a file's functions share."""
+
+    target: Target
+    arithmetic: Arithmetic
+    layouts: Layouts
+    parser: Parser
+    pragmas: Pragmas
+    #: The names of the functions that the file defines.
+    defined: frozenset[str]
+    locate: Callable[[int], Location]
+
+
+class Context:
+    def __init__(self, environment: Environment, tokens: Tokens, scope: Scope, function: str = "") -> None:
+        self.environment = environment
+        self.tokens = tokens
+        self.scope = scope
+        self.function = function
+        #: The block that is being built, and the location that its next statements get.
+        self.block: list[Statement] = []
+        self.location = self.locate(0)
+        self.spellings: dict[Symbol, str] = {}
+        #: Each name that has been declared, its meaning, and the local meaning that this hid.
+        self.bindings: list[tuple[str, Entity, Entity | None]] = []
+
+    def locate(self, index: int) -> Location:
+        return self.environment.locate(self.tokens.spans[index][0])
+
+    def bind(self, name: str, entity: Entity) -> None:
+        self.bindings.append((name, entity, self.scope.local(name)))
+        self.scope.bind(name, entity)
+
+    @contextmanager
+    def apart(self) -> Iterator[list[Statement]]:
+        """Collects statements in a block of their own."""
+        outer, self.block = self.block, []
+        try:
+            yield self.block
+        finally:
+            self.block = outer
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        outer = self.scope
+        self.scope = Scope(outer)
+        try:
+            yield
+        finally:
+            self.scope = outer
+
+    def temporary(self, kind: Type, name: str = "t") -> Var:
+        symbol = Symbol(name, kind)
+        self.block.append(Declare(symbol, self.location))
+        return Var(symbol)
+
+    def hold(self, value: Expr, name: str = "t") -> Var:
+        """A temporary that keeps what the expression is worth now."""
+        held = self.temporary(value.type, name)
+        self.block.append(Store(held, value, self.location))
+        return held
+
+    def mentions(self, words: list[str]) -> frozenset[Symbol]:
+        """The parameters and locals that these words could name."""
+        entities = map(self.scope.local, set(words))
+        return frozenset(entity.symbol for entity in entities if isinstance(entity, Variable))

@@ -1,0 +1,204 @@
+"""Declarations inside a function, and its parameters."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pycparser import c_ast
+
+from pace.cfront.addresses import Addresses
+from pace.cfront.context import Context
+from pace.cfront.declarators import declared, tagged
+from pace.cfront.expressions import Expressions, place
+from pace.cfront.filescope import FileScope, give_up
+from pace.cfront.initializers import fixed_value, initialize, initializer, sized
+from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.scope import Callee, Entity, Signature, Typedef, Unknown, Variable
+from pace.cfront.typer import attributes, specifier
+from pace.ir.expr import Var
+from pace.ir.source import Declare, Declined, Foreign, Store
+from pace.ir.types import ArrayOf, Float, Int, Opaque, Pointer, Record, Symbol, Type, Void
+
+_JUMPS = frozenset({"goto", "return", "break", "continue", "case"})
+
+
+def may_jump(words: list[str]) -> bool:
+    """Whether the words could hold a jump or a label."""
+    return not _JUMPS.isdisjoint(words) or ("{" in words and ":" in words)
+
+
+def foreign(context: Context, what: str, where: range, *also: Symbol) -> Foreign:
+    words = context.tokens.words[where.start : where.stop]
+    return Foreign(what, context.mentions(words).union(also), context.location, jumps=may_jump(words))
+
+
+@contextmanager
+def or_foreign(context: Context, where: range, *also: Symbol) -> Iterator[None]:
+    """If lowering meets something unsupported, one `Foreign` for these tokens replaces all that it had made."""
+    block, length, location = context.block, len(context.block), context.location
+    try:
+        yield
+    except Unsupported as error:
+        context.location = location
+        block[length:] = [foreign(context, error.what, where, *also)]
+        forget_tags(context, where)
+
+
+def forget_tags(context: Context, where: range) -> None:
+    """The enumerators and tags that unparsed code defines still hide those of outer scopes."""
+    enumerators, tags = tagged(context.tokens, where.start, where.stop)
+    for name in enumerators:
+        context.bind(name, Unknown(f"the enumerator {name}"))
+    for name in tags:
+        context.scope.tags[name] = Opaque(f"the type {name}, whose definition PACE does not understand")
+
+
+class Declarations:
+    def __init__(self, expressions: Expressions, file: FileScope) -> None:
+        self._expressions = expressions
+        self._context = expressions.context
+        self._file = file
+        self._layouts = file.environment.layouts
+        self._addresses = Addresses(self._context.tokens, file.is_type)
+        self._automatic: set[Symbol] = set()
+        #: Each variable extent's C text, and the declaration that the text names.
+        self._extents: dict[Symbol, tuple[str, Entity]] = {}
+
+    def parameter(self, node: Node, head: range) -> Symbol | None:
+        context = self._context
+        if isinstance(node, c_ast.EllipsisParam):
+            return None
+        kind: Type = Opaque("a parameter whose type PACE does not understand")
+        with or_foreign(context, head):
+            kind = self._layouts.complete(self._expressions.typer.parameter(node))
+        if isinstance(kind, Void):
+            return None
+        symbol = Symbol(node.name or "unnamed", kind)
+        if not node.name:
+            return symbol
+        if not isinstance(kind, Record) and not self._addresses.taken(node.name, 0, context.tokens.count):
+            self._bind(Variable(symbol, False))
+            return symbol
+        local = Symbol(node.name, kind)
+        self._bind(Variable(local, True))
+        context.block.append(Declare(local, context.location))
+        if isinstance(kind, Int | Float | Pointer):
+            context.block.append(Store(place(local), Var(symbol), context.location))
+        else:
+            what = kind.what if isinstance(kind, Opaque) else "a struct that is passed by value"
+            context.block.append(Foreign(what, frozenset({symbol, local}), context.location))
+        return symbol
+
+    def declaration(self, where: range, scope_end: int) -> None:
+        """Lowers a declaration, without its semicolon, whose names live up to the token `scope_end`."""
+        context = self._context
+        tokens = context.tokens
+        if tokens.words[where.start] == "struct" and len(where) == 2:
+            name = tokens.words[where.start + 1]
+            context.scope.tags.setdefault(name, self._layouts.fresh(name))
+            return
+        try:
+            nodes = context.environment.parser.declaration(tokens, where, context.scope.is_type)
+            if not all(isinstance(node, c_ast.Decl | c_ast.Typedef) for node in nodes):
+                raise Unsupported("syntax that PACE does not know")
+        except Unsupported as error:
+            equals = tokens.find(("=",), where.start, where.stop)
+            if tokens.words[where.stop + 1] == "{" or tokens.find(("{",), where.start, equals) < equals:
+                raise Declined("a declaration may be a nested function", context.location) from error
+            context.block.append(foreign(context, error.what, where))
+            give_up(context.bind, declared(tokens, where.start, where.stop))
+            forget_tags(context, where)
+            return
+        for node in nodes:
+            self._declarator(node, where, lambda name: self._addresses.taken(name, where.start, scope_end))
+
+    def _declarator(self, node: Node, where: range, taken: Callable[[str], bool]) -> None:
+        context, name = self._context, node.name
+        kind: Type | Signature = Opaque(f"{name}, whose type PACE does not understand")
+        with or_foreign(context, where):
+            kind = self._type(node)
+        if not name:
+            return
+        if isinstance(node, c_ast.Typedef):
+            context.bind(name, entity := Typedef(kind))
+            if isinstance(kind, ArrayOf) and isinstance(kind.extent, Symbol):
+                size, _ = self._layouts.measure(kind.element) or (0, 0)
+                if size:
+                    self._extents.setdefault(kind.extent, (f"(sizeof({name}) / {size})", entity))
+        elif isinstance(kind, Signature):
+            outer = self._file.lookup(name)
+            known = outer if isinstance(outer, Callee) else Callee(kind)
+            context.bind(name, Callee(known.signature, known.attributes.union(attributes(node))))
+        elif "_Thread_local" in node.storage or (node.storage and name in context.environment.pragmas.indirect):
+            context.bind(name, Unknown(f"{name}, which is thread-local"))
+        elif "extern" in node.storage:
+            if self._file.lookup(name) is None:
+                self._file.bind(name, Variable(Symbol(name, kind), True))
+            linked = None if isinstance(kind, Opaque) else self._file.lookup(name)
+            context.bind(name, linked if isinstance(linked, Variable) else Unknown(f"the external variable {name}"))
+        elif "static" in node.storage:
+            self._bind(Variable(Symbol(name, kind), True, fixed_value(self._expressions, node, kind)), automatic=False)
+        else:
+            self._local(node, Variable(Symbol(name, kind), isinstance(kind, ArrayOf | Record) or taken(name)))
+
+    def _type(self, node: Node) -> Type | Signature:
+        expressions, base = self._expressions, specifier(node)
+        inferred = getattr(base, "names", None) == ["__auto_type"] or (
+            isinstance(base, c_ast.InferredType) and self._file.environment.target.standard >= 2023
+        )
+        if inferred and {"const"}.issuperset(node.quals) and isinstance(node.type, c_ast.TypeDecl):
+            with self._context.apart() as effects:
+                found = expressions.value(expressions.parse(initializer(node) or range(0))).type
+            if not (effects and isinstance(found, Pointer)):
+                return found
+        kind = expressions.typer.declared(node)
+        if isinstance(kind, Signature) or isinstance(node, c_ast.Typedef):
+            return kind
+        return self._layouts.complete(sized(kind, self._context.tokens, node))
+
+    def _local(self, node: Node, variable: Variable) -> None:
+        context, symbol = self._context, variable.symbol
+        self._bind(variable)
+        context.block.append(Declare(symbol, context.location))
+        if where := initializer(node):
+            with or_foreign(context, where, symbol):
+                if isinstance(symbol.type, Opaque):
+                    raise Unsupported(symbol.type.what)
+                initialize(self._expressions, place(symbol) if variable.in_memory else Var(symbol), where)
+        elif isinstance(symbol.type, Opaque):
+            context.block.append(Foreign(symbol.type.what, frozenset({symbol}), context.location))
+
+    def _bind(self, variable: Variable, *, automatic: bool = True) -> None:
+        symbol = variable.symbol
+        self._context.bind(symbol.name, variable)
+        self._context.spellings[symbol] = symbol.name
+        if automatic:
+            self._automatic.add(symbol)
+        # Past a second pointer, `sizeof` would load from memory.
+        kind, text = symbol.type, symbol.name
+        if isinstance(kind, Pointer):
+            kind, text = kind.target, f"*{text}"
+        while isinstance(kind, ArrayOf):
+            if isinstance(kind.extent, Symbol):
+                ratio = f"sizeof {text} / sizeof *{text}"
+                size, _ = self._layouts.measure(kind.element) or (0, 0)
+                spelling = f"({ratio})" if size else f"(sizeof *{text} ? {ratio} : 0)"
+                # Only the declaration that made the extent is in scope wherever the extent is.
+                if any(isinstance(made, Declare) and made.symbol is kind.extent for made in self._context.block[-32:]):
+                    self._extents.setdefault(kind.extent, (spelling, variable))
+            kind, text = kind.element, f"*{text}"
+
+    def spellings(self) -> dict[Symbol, str]:
+        """Later stages see that a name is hidden by the `Declare` that hides it. Other hidden names get no spelling."""
+        bindings = self._context.bindings
+        silent = [(name, entity, hid) for name, entity, hid in bindings if _symbol(entity) not in self._automatic]
+        lost = {_symbol(hid) for _, entity, hid in silent if _symbol(hid) is not _symbol(entity)}
+        for name, entity, _ in silent:
+            outer = _symbol(self._file.lookup(name))
+            lost.add(None if outer is _symbol(entity) else outer)
+        hidden = {id(hid) for _, _, hid in bindings}
+        found = {symbol: name for symbol, name in self._context.spellings.items() if symbol not in lost}
+        return found | {extent: text for extent, (text, entity) in self._extents.items() if id(entity) not in hidden}
+
+
+def _symbol(entity: Entity | None) -> Symbol | None:
+    return entity.symbol if isinstance(entity, Variable) else None

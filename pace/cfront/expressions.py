@@ -1,0 +1,283 @@
+"""From pycparser's expressions to the IR's. Side effects go to the current block; what is left has none.
+
+An lvalue is a `Var` or a `Load`. Only here may a `Load` have an array or a struct as its type.
+"""
+
+from collections.abc import Callable
+
+from pycparser import c_ast
+
+from pace.cfront.aggregates import copy, member
+from pace.cfront.arithmetic import BOOL, common_type, constant, convert, promote, scalar, select, truth, unsupported
+from pace.cfront.calls import NOTHING, call
+from pace.cfront.context import Context
+from pace.cfront.literals import characters, literal
+from pace.cfront.phrases import STATEMENT_EXPRESSION, Node, Unsupported
+from pace.cfront.scope import Callee, Enumerator, Unknown, Variable
+from pace.cfront.typer import Typer, as_object
+from pace.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, Load, Var, walk
+from pace.ir.source import Declined, If, Statement, Store
+from pace.ir.types import INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
+
+#: How deep an expression's tree may be. Later stages recurse over it.
+MAX_DEPTH = 200
+_FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
+
+
+def _no_statements(index: int) -> Expr:
+    raise Unsupported("a statement expression")
+
+
+class Expressions:
+    def __init__(self, context: Context, statements: Callable[[int], Expr] = _no_statements) -> None:
+        """`statements` lowers the statement expression whose brace has the given index."""
+        self.context = context
+        self.typer = Typer(context, self.value, self.type_of)
+        self._statements = statements
+        self._arithmetic = context.environment.arithmetic
+        self._layouts = context.environment.layouts
+        self._depth = 0
+
+    def parse(self, where: range) -> Node:
+        return self.context.environment.parser.expression(self.context.tokens, where, self.context.scope.is_type)
+
+    def value(self, node: Node) -> Expr:
+        """The value, which is a scalar, a pointer or `NOTHING`."""
+        if isinstance(node, c_ast.ID):
+            entity = self.context.scope.lookup(node.name)
+            if isinstance(entity, Variable) and entity.value is not None:
+                return entity.value
+        found = self.operand(node)
+        if isinstance(found, Load) and isinstance(found.type, ArrayOf):
+            return Cast(found.address, Pointer(found.type.element))
+        return found if found is NOTHING else scalar(found)
+
+    def effect(self, node: Node) -> None:
+        """Evaluates an expression whose value is not wanted."""
+        found = self.operand(node, wanted=False)
+        if found is not NOTHING and not isinstance(found.type, ArrayOf | Record):
+            scalar(found)
+        if any(isinstance(part, Call) for part in walk(found)):
+            self.context.hold(scalar(found))  # It may set errno.
+
+    def type_of(self, node: Node) -> Type:
+        with self.context.apart() as effects:
+            kind = self.operand(node).type
+        if effects and _extents(kind):
+            raise Unsupported("a variable-length type with side effects")
+        return kind
+
+    def operand(self, node: Node, *, wanted: bool = True) -> Expr:
+        """The expression before arrays decay. If it is not `wanted`, the result may be `NOTHING`."""
+        self._depth += 1
+        try:
+            if self._depth > MAX_DEPTH:
+                raise Declined(f"an expression is more than {MAX_DEPTH} operators deep", self.context.location)
+            return self._operand(node, wanted)
+        finally:
+            self._depth -= 1
+
+    def _operand(self, node: Node, wanted: bool) -> Expr:
+        match node:
+            case c_ast.ID():
+                return self._name(node)
+            case c_ast.Constant():
+                return self._string(node) if node.type == "string" else literal(node.value, self._arithmetic)
+            case c_ast.ArrayRef():
+                return _target(self._arithmetic.binary("+", self.value(node.name), self.value(node.subscript)))
+            case c_ast.StructRef():
+                whole = _target(self.value(node.name)) if node.type == "->" else self.operand(node.name)
+                return member(self._layouts, whole, node.field.name)
+            case c_ast.BinaryOp() if node.op in ("&&", "||"):
+                return self._logical(node)
+            case c_ast.BinaryOp():
+                return self._arithmetic.binary(node.op, self.value(node.left), self.value(node.right))
+            case c_ast.UnaryOp():
+                return self._unary(node, wanted)
+            case c_ast.Assignment():
+                return self._assignment(node, wanted)
+            case c_ast.TernaryOp():
+                return self._conditional(node, wanted)
+            case c_ast.Cast():
+                kind = self._type_name(node.to_type)
+                if isinstance(kind, Void):
+                    self.effect(node.expr)
+                    return NOTHING
+                return convert(self.value(node.expr), kind)
+            case c_ast.ExprList():
+                for item in node.exprs[:-1]:
+                    self.effect(item)
+                return self.value(node.exprs[-1]) if wanted else self.operand(node.exprs[-1], wanted=False)
+            case c_ast.FuncCall():
+                return call(self.context, node, self.value, wanted)
+        raise Unsupported("syntax that PACE does not know")
+
+    def _type_name(self, node: Node) -> Type:
+        return self._layouts.complete(as_object(self.typer.declared(node)))
+
+    def _name(self, node: Node) -> Expr:
+        context, name = self.context, node.name
+        if name == STATEMENT_EXPRESSION:
+            return self._statements(node.coord.line)
+        match context.scope.lookup(name):
+            case Variable(symbol, in_memory):
+                context.spellings[symbol] = name
+                return place(symbol) if in_memory else Var(symbol)
+            case Enumerator(value):
+                return Const(value, INT)
+            case Unknown(what):
+                raise Unsupported(what)
+            case Callee():
+                raise Unsupported("a function pointer")
+        if name in _FUNCTION_NAMES and context.function:
+            exact = name != "__PRETTY_FUNCTION__" and context.function.isascii() and "\\" not in context.function
+            return place(Symbol(name, ArrayOf(self._arithmetic.char, len(context.function) + 1 if exact else None)))
+        if name in ("true", "false") and context.environment.target.standard >= 2023:
+            return Const(int(name == "true"), BOOL)
+        raise Unsupported(name[1:] if name[0] == "@" else f"the name {name}, whose declaration was not found")
+
+    def _string(self, node: Node) -> Expr:
+        pieces = self.context.tokens.words[node.coord.line : node.coord.column]
+        length = sum(len(characters(piece)) for piece in pieces) + 1
+        return place(Symbol("string", ArrayOf(self._arithmetic.char, length)))
+
+    def _unary(self, node: Node, wanted: bool) -> Expr:
+        if node.op == "sizeof":
+            named = isinstance(node.expr, c_ast.Typename)
+            return self._size(self._type_name(node.expr) if named else self.type_of(node.expr))
+        if node.op == "*":
+            return _target(self.value(node.expr))
+        if node.op == "&":
+            found = self.operand(node.expr)
+            if not isinstance(found, Load):
+                raise Unsupported("the address of something that is not in memory")
+            return found.address
+        if node.op.endswith(("++", "--")):
+            target = self._target_of(node.expr)
+            before = self.context.hold(target) if wanted and node.op[0] == "p" else target
+            after = self._arithmetic.binary(node.op[-1], before, Const(1, INT))
+            stored = self.store(target, after, wanted and before is target)
+            return stored if before is target else before
+        return self._arithmetic.unary(node.op, self.value(node.expr))
+
+    def _size(self, kind: Type) -> Expr:
+        size = self._arithmetic.size
+        if measures := self._layouts.measure(kind):
+            return Const(measures[0], size)
+        if isinstance(kind, ArrayOf) and kind.extent is not None:
+            count = Const(kind.extent, size) if isinstance(kind.extent, int) else convert(Var(kind.extent), size)
+            return self._arithmetic.binary("*", count, self._size(kind.element))
+        raise Unsupported("the size of a type whose layout is not known")
+
+    def _target_of(self, node: Node) -> Var | Load:
+        found = self.operand(node)
+        if not isinstance(found, Var | Load):
+            raise Unsupported("an assignment to part of a complex number")
+        if not isinstance(found.type, Record):
+            scalar(found)
+        return found
+
+    def _assignment(self, node: Node, wanted: bool) -> Expr:
+        target = self._target_of(node.lvalue)
+        if isinstance(target.type, Record) and isinstance(target, Load) and not wanted:
+            copy(self.context, target, self.operand(node.rvalue))
+            return NOTHING
+        value = self.value(node.rvalue)
+        if node.op != "=":
+            value = self._arithmetic.binary(node.op[:-1], target, value)
+        return self.store(target, value, wanted)
+
+    def store(self, target: Var | Load, value: Expr, wanted: bool = False) -> Expr:
+        value = convert(value, target.type)
+        if wanted and isinstance(target, Load) and not isinstance(value, Const):
+            value = self.context.hold(value)
+        self.context.block.append(Store(target, value, self.context.location))
+        return NOTHING if not wanted else target if isinstance(target, Var) else value
+
+    def _logical(self, node: Node) -> Expr:
+        context = self.context
+        left = scalar(self.value(node.left))
+        with context.apart() as effects:
+            right = scalar(self.value(node.right))
+        if (known := constant(left)) is not None:
+            if bool(known) == (node.op == "||"):
+                return truth(left)
+            context.block += effects
+            return truth(right)
+        if not effects:
+            return Binary(node.op, left, right, INT)
+        result = context.temporary(INT)
+        full = (*effects, Store(result, truth(right), context.location))
+        short = (Store(result, Const(int(node.op == "||"), INT), context.location),)
+        context.block.append(If(left, *((short, full) if node.op == "||" else (full, short)), context.location))
+        return result
+
+    def _conditional(self, node: Node, wanted: bool) -> Expr:
+        context = self.context
+        condition = scalar(self.value(node.cond))
+        blocks: list[list[Statement]] = []
+        values = []
+        for branch in (node.iftrue, node.iffalse):
+            with context.apart() as effects:
+                if wanted:
+                    values.append(self.value(branch))
+                else:
+                    self.effect(branch)
+            blocks.append(effects)
+        result: Expr = NOTHING
+        if wanted and all(value is not NOTHING for value in values):
+            kind = _merged(values[0], values[1])
+            values = [convert(value, kind) for value in values]
+            if not any(blocks):
+                return select(condition, values[0], values[1])
+            result = held = context.temporary(kind)
+            for block, value in zip(blocks, values, strict=True):
+                block.append(Store(held, value, context.location))
+        elif any(value is not NOTHING for value in values):
+            raise Unsupported("a conditional with one void branch")
+        context.block.append(If(condition, tuple(blocks[0]), tuple(blocks[1]), context.location))
+        return result
+
+
+def place(symbol: Symbol) -> Load:
+    return Load(AddressOf(symbol, Pointer(symbol.type)), symbol.type)
+
+
+def _target(pointer: Expr) -> Load:
+    if not isinstance(pointer.type, Pointer):
+        raise unsupported(pointer.type)
+    return Load(pointer, pointer.type.target)
+
+
+def _extents(kind: Type) -> bool:
+    """Whether a type is variably modified."""
+    if isinstance(kind, ArrayOf):
+        return isinstance(kind.extent, Symbol) or _extents(kind.element)
+    return isinstance(kind, Pointer) and _extents(kind.target)
+
+
+def _merged(then: Expr, otherwise: Expr) -> Type:
+    """The type of a conditional expression."""
+    if isinstance(then.type, Int | Float) and isinstance(otherwise.type, Int | Float):
+        return common_type(promote(then).type, promote(otherwise).type)
+    void = Pointer(Void())
+    kinds = [
+        side.type
+        for side in (then, otherwise)
+        if isinstance(side.type, Pointer)
+        and not (side.type == void and isinstance(side, Cast) and constant(side.operand) == 0)
+    ]
+    if not kinds or void in kinds:
+        return void
+    if kinds[0] != kinds[-1] and not (_extents(kinds[0]) and _extents(kinds[-1]) and _alike(kinds[0], kinds[-1])):
+        raise Unsupported("a choice between pointers of different types")
+    return kinds[0]
+
+
+def _alike(first: Type, second: Type) -> bool:
+    """Whether two types differ only in their variable extents, which C requires to be equal."""
+    if isinstance(first, Pointer) and isinstance(second, Pointer):
+        return _alike(first.target, second.target)
+    if isinstance(first, ArrayOf) and isinstance(second, ArrayOf):
+        return _alike(first.element, second.element)
+    return first == second

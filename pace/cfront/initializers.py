@@ -1,0 +1,87 @@
+"""Initializers, which are read from their tokens: a large table is never parsed."""
+
+from itertools import islice
+
+from pace.cfront.aggregates import copy, member, parts, scalars
+from pace.cfront.arithmetic import convert
+from pace.cfront.expressions import Expressions
+from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.tokens import Tokens
+from pace.ir.expr import Binary, Cast, Const, Expr, Load, Select, Unary, Var, walk
+from pace.ir.types import INT, ArrayOf, Float, Int, Pointer, Record, Type
+
+#: The largest constant expression, in nodes, that replaces a use of a `const` object.
+_CONSTANT_NODES = 32
+
+
+def initializer(node: Node) -> range | None:
+    """The tokens of a declaration's initializer."""
+    return range(node.init.coord.line, node.init.coord.column) if node.init else None
+
+
+def _items(tokens: Tokens, where: range) -> list[range]:
+    return [item for item in tokens.split(",", where.start + 1, where.stop - 1) if item]
+
+
+def sized(kind: Type, tokens: Tokens, node: Node) -> Type:
+    """The type, with the extent that plain braces give to `[]`."""
+    where = initializer(node)
+    if not where or not isinstance(kind, ArrayOf) or kind.extent is not None or tokens.words[where.start] != "{":
+        return kind
+    if getattr(node.type, "dim", None) is not None:
+        return kind
+    items = _items(tokens, where)
+    firsts = {tokens.words[item.start] for item in items}
+    strings = isinstance(kind.element, Int) and len(items) == 1 and any(tokens.words[at][-1] == '"' for at in where)
+    designated = any(word in ("[", ".") or word[0] == "#" for word in firsts)
+    one_each = firsts == {"{"} or (isinstance(kind.element, Int | Float | Pointer) and not designated and not strings)
+    return ArrayOf(kind.element, len(items)) if one_each else kind
+
+
+def fixed_value(expressions: Expressions, node: Node, kind: Type) -> Expr | None:
+    """What a `const` number of static storage always holds, if that is a small constant expression."""
+    where = initializer(node)
+    if not where or not isinstance(kind, Int | Float) or not ("const" in node.quals or "__constexpr" in node.storage):
+        return None
+    try:
+        with expressions.context.apart() as effects:
+            value = convert(expressions.value(expressions.parse(where)), kind)
+    except Unsupported:
+        return None
+    nodes = list(islice(walk(value), _CONSTANT_NODES + 1))
+    plain = all(isinstance(part, Const | Cast | Unary | Binary | Select) for part in nodes)
+    return value if plain and not effects and len(nodes) <= _CONSTANT_NODES else None
+
+
+def initialize(expressions: Expressions, target: Var | Load, where: range) -> None:
+    context = expressions.context
+    tokens, layouts = context.tokens, context.environment.layouts
+    braced = tokens.words[where.start] == "{"
+    if not isinstance(target, Load) or not isinstance(target.type, ArrayOf | Record):
+        items = _items(tokens, where) if braced else [where]
+        expressions.store(target, expressions.value(expressions.parse(items[0])) if items else Const(0, INT))
+    elif not braced:
+        if isinstance(target.type, ArrayOf):
+            raise Unsupported("an array that is initialized by a string or without braces")
+        copy(context, target, expressions.operand(expressions.parse(where)))
+    else:
+        leaves = scalars(layouts, target)
+        items = _items(tokens, where)
+        if any(tokens.words[at][-1] == '"' for at in where):
+            raise Unsupported("a string in an initializer")
+        flat = not any(tokens.words[item.start] in ("{", ".", "[") for item in items)
+        # Where inner braces are left out, a struct among the items fails as a scalar, so none is misplaced.
+        slots = leaves if flat else parts(layouts, target)
+        filled: set[int] = set()
+        position = 0
+        for item in items:
+            if tokens.words[item.start] == "." and tokens.words[item.start + 2] == "=":
+                position, item = slots.index(member(layouts, target, tokens.words[item.start + 1])), item[3:]
+            if position >= len(slots) or position in filled or not item or tokens.words[item.start] in (".", "["):
+                raise Unsupported("an initializer with unusual designators")
+            initialize(expressions, slots[position], item)
+            filled.add(position)
+            position += 1
+        for position, slot in enumerate(slots):
+            for leaf in () if position in filled else scalars(layouts, slot):
+                expressions.store(leaf, Const(0, INT))

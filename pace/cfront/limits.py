@@ -1,0 +1,49 @@
+"""How large and how deep code may be. Past these limits it is left to the native compiler."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pace.cfront.tokens import Tokens
+
+MAX_CHARACTERS = 4_000_000
+MAX_TOKENS = 200_000
+MAX_BRACKETS = 100
+#: Statements within statements; each `else if` is one more.
+MAX_NESTING = 100
+#: Tokens in a row with no comma or semicolon between them, at one level of brackets and those around it.
+MAX_RUN = 2000
+#: Python frames that the limits above can need.
+_FRAMES = 12_000
+
+
+def excess(tokens: Tokens, where: range) -> tuple[str, int] | None:
+    """The limit that a range exceeds, and the token at which it does."""
+    runs = [0]
+    for index in where:
+        word = tokens.words[index]
+        runs[-1] += 1
+        if word in ("(", "[", "{"):
+            runs.append(0 if word == "{" else runs[-1])
+            if len(runs) > MAX_BRACKETS + 1:
+                return f"brackets are nested more than {MAX_BRACKETS} deep", index
+        elif word in (")", "]", "}") and len(runs) > 1:
+            runs.pop()
+            if word == "}":
+                runs[-1] = 0
+        elif word in (",", ";"):
+            runs[-1] = runs[-2] if len(runs) > 1 else 0
+        elif runs[-1] > MAX_RUN:
+            return f"an expression has more than {MAX_RUN} operators and operands in a row", index
+    return None
+
+
+@contextmanager
+def headroom() -> Iterator[None]:
+    """Makes the limits independent of how deep the caller's stack already is."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(before + _FRAMES)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)

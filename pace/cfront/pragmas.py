@@ -1,0 +1,79 @@
+"""The pragmas whose effect outlasts the next statement."""
+
+import re
+from bisect import bisect_left, bisect_right
+
+from pace.cfront.skim import Outline
+from pace.target import Target
+
+_LAYOUT = re.compile(r"pack\b|scalar_storage_order|ms_struct|options\s+align|align\b")
+_FLOATING = re.compile(
+    r"STDC (FENV_ACCESS ON|FENV_ROUND|FP_CONTRACT|CX_LIMITED_RANGE)|clang fp|float_control|fenv_access"
+)
+_OPTIONS = re.compile(r"GCC (optimize|target)|clang optimize off|clang section")
+_NAMES = re.compile(r"[^\s,()=]+")
+
+
+class Pragmas:
+    def __init__(self, outline: Outline, target: Target) -> None:
+        #: No struct that ends after this offset has a known layout.
+        self.layout_limit: int | None = None
+        self.weak: set[str] = set()
+        #: Names that stand for another symbol, or for a different object in each thread.
+        self.indirect: set[str] = set()
+        self._offsets = [-1]
+        self._in_force = [""]
+        #: Pragmas that concern only the function which they are in or stand before.
+        self._local: list[tuple[int, str]] = []
+        starts = [function.body for function in outline.functions]
+        options = floating = ""
+        saved: dict[str, list[str]] = {"options": [], "floating": [], "regions": []}
+        for offset, spelled in outline.pragmas:
+            text = " ".join(spelled.split())
+            function = bisect_right(starts, offset) - 1
+            inside = function >= 0 and offset < outline.functions[function].end
+            if _LAYOUT.match(text) and self.layout_limit is None:
+                self.layout_limit = offset
+            elif text.startswith(("weak ", "redefine_extname ")):
+                self.weak.update(_NAMES.findall(text)[1:])
+                self.indirect.update(_NAMES.findall(text)[1:])
+            elif text == "GCC push_options":
+                saved["options"].append(options)
+            elif text == "GCC pop_options":
+                options = saved["options"].pop() if saved["options"] else options
+            elif text in ("GCC reset_options", "clang optimize on"):
+                options = ""
+            elif match := _OPTIONS.match(text):
+                options = match.group()
+            elif match := _FLOATING.match(text):
+                if inside:
+                    self._local.append((offset, match.group()))
+                elif "pop" in text and saved["floating"]:
+                    floating = saved["floating"].pop()
+                else:
+                    saved["floating"] += [floating] if "push" in text else []
+                    floating = match.group()
+            elif re.match(r"clang attribute (\w+\.)?push", text):
+                saved["regions"].append("clang attribute")
+            elif re.match(r"clang attribute (\w+\.)?pop", text):
+                del saved["regions"][-1:]
+            elif target.openmp_simd or target.openmp:
+                self._openmp(offset, text, saved["regions"])
+            self._offsets.append(offset)
+            self._in_force.append(options or floating or "".join(saved["regions"][-1:]))
+
+    def _openmp(self, offset: int, text: str, regions: list[str]) -> None:
+        if text.startswith("omp threadprivate"):
+            self.indirect.update(_NAMES.findall(text)[2:])
+        elif text == "omp declare target" or text.startswith(("omp begin declare", "omp begin assumes")):
+            regions.append(text)
+        elif text.startswith(("omp end declare", "omp end assumes")):
+            del regions[-1:]
+        elif text.startswith(("omp declare simd", "omp declare variant")):
+            self._local.append((offset, " ".join(_NAMES.findall(text)[:3])))
+
+    def governing(self, lead: int, start: int, end: int) -> str:
+        """A pragma that changes how the text from `start` to `end` is compiled, or "". Its own pragmas start at `lead`."""
+        states = self._in_force[bisect_left(self._offsets, start) - 1 : bisect_left(self._offsets, end)]
+        local = self._local[bisect_left(self._local, (lead, "")) : bisect_left(self._local, (end, ""))]
+        return next(filter(None, [*states, *(text for _, text in local)]), "")

@@ -1,0 +1,131 @@
+"""Judges from tokens alone whether a function holds a loop nest that could be optimized."""
+
+import re
+from typing import NamedTuple
+
+from pace.cfront.lexicon import DIGRAPHS, INERT, NAME, NOT_FUNCTIONS, NUMBER, partners
+
+#: The library functions that a nest may call. `pace.ir.libm` is too dear to import here; a test keeps the two in step.
+_REAL = """fabs floor ceil trunc round rint nearbyint cbrt tanh atan asinh erf fmin fmax copysign sqrt sin cos tan asin
+    acos acosh exp exp2 expm1 sinh cosh erfc log log2 log10 log1p atanh hypot atan2 fmod pow fma creal cimag"""
+LIBRARY = frozenset({"abs", "labs", "llabs"}).union(name + suffix for name in _REAL.split() for suffix in ("", "f"))
+
+_WORD = re.compile(rf"{NAME}|{NUMBER}|->|<%|%>|<:|:>|{INERT}|\S", re.ASCII)
+_NAME = re.compile(NAME, re.ASCII)
+_CALLED = re.compile(rf"(?<![\w$])({NAME})\s*[()]", re.ASCII)
+_HOPELESS = frozenset({"goto", "switch", "break", "asm", "__asm", "__asm__"})
+_BEFORE_DEREFERENCE = frozenset("=+-*/(){};,?:<>&|^!~") | {"return", "else"}
+#: The most tokens, and characters, of a function that looks inlinable; and how deep such calls are followed.
+_SMALL_TOKENS = 1000
+_SMALL_TEXT = 20_000
+_CALL_DEPTH = 8
+
+
+def words_of(text: str, start: int, end: int) -> list[str]:
+    """Rough tokens: most operators come apart into their characters."""
+    found = (match.group() for match in _WORD.finditer(text, start, end))
+    return [DIGRAPHS.get(word, word) for word in found if word[0] != "#" and word[:2] not in ("/*", "//")]
+
+
+class _Traits(NamedTuple):
+    """What a stretch of code holds, with all that it calls."""
+
+    hopeless: bool = False
+    memory: bool = False
+    #: How many counted loops deep it goes.
+    depth: int = 0
+
+    def join(self, other: "_Traits") -> "_Traits":
+        return _Traits(self.hopeless or other.hopeless, self.memory or other.memory, max(self.depth, other.depth))
+
+
+_PLAIN, _BARRIER, _ACCESS = _Traits(), _Traits(hopeless=True), _Traits(memory=True)
+
+
+class Prospects:
+    def __init__(self, text: str, bodies: dict[str, tuple[int, int, int]]) -> None:
+        """`bodies` gives each function's braces and its number of loops."""
+        self._text = text
+        self._bodies = bodies
+        self._callees: dict[str, _Traits] = {}
+
+    def promising(self, name: str) -> bool:
+        start, end, loops = self._bodies[name]
+        if loops == 1:
+            called = self._bodies.keys() & _CALLED.findall(self._text, start, end)
+            if not any(self._callee(callee, 0).depth for callee in sorted(called)):
+                return False
+        return self._survey(words_of(self._text, start, end), 0)[1]
+
+    def _callee(self, name: str, level: int) -> _Traits:
+        if name not in self._bodies:
+            return _PLAIN if name in LIBRARY or name.startswith("__builtin_") else _BARRIER
+        if name not in self._callees:
+            if level > _CALL_DEPTH:
+                return _BARRIER
+            self._callees[name] = _BARRIER  # This stands if the function is recursive or large.
+            start, end, _ = self._bodies[name]
+            if end - start <= _SMALL_TEXT and len(words := words_of(self._text, start, end)) <= _SMALL_TOKENS:
+                traits = self._survey(words, level + 1)[0]
+                self._callees[name] = _BARRIER if traits.hopeless else traits
+        return self._callees[name]
+
+    def _survey(self, words: list[str], level: int) -> tuple[_Traits, bool]:
+        """The traits of a function's body, and whether it has a promising nest."""
+        count = len(words)
+        words = words + [";"] * 8
+        loops = _loops(words, count)
+        promising = False
+        current = _PLAIN
+        around: list[tuple[int, bool, _Traits]] = []
+        for index in range(count + 1):
+            while around and (around[-1][0] <= index or index == count):
+                _, counted, outer = around.pop()
+                current = current._replace(depth=current.depth + 1) if counted else current.join(_BARRIER)
+                promising = promising or (current.depth > 1 and current.memory and not current.hopeless)
+                current = outer.join(current)
+            word = words[index]
+            if index in loops:
+                around.append((*loops[index], current))
+                current = _PLAIN
+            elif word in _HOPELESS or (word == "return" and around):
+                current = current.join(_BARRIER)
+            elif word in ("[", "->") or (word == "*" and words[index - 1] in _BEFORE_DEREFERENCE):
+                current = current.join(_ACCESS)
+            elif words[index + 1] == "(" and word not in NOT_FUNCTIONS and _NAME.match(word):
+                declares_rows = words[index + 2] == "*" and any(
+                    words[at : at + 2] == [")", "["] for at in range(index + 3, index + 7)
+                )
+                if word in self._bodies or not declares_rows:
+                    current = current.join(self._callee(word, level))
+        return current, promising
+
+
+def _loops(words: list[str], count: int) -> dict[int, tuple[int, bool]]:
+    """Each loop's first word, to its end and whether it may be counted. `do ... while (0)` is no loop."""
+    partner = partners(words)
+    ends: dict[int, int] = {}
+    loops = {}
+
+    def end_of(index: int) -> int:
+        if index < count and words[index] == "{":
+            return min(partner[index] + 1, count)
+        while index < count and index not in ends and words[index] != ";":
+            index = max(index, partner.get(index, index)) + 1
+        return ends.get(index, min(index + 1, count))
+
+    # Going backwards, the end of every inner statement is known by the time that it is needed.
+    for index in range(count - 1, -1, -1):
+        word = words[index]
+        if word == "do":
+            tail = end_of(index + 1)
+            ends[index] = end_of(tail)
+            loops.pop(tail, None)
+            if words[tail + 2 : tail + 4] not in (["0", ")"], ["false", ")"]):
+                loops[index] = (ends[index], False)
+        elif word in ("if", "for", "while", "switch") and words[index + 1] == "(":
+            end = end_of(partner[index + 1] + 1)
+            ends[index] = end_of(end + 1) if word == "if" and words[end] == "else" else end
+            if word in ("for", "while"):
+                loops[index] = (end, words[index + 2 : index + 4] not in ([";", ";"], ["1", ")"]))
+    return loops

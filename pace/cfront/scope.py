@@ -1,0 +1,79 @@
+"""What names mean: the entities of C's ordinary name space, and the scopes that hold them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pace.ir.expr import Expr
+from pace.ir.types import Symbol, Type
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """A function type. `parameters` is None without a prototype."""
+
+    result: Type
+    parameters: tuple[Type, ...] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    symbol: Symbol
+    in_memory: bool
+    #: What a constant of static storage always holds.
+    value: Expr | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Callee:
+    signature: Signature
+    #: The attributes, on any of its declarations, that are not known to be harmless.
+    attributes: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Typedef:
+    type: Type | Signature
+
+
+@dataclass(frozen=True, slots=True)
+class Enumerator:
+    value: int
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """A name whose declaration was not understood. `what` completes the phrase "it uses ..."."""
+
+    what: str
+
+
+Entity = Variable | Callee | Typedef | Enumerator | Unknown
+
+
+class Scope:
+    """A block's names. The outermost scope is a `FileScope`."""
+
+    def __init__(self, parent: Scope | None) -> None:
+        self.parent = parent
+        self.names: dict[str, Entity] = {}
+        self.tags: dict[str, Type] = {}
+
+    def bind(self, name: str, entity: Entity) -> None:
+        self.names[name] = entity
+
+    def lookup(self, name: str) -> Entity | None:
+        return self.names.get(name) or (self.parent.lookup(name) if self.parent else None)
+
+    def local(self, name: str) -> Entity | None:
+        """What the name means if a block declares it. This parses nothing."""
+        return (self.names.get(name) or self.parent.local(name)) if self.parent else None
+
+    def is_type(self, name: str) -> bool:
+        if name in self.names:
+            return isinstance(self.names[name], Typedef)
+        return self.parent is not None and self.parent.is_type(name)
+
+    def tag(self, keyword: str, name: str, offset: int) -> Type | None:
+        """The struct, union or enum that a use of this tag at this offset refers to, if it is sure to be declared."""
+        return self.tags.get(name) or (self.parent.tag(keyword, name, offset) if self.parent else None)

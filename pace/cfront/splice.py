@@ -1,0 +1,53 @@
+"""Puts generated C into preprocessed text. None of the user's text is removed, and all of it keeps its position."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pace.cfront.lines import LineMap
+from pace.ir.source import Span
+
+#: gcc tracks no column past this one. Padding no further keeps many edits on one long line linear.
+_LAST_COLUMN = 4096
+
+
+class Edit(NamedTuple):
+    function_start: int
+    #: Whole lines of file-scope C, to stand at `function_start`.
+    prelude: str
+    span: Span
+    before: str
+    after: str
+
+
+def splice(text: str, edits: Sequence[Edit], *, markers: bool) -> str:
+    """With `markers`, every generated line is attributed to the first line of its nest."""
+    if not edits:
+        return text
+    lines = LineMap(text)
+    # At one offset: spans close before others open, the inner one closes first, and the outer one opens first.
+    insertions = []
+    for order, edit in enumerate(edits):
+        start, end = edit.span.start, edit.span.end
+        insertions.append((end, 0, -start, -order, edit.after, start))
+        insertions.append((edit.function_start, 1, 0, order, edit.prelude, start))
+        insertions.append((start, 2, -end, order, edit.before, start))
+    insertions = sorted(insertion for insertion in insertions if insertion[4])
+
+    pieces = []
+    copied = 0
+    for index, (offset, _, _, _, code, nest) in enumerate(insertions):
+        if offset > copied:
+            pieces += [text[copied:offset], "" if text[offset - 1] == "\n" else "\n"]
+            copied = offset
+        marker = lines.position(nest).marker if markers else ""
+        continued = False
+        for line in code.removesuffix("\n").split("\n"):
+            pieces += ["" if continued else marker, line, "\n"]
+            continued = line.endswith("\\")
+        if index + 1 == len(insertions) or insertions[index + 1][0] > offset:
+            resumed = lines.position(offset)
+            # In preprocessed text gcc heeds a directive only in the first column.
+            padding = 0 if text[offset : offset + 1] in "#\n" else min(resumed.column - 1, _LAST_COLUMN)
+            pieces += [resumed.marker, " " * padding]
+    pieces.append(text[copied:])
+    return "".join(pieces)

@@ -1,0 +1,356 @@
+"""Statements, which are found on tokens: that gives exact spans, and confines a failure to one statement."""
+
+from dataclasses import replace
+
+from pace.cfront import openmp
+from pace.cfront.arithmetic import constant, convert, scalar
+from pace.cfront.calls import NOTHING
+from pace.cfront.context import Context
+from pace.cfront.declarations import Declarations, foreign, may_jump, or_foreign
+from pace.cfront.expressions import Expressions
+from pace.cfront.filescope import FileScope
+from pace.cfront.limits import MAX_NESTING
+from pace.cfront.phrases import Unsupported
+from pace.cfront.scope import Variable
+from pace.cfront.tokens import SPECIFIERS, is_name
+from pace.cfront.typer import doubt
+from pace.ir.expr import Const, Expr
+from pace.ir.source import Block, Declined, Foreign, If, Jump, Loop, Span, Statement
+from pace.ir.types import INT, VOID, Type, Void
+
+_NOT_IN_EXPRESSIONS = frozenset({"goto", "return", "break", "continue", "case", "for", "while", "__label__"})
+
+
+class Statements:
+    """Each method takes the index of a statement's first token, and returns the index after its last."""
+
+    def __init__(self, context: Context, file: FileScope) -> None:
+        self._context = context
+        self._tokens = context.tokens
+        self._words = context.tokens.words
+        self._expressions = Expressions(context, self._statement_expression)
+        self.declarations = Declarations(self._expressions, file)
+        self.result: Type = VOID
+        self._depth = 0
+        #: The keywords of the loops and switches around the current statement.
+        self._around: list[str] = []
+        #: The token after the last loop, if that was an item of a compound statement.
+        self._after_loop = -1
+
+    def items(self, brace: int, stop: int | None = None) -> int:
+        """Lowers the items of a compound statement in the current scope, up to the token `stop`."""
+        close = self._tokens.partner[brace]
+        index = brace + 1
+        while index < (close if stop is None else stop):
+            index = self._item(index, close)
+        self._clean_up()
+        return close + 1
+
+    def _clean_up(self) -> None:
+        context = self._context
+        for entity in context.scope.names.values():
+            if isinstance(entity, Variable) and entity.symbol.type == doubt("cleanup"):
+                context.block.append(Foreign(doubt("cleanup").what, frozenset({entity.symbol}), context.location))
+
+    def _item(self, index: int, scope_end: int) -> int:
+        context = self._context
+        first = self._past_pragmas(index)
+        if self._declares(first) and self._heeded(index, first) is None:
+            end = self._semicolon(first)
+            context.location = context.locate(first)
+            self.declarations.declaration(range(first, end), scope_end)
+            return end + 1
+        if (after := self._label(first)) and self._heeded(index, first) is None:
+            return after
+        follows, length = self._after_loop == index, len(context.block)
+        end = self._statement(index)
+        if self._words[first] in ("for", "while") and len(context.block) == length + 1:
+            loop = context.block[-1]
+            if isinstance(loop, Loop):
+                context.block[-1] = replace(loop, follows_loop=follows)
+                self._after_loop = end
+        return end
+
+    def _past_pragmas(self, index: int) -> int:
+        while self._words[index][:1] == "#":
+            index += 1
+        return index
+
+    def _heeded(self, start: int, end: int) -> tuple[int, openmp.Directive] | None:
+        target = self._context.environment.target
+        return next(((at, one) for at in range(start, end) if (one := openmp.directive(self._words[at], target))), None)
+
+    def _declares(self, index: int) -> bool:
+        if self._words[index] == "__asm":
+            return False
+        index = self._tokens.after_annotations(index)
+        word, following = self._words[index : index + 2]
+        if is_name(word):
+            return following != ":" and (is_name(following) or self._context.scope.is_type(word))
+        return word in SPECIFIERS
+
+    def _semicolon(self, index: int) -> int:
+        end = self._tokens.find((";", "}"), index, self._tokens.count)
+        return self._expect(";", end)
+
+    def _expect(self, word: str, index: int) -> int:
+        if self._words[index] != word:
+            raise Declined(f"the function could not be parsed: '{word}' was expected", self._context.locate(index))
+        return index
+
+    def _parenthesized(self, index: int) -> range:
+        return range(self._expect("(", index) + 1, self._tokens.partner[index])
+
+    def _label_end(self, index: int) -> int | None:
+        word = self._words[index]
+        if word == "case":
+            pending = 1
+            for at in self._tokens.level(index, self._tokens.count):
+                pending += {"?": 1, ":": -1}.get(self._words[at], 0)
+                if not pending:
+                    return at + 1
+        return index + 2 if self._words[index + 1] == ":" and (word == "default" or is_name(word)) else None
+
+    def _label(self, index: int) -> int | None:
+        if after := self._label_end(index):
+            self._context.block.append(Foreign("a label", frozenset(), self._context.locate(index), jumps=True))
+        return after
+
+    def _block(self, index: int, keyword: str = "") -> tuple[Block, int]:
+        """A statement as a block of its own. `keyword` names the loop or switch that it is the body of."""
+        self._around += [keyword] if keyword else []
+        try:
+            with self._context.apart() as block, self._context.nested():
+                end = self._statement(index)
+        finally:
+            del self._around[len(self._around) - bool(keyword) :]
+        return tuple(block), end
+
+    def _statement(self, index: int) -> int:
+        self._depth += 1
+        try:
+            if self._depth > MAX_NESTING:
+                raise Declined(f"statements are nested more than {MAX_NESTING} deep", self._context.locate(index))
+            first = self._past_pragmas(index)
+            start = next((at for at in range(index, first) if openmp.is_hint(self._words[at])), first)
+            if heeded := self._heeded(index, first):
+                return self._directed(*heeded, start)
+            return self._plain(first, start)
+        finally:
+            self._depth -= 1
+
+    def _plain(self, index: int, start: int) -> int:
+        """`start` is the first of the hints before the statement."""
+        context, word = self._context, self._words[index]
+        context.location = context.locate(index)
+        if word == "{":
+            with context.nested():
+                return self.items(index)
+        if word in ("for", "while"):
+            return self._loop(index, start, None)
+        if word in ("if", "do", "switch"):
+            return {"if": self._if, "do": self._do, "switch": self._switch}[word](index)
+        if word == "}":
+            return index
+        if after := self._label(index):
+            return self._statement(after)
+        if word != "__asm" and (after := self._tokens.after_annotations(index)) > index:
+            if "omp" in self._words[index:after] or self._words[after] in ("for", "while"):
+                raise Declined("a statement has an attribute that PACE does not know", context.location)
+            return self._statement(after)
+        end = self._semicolon(index)
+        where = range(index, end)
+        if word == "return":
+            self._return(where[1:])
+        elif word in ("break", "continue"):
+            owners = [keyword for keyword in self._around if word == "break" or keyword != "switch"]
+            counted = owners[-1:] in (["for"], ["while"])
+            context.block.append(Jump(word, None, context.location) if counted else foreign(context, word, where))
+        elif word in ("goto", "__asm"):
+            context.block.append(foreign(context, "goto" if word == "goto" else "inline assembly", where))
+        elif word not in ("_Static_assert", "__label__"):
+            self._effect(where)
+        return end + 1
+
+    def _effect(self, where: range) -> None:
+        if where:
+            self._context.location = self._context.locate(where.start)
+            with or_foreign(self._context, where):
+                self._expressions.effect(self._expressions.parse(where))
+
+    def _value(self, where: range, kind: Type | None = None) -> Expr:
+        """A full expression. If it is not modelled, a temporary that `Foreign` code sets stands for it."""
+        context = self._context
+        with or_foreign(context, where):
+            value = scalar(self._expressions.value(self._expressions.parse(where)))
+            return value if kind is None else convert(value, kind)
+        code = context.block.pop()
+        assert isinstance(code, Foreign)
+        unknown = context.temporary(kind or INT)
+        context.block.append(replace(code, mentions=code.mentions | {unknown.symbol}))
+        return unknown
+
+    def _return(self, where: range) -> None:
+        location, value = self._context.location, None
+        if where and not isinstance(self.result, Void):
+            value = self._value(where, self.result)
+        else:
+            self._effect(where)
+        self._context.block.append(Jump("return", value, location))
+
+    def _if(self, index: int) -> int:
+        context, location = self._context, self._context.location
+        with context.nested():
+            where = self._parenthesized(index + 1)
+            condition = self._value(where)
+            then, end = self._block(where.stop + 1)
+            otherwise: Block = ()
+            if self._words[after := self._past_pragmas(end)] == "else":
+                otherwise, end = self._block(after + 1)
+        context.block.append(If(condition, then, otherwise, location))
+        return end
+
+    def _loop(self, index: int, first: int, directive: openmp.Directive | None) -> int:
+        context, tokens, keyword = self._context, self._tokens, self._words[index]
+        location = context.location = context.locate(index)
+        head = self._parenthesized(index + 1)
+        clauses = tokens.split(";", head.start, head.stop) if keyword == "for" else [range(0), head, range(0)]
+        if len(clauses) != 3:
+            raise Declined("the function could not be parsed: a for statement is malformed", location)
+        with context.nested():
+            with context.apart() as start:
+                parallel = openmp.loop_directive(directive, self._expressions) if directive else None
+                if clauses[0] and self._declares(clauses[0].start):
+                    self.declarations.declaration(clauses[0], self._reach(head.stop + 1))
+                else:
+                    self._effect(clauses[0])
+            with context.apart() as test:
+                context.location = context.locate(clauses[1].start)
+                condition = self._value(clauses[1]) if clauses[1] else Const(1, INT)
+            with context.apart() as step:
+                self._effect(clauses[2])
+            body, end = self._block(head.stop + 1, keyword)
+            span = Span(tokens.spans[first][0], tokens.spans[end - 1][1])
+            context.block.append(
+                Loop(tuple(start), tuple(test), condition, body, tuple(step), location, span, openmp=parallel)
+            )
+            self._clean_up()
+        return end
+
+    def _reach(self, index: int) -> int:
+        """A token at or after the end of the statement that starts here."""
+        words, tokens = self._words, self._tokens
+        while words[index := self._past_pragmas(index)] in ("for", "while"):
+            index = tokens.after(index + 1)
+        if words[index] == "{":
+            return tokens.after(index)
+        simple = words[index] not in ("if", "do", "switch", "[", "__attribute") and not self._label_end(index)
+        return tokens.find((";",), index, tokens.count) if simple else tokens.count
+
+    def _do(self, index: int) -> int:
+        context, location = self._context, self._context.location
+        body, end = self._block(index + 1, "do")
+        where = self._parenthesized(self._expect("while", self._past_pragmas(end)) + 1)
+        with context.apart() as test, context.nested():
+            context.location = context.locate(where.start)
+            condition = self._value(where)
+        inside = self._words[index:end]
+        if constant(condition) == 0 and not test and "break" not in inside and "continue" not in inside:
+            context.block += body
+        else:
+            code = foreign(context, "a do loop", where)
+            blocks = (body, tuple(test)) if test else (body,)
+            context.block.append(replace(code, location=location, blocks=blocks, jumps=code.jumps or _jumps(blocks)))
+        return self._expect(";", where.stop + 1) + 1
+
+    def _switch(self, index: int) -> int:
+        """Each run of statements between labels and breaks becomes a block."""
+        context, words = self._context, self._words
+        where = self._parenthesized(index + 1)
+        code = foreign(context, "a switch", where)
+        index = where.stop + 1
+        if words[index] != "{":
+            body, end = self._block(index, "switch")
+            context.block.append(replace(code, blocks=(body,), jumps=True))
+            return end
+        close, index = self._tokens.partner[index], index + 1
+        cuts = [0]
+        self._around.append("switch")
+        try:
+            with context.apart() as items, context.nested():
+                while index < close:
+                    if words[index] in ("case", "default", "break"):
+                        cuts.append(len(items))
+                        index = self._label_end(index) or self._semicolon(index) + 1
+                    else:
+                        index = self._item(index, close)
+        finally:
+            self._around.pop()
+        blocks = tuple(tuple(items[a:b]) for a, b in zip(cuts, [*cuts[1:], len(items)], strict=True) if a < b)
+        context.block.append(replace(code, blocks=blocks, jumps=code.jumps or _jumps(blocks)))
+        return close + 1
+
+    def _directed(self, index: int, directive: openmp.Directive, start: int) -> int:
+        context = self._context
+        location = context.locate(index)
+        named = context.mentions(directive.tokens.words)
+        if directive.kind == "alone":
+            context.block.append(Foreign(directive.what, named, location, jumps="cancel" in directive.construct))
+            return index + 1
+        first = self._past_pragmas(index)
+        if directive.kind == "loop" and self._words[first] == "for" and self._heeded(index + 1, first) is None:
+            return self._loop(first, start, directive)
+        body, end = self._block(index + 1)
+        words = self._words[index + 1 : end]
+        # A pragma inside may name variables too.
+        inner = [
+            one for word in words if word[0] == "#" and (one := openmp.directive(word, context.environment.target))
+        ]
+        mentions = named.union(context.mentions(words), *(context.mentions(one.tokens.words) for one in inner))
+        if directive.kind == "region":
+            mentions -= context.mentions(directive.listed("private"))
+            context.block.append(Foreign(directive.what, mentions, location, (body,), _jumps((body,))))
+        else:
+            context.block.append(Foreign(directive.what, mentions, location, jumps=may_jump(words)))
+        return end
+
+    def _statement_expression(self, brace: int) -> Expr:
+        context, tokens = self._context, self._tokens
+        close = tokens.partner[brace]
+        inside = self._words[brace + 1 : close]
+        if not _NOT_IN_EXPRESSIONS.isdisjoint(inside) or any(word[0] == "#" for word in inside):
+            raise Unsupported("a statement expression with a loop or a jump")
+        location, index = context.location, brace + 1
+        value: Expr = NOTHING
+        with context.nested():
+            while index < close:
+                if self._label_end(index):
+                    raise Unsupported("a statement expression with a label")
+                word = self._words[index]
+                simple = word not in ("if", "switch", "{", ";", "__asm") and not self._declares(index)
+                if simple and tokens.find((";",), index, close) == close - 1:
+                    value = self._expressions.value(self._expressions.parse(range(index, close - 1)))
+                    value = value if value is NOTHING else context.hold(value)
+                    break
+                index = self._item(index, close)
+            self._clean_up()
+        context.location = location
+        return value
+
+
+def _jumps(blocks: tuple[Block, ...]) -> bool:
+    """Whether control may enter or leave these blocks other than at their ends."""
+    return any(_leaves(statement, False) for block in blocks for statement in block)
+
+
+def _leaves(statement: Statement, in_loop: bool) -> bool:
+    match statement:
+        case Jump(keyword):
+            return keyword == "return" or not in_loop
+        case Foreign():
+            return statement.jumps
+        case If(_, then, otherwise):
+            return any(_leaves(inner, in_loop) for inner in then + otherwise)
+        case Loop(start, test, _, body, step):
+            return any(_leaves(inner, True) for inner in start + test + body + step)
+    return False

@@ -1,0 +1,110 @@
+"""A stretch of preprocessed text as tokens, with each keyword in one spelling."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from pace.cfront.lexicon import CHARACTER, COMMENT, DIGRAPHS, DIRECTIVE, NAME, NUMBER, RAW_TAIL, STRING, partners
+from pace.target import Target
+
+_TOKEN = re.compile(
+    rf'(?:u8|[LuU])?(?:R"{RAW_TAIL}|{STRING}|{CHARACTER})|{NAME}|{NUMBER}|{DIRECTIVE}|{COMMENT}|'
+    r"\.\.\.|<<=|>>=|\+\+|--|->|&&|\|\||<<|>>|<%|%>|<:|:>|[-+*/%&|^<>=!]=|\S",
+    re.ASCII,
+)
+_PRAGMA = re.compile(r"#\s*pragma\b", re.ASCII)
+_NAME = re.compile(NAME, re.ASCII)
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+BASIC_TYPES = _set("void char short int long float double signed unsigned _Bool _Complex __int128 __auto_type")
+TAGS = _set("struct union enum")
+QUALIFIERS = _set("const volatile __restrict _Atomic __seg_fs __seg_gs")
+STORAGE = _set("typedef extern static auto register _Thread_local __constexpr __inline _Noreturn")
+#: Words whose parenthesized operand says something about a declaration.
+ANNOTATIONS = _set("__attribute __declspec _Alignas __asm")
+TYPE_OPERATORS = _set("__typeof _BitInt _Atomic")
+SPECIFIERS = BASIC_TYPES | TAGS | QUALIFIERS | STORAGE | TYPE_OPERATORS | {"_Alignas"}
+KEYWORDS = (
+    SPECIFIERS
+    | ANNOTATIONS
+    | _set("if else for while do switch case default break continue return goto")
+    | _set("sizeof _Alignof _Generic _Static_assert __real __imag __label__")
+)
+
+
+@cache
+def _spellings(target: Target) -> dict[str, str]:
+    """Keywords are given a spelling that is reserved in every dialect, so that no identifier is taken for one."""
+    table = dict(DIGRAPHS)
+    table |= {f"__{word}__": f"__{word}" for word in _set("restrict inline asm typeof attribute real imag")}
+    table |= {f"__{word}{tail}": word for word in ("const", "volatile", "signed") for tail in ("", "__")}
+    table |= {"__complex__": "_Complex", "__complex": "_Complex", "__thread": "_Thread_local"}
+    table |= {"__alignof": "_Alignof", "__alignof__": "_Alignof", "__typeof_unqual__": "__typeof"}
+    table |= dict.fromkeys(("__extension__", "_Nullable", "_Nonnull", "_Null_unspecified"), "")
+    if target.gnu:
+        table |= {"asm": "__asm", "typeof": "__typeof", "inline": "__inline"}
+    if target.standard >= 1999:
+        table |= {"restrict": "__restrict", "inline": "__inline"}
+    if target.standard >= 2023 and target.compiler_major >= (13 if target.compiler == "gcc" else 15):
+        table |= {"bool": "_Bool", "alignas": "_Alignas", "alignof": "_Alignof", "thread_local": "_Thread_local"}
+        table |= {"static_assert": "_Static_assert", "constexpr": "__constexpr"}
+        table |= {"typeof": "__typeof", "typeof_unqual": "__typeof"}
+    return table
+
+
+def is_name(word: str) -> bool:
+    return word not in KEYWORDS and _NAME.fullmatch(word) is not None
+
+
+class Tokens:
+    """A pragma is one token, which starts with `#`. A few empty words follow the last, to make looking ahead safe."""
+
+    def __init__(self, text: str, start: int, end: int, target: Target) -> None:
+        spellings = _spellings(target)
+        self.words: list[str] = []
+        self.spans: list[tuple[int, int]] = []
+        for match in _TOKEN.finditer(text, start, end):
+            word = match.group()
+            word = spellings.get(word, word)
+            if word and (word[0] not in "#/" or word in ("/", "/=") or _PRAGMA.match(word)):
+                self.words.append(word)
+                self.spans.append(match.span())
+        self.count = len(self.words)
+        self.partner = partners(self.words)
+        self.words += [""] * 4
+        self.spans += [(end, end)] * 4
+
+    def after(self, index: int) -> int:
+        """The index after this token, or after the whole group if it opens one."""
+        return max(index, self.partner.get(index, index)) + 1
+
+    def level(self, start: int, end: int) -> Iterator[int]:
+        """The tokens of a range that are in none of its brackets; a group appears as its opening bracket."""
+        while start < end:
+            yield start
+            start = self.after(start)
+
+    def find(self, wanted: tuple[str, ...], start: int, end: int) -> int:
+        """The first of these words outside brackets, or `end`."""
+        return next((index for index in self.level(start, end) if self.words[index] in wanted), end)
+
+    def split(self, separator: str, start: int, end: int) -> list[range]:
+        cuts = [start - 1, *(index for index in self.level(start, end) if self.words[index] == separator), end]
+        return [range(cuts[at] + 1, cuts[at + 1]) for at in range(len(cuts) - 1)]
+
+    def after_annotation(self, index: int) -> int:
+        """The index after the attribute, `_Alignas` or assembler name that starts here; `index` if none does."""
+        if self.words[index] in ANNOTATIONS and self.words[index + 1] == "(":
+            return self.after(index + 1)
+        if self.words[index] == "[" == self.words[index + 1]:
+            return self.after(index)
+        return index
+
+    def after_annotations(self, index: int) -> int:
+        while (following := self.after_annotation(index)) > index:
+            index = following
+        return index

@@ -1,0 +1,209 @@
+"""From the types in pycparser's trees to the IR's, defining structs and enums on the way."""
+
+from collections.abc import Callable, Iterable
+
+from pycparser import c_ast
+
+from pace.cfront.arithmetic import UNSIGNED, constant, convert
+from pace.cfront.context import Context
+from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.scope import Enumerator, Signature, Typedef, Unknown
+from pace.cfront.tokens import BASIC_TYPES
+from pace.ir.expr import Expr
+from pace.ir.types import INDEX, INT, ArrayOf, Int, Opaque, Pointer, Record, Symbol, Type, Void
+
+FUNCTION = Opaque("a function pointer")
+#: Attributes of a function that say how it is linked, and nothing about its type.
+LINKAGE = frozenset({"weak", "asm", "gnu_inline"})
+_QUALIFIERS = {
+    "volatile": "a volatile object",
+    "_Atomic": "an atomic object",
+    "__seg_fs": "an address space",
+    "__seg_gs": "an address space",
+}
+
+
+def attributes(node: Node) -> list[str]:
+    """The attributes of a declaration that are not known to be harmless."""
+    return [word[1:] for word in node.quals if word[0] == "@"]
+
+
+def doubt(name: str) -> Opaque:
+    return Opaque("a variable with an assembler name" if name == "asm" else f"the attribute {name}")
+
+
+def specifier(node: Node) -> Node:
+    """The struct, enum, typedef name or list of keywords that a declaration starts with."""
+    while isinstance(node, c_ast.Decl | c_ast.Typedef | c_ast.Typename | c_ast.TypeDecl) or _derives(node):
+        node = node.type
+    return node
+
+
+def _derives(node: Node) -> bool:
+    return isinstance(node, c_ast.PtrDecl | c_ast.ArrayDecl | c_ast.FuncDecl)
+
+
+def _qualified(kind: Type | Signature, qualifiers: Iterable[str]) -> Type | Signature:
+    return next((Opaque(_QUALIFIERS[word]) for word in qualifiers if word in _QUALIFIERS), kind)
+
+
+def as_object(kind: Type | Signature) -> Type:
+    return FUNCTION if isinstance(kind, Signature) else kind
+
+
+class Typer:
+    def __init__(self, context: Context, value: Callable[[Node], Expr], type_of: Callable[[Node], Type]) -> None:
+        self._context = context
+        self._layouts = context.environment.layouts
+        self._value = value
+        self._type_of = type_of
+        #: The declarators of one declaration share a specifier, which must be worked out only once.
+        self._specifiers: dict[Node, Type | Signature] = {}
+        #: Whether a variable extent is evaluated. In a prototype, in a struct and at file scope it is not.
+        self._evaluates = bool(context.function)
+
+    def declared(self, node: Node) -> Type | Signature:
+        """The type of a declaration or type name. Stores of its variable extents go to the current block."""
+        doubts = attributes(node)
+        kind = self._derived(node.type, bool(doubts))
+        if isinstance(kind, Signature) and isinstance(node, c_ast.Decl):
+            doubts = [name for name in doubts if name not in LINKAGE]
+            return Signature(doubt(doubts[0]), kind.parameters) if doubts else kind
+        return doubt(doubts[0]) if doubts else kind
+
+    def parameter(self, node: Node) -> Type:
+        if not hasattr(node, "quals"):
+            raise Unsupported("an old-style parameter list")
+        if isinstance(node.type, c_ast.ArrayDecl) and not attributes(node):
+            if node.type.dim is not None and self._evaluates:
+                self._value(node.type.dim)
+            element = as_object(self._derived(node.type.type, False))
+            return as_object(_qualified(Pointer(element), node.type.dim_quals))
+        kind = self.declared(node)
+        if isinstance(kind, Signature):
+            return Pointer(FUNCTION)
+        return Pointer(kind.element) if isinstance(kind, ArrayOf) else kind
+
+    def _derived(self, node: Node, doubtful: bool) -> Type | Signature:
+        if isinstance(node, c_ast.PtrDecl):
+            return _qualified(Pointer(as_object(self._derived(node.type, doubtful))), node.quals)
+        if isinstance(node, c_ast.ArrayDecl):
+            return ArrayOf(as_object(self._derived(node.type, doubtful)), self._extent(node.dim))
+        if isinstance(node, c_ast.FuncDecl):
+            return Signature(as_object(self._derived(node.type, doubtful)), self._prototype(node.args))
+        if isinstance(node, c_ast.TypeDecl):
+            return _qualified(self._derived(node.type, doubtful), node.quals or ())
+        if node not in self._specifiers:
+            self._specifiers[node] = self._specified(node, doubtful)
+        return self._specifiers[node]
+
+    def _specified(self, node: Node, doubtful: bool) -> Type | Signature:
+        if isinstance(node, c_ast.IdentifierType):
+            if BASIC_TYPES.issuperset(node.names):
+                return self._context.environment.arithmetic.named(node.names)
+            entity = self._context.scope.lookup(node.names[0]) if len(node.names) == 1 else None
+            return entity.type if isinstance(entity, Typedef) else Opaque(f"the type {' '.join(node.names)}")
+        if isinstance(node, c_ast.Struct | c_ast.Union):
+            return self._record(node, doubtful)
+        if isinstance(node, c_ast.Enum):
+            return self._enum(node, doubtful)
+        if isinstance(node, c_ast.TypeOf):
+            return self.declared(node.expr) if isinstance(node.expr, c_ast.Typename) else self._type_of(node.expr)
+        return Opaque("a _BitInt" if isinstance(node, c_ast.BitIntType) else "an inferred or atomic type")
+
+    def _extent(self, node: Node) -> int | Symbol | None:
+        if node is None:
+            return None
+        if not self._evaluates:
+            return self._constant(node)
+        value = self._value(node)
+        if not isinstance(value.type, Int):
+            raise Unsupported("an array extent that is not an integer")
+        known = constant(value)
+        return self._context.hold(convert(value, INDEX), "extent").symbol if known is None else known
+
+    def _constant(self, node: Node) -> int | None:
+        try:
+            with self._context.apart() as effects:
+                value = self._value(node)
+        except Unsupported:
+            return None
+        return None if effects else constant(value)
+
+    def _prototype(self, parameters: Node) -> tuple[Type, ...] | None:
+        if parameters is None or any(isinstance(node, c_ast.ID) for node in parameters.params):
+            return None
+        kinds = []
+        evaluates, self._evaluates = self._evaluates, False
+        try:
+            with self._context.nested():
+                for node in parameters.params:
+                    if not isinstance(node, c_ast.EllipsisParam):
+                        kinds.append(self.parameter(node))
+                        self._context.scope.bind(node.name or "", Unknown("a parameter of a prototype"))
+        finally:
+            self._evaluates = evaluates
+        return tuple(kind for kind in kinds if not isinstance(kind, Void))
+
+    def _offset(self, node: Node) -> int:
+        return self._context.tokens.spans[node.coord.line][0]
+
+    def _record(self, node: Node, doubtful: bool) -> Type:
+        scope, in_function = self._context.scope, bool(self._context.function)
+        kind: Type | None
+        if isinstance(node, c_ast.Union):
+            kind = Opaque("a union")
+        elif node.name and not in_function and (node.decls is None or scope.parent is None):
+            kind = Record(node.name, None)
+        elif node.name and node.decls is None:
+            kind = scope.tag("struct", node.name, self._offset(node))
+        else:
+            kind = scope.tags.get(node.name)
+        if kind is None:
+            kind = self._layouts.fresh(node.name)
+            if node.name:
+                scope.tags[node.name] = kind
+        if node.decls is not None:
+            # Members are worked out even if the layout is in doubt, for the tags and enumerators that they define.
+            members = [self._member(member) for member in node.decls if isinstance(member, c_ast.Decl)]
+            limit, tokens = self._context.environment.pragmas.layout_limit, self._context.tokens
+            close = tokens.after(tokens.find(("{",), node.coord.line, tokens.count)) - 1
+            if isinstance(kind, Record):
+                natural = not doubtful and (limit is None or tokens.spans[close][0] < limit)
+                self._layouts.define(kind, members if natural else [(None, Opaque("a packed struct"))])
+        return kind
+
+    def _member(self, node: Node) -> tuple[str | None, Type]:
+        evaluates, self._evaluates = self._evaluates, False
+        try:
+            kind = as_object(self.declared(node))
+        finally:
+            self._evaluates = evaluates
+        anonymous = isinstance(node.type, c_ast.Struct) and node.type.name is None and not node.quals
+        unsized = isinstance(kind, ArrayOf) and kind.extent is None and getattr(node.type, "dim", True) is not None
+        if node.bitsize is not None or unsized or not (node.name or anonymous):
+            return node.name, Opaque("a bit-field or another unusual member")
+        return node.name, kind
+
+    def _enum(self, node: Node, doubtful: bool) -> Type:
+        context = self._context
+        unusual = Opaque("an enum of unusual size")
+        if node.values is None:
+            return context.scope.tag("enum", node.name, self._offset(node)) or unusual
+        values: list[int | None] = []
+        for item in node.values.enumerators:
+            previous = values[-1] if values else -1
+            value = self._constant(item.value) if item.value else None if previous is None else previous + 1
+            if value is not None and (node.underlying_type or not INT.lowest <= value <= INT.highest):
+                value = None
+            values.append(value)
+            context.bind(item.name, Unknown(f"the enumerator {item.name}") if value is None else Enumerator(value))
+        known = [value for value in values if value is not None]
+        if len(known) < len(values) and context.environment.target.standard >= 2023:
+            # One wide enumerator gives all the others the enum's type.
+            for item in node.values.enumerators:
+                context.bind(item.name, Unknown(f"the enumerator {item.name}"))
+        kind = unusual if doubtful or len(known) < len(values) else INT if min(known) < 0 else UNSIGNED
+        if node.name:
+            context.scope.tags[node.name] = kind
+        return kind

@@ -1,0 +1,164 @@
+"""A preprocessed file, whose functions are lowered to the IR one at a time, on demand."""
+
+import re
+from functools import cached_property
+from itertools import count
+
+from pycparser import c_ast
+
+from pace.cfront import limits
+from pace.cfront.context import Context
+from pace.cfront.filescope import FileScope
+from pace.cfront.lines import LineMap
+from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.scope import Callee, Scope
+from pace.cfront.skim import Definition, Outline
+from pace.cfront.statements import Statements
+from pace.cfront.tokens import Tokens, is_name
+from pace.cfront.typer import LINKAGE
+from pace.ir.source import Declined, Function, Location
+from pace.target import Target
+
+_RETURNS_TWICE = re.compile(r"_*(builtin_)?(setjmp|sigsetjmp|setjmp_syscall|savectx|vfork|getcontext)")
+
+
+class TranslationUnit:
+    def __init__(self, text: str, outline: Outline, target: Target) -> None:
+        self._text = text
+        self._outline = outline
+        self._target = target
+        self._definitions = {definition.name: definition for definition in outline.functions}
+        self._functions: dict[str, Function | Declined] = {}
+        self._files: dict[str, str] = {}
+
+    @cached_property
+    def prefix(self) -> str:
+        """A start for generated names that occurs nowhere in the text."""
+        taken = set(re.findall(r"pace\d*_", self._text))
+        return next(prefix for number in count() if (prefix := f"pace{number or ''}_") not in taken)
+
+    @cached_property
+    def _lines(self) -> LineMap:
+        return LineMap(self._text)
+
+    @cached_property
+    def _file(self) -> FileScope:
+        return FileScope(self._text, self._outline, self._target, self.locate)
+
+    def locate(self, offset: int) -> Location:
+        position = self._lines.position(offset)
+        if position.spelling not in self._files:
+            self._files[position.spelling] = position.file
+        return Location(self._files[position.spelling], position.line, position.column)
+
+    def function(self, name: str) -> Function | None:
+        """None if the file does not define the function. Raises `Declined` if it must be left alone."""
+        definition = self._definitions.get(name)
+        if definition is None:
+            return None
+        if name not in self._functions:
+            try:
+                with limits.headroom():
+                    self._functions[name] = self._lower(definition)
+            except Declined as declined:
+                self._functions[name] = declined.with_traceback(None)
+            except RecursionError:
+                # No count of one function's tokens bounds a chain of typedefs that each name the one before.
+                self._functions[name] = Declined(
+                    "its declarations are nested too deeply", self.locate(definition.start)
+                )
+        result = self._functions[name]
+        if isinstance(result, Declined):
+            raise Declined(result.reason, result.location, result.advice)
+        return result
+
+    def _lower(self, definition: Definition) -> Function:
+        file, name = self._file, definition.name
+        tokens = self._tokens(definition)
+        brace = tokens.partner[tokens.count - 1]
+        node = self._head(tokens, brace, definition)
+        callee = file.lookup(name)
+        context = Context(file.environment, tokens, Scope(file), name)
+        location = context.location = context.locate(tokens.words.index(name))
+        if not isinstance(callee, Callee):
+            raise Declined("a declaration of the function could not be parsed", location)
+        final = self._check_linkage(definition, callee, location)
+        statements = Statements(context, file)
+        statements.result = file.environment.layouts.complete(callee.signature.result)
+        parameters = [
+            statements.declarations.parameter(parameter, range(brace))
+            for parameter in (node.type.args.params if node.type.args else ())
+        ]
+        statements.items(brace)
+        return Function(
+            name,
+            tuple(filter(None, parameters)),
+            statements.result,
+            tuple(context.block),
+            location,
+            definition.start,
+            final,
+            statements.declarations.spellings(),
+        )
+
+    def _tokens(self, definition: Definition) -> Tokens:
+        """The function's tokens, once they have passed the checks that need no parsing."""
+        location = self.locate(definition.start)
+        if definition.end - definition.start > limits.MAX_CHARACTERS:
+            raise Declined(f"the function is longer than {limits.MAX_CHARACTERS:,} characters", location)
+        tokens = Tokens(self._text, definition.start, definition.end, self._target)
+        words = tokens.words
+        if tokens.count > limits.MAX_TOKENS:
+            raise Declined(f"the function has more than {limits.MAX_TOKENS:,} tokens", location)
+        if excess := limits.excess(tokens, range(tokens.count)):
+            raise Declined(excess[0], self.locate(tokens.spans[excess[1]][0]))
+        brace = tokens.partner.get(tokens.count - 1, 0)
+        pairs = (words[first] + words[last] for first, last in tokens.partner.items() if first <= last)
+        if tokens.spans[brace][0] != definition.body or not {"()", "[]", "{}"}.issuperset(pairs):
+            raise Declined("the function could not be parsed: its brackets do not match", location)
+        for index in range(brace, tokens.count):
+            word = words[index]
+            if _RETURNS_TWICE.fullmatch(word):
+                raise Declined(f"the function calls {word}", self.locate(tokens.spans[index][0]))
+            if word == "(" and words[tokens.after(index)] == "{" and is_name(words[index - 1]):
+                raise Declined("the function has a nested function", self.locate(tokens.spans[index - 1][0]))
+        return tokens
+
+    def _head(self, tokens: Tokens, brace: int, definition: Definition) -> Node:
+        location = self.locate(definition.start)
+        old_style = Declined("the function has an old-style definition", location, "give it a prototype")
+        if tokens.find((";",), 0, brace) < brace:
+            raise old_style
+        try:
+            nodes = self._file.environment.parser.declaration(tokens, range(brace), self._file.is_type)
+        except Unsupported as error:
+            raise Declined(f"the function's head uses {error.what}", location) from error
+        node: Node = nodes[0] if len(nodes) == 1 else None
+        if not isinstance(getattr(node, "type", None), c_ast.FuncDecl) or node.name != definition.name:
+            raise Declined("the function's head uses syntax that PACE does not know", location)
+        if node.type.args and any(isinstance(parameter, c_ast.ID) for parameter in node.type.args.params):
+            raise old_style
+        return node
+
+    def _check_linkage(self, definition: Definition, callee: Callee, location: Location) -> bool:
+        """Declines a function that is compiled in a special way. Returns whether calls are sure to reach this body."""
+        pragmas = self._file.environment.pragmas
+        if unknown := sorted(callee.attributes - LINKAGE):
+            raise Declined(f"the function has the attribute {unknown[0]}", location)
+        heads = []
+        for start, end, tokens, _ in self._file.declarations(definition.name):
+            first = next(index for index, word in enumerate(tokens.words) if word[:1] != "#")
+            last = definition.end if end == definition.body else end
+            if pragma := pragmas.governing(start, tokens.spans[first][0], last):
+                raise Declined(f"the function is under #pragma {pragma}", location)
+            heads.append({tokens.words[index] for index in tokens.level(0, tokens.count)})
+        if any("static" in head for head in heads):
+            return True
+        if "gnu_inline" in callee.attributes or self._target.standard < 1999:
+            inline_only = any({"__inline", "extern"} <= head for head in heads)
+        else:
+            inline_only = all("__inline" in head and "extern" not in head for head in heads)
+        if inline_only:
+            reason = "the function is an inline definition, which may not refer to static functions"
+            raise Declined(reason, location, "make it static inline")
+        return not (self._target.interposes or "weak" in callee.attributes or definition.name in pragmas.weak)
