@@ -60,8 +60,7 @@ def _caches(description: Description, clock: float) -> tuple[CacheLevel, ...]:
     for level in description["caches"]:
         capacity = max(int(level["capacity_bytes"]["value"]), 4 << 10)
         if level["capacity_bytes"]["source"] == "measured":
-            # The farther levels are shared with other programs, so what is left of them varies more.
-            capacity = _round_down(capacity, significant_bits=2 if len(levels) < 2 else 1)
+            capacity = _steady_capacity(capacity, len(levels), int(_value(description, DEFAULT.l1_ways, "l1_ways")))
         default = default_level(len(levels))
         latency = max(1, round(_scaled(level, "latency_ns", clock, default.latency_cycles)))
         rate = _clamp(_scaled(level, "bandwidth_gbs", 1 / clock, default.bytes_per_cycle), 0.25, 256)
@@ -103,9 +102,15 @@ def _coarse(value: float) -> float:
     return min((octave, 1.5 * octave, 2 * octave), key=lambda step: abs(math.log(step / value)))
 
 
-def _round_down(value: int, significant_bits: int) -> int:
-    shift = value.bit_length() - significant_bits
-    return value >> shift << shift
+def _steady_capacity(measured: int, index: int, l1_ways: int) -> int:
+    """How nearly a cache can be filled depends on luck with physical pages, and on other programs."""
+    if index >= 2:
+        return 1 << measured.bit_length() - 1
+    # A way holds a power of two. Where the ways do not fit the capacity, the capacity is the better guide.
+    by_ways = l1_ways << round(math.log2(measured / l1_ways))
+    if index == 0 and 0.75 * by_ways <= measured <= by_ways:
+        return by_ways
+    return int(_coarse(measured)) if index == 0 else 1 << round(math.log2(measured))
 
 
 def _clamp(value: float, low: float, high: float) -> float:

@@ -75,7 +75,7 @@ def lookup(description: Description, *path: str | int) -> Any:
     for step in path:
         try:
             node = node[step]
-        except LookupError:
+        except (LookupError, TypeError):
             return None
     return node
 

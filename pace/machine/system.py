@@ -62,26 +62,30 @@ def query_page_bytes() -> int:
 def usable_cores(root: str = "/") -> int:
     """How many threads can run at once, given this process's affinity and the quotas of its control groups."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([allowed, *_quotas(root)])
+    for group in _control_groups(root, "cpu"):
+        quota, _, period = _read(group, "cpu.max").partition(" ")
+        if not quota:
+            quota, period = _read(group, "cpu.cfs_quota_us"), _read(group, "cpu.cfs_period_us")
+        if _number(quota) and _number(period):
+            allowed = min(allowed, math.ceil(_number(quota) / _number(period)))
+    return allowed
 
 
-def _quotas(root: str) -> list[int]:
-    quotas = []
+def usable_memory(root: str = "/") -> int:
+    names = ("memory.max", "memory.limit_in_bytes")
+    limits = [_number(_read(group, name)) for group in _control_groups(root, "memory") for name in names]
+    return min([os.sysconf("SC_PHYS_PAGES") * query_page_bytes(), *filter(None, limits)])
+
+
+def _control_groups(root: str, controller: str) -> list[str]:
+    """This process's groups and their ancestors, whose limits bind too. A container sees its own at the top."""
+    folders = []
     for line in _read(root, "proc/self/cgroup").splitlines():
         controllers, _, group = line.partition(":")[2].partition(":")
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        parts = [part for part in group.split("/") if part]
-        # A quota on any ancestor binds too, and a container sees its own group at the top.
-        for depth in range(len(parts) + 1):
-            folder = os.path.join(root, "sys/fs/cgroup", controllers, *parts[:depth])
-            if controllers:
-                quota, period = _read(folder, "cpu.cfs_quota_us"), _read(folder, "cpu.cfs_period_us")
-            else:
-                quota, _, period = _read(folder, "cpu.max").partition(" ")
-            if _number(quota) and _number(period):
-                quotas.append(math.ceil(_number(quota) / _number(period)))
-    return quotas
+        if not controllers or controller in controllers.split(","):
+            parts = [part for part in group.split("/") if part]
+            folders += [os.path.join(root, "sys/fs/cgroup", controllers, *parts[:n]) for n in range(len(parts) + 1)]
+    return folders
 
 
 def _number(text: str) -> int:

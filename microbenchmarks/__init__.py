@@ -1,0 +1,1 @@
+"""C programs that pace-characterize builds with the native compiler."""

@@ -1,0 +1,1 @@
+"""pace-characterize: runs the microbenchmarks and distils their curves into a machine description."""

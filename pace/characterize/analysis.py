@@ -1,0 +1,85 @@
+"""What each experiment's readings say. A function returns None, or nothing, where they say nothing clear."""
+
+from pace.characterize.readings import Readings
+from pace.characterize.steps import Curve, Step, find_jump, find_levels, reach
+from pace.machine.description import VECTOR_BYTES
+
+#: Peaks this close count as a tie, which the wider vectors win: they need fewer instructions for the same work.
+TIE = 0.9
+
+
+def l1_ways(readings: Readings) -> int | None:
+    steps = find_jump(readings.curve("ways"))
+    return steps[0].last if steps and steps[0].time < steps[1].time else None
+
+
+def line_bytes(readings: Readings) -> int | None:
+    steps = find_jump(readings.curve("line"))
+    return steps[1].first if steps and steps[0].time > steps[1].time else None
+
+
+def page_bytes(readings: Readings) -> int | None:
+    steps = find_jump(readings.curve("page"))
+    return steps[1].first if steps and steps[0].time < steps[1].time else None
+
+
+def memory_levels(readings: Readings) -> list[Step]:
+    """The caches, then main memory."""
+    return _hierarchy(readings.curve("capacity"))
+
+
+def loaded_capacity(readings: Readings, levels: list[Step]) -> int | None:
+    """What each thread keeps of the last cache while all compete for it."""
+    curve = readings.curve("loaded")
+    found = reach(curve, levels[-2].time, levels[-1].time) if curve and levels else None
+    if found is None:
+        return None
+    # A curve that ends, for lack of memory, while it is still flat and short of the whole cache gives only a bound.
+    return None if found == max(curve) < levels[-2].last else min(found, levels[-2].last)
+
+
+def tlb_curve(readings: Readings) -> Curve:
+    """The latency of a load against pages touched, as if every load hit the first cache."""
+    sparse, dense = readings.curve("sparse"), readings.curve("dense")
+    hit = min(dense.values(), default=0)
+    return {pages: hit + max(0, time - dense[pages]) for pages, time in sparse.items() if pages in dense}
+
+
+def tlb_levels(readings: Readings) -> list[Step]:
+    """The TLBs, then the walk of the page table."""
+    return _hierarchy(tlb_curve(readings))
+
+
+def peak_gflops(readings: Readings, isa: str) -> float | None:
+    """On doubles, for one thread."""
+    times = readings.minima.get(f"arithmetic {isa}", {})
+    work = {"vector.fused.issue": 2, "vector.add.issue": 1, "vector.multiply.issue": 1}
+    return max(
+        (flops * VECTOR_BYTES[isa] / 8 / times[key] for key, flops in work.items() if key in times), default=None
+    )
+
+
+def fastest_isa(readings: Readings) -> str | None:
+    peaks = {isa: peak for isa in VECTOR_BYTES if (peak := peak_gflops(readings, isa))}
+    tied = [isa for isa, peak in peaks.items() if peak >= TIE * max(peaks.values())]
+    return max(tied, key=VECTOR_BYTES.__getitem__, default=None)
+
+
+def live_values(curve: Curve) -> int | None:
+    """The most values for which an addition costs no more instructions than it does for the fewest."""
+    if not curve:
+        return None
+    most = max(count for count, cost in curve.items() if cost <= curve[min(curve)])
+    return most if min(curve) < most < max(curve) else None
+
+
+def bandwidth_footprints(levels: list[Step]) -> list[int]:
+    """For each cache, a footprint well within it and well beyond the one before."""
+    capacities = [level.last for level in levels[:-1]]
+    nearer = [capacities[0] // 4, *capacities]
+    return [max(1, round((low * high) ** 0.5 / 1024)) * 1024 for low, high in zip(nearer, capacities, strict=False)]
+
+
+def _hierarchy(curve: Curve) -> list[Step]:
+    levels = find_levels(curve) if curve else []
+    return levels if len(levels) > 1 else []

@@ -1,0 +1,121 @@
+"""From readings to a description. A figure is labelled measured only if it was; the others keep their fallback."""
+
+from copy import deepcopy
+from typing import Any
+
+from pace.characterize import analysis
+from pace.characterize.readings import Readings
+from pace.characterize.steps import Curve, Step, find_jump
+from pace.machine.description import MAX_LEVELS, OPERATIONS, SCHEMA, TYPES, Description, admits, fact
+from pace.machine.queried import default_speeds
+
+
+def describe(readings: Readings, fallback: Description) -> Description:
+    description = deepcopy(fallback)
+    description["notes"] = [f"{name.strip()}: {why}" for name, why in readings.failures.items()]
+    description["curves"] = {}
+    _describe_geometry(description, readings)
+    _describe_caches(description, readings)
+    _describe_tlbs(description, readings)
+    _describe_arithmetic(description, readings)
+    for kind in SCHEMA["live_values"]:
+        curve = readings.curve(f"live {kind}")
+        most = analysis.live_values(curve)
+        _put(description, most, "live_values", kind)
+        _keep(description, f"live_{kind}", curve, [Step(min(curve), most, curve[most])] if most else [])
+    for name, time in readings.minima.get("openmp", {}).items():
+        _put(description, time, f"{name}_ns")
+    # The bulk goes last, after what people look for.
+    description["curves"] = description.pop("curves")
+    return description
+
+
+def _describe_geometry(description: Description, readings: Readings) -> None:
+    for name, key, value in (
+        ("line", "line_bytes", analysis.line_bytes(readings)),
+        ("ways", "l1_ways", analysis.l1_ways(readings)),
+        ("page", "page_bytes", analysis.page_bytes(readings)),
+    ):
+        _put(description, value, key)
+        _keep(description, name, readings.curve(name), find_jump(readings.curve(name)))
+
+
+def _describe_caches(description: Description, readings: Readings) -> None:
+    levels = analysis.memory_levels(readings)
+    _keep(description, "capacity", readings.curve("capacity"), levels)
+    if not 0 < len(levels) <= MAX_LEVELS:
+        return
+    description["caches"] = [
+        {"capacity_bytes": fact(level.last, "measured"), **default_speeds(index)}
+        for index, level in enumerate(levels[:-1])
+    ]
+    places: list[tuple[str | int, ...]] = [*(("caches", index) for index in range(len(levels) - 1)), ("memory",)]
+    for place, level in zip(places, levels, strict=True):
+        _put(description, level.time, *place, "latency_ns")
+    for experiment, key in (("bandwidth", "bandwidth_gbs"), ("team bandwidth", "all_cores_bandwidth_gbs")):
+        if times := list(readings.curve(experiment).items()):
+            *cached, (footprint, time) = times
+            for place, (_, cache_time) in zip(places, cached, strict=False):
+                _put(description, 1 / cache_time, *place, key)
+            threads = 1 if experiment == "bandwidth" else description["cores"]["value"]
+            if footprint * threads > 2 * levels[-2].last:
+                _put(description, 1 / time, "memory", key)
+    loaded, curve = analysis.loaded_capacity(readings, levels), readings.curve("loaded")
+    _put(description, loaded, "loaded_capacity_bytes")
+    _keep(description, "loaded", curve, [Step(min(curve), loaded, levels[-2].time)] if loaded else [])
+
+
+def _describe_tlbs(description: Description, readings: Readings) -> None:
+    levels = analysis.tlb_levels(readings)
+    _keep(description, "tlb", analysis.tlb_curve(readings), levels)
+    for name in ("sparse", "dense"):
+        _keep(description, name, readings.curve(name), [])
+    if not 0 < len(levels) <= MAX_LEVELS:
+        return
+    description["tlbs"] = [{} for _ in levels[:-1]]
+    for index, level in enumerate(levels[:-1]):
+        _put(description, level.last, "tlbs", index, "pages")
+        _put(description, level.last * description["page_bytes"]["value"], "tlbs", index, "reach_bytes")
+        _put(description, levels[index + 1].time - levels[0].time, "tlbs", index, "miss_ns")
+
+
+def _describe_arithmetic(description: Description, readings: Readings) -> None:
+    runs = {name.partition(" ")[2]: times for name, times in readings.minima.items() if name.startswith("arithmetic")}
+    if not runs:
+        return
+    cycle = min(times["cycle"] for times in runs.values())
+    _put(description, 1 / cycle, "clock_ghz")
+    isa = analysis.fastest_isa(readings)
+    if isa is not None:
+        _put(description, isa or None, "vector_isa")
+        _put(description, analysis.peak_gflops(readings, isa), "peak_gflops")
+    for type_name in TYPES:
+        times = runs.get(isa or "", {}) if type_name == "vector" else max(runs.values(), key=len)
+        for operation in OPERATIONS:
+            for kind in ("latency", "issue"):
+                if time := times.get(f"{type_name}.{operation}.{kind}"):
+                    _put(description, time / cycle, "operations", type_name, operation, f"{kind}_cycles")
+
+
+def _put(description: Description, value: float | str | None, *path: str | int) -> None:
+    """Enters a measured value, unless there is none or no machine could have it."""
+    rule: Any = SCHEMA
+    for step in path:
+        rule = rule[0 if isinstance(step, int) else step]
+    if value is None:
+        return
+    if not admits(rule, value):
+        description["notes"].append(f"{'.'.join(map(str, path))}: the measurement, {value}, is not plausible")
+        return
+    node: Any = description
+    for step in path[:-1]:
+        node = node[step] if isinstance(step, int) else node.setdefault(step, {})
+    node[path[-1]] = fact(float(f"{value:.3g}") if isinstance(value, float) else value, "measured")
+
+
+def _keep(description: Description, name: str, curve: Curve, steps: list[Step]) -> None:
+    if curve:
+        description["curves"][name] = {
+            "points": [[x, float(f"{y:.4g}")] for x, y in curve.items()],
+            "steps": [[step.first, step.last, float(f"{step.time:.4g}")] for step in steps],
+        }

@@ -1,0 +1,200 @@
+"""Which microbenchmarks run, in what order, and for how long.
+
+Nothing here asks the system about its caches. Experiments take turns in rounds, so that each is sampled over the whole
+run and a busy spell spoils none of them for good.
+"""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pace.characterize import analysis
+from pace.characterize.readings import Readings
+from pace.characterize.steps import Step
+from pace.characterize.workshop import BenchmarkError, Workshop, instructions_per_addition, run
+from pace.machine.description import VECTOR_BYTES
+
+KIB, MIB = 1 << 10, 1 << 20
+#: The flags to try for each instruction set. A few virtual machines offer AVX2 without FMA.
+ISA_FLAGS = {
+    "avx512": [["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma"]],
+    "avx2": [["-mavx2", "-mfma"], ["-mavx2"]],
+    "sse2": [["-msse2"]],
+}
+#: The line size to lay rings out with if it could not be measured.
+ASSUMED_LINE_BYTES = 64
+#: Footprints up to here are cheap to time, and gain most from trying many mappings to physical pages.
+NEAR_BYTES = 4 * MIB
+
+#: Takes the part of the run that is done, and what is going on.
+Progress = Callable[[float, str], None]
+
+
+class Effort(NamedTuple):
+    seconds: float
+    largest_footprint: int
+
+
+QUICK = Effort(14, 256 * MIB)
+FULL = Effort(58, 512 * MIB)
+
+
+class Host(NamedTuple):
+    """What the experiments need to be told."""
+
+    page_bytes: int
+    cores: int
+    vector_isas: Sequence[str]
+    memory_bytes: int
+
+
+class Experiment(NamedTuple):
+    name: str
+    program: Path | None
+    #: SEED among them stands for a new number each time.
+    arguments: Sequence[object] = ()
+
+
+SEED = object()
+
+
+@dataclass(frozen=True)
+class Session:
+    workshop: Workshop
+    effort: Effort
+    progress: Progress
+    readings: Readings = field(default_factory=Readings)
+    began: float = field(default_factory=time.monotonic)
+    seeds: Iterator[int] = field(default_factory=itertools.count)
+
+    def announce(self, activity: str) -> None:
+        self.progress(min(1, (time.monotonic() - self.began) / self.effort.seconds), activity)
+
+    @contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except BenchmarkError as error:
+            self.readings.failures[name] = str(error)
+
+    def build(self, name: str, flags: Sequence[str] = ()) -> Path | None:
+        with self.attempt(name):
+            return self.workshop.build(name, flags)
+        return None
+
+    def repeat(self, activity: str, share: float, experiments: Sequence[Experiment]) -> None:
+        """Runs each at least once, and goes round until `share` of the time is spent."""
+        deadline = time.monotonic() + share * self.effort.seconds
+        for turn, (name, program, arguments) in enumerate(itertools.cycle(experiments)):
+            working = [e for e in experiments if e.program and e.name not in self.readings.failures]
+            if not working or (turn >= len(experiments) and time.monotonic() > deadline):
+                return
+            if program and name not in self.readings.failures:
+                self.announce(activity)
+                with self.attempt(name):
+                    self.readings.record(name, run(program, *(next(self.seeds) if a is SEED else a for a in arguments)))
+
+
+def measure(workshop: Workshop, host: Host, effort: Effort, progress: Progress) -> Readings:
+    """Raises BenchmarkError if the compiler cannot build a program that runs here."""
+    session = Session(workshop, effort, progress)
+    session.announce("building")
+    geometry = workshop.build("geometry")
+    run(geometry, "ways", 0, host.page_bytes, 0, 1)
+    arithmetic, flags = _build_arithmetic(session, host)
+    capacity = session.build("capacity")
+    others = [
+        *arithmetic,
+        Experiment("page", geometry, ["page", SEED, host.page_bytes, 0, *_doublings(512, 128 * KIB)]),
+    ]
+    if host.cores > 1:
+        others.append(Experiment("openmp", session.build("openmp", ["-fopenmp"]), [host.cores]))
+
+    line = _measure_line(session, geometry, host.page_bytes)
+    largest = min(effort.largest_footprint, host.memory_bytes // 4)
+    pages = _grid(8, min(12288, largest // host.page_bytes))
+    others += [Experiment(name, geometry, [name, SEED, host.page_bytes, line, *pages]) for name in ("sparse", "dense")]
+    near, whole = (
+        Experiment("capacity", capacity, [SEED, 1, host.page_bytes, line, *_grid(4 * KIB, top)])
+        for top in (min(NEAR_BYTES, largest), largest)
+    )
+    session.repeat("caches and arithmetic", 0.65, [whole, *(e for other in others for e in (near, near, other))])
+
+    vector_flags = flags.get(analysis.fastest_isa(session.readings) or "", [])
+    _measure_live_values(session, vector_flags)
+    if levels := analysis.memory_levels(session.readings):
+        # Every thread has a footprint of its own.
+        each = min(largest, min(4 * largest, host.memory_bytes // 4) // host.cores) // KIB * KIB
+        experiments = _bandwidth_experiments(
+            session.build("bandwidth", vector_flags), levels, host.cores, largest, each
+        )
+        if host.cores > 1 and (footprints := _grid(levels[-2].last // 32, min(2 * levels[-2].last, each))):
+            experiments.append(Experiment("loaded", capacity, [SEED, host.cores, host.page_bytes, line, *footprints]))
+        session.repeat("bandwidth and sharing", 0.17, experiments)
+    return session.readings
+
+
+def _build_arithmetic(session: Session, host: Host) -> tuple[list[Experiment], dict[str, list[str]]]:
+    """An experiment for each instruction set that builds and runs, and its flags. The widest also times scalars."""
+    experiments: list[Experiment] = []
+    working = {}
+    for isa in reversed(host.vector_isas or [""]):
+        name = f"arithmetic {isa}"
+        for choice in ISA_FLAGS.get(isa, [[]]):
+            session.announce("building")
+            flags = [*choice, f"-DVECTOR_BYTES={VECTOR_BYTES[isa]}", "-ffp-contract=fast"]
+            with session.attempt(name):
+                program = session.workshop.build("arithmetic", flags + ["-DVECTORS_ONLY"] * bool(experiments), isa)
+                session.readings.record(name, run(program))
+                session.readings.failures.pop(name, None)
+                experiments.append(Experiment(name, program))
+                working[isa] = flags
+                break
+    return experiments, working
+
+
+def _measure_line(session: Session, geometry: Path, page: int) -> int:
+    session.repeat("line size", 0.03, [Experiment("ways", geometry, ["ways", SEED, page, 0, *range(1, 41)])])
+    if ways := analysis.l1_ways(session.readings):
+        # Half as many again overfill a set, and half of those leave room to spare.
+        arguments = ["line", SEED, page, ways + (ways + 1) // 2, *_doublings(8, 512)]
+        session.repeat("line size", 0.015, [Experiment("line", geometry, arguments)])
+    return analysis.line_bytes(session.readings) or ASSUMED_LINE_BYTES
+
+
+def _measure_live_values(session: Session, flags: Sequence[str]) -> None:
+    for kind in ("integer", "floating", "vector"):
+        session.announce("live values")
+        with session.attempt(f"live {kind}"):
+            curve = instructions_per_addition(session.workshop.assembly("live_values", [*flags, f"-D{kind.upper()}"]))
+            session.readings.record(f"live {kind}", ((str(count), cost) for count, cost in curve.items()))
+
+
+def _bandwidth_experiments(
+    program: Path | None, levels: list[Step], cores: int, largest: int, each: int
+) -> list[Experiment]:
+    caches = analysis.bandwidth_footprints(levels)
+    # A stream keeps more of a shared cache than a chain does, so memory is read from far beyond the last one.
+    beyond = max(128 * MIB, 8 * levels[-2].last)
+    experiments = [Experiment("bandwidth", program, [1, *caches, min(beyond, largest) // KIB * KIB])]
+    if cores > 1:
+        footprints = [size for size in caches if size < each] + [min(beyond, each)]
+        experiments.append(Experiment("team bandwidth", program, [cores, *footprints]))
+    return experiments
+
+
+def _doublings(low: int, high: int) -> list[int]:
+    return [1 << power for power in range(high.bit_length()) if 1 << power >= low]
+
+
+def _grid(low: int, high: int) -> list[int]:
+    """Sizes that real caches have: four to an octave, and fewer where each takes long to time."""
+    sizes: list[int] = []
+    for octave in _doublings(4, high):
+        parts = 4 if octave < 16 * MIB else 2 if octave < 128 * MIB else 1
+        sizes += range(octave, 2 * octave, octave // parts)
+    return [size for size in sizes if low <= size <= high]

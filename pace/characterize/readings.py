@@ -1,0 +1,20 @@
+"""The raw results of the microbenchmarks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Readings:
+    #: The least value seen at each point of each experiment. An experiment that failed is missing.
+    minima: dict[str, dict[str, float]] = field(default_factory=dict)
+    #: Why, for each experiment that failed.
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def record(self, experiment: str, points: Iterable[tuple[str, float]]) -> None:
+        least = self.minima.setdefault(experiment, {})
+        for name, value in points:
+            least[name] = min(value, least.get(name, value))
+
+    def curve(self, experiment: str) -> dict[int, float]:
+        return dict(sorted((int(x), y) for x, y in self.minima.get(experiment, {}).items()))

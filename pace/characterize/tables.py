@@ -1,0 +1,95 @@
+"""A description as tables, for the terminal and the HTML report alike."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pace.machine.description import OPERATIONS, TYPES, Description, lookup
+
+
+class Table(NamedTuple):
+    heading: list[str]
+    rows: list[list[str]]
+
+
+def size_text(size: float) -> str:
+    for unit, name in ((1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")):
+        if size >= unit:
+            return f"{size / unit:.4g} {name}"
+    return f"{size:g} B"
+
+
+def title(description: Description) -> str:
+    names = [description.get(key) for key in ("cpu", "compiler")]
+    return _printable(", ".join(name for name in names if isinstance(name, str))) or "Machine description"
+
+
+def notes(description: Description) -> list[str]:
+    found = description.get("notes")
+    return [_printable(f"Not measured: {note}") for note in found] if isinstance(found, list) else []
+
+
+def tables(description: Description) -> list[Table]:
+    """A figure that was not measured is followed by its source."""
+
+    def cell(form: str | Callable[[Any], str], *path: str | int) -> str:
+        found = lookup(description, *path)
+        if found is None:
+            return "-"
+        text = form.format(found["value"]) if isinstance(form, str) else form(found["value"])
+        return text if found["source"] == "measured" else f"{text} ({found['source']})"
+
+    def speeds(*place: str | int) -> list[str]:
+        rates = [cell("{:g} GB/s", *place, key) for key in ("bandwidth_gbs", "all_cores_bandwidth_gbs")]
+        return [cell("{:g} ns", *place, "latency_ns"), *rates]
+
+    def timing(*place: str) -> str:
+        latency, issue = (cell("{:.3g}", "operations", *place, key) for key in ("latency_cycles", "issue_cycles"))
+        return "-" if latency == issue == "-" else f"{latency} / {issue}"
+
+    caches = [
+        [f"L{index + 1}", cell(size_text, "caches", index, "capacity_bytes"), *speeds("caches", index)]
+        for index in range(len(description["caches"]))
+    ]
+    tlbs = [
+        [f"L{index + 1}"]
+        + [cell(form, "tlbs", index, key) for form, key in (("{}", "pages"), (size_text, "reach_bytes"))]
+        + [cell("{:g} ns", "tlbs", index, "miss_ns")]
+        for index in range(len(description.get("tlbs", [])))
+    ]
+    arithmetic = [[name, *(timing(name, operation) for operation in OPERATIONS)] for name in TYPES]
+    rest = [
+        ["line size", cell(size_text, "line_bytes")],
+        ["L1 ways", cell("{}", "l1_ways")],
+        ["last cache per thread, all cores busy", cell(size_text, "loaded_capacity_bytes")],
+        ["page size", cell(size_text, "page_bytes")],
+        ["clock", cell("{:g} GHz", "clock_ghz")],
+        ["fastest vectors", cell(lambda isa: isa or "unknown", "vector_isa")],
+        ["peak on doubles, one thread", cell("{:g} GFLOP/s", "peak_gflops")],
+        *([f"live {kind} values", cell("{}", "live_values", kind)] for kind in ("integer", "floating", "vector")),
+        ["usable cores", cell("{}", "cores")],
+        ["OpenMP fork", cell("{:g} ns", "fork_ns")],
+        ["OpenMP barrier", cell("{:g} ns", "barrier_ns")],
+    ]
+    every = [
+        Table(
+            ["cache", "capacity", "latency", "one thread", "all cores"], [*caches, ["memory", "-", *speeds("memory")]]
+        ),
+        Table(["TLB", "pages", "reach", "miss"], tlbs),
+        Table(["cycles: latency / issue", *OPERATIONS], arithmetic),
+        Table(["characteristic", "value"], rest),
+    ]
+    filled = (Table(table.heading, [row for row in table.rows if set(row[1:]) != {"-"}]) for table in every)
+    return [table for table in filled if table.rows]
+
+
+def as_text(description: Description) -> str:
+    blocks = [title(description)]
+    for table in tables(description):
+        widths = [max(map(len, column)) for column in zip(table.heading, *table.rows, strict=True)]
+        lines = [table.heading, ["-" * width for width in widths], *table.rows]
+        blocks.append("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    return "\n\n".join(filter(None, [*blocks, "\n".join(notes(description))])) + "\n"
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
