@@ -1,0 +1,1 @@
+"""The `pace` command. Each subcommand is a module with `configure(parser)` and `run(arguments) -> int`."""

@@ -1,0 +1,64 @@
+"""The entry point of `pace`."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pace.driver.environment import restore_locale
+from pace.driver.options import PlanRejected, UsageError
+from pace.driver.processes import StepFailed
+from pace.native import NativeError
+
+#: Each is the module of that name in this package. Only the one that runs is imported.
+SUBCOMMANDS = {
+    "plan": "print the optimization plan that pace-cc would follow for a file",
+    "doctor": "check the set-up and say how to mend it",
+    "cmake-dir": "print the folder to give CMake as PACE_DIR",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    restore_locale()
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = _top_parser().parse_args(words[:1]).subcommand
+    module = import_module(f"pace.cli.{name.replace('-', '_')}")
+    parser = argparse.ArgumentParser(prog=f"pace {name}", description=SUBCOMMANDS[name], allow_abbrev=False)
+    module.configure(parser)
+    try:
+        return int(module.run(_parse(parser, words[1:])))
+    except PlanRejected as error:
+        message = str(error)
+    except (UsageError, NativeError, StepFailed) as error:
+        message = f"pace {name}: error: {error}"
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    os.write(2, os.fsencode(message + "\n"))
+    return 1
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """A subcommand that sets a default for `compiler_arguments` gets there the words that it does not know."""
+    if parser.get_default("compiler_arguments") is None:
+        return parser.parse_args(words)
+    arguments, unknown = parser.parse_known_args(words)
+    arguments.compiler_arguments = unknown
+    return arguments
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print("pace", import_module("importlib.metadata").version("pace-compiler"))
+        parser.exit()
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pace", description="Tools around pace-cc, the loop-optimizing C compiler.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
+    subcommands = parser.add_subparsers(dest="subcommand", required=True, metavar="SUBCOMMAND")
+    for name, summary in SUBCOMMANDS.items():
+        subcommands.add_parser(name, help=summary)
+    return parser

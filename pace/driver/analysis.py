@@ -1,0 +1,93 @@
+"""From a promising preprocessed file to its `Outcome`, through the cache."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from pace.compiler.job import Job, Outcome, Verdict
+from pace.driver import cache, probe, processes, steps
+from pace.driver.command import Command
+from pace.driver.options import Options, PlanRejected, UsageError
+from pace.machine.store import DescriptionError, load_machine
+from pace.plan.errors import PlanError
+
+MAX_PLAN_BYTES = 16 << 20
+
+
+def make_job(command: Command, options: Options, source: str, text: str) -> tuple[Job, str]:
+    """The job, and a key that covers all that its outcome depends on."""
+    macros = processes.run_step("listing the predefined macros", steps.list_macros(command)).decode("latin-1")
+    try:
+        machine = load_machine(command.native, options.machine)
+    except DescriptionError as error:
+        raise UsageError(str(error)) from None
+    job = Job(
+        source=source,
+        text=text,
+        target=probe.derive_target(probe.parse_macros(macros), command.switches(), command.level),
+        machine=machine,
+        plan_name=options.plan or "",
+        plan_text=_read_plan(options.plan) if options.plan else "",
+        parallel=options.parallel,
+        thorough=options.thorough,
+        eager=options.eager,
+        trace=options.trace,
+    )
+    # A set prints in a different order in each process; the macros stand for the features.
+    settings = job._replace(text="", target=job.target._replace(features=frozenset()))
+    return job, cache.key(cache.installation(), macros, repr(settings), text)
+
+
+def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> Outcome:
+    if (stored := cache.load(key)) is not None:
+        return _decode(stored)
+    answer = processes.isolate(lambda: _optimize(job), meanwhile)
+    outcome = _decode(answer)
+    # A fault may not recur: memory may have been short.
+    if not any(verdict.failed for verdict in outcome.verdicts):
+        cache.store(key, answer)
+    return outcome
+
+
+def _optimize(job: Job) -> bytes:
+    answer: dict[str, object]
+    try:
+        from pace.compiler.unit import optimize
+
+        answer = {"outcome": optimize(job)}
+    except PlanError as error:
+        answer = {"plan_error": str(error)}
+    except Exception as error:
+        answer = {"fault": processes.describe_fault(error)}
+    sys.stderr.flush()
+    return json.dumps(answer).encode()
+
+
+def _decode(data: bytes) -> Outcome:
+    answer = json.loads(data)
+    if "plan_error" in answer:
+        raise PlanRejected(answer["plan_error"])
+    if "fault" in answer:
+        raise processes.StepFailed(answer["fault"])
+    outcome = Outcome(*_as_tuples(answer["outcome"]))
+    return outcome._replace(verdicts=tuple(Verdict(*fields) for fields in outcome.verdicts))
+
+
+def _as_tuples(items: list[Any]) -> tuple[Any, ...]:
+    return tuple(_as_tuples(item) if isinstance(item, list) else item for item in items)
+
+
+def _read_plan(path: str) -> str:
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read(MAX_PLAN_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read the plan {path}: {error.strerror}") from None
+    if len(data) > MAX_PLAN_BYTES:
+        raise UsageError(f"the plan {path} is larger than {MAX_PLAN_BYTES >> 20} MB")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        text = data.decode("utf-16", "replace")
+    else:
+        text = data.decode("utf-8-sig", "surrogateescape")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,51 @@
+"""Borrowing a job slot from make, so that `make -jN` runs at most N compilers."""
+
+import os
+import stat
+
+
+class Slot:
+    """Permission to run a second process."""
+
+    def __init__(self, descriptor: int | None = None, token: bytes = b"") -> None:
+        self._descriptor = descriptor
+        self._token = token
+
+    def release(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.write(descriptor, self._token)
+            os.close(descriptor)
+
+
+def borrow(makeflags: str) -> Slot | None:
+    """A slot, if one is free now. Without a jobserver there is one, unless make was told `-j1`."""
+    words = makeflags.partition(" -- ")[0].split()
+    servers = [word.partition("=")[2] for word in words if word.startswith(("--jobserver-auth=", "--jobserver-fds="))]
+    if not servers:
+        return None if "-j1" in words else Slot()
+    try:
+        path = _pipe_of(servers[-1])
+        if path is None:
+            return None
+        # Opening the pipe anew gives a descriptor that can be non-blocking without changing make's.
+        descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+    except (OSError, ValueError):
+        return None
+    try:
+        return Slot(descriptor, os.read(descriptor, 1))
+    except OSError:
+        os.close(descriptor)
+        return None
+
+
+def _pipe_of(server: str) -> str | None:
+    if server.startswith("fifo:"):
+        path = server.removeprefix("fifo:")
+    else:
+        # make closes the descriptors for most recipes, after which their numbers may mean other files.
+        reading, writing = map(int, server.split(","))
+        if not os.path.sameopenfile(reading, writing):
+            return None
+        path = f"/proc/self/fd/{reading}"
+    return path if stat.S_ISFIFO(os.stat(path).st_mode) else None

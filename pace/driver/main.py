@@ -1,0 +1,70 @@
+"""The entry point of `pace-cc`: decide at little cost whether there is anything to do."""
+
+import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`.
+import os
+import sys
+
+from pace.driver import environment, response
+from pace.driver.command import Command, refusal
+from pace.driver.options import Options, UsageError, separate
+from pace.native import NativeError
+
+
+def main() -> int:
+    _restore_signals()
+    environment.restore_locale()
+    try:
+        status = _run(sys.argv[1:])
+    except (UsageError, NativeError) as error:
+        os.write(2, os.fsencode(f"pace-cc: error: {error}\n"))
+        status = 1
+    if status < 0:
+        if -status != _signal.SIGKILL:
+            _signal.signal(-status, _signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+        return 128 - status
+    return status
+
+
+def _run(arguments: list[str]) -> int:
+    """Returns an exit status, or minus the signal to die of."""
+    native, given = environment.choose_native(arguments)
+    is_nested = environment.enter(native)
+    expanded = response.expand(given)
+    options, words = separate(expanded, os.environ.get("PACE_FLAGS", ""))
+    if is_nested:
+        options = Options()
+    # Response files reach the native compiler untouched, unless they hold options of PACE's.
+    _, untouched = separate(given, "")
+    if len(expanded) - len(words) != len(given) - len(untouched):
+        untouched = words
+    command = Command(native, words)
+    if options.parallel and not options.off and command.links:
+        from pace.driver.openmp import runtime_flags
+
+        runtime = runtime_flags(command)
+        untouched, command = [*untouched, *runtime], Command(native, [*words, *runtime])
+    original = response.fit(native, untouched)
+    if is_nested or not command.compiles:
+        return _become(original)
+    reason = "--pace-off was given" if options.off else refusal(command)
+    if reason and not options.reports and options.emit is None:
+        return _become(original)
+    from pace.driver.pipeline import build
+
+    return build(original, command, options, reason)
+
+
+def _restore_signals() -> None:
+    """Undo the interpreter's settings, which children would inherit."""
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(number, _signal.SIG_DFL)
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+
+
+def _become(command: list[str]) -> int:
+    try:
+        os.execv(command[0], command)
+    except OSError as error:
+        raise NativeError(f"cannot run the native compiler {command[0]}: {error.strerror}") from None

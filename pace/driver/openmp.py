@@ -1,0 +1,20 @@
+"""Linking the OpenMP runtime for `--pace-parallel`."""
+
+import os
+
+from pace.driver import flags, processes, response
+from pace.driver.command import Command
+
+
+def runtime_flags(command: Command) -> list[str]:
+    """The libraries that `-fopenmp` adds to a link. The flag itself would wake the pragmas in the user's sources."""
+    if any(flag.partition("=")[0] == "-fopenmp" for flag in command.switches()):
+        return []
+    without = _libraries(command)
+    return [word for word in _libraries(command, "-fopenmp") if word not in without]
+
+
+def _libraries(command: Command, *extra: str) -> list[str]:
+    _, _, jobs = processes.capture([*command.native, *command.words(flags.PLAIN), *extra, "-###", os.devnull])
+    words = [word for line in os.fsdecode(jobs).splitlines() if line.startswith(" ") for word in response.split(line)]
+    return [word for word in words if word.startswith(("-l", "-L"))]

@@ -1,0 +1,72 @@
+"""The `--pace-*` options."""
+
+from pace.driver import flags, response
+
+_SWITCHES = ("strict", "off", "parallel", "eager", "trace")
+_FILES = ("emit", "plan", "machine")
+
+
+class UsageError(Exception):
+    """A mistake of the user's. The message names it."""
+
+
+class PlanRejected(Exception):
+    """The plan has a syntax error. The message is a whole diagnostic line."""
+
+
+class Options:
+    #: `--pace-report`, and `--pace-report=FILE`.
+    remarks = False
+    report: str | None = None
+    emit: str | None = None
+    plan: str | None = None
+    machine: str | None = None
+    strict = False
+    off = False
+    parallel = False
+    eager = False
+    trace = False
+
+    @property
+    def reports(self) -> bool:
+        return self.remarks or self.report is not None
+
+    @property
+    def thorough(self) -> bool:
+        """Whether loops that a first glance rules out still matter: a report lists them, and a plan may name them."""
+        return self.reports or self.plan is not None
+
+
+def separate(arguments: list[str], pace_flags: str) -> tuple[Options, list[str]]:
+    """PACE's options, of which the command line's override those of PACE_FLAGS, and the native compiler's."""
+    options = Options()
+    for word in response.split(pace_flags):
+        if not word.startswith("--pace-"):
+            raise UsageError(f"PACE_FLAGS may hold only --pace-* options, not '{word}'")
+        _set(options, word, " in PACE_FLAGS")
+    rest = []
+    is_value = False
+    for word in arguments:
+        if word.startswith("--pace-") and not is_value:
+            _set(options, word, "")
+        else:
+            rest.append(word)
+        is_value = not is_value and word in flags.TAKES_VALUE
+    return options, rest
+
+
+def _set(options: Options, word: str, place: str) -> None:
+    name, equals, value = word.removeprefix("--pace-").partition("=")
+    if name == "report" and not equals:
+        options.remarks = True
+    elif name == "report" or name in _FILES:
+        if not value:
+            raise UsageError(f"'{word}'{place} needs a file name: write --pace-{name}=FILE")
+        setattr(options, name, value)
+    elif name in _SWITCHES:
+        if equals:
+            raise UsageError(f"'--pace-{name}'{place} takes no value")
+        setattr(options, name, True)
+    else:
+        known = ["report[=FILE]", *(f"{name}=FILE" for name in _FILES), *_SWITCHES]
+        raise UsageError(f"unknown option '{word}'{place}; the options are --pace-" + ", --pace-".join(known))

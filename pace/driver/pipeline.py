@@ -1,0 +1,134 @@
+"""A command that compiles C: the native compile first, then PACE's result in its place.
+
+The user's own command runs unchanged, so its messages, its status and its dependency files are the build's.
+"""
+
+import os
+import sys
+
+from pace.driver import processes
+from pace.driver.command import Command
+from pace.driver.options import Options, PlanRejected, UsageError
+from pace.driver.session import NativeFailed, Session
+from pace.driver.unit import Unit, analyse
+
+
+def build(original: list[str], command: Command, options: Options, refusal: str) -> int:
+    """Returns an exit status, or minus the signal to die of."""
+    _check_files(command, options)
+    session = Session()
+    processes.raise_on_signals()
+    try:
+        if any(source.words == ["-"] for source in command.sources):
+            _keep_stdin(session)
+        session.start_native(original)
+        units = [
+            Unit(source, refusal) if refusal else analyse(session, command, options, source)
+            for source in command.sources
+        ]
+        session.finish_native()
+        _deliver(session, original, command, options, units)
+        if not _complain(options, units):
+            return 0
+        status = 1
+    except NativeFailed as failure:
+        processes.stop_descendants()
+        return failure.status
+    except processes.Interrupted as interruption:
+        status = -interruption.signal
+    except PlanRejected as error:
+        status = _say(str(error))
+    except UsageError as error:
+        status = _say(f"pace-cc: error: {error}")
+    finally:
+        session.close()
+    # An output that stayed would look up to date to make.
+    processes.stop_descendants()
+    for output in filter(os.path.isfile, _outputs(command)):
+        os.unlink(output)
+    return status
+
+
+def _deliver(session: Session, original: list[str], command: Command, options: Options, units: list[Unit]) -> None:
+    if optimized := [unit for unit in units if unit.optimized_text is not None]:
+        from pace.driver.replace import replace_outputs
+
+        replace_outputs(session, original, command, optimized)
+    if inputs := [path for path in (options.plan, options.machine) if path and not units[0].refusal]:
+        from pace.driver.depfile import add_prerequisites
+
+        add_prerequisites(command, inputs)
+    if options.emit is not None:
+        from pace.driver.emit import readable_c
+
+        _write(options.emit, readable_c(session, command, units[0]).encode("latin-1"))
+    if options.reports:
+        from pace.driver import report
+
+        verdicts = [verdict for unit in units for verdict in report.verdicts_of(unit)]
+        if options.remarks:
+            for line in report.remarks(verdicts):
+                _say(line)
+        if options.report is not None:
+            _write(options.report, report.as_json(verdicts).encode())
+
+
+def _complain(options: Options, units: list[Unit]) -> bool:
+    """Print the plan's warnings and, under `--pace-strict`, PACE's own faults. True if the build must fail."""
+    faults = []
+    for unit in units:
+        if unit.fault:
+            faults.append((unit.name, unit.fault))
+        if unit.outcome is not None:
+            for warning in unit.outcome.warnings:
+                _say(warning)
+            faults += [(f"{v.file}:{v.line}:{v.column}", v.reason) for v in unit.outcome.verdicts if v.failed]
+    if options.strict:
+        for place, fault in faults:
+            _say(f"{place}: error: {fault} [--pace-strict]")
+    return options.strict and bool(faults)
+
+
+def _outputs(command: Command) -> set[str]:
+    """The files to delete after an error. A mistyped `-o` may name a source, or a link to something else."""
+    sources = {os.path.realpath(source.words[0]) for source in command.sources}
+    outputs = {command.output_of(source) for source in command.sources}
+    return {path for path in outputs if not os.path.islink(path) and os.path.realpath(path) not in sources}
+
+
+def _check_files(command: Command, options: Options) -> None:
+    """Refuse, before anything is written, a command on which PACE would overwrite a file that matters."""
+    if options.emit is not None and len(command.sources) > 1:
+        raise UsageError(f"--pace-emit takes one source at a time, and this command has {len(command.sources)}")
+    if options.emit is None and options.report is None:
+        return
+    taken = [options.plan, options.machine]
+    taken += [path for source in command.sources for path in (source.words[0], command.output_of(source))]
+    for flag, path in (("--pace-emit", options.emit), ("--pace-report", options.report)):
+        if path is None or (os.path.exists(path) and not os.path.isfile(path)):
+            continue
+        if any(other and os.path.realpath(other) == os.path.realpath(path) for other in taken):
+            raise UsageError(f"{flag}={path} would overwrite a file that this command reads or writes")
+        taken.append(path)
+
+
+def _keep_stdin(session: Session) -> None:
+    try:
+        session.stdin = session.write_scratch("stdin", sys.stdin.buffer.read() if sys.stdin else b"")
+    except OSError as error:
+        raise UsageError(f"cannot keep a copy of standard input: {error.strerror}") from None
+
+
+def _write(path: str, data: bytes) -> None:
+    from pace.home import write_atomically
+
+    try:
+        write_atomically(path, data)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _say(line: str) -> int:
+    # One write for each line, so that the lines of parallel compiles do not mix.
+    os.write(2, line.encode("utf-8", "surrogateescape") + b"\n")
+    return 1

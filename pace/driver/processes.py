@@ -1,0 +1,167 @@
+"""Children, and stopping them. `subprocess` would add a third to the cost of a file with nothing to gain."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+
+from pace.native import NativeError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+_STOP_SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP, _signal.SIGQUIT)
+#: With these set, gcc appends to a dependency file whenever it preprocesses.
+_DEPENDENCY_VARIABLES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
+
+
+class Interrupted(BaseException):
+    def __init__(self, signal: int) -> None:
+        self.signal = signal
+
+
+class StepFailed(Exception):
+    """A step that PACE added to the build went wrong."""
+
+
+def describe_fault(error: Exception) -> str:
+    """One line, with the place that a bug report needs."""
+    if isinstance(error, StepFailed):
+        return str(error)
+    place = ""
+    trace = error.__traceback__
+    while trace is not None:
+        place = f" ({os.path.basename(trace.tb_frame.f_code.co_filename)}:{trace.tb_lineno})"
+        trace = trace.tb_next
+    return f"{type(error).__name__}: {' '.join(str(error).split()):.500}{place}"
+
+
+def raise_on_signals() -> None:
+    def interrupt(signal: int, _frame: object) -> None:
+        _handle_signals(_signal.SIG_IGN)
+        raise Interrupted(signal)
+
+    _handle_signals(interrupt)
+
+
+def _handle_signals(handler: object) -> None:
+    for number in _STOP_SIGNALS:
+        if _signal.getsignal(number) != _signal.SIG_IGN:
+            _signal.signal(number, handler)
+
+
+def start(
+    command: Sequence[str],
+    stdin: str | None = None,
+    redirections: Sequence[tuple[int, int]] = (),
+    environ: Mapping[str, str] = os.environ,
+) -> int:
+    """`stdin` names a file. Each redirection is a descriptor of ours and the child's number for it."""
+    actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, ours, theirs) for ours, theirs in redirections]
+    if stdin is not None:
+        actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
+    try:
+        return os.posix_spawn(command[0], list(command), environ, file_actions=actions)
+    except OSError as error:
+        raise NativeError(f"cannot run the native compiler {command[0]}: {error.strerror}") from None
+
+
+def wait(child: int) -> int:
+    """Its exit status, or minus the signal that killed it."""
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def capture(command: Sequence[str], stdin: str | None = None) -> tuple[int, bytes, bytes]:
+    """Run a step that the user does not see. Returns its status, its output and its messages."""
+    import select
+
+    environ = {name: value for name, value in os.environ.items() if name not in _DEPENDENCY_VARIABLES}
+    (output, output_end), (messages, messages_end) = os.pipe(), os.pipe()
+    received: dict[int, list[bytes]] = {output: [], messages: []}
+    try:
+        try:
+            child = start(command, stdin or os.devnull, [(output_end, 1), (messages_end, 2)], environ)
+        finally:
+            os.close(output_end)
+            os.close(messages_end)
+        pending = [output, messages]
+        while pending:
+            for descriptor in select.select(pending, [], [])[0]:
+                received[descriptor].append(os.read(descriptor, 1 << 16))
+                if not received[descriptor][-1]:
+                    pending.remove(descriptor)
+    finally:
+        os.close(output)
+        os.close(messages)
+    return wait(child), b"".join(received[output]), b"".join(received[messages])
+
+
+def run_step(what: str, command: Sequence[str], stdin: str | None = None) -> bytes:
+    """The output of a step that must succeed."""
+    status, output, messages = capture(command, stdin)
+    if status:
+        lines = os.fsdecode(messages).splitlines()
+        cause = next((line for line in lines if "error" in line or "undefined" in line), f"status {status}")
+        raise StepFailed(f"{what} failed: {cause}")
+    return output
+
+
+def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
+    """Do `work` in a child, so that no crash in it can end the build."""
+    reading, writing = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            _handle_signals(_signal.SIG_DFL)
+            _signal.signal(_signal.SIGPIPE, _signal.SIG_IGN)
+            os.close(reading)
+            with open(writing, "wb") as answer:
+                answer.write(work())
+            os._exit(0)
+        finally:
+            os._exit(1)
+    os.close(writing)
+    with open(reading, "rb") as stream:
+        meanwhile()
+        result = stream.read()
+    if status := wait(child):
+        raise StepFailed(f"the optimizer died of signal {-status}" if status < 0 else "the optimizer gave no answer")
+    return result
+
+
+def stop_descendants() -> None:
+    """End every process below this one. A compiler's driver does not pass signals on to its own children."""
+    found: set[int] = set()
+    # A stopped process can start no other, so this finds them all.
+    while fresh := _children_of(found | {os.getpid()}) - found:
+        _send(fresh, _signal.SIGSTOP)
+        found |= fresh
+    _send(found, _signal.SIGTERM)
+    _send(found, _signal.SIGCONT)
+    try:
+        while True:
+            os.wait()
+    except ChildProcessError:
+        return
+
+
+def _children_of(parents: set[int]) -> set[int]:
+    children = set()
+    for name in filter(str.isdecimal, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stream:
+                fields = stream.read().rpartition(b")")[2].split()
+        except OSError:
+            continue
+        if fields and int(fields[1]) in parents:
+            children.add(int(name))
+    return children
+
+
+def _send(processes: set[int], signal: int) -> None:
+    for process in processes:
+        try:
+            os.kill(process, signal)
+        except OSError:
+            continue

@@ -1,0 +1,42 @@
+"""What happened to each nest, as remarks and as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from pace.compiler.job import Verdict
+from pace.driver.unit import Unit
+
+VERSION = 1
+
+
+def verdicts_of(unit: Unit) -> list[Verdict]:
+    """What is true of the object: after a fault no nest is optimized, whatever the optimizer said."""
+    verdicts = list(unit.outcome.verdicts) if unit.outcome else []
+    if unit.refusal:
+        return [Verdict(unit.name, 1, 1, "", "", "kept", unit.refusal)]
+    if not unit.fault:
+        return verdicts
+    reason = f"internal failure: {unit.fault}"
+    undone = [
+        verdict._replace(status="kept", reason=reason, transforms=(), failed=True)
+        if verdict.status == "optimized"
+        else verdict
+        for verdict in verdicts
+    ]
+    return undone or [Verdict(unit.name, 1, 1, "", "", "kept", reason, failed=True)]
+
+
+def remarks(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    for verdict in verdicts:
+        place = f"{verdict.file}:{verdict.line}:{verdict.column}"
+        subject = f"nest {verdict.nest}" if verdict.nest else "loop" if verdict.function else "file"
+        detail = ", ".join(verdict.transforms) if verdict.status == "optimized" else verdict.reason
+        yield f"{place}: remark: {subject} {verdict.status}" + (f": {detail}" if detail else "")
+        if verdict.advice:
+            yield f"{place}: note: {verdict.advice}"
+
+
+def as_json(verdicts: Sequence[Verdict]) -> str:
+    fields = ("file", "line", "column", "function", "nest", "status", "reason", "advice", "transforms", "failed")
+    regions = [{field: getattr(verdict, field) for field in fields} for verdict in verdicts]
+    return json.dumps({"version": VERSION, "regions": regions}, indent=2) + "\n"

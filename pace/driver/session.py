@@ -1,0 +1,62 @@
+"""What one run of `pace-cc` must give back however it ends: children, a job slot and scratch files."""
+
+import os
+
+from pace.driver import jobserver, processes
+
+
+class NativeFailed(BaseException):
+    """The user's own command failed, and has said why. No handler of PACE's faults may catch this."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+class Session:
+    def __init__(self) -> None:
+        #: A copy of standard input, if that is a source.
+        self.stdin: str | None = None
+        self._child: int | None = None
+        self._slot: jobserver.Slot | None = None
+        self._folders: list[str] = []
+
+    def start_native(self, command: list[str]) -> None:
+        """Run the user's own command, beside this process if there is a slot for it."""
+        self._slot = jobserver.borrow(os.environ.get("MAKEFLAGS", ""))
+        self._child = processes.start(command, self.stdin)
+        if self._slot is None:
+            self.finish_native()
+
+    def finish_native(self) -> None:
+        if self._child is None:
+            return
+        status = processes.wait(self._child)
+        self._child = None
+        if self._slot is not None:
+            self._slot.release()
+        if status:
+            raise NativeFailed(status)
+
+    def scratch(self, name: str) -> str:
+        """The path for a file of this name, alone in a private folder."""
+        places = [place for place in (os.environ.get("TMPDIR"), "/tmp", os.curdir) if place]
+        place = next((place for place in places if os.access(place, os.W_OK | os.X_OK)), os.curdir)
+        folder = os.path.abspath(os.path.join(place, f"pace-{os.urandom(8).hex()}"))
+        self._folders.append(folder)
+        os.mkdir(folder, 0o700)
+        return os.path.join(folder, name)
+
+    def write_scratch(self, name: str, data: bytes) -> str:
+        path = self.scratch(name)
+        with open(path, "wb") as stream:
+            stream.write(data)
+        return path
+
+    def close(self) -> None:
+        if self._slot is not None:
+            self._slot.release()
+        for folder in filter(os.path.isdir, self._folders):
+            for name in os.listdir(folder):
+                os.unlink(os.path.join(folder, name))
+            os.rmdir(folder)
+        self._folders.clear()

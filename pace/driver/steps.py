@@ -1,0 +1,37 @@
+"""The commands that PACE derives from the user's. None of them prints a warning or writes a dependency file."""
+
+from pace.driver import flags, response
+from pace.driver.command import Argument, Command
+
+
+def preprocess(command: Command, source: Argument, *extra: str) -> list[str]:
+    # `-gsplit-dwarf` turns debug information on in some compilers, and that adds a line marker.
+    debug = [flag for flag in command.words(flags.SIDE_FILES) if flag.startswith("-g")]
+    settings = [*command.words(flags.PLAIN, flags.PREPROCESSOR), *debug]
+    return response.fit(command.native, [*settings, *extra, "-w", "-E", "-x", "c", *source.words])
+
+
+def list_macros(command: Command) -> list[str]:
+    return response.fit(command.native, [*command.words(flags.PLAIN), "-w", "-E", "-dM", "-x", "c", "-"])
+
+
+def compile_settings(command: Command, extra: tuple[str, ...]) -> list[str]:
+    """The flags for preprocessed text. The user's macros and headers have had their effect on it."""
+    return [*command.words(flags.PLAIN, flags.SIDE_FILES), *extra, "-w", command.stage or "-c"]
+
+
+def compile_text(command: Command, settings: list[str], path: str, output: str) -> list[str]:
+    return response.fit(command.native, [*settings, "-x", "cpp-output", path, "-o", output])
+
+
+def link(command: Command, objects: dict[Argument, str]) -> list[str]:
+    """The user's link, with objects in the place of some sources."""
+    words = []
+    for argument in command.arguments:
+        if argument in objects:
+            words.append(objects[argument])
+        elif argument.language:
+            words += ["-x", "c", *argument.words, "-x", "none"]
+        elif argument.role not in (flags.DIAGNOSTIC, flags.DEPENDENCY, flags.LANGUAGE):
+            words += argument.words
+    return response.fit(command.native, [*words, "-w"])

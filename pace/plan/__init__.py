@@ -1,0 +1,1 @@
+"""The optimization plan and its language."""
