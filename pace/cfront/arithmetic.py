@@ -51,6 +51,15 @@ def unsupported(kind: Type) -> Unsupported:
     return Unsupported("a struct as a whole" if isinstance(kind, Record) else "an operand of an unexpected type")
 
 
+def _require_size(kind: Type) -> None:
+    while isinstance(kind, ArrayOf) and kind.extent is not None:
+        kind = kind.element
+    if isinstance(kind, Opaque):
+        raise Unsupported(kind.what)
+    if isinstance(kind, ArrayOf) or (isinstance(kind, Record) and kind.size is None):
+        raise Unsupported("an array of elements whose size is not certain")
+
+
 def scalar(expr: Expr) -> Expr:
     if not isinstance(expr.type, Int | Float | Pointer):
         raise unsupported(expr.type)
@@ -209,8 +218,7 @@ class Arithmetic:
             left, right = right, left
         if op not in ("+", "-") or not isinstance(left.type, Pointer):
             raise unsupported(left.type)
-        if isinstance(left.type.target, Opaque):
-            raise unsupported(left.type)
+        _require_size(left.type.target)
         base = convert(left, Pointer(BYTE)) if isinstance(left.type.target, Void) else left
         if op == "-" and isinstance(right.type, Pointer):
             return Binary(op, base, convert(right, base.type), self.difference)

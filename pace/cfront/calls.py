@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import islice
 
-from pycparser import c_ast
+from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.arithmetic import complex_of, convert, promote, select, unsupported
 from pace.cfront.context import Context

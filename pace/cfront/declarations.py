@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pycparser import c_ast
+from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.addresses import Addresses
 from pace.cfront.context import Context
@@ -15,7 +15,7 @@ from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.scope import Callee, Entity, Signature, Typedef, Unknown, Variable
 from pace.cfront.typer import attributes, specifier
 from pace.ir.expr import Var
-from pace.ir.source import Declare, Declined, Foreign, Store
+from pace.ir.source import Declare, Declined, Foreign, Statement, Store
 from pace.ir.types import ArrayOf, Float, Int, Opaque, Pointer, Record, Symbol, Type, Void
 
 _JUMPS = frozenset({"goto", "return", "break", "continue", "case"})
@@ -68,18 +68,19 @@ class Declarations:
         if isinstance(node, c_ast.EllipsisParam):
             return None
         kind: Type = Opaque("a parameter whose type PACE does not understand")
-        with or_foreign(context, head):
+        with context.apart() as made, or_foreign(context, head):
             kind = self._layouts.complete(self._expressions.typer.parameter(node))
+        context.block += made
         if isinstance(kind, Void):
             return None
         symbol = Symbol(node.name or "unnamed", kind)
         if not node.name:
             return symbol
         if not isinstance(kind, Record) and not self._addresses.taken(node.name, 0, context.tokens.count):
-            self._bind(Variable(symbol, False))
+            self._bind(Variable(symbol, False), made)
             return symbol
         local = Symbol(node.name, kind)
-        self._bind(Variable(local, True))
+        self._bind(Variable(local, True), made)
         context.block.append(Declare(local, context.location))
         if isinstance(kind, Int | Float | Pointer):
             context.block.append(Store(place(local), Var(symbol), context.location))
@@ -114,8 +115,9 @@ class Declarations:
     def _declarator(self, node: Node, where: range, taken: Callable[[str], bool]) -> None:
         context, name = self._context, node.name
         kind: Type | Signature = Opaque(f"{name}, whose type PACE does not understand")
-        with or_foreign(context, where):
+        with context.apart() as made, or_foreign(context, where):
             kind = self._type(node)
+        context.block += made
         if not name:
             return
         if isinstance(node, c_ast.Typedef):
@@ -136,9 +138,12 @@ class Declarations:
             linked = None if isinstance(kind, Opaque) else self._file.lookup(name)
             context.bind(name, linked if isinstance(linked, Variable) else Unknown(f"the external variable {name}"))
         elif "static" in node.storage:
-            self._bind(Variable(Symbol(name, kind), True, fixed_value(self._expressions, node, kind)), automatic=False)
+            value = fixed_value(self._expressions, node, kind)
+            self._bind(Variable(Symbol(name, kind), True, value), made, automatic=False)
         else:
-            self._local(node, Variable(Symbol(name, kind), isinstance(kind, ArrayOf | Record) or taken(name)))
+            variable = Variable(Symbol(name, kind), isinstance(kind, ArrayOf | Record) or taken(name))
+            self._bind(variable, made)
+            self._local(node, variable)
 
     def _type(self, node: Node) -> Type | Signature:
         expressions, base = self._expressions, specifier(node)
@@ -157,7 +162,6 @@ class Declarations:
 
     def _local(self, node: Node, variable: Variable) -> None:
         context, symbol = self._context, variable.symbol
-        self._bind(variable)
         context.block.append(Declare(symbol, context.location))
         if where := initializer(node):
             with or_foreign(context, where, symbol):
@@ -167,7 +171,8 @@ class Declarations:
         elif isinstance(symbol.type, Opaque):
             context.block.append(Foreign(symbol.type.what, frozenset({symbol}), context.location))
 
-    def _bind(self, variable: Variable, *, automatic: bool = True) -> None:
+    def _bind(self, variable: Variable, made: list[Statement], *, automatic: bool = True) -> None:
+        """`made` are the statements that working out its type gave."""
         symbol = variable.symbol
         self._context.bind(symbol.name, variable)
         self._context.spellings[symbol] = symbol.name
@@ -182,9 +187,9 @@ class Declarations:
                 ratio = f"sizeof {text} / sizeof *{text}"
                 size, _ = self._layouts.measure(kind.element) or (0, 0)
                 spelling = f"({ratio})" if size else f"(sizeof *{text} ? {ratio} : 0)"
-                # Only the declaration that made the extent is in scope wherever the extent is.
-                if any(isinstance(made, Declare) and made.symbol is kind.extent for made in self._context.block[-32:]):
-                    self._extents.setdefault(kind.extent, (spelling, variable))
+                # Only the declarator that made the extent is in scope wherever the extent is.
+                if any(isinstance(one, Declare) and one.symbol is kind.extent for one in made):
+                    self._extents[kind.extent] = (spelling, variable)
             kind, text = kind.element, f"*{text}"
 
     def spellings(self) -> dict[Symbol, str]:

@@ -5,7 +5,7 @@ An lvalue is a `Var` or a `Load`. Only here may a `Load` have an array or a stru
 
 from collections.abc import Callable
 
-from pycparser import c_ast
+from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.aggregates import copy, member
 from pace.cfront.arithmetic import BOOL, common_type, constant, convert, promote, scalar, select, truth, unsupported
@@ -209,7 +209,8 @@ class Expressions:
         result = context.temporary(INT)
         full = (*effects, Store(result, truth(right), context.location))
         short = (Store(result, Const(int(node.op == "||"), INT), context.location),)
-        context.block.append(If(left, *((short, full) if node.op == "||" else (full, short)), context.location))
+        then, otherwise = (short, full) if node.op == "||" else (full, short)
+        context.block.append(If(left, then, otherwise, context.location))
         return result
 
     def _conditional(self, node: Node, wanted: bool) -> Expr:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from pycparser import c_ast
+from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.arithmetic import Arithmetic
 from pace.cfront.context import Context, Environment

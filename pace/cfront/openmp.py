@@ -23,7 +23,8 @@ _KNOWN_LOOPS = ("for", "simd", "for simd", "parallel for", "parallel for simd")
 _REGIONS = {"parallel", "sections", "section", "single", "master", "masked", "critical", "task", "taskgroup", "scope"}
 _STANDALONE = re.compile(
     r"omp (barrier|taskwait|taskyield|flush|cancel|depobj|scan|threadprivate|declare|error|nothing|interop|allocate\b"
-    r"|target (update|enter|exit)|ordered .*(depend|doacross))|acc (update|wait|enter|exit|declare|cache|init|set|shutdown)"
+    r"|target (update|enter|exit)|ordered .*(depend|doacross))"
+    r"|acc (update|wait|enter|exit|declare|cache|init|set|shutdown)"
 )
 _UNRECORDED = {"shared", "simdlen", "safelen", "aligned", "proc_bind", "nowait"}
 _REDUCTIONS = {"+", "-", "*", "&", "|", "^", "&&", "||", "min", "max"}

@@ -10,8 +10,8 @@ A token's index travels as its line number. What pycparser should not see is rew
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pycparser.c_lexer import CLexer, Token
-from pycparser.c_parser import CParser, ParseError
+from pycparser.c_lexer import CLexer, Token  # type: ignore[import-untyped, unused-ignore]
+from pycparser.c_parser import CParser, ParseError  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.tokens import BASIC_TYPES, KEYWORDS, QUALIFIERS, Tokens, is_name
 
@@ -30,11 +30,11 @@ class Unsupported(Exception):
 
 
 #: Attributes that change neither a type, nor a layout, nor what the code computes.
-_HARMLESS_NAMES = """access alloc_align alloc_size always_inline artificial assume_aligned availability cold common const
-    constructor deprecated destructor error externally_visible fallthrough flatten format format_arg hot leaf likely
-    malloc maybe_unused no_icf no_instrument_function no_reorder noclone nocommon nodebug nodiscard noescape noinline
-    noipa nonnull nonstring noplt noreturn Noreturn nothrow pure reproducible retain returns_nonnull sentinel simd
-    unavailable uninitialized unlikely unsequenced unused used visibility warn_unused_result warning"""
+_HARMLESS_NAMES = """access alloc_align alloc_size always_inline artificial assume_aligned availability cold common
+    const constructor deprecated destructor error externally_visible fallthrough flatten format format_arg hot leaf
+    likely malloc maybe_unused no_icf no_instrument_function no_reorder noclone nocommon nodebug nodiscard noescape
+    noinline noipa nonnull nonstring noplt noreturn Noreturn nothrow pure reproducible retain returns_nonnull sentinel
+    simd unavailable uninitialized unlikely unsequenced unused used visibility warn_unused_result warning"""
 _HARMLESS = frozenset(_HARMLESS_NAMES.split())
 _PUNCTUATION = """... ELLIPSIS <<= LSHIFTEQUAL >>= RSHIFTEQUAL ++ PLUSPLUS -- MINUSMINUS -> ARROW && LAND || LOR
     << LSHIFT >> RSHIFT <= LE >= GE == EQ != NE *= TIMESEQUAL /= DIVEQUAL %= MODEQUAL += PLUSEQUAL -= MINUSEQUAL
@@ -54,7 +54,7 @@ _SPECIAL_FORMS = frozenset(
 )
 
 
-class _Feed(CLexer):
+class _Feed(CLexer):  # type: ignore[misc, unused-ignore]
     """A lexer that replays prepared tokens."""
 
     pending: Iterator[Token]

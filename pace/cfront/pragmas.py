@@ -73,7 +73,7 @@ class Pragmas:
             self._local.append((offset, " ".join(_NAMES.findall(text)[:3])))
 
     def governing(self, lead: int, start: int, end: int) -> str:
-        """A pragma that changes how the text from `start` to `end` is compiled, or "". Its own pragmas start at `lead`."""
+        """A pragma that changes how a declaration is compiled, or "". The pragmas before it start at `lead`."""
         states = self._in_force[bisect_left(self._offsets, start) - 1 : bisect_left(self._offsets, end)]
         local = self._local[bisect_left(self._local, (lead, "")) : bisect_left(self._local, (end, ""))]
         return next(filter(None, [*states, *(text for _, text in local)]), "")

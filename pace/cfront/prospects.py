@@ -3,14 +3,34 @@
 import re
 from typing import NamedTuple
 
-from pace.cfront.lexicon import DIGRAPHS, INERT, NAME, NOT_FUNCTIONS, NUMBER, partners
+from pace.cfront.lexicon import (
+    CHARACTER,
+    COMMENT,
+    DIGRAPHS,
+    DIRECTIVE,
+    LETTER,
+    NAME,
+    NOT_FUNCTIONS,
+    NUMBER,
+    STRING,
+    partners,
+)
 
 #: The library functions that a nest may call. `pace.ir.libm` is too dear to import here; a test keeps the two in step.
 _REAL = """fabs floor ceil trunc round rint nearbyint cbrt tanh atan asinh erf fmin fmax copysign sqrt sin cos tan asin
     acos acosh exp exp2 expm1 sinh cosh erfc log log2 log10 log1p atanh hypot atan2 fmod pow fma creal cimag"""
 LIBRARY = frozenset({"abs", "labs", "llabs"}).union(name + suffix for name in _REAL.split() for suffix in ("", "f"))
 
-_WORD = re.compile(rf"{NAME}|{NUMBER}|->|<%|%>|<:|:>|{INERT}|\S", re.ASCII)
+_WORD = re.compile(
+    rf"\s*(?:([()]|{NAME}|{NUMBER}|->|<%|%>|<:|:>|{STRING}|{CHARACTER}|[^\s#/]|/(?![*/]))|{DIRECTIVE}|{COMMENT}|\Z)",
+    re.ASCII,
+)
+#: What may start a counted loop: not `for (;;)`, `while (0)` or `while (1)`.
+_COUNTED = re.compile(
+    rf"(?:for(?<!{LETTER}for)|while(?<!{LETTER}while))(?!{LETTER}|\s*\(\s*(?:;\s*;|[01])\s*\))", re.ASCII
+)
+_BRACKET = re.compile(rf"\(|\)|\{{|\}}|;|<%|%>|{STRING}|{CHARACTER}|{DIRECTIVE}|{COMMENT}")
+_GOES_ON = re.compile(rf"(?:\s|{DIRECTIVE}\n)*(?:else|while)\b", re.ASCII)
 _NAME = re.compile(NAME, re.ASCII)
 _CALLED = re.compile(rf"(?<![\w$])({NAME})\s*[()]", re.ASCII)
 _HOPELESS = frozenset({"goto", "switch", "break", "asm", "__asm", "__asm__"})
@@ -23,8 +43,7 @@ _CALL_DEPTH = 8
 
 def words_of(text: str, start: int, end: int) -> list[str]:
     """Rough tokens: most operators come apart into their characters."""
-    found = (match.group() for match in _WORD.finditer(text, start, end))
-    return [DIGRAPHS.get(word, word) for word in found if word[0] != "#" and word[:2] not in ("/*", "//")]
+    return [DIGRAPHS.get(word, word) for word in _WORD.findall(text, start, end) if word]
 
 
 class _Traits(NamedTuple):
@@ -43,19 +62,44 @@ _PLAIN, _BARRIER, _ACCESS = _Traits(), _Traits(hopeless=True), _Traits(memory=Tr
 
 
 class Prospects:
-    def __init__(self, text: str, bodies: dict[str, tuple[int, int, int]]) -> None:
-        """`bodies` gives each function's braces and its number of loops."""
+    def __init__(self, text: str, bodies: dict[str, tuple[int, int]]) -> None:
+        """`bodies` gives the offsets of each function's braces."""
         self._text = text
         self._bodies = bodies
         self._callees: dict[str, _Traits] = {}
+        self._looping: dict[str, bool] = {}
 
     def promising(self, name: str) -> bool:
-        start, end, loops = self._bodies[name]
-        if loops == 1:
-            called = self._bodies.keys() & _CALLED.findall(self._text, start, end)
-            if not any(self._callee(callee, 0).depth for callee in sorted(called)):
-                return False
-        return self._survey(words_of(self._text, start, end), 0)[1]
+        position, end = self._bodies[name]
+        while loop := _COUNTED.search(self._text, position, end):
+            position = self._statement_end(loop.start(), end)
+            nested = _COUNTED.search(self._text, loop.end(), position) or self._calls_loop(loop.end(), position, 0)
+            if nested and self._survey(words_of(self._text, loop.start(), position), 0)[1]:
+                return True
+        return False
+
+    def _statement_end(self, start: int, end: int) -> int:
+        """An offset at or after the end of the statement that starts here. It lets most of a function go unread."""
+        depth = 0
+        for match in _BRACKET.finditer(self._text, start, end):
+            mark = DIGRAPHS.get(match.group(), match.group())
+            depth += (mark in ("(", "{")) - (mark in (")", "}"))
+            if depth <= 0 and mark in (";", "}") and not _GOES_ON.match(self._text, match.end(), end):
+                return match.end()
+        return end
+
+    def _calls_loop(self, start: int, end: int, level: int) -> bool:
+        """Whether the text names a small function that has a loop, or calls one that has."""
+        for name in sorted(self._bodies.keys() & _CALLED.findall(self._text, start, end)):
+            if name not in self._looping and level <= _CALL_DEPTH:
+                self._looping[name] = False
+                first, last = self._bodies[name]
+                self._looping[name] = last - first <= _SMALL_TEXT and bool(
+                    _COUNTED.search(self._text, first, last) or self._calls_loop(first, last, level + 1)
+                )
+            if self._looping.get(name):
+                return True
+        return False
 
     def _callee(self, name: str, level: int) -> _Traits:
         if name not in self._bodies:
@@ -64,14 +108,14 @@ class Prospects:
             if level > _CALL_DEPTH:
                 return _BARRIER
             self._callees[name] = _BARRIER  # This stands if the function is recursive or large.
-            start, end, _ = self._bodies[name]
+            start, end = self._bodies[name]
             if end - start <= _SMALL_TEXT and len(words := words_of(self._text, start, end)) <= _SMALL_TOKENS:
                 traits = self._survey(words, level + 1)[0]
                 self._callees[name] = _BARRIER if traits.hopeless else traits
         return self._callees[name]
 
     def _survey(self, words: list[str], level: int) -> tuple[_Traits, bool]:
-        """The traits of a function's body, and whether it has a promising nest."""
+        """The traits of some statements, and whether they have a promising nest."""
         count = len(words)
         words = words + [";"] * 8
         loops = _loops(words, count)
@@ -88,6 +132,8 @@ class Prospects:
             if index in loops:
                 around.append((*loops[index], current))
                 current = _PLAIN
+            elif current.hopeless:
+                continue
             elif word in _HOPELESS or (word == "return" and around):
                 current = current.join(_BARRIER)
             elif word in ("[", "->") or (word == "*" and words[index - 1] in _BEFORE_DEREFERENCE):
@@ -105,7 +151,7 @@ def _loops(words: list[str], count: int) -> dict[int, tuple[int, bool]]:
     """Each loop's first word, to its end and whether it may be counted. `do ... while (0)` is no loop."""
     partner = partners(words)
     ends: dict[int, int] = {}
-    loops = {}
+    loops: dict[int, tuple[int, bool]] = {}
 
     def end_of(index: int) -> int:
         if index < count and words[index] == "{":

@@ -50,7 +50,7 @@ _OLD_STYLE_REACH = 128
 def skim(text: str) -> Outline:
     scan = _Scan(text)
     scan.run()
-    prospects = Prospects(text, {found.name: (found.body, found.end, found.loops) for found in scan.functions})
+    prospects = Prospects(text, {found.name: (found.body, found.end) for found in scan.functions})
     functions = tuple(
         found._replace(promising=True) if found.loops and prospects.promising(found.name) else found
         for found in scan.functions

@@ -152,8 +152,8 @@ class Statements:
             return {"if": self._if, "do": self._do, "switch": self._switch}[word](index)
         if word == "}":
             return index
-        if after := self._label(index):
-            return self._statement(after)
+        if labelled := self._label(index):
+            return self._statement(labelled)
         if word != "__asm" and (after := self._tokens.after_annotations(index)) > index:
             if "omp" in self._words[index:after] or self._words[after] in ("for", "while"):
                 raise Declined("a statement has an attribute that PACE does not know", context.location)
@@ -308,7 +308,8 @@ class Statements:
         ]
         mentions = named.union(context.mentions(words), *(context.mentions(one.tokens.words) for one in inner))
         if directive.kind == "region":
-            mentions -= context.mentions(directive.listed("private"))
+            private = directive.listed("private")
+            mentions -= context.mentions([name for name in private if directive.tokens.words.count(name) == 1])
             context.block.append(Foreign(directive.what, mentions, location, (body,), _jumps((body,))))
         else:
             context.block.append(Foreign(directive.what, mentions, location, jumps=may_jump(words)))

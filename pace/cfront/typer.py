@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from pycparser import c_ast
+from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.arithmetic import UNSIGNED, constant, convert
 from pace.cfront.context import Context
@@ -146,7 +146,8 @@ class Typer:
         return tuple(kind for kind in kinds if not isinstance(kind, Void))
 
     def _offset(self, node: Node) -> int:
-        return self._context.tokens.spans[node.coord.line][0]
+        index: int = node.coord.line
+        return self._context.tokens.spans[index][0]
 
     def _record(self, node: Node, doubtful: bool) -> Type:
         scope, in_function = self._context.scope, bool(self._context.function)

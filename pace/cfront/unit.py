@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from itertools import count
 
-from pycparser import c_ast
+from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront import limits
 from pace.cfront.context import Context
