@@ -16,7 +16,6 @@ from pace.native import NativeError
 SUBCOMMANDS = {
     "plan": "print the optimization plan that pace-cc would follow for a file",
     "doctor": "check the set-up and say how to mend it",
-    "cmake-dir": "print the folder to give CMake as PACE_DIR",
 }
 
 
@@ -25,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     restore_locale()
     words = list(sys.argv[1:] if argv is None else argv)
     name = _top_parser().parse_args(words[:1]).subcommand
-    module = import_module(f"pace.cli.{name.replace('-', '_')}")
+    module = import_module(f"pace.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"pace {name}", description=SUBCOMMANDS[name], allow_abbrev=False)
     module.configure(parser)
     try:

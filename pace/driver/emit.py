@@ -37,7 +37,7 @@ class _Fold:
 def readable_c(session: Session, command: Command, unit: Unit) -> str:
     """The result is Latin-1 that stands for bytes, as the preprocessed text is."""
     if unit.text is not None:
-        text = unit.outcome.readable if unit.outcome and unit.optimized_text is not None else unit.text
+        text = unit.outcome.readable if unit.outcome and unit.is_optimized else unit.text
         try:
             listing = steps.preprocess(command, unit.source, "-dI", "-dD")
             return fold(text, processes.run_step("listing the includes", listing, session.stdin).decode("latin-1"))

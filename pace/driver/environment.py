@@ -26,6 +26,8 @@ def restore_locale() -> None:
 
 def choose_native(arguments: list[str]) -> tuple[list[str], list[str]]:
     """The programs that make up the native compiler, and their arguments, those from PACE_CC first."""
+    leading = next((index for index, word in enumerate(arguments) if not word.startswith("--pace-")), len(arguments))
+    options, arguments = arguments[:leading], arguments[leading:]
     while arguments and (program := _named_program(arguments[0])):
         if not is_wrapper(program):
             words = [program, *arguments[1:]]
@@ -36,7 +38,7 @@ def choose_native(arguments: list[str]) -> tuple[list[str], list[str]]:
     count = 1
     while count < len(words) and os.path.basename(words[count - 1]) in _LAUNCHERS and _named_program(words[count]):
         count += 1
-    return _past_callers(words[:count]), words[count:]
+    return _past_callers(words[:count]), [*options, *words[count:]]
 
 
 def enter(native: list[str]) -> bool:

@@ -10,7 +10,7 @@ from pace.driver.options import Options, UsageError, separate
 from pace.native import NativeError
 
 
-def main() -> int:
+def main() -> None:
     _restore_signals()
     environment.restore_locale()
     try:
@@ -22,8 +22,9 @@ def main() -> int:
         if -status != _signal.SIGKILL:
             _signal.signal(-status, _signal.SIG_DFL)
         os.kill(os.getpid(), -status)
-        return 128 - status
-    return status
+        status = 128 - status
+    # Nothing is buffered, and taking the interpreter apart costs a third of starting it.
+    os._exit(status)
 
 
 def _run(arguments: list[str]) -> int:

@@ -50,7 +50,7 @@ def build(original: list[str], command: Command, options: Options, refusal: str)
 
 
 def _deliver(session: Session, original: list[str], command: Command, options: Options, units: list[Unit]) -> None:
-    if optimized := [unit for unit in units if unit.optimized_text is not None]:
+    if optimized := [unit for unit in units if unit.is_optimized]:
         from pace.driver.replace import replace_outputs
 
         replace_outputs(session, original, command, optimized)

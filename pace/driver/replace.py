@@ -2,14 +2,10 @@
 
 import os
 
-from pace.driver import cache, flags, processes, steps
+from pace.driver import cache, keys, processes, steps
 from pace.driver.command import Command, stem
 from pace.driver.session import NativeFailed, Session
 from pace.driver.unit import Unit
-from pace.native import compiler_identity
-
-#: Variables that change what the compiler makes of preprocessed text.
-_VARIABLES = ("PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS", "SOURCE_DATE_EPOCH")
 
 
 def replace_outputs(session: Session, original: list[str], command: Command, units: list[Unit]) -> None:
@@ -36,25 +32,25 @@ def replace_outputs(session: Session, original: list[str], command: Command, uni
 
 
 def _compile(session: Session, command: Command, unit: Unit, output: str) -> None:
-    assert unit.outcome is not None and unit.outcome.text is not None
-    text = unit.outcome.text
-    settings = steps.compile_settings(command, unit.outcome.flags)
-    # The assembler's own includes are inputs that the key does not cover.
-    is_cacheable = not command.having(flags.SIDE_FILES) and ".incbin" not in text and ".include" not in text
-    key = _object_key(command, unit, settings, text)
-    if is_cacheable and (stored := cache.load(key)) is not None:
-        with open(output, "wb") as stream:
-            stream.write(stored)
+    if unit.cached_object is not None:
+        _write(output, unit.cached_object)
         return
-    path = session.write_scratch(stem(unit.source) + ".i", text.encode("latin-1"))
-    processes.run_step("compiling the generated C", steps.compile_text(command, settings, path, output))
-    if is_cacheable and os.path.isfile(output):
+    assert unit.outcome is not None and unit.outcome.text is not None
+    text, extra_flags = unit.outcome.text, unit.outcome.flags
+    key = keys.object_key(command, unit.outcome_key, text, extra_flags)
+    if key and (stored := cache.load(key)) is not None:
+        _write(output, stored)
+    else:
+        path = session.write_scratch(stem(unit.source) + ".i", text.encode("latin-1"))
+        processes.run_step("compiling the generated C", steps.compile_text(command, extra_flags, path, output))
+        if not key or not os.path.isfile(output):
+            return
         with open(output, "rb") as result:
             cache.store(key, result.read())
+    if unit.shortcut:
+        cache.store(unit.shortcut, key.encode())
 
 
-def _object_key(command: Command, unit: Unit, settings: list[str], text: str) -> str:
-    has_debug = any(flag.startswith(("-g", "-flto")) for flag in settings)
-    place = [os.getcwd(), os.environ.get("PWD", "")] if has_debug else []
-    variables = [os.environ.get(name, "") for name in _VARIABLES]
-    return cache.key(unit.key, text, compiler_identity(command.native), *variables, *place, *settings)
+def _write(output: str, data: bytes) -> None:
+    with open(output, "wb") as stream:
+        stream.write(data)

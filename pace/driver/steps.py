@@ -3,6 +3,8 @@
 from pace.driver import flags, response
 from pace.driver.command import Argument, Command
 
+LIST_MACROS = ("-w", "-E", "-dM", "-x", "c", "-")
+
 
 def preprocess(command: Command, source: Argument, *extra: str) -> list[str]:
     # `-gsplit-dwarf` turns debug information on in some compilers, and that adds a line marker.
@@ -12,7 +14,7 @@ def preprocess(command: Command, source: Argument, *extra: str) -> list[str]:
 
 
 def list_macros(command: Command) -> list[str]:
-    return response.fit(command.native, [*command.words(flags.PLAIN), "-w", "-E", "-dM", "-x", "c", "-"])
+    return response.fit(command.native, [*command.words(flags.PLAIN), *LIST_MACROS])
 
 
 def compile_settings(command: Command, extra: tuple[str, ...]) -> list[str]:
@@ -20,7 +22,8 @@ def compile_settings(command: Command, extra: tuple[str, ...]) -> list[str]:
     return [*command.words(flags.PLAIN, flags.SIDE_FILES), *extra, "-w", command.stage or "-c"]
 
 
-def compile_text(command: Command, settings: list[str], path: str, output: str) -> list[str]:
+def compile_text(command: Command, extra: tuple[str, ...], path: str, output: str) -> list[str]:
+    settings = compile_settings(command, extra)
     return response.fit(command.native, [*settings, "-x", "cpp-output", path, "-o", output])
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pace.driver import processes, steps
+from pace.driver import cache, keys, processes, steps
 from pace.driver.command import Argument, Command
 from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.session import Session
@@ -10,6 +10,8 @@ from pace.driver.session import Session
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pace.compiler.job import Outcome
+
+_NOTHING_TO_GAIN = b"native"
 
 
 class Unit:
@@ -23,12 +25,15 @@ class Unit:
         #: The preprocessed text.
         self.text: str | None = None
         self.outcome: Outcome | None = None
-        #: The outcome's key in the cache.
-        self.key = ""
+        self.outcome_key = ""
+        #: The key under which to note the way to the object, and the object that it led to.
+        self.shortcut: str | None = None
+        self.cached_object: bytes | None = None
 
     @property
-    def optimized_text(self) -> str | None:
-        return self.outcome.text if self.outcome and not self.fault else None
+    def is_optimized(self) -> bool:
+        has_text = self.outcome is not None and self.outcome.text is not None
+        return not self.fault and (has_text or self.cached_object is not None)
 
 
 def analyse(session: Session, command: Command, options: Options, source: Argument) -> Unit:
@@ -37,11 +42,19 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
     try:
         preprocessed = processes.run_step("preprocessing", steps.preprocess(command, source), session.stdin)
         unit.text = preprocessed.decode("latin-1")
+        shortcut = keys.shortcut_key(command, options, unit.name, unit.text)
+        if shortcut and _follow(shortcut, unit):
+            return unit
         if options.thorough or options.eager or options.machine or _is_promising(unit.text):
             from pace.driver import analysis
 
-            job, unit.key = analysis.make_job(command, options, unit.name, unit.text)
-            unit.outcome = analysis.outcome_of(job, unit.key, session.finish_native)
+            job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text)
+            unit.outcome = outcome = analysis.outcome_of(job, unit.outcome_key, session.finish_native)
+            # A shortcut would lose these messages.
+            if not outcome.warnings and not any(verdict.failed for verdict in outcome.verdicts):
+                unit.shortcut = shortcut
+            if unit.shortcut and outcome.text is None:
+                cache.store(unit.shortcut, _NOTHING_TO_GAIN)
     except (UsageError, PlanRejected):
         raise
     except Exception as error:
@@ -49,9 +62,14 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
     return unit
 
 
+def _follow(shortcut: str, unit: Unit) -> bool:
+    object_key = cache.load(shortcut)
+    if object_key and object_key != _NOTHING_TO_GAIN:
+        unit.cached_object = cache.load(object_key.decode())
+    return object_key == _NOTHING_TO_GAIN or unit.cached_object is not None
+
+
 def _is_promising(text: str) -> bool:
-    if "for" not in text and "while" not in text:
-        return False
     from pace.cfront.skim import skim
 
     return any(function.promising for function in skim(text).functions)
