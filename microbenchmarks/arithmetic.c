@@ -77,18 +77,19 @@ enum { LAPS = 1024, TRIALS = 24 };
 ALL(DEFINE)
 KERNEL(cycle, uintptr_t, INTEGER, add, DEPENDENT, 1, 3, 0)
 
+/* The clock changes with load and heat, so it is sampled in turn with each kernel, and just as often. */
 static void report(const char *name, double (*kernel)(void)) {
     const int64_t deadline = now_ns() + 1000000;
-    double best = kernel();
-    for (int trial = 1; trial < TRIALS && now_ns() < deadline; trial++)
+    double best = kernel(), best_cycle = cycle();
+    for (int trial = 1; trial < TRIALS && now_ns() < deadline; trial++) {
         best = least(best, kernel());
-    printf("%s %g\n", name, best);
+        best_cycle = least(best_cycle, cycle());
+    }
+    printf("%s %g\n%s.cycle %g\n", name, best, name, best_cycle);
 }
 
-/* The clock is sampled beside every kernel, because it changes with load and heat. */
-#define REPORT(name, type, CLASS, operation, ...)                             \
-    report("cycle", cycle);                                                   \
-    report(#name "." #operation ".latency", name##_##operation##_latency);    \
+#define REPORT(name, type, CLASS, operation, ...)                          \
+    report(#name "." #operation ".latency", name##_##operation##_latency); \
     report(#name "." #operation ".issue", name##_##operation##_issue);
 
 int main(void) {

@@ -1,7 +1,7 @@
 """What each experiment's readings say. A function returns None, or nothing, where they say nothing clear."""
 
 from pace.characterize.readings import Readings
-from pace.characterize.steps import Curve, Step, find_jump, find_levels, reach
+from pace.characterize.steps import Curve, Step, find_jump, find_levels, monotone, reach
 from pace.machine.description import VECTOR_BYTES
 
 #: Peaks this close count as a tie, which the wider vectors win: they need fewer instructions for the same work.
@@ -47,7 +47,11 @@ def tlb_curve(readings: Readings) -> Curve:
 
 def tlb_levels(readings: Readings) -> list[Step]:
     """The TLBs, then the walk of the page table."""
-    return _hierarchy(tlb_curve(readings))
+    levels, caches = _hierarchy(monotone(tlb_curve(readings))), memory_levels(readings)
+    # A TLB answers sooner than the second cache. A slower level is a walk, and steps after it are the page table
+    # falling out of the caches.
+    slow = [index for index, level in enumerate(levels) if caches and level.time - levels[0].time > caches[1].time]
+    return levels[: slow[0] + 1] if slow else levels
 
 
 def peak_gflops(readings: Readings, isa: str) -> float | None:

@@ -1,6 +1,7 @@
 """From readings to a description. A figure is labelled measured only if it was; the others keep their fallback."""
 
 from copy import deepcopy
+from statistics import median
 from typing import Any
 
 from pace.characterize import analysis
@@ -62,7 +63,9 @@ def _describe_caches(description: Description, readings: Readings) -> None:
                 _put(description, 1 / time, "memory", key)
     loaded, curve = analysis.loaded_capacity(readings, levels), readings.curve("loaded")
     _put(description, loaded, "loaded_capacity_bytes")
-    _keep(description, "loaded", curve, [Step(min(curve), loaded, levels[-2].time)] if loaded else [])
+    _keep(
+        description, "loaded", curve, [Step(min(levels[-2].first, loaded), loaded, levels[-2].time)] if loaded else []
+    )
 
 
 def _describe_tlbs(description: Description, readings: Readings) -> None:
@@ -83,7 +86,7 @@ def _describe_arithmetic(description: Description, readings: Readings) -> None:
     runs = {name.partition(" ")[2]: times for name, times in readings.minima.items() if name.startswith("arithmetic")}
     if not runs:
         return
-    cycle = min(times["cycle"] for times in runs.values())
+    cycle = median(time for times in runs.values() for name, time in times.items() if name.endswith(".cycle"))
     _put(description, 1 / cycle, "clock_ghz")
     isa = analysis.fastest_isa(readings)
     if isa is not None:
@@ -93,8 +96,15 @@ def _describe_arithmetic(description: Description, readings: Readings) -> None:
         times = runs.get(isa or "", {}) if type_name == "vector" else max(runs.values(), key=len)
         for operation in OPERATIONS:
             for kind in ("latency", "issue"):
-                if time := times.get(f"{type_name}.{operation}.{kind}"):
-                    _put(description, time / cycle, "operations", type_name, operation, f"{kind}_cycles")
+                if (name := f"{type_name}.{operation}.{kind}") in times:
+                    _put(
+                        description,
+                        times[name] / times[f"{name}.cycle"],
+                        "operations",
+                        type_name,
+                        operation,
+                        f"{kind}_cycles",
+                    )
 
 
 def _put(description: Description, value: float | str | None, *path: str | int) -> None:

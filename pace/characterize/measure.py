@@ -27,6 +27,8 @@ ISA_FLAGS = {
 }
 #: The line size to lay rings out with if it could not be measured.
 ASSUMED_LINE_BYTES = 64
+#: How often to look for the line size while other programs blur it.
+PATIENCE = 5
 #: Footprints up to here are cheap to time, and gain most from trying many mappings to physical pages.
 NEAR_BYTES = 4 * MIB
 
@@ -39,7 +41,7 @@ class Effort(NamedTuple):
     largest_footprint: int
 
 
-QUICK = Effort(14, 256 * MIB)
+QUICK = Effort(13, 256 * MIB)
 FULL = Effort(58, 512 * MIB)
 
 
@@ -114,7 +116,8 @@ def measure(workshop: Workshop, host: Host, effort: Effort, progress: Progress) 
     if host.cores > 1:
         others.append(Experiment("openmp", session.build("openmp", ["-fopenmp"]), [host.cores]))
 
-    line = _measure_line(session, geometry, host.page_bytes)
+    others += _probe_sets(session, geometry, host.page_bytes)
+    line = analysis.line_bytes(session.readings) or ASSUMED_LINE_BYTES
     largest = min(effort.largest_footprint, host.memory_bytes // 4)
     pages = _grid(8, min(12288, largest // host.page_bytes))
     others += [Experiment(name, geometry, [name, SEED, host.page_bytes, line, *pages]) for name in ("sparse", "dense")]
@@ -122,7 +125,7 @@ def measure(workshop: Workshop, host: Host, effort: Effort, progress: Progress) 
         Experiment("capacity", capacity, [SEED, 1, host.page_bytes, line, *_grid(4 * KIB, top)])
         for top in (min(NEAR_BYTES, largest), largest)
     )
-    session.repeat("caches and arithmetic", 0.65, [whole, *(e for other in others for e in (near, near, other))])
+    session.repeat("caches and arithmetic", 0.7, [whole, *(e for other in others for e in (near, near, other))])
 
     vector_flags = flags.get(analysis.fastest_isa(session.readings) or "", [])
     _measure_live_values(session, vector_flags)
@@ -134,7 +137,7 @@ def measure(workshop: Workshop, host: Host, effort: Effort, progress: Progress) 
         )
         if host.cores > 1 and (footprints := _grid(levels[-2].last // 32, min(2 * levels[-2].last, each))):
             experiments.append(Experiment("loaded", capacity, [SEED, host.cores, host.page_bytes, line, *footprints]))
-        session.repeat("bandwidth and sharing", 0.17, experiments)
+        session.repeat("bandwidth and sharing", 0.12, experiments)
     return session.readings
 
 
@@ -157,13 +160,20 @@ def _build_arithmetic(session: Session, host: Host) -> tuple[list[Experiment], d
     return experiments, working
 
 
-def _measure_line(session: Session, geometry: Path, page: int) -> int:
-    session.repeat("line size", 0.03, [Experiment("ways", geometry, ["ways", SEED, page, 0, *range(1, 41)])])
-    if ways := analysis.l1_ways(session.readings):
-        # Half as many again overfill a set, and half of those leave room to spare.
-        arguments = ["line", SEED, page, ways + (ways + 1) // 2, *_doublings(8, 512)]
-        session.repeat("line size", 0.015, [Experiment("line", geometry, arguments)])
-    return analysis.line_bytes(session.readings) or ASSUMED_LINE_BYTES
+def _probe_sets(session: Session, geometry: Path, page: int) -> list[Experiment]:
+    """A first look at the ways and the line, which the other rings are laid out by. Returns the experiments."""
+    crowd = Experiment("ways", geometry, ["ways", SEED, page, 0, *range(1, 41)])
+    experiments = [crowd]
+    for _ in range(PATIENCE):
+        session.repeat("line size", 0.02, [crowd])
+        if ways := analysis.l1_ways(session.readings):
+            # Half as many again overfill a set, and half of those leave room to spare.
+            shift = Experiment("line", geometry, ["line", SEED, page, ways + (ways + 1) // 2, *_doublings(8, 512)])
+            session.repeat("line size", 0.01, [shift])
+            experiments = [crowd, shift]
+            if analysis.line_bytes(session.readings):
+                break
+    return experiments
 
 
 def _measure_live_values(session: Session, flags: Sequence[str]) -> None:

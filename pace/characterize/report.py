@@ -19,6 +19,7 @@ section { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(440p
 section > div { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .2em .8em .2em 0; border-bottom: 1px solid var(--faint) }
+td { white-space: nowrap }
 figure { margin: 0 }
 svg text { font-size: 11px; fill: var(--ink) }
 svg .label text { fill: var(--fit); font-weight: 600; paint-order: stroke; stroke: var(--paper); stroke-width: 3px }

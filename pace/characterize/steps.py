@@ -5,6 +5,7 @@ Everything here works on logarithms, so only ratios matter: not the unit, the cl
 
 from collections.abc import Mapping
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -33,13 +34,14 @@ def find_levels(curve: Curve) -> list[Step]:
     """The plateaus of a rising curve over a geometric range of x, however many there are."""
     xs, raw = _columns(curve)
     smooth = _smooth(raw)
-    edges = _fit(smooth, _count_plateaus(np.log2(xs), smooth))
-    heights = [float(np.median(smooth[start:end])) for start, end in pairwise(edges)]
-    limits = [low + RISE * (high - low) for low, high in pairwise(heights)] + [np.inf]
-    return [
-        Step(int(xs[start]), int(xs[smooth <= limit][-1]), float(np.exp(height)))
-        for start, height, limit in zip(edges, heights, limits, strict=False)
-    ]
+    peaks = _plateau_heights(np.log2(xs), smooth)
+    while True:
+        steps = _fit(xs, smooth, peaks)
+        # A level holds at least twice as much as the one before. One that does not is the foot of the next.
+        short = [index for index in range(1, len(steps) - 1) if steps[index].last < 2 * steps[index - 1].last]
+        if not short:
+            return steps
+        peaks = [float(np.log(step.time)) for index, step in enumerate(steps) if index != short[0]]
 
 
 def find_jump(curve: Curve) -> list[Step]:
@@ -67,6 +69,22 @@ def reach(curve: Curve, time: float, next_time: float) -> int | None:
     return int(within[-1]) if len(within) else None
 
 
+def monotone(curve: Curve) -> dict[int, float]:
+    """The rising curve with the least absolute error, for data whose noise can go either way."""
+    pools: list[list[float]] = []
+    for x in sorted(curve):
+        pools.append([curve[x]])
+        while len(pools) > 1 and median(pools[-2]) > median(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    return dict(zip(sorted(curve), (median(pool) for pool in pools for _ in pool), strict=True))
+
+
+def _last_on_level(xs: Vector, ys: Vector, low: float, high: float) -> int:
+    # The rise is judged an octave ahead, for a level too short to be counted may lie between these two.
+    ahead = np.minimum(high, np.interp(2 * xs, xs, ys))
+    return int(xs[ys <= low + RISE * np.maximum(0, ahead - low)][-1])
+
+
 def _columns(curve: Curve) -> tuple[Vector, Vector]:
     xs = sorted(curve)
     return np.array(xs, dtype=float), np.log([curve[x] for x in xs])
@@ -80,31 +98,35 @@ def _smooth(ys: Vector) -> Vector:
     return np.minimum.accumulate(medians[::-1])[::-1]
 
 
-def _count_plateaus(octaves: Vector, ys: Vector) -> int:
+def _plateau_heights(octaves: Vector, ys: Vector) -> list[float]:
     """The peaks in a histogram of how long the curve dwells at each height.
 
-    A level is at least twice as large as the one before, so a peak must gather an octave. A shoulder on a slope does
-    not. The two ends are cut short by the range of the curve, and are taken to go on.
+    A peak must gather an octave, which a shoulder on a slope does not. The two ends are cut short by the range of the
+    curve, and are taken to go on.
     """
     spacing = 1 / 16
     samples = np.interp(np.arange(octaves[0] - 0.5, octaves[-1] + 0.5, spacing), octaves, ys)
     heights = np.arange(ys[0] - KERNEL_WIDTH, ys[-1] + KERNEL_WIDTH, KERNEL_WIDTH / 8)
     dwell = spacing * np.exp(-0.5 * ((heights[:, None] - samples) / KERNEL_WIDTH) ** 2).sum(axis=1)
     inner = dwell[1:-1]
-    return max(1, int(np.sum((inner > dwell[:-2]) & (inner >= dwell[2:]) & (inner >= 1))))
+    peaks = [float(h) for h in heights[1:-1][(inner > dwell[:-2]) & (inner >= dwell[2:]) & (inner >= 1)]] or [ys[0]]
+    # The last level need not be flat: page walks and memory slow down as the page table outgrows the caches.
+    beyond = ys > peaks[-1] + 4 * KERNEL_WIDTH
+    if beyond.any() and np.ptp(octaves[beyond]) >= 1:
+        peaks.append(float(np.median(ys[beyond])))
+    return peaks
 
 
-def _fit(ys: Vector, count: int) -> list[int]:
-    """The edges, 0 and len(ys) among them, of the `count` steps with the least absolute error."""
-    size = len(ys)
-    misfit = {(start, end): _misfit(ys[start:end]) for end in range(1, size + 1) for start in range(end)}
-    best = {0: (0.0, [0])}
-    for steps in range(1, min(count, size) + 1):
-        best = {
-            end: min((cost + misfit[start, end], [*edges, end]) for start, (cost, edges) in best.items() if start < end)
-            for end in range(steps, size + 1)
-        }
-    return best[size][1]
+def _fit(xs: Vector, ys: Vector, peaks: list[float]) -> list[Step]:
+    """Each point joins the nearest peak, and a step's height is the median of its points."""
+    nearest = np.abs(ys[:, None] - np.array(peaks)).argmin(axis=1)
+    members = [nearest == level for level in np.unique(nearest)]
+    heights = [float(np.median(ys[member])) for member in members]
+    ends = [_last_on_level(xs, ys, low, high) for low, high in pairwise(heights)] + [int(xs[-1])]
+    return [
+        Step(int(xs[member][0]), end, float(np.exp(height)))
+        for member, end, height in zip(members, ends, heights, strict=True)
+    ]
 
 
 def _misfit(ys: Vector) -> float:

@@ -43,7 +43,7 @@ def tables(description: Description) -> list[Table]:
         return [cell("{:g} ns", *place, "latency_ns"), *rates]
 
     def timing(*place: str) -> str:
-        latency, issue = (cell("{:.3g}", "operations", *place, key) for key in ("latency_cycles", "issue_cycles"))
+        latency, issue = (cell(_cycles_text, "operations", *place, key) for key in ("latency_cycles", "issue_cycles"))
         return "-" if latency == issue == "-" else f"{latency} / {issue}"
 
     caches = [
@@ -75,7 +75,7 @@ def tables(description: Description) -> list[Table]:
             ["cache", "capacity", "latency", "one thread", "all cores"], [*caches, ["memory", "-", *speeds("memory")]]
         ),
         Table(["TLB", "pages", "reach", "miss"], tlbs),
-        Table(["cycles: latency / issue", *OPERATIONS], arithmetic),
+        Table(["latency / issue, cycles", *OPERATIONS], arithmetic),
         Table(["characteristic", "value"], rest),
     ]
     filled = (Table(table.heading, [row for row in table.rows if set(row[1:]) != {"-"}]) for table in every)
@@ -89,6 +89,10 @@ def as_text(description: Description) -> str:
         lines = [table.heading, ["-" * width for width in widths], *table.rows]
         blocks.append("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
     return "\n\n".join(filter(None, [*blocks, "\n".join(notes(description))])) + "\n"
+
+
+def _cycles_text(cycles: float) -> str:
+    return f"{round(cycles, 1 if cycles >= 1 else 2):g}"
 
 
 def _printable(text: str) -> str:

@@ -48,8 +48,10 @@ def derive_machine(description: Description) -> Machine:
         fused=_operation(description, "fused", DEFAULT.fused),
         divide=_operation(description, "divide", DEFAULT.divide),
         cores=int(_value(description, DEFAULT.cores, "cores")),
-        fork_cycles=_clamp(_scaled(description, "fork_ns", clock, DEFAULT.fork_cycles), 256, 1 << 24),
-        barrier_cycles=_clamp(_scaled(description, "barrier_ns", clock, DEFAULT.barrier_cycles), 64, 1 << 24),
+        fork_cycles=_clamp(_scaled(description, "fork_ns", clock, DEFAULT.fork_cycles, rough=True), 256, 1 << 24),
+        barrier_cycles=_clamp(
+            _scaled(description, "barrier_ns", clock, DEFAULT.barrier_cycles, rough=True), 64, 1 << 24
+        ),
         source=description["caches"][0]["capacity_bytes"]["source"],
     )
 
@@ -60,10 +62,10 @@ def _caches(description: Description, clock: float) -> tuple[CacheLevel, ...]:
     for level in description["caches"]:
         capacity = max(int(level["capacity_bytes"]["value"]), 4 << 10)
         if level["capacity_bytes"]["source"] == "measured":
-            capacity = _steady_capacity(capacity, len(levels), int(_value(description, DEFAULT.l1_ways, "l1_ways")))
+            capacity = _steady_capacity(capacity, len(levels), lookup(description, "l1_ways"))
         default = default_level(len(levels))
         latency = max(1, round(_scaled(level, "latency_ns", clock, default.latency_cycles)))
-        rate = _clamp(_scaled(level, "bandwidth_gbs", 1 / clock, default.bytes_per_cycle), 0.25, 256)
+        rate = _clamp(_scaled(level, "bandwidth_gbs", 1 / clock, default.bytes_per_cycle, rough=True), 0.25, 256)
         if not levels:
             levels.append(CacheLevel(capacity, latency, rate))
         elif capacity > (nearer := levels[-1]).capacity_bytes:
@@ -88,12 +90,17 @@ def _value(node: Description, default: Any, *path: str) -> Any:
     return default if value is None else value
 
 
-def _scaled(node: Description, key: str, factor: float, default: float) -> float:
-    """A timing in terms of cycles. A default stays as it is, whatever the clock."""
+def _scaled(node: Description, key: str, factor: float, default: float, rough: bool = False) -> float:
+    """A timing in terms of cycles. A default stays as it is, whatever the clock.
+
+    A `rough` one is rounded to a power of two: a cache's port is that wide, and threads' costs vary by as much.
+    """
     if key not in node or node[key]["source"] == "default":
         return default
     scaled = node[key]["value"] * factor
-    return round(scaled) if 1 <= scaled < 6.5 else _coarse(scaled)
+    if rough:
+        return 2.0 ** round(math.log2(scaled))
+    return round(scaled) if key == "latency_ns" and 1 <= scaled < 6.5 else _coarse(scaled)
 
 
 def _coarse(value: float) -> float:
@@ -102,15 +109,18 @@ def _coarse(value: float) -> float:
     return min((octave, 1.5 * octave, 2 * octave), key=lambda step: abs(math.log(step / value)))
 
 
-def _steady_capacity(measured: int, index: int, l1_ways: int) -> int:
+def _steady_capacity(measured: int, index: int, l1_ways: Description | None) -> int:
     """How nearly a cache can be filled depends on luck with physical pages, and on other programs."""
-    if index >= 2:
-        return 1 << measured.bit_length() - 1
-    # A way holds a power of two. Where the ways do not fit the capacity, the capacity is the better guide.
-    by_ways = l1_ways << round(math.log2(measured / l1_ways))
-    if index == 0 and 0.75 * by_ways <= measured <= by_ways:
-        return by_ways
-    return int(_coarse(measured)) if index == 0 else 1 << round(math.log2(measured))
+    if index > 0:
+        octaves = math.log2(measured)
+        return 1 << (round(octaves) if index == 1 else math.floor(octaves))
+    if l1_ways and l1_ways["source"] != "default":
+        # A way holds a power of two. Where the ways do not fit the capacity, the capacity is the better guide.
+        ways = int(l1_ways["value"])
+        whole = ways << round(math.log2(measured / ways))
+        if 0.75 * whole <= measured <= whole:
+            return whole
+    return int(_coarse(measured))
 
 
 def _clamp(value: float, low: float, high: float) -> float:

@@ -1,0 +1,91 @@
+"""Readings recorded on a virtual AMD Zen 3 (32 KiB 8-way L1, 512 KiB L2, TLBs of 64 and 2048 entries)."""
+
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from pace.characterize import analysis
+from pace.characterize.describe import describe
+from pace.characterize.readings import Readings
+from pace.characterize.report import PLOTS, as_html
+from pace.characterize.tables import as_text
+from pace.machine.derive import derive_machine
+from pace.machine.description import decode, encode
+from pace.machine.queried import queried_description
+
+
+def recorded(name="zen3_huge_pages"):
+    return Readings(json.loads((Path(__file__).parent / "recorded" / f"{name}.json").read_text()))
+
+
+@pytest.fixture
+def fallback(tmp_path):
+    return queried_description(str(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["zen3_huge_pages", "zen3_small_pages"])
+def test_recorded_readings_give_the_known_machine(name, fallback):
+    description = decode(encode(describe(recorded(name), fallback)))
+    assert '"default"' not in json.dumps(description)
+    assert [tlb["pages"]["value"] for tlb in description["tlbs"]] == [64, pytest.approx(1536, abs=512)]
+    machine = derive_machine(description)
+    assert (machine.line_bytes, machine.l1_ways, machine.page_bytes) == (64, 8, 4096)
+    assert [cache[:2] for cache in machine.caches[:2]] == [(32 << 10, 4), (512 << 10, 12)]
+    assert len(machine.caches) == 3
+    assert (machine.add, machine.multiply, machine.fused, machine.divide) == ((3, 0.5), (3, 0.5), (4, 0.5), (13, 4.5))
+    assert (machine.vector_isa, machine.live_integers, machine.live_vectors) == ("avx2", 15, 16)
+
+
+@pytest.mark.parametrize("name", ["zen3_slow_page_walk", "zen3_noisy_control"])
+def test_cache_effects_neither_add_nor_hide_a_tlb(name):
+    assert [level.last for level in analysis.tlb_levels(recorded(name))[:-1]] == [64, 1280]
+
+
+def test_nothing_is_called_measured_without_evidence(fallback):
+    flat = {name: dict.fromkeys(points, 2.0) for name, points in recorded().minima.items() if "4096" in points}
+    flat = {name: points for name, points in flat.items() if "bandwidth" not in name}
+    description = describe(Readings(flat, {"openmp": "cc failed: no omp.h"}), fallback)
+    assert '"measured"' not in json.dumps(description)
+    assert "Not measured: openmp: cc failed: no omp.h" in as_text(description)
+    assert "64 B (default)" in as_text(description)
+
+
+@pytest.mark.parametrize("lost", recorded().minima)
+def test_any_one_experiment_may_fail(lost, fallback):
+    readings = recorded()
+    del readings.minima[lost]
+    description = decode(encode(describe(readings, fallback)))
+    assert (description["line_bytes"]["source"] == "measured") == (lost != "line")
+    assert (derive_machine(description).source == "measured") == (lost != "capacity")
+    assert "<svg" in as_html(description)
+
+
+def test_an_impossible_measurement_is_not_stored(fallback):
+    description = describe(Readings({"openmp": {"fork": 1e12, "barrier": 500.0}}), fallback)
+    assert (description["fork_ns"]["source"], description["barrier_ns"]["source"]) == ("default", "measured")
+
+
+@pytest.mark.parametrize(("wide_ns", "isa"), [(0.125, "avx512"), (0.26, "avx512"), (0.35, "avx2")])
+def test_the_widest_vectors_win_unless_they_are_slower(wide_ns, isa):
+    times = {"arithmetic avx2": {"vector.fused.issue": 0.125}, "arithmetic avx512": {"vector.fused.issue": wide_ns}}
+    assert analysis.fastest_isa(Readings(times)) == isa
+
+
+def test_report_plots_every_curve_and_the_roofline(fallback):
+    page = as_html(describe(recorded(), fallback))
+    charts = {svg.get("aria-label"): svg for svg in map(ElementTree.fromstring, re.findall("<svg.*?</svg>", page))}
+    assert set(charts) == {"Roofline", *(plot.name for plot in PLOTS.values())}
+    assert len(charts["Caches"].findall("circle")) == len(recorded().curve("capacity"))
+    assert len(charts["Caches"].findall("line[@class='fit']")) == 4
+    assert not re.search("<script|src=|href=", page)
+
+
+def test_foreign_text_stays_text_and_broken_curves_are_left_out(fallback):
+    curves = {"capacity": {"points": [[0, 1], ["<b>", 2], None, [4096, 1.5]], "steps": 3}, "line": "?"}
+    description = {**fallback, "cpu": "<script>\x1b[2J\ud800", "notes": ["<img>"], "curves": curves}
+    page = as_html(description).encode().decode()
+    assert page.count("<circle") == 1 and "&lt;script&gt;" in page and "<img" not in page
+    assert "\x1b" not in as_text(description)
