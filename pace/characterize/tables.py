@@ -20,7 +20,7 @@ def size_text(size: float) -> str:
 
 def title(description: Description) -> str:
     names = [description.get(key) for key in ("cpu", "compiler")]
-    return _printable(", ".join(name for name in names if isinstance(name, str))) or "Machine description"
+    return _printable(", ".join(name for name in names if isinstance(name, str) and name)) or "Machine description"
 
 
 def notes(description: Description) -> list[str]:
@@ -52,21 +52,21 @@ def tables(description: Description) -> list[Table]:
     ]
     tlbs = [
         [f"L{index + 1}"]
-        + [cell(form, "tlbs", index, key) for form, key in (("{}", "pages"), (size_text, "reach_bytes"))]
+        + [cell(form, "tlbs", index, key) for form, key in (("{:.0f}", "pages"), (size_text, "reach_bytes"))]
         + [cell("{:g} ns", "tlbs", index, "miss_ns")]
         for index in range(len(description.get("tlbs", [])))
     ]
     arithmetic = [[name, *(timing(name, operation) for operation in OPERATIONS)] for name in TYPES]
     rest = [
         ["line size", cell(size_text, "line_bytes")],
-        ["L1 ways", cell("{}", "l1_ways")],
+        ["L1 ways", cell("{:.0f}", "l1_ways")],
         ["last cache per thread, all cores busy", cell(size_text, "loaded_capacity_bytes")],
         ["page size", cell(size_text, "page_bytes")],
         ["clock", cell("{:g} GHz", "clock_ghz")],
         ["fastest vectors", cell(lambda isa: isa or "unknown", "vector_isa")],
         ["peak on doubles, one thread", cell("{:g} GFLOP/s", "peak_gflops")],
-        *([f"live {kind} values", cell("{}", "live_values", kind)] for kind in ("integer", "floating", "vector")),
-        ["usable cores", cell("{}", "cores")],
+        *([f"live {kind} values", cell("{:.0f}", "live_values", kind)] for kind in ("integer", "floating", "vector")),
+        ["usable cores", cell("{:.0f}", "cores")],
         ["OpenMP fork", cell("{:g} ns", "fork_ns")],
         ["OpenMP barrier", cell("{:g} ns", "barrier_ns")],
     ]
@@ -96,4 +96,4 @@ def _cycles_text(cycles: float) -> str:
 
 
 def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
+    return "".join(character if character.isprintable() else "?" for character in " ".join(text.split()))

@@ -104,6 +104,8 @@ def decode(data: bytes) -> Description:
         raise DescriptionError("it is nested too deeply") from None
     if not isinstance(description, dict) or "version" not in description:
         raise DescriptionError('it is not a JSON object with a "version"')
+    if isinstance(description["version"], str):
+        raise DescriptionError('its "version" must be a number, without quotes')
     if description["version"] != VERSION:
         raise DescriptionError(f"it has version {description['version']!r:.40}, and this PACE reads version {VERSION}")
     for problem in _problems(description, SCHEMA, ""):

@@ -46,6 +46,7 @@ BAD = {
     "larger than 4 MiB": b" " * (5 << 20),
     'with a "version"': b"[]",
     "has version 2": encode({**description(), "version": 2}),
+    "without quotes": encode({**description(), "version": "1"}),
     "at least one level": encode({"version": 1}),
     "smallest to the largest": encode(description(1 << 20, 32 << 10)),
     r"caches\[0\].capacity_bytes is 32, but": encode(description(32)),
