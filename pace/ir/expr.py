@@ -7,11 +7,11 @@ complex one. `&&`, `||` and `Select` evaluate only the operands that C would.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from pace.ir.poly import Poly
-from pace.ir.types import Scalar, Symbol, Type
+from pace.ir.poly import Atom, Poly
+from pace.ir.types import Scalar, Symbol, Type, Vector
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 
@@ -155,14 +155,33 @@ class Index:
     type: Type
 
 
-Expr = Const | Var | Unary | Binary | Cast | Select | Call | AddressOf | Offset | Member | Load | Element | Index
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """Neighbouring elements in memory, as one vector."""
+
+    first: Element
+    type: Vector
+
+
+@dataclass(frozen=True, slots=True)
+class Primitive:
+    """An operation that C spells in a way of its own; `pace.tao.vectors` lists them. Only the TAO makes them."""
+
+    op: str
+    operands: tuple[Expr, ...]
+    type: Type
+    lanes: tuple[int, ...] = ()
+
+
+_Arithmetic = Const | Var | Unary | Binary | Cast | Select | Call
+Expr = _Arithmetic | AddressOf | Offset | Member | Load | Element | Index | Slice | Primitive
 
 
 @dataclass(frozen=True, slots=True)
 class Assign:
     """The value has the target's type."""
 
-    target: Var | Load | Element
+    target: Var | Load | Element | Slice
     value: Expr
 
 
@@ -186,7 +205,7 @@ def children(expr: Expr) -> tuple[Expr, ...]:
             return (operand,)
         case Select(condition, then, otherwise):
             return (condition, then, otherwise)
-        case Call(_, arguments):
+        case Call(_, arguments) | Primitive(_, arguments):
             return arguments
     return ()
 
@@ -209,6 +228,8 @@ def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
             return Member(change(pointer), name, offset, kind)
         case Load(address, kind):
             return Load(change(address), kind)
+        case Primitive(op, parts, kind, lanes):
+            return Primitive(op, tuple(map(change, parts)), kind, lanes)
     return expr
 
 
@@ -230,7 +251,7 @@ def map_actions(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tu
             changed.append(When(change(action.condition), then, otherwise))
         else:
             target = change(action.target)
-            assert isinstance(target, Var | Load | Element)
+            assert isinstance(target, Var | Load | Element | Slice)
             changed.append(Assign(target, change(action.value)))
     return tuple(changed)
 
@@ -259,3 +280,39 @@ def reads(actions: Iterable[Action]) -> list[Element]:
 
 def writes(actions: Iterable[Action]) -> list[Element]:
     return list(dict.fromkeys(a.target for a in assignments(actions) if isinstance(a.target, Element)))
+
+
+def substitute(expr: Expr, values: Mapping[Atom, Poly], names: Mapping[Symbol, Symbol] | None = None) -> Expr:
+    """Replaces atoms in subscripts and indices, and renames variables."""
+    match expr:
+        case Var(symbol) if names and symbol in names:
+            return Var(names[symbol])
+        case Element(array, subscripts):
+            return Element(array, tuple(subscript.substitute(values) for subscript in subscripts))
+        case Slice(Element(array, subscripts), kind):
+            return Slice(Element(array, tuple(subscript.substitute(values) for subscript in subscripts)), kind)
+        case Index(value, kind):
+            return Index(value.substitute(values), kind)
+    return map_children(expr, lambda child: substitute(child, values, names))
+
+
+def symbols(expr: Expr) -> set[Symbol]:
+    """The variables, counters and parameters that the value depends on."""
+    found: set[Symbol] = set()
+    for node in walk(expr):
+        match node:
+            case Var(symbol):
+                found.add(symbol)
+            case Element(_, subscripts) | Slice(Element(_, subscripts)):
+                found.update(*(subscript.symbols() for subscript in subscripts))
+            case Index(value):
+                found |= value.symbols()
+    return found
+
+
+def certain(expr: Expr) -> Iterator[Expr]:
+    """The nodes that are evaluated whenever the expression is, parents first."""
+    yield expr
+    lazy = isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||"))
+    for child in children(expr)[: 1 if lazy else None]:
+        yield from certain(child)

@@ -64,8 +64,16 @@ class Opaque:
     what: str
 
 
+@dataclass(frozen=True, slots=True)
+class Vector:
+    """A GNU vector. Only the TAO makes them."""
+
+    element: Int | Float
+    lanes: int
+
+
 Scalar = Int | Float
-Type = Int | Float | Pointer | ArrayOf | Record | Void | Opaque
+Type = Int | Float | Vector | Pointer | ArrayOf | Record | Void | Opaque
 
 INT = Int("int", 32, True)
 INDEX = Int("long long", 64, True)

@@ -1,0 +1,114 @@
+"""Scheduled code: loops with explicit bounds. The PAO writes it, and the TAO lowers and prints it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from pace.ir.expr import Action, Array, Expr
+from pace.ir.poly import Cond, Poly
+from pace.ir.types import Symbol
+
+#: How many threads a parallel loop gets, and inside one, the number of the thread at hand.
+THREADS = Symbol("threads")
+THREAD = Symbol("thread")
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Loop-free code. With `across`, each action stands for that many iterations of that counter's loop at once."""
+
+    actions: tuple[Action, ...]
+    across: tuple[Symbol, int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class For:
+    """A loop with inclusive bounds.
+
+    `unroll` and `lanes` make it a *lane loop*: the PAO has shown that its iterations may be interleaved at will
+    with the loops inside it, and a variable assigned inside it lives for one iteration.
+    """
+
+    counter: Symbol
+    lower: Poly
+    upper: Poly
+    body: Code
+    step: int = 1
+    #: Copies of the body to jam together; in a vector loop, the number of vectors.
+    unroll: int = 1
+    #: Iterations in one vector.
+    lanes: int = 1
+    #: Threads share out the iterations: "static" or "dynamic".
+    parallel: str = ""
+    #: Arrays whose reads never see a store made in the same execution of this loop, even where they share a base.
+    stable: frozenset[Array] = frozenset()
+    #: The counter goes on from where the loop before this one left it; `lower` is only a bound.
+    resumes: bool = False
+    #: Variables that are set as the loop starts and advance with the counter: symbol and amount.
+    companions: tuple[tuple[Symbol, Poly], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    condition: Cond | Expr
+    then: Code
+    otherwise: Code = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Perform:
+    """A call for its effect."""
+
+    call: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Return:
+    value: Expr
+
+
+Node = Run | For | Branch | Perform | Return
+Code = tuple[Node, ...]
+
+
+def nodes(code: Iterable[Node]) -> Iterator[Node]:
+    """Every node at any depth, parents first."""
+    for node in code:
+        yield node
+        if isinstance(node, For):
+            yield from nodes(node.body)
+        elif isinstance(node, Branch):
+            yield from nodes(node.then + node.otherwise)
+
+
+def actions(code: Iterable[Node]) -> list[Action]:
+    return [action for node in nodes(code) if isinstance(node, Run) for action in node.actions]
+
+
+def map_blocks(node: Node, change: Callable[[Code], Code]) -> Node:
+    """Applies `change` to the blocks directly inside a node."""
+    if isinstance(node, For):
+        return replace(node, body=change(node.body))
+    if isinstance(node, Branch):
+        return Branch(node.condition, change(node.then), change(node.otherwise))
+    return node
+
+
+def map_runs(code: Code, change: Callable[[Run], Run]) -> Code:
+    return tuple(
+        change(node) if isinstance(node, Run) else map_blocks(node, lambda block: map_runs(block, change))
+        for node in code
+    )
+
+
+def join_runs(code: Iterable[Node]) -> Code:
+    """Merges neighbouring runs of scalar or already vectorized code."""
+    joined: list[Node] = []
+    for node in code:
+        last = joined[-1] if joined else None
+        if isinstance(node, Run) and isinstance(last, Run) and node.across is None and last.across is None:
+            joined[-1] = Run(last.actions + node.actions)
+        elif not isinstance(node, Run) or node.actions:
+            joined.append(node)
+    return tuple(joined)

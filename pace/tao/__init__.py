@@ -1,0 +1,1 @@
+"""The target-aware optimizer: register tiles, vectors, scalar optimization and C text."""

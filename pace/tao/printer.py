@@ -1,0 +1,180 @@
+"""C text for statements and functions. All generated C is printed here and in `expressions`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from pace.ir.expr import Action, Assign, Binary, Call, Cast, Expr, Index, Load, Primitive, Var, When, assignments, walk
+from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions
+from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
+from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
+from pace.tao.expressions import Speller
+from pace.tao.memory import assigned
+from pace.tao.unit import VectorUnit
+from pace.tao.vectors import mask_type
+
+_INDENT = "    "
+
+
+@dataclass(frozen=True, slots=True)
+class Routine:
+    """A generated function. Its name gets the file's prefix."""
+
+    name: str
+    result: Type
+    parameters: tuple[Symbol, ...]
+    body: Code
+    #: Whether this is a kernel: compiled for the vector unit, with pointers that overlap nothing written.
+    is_kernel: bool = False
+
+
+def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[str]:
+    target, attributes, pragmas = unit.target, ["__noinline__"], []
+    if routine.is_kernel:
+        if unit.extra_features:
+            attributes.append(f'__target__("{",".join(unit.extra_features)}")')
+        if target.compiler == "gcc":
+            # A wider instruction set may bring fused multiply-add with it, which would change the bits.
+            options = ['"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
+            attributes.append(f"__optimize__({', '.join(options)})")
+        else:
+            attributes.append(f"__min_vector_width__({8 * unit.bytes})")
+            pragmas = [] if target.contracts else ["#pragma clang fp contract(off)"]
+    restricted = [routine.is_kernel and isinstance(p.type, Pointer) for p in routine.parameters]
+    parameters = [
+        speller.declaration(p, "__restrict " * r) for p, r in zip(routine.parameters, restricted, strict=True)
+    ]
+    printer = StatementPrinter(speller, unit)
+    head = f"static {speller.type(routine.result)} {speller.prefix}{routine.name}({', '.join(parameters) or 'void'})"
+    body = printer.scope(routine.body, set(routine.parameters))
+    return [f"__attribute__(({', '.join(attributes)}))", head, "{", *pragmas, *indented(body), "}", ""]
+
+
+def print_typedefs(vectors: dict[str, Vector]) -> list[str]:
+    """Aligned to one byte, so that any element may start a vector."""
+    return [
+        f"typedef {kind.element.name} {name} "
+        f"__attribute__((__vector_size__({kind.lanes * kind.element.bits // 8}), __aligned__(1)));"
+        for name, kind in vectors.items()
+    ]
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [line if line.startswith("#") else _INDENT + line for line in lines]
+
+
+def _steps(code: Iterable[Node | Action]) -> Iterator[Node | Action]:
+    for node in code:
+        yield from node.actions if isinstance(node, Run) else [node]
+
+
+def _used(value: Expr | Poly | Cond) -> Iterator[Symbol]:
+    if isinstance(value, Poly):
+        yield from value.symbols()
+    elif isinstance(value, Cond):
+        yield from condition_symbols(value)
+    else:
+        for node in walk(value):
+            yield from (
+                [node.symbol] if isinstance(node, Var) else node.value.symbols() if isinstance(node, Index) else ()
+            )
+
+
+def _read_out_of_scope(code: Iterable[Node | Action], visible: set[Symbol]) -> set[Symbol]:
+    """The symbols that would be unknown at some use, were each declared where it is first assigned."""
+    visible, missing = set(visible), set[Symbol]()
+    for node in _steps(code):
+        match node:
+            case Assign(target, value):
+                missing |= {*_used(value), *(() if isinstance(target, Var) else _used(target))} - visible
+                visible.update([target.symbol] if isinstance(target, Var) else [])
+            case When(condition, then, otherwise) | Branch(condition, then, otherwise):
+                missing |= set(_used(condition)) - visible
+                missing |= _read_out_of_scope(then, visible) | _read_out_of_scope(otherwise, visible)
+            case For():
+                missing |= _read_out_of_scope(node.body, visible | {node.counter, *dict(node.companions)})
+            case Perform(value) | Return(value):
+                missing |= set(_used(value)) - visible
+    return missing
+
+
+class StatementPrinter:
+    def __init__(self, speller: Speller, unit: VectorUnit) -> None:
+        self.speller, self.unit = speller, unit
+        self.text = speller.text
+
+    def scope(self, code: Code, visible: set[Symbol]) -> list[str]:
+        """Code that shares no variable of its own with anything outside."""
+        early = _read_out_of_scope(code, visible) & assigned(actions(code))
+        targets = (a.target.symbol for a in assignments(actions(code)) if isinstance(a.target, Var))
+        ordered = [symbol for symbol in dict.fromkeys(targets) if symbol in early]
+        return [f"{self.speller.declaration(symbol)} = {{0}};" for symbol in ordered] + self.block(
+            code, visible | early
+        )
+
+    def block(self, code: Iterable[Node | Action], visible: set[Symbol]) -> list[str]:
+        visible, lines = set(visible), list[str]()
+        for node in _steps(code):
+            match node:
+                case Assign():
+                    lines.append(self.assignment(node, visible))
+                case When(condition, then, otherwise) | Branch(condition, then, otherwise):
+                    lines += ["{" if condition == TRUE else f"if ({self.text(condition)}) {{"]
+                    lines += indented(self.block(then, visible))
+                    lines += ["} else {", *indented(self.block(otherwise, visible)), "}"] if otherwise else ["}"]
+                case For():
+                    lines += self.loop(node, visible)
+                case Perform(call):
+                    lines.append(f"{self.text(call)};")
+                case Return(value):
+                    lines.append(f"return {self.text(value)};")
+        return lines
+
+    def assignment(self, assignment: Assign, visible: set[Symbol]) -> str:
+        target, value = assignment.target, assignment.value
+        if isinstance(target, Var) and target.symbol not in visible:
+            visible.add(target.symbol)
+            return f"{self.speller.declaration(target.symbol)} = {self.text(value)};"
+        if isinstance(value, Primitive) and value.op == "where":
+            return self.masked_store(target, *value.operands)
+        if isinstance(value, Binary) and value.op in "+-*/" and value.left == target:
+            return f"{self.text(target)} {value.op}= {self.text(value.right)};"
+        return f"{self.text(target)} = {self.text(value)};"
+
+    def masked_store(self, target: Expr, mask: Expr, value: Expr) -> str:
+        assert isinstance(target, Load) and isinstance(target.type, Vector)
+        bits = mask_type(target.type)
+        arguments = (Cast(target.address, Pointer(VOID)), mask, Cast(value, bits))
+        name = "ia32_maskstored256" if bits.element.bits == 32 else "ia32_maskstoreq256"
+        return f"{self.text(Call(name, arguments, VOID))};"
+
+    def loop(self, loop: For, visible: set[Symbol]) -> list[str]:
+        name = self.speller.name
+        counter = name(loop.counter)
+        starts = [] if loop.resumes else [(loop.counter, self.text(loop.lower))]
+        starts += [(symbol, "0") for symbol, _ in loop.companions]
+        start = ", ".join(f"{name(symbol)} = {value}" for symbol, value in starts)
+        steps = [f"{counter}++" if loop.step == 1 else f"{counter} += {loop.step}"]
+        steps += [f"{name(symbol)} += {self.text(amount)}" for symbol, amount in loop.companions]
+        strict = loop.upper.constant < 0 and not loop.upper.is_constant
+        test = f"{counter} < {self.text(loop.upper + 1)}" if strict else f"{counter} <= {self.text(loop.upper)}"
+        inside = visible | {symbol for symbol, _ in starts}
+        if loop.parallel:
+            code = (Run((Assign(Var(THREAD), Call(".thread", (), INDEX)),)), *loop.body)
+            body = self.scope(code, inside - assigned(actions(code)))
+        else:
+            body = self.block(loop.body, inside)
+        # C89 has no declarations in a `for`.
+        apart = self.unit.target.standard == 1989 and bool(starts)
+        head = f"for ({'long long ' * (bool(starts) and not apart)}{start}; {test}; {', '.join(steps)}) {{"
+        lines = [*self.pragmas(loop), head, *indented(body), "}"]
+        declared = f"long long {', '.join(name(symbol) for symbol, _ in starts)};"
+        return ["{", *indented([declared, *lines]), "}"] if apart else lines
+
+    def pragmas(self, loop: For) -> list[str]:
+        if loop.parallel:
+            return [f"#pragma omp parallel for schedule({loop.parallel}) num_threads({self.speller.name(THREADS)})"]
+        if self.unit.target.compiler == "clang" and all(isinstance(node, Run) for node in loop.body):
+            return ["#pragma clang loop vectorize(disable) interleave(disable)" + " unroll(disable)" * loop.resumes]
+        return []

@@ -1,0 +1,287 @@
+"""The PAO's queries: what a candidate loop body would cost, from the same lowering that would be emitted."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from pace.ir import libm
+from pace.ir.expr import (
+    Action,
+    Assign,
+    Binary,
+    Call,
+    Cast,
+    Const,
+    Expr,
+    Index,
+    Primitive,
+    Select,
+    Slice,
+    Unary,
+    Var,
+    When,
+    children,
+    evaluated,
+    substitute,
+)
+from pace.ir.loops import Branch, Code, For, Run
+from pace.ir.poly import Atom, Poly, poly
+from pace.ir.types import Float, Symbol, Type, Vector
+from pace.tao.lower import optimize
+from pace.tao.memory import Reference, element_of, loaded, offset, stored, table_subscripts
+from pace.tao.unit import VectorUnit
+
+# What the machine description does not measure, for a current out-of-order core.
+_ISSUE_WIDTH = 5
+_WINDOW = 200
+_LOADS_PER_CYCLE = 2
+_SHUFFLES_PER_CYCLE = 1.5
+_SIMPLE_OPERATIONS_PER_CYCLE = 3
+_STORE_TO_LOAD_CYCLES = 8
+_CALL_CYCLES = 20
+_MISPREDICTION_CYCLES = 3
+_LOOP_ENTRY_CYCLES = 6
+
+
+@dataclass(frozen=True, slots=True)
+class BodyCost:
+    """One iteration of the loop body in which most time goes."""
+
+    #: By kind: add, multiply, fused, divide, simple, shuffle, load, store, call, branch.
+    operations: Mapping[str, float]
+    #: Floating-point and vector values that are live at once, and how many of them do not fit in registers.
+    registers: int
+    spills: int
+    #: The longest chain of dependent operations in one iteration, and the part of it that the next must wait for.
+    critical_path: float
+    recurrence: float
+    #: The share of operations that only move lanes about.
+    vector_overhead: float
+    #: The cycles that an iteration takes if nothing waits.
+    throughput: float
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    #: For all of the code, with its data in the nearest cache.
+    cycles: float
+    body: BodyCost
+
+
+def query(code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer:
+    """`trips` gives each loop's usual number of iterations. Raises `Unvectorizable`."""
+    bodies: list[tuple[float, BodyCost]] = []
+
+    def cycles_of(block: Code, loop: For | None, times: float) -> float:
+        total = 0.0
+        for node in block:
+            if isinstance(node, Run):
+                tight = loop is not None and len(block) == 1
+                cost = _Body(unit, loop if tight else None).cost(node.actions)
+                cycles = _iteration_cycles(cost, trips[loop.counter] / loop.step if loop and tight else 1)
+                bodies.append((cycles * times, cost))
+                total += cycles
+            elif isinstance(node, For):
+                count = trips[node.counter] / node.step
+                total += _LOOP_ENTRY_CYCLES + count * cycles_of(node.body, node, times * count)
+            elif isinstance(node, Branch):
+                total += max(cycles_of(node.then, None, times), cycles_of(node.otherwise, None, times))
+        return total
+
+    cycles = cycles_of(optimize(code, unit, edges=False), None, 1)
+    return Answer(cycles, max(bodies, key=lambda pair: pair[0])[1] if bodies else _Body(unit, None).cost(()))
+
+
+def _iteration_cycles(body: BodyCost, iterations: float) -> float:
+    size = max(1.0, sum(body.operations.values()))
+    # The core overlaps as many iterations as its window holds, also those of the loop's next execution.
+    overlapped = body.critical_path * min(1, size / _WINDOW)
+    waiting = max(body.recurrence * min(1, size * iterations / _WINDOW), overlapped)
+    return max(body.throughput, waiting) + 0.1 * min(body.throughput, waiting)
+
+
+def _is_floating(kind: Type) -> bool:
+    return isinstance(kind.element if isinstance(kind, Vector) else kind, Float)
+
+
+class _Body:
+    """Counts a run's operations and follows when each value is ready."""
+
+    def __init__(self, unit: VectorUnit, loop: For | None) -> None:
+        self.unit, self.machine, self.loop = unit, unit.machine, loop
+        self.counts: dict[str, float] = defaultdict(float)
+        self.ready: dict[Expr, float] = {}
+        self.seen: dict[Expr, float] = {}
+        self.finish = 0.0
+
+    def cost(self, actions: tuple[Action, ...]) -> BodyCost:
+        self.block(actions)
+        counts, path, recurrence = dict(self.counts), self.finish, 0.0
+        if self.loop and (carried := self.carry(actions)):
+            before = self.finish
+            self.block(actions)
+            recurrence = (
+                max(self.ready[value] - ready for value, ready in carried.items()) if self.finish > before else 0
+            )
+        registers, fixed = _register_demand(actions, in_loop=self.loop is not None)
+        registers += bool(counts.get("multiply"))
+        spills = max(0, registers - self.unit.registers)
+        # An invariant that does not fit is only loaded again; anything else is stored too.
+        counts["load"] = counts.get("load", 0) + spills + self.spilled_pointers(actions)
+        counts["store"] = counts.get("store", 0) + max(0, spills - fixed)
+        if spills > fixed:
+            recurrence += _STORE_TO_LOAD_CYCLES * bool(recurrence)
+        overhead = counts.get("shuffle", 0) / max(1, sum(counts.values()))
+        return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts))
+
+    def carry(self, actions: tuple[Action, ...]) -> dict[Expr, float]:
+        """Moves on to the next iteration, and gives the values that reach it."""
+        assert self.loop
+        back: dict[Atom, Poly] = {self.loop.counter: poly(self.loop.counter) - self.loop.step}
+        carried: dict[Expr, float] = {value: ready for value, ready in self.ready.items() if isinstance(value, Var)}
+        loads = set(loaded(actions))
+        handed = {earlier: store for store in stored(actions) if (earlier := substitute(store, back)) in loads}
+        carried.update({store: self.ready[store] for store in handed.values()})
+        times: dict[Expr, float] = {earlier: self.ready[store] for earlier, store in handed.items()}
+        self.ready = {**{v: t for v, t in carried.items() if isinstance(v, Var)}, **times}
+        self.seen = {}
+        return carried
+
+    def spilled_pointers(self, actions: tuple[Action, ...]) -> int:
+        elements = [element_of(reference) for reference in loaded(actions) + stored(actions)]
+        streams = {(e.array.base, table_subscripts(e), (at := offset(e)) - at.constant) for e in elements}
+        return max(0, len(streams) + 2 - self.machine.live_integers) if self.loop else 0
+
+    def throughput(self, counts: Mapping[str, float]) -> float:
+        machine, count = self.machine, defaultdict(float, counts)
+        multiplier = count["multiply"] * machine.multiply.issue_cycles + count["fused"] * machine.fused.issue_cycles
+        arithmetic = count["add"] + count["multiply"] + count["fused"] + count["simple"] + count["shuffle"]
+        return count["call"] * _CALL_CYCLES + count["branch"] * _MISPREDICTION_CYCLES + max(
+            multiplier,
+            count["add"] * machine.add.issue_cycles,
+            count["divide"] * machine.divide.issue_cycles,
+            count["shuffle"] / _SHUFFLES_PER_CYCLE,
+            arithmetic / (_SIMPLE_OPERATIONS_PER_CYCLE + 0.5),
+            (count["load"] + count["store"]) / (_LOADS_PER_CYCLE + 0.25 * bool(count["store"])),
+            count["store"],
+            (sum(counts.values()) + 2 * bool(self.loop)) / _ISSUE_WIDTH,
+        )  # fmt: skip
+
+    def block(self, actions: Iterable[Action]) -> None:
+        for action in actions:
+            if isinstance(action, When):
+                self.value(action.condition)
+                self.counts["branch"] += not isinstance(action.condition, Call | Var)
+                if not isinstance(action.condition, Call):
+                    self.block(action.then + action.otherwise)
+                continue
+            ready = self.value(action.value)
+            if isinstance(action.target, Reference):
+                self.counts["store"] += self.accesses(action.target)
+                ready += _STORE_TO_LOAD_CYCLES
+            elif action.target in self.ready:
+                self.seen = {}
+            self.ready[action.target] = ready
+            self.finish = max(self.finish, ready)
+
+    def accesses(self, reference: Reference) -> float:
+        """A vector of the user's may straddle two cache lines."""
+        if isinstance(reference, Slice) and not reference.first.array.owned:
+            return 1 + reference.type.lanes * reference.type.element.bits / 8 / self.machine.line_bytes / 2
+        return 1
+
+    def value(self, expr: Expr) -> float:
+        """Counts the expression's operations, and gives the cycle at which it is ready."""
+        if isinstance(expr, Var | Const):
+            return self.ready.get(expr, 0)
+        if isinstance(expr, Reference):
+            self.counts["load"] += self.accesses(expr)
+            return self.ready.get(expr, 0)
+        if expr not in self.seen:
+            operands, (kind, count, latency) = children(expr), self.classify(expr)
+            if kind == "add" and self.unit.target.contracts and isinstance(expr, Binary):
+                products = [e for e in operands if isinstance(e, Binary) and e.op == "*"]
+                if products:
+                    other = expr.left if products[-1] is expr.right else expr.right
+                    kind, latency, operands = (
+                        "fused",
+                        self.machine.fused.latency_cycles,
+                        (other, *children(products[-1])),
+                    )
+            self.counts[kind] += count
+            self.seen[expr] = max(map(self.value, operands), default=0) + latency
+        return self.seen[expr]
+
+    def classify(self, expr: Expr) -> tuple[str, float, float]:
+        """The kind of operation, how many instructions it takes, and its latency."""
+        machine, kind = self.machine, expr.type
+        lanes = kind.lanes if isinstance(kind, Vector) else 1
+        match expr:
+            case Binary("+" | "-") if _is_floating(kind):
+                return "add", 1, machine.add.latency_cycles
+            case Binary("*") if _is_floating(kind):
+                return "multiply", 1, machine.multiply.latency_cycles
+            case Binary("/") if _is_floating(kind):
+                return "divide", 1, machine.divide.latency_cycles
+            case Binary("/" | "%", _, Const() | Primitive("splat", (Const(),))):
+                return "simple", 6, 8
+            case Binary("/" | "%"):
+                return "divide", 2 * lanes, 2 * machine.divide.latency_cycles
+            case Binary("*"):
+                return "multiply", 4 if isinstance(kind, Vector) and kind.element.bits == 64 else 1, 3
+            case Binary("&" | "|", Primitive("bits") | Binary("&")) | Unary("~") if lanes > 1:
+                return "simple", 0.3, 0.5
+            case Call(name) if "sqrt" in name:
+                return "divide", 2, 1.5 * machine.divide.latency_cycles
+            case Call(name) if name.startswith("ia32") or libm.family(name) in ("fabs", "copysign"):
+                return "simple", 1, 1
+            case Call(name):
+                return "call", 1 if libm.errors(name) or "tan" in name else 0.25, _CALL_CYCLES
+            case Primitive("splat" | "bits") | Cast(Primitive("lane")):
+                return "simple", 0, 0
+            case Primitive("lanes", (Cast(Primitive("lane")), *_)):
+                return "shuffle", 1, 3
+            case Primitive("lanes"):
+                return "shuffle", lanes - 1, 4
+            case Primitive("lane"):
+                return "shuffle", 0.25, 2
+            case Primitive("where"):
+                return "store", 4, 0
+            case Primitive():
+                return "shuffle", 1, 2
+            case Select():
+                return "simple", 1, 2
+            case Index(value):
+                return "simple", len(value.terms) > 1, 0
+            case Cast(operand):
+                return "simple", _is_floating(kind) or _is_floating(operand.type), 3 * _is_floating(kind)
+        return "simple", 1, 1
+
+
+def _register_demand(actions: tuple[Action, ...], *, in_loop: bool) -> tuple[int, int]:
+    """The most floating-point and vector values live at once, and how many of those never change."""
+    first: dict[Expr, int] = {}
+    last: dict[Expr, int] = {}
+    entering: set[Expr] = set()
+    changed: set[Expr] = set()
+    widened = {node.operands[0] for node in evaluated(actions) if isinstance(node, Primitive) and node.op == "splat"}
+    for time, action in enumerate(actions):
+        for node in evaluated([action]):
+            if isinstance(node, Var | Const) and (isinstance(node.type, Float | Vector) or node in widened):
+                last[node] = time
+                if node not in first:
+                    entering.add(node)
+        if isinstance(action, Assign) and isinstance(action.target, Var):
+            first.setdefault(action.target, time)
+            changed.add(action.target)
+    events = [0] * (len(actions) + 1)
+    for value in last.keys() - entering:
+        events[first[value]] += 1
+        events[last[value]] -= 1
+    live = peak = 0
+    for event in events:
+        live += event
+        peak = max(peak, live)
+    return (peak + len(entering), len(entering - changed)) if in_loop else (peak, 0)
