@@ -100,7 +100,9 @@ class _Composer:
             type=self.pick(*_COUNTER_TYPES) if self.uses("counter_types", 0.7) else "int",
             form=self.pick("<=", "!=", "down", "down", "while") if self.uses("loop_forms", 0.7) else "<",
             walks=self.uses("walks", 0.9),
-            pragma=self.pick("parallel for", "parallel for schedule(static)", "simd") if self.uses("openmp") else "",
+            pragma=self.pick("parallel for", "parallel for schedule(static)", "simd")
+            if self.uses("openmp", 0.8)
+            else "",
         )
 
     def new_array(self, loops, writing):

@@ -227,7 +227,8 @@ class _Printer:
 
     def loop(self, loop, scope):
         inside = scope | {loop.counter: Value(loop.counter, loop.type, MAX_SIZE)}
-        canonical = loop.high == 0 or not any(map(is_unsigned, (loop.type, self.program.size_type)))
+        # OpenMP wants the counter alone on one side of the test, and a bound of the counter's type.
+        canonical = loop.type == self.program.size_type and not (loop.high and is_unsigned(loop.type))
         directive = bool(loop.pragma) and not self.in_directive and canonical and _independent(loop)
         form = "<" if directive or (loop.form == "while" and any(find(loop, Skip))) else loop.form
         first, test, step = self.control(loop, form, scope)
@@ -294,13 +295,15 @@ def _program(program):
     body = _Printer(program, {"int", "long"} - trial.agitated).body()
     face, seed = interface(program), program.seed
     numbers = ",\n    ".join(", ".join(map(str, encode(call, program))) for call in program.calls)
+    # The pointer hides the callee: gcc 12 can take a kernel with strided stores for pure, and drop the call.
+    entry = f"void (*volatile kernel)({', '.join(face.parameters)}) = {kernel_name(program)};"
     return [
         *face.ahead,
-        f"__attribute__((noinline)) void {kernel_name(program)}({', '.join(face.parameters)}) {{",
+        f"void {kernel_name(program)}({', '.join(face.parameters)}) {{",
         *body,
         "}",
         f"static void call_{seed}(const struct call *call) {{",
-        *_indented([*face.before, f"{kernel_name(program)}({', '.join(face.arguments)});", *face.after]),
+        *_indented([entry, *face.before, f"kernel({', '.join(face.arguments)});", *face.after]),
         "}",
         f"static const int numbers_{seed}[] = {{\n    {numbers}}};\n",
     ]

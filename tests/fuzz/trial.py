@@ -111,6 +111,10 @@ def trial(folder, setting, flags, objects=(), native_seconds=RUN_SECONDS):
         build("internal", command, "paced", PACE_CC=setting.compiler, PACE_HOME=str(folder / "home"))
         regions = json.loads((folder / "report.json").read_text())["regions"]
     done = _run("crash", "paced", folder)
+    if done.stdout != expected and not setting.against:
+        # Native optimizers have faults too, so the unoptimized build has the last word.
+        build("native-build", [setting.compiler, *flags, "-O0"], "unoptimized")
+        expected = _run("native-run", "unoptimized", folder).stdout
     _compare("mismatch", expected, done.stdout)
     if setting.sanitize and (setting.against or any(region["status"] == "optimized" for region in regions)):
         threads = ["-fopenmp"] * ("--pace-parallel" in setting.pace_flags)
