@@ -52,7 +52,7 @@ def test_a_reversed_loop_is_caught_and_shrunk(tmp_path):
     wrong.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", REVERSING, gcc])} "$@"\n')
     wrong.chmod(0o755)
     setting = Setting(gcc, against=str(wrong))
-    caught = [result.seed for result in run(range(6), setting, tmp_path) if result.failure == "mismatch"]
+    caught = [result.seed for result in run(range(BATCH), setting, tmp_path) if result.failure == "mismatch"]
     assert caught
     run(caught[:1], setting, tmp_path, shrink_attempts=10)
     folder = tmp_path / "failures" / str(caught[0])
