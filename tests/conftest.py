@@ -4,6 +4,11 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("tests.driver.support")
+
+from tests.driver.support import Project  # noqa: E402
+from tests.harness import compiler  # noqa: E402
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_environment(tmp_path_factory):
@@ -13,3 +18,15 @@ def _private_environment(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("PACE_HOME", str(tmp_path_factory.mktemp("pace-home")))
         yield
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A small C project whose native compiler is gcc."""
+    return Project(tmp_path, compiler("gcc"))
+
+
+@pytest.fixture(params=["gcc", "clang"])
+def each_project(request, tmp_path):
+    """The same, once for each native compiler."""
+    return Project(tmp_path, compiler(request.param))

@@ -6,7 +6,7 @@ The user's own command runs unchanged, so its messages, its status and its depen
 import os
 import sys
 
-from pace.driver import processes
+from pace.driver import flags, processes
 from pace.driver.command import Command
 from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.session import NativeFailed, Session
@@ -15,7 +15,7 @@ from pace.driver.unit import Unit, analyse
 
 def build(original: list[str], command: Command, options: Options, refusal: str) -> int:
     """Returns an exit status, or minus the signal to die of."""
-    _check_files(command, options)
+    _check_files(command, options, set())
     session = Session()
     processes.raise_on_signals()
     try:
@@ -50,6 +50,8 @@ def build(original: list[str], command: Command, options: Options, refusal: str)
 
 
 def _deliver(session: Session, original: list[str], command: Command, options: Options, units: list[Unit]) -> None:
+    if any(path and os.path.isfile(path) for path in (options.emit, options.report)):
+        _check_files(command, options, {name for unit in units for name in unit.files_read()})
     if optimized := [unit for unit in units if unit.is_optimized]:
         from pace.driver.replace import replace_outputs
 
@@ -96,14 +98,14 @@ def _outputs(command: Command) -> set[str]:
     return {path for path in outputs if not os.path.islink(path) and os.path.realpath(path) not in sources}
 
 
-def _check_files(command: Command, options: Options) -> None:
-    """Refuse, before anything is written, a command on which PACE would overwrite a file that matters."""
+def _check_files(command: Command, options: Options, headers: set[str]) -> None:
+    """Refuse a command on which PACE would overwrite a file that matters."""
     if options.emit is not None and len(command.sources) > 1:
         raise UsageError(f"--pace-emit takes one source at a time, and this command has {len(command.sources)}")
     if options.emit is None and options.report is None:
         return
-    taken = [options.plan, options.machine]
-    taken += [path for source in command.sources for path in (source.words[0], command.output_of(source))]
+    taken = [options.plan, options.machine, *headers, *command.words(flags.INPUT)]
+    taken += map(command.output_of, command.sources)
     for flag, path in (("--pace-emit", options.emit), ("--pace-report", options.report)):
         if path is None or (os.path.exists(path) and not os.path.isfile(path)):
             continue

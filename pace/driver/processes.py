@@ -15,6 +15,9 @@ _STOP_SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP, _signal.SIGQUI
 #: With these set, gcc appends to a dependency file whenever it preprocesses.
 _DEPENDENCY_VARIABLES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 
+#: The children that we started and have not yet waited for. A shell that `exec`s pace-cc may leave it others.
+_running: set[int] = set()
+
 
 class Interrupted(BaseException):
     def __init__(self, signal: int) -> None:
@@ -62,14 +65,18 @@ def start(
     if stdin is not None:
         actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
     try:
-        return os.posix_spawn(command[0], list(command), environ, file_actions=actions)
+        child = os.posix_spawn(command[0], list(command), environ, file_actions=actions)
     except OSError as error:
         raise NativeError(f"cannot run the native compiler {command[0]}: {error.strerror}") from None
+    _running.add(child)
+    return child
 
 
 def wait(child: int) -> int:
     """Its exit status, or minus the signal that killed it."""
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    _, status = os.waitpid(child, 0)
+    _running.discard(child)
+    return os.waitstatus_to_exitcode(status)
 
 
 def capture(command: Sequence[str], stdin: str | None = None) -> tuple[int, bytes, bytes]:
@@ -121,6 +128,7 @@ def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
             os._exit(0)
         finally:
             os._exit(1)
+    _running.add(child)
     os.close(writing)
     with open(reading, "rb") as stream:
         meanwhile()
@@ -131,19 +139,21 @@ def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
 
 
 def stop_descendants() -> None:
-    """End every process below this one. A compiler's driver does not pass signals on to its own children."""
+    """End our children and all theirs. A compiler's driver does not pass signals on to its own children."""
     found: set[int] = set()
+    fresh = set(_running)
     # A stopped process can start no other, so this finds them all.
-    while fresh := _children_of(found | {os.getpid()}) - found:
+    while fresh:
         _send(fresh, _signal.SIGSTOP)
         found |= fresh
+        fresh = _children_of(found) - found
     _send(found, _signal.SIGTERM)
     _send(found, _signal.SIGCONT)
-    try:
-        while True:
-            os.wait()
-    except ChildProcessError:
-        return
+    while _running:
+        try:
+            os.waitpid(_running.pop(), 0)
+        except ChildProcessError:
+            continue
 
 
 def _children_of(parents: set[int]) -> set[int]:

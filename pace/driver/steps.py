@@ -18,8 +18,8 @@ def list_macros(command: Command) -> list[str]:
 
 
 def compile_settings(command: Command, extra: tuple[str, ...]) -> list[str]:
-    """The flags for preprocessed text. The user's macros and headers have had their effect on it."""
-    return [*command.words(flags.PLAIN, flags.SIDE_FILES), *extra, "-w", command.stage or "-c"]
+    """The flags for preprocessed text. Macros have had their effect on it, and clang would expand its own again."""
+    return [*command.words(flags.PLAIN, flags.SIDE_FILES), *extra, "-undef", "-w", command.stage or "-c"]
 
 
 def compile_text(command: Command, extra: tuple[str, ...], path: str, output: str) -> list[str]:

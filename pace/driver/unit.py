@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from pace.driver import cache, keys, processes, steps
 from pace.driver.command import Argument, Command
 from pace.driver.options import Options, PlanRejected, UsageError
@@ -34,6 +36,10 @@ class Unit:
     def is_optimized(self) -> bool:
         has_text = self.outcome is not None and self.outcome.text is not None
         return not self.fault and (has_text or self.cached_object is not None)
+
+    def files_read(self) -> set[str]:
+        markers = (line for line in (self.text or "").split("\n") if line.startswith('# 1 "'))
+        return {os.fsdecode(line[5 : line.rfind('"')].encode("latin-1")) for line in markers}
 
 
 def analyse(session: Session, command: Command, options: Options, source: Argument) -> Unit:

@@ -1,0 +1,26 @@
+import pytest
+
+from benchmarks.tools import pace_command
+
+DOCTOR = [pace_command("pace"), "doctor"]
+
+
+def test_a_working_set_up_with_a_home_that_cannot_be_written(project):
+    result = project.pace(command=DOCTOR, PACE_HOME=str(project.folder / "kernel.c"))
+    assert (result.status, result.stderr, result.files) == (0, b"", {}), result.stdout
+    for text in (b"has the same bits", b"set PACE_HOME", b"run pace-characterize", b"PACE_DIR"):
+        assert text in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("environment", "text"),
+    [
+        ({"PACE_CC": "no-such-cc"}, b"install gcc or clang"),
+        ({"PACE_CC": "false"}, b"install gcc or clang"),
+        ({"PACE_FLAGS": "--pace-quick"}, b"correct or unset PACE_FLAGS"),
+        ({"PACE_FLAGS": "--pace-plan=no.plan"}, b"no.plan, which is not a file"),
+    ],
+)
+def test_a_broken_set_up(project, environment, text):
+    result = project.pace(command=DOCTOR, **environment)
+    assert (result.status, result.stderr) == (1, b"") and text in result.stdout
