@@ -11,11 +11,12 @@ from tests.fuzz.generate import generate
 from tests.fuzz.printer import print_programs
 from tests.fuzz.trial import SANITIZE, Setting, build_harness
 
-#: A faulty compiler, which runs plain `j` loops backwards whatever their dependences.
+#: A faulty compiler, which runs plain loops backwards whatever their dependences.
 REVERSING = r"""
 import re, subprocess, sys
 text = open("program.c").read()
-open("wrong.c", "w").write(re.sub(r"int j = 0; j < (\w); j\+\+\)", r"int j = \1 - 1; j >= 0; j--)", text))
+upward = r"int ([ijk]) = (\d); \1 < ([^;]+); \1\+\+\)"
+open("wrong.c", "w").write(re.sub(upward, r"int \1 = \3 - 1; \1 >= \2; \1--)", text))
 sys.exit(subprocess.call(["wrong.c" if word == "program.c" else word for word in sys.argv[1:]]))
 """
 
@@ -52,7 +53,7 @@ def test_a_reversed_loop_is_caught_and_shrunk(tmp_path):
     wrong.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", REVERSING, gcc])} "$@"\n')
     wrong.chmod(0o755)
     setting = Setting(gcc, against=str(wrong))
-    caught = [result.seed for result in run(range(BATCH), setting, tmp_path) if result.failure == "mismatch"]
+    caught = [result.seed for result in run(range(8), setting, tmp_path) if result.failure == "mismatch"]
     assert caught
     run(caught[:1], setting, tmp_path, shrink_attempts=10)
     folder = tmp_path / "failures" / str(caught[0])
