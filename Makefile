@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Under PYTHONDONTWRITEBYTECODE, every run of pace-cc would otherwise compile PACE's own sources.
+COMPILE = $(BIN)/python -m compileall -q pace
 
 .PHONY: demo test check format
 
@@ -35,8 +37,10 @@ $(VENV)/share/cmake/PACE: | $(BIN)/pip
 
 $(VENV)/.installed: pyproject.toml | $(VENV)/share/cmake/PACE
 	$(BIN)/python -m pip install --quiet --editable .
+	$(COMPILE)
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(VENV)/share/cmake/PACE
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(COMPILE)
 	@touch $@ $(VENV)/.installed

@@ -5,6 +5,7 @@ Memory is that of the largest process.
 """
 
 import argparse
+import compileall
 import json
 import os
 import shlex
@@ -16,6 +17,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import pace
 from benchmarks.tools import pace_command
 
 GROUPS = ("pass-through", "plain", "hot", "lines", "nests", "extremes")
@@ -66,7 +68,7 @@ def measure(commands: Sequence[Sequence[str]], environment: dict[str, str]) -> C
     cpu = megabytes = 0.0
     start = time.perf_counter()
     for command in commands:
-        _, status, usage = os.wait4(os.posix_spawnp(command[0], command, environment), 0)
+        _, status, usage = os.wait4(os.posix_spawnp(command[0], list(command), environment), 0)
         if status:
             raise SystemExit(f"failed: {shlex.join(command)}")
         cpu += usage.ru_utime + usage.ru_stime
@@ -160,6 +162,8 @@ def main() -> None:
     if not cc or not shutil.which(cc[0]):
         parser.error(f"the native compiler '{arguments.native}' was not found")
 
+    # An installed package has its bytecode, and a checkout may not.
+    compileall.compile_dir(pace.__path__[0], quiet=2)
     print(f"{'':34}{'base s':>9}{'pace s':>9}{'ratio':>8}{'CPU ratio':>11}{'base MB':>9}{'pace MB':>9}")
     rows = []
     with tempfile.TemporaryDirectory() as name:

@@ -16,6 +16,8 @@ def _private_environment(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("PACE_", "CCACHE_")) or name in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CC", "CFLAGS"):
                 patch.delenv(name)
+        # Without bytecode, each of the many runs of pace-cc would compile PACE's own sources.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("PACE_HOME", str(tmp_path_factory.mktemp("pace-home")))
         yield
 

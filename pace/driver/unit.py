@@ -76,6 +76,9 @@ def _follow(shortcut: str, unit: Unit) -> bool:
 
 
 def _is_promising(text: str) -> bool:
+    # Even the skim costs two interpreter starts. A keyword is followed by its parenthesis, or by a line marker.
+    if not any(rest.lstrip().startswith(("(", "#")) for word in ("for", "while") for rest in text.split(word)[1:]):
+        return False
     from pace.cfront.skim import skim
 
     return any(function.promising for function in skim(text).functions)
