@@ -1,0 +1,245 @@
+"""Brings a region's source into a form with only declarations, stores, branches and loops.
+
+Calls are inlined, `continue` and a callee's `return` become branches, and OpenMP's private variables get new symbols.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pace.aap.effects import addressed, assigned, declared, descend, has_loop, nodes, target
+from pace.aap.surroundings import Surroundings
+from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_children, walk
+from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Invoke, Jump, Loop, OpenMP, Statement, Store
+from pace.ir.types import INT, ArrayOf, Opaque, Pointer, Symbol, Type
+
+#: In statements, after inlining.
+MAX_SOURCE = 600
+_MAX_CALLEE = 150
+_MAX_CALL_DEPTH = 8
+_SPLIT = "move part of its body into a function of its own"
+_MOVE_CALL = "move the call out of the nest, or define the function as `static` in this file"
+
+Names = Mapping[Symbol, Symbol]
+
+
+class Preparation:
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+        self._size = 0
+        self._calling = [around.function.name]
+        #: The globals that only inlined functions name.
+        self.spellings: dict[Symbol, str] = {}
+
+    def block(self, block: Block, names: Names) -> Block:
+        return tuple(made for statement in block for made in self._statement(statement, names))
+
+    def _statement(self, statement: Statement, names: Names) -> Block:
+        self._size += 1
+        location = statement.location
+        if self._size > MAX_SOURCE:
+            raise Declined(f"it has more than {MAX_SOURCE} statements", location, _SPLIT)
+        match statement:
+            case Declare(symbol):
+                return (Declare(names.get(symbol, symbol), location),)
+            case Store(place, value):
+                renamed = _rename(place, names)
+                assert isinstance(renamed, Var | Load)
+                return (Store(renamed, _rename(value, names), location),)
+            case If(condition, then, otherwise):
+                return (If(_rename(condition, names), self.block(then, names), self.block(otherwise, names), location),)
+            case Loop():
+                return (self._loop(statement, names),)
+            case Invoke():
+                return self._inline(statement, names)
+            case Jump("continue"):
+                return (statement,)
+            case Jump("return", value) if len(self._calling) > 1:
+                return (Jump("return", value and _rename(value, names), location),)
+            case Jump(keyword):
+                advice = "state the exit in the loop's condition, or finish the loop and test afterwards"
+                raise Declined(f"`{keyword}` leaves the loop early", location, advice)
+            case Foreign(what):
+                raise Declined(f"it uses {what}", location, "move that out of the nest")
+
+    def _loop(self, loop: Loop, names: Names) -> Loop:
+        directive, before = loop.openmp, list[Statement]()
+        each_time: list[Statement] = []
+        if directive:
+            in_memory = addressed((loop,))
+            copies = {symbol: _twin(symbol) for symbol in _private(loop, directive)}
+            for symbol, copy in copies.items():
+                (each_time if symbol in in_memory else before).append(Declare(copy, loop.location))
+            threads, condition = (part and _rename(part, names) for part in (directive.threads, directive.condition))
+            directive = OpenMP(directive.construct, threads=threads, condition=condition)
+            names = {**names, **copies}
+        start, test, body, step = (self.block(part, names) for part in (loop.start, loop.test, loop.body, loop.step))
+        for statement in descend(body):
+            if isinstance(statement, Jump) and statement.keyword == "return":
+                advice = "finish the loop, and return afterwards"
+                raise Declined("`return` leaves a called function's loop early", statement.location, advice)
+        body = (*each_time, *_without_jumps(body, None))
+        test_value = _rename(loop.condition, names)
+        return replace(
+            loop, start=(*before, *start), test=test, condition=test_value, body=body, step=step, openmp=directive
+        )
+
+    def _inline(self, call: Invoke, names: Names) -> Block:
+        callee = self._callee(call)
+        own = dict.fromkeys((*callee.parameters, *(s.symbol for s in descend(callee.body) if isinstance(s, Declare))))
+        copies = {symbol: _twin(symbol) for symbol in own}
+        for node in nodes(callee.body):
+            if isinstance(node, AddressOf | Var) and node.symbol not in own:
+                self._share(node.symbol, callee, call)
+        made: list[Statement] = []
+        for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
+            copy = copies[parameter]
+            made += [Declare(copy, call.location), Store(Var(copy), _rename(argument, names), call.location)]
+        self._calling.append(callee.name)
+        body = self.block(callee.body, copies)
+        self._calling.pop()
+        return (*made, *_without_jumps(body, call.result and names.get(call.result, call.result)))
+
+    def _callee(self, call: Invoke) -> Function:
+        def refusal(why: str, advice: str = _MOVE_CALL) -> Declined:
+            return Declined(f"it calls {call.callee}, {why}", call.location, advice)
+
+        if call.callee in self._calling or len(self._calling) > _MAX_CALL_DEPTH:
+            raise refusal("which is recursive or too deep to inline", "move the call out of the nest")
+        try:
+            callee = self._around.lookup(call.callee)
+        except Declined as error:
+            raise refusal(f"which cannot be inlined: {error.reason}", "move the call out of the nest") from None
+        if callee is None:
+            raise refusal("whose body is not in this file")
+        if not callee.final:
+            raise refusal("which another definition may replace", "declare the function `static`")
+        inside = list(descend(callee.body))
+        if len(inside) > _MAX_CALLEE:
+            raise refusal("which is too large to inline", "move the call out of the nest")
+        if foreign := next((one for one in inside if isinstance(one, Foreign)), None):
+            raise refusal(f"which uses {foreign.what}", "move the call out of the nest")
+        given, wanted = [a.type for a in call.arguments], [p.type for p in callee.parameters]
+        if call.result:
+            given, wanted = [*given, call.result.type], [*wanted, callee.result]
+        if len(given) != len(wanted) or not all(map(_agree, given, wanted)):
+            raise refusal("with arguments that its definition does not take", "give the function a prototype")
+        return callee
+
+    def _share(self, symbol: Symbol, callee: Function, call: Invoke) -> None:
+        """A callee's global must be declared ahead of the caller, and not hidden in it."""
+        caller = self._around.function
+        visible = symbol in caller.spellings or callee.start < caller.start
+        if not visible or symbol not in callee.spellings or not self._around.is_unambiguous(symbol):
+            reason = f"it calls {callee.name}, whose variable {symbol.name} cannot be named here"
+            raise Declined(reason, call.location, "pass the variable as an argument")
+        self.spellings[symbol] = callee.spellings[symbol]
+
+
+def _agree(given: Type, wanted: Type) -> bool:
+    if isinstance(given, Pointer):
+        return isinstance(wanted, Pointer)
+    return given == wanted and not isinstance(given, Opaque)
+
+
+def _twin(symbol: Symbol) -> Symbol:
+    return Symbol(symbol.name, symbol.type)
+
+
+def bound_loops(loop: Loop) -> list[Loop]:
+    """The loops that this one's directive binds to, outermost first."""
+    found = [loop]
+    while loop.openmp and len(found) < loop.openmp.collapse:
+        inner = next((one for one in descend(found[-1].body) if isinstance(one, Loop)), None)
+        if inner is None:
+            break
+        found.append(inner)
+    return found
+
+
+def _private(loop: Loop, directive: OpenMP) -> list[Symbol]:
+    """The variables that keep their outer values. Declines a directive that the nest could not honour."""
+
+    def refusal(what: str) -> Declined:
+        return Declined(f"its OpenMP directive {what}", loop.location, "only the nests inside it can be optimized")
+
+    if directive.unknown:
+        raise refusal(f"has `{directive.unknown}`, which PACE does not model")
+    threaded = directive.construct != "simd"
+    if threaded and not directive.construct.startswith("parallel for"):
+        raise refusal(f"`{directive.construct}` shares the loop among an enclosing team")
+    if threaded and directive.reductions:
+        raise refusal("has a reduction, which would run on one thread only")
+    written = set(assigned(loop.body)) | addressed(loop.body)
+    if changed := next((symbol for symbol in directive.firstprivate if symbol in written), None):
+        raise refusal(f"gives each thread a copy of {changed.name} that the loop may change")
+    counters = [target(one) for bound in bound_loops(loop) for one in bound.step] if threaded else []
+    own = declared((loop,)).union(directive.lastprivate)
+    return [symbol for symbol in dict.fromkeys((*directive.private, *counters)) if symbol and symbol not in own]
+
+
+def _rename(expr: Expr, names: Names) -> Expr:
+    def kind(old: Type) -> Type:
+        match old:
+            case Pointer(inner):
+                return Pointer(kind(inner))
+            case ArrayOf(element, extent):
+                return ArrayOf(kind(element), names.get(extent, extent) if isinstance(extent, Symbol) else extent)
+        return old
+
+    def change(node: Expr) -> Expr:
+        match node:
+            case Var(symbol):
+                return Var(names.get(symbol, symbol))
+            case AddressOf(symbol):
+                return AddressOf(names.get(symbol, symbol), node.type)
+            case Offset(pointer, index):
+                # Only this type's extents are ever evaluated.
+                return Offset(change(pointer), change(index), kind(node.type))
+        return map_children(node, change)
+
+    return change(expr) if names and any(isinstance(n, Var | AddressOf) for n in walk(expr)) else expr
+
+
+def _jumps(block: Block) -> bool:
+    return any(isinstance(statement, Jump) for statement in descend(block))
+
+
+def _always_jumps(block: Block) -> bool:
+    return any(
+        isinstance(one, Jump) or (isinstance(one, If) and _always_jumps(one.then) and _always_jumps(one.otherwise))
+        for one in block
+    )
+
+
+def _without_jumps(block: Block, result: Symbol | None, flags: tuple[Symbol, ...] = ()) -> Block:
+    """Every jump leads to the end of the block. It sets `result` and the `flags` on its way."""
+    for place, statement in enumerate(block):
+        location, done, rest = statement.location, block[:place], block[place + 1 :]
+        if isinstance(statement, Jump):
+            stores = [Store(Var(flag), Const(1, INT), location) for flag in flags]
+            if statement.value is not None:
+                # A value that nobody wants may still set errno.
+                stores.append(Store(Var(result or Symbol("unused", statement.value.type)), statement.value, location))
+            return (*done, *stores)
+        if not isinstance(statement, If) or not _jumps((statement,)):
+            continue
+        then, otherwise = statement.then, statement.otherwise
+        if not rest or _always_jumps(then) or _always_jumps(otherwise):
+            then, otherwise = (
+                _without_jumps(part if _always_jumps(part) else part + rest, result, flags)
+                for part in (then, otherwise)
+            )
+            return (*done, If(statement.condition, then, otherwise, location))
+        flag = Symbol("skip", INT)
+        return (
+            *done,
+            Declare(flag, location),
+            Store(Var(flag), Const(0, INT), location),
+            *_without_jumps((statement,), result, (*flags, flag)),
+            If(Unary("!", Var(flag), INT), _without_jumps(rest, result, flags), (), location),
+        )
+    return block
+
+
+def is_nest(block: Block) -> bool:
+    return any(isinstance(one, Loop) and has_loop(one.body) for one in descend(block))

@@ -1,0 +1,92 @@
+"""Walks and rewrites of a nest's tree, for the passes that follow symbolic execution."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from pace.ir.expr import Action, Assign, Element, Expr, Var, When, map_actions, map_children, walk
+from pace.ir.nest import NestLoop, Statement, statements
+from pace.ir.poly import Cond, all_of, at_most, conjuncts
+from pace.ir.source import Location
+from pace.ir.types import Symbol
+
+Node = NestLoop | Statement
+Nodes = tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kill(Statement):
+    """No later read sees what these variables, or local objects, hold now. Its body is empty."""
+
+    symbols: tuple[Symbol, ...] = ()
+
+
+def kill(symbols: Iterable[Symbol], counters: tuple[Symbol, ...], domain: Cond, location: Location) -> Kill:
+    return Kill("", counters, domain, (), location, symbols=tuple(symbols))
+
+
+def inside(loop: NestLoop) -> Cond:
+    """The domain of a statement that runs in every iteration."""
+    return all_of(loop.domain, at_most(loop.lower, loop.counter), at_most(loop.counter, loop.upper))
+
+
+def implies(domain: Cond, other: Cond) -> bool:
+    return set(conjuncts(domain)).issuperset(conjuncts(other))
+
+
+def loops(nodes: Iterable[Node]) -> Iterator[NestLoop]:
+    for node in nodes:
+        if isinstance(node, NestLoop):
+            yield node
+            yield from loops(node.body)
+
+
+def depth(nodes: Iterable[Node]) -> int:
+    return max((1 + depth(node.body) for node in nodes if isinstance(node, NestLoop)), default=0)
+
+
+def map_statements(nodes: Iterable[Node], change: Callable[[Statement], Iterable[Statement]]) -> Nodes:
+    """Loops that are left with nothing to do go."""
+    changed: list[Node] = []
+    for node in nodes:
+        if isinstance(node, Statement):
+            changed += change(node)
+        elif body := map_statements(node.body, change):
+            changed.append(replace(node, body=body))
+    return tuple(changed)
+
+
+def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    def visit(node: Expr) -> Expr:
+        return change(node) if isinstance(node, Var | Element) else map_children(node, visit)
+
+    return visit(expr)
+
+
+def rewrite(nodes: Iterable[Node], change: Callable[[Expr], Expr]) -> Nodes:
+    """Changes every `Var` and `Element`, read or written."""
+    return map_statements(nodes, lambda s: [replace(s, body=map_actions(s.body, lambda e: map_leaves(e, change)))])
+
+
+def roots(actions: Iterable[Action]) -> Iterator[Expr]:
+    """Every condition, value and target."""
+    for action in actions:
+        if isinstance(action, When):
+            yield action.condition
+            yield from roots(action.then + action.otherwise)
+        else:
+            yield from (action.value, action.target)
+
+
+def mentioned(nodes: Iterable[Node]) -> Iterator[Expr]:
+    """Every node of every expression, targets included."""
+    return (node for statement in statements(nodes) for root in roots(statement.body) for node in walk(root))
+
+
+def elements(statement: Statement) -> list[Element]:
+    return list(dict.fromkeys(node for node in mentioned((statement,)) if isinstance(node, Element)))
+
+
+def only_assignment(node: Node) -> Assign | None:
+    if isinstance(node, Statement) and len(node.body) == 1 and isinstance(node.body[0], Assign):
+        return node.body[0]
+    return None
