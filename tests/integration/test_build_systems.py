@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.driver.support import PACE_CC, need
-from tests.harness import SECONDS, compiler, execute, trace_counts
+from tests.harness import SECONDS, compiler, execute, require, trace_counts
 
 ROOT = Path(__file__).parents[2]
 SIZE = "200"
@@ -61,6 +61,16 @@ def test_cmake(example, settings):
     remarks = execute(["cmake", "--build", "build"]).stderr
     assert_fast_and_right("build/demo")
     assert ("kernels.c" in remarks, "main.c" in remarks) == ("-DUSE_PACE_PACKAGE=ON" in settings, False)
+
+
+@pytest.mark.parametrize("family", ["gcc", "clang"])
+def test_cmake_with_link_time_optimization(example, monkeypatch, family):
+    need("cmake")
+    require(compiler(family), ("-flto",), example)
+    monkeypatch.setenv("PACE_CC", compiler(family))
+    execute(["cmake", "-B", "build", "-DCMAKE_C_COMPILER=pace-cc", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON"])
+    execute(["cmake", "--build", "build"])
+    assert_fast_and_right("build/demo")
 
 
 def test_ninja_rebuilds_a_target_when_its_plan_changes(example):
