@@ -69,11 +69,9 @@ def hoist_invariants(state: State, nodes: Nodes) -> Nodes:
     for statement in statements(nodes):
         for action in statement.body if constant and statement.domain in always else ():
             for node in certain(action.condition if isinstance(action, When) else action.value):
-                if isinstance(node, Element) and node.array in constant and node not in inputs and node.array.base:
-                    source = state.inputs.load(node.array.base, node.subscripts[0], node.type)
-                    inputs[node] = state.inputs.scalar(node.array.name, source)
-                    if source.sites is not None:
-                        source.sites.append(Site(statement.counters, statement.domain))
+                if isinstance(node, Element) and node.array in constant and node not in inputs:
+                    site = Site(statement.counters, statement.domain)
+                    inputs[node] = state.inputs.hoisted(node.array.name, node, site)
     return rewrite(nodes, lambda node: inputs.get(node, node)) if inputs else nodes
 
 
@@ -151,7 +149,11 @@ def _shaped(
     declared = [one // size for one in state.sizes[array] if one % size == 0 and one > size]
     strides, subscripts = Splitter(state.ranges, inputs.complete(sample, 0)).split(counted, declared)
     shaped = state.shaped[array] = replace(
-        array, base=inputs.moved(base.name, base, common), strides=(*array.strides[:-1], *strides), family=family
+        array,
+        name=state.array_name(array.name),
+        base=inputs.moved(base.name, base, common),
+        strides=(*array.strides[:-1], *strides),
+        family=family,
     )
     return [
         Element(shaped, (*element.subscripts[:-1], *map(inputs.affine, parts)))

@@ -2,7 +2,7 @@
 
 from pace.aap import values
 from pace.aap.state import Irregular, Known, State, Test, Value
-from pace.ir.expr import Binary, Const, Element, Expr, Load, Select, Unary, Var, map_children, walk
+from pace.ir.expr import Binary, Cast, Const, Element, Expr, Load, Select, Unary, Var, map_children, walk
 from pace.ir.poly import FALSE, TRUE, condition_symbols, negate, pick
 from pace.ir.source import Declined
 from pace.ir.types import INT, Float, Int, Opaque, Pointer, Type
@@ -111,7 +111,7 @@ def condition(state: State, expr: Expr, guards_memory: bool) -> tuple[Expr, Test
     A test of counters that guards a load becomes a `Pick`, so that the edges that it protects can be split off.
     """
     if isinstance(expr.type, Pointer):
-        expr = Unary("!", Unary("!", expr, INT), INT)
+        expr = Binary("!=", expr, Cast(Const(0, INT), expr.type), INT)
     found = affine_test(state, expr)
     if found and guards_memory and state.ranges.varying(condition_symbols(found.holds)):
         state.commit(found.needs)

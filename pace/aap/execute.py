@@ -227,6 +227,8 @@ class Executor:
 
         self._both(branch, found, run)
         self._actions = outer
+        if not sides[0]:
+            condition, sides = Unary("!", condition, INT), sides[::-1]
         self.emit(When(condition, tuple(sides[0]), tuple(sides[1])))
 
     @contextmanager

@@ -11,13 +11,12 @@ from dataclasses import dataclass, replace
 from pace.aap import arithmetic, trips, values
 from pace.aap.effects import assigned, descend, variables
 from pace.aap.execute import Executor
-from pace.aap.inputs import BYTES
 from pace.aap.state import Address, Environment, Irregular, Known, Needs, Place, State, Test, Value, join
-from pace.ir.expr import AddressOf, Load, Select, Var
+from pace.ir.expr import AddressOf, Load, Var
 from pace.ir.nest import NestLoop
 from pace.ir.poly import Floor, Poly, all_of, at_most, equal, floor, maximum, minimum, pick, poly
 from pace.ir.source import Declare, Declined, Loop, Store
-from pace.ir.types import INT, Int, Pointer, Symbol
+from pace.ir.types import Int, Pointer, Symbol
 
 MAX_DEPTH = 8
 #: A rounded count up to this is that of a loop over a remainder, which often does not run at all.
@@ -300,9 +299,5 @@ def _leave(executor: Executor, loop: Loop, motion: _Motion, trip: Poly, last: En
 def _after_swaps(state: State, motion: _Motion, symbol: Symbol, count: Poly, needs: Needs) -> Address:
     own, other = motion.entry[symbol], motion.entry[motion.swapped[symbol]]
     assert isinstance(own, Address) and isinstance(other, Address)
-    for one in (own, other):
-        if one.rows or one.base in state.local_objects or not state.ranges.is_invariant(one.poly + count):
-            raise Irregular(f"{symbol.name}, which trades places with another pointer")
-    even = values.index(pick(equal(count, floor(count, 2) * 2), 1, 0), INT)
-    chosen = Select(even, state.inputs.at(own.base, own.poly), state.inputs.at(other.base, other.poly), BYTES)
-    return Address(state.inputs.computed(symbol.name, chosen), (), poly(0), join(own.needs, other.needs, needs))
+    base = values.either(state, equal(count, floor(count, 2) * 2), own, other)
+    return Address(base, (), poly(0), join(own.needs, other.needs, needs), own.sizes | other.sizes)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 
 from pace.aap.effects import in_order
 from pace.aap.ranges import PARAMETER_LIMIT, Ranges
-from pace.ir.expr import AddressOf, Binary, Cast, Expr, Index, Load, Offset, Var, symbols
+from pace.aap.tree import implies
+from pace.ir.expr import AddressOf, Binary, Cast, Element, Expr, Index, Load, Offset, Var, symbols
 from pace.ir.nest import Assumption, Input
 from pace.ir.poly import (
     TRUE,
@@ -58,6 +60,8 @@ class Inputs:
 
     ranges: Ranges = field(default_factory=Ranges)
     sources: dict[Symbol, Source] = field(default_factory=dict)
+    #: The order in which the source first makes each load.
+    _turns: dict[Symbol, int] = field(default_factory=dict)
     _made: dict[Hashable, Symbol] = field(default_factory=dict)
 
     def _make(self, name: str, kind: Type, source: Source, key: Hashable = None) -> Symbol:
@@ -116,6 +120,13 @@ class Inputs:
             Cast(value, BYTES) if read != kind else value, slot=(base, offset), sites=None if harmless else []
         )
 
+    def hoisted(self, name: str, element: Element, site: Site) -> Expr:
+        assert element.array.base
+        made = self.scalar(name, self.load(element.array.base, element.subscripts[0], element.type))
+        for symbol in symbols(made):
+            self.note(symbol, site)
+        return made
+
     def loaded(self, name: str, base: Symbol, offset: Poly, kind: Int | Pointer) -> Symbol:
         return self._make(name, BYTES if isinstance(kind, Pointer) else INDEX, self.load(base, offset, kind))
 
@@ -168,23 +179,38 @@ class Inputs:
                 found.add(symbol)
         return found
 
+    def note(self, symbol: Symbol, site: Site) -> None:
+        sites = self.sources[symbol].sites
+        if sites is not None and not any(implies(site.domain, other.domain) for other in sites):
+            sites.append(site)
+            self._turns.setdefault(symbol, len(self._turns))
+
+    def forget_sites(self) -> None:
+        self._turns.clear()
+        for source in self.sources.values():
+            source.sites = None if source.sites is None else []
+
     def listed(
         self, used: Iterable[Symbol], sample: Mapping[Symbol, int], assumptions: Sequence[Assumption]
     ) -> tuple[Input, ...]:
         """The inputs among the symbols and all that they depend on, each after those that it needs."""
         found: dict[Symbol, Input] = {}
-        pending = list(used)
-        while pending:
-            symbol = pending.pop()
-            if symbol in self.sources and symbol not in found:
-                source = self.sources[symbol]
-                requires = source.requires
-                if source.sites is not None:
-                    cases = (self._reached(symbol, site, sample, assumptions) for site in source.sites[:_MAX_SITES])
-                    requires = any_of(*filter(None, cases))
-                found[symbol] = Input(symbol, source.value, requires)
-                pending += symbols(source.value) | condition_symbols(requires)
-        return tuple(found[symbol] for symbol in in_order(found))
+
+        def add(symbol: Symbol) -> None:
+            if symbol not in self.sources or symbol in found:
+                return
+            source = self.sources[symbol]
+            requires = source.requires
+            if source.sites is not None:
+                cases = (self._reached(symbol, site, sample, assumptions) for site in source.sites[:_MAX_SITES])
+                requires = any_of(*filter(None, cases))
+            for other in in_order(symbols(source.value) | condition_symbols(requires)):
+                add(other)
+            found[symbol] = Input(symbol, source.value, requires)
+
+        for symbol in in_order(used):
+            add(symbol)
+        return tuple(found.values())
 
     def _reached(
         self, symbol: Symbol, site: Site, sample: Mapping[Symbol, int], assumptions: Sequence[Assumption]
@@ -197,18 +223,26 @@ class Inputs:
             for counter, which in zip(site.counters, choice, strict=True):
                 witness[counter] = self.ranges.corner(counter, which).substitute(witness)
             reached = substitute_condition(site.domain, witness)
-            if not _precedes(reached, symbol):
+            if not self._precede(condition_symbols(reached), symbol):
                 continue
             # The domain describes the source only where nothing has wrapped around on the way.
             for assumption in assumptions:
                 if assumption.counters == site.counters[: len(assumption.counters)]:
                     claim = any_of(negate(assumption.domain), at_most(0, assumption.value))
                     claim = substitute_condition(claim, witness)
-                    if _precedes(claim, symbol) and all(part.is_affine for part in compared(claim)):
+                    affine = all(part.is_affine for part in compared(claim))
+                    if affine and self._precede(condition_symbols(claim), symbol):
                         reached = all_of(reached, TRUE if self.ranges.proves(claim, reached) else claim)
             return reached
         return None
 
-
-def _precedes(condition: Cond, symbol: Symbol) -> bool:
-    return all(other.serial < symbol.serial for other in condition_symbols(condition))
+    def _precede(self, needed: Iterable[Symbol], load: Symbol) -> bool:
+        """Whether these inputs depend only on loads that the source comes to before this one."""
+        for symbol in needed:
+            source = self.sources.get(symbol)
+            if source is None or (source.sites is not None and self._turns.get(symbol, inf) >= self._turns[load]):
+                return False
+            operands = () if source.variable else symbols(source.value) | condition_symbols(source.requires)
+            if not self._precede(operands, load):
+                return False
+        return True

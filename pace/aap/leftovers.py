@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pace.aap import data
 from pace.aap.state import Address, Irregular, State, Value
-from pace.aap.tree import Node, Nodes, implies, inside
+from pace.aap.tree import Node, Nodes, implies, inside, only_assignment
 from pace.aap.webs import stored, uses
 from pace.ir.expr import Action, Assign, Var, When, walk
 from pace.ir.nest import Assumption, Final, NestLoop, Statement
@@ -65,7 +65,12 @@ def copy_last(state: State, nodes: Nodes, variable: Symbol) -> tuple[Nodes, Symb
         renews = isinstance(first, Statement) and implies(whole, first.domain) and _overwrites(first.body, variable)
         if not made and counters and renews and isinstance(first, Statement):
             domain = all_of(whole, *(equal(counter, state.ranges.bounds[counter][1]) for counter in counters))
-            made = [body[at], Statement("", counters, domain, (Assign(Var(copy), Var(variable)),), first.location)]
+            store = only_assignment(body[at])
+            # Computing the value again leaves the variable free to be a local of the statements that read it.
+            again = store is not None and implies(whole, body[at].domain)
+            value = store.value if store and again else Var(variable)
+            last_time = Statement("", counters, domain, (Assign(Var(copy), value),), first.location)
+            made = [last_time, body[at]] if again else [body[at], last_time]
         return (*body[:at], *made, *body[at + 1 :]) if made else None
 
     changed = within(nodes, TRUE, (), {})

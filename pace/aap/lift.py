@@ -1,6 +1,6 @@
 """From one or more neighbouring loops of a function to a `Nest`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -15,9 +15,9 @@ from pace.aap.surroundings import Surroundings
 from pace.aap.tree import Nodes, elements, loops, map_statements, mentioned, roots
 from pace.aap.values import index
 from pace.ir import libm
-from pace.ir.expr import Array, Call, Element, Var, When, certain, symbols
+from pace.ir.expr import Array, Call, Element, Expr, Var, When, certain, symbols
 from pace.ir.nest import Assumption, Final, Nest, Statement, Survey, Team, Unknown, statements
-from pace.ir.poly import Poly, compared, condition_symbols
+from pace.ir.poly import FALSE, Poly, compared, condition_symbols
 from pace.ir.source import Block, Declined, Loop, Span
 from pace.ir.types import INT, Float, Int, Symbol
 
@@ -37,7 +37,7 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
         raise Declined(SINGLE_LOOP, first.location, "the native compiler optimizes single loops")
     live_after = (around.liveness.after[id(source[-1])] & set(assigned(block))) - declared(block)
     live = liveness.analyse(block, frozenset(live_after))
-    executor = _execute(block, around, live, {**function.spellings, **preparation.spellings})
+    executor = _execute(block, around, live, {**function.spellings, **preparation.spellings}, around.known_at(first))
     state = executor.state
     state.location = first.location
 
@@ -65,6 +65,9 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     inputs = state.inputs.listed(
         used.union(filter(None, (team.threads, team.condition) if team else ())), likely, assumptions
     )
+    if never := next((one for one in inputs if one.requires == FALSE), None):
+        reason = f"{never.symbol.name} cannot safely be computed before the nest"
+        raise Declined(reason, first.location, "load it into a local variable before the nest")
     surveys = tuple(_surveys(state, nodes, used))
     named = [state.inputs.sources[one.symbol].variable for one in inputs]
     named += [one.variable for one in scalars.results] + [one.variable for one in finals]
@@ -87,19 +90,24 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     )
 
 
-def _execute(block: Block, around: Surroundings, live: liveness.Liveness, spellings: dict[Symbol, str]) -> Executor:
+def _execute(
+    block: Block,
+    around: Surroundings,
+    live: liveness.Liveness,
+    spellings: dict[Symbol, str],
+    known: Mapping[Symbol, Expr],
+) -> Executor:
     """Loads are first taken for invariant. Those that the nest then stores to are not, in the next attempt."""
     inputs, unstable = Inputs(), set[Symbol]()
     changing, local_objects = set(assigned(block)), declared(block) & addressed(block)
     while True:
-        state = State(around, inputs, changing, local_objects, spellings, unstable, block[0].location)
+        state = State(around, inputs, changing, local_objects, spellings, unstable, block[0].location, known)
         executor = Executor(state, live, subscript_variables(block), run_loop)
         executor.block(block)
         if not (found := arrays.overwritten_inputs(state, tuple(executor.nodes)) - unstable):
             return executor
         unstable |= found
-        for source in inputs.sources.values():
-            source.sites = None if source.sites is None else []
+        inputs.forget_sites()
 
 
 def _limit(nodes: Nodes, most: int, loop: Loop) -> None:

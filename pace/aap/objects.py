@@ -29,7 +29,7 @@ def privatize(state: State, nodes: Nodes) -> Nodes:
             parts[base] = [Symbol(base.name, element.type) for element in found]
             replacement.update(zip(found, map(Var, parts[base]), strict=True))
         else:
-            replacement.update(_as_array(base, found, state.lifetimes[base]))
+            replacement.update(_as_array(state.array_name(base.name), found, state.lifetimes[base]))
 
     def expand(statement: Statement) -> Iterator[Statement]:
         if isinstance(statement, Kill):
@@ -47,14 +47,12 @@ def _are_scalars(found: list[Element]) -> bool:
     return all(end <= start for (_, end), (start, _) in pairwise(spans))
 
 
-def _as_array(
-    base: Symbol, found: dict[Element, Location], counters: tuple[Symbol, ...]
-) -> Iterator[tuple[Expr, Expr]]:
+def _as_array(name: str, found: dict[Element, Location], counters: tuple[Symbol, ...]) -> Iterator[tuple[Expr, Expr]]:
     """One flat subscript is right whatever the declared shape, and needs no check."""
-    array = Array(base.name, next(iter(found)).type)
+    array = Array(name, next(iter(found)).type)
     for element, location in found.items():
         subscript = in_units(element.subscripts[0], array.element.bits // 8)
         if element.type != array.element or subscript is None or not subscript.is_affine:
-            reason = f"the local array {base.name} has members of several types, or rows of a variable length"
+            reason = f"the local array {name} has members of several types, or rows of a variable length"
             raise Declined(reason, location, "declare it before the nest")
         yield element, Element(array, (*map(poly, counters), subscript))

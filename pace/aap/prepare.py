@@ -6,7 +6,8 @@ Calls are inlined, `continue` and a callee's `return` become branches, and OpenM
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pace.aap.effects import addressed, assigned, declared, descend, has_loop, nodes, target
+from pace.aap import openmp
+from pace.aap.effects import addressed, descend, has_loop, nodes
 from pace.aap.surroundings import Surroundings
 from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_children, walk
 from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Invoke, Jump, Loop, OpenMP, Statement, Store
@@ -62,25 +63,32 @@ class Preparation:
                 raise Declined(f"it uses {what}", location, "move that out of the nest")
 
     def _loop(self, loop: Loop, names: Names) -> Loop:
-        directive, before = loop.openmp, list[Statement]()
-        each_time: list[Statement] = []
+        directive, location = loop.openmp, loop.location
+        copies: dict[Symbol, Symbol] = {}
+        parts: dict[Symbol, Symbol] = {}
         if directive:
-            in_memory = addressed((loop,))
-            copies = {symbol: _twin(symbol) for symbol in _private(loop, directive)}
-            for symbol, copy in copies.items():
-                (each_time if symbol in in_memory else before).append(Declare(copy, loop.location))
-            threads, condition = (part and _rename(part, names) for part in (directive.threads, directive.condition))
-            directive = OpenMP(directive.construct, threads=threads, condition=condition)
-            names = {**names, **copies}
-        start, test, body, step = (self.block(part, names) for part in (loop.start, loop.test, loop.body, loop.step))
+            copies = {symbol: _twin(symbol) for symbol in openmp.private(loop, directive)}
+            parts = {symbol: _twin(symbol) for symbol in directive.reductions if directive.construct != "simd"}
+            threads, wanted = (part and _rename(part, names) for part in (directive.threads, directive.condition))
+            directive = OpenMP(directive.construct, threads=threads, condition=wanted)
+        inner = {**names, **copies, **parts}
+        start, test, body, step = (self.block(part, inner) for part in (loop.start, loop.test, loop.body, loop.step))
         for statement in descend(body):
             if isinstance(statement, Jump) and statement.keyword == "return":
                 advice = "finish the loop, and return afterwards"
                 raise Declined("`return` leaves a called function's loop early", statement.location, advice)
-        body = (*each_time, *_without_jumps(body, None))
-        test_value = _rename(loop.condition, names)
+        body = _without_jumps(body, None)
+        for total, part in parts.items():
+            body = openmp.with_partial_sum(body, names.get(total, total), part, location)
+        in_memory = addressed(body) if copies else set()
         return replace(
-            loop, start=(*before, *start), test=test, condition=test_value, body=body, step=step, openmp=directive
+            loop,
+            start=(*(Declare(copy, location) for copy in copies.values() if copy not in in_memory), *start),
+            test=test,
+            condition=_rename(loop.condition, inner),
+            body=(*(Declare(copy, location) for copy in copies.values() if copy in in_memory), *body),
+            step=step,
+            openmp=directive,
         )
 
     def _inline(self, call: Invoke, names: Names) -> Block:
@@ -143,38 +151,6 @@ def _agree(given: Type, wanted: Type) -> bool:
 
 def _twin(symbol: Symbol) -> Symbol:
     return Symbol(symbol.name, symbol.type)
-
-
-def bound_loops(loop: Loop) -> list[Loop]:
-    """The loops that this one's directive binds to, outermost first."""
-    found = [loop]
-    while loop.openmp and len(found) < loop.openmp.collapse:
-        inner = next((one for one in descend(found[-1].body) if isinstance(one, Loop)), None)
-        if inner is None:
-            break
-        found.append(inner)
-    return found
-
-
-def _private(loop: Loop, directive: OpenMP) -> list[Symbol]:
-    """The variables that keep their outer values. Declines a directive that the nest could not honour."""
-
-    def refusal(what: str) -> Declined:
-        return Declined(f"its OpenMP directive {what}", loop.location, "only the nests inside it can be optimized")
-
-    if directive.unknown:
-        raise refusal(f"has `{directive.unknown}`, which PACE does not model")
-    threaded = directive.construct != "simd"
-    if threaded and not directive.construct.startswith("parallel for"):
-        raise refusal(f"`{directive.construct}` shares the loop among an enclosing team")
-    if threaded and directive.reductions:
-        raise refusal("has a reduction, which would run on one thread only")
-    written = set(assigned(loop.body)) | addressed(loop.body)
-    if changed := next((symbol for symbol in directive.firstprivate if symbol in written), None):
-        raise refusal(f"gives each thread a copy of {changed.name} that the loop may change")
-    counters = [target(one) for bound in bound_loops(loop) for one in bound.step] if threaded else []
-    own = declared((loop,)).union(directive.lastprivate)
-    return [symbol for symbol in dict.fromkeys((*directive.private, *counters)) if symbol and symbol not in own]
 
 
 def _rename(expr: Expr, names: Names) -> Expr:

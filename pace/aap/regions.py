@@ -9,7 +9,7 @@ from functools import cache, partial
 from pace.aap.effects import blocks, declared, descend, has_loop
 from pace.aap.lift import MAX_STATEMENTS, SINGLE_LOOP, lift
 from pace.aap.naming import Names
-from pace.aap.prepare import bound_loops
+from pace.aap.openmp import bound_loops
 from pace.aap.surroundings import Surroundings
 from pace.aap.tree import Nodes, depth, loops, mentioned
 from pace.ir.expr import Element, Var, walk

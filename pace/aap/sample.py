@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from pace.aap.effects import in_order
 from pace.aap.state import State
-from pace.aap.tree import Nodes, elements, loops, mentioned
+from pace.aap.tree import Nodes, depth, elements, loops, mentioned
 from pace.ir.expr import Array, Element, writes
 from pace.ir.nest import Assumption, NestLoop, statements
 from pace.ir.poly import NonNegative, Poly, condition_symbols, conjuncts, operands, poly
@@ -51,6 +51,7 @@ def roles(state: State, nodes: Nodes) -> dict[Symbol, Role]:
             growth = _growth(state, count, symbol)
             if growth > 0:
                 cast([symbol], Role.RADIUS if role is Role.WINDOW and growth > 1.5 * _PROBE else role)
+    cast((symbol for symbol, limits in state.ranges.limits.items() if limits == (0, 1)), Role.SWITCH)
     for source in inputs.sources.values():
         cast(inputs.roots(source.operands[1]) if condition_symbols(source.requires) else (), Role.DIVISOR)
     for part in subscripts:
@@ -73,7 +74,9 @@ def roles(state: State, nodes: Nodes) -> dict[Symbol, Role]:
 def _role_of_count(state: State, loop: NestLoop, subscripts: Sequence[Poly], spread: set[Symbol]) -> Role:
     inner = list(loops(loop.body))
     bounds_others = any(loop.counter in one.lower.symbols() | one.upper.symbols() for one in inner)
-    if inner and not bounds_others and not _travels(state, loop.counter, subscripts):
+    # Around a sweep, a counter that only picks one number for each step still counts time.
+    shared = [part for part in subscripts if depth(loop.body) < 2 or len(state.ranges.varying(part.symbols())) > 1]
+    if inner and not bounds_others and not _travels(state, loop.counter, shared):
         return Role.TIME
     if loop.counter not in spread and state.ranges.is_invariant(loop.upper - loop.lower):
         others = spread & state.ranges.bounds.keys()

@@ -1,15 +1,16 @@
 """The state of symbolic execution: what each integer and pointer holds, and in which iterations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from pace.aap.inputs import Inputs, Site
 from pace.aap.ranges import Ranges
 from pace.aap.surroundings import Surroundings
 from pace.ir.expr import Array, Expr, Var
 from pace.ir.nest import Assumption
-from pace.ir.poly import TRUE, Cond, Poly, all_of, at_most, conjuncts, poly
+from pace.ir.poly import TRUE, Cond, Poly, all_of, at_most, poly
 from pace.ir.source import Declined, Location
 from pace.ir.types import Int, Scalar, Symbol
 
@@ -89,6 +90,8 @@ class State:
     #: Loaded inputs that the nest turned out to store to.
     unstable: set[Symbol]
     location: Location
+    #: What some variables are known to hold at the nest's start.
+    known: Mapping[Symbol, Expr]
     #: The loops that give each local object a new life.
     lifetimes: dict[Symbol, tuple[Symbol, ...]] = field(default_factory=dict)
     env: Environment = field(default_factory=dict)
@@ -96,7 +99,7 @@ class State:
     #: A probe only looks for steps. It leaves no trace, and nothing that it finds is trusted.
     probing: bool = False
     committed: dict[Symbol | Assumption, None] = field(default_factory=dict)
-    #: The integers that subscripts take from data, with the variables that they need not be assigned from yet.
+    #: The integers that subscripts take from data, and those of them whose assignments are still to be emitted.
     unknowns: set[Symbol] = field(default_factory=set)
     pending: list[tuple[Symbol, Expr]] = field(default_factory=list)
     surveys: dict[tuple[Symbol, Int], tuple[Symbol, Symbol]] = field(default_factory=dict)
@@ -106,6 +109,7 @@ class State:
     raw: dict[tuple[Symbol, int, Scalar], Array] = field(default_factory=dict)
     sizes: dict[Array, set[int]] = field(default_factory=dict)
     shaped: dict[Array, Array] = field(default_factory=dict)
+    array_names: set[str] = field(default_factory=set)
 
     @property
     def ranges(self) -> Ranges:
@@ -178,10 +182,15 @@ class State:
         sites = self.inputs.sources[symbol].sites
         if sites is None or self.probing:
             return True
-        here = set(conjuncts(self.place.domain))
-        if self.place.certain and not any(here.issuperset(conjuncts(site.domain)) for site in sites):
-            sites.append(Site(self.place.counters, self.place.domain))
+        if self.place.certain:
+            self.inputs.note(symbol, Site(self.place.counters, self.place.domain))
         return bool(sites)
+
+    def array_name(self, name: str) -> str:
+        """Reports and plans tell a nest's arrays apart by name."""
+        unique = next(one for n in count(1) if (one := name if n == 1 else f"{name}_{n}") not in self.array_names)
+        self.array_names.add(unique)
+        return unique
 
     def raw_array(self, base: Symbol, depth: int, element: Scalar) -> Array:
         key = (base, depth, element)

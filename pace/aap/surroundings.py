@@ -1,17 +1,18 @@
 """What a nest needs to know of the function around it. It is worked out once for all of the function's nests."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import ChainMap, Counter
+from collections.abc import Callable, Mapping
 
 from pace.aap import liveness
-from pace.aap.effects import declared, descend, target
+from pace.aap.effects import blocks, declared, descend, target
 from pace.ir.expr import Binary, Cast, Const, Expr, Load, Unary, Var, walk
-from pace.ir.source import Declare, Foreign, Function, Store
+from pace.ir.source import Block, Declare, Foreign, Function, If, Loop, Store
 from pace.ir.types import Int, Pointer, Symbol
 from pace.target import Target
 
 #: A chain of definitions can double in size with each link.
 _MAX_KNOWN_NODES = 40
+_MAX_RECENT = 16
 
 
 class Surroundings:
@@ -22,35 +23,59 @@ class Surroundings:
         self.liveness = liveness.analyse(function.body)
         self.automatic = declared(function.body).union(function.parameters)
         self._names = Counter(symbol.name for symbol in self.automatic.union(function.spellings))
-        #: Variables that only ever hold one value, which is built from constants and unmodified parameters.
-        self.known: dict[Symbol, Expr] = {}
-        self._find_known()
+        #: The size of each value that is the same throughout the function: a parameter's, or one built from those.
+        self._sizes: dict[Symbol, int] = {}
+        self._constant = self._find_constant()
+        #: By a loop's `id`, what other variables were last assigned before it.
+        self._recent: dict[int, dict[Symbol, Expr]] = {}
+        self._find_recent(function.body, {})
+
+    def known_at(self, loop: Loop) -> Mapping[Symbol, Expr]:
+        """What variables hold before the loop, in terms of constants and unmodified parameters."""
+        return ChainMap(self._constant, self._recent[id(loop)])
 
     def is_unambiguous(self, symbol: Symbol) -> bool:
         """Whether no other variable that the function declares or uses has this one's name."""
         return self._names[symbol.name] == (symbol in self.automatic or symbol in self.function.spellings)
 
-    def _find_known(self) -> None:
-        writes: Counter[Symbol | None] = Counter()
-        for statement in descend(self.function.body):
+    def _size(self, value: Expr) -> int | None:
+        nodes = list(walk(value))
+        size = sum(self._sizes.get(node.symbol, _MAX_KNOWN_NODES) if isinstance(node, Var) else 1 for node in nodes)
+        return size if size < _MAX_KNOWN_NODES and all(map(_is_plain, nodes)) else None
+
+    def _find_constant(self) -> dict[Symbol, Expr]:
+        """A variable with one store either holds that value or may not be read, so the store need not dominate."""
+        function, writes = self.function, Counter[Symbol | None]()
+        for statement in descend(function.body):
             if isinstance(statement, Foreign):
                 writes.update(2 * list(statement.mentions))
             elif not isinstance(statement, Declare):
                 writes[target(statement)] += 1
-        parameters = set(self.function.parameters)
-        sizes = {
-            one: 1
-            for one in parameters
-            if not writes[one] and one in self.function.spellings and self.is_unambiguous(one)
-        }
-        for statement in descend(self.function.body):
-            if isinstance(statement, Store) and isinstance(statement.target, Var):
-                symbol, nodes = statement.target.symbol, list(walk(statement.value))
-                if writes[symbol] == 1 and symbol not in parameters and all(map(_is_plain, nodes)):
-                    unknown = _MAX_KNOWN_NODES + 1
-                    size = sum(sizes.get(node.symbol, unknown) if isinstance(node, Var) else 1 for node in nodes)
-                    if size <= _MAX_KNOWN_NODES:
-                        self.known[symbol], sizes[symbol] = statement.value, size
+        for parameter in function.parameters:
+            if not writes[parameter] and parameter in function.spellings and self.is_unambiguous(parameter):
+                self._sizes[parameter] = 1
+            writes[parameter] += 2
+        found: dict[Symbol, Expr] = {}
+        for statement in descend(function.body):
+            match statement:
+                case Store(Var(symbol), value) if writes[symbol] == 1 and (size := self._size(value)):
+                    found[symbol], self._sizes[symbol] = value, size
+        return found
+
+    def _find_recent(self, block: Block, recent: dict[Symbol, Expr]) -> None:
+        for statement in block:
+            before, inside = recent, list(descend((statement,)))
+            changed = set(map(target, inside))
+            # Foreign code may hide a label, and OpenMP makes copies.
+            plain = not any(isinstance(one, Foreign) or (isinstance(one, Loop) and one.openmp) for one in inside)
+            recent = {symbol: value for symbol, value in before.items() if plain and symbol not in changed}
+            match statement:
+                case Store(Var(symbol), value) if symbol not in self._constant and self._size(value):
+                    recent = dict([*recent.items(), (symbol, value)][-_MAX_RECENT:])
+                case Loop():
+                    self._recent[id(statement)] = before
+            for inner in blocks(statement):
+                self._find_recent(inner, before if isinstance(statement, If) else recent)
 
 
 def _is_plain(node: Expr) -> bool:

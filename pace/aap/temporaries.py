@@ -42,11 +42,11 @@ def settle(state: State, nodes: Nodes, private: Private) -> Nodes:
     for step in (placing.forward, placing.in_place):
         for symbol in list(private):
             nodes = _in_home(nodes, private[symbol], partial(step, symbol=symbol))
-    nodes = placing.grouped(nodes, ())
+        nodes = placing.grouped(nodes, ())
     homes: dict[Expr, Expr] = {}
     for symbol, counters in private.items():
         assert isinstance(symbol.type, Int | Float)
-        homes[Var(symbol)] = Element(Array(symbol.name, symbol.type), tuple(map(poly, counters)))
+        homes[Var(symbol)] = Element(Array(state.array_name(symbol.name), symbol.type), tuple(map(poly, counters)))
     return rewrite(nodes, lambda node: homes.get(node, node))
 
 
@@ -135,23 +135,30 @@ class _Placing:
         if not places or all(isinstance(body[at], Statement) for at in places):
             return body
         life, last = body[places[0] : places[-1] + 1], body[places[-1]]
-        store, start = only_assignment(last), only_assignment(life[0])
-        if not store or not isinstance(home := store.target, Element) or home.type != symbol.type:
+        store, start = last.body[-1] if isinstance(last, Statement) else None, only_assignment(life[0])
+        if not isinstance(store, Assign) or not isinstance(home := store.target, Element):
+            return body
+        if home.type != symbol.type or home.array.owned or not self._state.unknowns.isdisjoint(symbols(home)):
             return body
         for statement in statements(life):
             # The element may give the first value, and takes the last.
             seen = elements(statement)
             if statement is last:
-                seen = [node for node in walk(store.value) if isinstance(node, Element)]
+                seen = elements(replace(statement, body=(*statement.body[:-1], Assign(Var(symbol), store.value))))
             elif statement is life[0] and start and start.target == Var(symbol):
                 seen = []
             if not all(self._differ(home, other, statement.domain) for other in seen):
                 return body
             if symbol in stored((statement,)) and not implies(statement.domain, last.domain):
                 return body
+
+        def without_copy(statement: Statement) -> Iterator[Statement]:
+            if actions := tuple(action for action in statement.body if action != Assign(home, home)):
+                yield replace(statement, body=actions)
+
         del self._private[symbol]
         renamed = rewrite(life, lambda node: home if node == Var(symbol) else node)
-        needed = (node for node in renamed if only_assignment(node) != Assign(home, home))
+        needed = map_statements(renamed, without_copy)
         return (*body[: places[0]], *needed, *body[places[-1] + 1 :])
 
     def grouped(self, body: Nodes, counters: tuple[Symbol, ...]) -> Nodes:

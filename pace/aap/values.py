@@ -21,7 +21,7 @@ from pace.ir.expr import (
     Var,
 )
 from pace.ir.nest import Assumption
-from pace.ir.poly import FALSE, TRUE, Poly, all_of, any_of, at_most, conjuncts, floor, negate, pick, poly
+from pace.ir.poly import FALSE, TRUE, Cond, Poly, all_of, any_of, at_most, conjuncts, floor, negate, pick, poly
 from pace.ir.types import INDEX, INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
 
 _HOIST = "load it into a local variable before the nest"
@@ -38,10 +38,10 @@ def variable(state: State, symbol: Symbol) -> Known:
 
 
 def _on_entry(state: State, symbol: Symbol) -> Known:
-    if symbol in state.around.known:
+    if symbol in state.known:
         outer, state.env = state.env, {}
         try:
-            found = evaluate(state, state.around.known[symbol])
+            found = evaluate(state, state.known[symbol])
             if not any(isinstance(need, Assumption) for need in found.needs):
                 return found
         except Irregular:
@@ -71,10 +71,11 @@ def integer(state: State, expr: Expr, approximate: bool = False) -> Value:
     except Irregular:
         if not approximate or state.probing or (bounds := _bounds(state, expr, kind, operands)) is None:
             raise
-    unknown = Symbol("at")
-    state.unknowns.add(unknown)
-    state.ranges.bound(unknown, bounds[0].poly, bounds[1].poly)
-    state.pending.append((unknown, expr))
+    if (unknown := next((one for one, value in state.pending if value == expr), None)) is None:
+        unknown = Symbol("at")
+        state.unknowns.add(unknown)
+        state.ranges.bound(unknown, bounds[0].poly, bounds[1].poly)
+        state.pending.append((unknown, expr))
     return Value(poly(unknown), True, join(bounds[0].needs, bounds[1].needs))
 
 
@@ -146,10 +147,25 @@ def merge(state: State, found: Test, then: Known, otherwise: Known) -> Known:
         return Value(chosen, then.exact and otherwise.exact, needs)
     assert isinstance(then, Address) and isinstance(otherwise, Address)
     if then.base is not otherwise.base or len(then.rows) != len(otherwise.rows):
-        raise Irregular("a choice between two arrays", "make the choice before the nest")
+        base = either(
+            state, found.holds, replace(then, poly=then.poly - otherwise.poly), replace(otherwise, poly=poly(0))
+        )
+        return Address(base, (), otherwise.poly, needs, then.sizes | otherwise.sizes)
     rows = tuple(arithmetic.choose(state, found.holds, a, b) for a, b in zip(then.rows, otherwise.rows, strict=True))
     offset = otherwise.poly + arithmetic.multiply(state, pick(found.holds, 1, 0), then.poly - otherwise.poly)
     return Address(then.base, rows, offset, needs, then.sizes | otherwise.sizes)
+
+
+def either(state: State, condition: Cond, then: Address, otherwise: Address) -> Symbol:
+    """A choice between two arrays that can be made before the nest."""
+    choice, inputs = pick(condition, 1, 0), state.inputs
+    for one in (then, otherwise):
+        if one.rows or one.base not in inputs.sources or not all(map(state.ranges.is_invariant, (one.poly, choice))):
+            raise Irregular("a choice between two arrays that changes", "write a nest for each array")
+    chosen = Select(
+        index(choice, INT), inputs.at(then.base, then.poly), inputs.at(otherwise.base, otherwise.poly), BYTES
+    )
+    return inputs.computed(f"{then.base.name}_or_{otherwise.base.name}", chosen)
 
 
 def _bounds(state: State, expr: Expr, kind: Int, operands: list[Value]) -> tuple[Value, Value] | None:
@@ -209,21 +225,21 @@ def _surveyed(state: State, slot: Address, kind: Int) -> tuple[Value, Value] | N
     return Value(poly(least)), Value(poly(greatest))
 
 
-def _name(pointer: Expr, base: Symbol) -> str:
-    return pointer.name if isinstance(pointer, Member) else base.name
+def _name(pointer: Expr, base: Symbol, joint: str) -> str:
+    return f"{base.name}{joint}{pointer.name}" if isinstance(pointer, Member) else base.name
 
 
 def _loaded(
     state: State, pointer: Expr, slot: Address, kind: Int | Pointer
 ) -> tuple[Symbol, tuple[Symbol | Assumption, ...]]:
-    name = _name(pointer, slot.base)
+    name = _name(pointer, slot.base, "->")
     if slot.base in state.local_objects:
         advice = "use a plain variable, whose address is not taken"
         raise Irregular(f"{name}, which is kept in a local array or struct, or has its address taken", advice)
     invariant = not slot.rows and state.ranges.is_invariant(slot.poly)
     if not invariant or any(isinstance(need, Assumption) and not need.value.is_affine for need in slot.needs):
         raise Irregular(f"data in {name}")
-    symbol = state.inputs.loaded(name, slot.base, slot.poly, kind)
+    symbol = state.inputs.loaded(_name(pointer, slot.base, "_"), slot.base, slot.poly, kind)
     if symbol in state.unstable:
         raise Irregular(f"{name}, which is in memory that the nest stores to", "keep it in a local variable")
     if not state.note_site(symbol):
@@ -247,13 +263,15 @@ def address(state: State, expr: Expr, approximate: bool = False) -> Address:
             return address(state, operand, approximate)
         case Offset(pointer, index, Pointer(kind)):
             return _offset(state, address(state, pointer, approximate), index, kind, approximate)
-        case Member(pointer, name, offset, kind):
+        case Member(pointer, _, offset, kind):
             whole = address(state, pointer, approximate)
             inner = replace(whole, poly=whole.poly + offset)
             # An array inside a single struct is an array of its own.
             embedded = isinstance(kind, Pointer) and isinstance(kind.target, ArrayOf) and not whole.sizes
             if embedded and not whole.rows and inner.poly.is_constant and whole.base not in state.local_objects:
-                return Address(state.inputs.moved(name, whole.base, inner.poly), (), poly(0), whole.needs)
+                return Address(
+                    state.inputs.moved(_name(expr, whole.base, "_"), whole.base, inner.poly), (), poly(0), whole.needs
+                )
             return inner
         case Load(pointer):
             return _follow(state, pointer)

@@ -211,7 +211,7 @@ def _cell(state: State, results: dict[Symbol, Result], variable: Symbol, copy_in
         raise Declined(f"a declaration hides {variable.name}", state.location, "rename one of the two")
     assert isinstance(variable.type, Int | Float)
     if variable not in results:
-        cell = Array(variable.name, variable.type, Symbol(variable.name, BYTES), owned=True)
+        cell = Array(state.array_name(variable.name), variable.type, Symbol(variable.name, BYTES), owned=True)
         results[variable] = Result(variable, cell, False, False)
     old = results[variable]
     results[variable] = replace(old, copy_in=old.copy_in or copy_in, copy_out=old.copy_out or copy_out)
