@@ -316,3 +316,13 @@ def certain(expr: Expr) -> Iterator[Expr]:
     lazy = isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||"))
     for child in children(expr)[: 1 if lazy else None]:
         yield from certain(child)
+
+
+def map_reads(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tuple[Action, ...]:
+    """Applies `change` to each value and condition, and leaves the targets alone."""
+    return tuple(
+        Assign(action.target, change(action.value))
+        if isinstance(action, Assign)
+        else When(change(action.condition), map_reads(action.then, change), map_reads(action.otherwise, change))
+        for action in actions
+    )

@@ -6,10 +6,12 @@ for k = lo..hi: b[k*n + j], a[i*n + k]   =>   pb = b + lo*n + j; pa = a + i*n + 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pace.ir.expr import (
     Action,
+    Array,
     Assign,
     Cast,
     Element,
@@ -43,20 +45,24 @@ def lower_addresses(code: Code) -> Code:
     return join_runs(result)
 
 
-def _row(element: Element) -> Expr:
-    """The pointer from which the element's offset counts."""
-    assert element.array.base
-    pointer: Expr = Var(element.array.base)
-    tables = table_subscripts(element)
-    kind: Type = Pointer(element.type)
-    for _ in tables:
+def row_pointer(array: Array, picks: Sequence[Poly]) -> Expr:
+    """The pointer that these entries of the array's tables give."""
+    assert array.base
+    pointer: Expr = Var(array.base)
+    kind: Type = Pointer(array.element)
+    for _ in range(array.strides.count(None)):
         kind = Pointer(kind)
     if pointer.type != kind:
         pointer = Cast(pointer, kind)
-    for subscript in tables:
+    for subscript in picks:
         assert isinstance(kind, Pointer)
         pointer, kind = Load(Offset(pointer, Index(subscript, INDEX), kind), kind.target), kind.target
     return pointer
+
+
+def _row(element: Element) -> Expr:
+    """The pointer from which the element's offset counts."""
+    return row_pointer(element.array, table_subscripts(element))
 
 
 def _at(pointer: Expr, distance: Poly, reference: Reference) -> Load:

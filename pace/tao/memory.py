@@ -39,7 +39,7 @@ def may_overlap(read: Reference, written: Reference, stable: frozenset[Array], v
     """Whether `read` may see the store to `written`, at any two values of the symbols in `varying`."""
     one, other = element_of(read), element_of(written)
     if one.array is not other.array:
-        return one.array.base is other.array.base and one.array.family is None and one.array not in stable
+        return one.array.base is other.array.base and one.array not in stable
     for dimension, (mine, theirs) in enumerate(zip(one.subscripts, other.subscripts, strict=True)):
         gap = mine - theirs
         if gap.is_constant and varying.isdisjoint(mine.symbols()):

@@ -81,21 +81,35 @@ def _used(value: Expr | Poly | Cond) -> Iterator[Symbol]:
             )
 
 
+def free_symbols(code: Code) -> list[Symbol]:
+    """What the code takes from outside, in a reproducible order."""
+    return sorted(_read_out_of_scope(code, set()) - (assigned(actions(code)) - {THREAD}), key=lambda s: s.serial)
+
+
 def _read_out_of_scope(code: Iterable[Node | Action], visible: set[Symbol]) -> set[Symbol]:
     """The symbols that would be unknown at some use, were each declared where it is first assigned."""
     visible, missing = set(visible), set[Symbol]()
+
+    def use(*values: Expr | Poly | Cond) -> None:
+        missing.update(symbol for value in values for symbol in _used(value) if symbol not in visible)
+
     for node in _steps(code):
         match node:
+            case Assign(Var(symbol), value):
+                use(value)
+                visible.add(symbol)
             case Assign(target, value):
-                missing |= {*_used(value), *(() if isinstance(target, Var) else _used(target))} - visible
-                visible.update([target.symbol] if isinstance(target, Var) else [])
+                use(target, value)
             case When(condition, then, otherwise) | Branch(condition, then, otherwise):
-                missing |= set(_used(condition)) - visible
+                use(condition)
                 missing |= _read_out_of_scope(then, visible) | _read_out_of_scope(otherwise, visible)
             case For():
-                missing |= _read_out_of_scope(node.body, visible | {node.counter, *dict(node.companions)})
+                use(node.upper, *[node.lower] * (not node.resumes), *dict(node.companions).values())
+                use(*[Var(THREADS)] * bool(node.parallel))
+                own = {node.counter, *dict(node.companions), *[THREAD] * bool(node.parallel)}
+                missing |= _read_out_of_scope(node.body, visible | own)
             case Perform(value) | Return(value):
-                missing |= set(_used(value)) - visible
+                use(value)
     return missing
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pace.ir import libm
 from pace.ir.expr import (
@@ -70,28 +71,44 @@ class Answer:
     body: BodyCost
 
 
+@dataclass(frozen=True, slots=True)
+class _LoopCost:
+    counter: Symbol
+    step: int
+    body: tuple[_LoopCost | BodyCost, ...]
+
+
 def query(code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer:
     """`trips` gives each loop's usual number of iterations. Raises `Unvectorizable`."""
     bodies: list[tuple[float, BodyCost]] = []
 
-    def cycles_of(block: Code, loop: For | None, times: float) -> float:
+    def cycles_of(parts: tuple[_LoopCost | BodyCost, ...], iterations: float, times: float) -> float:
         total = 0.0
-        for node in block:
-            if isinstance(node, Run):
-                tight = loop is not None and len(block) == 1
-                cost = _Body(unit, loop if tight else None).cost(node.actions)
-                cycles = _iteration_cycles(cost, trips[loop.counter] / loop.step if loop and tight else 1)
-                bodies.append((cycles * times, cost))
-                total += cycles
-            elif isinstance(node, For):
-                count = trips[node.counter] / node.step
-                total += _LOOP_ENTRY_CYCLES + count * cycles_of(node.body, node, times * count)
-            elif isinstance(node, Branch):
-                total += max(cycles_of(node.then, None, times), cycles_of(node.otherwise, None, times))
+        for part in parts:
+            if isinstance(part, BodyCost):
+                total += (cycles := _iteration_cycles(part, iterations))
+                bodies.append((cycles * times, part))
+            else:
+                count = trips[part.counter] / part.step
+                total += _LOOP_ENTRY_CYCLES + count * cycles_of(part.body, count, times * count)
         return total
 
-    cycles = cycles_of(optimize(code, unit, edges=False), None, 1)
+    cycles = cycles_of(_lowered_costs(code, unit), 1, 1)
     return Answer(cycles, max(bodies, key=lambda pair: pair[0])[1] if bodies else _Body(unit, None).cost(()))
+
+
+@lru_cache(maxsize=512)
+def _lowered_costs(code: Code, unit: VectorUnit) -> tuple[_LoopCost | BodyCost, ...]:
+    def costs(block: Code, loop: For | None) -> Iterator[_LoopCost | BodyCost]:
+        for node in block:
+            if isinstance(node, Run):
+                yield _Body(unit, loop if len(block) == 1 else None).cost(node.actions)
+            elif isinstance(node, For):
+                yield _LoopCost(node.counter, node.step, tuple(costs(node.body, node)))
+            elif isinstance(node, Branch):
+                yield from costs(node.then, None)
+
+    return tuple(costs(optimize(code, unit, edges=False), None))
 
 
 def _iteration_cycles(body: BodyCost, iterations: float) -> float:

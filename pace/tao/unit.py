@@ -50,6 +50,11 @@ def default_name(target: Target, machine: Machine) -> str:
     return available(target)[0]
 
 
+def native_name(target: Target) -> str:
+    """What the native compiler vectorizes for. It leaves AVX-512 alone unless told otherwise."""
+    return next((name for name in ("avx2", "sse2", "neon") if name in target.features), "generic")
+
+
 def vector_unit(name: str, target: Target, machine: Machine) -> VectorUnit:
     width, features = _SETS[name]
     registers = 8 if target.architecture == "i386" else 32 if name in ("avx512", "neon") else 16

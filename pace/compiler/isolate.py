@@ -1,0 +1,75 @@
+"""Runs one nest's work in a child process, so that a crash or an endless search in isl costs only that nest."""
+
+from __future__ import annotations
+
+import json
+import os
+import resource
+import signal
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+#: The backstops behind isl's operation quotas. No nest that stays within those comes near them.
+CPU_SECONDS = 20
+MEMORY_BYTES = 1 << 30
+
+
+class Fault(Exception):
+    """The work crashed or raised: a fault in PACE."""
+
+
+class Exhausted(Exception):
+    """The work ran into a backstop."""
+
+
+def isolated(work: Callable[[], Any]) -> Any:
+    """The result travels as JSON."""
+    reader, writer = os.pipe()
+    child = os.fork()
+    if not child:
+        try:
+            os.close(reader)
+            with os.fdopen(writer, "w") as pipe:
+                json.dump(_attempt(work), pipe)
+        finally:
+            os._exit(0)
+    os.close(writer)
+    try:
+        with os.fdopen(reader) as pipe:
+            text = pipe.read()
+    except BaseException:
+        os.kill(child, signal.SIGKILL)
+        raise
+    finally:
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status == -signal.SIGVTALRM:
+        raise Exhausted(f"its budget of {CPU_SECONDS} s was spent")
+    if status or not text:
+        raise Fault(f"the optimizer died of {signal.Signals(-status).name}" if status < 0 else "the optimizer died")
+    kind, value = json.loads(text)
+    if kind != "result":
+        raise (Exhausted if kind == "exhausted" else Fault)(value)
+    return value
+
+
+def _attempt(work: Callable[[], Any]) -> tuple[str, Any]:
+    # isl prints its errors besides raising them, and the build's diagnostics must stay the native compiler's.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
+    for limit, most in ((resource.RLIMIT_DATA, MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
+        soft, hard = resource.getrlimit(limit)
+        resource.setrlimit(limit, (most if soft == resource.RLIM_INFINITY else min(soft, most), hard))
+    try:
+        return "result", work()
+    except MemoryError:
+        return "exhausted", f"its budget of {MEMORY_BYTES >> 20} MiB was spent"
+    except RecursionError:
+        return "exhausted", "its expressions are nested too deeply"
+    except Exception as error:
+        return "fault", describe(error)
+
+
+def describe(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({os.path.basename(place.filename)}:{place.lineno})"

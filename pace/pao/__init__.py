@@ -1,0 +1,1 @@
+"""The platform-aware optimizer: dependences, schedules, tiles, threads and guards."""

@@ -1,0 +1,229 @@
+"""Puts a nest's fast path together: the call site, the guard, and the kernel.
+
+site    in the user's function: reads the inputs, turns small problems away, calls the guard
+guard   tests the assumptions, overlap and the CPU, gets scratch memory, calls the kernel; 0 if it gave up
+kernel  the scheduled loops, compiled for the vector unit
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pace.ir.expr import (
+    AddressOf,
+    Assign,
+    Binary,
+    Call,
+    Cast,
+    Const,
+    Expr,
+    Index,
+    Load,
+    Offset,
+    Select,
+    Unary,
+    Var,
+    certain,
+    map_actions,
+    map_children,
+    symbols,
+    walk,
+)
+from pace.ir.loops import THREAD, THREADS, Branch, Code, Node, Perform, Return, Run, map_runs
+from pace.ir.nest import Input, Nest
+from pace.ir.poly import TRUE, Cond, all_of, condition_symbols, conjuncts, floor, poly
+from pace.ir.source import Declined
+from pace.ir.types import BYTE, INDEX, INT, VOID, Float, Int, Pointer, Symbol
+from pace.pao.guard import GIVE_UP, Guard, Region, within_limit
+from pace.pao.model import Model
+from pace.pao.rows import keep_rows_apart
+from pace.pao.scratch import Buffer
+from pace.pao.threshold import Threshold
+from pace.tao.addresses import lower_addresses
+from pace.tao.expressions import Speller
+from pace.tao.lower import lower
+from pace.tao.printer import Routine, StatementPrinter, free_symbols, indented, print_routine, print_typedefs
+from pace.tao.unit import VectorUnit
+
+_BYTES = Pointer(BYTE)
+
+
+@dataclass(frozen=True, slots=True)
+class FastPath:
+    """C text. The original nest goes between `before` and `after`; the rest stands at file scope."""
+
+    typedefs: tuple[str, ...]
+    routines: str
+    before: str
+    after: str
+
+
+def assemble(
+    model: Model,
+    code: Code,
+    buffers: Sequence[Buffer],
+    threshold: Threshold,
+    unit: VectorUnit,
+    prefix: str,
+    trace: bool,
+) -> FastPath:
+    nest = model.nest
+    stem = nest.name.replace(".", "_")
+    kernel, arguments = _kernel(f"{stem}_kernel", code, unit)
+    loaded = _loaded_inputs(nest)
+    body = _guarded(model, Perform(Call(f".{kernel.name}", arguments, VOID)), buffers, loaded, threshold, unit)
+    guard = Routine(f"{stem}_guard", INT, tuple(free_symbols(body)), body)
+    spellers = [Speller(prefix), Speller(prefix), Speller(prefix, prefix + "_", nest.spellings)]
+    routines = print_routine(kernel, spellers[0], unit) + print_routine(guard, spellers[1], unit)
+    done = Symbol("done", INT)
+    site = (Run((Assign(Var(done), Const(0, INT)),)), *_site(model, guard, loaded, threshold, done))
+    if trace:
+        fast, slow = (Const(f'"pace: {nest.name} {path}\\n"', _BYTES) for path in ("fast", "original"))
+        site += (Perform(Call(".trace", (Select(Var(done), fast, slow, _BYTES),), VOID)),)
+    lines = [
+        *StatementPrinter(spellers[2], unit).block(site, set(nest.spellings)),
+        f"if (!{spellers[2].name(done)}) {{",
+    ]
+    before = "\n".join(["{", *indented(lines), ""])
+    return FastPath(tuple(print_typedefs(spellers[0].vectors)), "\n".join([*routines, ""]), before, "    }\n}\n")
+
+
+def _kernel(name: str, code: Code, unit: VectorUnit) -> tuple[Routine, tuple[Expr, ...]]:
+    """The kernel takes each base pointer with the type that it uses; the second result is what to pass."""
+    typed: dict[Expr, Symbol] = {}
+
+    def retype(expr: Expr) -> Expr:
+        if isinstance(expr, Cast) and isinstance(expr.operand, Var) and isinstance(expr.type, Pointer):
+            return Var(typed.setdefault(expr, Symbol(expr.operand.symbol.name, expr.type)))
+        return map_children(expr, retype)
+
+    body = map_runs(lower(code, unit), lambda run: Run(map_actions(run.actions, retype)))
+    if THREAD in free_symbols(body):
+        body = (Run((Assign(Var(THREAD), Const(0, INDEX)),)), *body)
+    parameters = free_symbols(body)
+    passed = {symbol: cast for cast, symbol in typed.items()}
+    return Routine(name, VOID, tuple(parameters), body, True), tuple(passed.get(p, Var(p)) for p in parameters)
+
+
+def _loaded_inputs(nest: Nest) -> dict[Symbol, Load]:
+    """A pointer for each place in memory that an input comes from: the nest must not store there."""
+    found: dict[Load, Symbol] = {}
+    for given in nest.inputs:
+        sure = set(certain(given.value))
+        for load in (node for node in walk(given.value) if isinstance(node, Load)):
+            if load not in sure and any(isinstance(node, Load | Binary) for node in walk(load.address)):
+                raise Declined("a bound or pointer is loaded only under a condition")
+            found.setdefault(load, Symbol(f"{given.symbol.name}_source", _BYTES))
+    return {symbol: load for load, symbol in found.items()}
+
+
+def _guarded(
+    model: Model,
+    call: Perform,
+    buffers: Sequence[Buffer],
+    loaded: dict[Symbol, Load],
+    threshold: Threshold,
+    unit: VectorUnit,
+) -> Code:
+    guard, nest, pointer_bytes = Guard(model), model.nest, unit.target.pointer_bits // 8
+    for feature in unit.extra_features:
+        supported = Call("cpu_supports", (Const(f'"{feature}"', _BYTES),), INT)
+        guard.code.append(Branch(Unary("!", supported, INT), (GIVE_UP,)))
+    surveyed = {symbol for survey in nest.surveys for symbol in (survey.lowest, survey.highest)}
+    guard.assume([a for a in nest.assumptions if surveyed.isdisjoint(a.value.symbols())])
+    for survey in nest.surveys:
+        guard.survey(survey)
+    guard.assume([a for a in nest.assumptions if not surveyed.isdisjoint(a.value.symbols())])
+    regions = guard.direct_regions()
+    for symbol, load in loaded.items():
+        first = guard.address(Var(symbol), symbol.name)
+        size = load.type.bits // 8 if isinstance(load.type, Int | Float) else pointer_bytes
+        regions.append(Region(first, first + size, written=False))
+    guard.keep_apart(regions)
+    keep_rows_apart(guard, regions, pointer_bytes)
+    if THREADS in symbols(call.call) or any(buffer.per_thread for buffer in buffers):
+        guard.code.append(Run((Assign(Var(THREADS), _thread_count(nest, threshold)),)))
+    return (*_with_scratch(guard, buffers, call), Return(Const(1, INT)))
+
+
+def _thread_count(nest: Nest, threshold: Threshold) -> Expr:
+    count: Expr = Call(".threads", (), INDEX)
+    if nest.team and nest.team.threads:
+        count = Call(".max", (Cast(Var(nest.team.threads), INDEX), Const(1, INDEX)), INDEX)
+    for test in (threshold.threads, nest.team and nest.team.condition and Var(nest.team.condition)):
+        if test:
+            count = Select(test, count, Const(1, INDEX), INDEX)
+    return count
+
+
+def _with_scratch(guard: Guard, buffers: Sequence[Buffer], call: Perform) -> Code:
+    if not buffers:
+        return lower_addresses((*guard.code, call))
+    block, start = Var(Symbol("block", Pointer(VOID))), Var(Symbol("scratch", _BYTES))
+    sizes = [b.elements * (b.array.element.bits // 8) * (poly(THREADS) if b.per_thread else 1) for b in buffers]
+    guard.keep_small(sizes)
+    used, carve = poly(0), [Assign(start, Call(".align", (block,), _BYTES))]
+    for buffer, size in zip(buffers, sizes, strict=True):
+        assert buffer.array.base
+        carve.append(
+            Assign(Var(buffer.array.base), Cast(Offset(start, Index(used, INDEX), _BYTES), buffer.array.base.type))
+        )
+        used = guard.bind(used + floor(size + 63, 64) * 64, "used")
+    allocate = Run((Assign(block, Call(".allocate", (Index(used + 64, INDEX),), Pointer(VOID))),))
+    release = Perform(Call(".release", (block,), VOID))
+    return lower_addresses(
+        (*guard.code, allocate, Branch(Unary("!", block, INT), (GIVE_UP,)), Run(tuple(carve)), call, release)
+    )
+
+
+def _site(model: Model, guard: Routine, loaded: dict[Symbol, Load], threshold: Threshold, done: Symbol) -> Code:
+    """Each test is made as soon as its inputs are known, and plain variables are read first."""
+    nest = model.nest
+    waiting = [*conjuncts(threshold.sizes), *conjuncts(model.context)]
+    steps: list[Assign | Cond | Expr] = []
+    known: set[Symbol] = set()
+    limits: list[Cond] = []
+
+    def test(*more: Cond) -> None:
+        ready = [part for part in waiting if condition_symbols(part) <= known]
+        steps.append(all_of(*limits, *ready, *more))
+        limits.clear()
+        waiting[:] = [part for part in waiting if part not in ready]
+
+    given_symbols = {given.symbol for given in nest.inputs}
+    for given in sorted(nest.inputs, key=lambda given: not _is_plain(given, given_symbols)):
+        if not _is_plain(given, given_symbols):
+            test(given.requires)
+        source, kind = given.value.type, given.symbol.type
+        steps.append(Assign(Var(given.symbol), given.value if source == kind else Cast(given.value, kind)))
+        known.add(given.symbol)
+        limits += [within_limit(given.symbol, source)] if kind == INDEX and isinstance(source, Int) else []
+    test()
+    steps += [threshold.work] if threshold.work else []
+    code = _call(nest, guard, loaded, done)
+    for step in reversed(steps):
+        code = (Run((step,)), *code) if isinstance(step, Assign) else code if step == TRUE else (Branch(step, code),)
+    return code
+
+
+def _is_plain(given: Input, inputs: set[Symbol]) -> bool:
+    harmless = all(isinstance(node, Var | Const | Cast) for node in walk(given.value))
+    return harmless and given.requires == TRUE and inputs.isdisjoint(symbols(given.value))
+
+
+def _call(nest: Nest, guard: Routine, loaded: dict[Symbol, Load], done: Symbol) -> Code:
+    passed: dict[Symbol, Expr] = {symbol: Cast(load.address, _BYTES) for symbol, load in loaded.items()}
+    before, after = [], []
+    for result in nest.results:
+        assert result.cell.base
+        copy, variable = Symbol(result.variable.name, result.cell.element), Var(result.variable)
+        before.append(Assign(Var(copy), variable if result.copy_in else Const(0, INT)))
+        passed[result.cell.base] = AddressOf(copy, result.cell.base.type)
+        after += [Assign(variable, Var(copy))] * result.copy_out
+    for final in nest.finals:
+        value = Cast(final.value, Pointer(VOID)) if isinstance(final.variable.type, Pointer) else final.value
+        after.append(Assign(Var(final.variable), value))
+    call = Call(f".{guard.name}", tuple(passed.get(symbol, Var(symbol)) for symbol in guard.parameters), INT)
+    finish: list[Node] = [Branch(Var(done), (Run(tuple(after)),))] if after else []
+    return (Run((*before, Assign(Var(done), call))), *finish)

@@ -1,0 +1,1 @@
+"""Profit: proposes schedules as lists of directives, costs them, and keeps the best legal one."""

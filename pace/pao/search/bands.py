@@ -1,0 +1,143 @@
+"""Permutable bands: statements that depend on one another in a cycle are fused, shifted and skewed until every
+distance is non-negative in every loop. Any tiling of such a band is legal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+import islpy as isl
+
+from pace.ir.expr import reads, symbols
+from pace.ir.poly import Poly, poly
+from pace.ir.types import Symbol
+from pace.pao.distances import carries, least_distance, relations
+from pace.pao.search import shapes, tiles
+from pace.pao.search.candidate import Candidate, Effort, Searcher
+from pace.pao.transforms.select import amount_of, directive
+from pace.pao.tree import Leaf, chain, counters, paths
+from pace.plan.model import Directive, Subject
+
+#: A dependence may reach this far back in a loop, and a skew may be this steep.
+_REACH = 12
+_STEEPEST = 4
+#: Time steps in a tile, and how much longer than its other sides a tile's innermost side is.
+_TIME_STEPS = 32
+_STRETCH = 32
+_MOST_LEAVES = 10
+
+_Row = dict[Leaf, Poly]
+_Relations = Sequence[tuple[Leaf, Leaf, isl.Map]]
+
+
+def tiled_bands(search: Searcher, start: Candidate) -> Iterator[Candidate]:
+    if len(start.leaves) > _MOST_LEAVES or (fused := _fused(search, start)) is None:
+        return
+    if (band := _straightened(search, fused)) is None or not search.is_legal(band):
+        return
+    order = counters(chain(band.loop))
+    if all(
+        order[0] not in symbols(e)
+        for leaf in fused.leaves
+        for e in reads(leaf.body)
+        if len(e.subscripts) >= len(order) - 1
+    ):
+        yield from _time_tiles(search, band)
+        return
+    yield from shapes.register_tiles(search, band, Effort.FULL)
+    if len(order) == 2 and all(
+        carries(search.model, band.leaves, [*band.within, o], c) for c, o in (order, order[::-1])
+    ):
+        # One more step of skew puts the rows on a wavefront, so that they can share a register tile.
+        wavefront = band.then(directive("skew", band.leaves, {order[1]: poly(order[0])}))
+        yield from shapes.register_tiles(search, wavefront, Effort.POINT)
+
+
+def _fused(search: Searcher, start: Candidate) -> Candidate | None:
+    """All leaves in the loops of the deepest one, each aligned so that its dependences stay short."""
+    if chain(start.loop)[-1].is_innermost:
+        return start
+    own = {leaf: counters(path[start.depth :]) for leaf, path in paths(start.tree)}
+    main = max(own, key=lambda leaf: (len(own[leaf]), leaf.weight))
+    found = list(relations(search.model, start.leaves, start.within))
+    rows: list[_Row] = []
+    for counter in own[main]:
+        choices = {}
+        for leaf in (leaf for leaf in own if leaf is not main):
+            unused = [poly(c) for c in own[leaf] if all(row[leaf] != poly(c) for row in rows)]
+            choices[leaf] = list(dict.fromkeys([*unused, *(poly(c) for c in reversed(own[leaf])), poly(0)]))
+        if (row := _align({main: poly(counter)}, choices, found, {})) is None:
+            return None
+        rows.append(row)
+    if any(all(row[leaf] != poly(c) for row in rows) for leaf in own for c in own[leaf]):
+        return None
+    subjects = tuple(Subject(leaf.name, tuple(amount_of(row[leaf]) for row in rows)) for leaf in own)
+    return start.then(Directive("fuse", (subjects,), inside=start.outer[-1].name if start.depth else ""))
+
+
+def _align(row: _Row, choices: dict[Leaf, list[Poly]], found: _Relations, known: dict[object, bool]) -> _Row | None:
+    """Backtracks over each leaf's choices; `known` remembers which pairs of them go together."""
+    leaf = next((leaf for leaf in choices if leaf not in row), None)
+    if leaf is None:
+        return row
+    for value in choices[leaf]:
+        trial = {**row, leaf: value}
+        for source, sink, relation in found:
+            if leaf in (source, sink) and source in trial and sink in trial:
+                if (key := (source, sink, trial[source], trial[sink])) not in known:
+                    known[key] = least_distance(relation, source, sink, trial[source], trial[sink]) >= -_REACH
+                if not known[key]:
+                    break
+        else:
+            if complete := _align(trial, choices, found, known):
+                return complete
+    return None
+
+
+def _straightened(search: Searcher, fused: Candidate) -> Candidate | None:
+    """Skews each loop by those outside it, and shifts each leaf, by the least that leaves no negative distance."""
+    order, band = counters(chain(fused.loop)), fused
+    for level, counter in enumerate(order):
+        found = list(relations(search.model, band.leaves, band.within))
+        for factors in sorted(product(range(_STEEPEST + 1), repeat=min(level, 2)), key=sum):
+            skew = sum((poly(outer) * factor for outer, factor in zip(order, factors, strict=False)), poly(0))
+            if (shifts := _shifts(band.leaves, found, skew + counter)) is not None:
+                break
+        else:
+            return None
+        changes = [directive("skew", band.leaves, {counter: skew})] if skew.terms else []
+        band = band.then(*changes, *(directive("shift", [leaf], {counter: by}) for leaf, by in shifts.items() if by))
+    return band
+
+
+def _shifts(group: Sequence[Leaf], found: _Relations, row: Poly) -> dict[Leaf, int] | None:
+    """Longest paths through the constraints shift(sink) >= shift(source) - least distance."""
+    distances = []
+    for source, sink, relation in found:
+        distances.append((source, sink, least := least_distance(relation, source, sink, row, row)))
+        if least < (0 if source is sink else -_REACH):
+            return None
+    shifts = dict.fromkeys(group, 0)
+    for _ in range(len(group) + 1):
+        late = [
+            (sink, shifts[source] - least) for source, sink, least in distances if shifts[sink] < shifts[source] - least
+        ]
+        if not late:
+            return shifts
+        for sink, needed in late:
+            shifts[sink] = max(shifts[sink], int(needed))
+    return None
+
+
+def _time_tiles(search: Searcher, band: Candidate) -> Iterator[Candidate]:
+    """Tiles in which each time step sweeps data that stays in a cache."""
+    time, *space = counters(chain(band.loop))
+    hot = max(band.leaves, key=lambda leaf: leaf.weight)
+    fixed: dict[Symbol, float] = dict.fromkeys([*band.within, time], 1.0)
+    for level in (1, 0) if len(space) < 3 else (1,):
+        sizes = tiles.grow(search.estimator.memory, band.leaves, fixed, space, {}, level, _STRETCH)
+        if len(space) > 1 and hot.trips[space[-1]] <= 256 and sizes[space[-1]] >= hot.trips[space[-1]]:
+            del sizes[space[-1]]  # Short rows stay whole: a skewed tile would cut each of them in two.
+        note = tiles.bounds_note(search.estimator.unit.machine, hot, sizes)
+        tiled = band.then(directive("tile", [hot], {time: _TIME_STEPS, **sizes}, note=note))
+        yield search.best(tiled.at_depth(band.depth + len(sizes) + 2), Effort.POINT).at_depth(band.depth)

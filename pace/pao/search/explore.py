@@ -1,0 +1,91 @@
+"""The recursion: at each loop, keep it, distribute it, fuse what is in it, or make it part of a register tile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from pace.pao.check import objection
+from pace.pao.cost import Estimator
+from pace.pao.distances import components
+from pace.pao.model import Model
+from pace.pao.search import bands, reuse, shapes
+from pace.pao.search.candidate import Candidate, Effort, distribution
+from pace.pao.transforms.select import Inapplicable
+from pace.pao.tree import Leaf, Loop, Tree, chain, leaves, paths, wrap
+
+#: After costing this many schedules the search makes only quick choices.
+BUDGET = 700
+#: Statements with less than this share of the nest's instances are not worth a full search.
+_LIGHT = 0.02
+
+
+class Search:
+    def __init__(self, model: Model, estimator: Estimator) -> None:
+        self.model, self.estimator = model, estimator
+        self.heaviest = max(leaf.weight for leaf in leaves(model.source))
+        self._cycles: dict[Tree, float] = {}
+        self._legal: dict[Tree, bool] = {}
+        self._best: dict[tuple[Tree, int, Effort], Candidate] = {}
+
+    def cycles(self, candidate: Candidate) -> float:
+        if candidate.tree not in self._cycles:
+            self._cycles[candidate.tree] = self.estimator.estimate(candidate.tree).cycles
+        return self._cycles[candidate.tree]
+
+    def is_legal(self, candidate: Candidate) -> bool:
+        if candidate.tree not in self._legal:
+            self._legal[candidate.tree] = not objection(self.model, candidate.tree, candidate.within)
+        return self._legal[candidate.tree]
+
+    def best(self, start: Candidate, effort: Effort) -> Candidate:
+        if self.estimator.count > BUDGET or sum(leaf.weight for leaf in start.leaves) < _LIGHT * self.heaviest:
+            effort = Effort.QUICK
+        if (key := (start.tree, start.depth, effort)) not in self._best:
+            self._best[key] = self._choose(Candidate(start.tree, start.depth), effort)
+        found = self._best[key]
+        return Candidate(found.tree, start.depth, start.directives + found.directives)
+
+    def _choose(self, start: Candidate, effort: Effort) -> Candidate:
+        if len(start.body) > 1:
+            options = [self._each(start, effort), *(reuse.fusions(self, start) if effort == Effort.FULL else ())]
+        elif isinstance(start.body[0], Loop):
+            options = [start, *self._options(start, effort)]
+        else:
+            return start
+        # Of candidates that cost about the same, the one that does least is the safest.
+        return min(options, key=lambda option: self.cycles(option) * (1 + 0.004 * len(option.directives)))
+
+    def _each(self, start: Candidate, effort: Effort) -> Candidate:
+        parts = [self.best(Candidate(wrap(start.outer, (node,)), start.depth), effort) for node in start.body]
+        tree = wrap(start.outer, tuple(node for part in parts for node in part.body))
+        return Candidate(tree, start.depth, tuple(directive for part in parts for directive in part.directives))
+
+    def _options(self, start: Candidate, effort: Effort) -> Iterator[Candidate]:
+        loop = start.loop
+        groups = components(self.model, start.leaves, start.within)
+        if len(groups) > 1:
+            groups = _by_loop_body(loop, groups)
+            strips = list(reuse.strips(self, start, groups)) if effort == Effort.FULL else []
+            yield from strips
+            if not strips or not reuse.shares_privates(groups):
+                yield self.best(start.then(distribution(groups, loop.counter)), effort)
+        yield from shapes.register_tiles(self, start, effort)
+        is_perfect = chain(loop)[-1].is_innermost
+        if not loop.is_innermost and not (is_perfect and shapes.may_reorder_freely(self.model, start)):
+            yield self.best(start.at_depth(start.depth + 1), effort).at_depth(start.depth)
+            if len(groups) == 1 and effort == Effort.FULL:
+                try:
+                    yield from bands.tiled_bands(self, start)
+                except Inapplicable:
+                    return
+        if loop.is_innermost and len(start.leaves) == 1 and effort > Effort.QUICK:
+            yield from reuse.splits(self, start)
+
+
+def _by_loop_body(loop: Loop, groups: list[list[Leaf]]) -> list[list[Leaf]]:
+    """Keeps neighbouring groups together where they share their loops; they may still part further in."""
+    homes = {leaf: id(path[-1]) for leaf, path in paths([loop])}
+    runs = groupby(groups, lambda group: frozenset(homes[leaf] for leaf in group))
+    merged = [sorted((leaf for group in run for leaf in group), key=list(homes).index) for _, run in runs]
+    return merged if len(merged) > 1 else groups

@@ -1,0 +1,132 @@
+"""Tile sizes from the machine description.
+
+A tile is at least a few cache lines long, or entering it and its first misses outweigh its work. It is at most as
+large as keeps its data in the cache that it is meant for, and its pages within the TLB's reach.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import isqrt, lcm, prod
+
+from pace.ir.expr import reads, symbols, writes
+from pace.ir.types import Symbol
+from pace.machine.model import Machine
+from pace.pao.memory_model import USABLE, MemoryModel
+from pace.pao.tree import Leaf
+
+#: The share of a cache for the operand that is to stay in it, while others stream through.
+_RESIDENT = 0.5
+_LINES_PER_STRETCH = 4
+
+
+def _element_bytes(leaf: Leaf) -> int:
+    return max(element.type.bits // 8 for element in reads(leaf.body) + writes(leaf.body))
+
+
+def least_size(machine: Machine, leaf: Leaf) -> int:
+    """One cache line of elements."""
+    return max(2, machine.line_bytes // _element_bytes(leaf))
+
+
+def greatest_square(machine: Machine, leaf: Leaf) -> int:
+    """The side of the largest square block of one operand that the second cache and the TLB can hold."""
+    reach = min(machine.caches[1].capacity_bytes, machine.tlb_pages * machine.page_bytes)
+    return isqrt(int(reach * USABLE) // _element_bytes(leaf))
+
+
+def bounds_note(machine: Machine, leaf: Leaf, sizes: Mapping[Symbol, int]) -> str:
+    return f"sides from {least_size(machine, leaf)}; square blocks up to {greatest_square(machine, leaf)}"
+
+
+def _multiple(size: float, step: int) -> int:
+    return max(step, int(size) // step * step)
+
+
+def panels(
+    machine: Machine,
+    leaf: Leaf,
+    jam: Symbol | None,
+    rows: int,
+    vector: Symbol,
+    columns: int,
+    inner: Sequence[Symbol],
+    packed: bool,
+) -> dict[Symbol, int]:
+    """Blocks for sums kept in registers, outermost first.
+
+    The operands of one register tile fill the first cache; the block that is read along the vector loop stays in
+    the second, and the block that is read along the jammed loop in the last.
+    """
+    operands = [
+        (symbols(element), element.type.bits / 8) for element in reads(leaf.body) if element not in writes(leaf.body)
+    ]
+    across = sum(size for mentioned, size in operands if vector in mentioned) or 1
+    down = sum(size for mentioned, size in operands if jam in mentioned and vector not in mentioned) or 1
+    first, second, last = (machine.caches[level].capacity_bytes for level in (0, 1, -1))
+    line, deeper = least_size(machine, leaf), prod(leaf.trips[counter] for counter in inner[1:])
+    depth = first * 0.9 / (rows * down + columns * across)
+    if not packed:
+        # Rows that are not packed lie in a page each, and straddle lines.
+        depth = min(depth / 2, machine.tlb_pages * USABLE / 4)
+    depth = _multiple(depth / deeper, 2 * line if depth / deeper >= 2 * line else 2)
+    length = min(depth, leaf.trips[inner[0]]) * deeper
+    reach = min(second * _RESIDENT, machine.tlb_pages * machine.page_bytes * USABLE)
+    sizes = {inner[0]: depth, vector: _multiple(reach / (length * across), lcm(columns, line))}
+    if jam and packed:
+        sizes = {jam: _multiple(max(last, second) * _RESIDENT / (length * down), rows), **sizes}
+    return {c: size for c, size in sizes.items() if c is inner[0] or not _is_within(leaf, c, size)}
+
+
+def _is_within(leaf: Leaf, counter: Symbol, size: int) -> bool:
+    """Whether the loop is known to be no longer than about this."""
+    tile = leaf.smallest_tile(counter, leaf.trips)
+    return (tile[1] if tile else leaf.constant_trips(counter) or 1 << 62) <= size * 1.25
+
+
+def boxes(
+    memory: MemoryModel,
+    group: Sequence[Leaf],
+    within: Sequence[Symbol],
+    order: Sequence[Symbol],
+    widths: Mapping[Symbol | None, int],
+) -> Iterator[dict[Symbol, int]]:
+    """For the first two caches: tiles of the two innermost loops that fit, and tiles of one of them that let the
+    loop outside reuse its data."""
+    hot = max(group, key=lambda leaf: leaf.weight)
+    found = []
+    for level in (0, 1):
+        for tiled, kept in ((order[-2:], order[:-2]), (order[-2:-1], order[:-2]), (order[-1:], order[:-1])):
+            fixed = {counter: 1.0 * widths.get(counter, 1) for counter in (*within, *kept)}
+            sizes = grow(memory, group, fixed, tiled, widths, level, stretch=1)
+            sizes = {c: size for c, size in sizes.items() if size < hot.trips[c]}
+            if sizes and sizes not in found and (kept or len(sizes) == 2):
+                found.append(sizes)
+                yield sizes
+
+
+def grow(
+    memory: MemoryModel,
+    group: Sequence[Leaf],
+    fixed: Mapping[Symbol, float],
+    tiled: Sequence[Symbol],
+    widths: Mapping[Symbol | None, int],
+    level: int,
+    stretch: int,
+) -> dict[Symbol, int]:
+    """Doubles the sizes, the smallest first, while the tile fits. The innermost is kept `stretch` times as long."""
+    machine, hot = memory.machine, max(group, key=lambda leaf: leaf.weight)
+    line = least_size(machine, hot)
+    sizes = {c: lcm(widths.get(c, 1), line * _LINES_PER_STRETCH // 2 if c is tiled[-1] else 4) for c in tiled}
+    growing = list(tiled)
+    while growing:
+        counter = min(reversed(growing), key=lambda c: sizes[c] / (stretch if c is tiled[-1] else 1))
+        trial = {**sizes, counter: 2 * sizes[counter]}
+        spans = {c: min(size, hot.trips[c]) for c, size in trial.items()}
+        footprint = memory.footprint(group, {**fixed, **spans})
+        fits = memory.fits(footprint, level) and memory.fits(footprint, len(machine.caches))
+        if fits and sizes[counter] < hot.trips[counter]:
+            sizes = trial
+        else:
+            growing.remove(counter)
+    return sizes

@@ -1,0 +1,175 @@
+"""isl, behind polynomials and conditions. Symbols get fresh names here, as some of the user's are isl's keywords."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import islpy as isl
+
+from pace.ir.poly import (
+    FALSE,
+    TRUE,
+    Cond,
+    Poly,
+    all_of,
+    any_of,
+    at_most,
+    condition_symbols,
+    condition_text,
+    equal,
+    floor,
+    maximum,
+    minimum,
+    pick,
+    poly,
+)
+from pace.ir.source import Declined
+from pace.ir.types import Symbol
+
+_VALUE = Symbol("value")
+
+
+@contextmanager
+def quota(phase: str, operations: int) -> Iterator[None]:
+    """Gives up on the nest once isl has made this many operations. Counting them keeps builds reproducible."""
+    context = isl.DEFAULT_CONTEXT
+    context.set_max_operations(operations)
+    context.reset_operations()
+    try:
+        yield
+    except isl.Error as error:
+        if "maximal number of operations" not in str(error):
+            raise
+        raise Declined(f"its budget for {phase} was spent") from None
+    finally:
+        context.set_max_operations(0)
+
+
+def name(symbol: Symbol) -> str:
+    return f"x{symbol.serial}"
+
+
+def names(symbols: Iterable[Symbol]) -> str:
+    return ", ".join(map(name, symbols))
+
+
+def ordered(symbols: Iterable[Symbol]) -> list[Symbol]:
+    return sorted(symbols, key=lambda symbol: symbol.serial)
+
+
+def formula(condition: Cond, hidden: Sequence[Symbol] = ()) -> str:
+    text = condition_text(condition, name)
+    return f"exists ({names(hidden)}: {text})" if hidden else text
+
+
+class Solver:
+    """Answers questions about integer sets, for values of the parameters that satisfy `context`."""
+
+    def __init__(self, parameters: Iterable[Symbol], context: Cond = TRUE) -> None:
+        self.parameters = ordered(parameters)
+        self.header = f"[{names(self.parameters)}] -> "
+        self.context = isl.Set(f"{self.header}{{ : {formula(context)} }}")
+
+    def points(self, counters: Sequence[Symbol], condition: Cond, hidden: Sequence[Symbol] = ()) -> isl.Set:
+        text = f"{self.header}{{ [{names(counters)}] : {formula(condition, hidden)} }}"
+        return isl.Set(text).intersect_params(self.context)
+
+    def function(
+        self, counters: Sequence[Symbol], values: Iterable[Poly], domain: Cond, hidden: Sequence[Symbol] = ()
+    ) -> isl.Map:
+        """{ counters -> values : domain }"""
+        results = {Symbol("result"): value for value in values}
+        graph = all_of(domain, *(equal(result, value) for result, value in results.items()))
+        return isl.Map(f"{self.header}{{ [{names(counters)}] -> [{names(results)}] : {formula(graph, hidden)} }}")
+
+    def is_empty(self, condition: Cond) -> bool:
+        return self.points(self._others(condition, ()), condition).is_empty()
+
+    def _others(self, condition: Cond, kept: Iterable[Symbol]) -> list[Symbol]:
+        return ordered(condition_symbols(condition).difference(self.parameters, kept))
+
+    def _given(self, kept: Sequence[Symbol], dimensions: Sequence[Symbol], condition: Cond) -> isl.Set:
+        """The condition's points, with `kept` as further parameters and all other symbols but these hidden."""
+        others = self._others(condition, [*kept, *dimensions])
+        header = f"[{names([*self.parameters, *kept])}] -> "
+        whole = isl.Set(f"{header}{{ [{names([*dimensions, *others])}] : {formula(condition)} }}")
+        return whole.project_out(isl.dim_type.set, len(dimensions), len(others)).intersect_params(self.context)
+
+    def _reader(self, kept: Sequence[Symbol]) -> Reader:
+        return Reader({name(symbol): symbol for symbol in (*self.parameters, *kept)})
+
+    def shadow(self, condition: Cond, kept: Sequence[Symbol]) -> isl.Set:
+        return self._given(kept, (), condition).params()
+
+    def project(self, cases: Iterable[Cond], kept: Sequence[Symbol] = ()) -> Cond:
+        """Where some case holds for some values of the symbols that are neither kept nor parameters."""
+        found = self.shadow(any_of(*cases), kept).compute_divs().coalesce()
+        if found.is_empty():
+            return FALSE
+        build = isl.AstBuild.from_context(self.context.align_params(found.get_space()))
+        return self._reader(kept).condition(build.expr_from_set(found.gist(self.context)))
+
+    def bounds(self, cases: Iterable[tuple[Cond, Poly]], kept: Sequence[Symbol] = ()) -> tuple[Poly, Poly] | None:
+        """The least and greatest value in any case, wherever there is one; None if there never is."""
+        values = self._given(kept, [_VALUE], any_of(*(all_of(c, equal(_VALUE, value)) for c, value in cases)))
+        values = values.coalesce()
+        if values.is_empty():
+            return None
+        build = isl.AstBuild.from_context(values.params().compute_divs().coalesce())
+        least, greatest = (build.expr_from_pw_aff(end.coalesce()) for end in (values.dim_min(0), values.dim_max(0)))
+        return self._reader(kept).value(least), self._reader(kept).value(greatest)
+
+
+class Reader:
+    """Turns expressions of isl's syntax trees into polynomials and conditions."""
+
+    def __init__(self, symbols: Mapping[str, Symbol]) -> None:
+        self.symbols = symbols
+
+    def value(self, expr: isl.AstExpr) -> Poly:
+        op = _operation(expr)
+        if op == "int":
+            return poly(expr.get_val().to_python())
+        if op == "id":
+            return poly(self.symbols[expr.get_id().get_name()])
+        arguments = arguments_of(expr)
+        if op in ("cond", "select"):
+            return pick(self.condition(arguments[0]), self.value(arguments[1]), self.value(arguments[2]))
+        values = [self.value(argument) for argument in arguments]
+        if op in ("max", "min"):
+            return (maximum if op == "max" else minimum)(*values)
+        if op == "minus":
+            return -values[0]
+        left, right = values
+        if op in ("add", "sub"):
+            return left + right if op == "add" else left - right
+        if op == "mul":
+            return left * right
+        if op in ("div", "fdiv_q", "pdiv_q"):
+            return floor(left, right.constant)
+        assert op in ("pdiv_r", "zdiv_r"), op
+        return left - floor(left, right.constant) * right
+
+    def condition(self, expr: isl.AstExpr) -> Cond:
+        op = _operation(expr)
+        if op == "int":
+            return FALSE if expr.get_val().is_zero() else TRUE
+        first, second = arguments_of(expr)
+        if op.startswith(("and_", "or_")):
+            return (all_of if op.startswith("and_") else any_of)(self.condition(first), self.condition(second))
+        left, right = self.value(first), self.value(second)
+        if op == "eq":
+            return equal(left, right)
+        small, large = (left, right) if op in ("le", "lt") else (right, left)
+        return at_most(small + (op in ("lt", "gt")), large)
+
+
+def _operation(expr: isl.AstExpr) -> str:
+    """isl's name for the operator, or "int" or "id"."""
+    kind = isl.ast_expr_type(expr.get_type()).name
+    return isl.ast_expr_op_type(expr.get_op_type()).name if kind == "op" else kind
+
+
+def arguments_of(expr: isl.AstExpr) -> list[isl.AstExpr]:
+    return [expr.get_op_arg(number) for number in range(expr.get_op_n_arg())]

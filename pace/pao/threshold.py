@@ -1,0 +1,91 @@
+"""Profit at run time: the sizes from which the fast path beats the original, guard and all."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+from math import ceil, prod
+
+from pace.ir.expr import Binary, Cast, Const, Expr, Index, reads, writes
+from pace.ir.poly import TRUE, Cond, Poly, all_of, any_of, at_most, poly
+from pace.ir.types import DOUBLE, INDEX, INT
+from pace.pao.cost import lanes_of
+from pace.pao.model import Model
+from pace.pao.tree import Path, Tree, counters, leaves, loops, paths
+from pace.tao.unit import VectorUnit
+
+#: Calling the fast path, testing one array, setting up one loop, getting scratch memory, and listing one row.
+_CALL_CYCLES, _ARRAY_CYCLES, _LOOP_CYCLES, _ALLOCATION_CYCLES, _ROW_CYCLES = 60, 15, 20, 300, 30
+#: Small problems sit in the first cache and in few register tiles: no more than this is saved on an instance.
+_SMALL_SAVING_CYCLES = 0.4
+#: A packed operand must be used at least this often.
+_LEAST_REUSE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    #: Cheap tests on single sizes, which turn tiny problems away at once.
+    sizes: Cond = TRUE
+    #: A test on their product.
+    work: Expr | None = None
+    #: The test for starting threads.
+    threads: Expr | None = None
+
+
+def threshold(model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving: float) -> Threshold:
+    """`cycles` is the schedule's time at the sample sizes, and `saving` what it gains on the original there."""
+    sample = model.nest.sample
+    hot, path = max(paths(tree), key=lambda placed: placed[0].weight)
+    extents: list[Poly] = []
+    for counter in hot.statement.counters:
+        ends = model.solver.bounds([(hot.statement.domain, poly(counter))])
+        extents.append(ends[1] - ends[0] + 1 if ends else poly(1))
+    volume = max(1, prod(extent.evaluate(sample) for extent in extents))
+    packs = any(loop.packs for loop in path)
+    conditions = []
+    for loop in path:
+        least = max(lanes_of(loop, unit) // 2 * loop.vector, _LEAST_REUSE * (packs and loop.has_lanes))
+        for extent, value in zip(extents, hot.instance, strict=True):
+            if value.symbols() == {loop.counter} and least > 1:
+                conditions.append(at_most(min(least, extent.evaluate(sample)), extent))
+    arrays = {element.array for leaf in leaves(tree) for element in reads(leaf.body) + writes(leaf.body)}
+    tables = sum(None in array.strides for array in arrays)
+    scratch = packs or any(array.base is None for array in arrays)
+    overhead = _CALL_CYCLES + _ARRAY_CYCLES * len(arrays) + _LOOP_CYCLES * len(list(loops(tree)))
+    overhead += _ALLOCATION_CYCLES * (scratch + bool(tables))
+    gain = min(max(saving / volume, 0.05), _SMALL_SAVING_CYCLES)
+    if tables:
+        rest = extents[1:]
+        conditions += (
+            [any_of(*(at_most(ceil((tables * _ROW_CYCLES / gain) ** (1 / len(rest))), e) for e in rest))]
+            if rest
+            else []
+        )
+    work = overhead / gain
+    varying = [extent for extent in extents if not extent.is_constant]
+    fixed = prod(extent.constant for extent in extents if extent.is_constant)
+    if varying:
+        conditions.insert(
+            0, any_of(*(at_most(int((work / fixed) ** (1 / len(varying))), extent) for extent in varying))
+        )
+    forks = sum(
+        max(prod(leaf.trips[o.counter] for o in above) for leaf in leaves([loop]))
+        for loop, above in loops(tree)
+        if loop.parallel
+    )
+    worth_threads = 4 * (unit.machine.fork_cycles + unit.machine.barrier_cycles)
+    inner = [e for e, value in zip(extents, hot.instance, strict=True) if not _is_outside_threads(value, path)]
+    per_fork = max(1, prod(extent.evaluate(sample) for extent in inner))
+    threads = _at_least(inner, worth_threads * per_fork * forks / cycles) if forks else None
+    return Threshold(all_of(*conditions), _at_least(extents, work) if len(varying) > 1 else None, threads)
+
+
+def _is_outside_threads(value: Poly, path: Path) -> bool:
+    outside = path[: next((depth for depth, loop in enumerate(path) if loop.parallel), 0)]
+    return value.symbols() <= set(counters(outside))
+
+
+def _at_least(extents: list[Poly], volume: float) -> Expr:
+    factors: list[Expr] = [Cast(Index(extent, INDEX), DOUBLE) for extent in extents or [poly(1)]]
+    product = reduce(lambda left, right: Binary("*", left, right, DOUBLE), factors)
+    return Binary(">=", product, Const(f"{float(f'{volume:.2g}')!r}", DOUBLE), INT)

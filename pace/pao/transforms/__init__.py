@@ -1,0 +1,44 @@
+"""Transformations: each is a function from a schedule and a directive to a schedule. None decides legality."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from pace.pao.transforms.distribute import distribute
+from pace.pao.transforms.fuse import fuse
+from pace.pao.transforms.interchange import interchange
+from pace.pao.transforms.isolate import isolate
+from pace.pao.transforms.marks import pack, parallel, unroll, vectorize
+from pace.pao.transforms.select import Inapplicable
+from pace.pao.transforms.skew import shift, skew
+from pace.pao.transforms.split import split
+from pace.pao.transforms.tile import tile
+from pace.pao.tree import Tree
+from pace.plan.model import Directive
+
+TRANSFORMS: dict[str, Callable[[Tree, Directive], Tree]] = {
+    transform.__name__: transform
+    for transform in (
+        distribute,
+        fuse,
+        interchange,
+        skew,
+        shift,
+        split,
+        tile,
+        isolate,
+        pack,
+        unroll,
+        vectorize,
+        parallel,
+    )
+}
+
+
+def apply(tree: Tree, directives: Iterable[Directive]) -> Tree:
+    """Raises `Inapplicable`."""
+    for directive in directives:
+        if directive.verb not in TRANSFORMS:
+            raise Inapplicable(f"there is no such directive; there are: {', '.join(TRANSFORMS)}")
+        tree = TRANSFORMS[directive.verb](tree, directive)
+    return tree

@@ -1,0 +1,47 @@
+"""Directives that mark a loop for a later stage, and leave the shape of the tree alone.
+
+unroll S1: i=4                   four copies, jammed into the loops inside (`pace.tao.jam`)
+vectorize S1: j                  iterations in vector lanes (`pace.tao.vectors`)
+pack S1: j inside k/256          operands that vary along j, copied once an iteration of k/256 (`pace.pao.packing`)
+parallel S1: i                   iterations shared among threads
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+
+from pace.pao.transforms.select import Inapplicable, chosen, named_loops, number, only_loop, path_to
+from pace.pao.tree import Pack, Tree, paths, swap
+from pace.plan.model import Directive
+
+#: The most copies of a statement that unrolling may make.
+MAX_COPIES = 64
+
+
+def unroll(tree: Tree, directive: Directive) -> Tree:
+    for (name, _), (_, amount) in zip(directive.loops, named_loops(tree, directive, amounts=True), strict=True):
+        path = path_to(tree, directive, name)
+        tree = swap(tree, path, (replace(path[-1], unroll=number(amount, 1, MAX_COPIES)),))
+    if any(prod(loop.unroll for loop in path) > MAX_COPIES for _, path in paths(tree)):
+        raise Inapplicable(f"it would make more than {MAX_COPIES} copies of a statement")
+    return tree
+
+
+def vectorize(tree: Tree, directive: Directive) -> Tree:
+    path, _ = only_loop(tree, directive, amounts=False)
+    return swap(tree, path, (replace(path[-1], vector=True),))
+
+
+def parallel(tree: Tree, directive: Directive) -> Tree:
+    path, _ = only_loop(tree, directive, amounts=False)
+    return swap(tree, path, (replace(path[-1], parallel=True),))
+
+
+def pack(tree: Tree, directive: Directive) -> Tree:
+    along, _ = only_loop(tree, directive, amounts=False)
+    scope = path_to(tree, directive, directive.inside) if directive.inside else ()
+    if not 0 < len(scope) < len(along):
+        raise Inapplicable(f"it needs a loop outside {along[-1].name} to pack in, as in: inside k/256")
+    packs = (*scope[-1].packs, Pack(tuple(leaf.name for leaf in chosen(tree, directive)), along[-1].counter))
+    return swap(tree, scope, (replace(scope[-1], packs=packs),))

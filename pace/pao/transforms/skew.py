@@ -1,0 +1,31 @@
+"""skew S1: j=2*t     and     shift S1: j=1
+
+for t: for j: S1(t, j)      =>      for t: for j: S1(t, j - 2*t)
+"""
+
+from __future__ import annotations
+
+from pace.ir.poly import Atom, Poly, poly
+from pace.pao.transforms.select import Inapplicable, chosen, named_loops, value_of
+from pace.pao.tree import Tree, map_leaves
+from pace.plan.model import Directive
+
+
+def skew(tree: Tree, directive: Directive) -> Tree:
+    """The statements run later in each loop, by an amount in the counters outside it. Loops change in turn."""
+    names = {leaf.name for leaf in chosen(tree, directive)}
+    for path, amount in named_loops(tree, directive, amounts=True):
+        counter = path[-1].counter
+        earlier = poly(counter) - value_of(amount, path[:-1])
+        tree = _substitute(tree, names, {counter: earlier})
+    return tree
+
+
+def shift(tree: Tree, directive: Directive) -> Tree:
+    if any(amount and amount.terms for _, amount in directive.loops):
+        raise Inapplicable("a shift is by a number; skew adds other counters")
+    return skew(tree, directive)
+
+
+def _substitute(tree: Tree, names: set[str], values: dict[Atom, Poly]) -> Tree:
+    return map_leaves(tree, lambda leaf: [leaf.substitute(values) if leaf.name in names else leaf])

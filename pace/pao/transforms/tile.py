@@ -1,0 +1,35 @@
+"""tile S1: i=32, j=64
+
+for i: for j: S1      =>      for i/32: for j/64: for i in its tile: for j in its tile: S1
+"""
+
+from __future__ import annotations
+
+from pace.ir.poly import at_most, poly
+from pace.ir.types import Symbol
+from pace.pao.transforms.select import Inapplicable, named_loops, number, perfect_stretch
+from pace.pao.tree import Leaf, Loop, Tree, loops, map_leaves, swap, wrap
+from pace.plan.model import Directive
+
+MAX_TILE = 1 << 20
+
+
+def tile(tree: Tree, directive: Directive) -> Tree:
+    """The tile loops stand in the order given, just outside the outermost loop that is tiled."""
+    found = named_loops(tree, directive, amounts=True)
+    top, _ = perfect_stretch(path for path, _ in found)
+    sizes = {path[-1].counter: number(amount, 2, MAX_TILE) for path, amount in found}
+    tiles = {counter: Symbol(f"{counter.name}/{size}") for counter, size in sizes.items()}
+    taken = {loop.name for loop in top} | {loop.name for loop, _ in loops(top[-1:])}
+    if any(symbol.name in taken for symbol in tiles.values()):
+        raise Inapplicable("the loop already has tiles of this size")
+
+    def restrict(leaf: Leaf) -> list[Leaf]:
+        conditions, trips = [], dict[Symbol, float]()
+        for counter, size in sizes.items():
+            first = poly(tiles[counter]) * size
+            conditions += [at_most(first, counter), at_most(counter, first + size - 1)]
+            trips |= {counter: min(leaf.trips[counter], size), tiles[counter]: max(1, leaf.trips[counter] / size)}
+        return [leaf.restrict(*conditions, trips=trips)]
+
+    return swap(tree, top, wrap([Loop(symbol, ()) for symbol in tiles.values()], map_leaves(top[-1:], restrict)))

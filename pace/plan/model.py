@@ -1,0 +1,93 @@
+"""The optimization plan as data, and its text."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Amount:
+    """A constant plus multiples of loop counters, by name."""
+
+    constant: int = 0
+    terms: tuple[tuple[str, int], ...] = ()
+
+    def __str__(self) -> str:
+        text = ""
+        for name, factor in (*self.terms, *([("", self.constant)] if self.constant or not self.terms else [])):
+            sign = (" - " if factor < 0 else " + ") if text else "-" * (factor < 0)
+            text += sign + (name if abs(factor) == 1 and name else "*".join(filter(None, (str(abs(factor)), name))))
+        return text
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A statement that a directive acts on. `fuse` gives it a place in each new loop."""
+
+    name: str
+    place: tuple[Amount, ...] = ()
+
+    def __str__(self) -> str:
+        return self.name + (f"({', '.join(map(str, self.place))})" if self.place else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Directive:
+    """`verb S1 S2 | S3: loop=amount, loop inside loop`."""
+
+    verb: str
+    groups: tuple[tuple[Subject, ...], ...]
+    loops: tuple[tuple[str, Amount | None], ...] = ()
+    inside: str = ""
+    #: Where it stands in the plan that was read; 0 for PACE's own choices.
+    line: int = field(default=0, compare=False)
+    column: int = field(default=0, compare=False)
+    note: str = field(default="", compare=False)
+
+    @property
+    def statements(self) -> list[str]:
+        return [subject.name for group in self.groups for subject in group]
+
+    def __str__(self) -> str:
+        subjects = " | ".join(" ".join(map(str, group)) for group in self.groups)
+        loops = ", ".join(name if amount is None else f"{name}={amount}" for name, amount in self.loops)
+        return f"{self.verb} {subjects}{f': {loops}' * bool(loops)}{f' inside {self.inside}' * bool(self.inside)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """The whole plan (kind ""), or a `file`, `function` or `nest` in it."""
+
+    kind: str = ""
+    name: str = ""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    directives: tuple[Directive, ...] = ()
+    sections: tuple[Section, ...] = ()
+    comments: tuple[str, ...] = field(default=(), compare=False)
+    line: int = field(default=0, compare=False)
+
+    def lines(self, more: Iterable[str] = ()) -> Iterator[str]:
+        """`more` are further lines of its content."""
+        inner = [f"# {' '.join(_printable(comment).split())}" for comment in self.comments]
+        inner += [f"set {name} = {value}" for name, value in self.settings.items()]
+        inner += [f"{directive}{f'  # {directive.note}' * bool(directive.note)}" for directive in self.directives]
+        inner += [line for section in self.sections for line in section.lines()]
+        inner += more
+        if not self.kind:
+            yield from (f"pace-plan {VERSION}", *inner)
+            return
+        bare = self.kind != "file" and self.name.isascii() and self.name.replace(".", "_").isidentifier()
+        yield f"{self.kind} {self.name if bare else json.dumps(self.name)} {{"
+        yield from (f"  {line}" for line in inner)
+        yield "}"
+
+    def __str__(self) -> str:
+        return "".join(f"{line}\n" for line in self.lines())
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

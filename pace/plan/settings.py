@@ -1,0 +1,62 @@
+"""What a plan says about one nest: settings from the sections around it, and its own directives."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pace.plan.model import Directive, Section
+
+#: Each setting's values, the default first.
+SETTINGS = {
+    "optimize": ("on", "off"),
+    "isa": ("auto", "avx512", "avx2", "sse2", "neon", "generic"),
+    "threads": ("auto", "off"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Orders:
+    optimize: bool = True
+    isa: str = "auto"
+    threads: bool = True
+    #: If there are any, they replace the search.
+    directives: tuple[Directive, ...] = ()
+
+
+def orders_for(plan: Section, file: str, function: str, nest: str) -> Orders:
+    """An inner section overrides an outer one, and a later one an earlier one of its kind."""
+    rank = {"": 0, "file": 1, "function": 2, "nest": 3}
+    settings = {name: values[0] for name, values in SETTINGS.items()}
+    directives: tuple[Directive, ...] = ()
+    for section in sorted(_matching(plan, file, function, nest), key=lambda section: rank[section.kind]):
+        settings.update(section.settings)
+        directives = section.directives or directives
+    return Orders(settings["optimize"] == "on", settings["isa"], settings["threads"] == "auto", directives)
+
+
+def _matching(section: Section, file: str, function: str, nest: str) -> Iterator[Section]:
+    yield section
+    for inner in section.sections:
+        if (
+            names_file(inner.name, file)
+            if inner.kind == "file"
+            else inner.name == {"function": function}.get(inner.kind, nest)
+        ):
+            yield from _matching(inner, file, function, nest)
+
+
+def nests_named(plan: Section, file: str) -> Iterator[Section]:
+    """The nest sections that are meant for this very file."""
+    for section in plan.sections:
+        if section.kind == "file" and names_file(section.name, file):
+            for inner in section.sections:
+                yield from inner.sections if inner.kind == "function" else [inner]
+
+
+def names_file(name: str, file: str) -> bool:
+    """Builds spell paths in many ways, so it is enough that one path ends with the other."""
+    one, other = ([part for part in os.path.normpath(path).split(os.sep) if part != ".."] for path in (name, file))
+    shared = min(len(one), len(other))
+    return shared > 0 and one[-shared:] == other[-shared:]

@@ -1,0 +1,1 @@
+"""C that generated code calls."""
