@@ -55,13 +55,11 @@ def overwritten_inputs(state: State, nodes: Nodes) -> set[Symbol]:
 
 def hoist_invariants(state: State, nodes: Nodes) -> Nodes:
     """`p->alpha` becomes a scalar input, if a statement that runs in every iteration is sure to read it."""
-    changed = written(nodes)
-    constant = {
-        array
-        for array, found in _accesses(state, nodes).items()
-        if array not in changed and len(array.strides) == 1
-        if all(state.ranges.is_invariant(element.subscripts[0]) for element in found)
-    }
+    accesses, changed = _accesses(state, nodes), written(nodes)
+    still = {one for one, found in accesses.items() if all(state.ranges.is_invariant(e.subscripts[-1]) for e in found)}
+    # The guard could not tell an input from the written members of the structs around it.
+    swept = {array.base for array in changed - still}
+    constant = {array for array in still - changed if len(array.strides) == 1 and array.base not in swept}
     always: set[Cond] = {TRUE}
     inputs: dict[Expr, Expr] = {}
     for loop in loops(nodes) if constant else ():

@@ -136,10 +136,12 @@ class Executor:
             return self.block(branch.then if found.holds == TRUE else branch.otherwise)
         on_counters = found is not None and bool(state.ranges.varying(condition_symbols(found.holds)))
         if state.probing:
-            self._both(branch, found, lambda outcome, block: self.block(block))
+            self._both(branch, found, lambda outcome, block: self._under(state.place, block))
         elif found and self._actions is None and (loops or on_counters):
             state.commit(found.needs)
-            self._both(branch, found, lambda outcome, block: self._under(found, outcome, block))
+            self._both(
+                branch, found, lambda outcome, block: self._under(state.restricted(_side(found, outcome)), block)
+            )
         elif loops:
             self._around_loops(branch)
         else:
@@ -155,19 +157,27 @@ class Executor:
                 return If(first, inner, (), branch.location)
         return None
 
-    def _under(self, found: Test | None, outcome: bool, block: Block) -> None:
-        state = self.state
-        with state.at(state.where(Test(found.holds if outcome else negate(found.holds))) if found else state.perhaps()):
+    def _under(self, place: Place, block: Block) -> list[Symbol]:
+        """Returns the inputs that the block loads whenever it runs, unless it is certain to run."""
+        state, loads = self.state, list[Symbol]()
+        outer, state.side = state.side, (place, loads)
+        with state.at(place):
             self.block(block)
+        state.side = outer
+        return loads
 
-    def _both(self, branch: If, found: Test | None, run: Callable[[bool, Block], None]) -> None:
+    def _both(self, branch: If, found: Test | None, run: Callable[[bool, Block], list[Symbol]]) -> None:
         """Runs the two sides from the same environment, and joins what they leave."""
         state, before = self.state, self.state.env
         ends: list[Environment] = []
+        loads: list[list[Symbol]] = []
         for outcome, block in ((True, branch.then), (False, branch.otherwise)):
             state.env = dict(before)
-            run(outcome, block)
+            loads.append(run(outcome, block))
             ends.append(state.env)
+        for symbol in loads[0]:
+            if symbol in loads[1]:
+                state.note_load(symbol)
         joined = dict(before)
         for symbol in assigned((branch,)):
             if isinstance(symbol.type, Int | Pointer):
@@ -206,9 +216,9 @@ class Executor:
         self.emit(Assign(Var(flag), _truth(data.condition(self.state, branch.condition, False)[0])))
         outer = self._flags
 
-        def run(outcome: bool, block: Block) -> None:
+        def run(outcome: bool, block: Block) -> list[Symbol]:
             self._flags = (*outer, Var(flag) if outcome else Unary("!", Var(flag), INT))
-            self._under(None, outcome, block)
+            return self._under(self.state.perhaps(), block)
 
         self._both(branch, None, run)
         self._flags = outer
@@ -220,10 +230,10 @@ class Executor:
         self._flush()
         sides: list[list[Action]] = []
 
-        def run(outcome: bool, block: Block) -> None:
+        def run(outcome: bool, block: Block) -> list[Symbol]:
             sides.append([])
             self._actions = sides[-1]
-            self._under(free, outcome, block)
+            return self._under(state.where(Test(_side(free, outcome))) if free else state.perhaps(), block)
 
         self._both(branch, found, run)
         self._actions = outer
@@ -241,6 +251,10 @@ class Executor:
                 yield self.nodes
         finally:
             self.nodes, self.whole = outer
+
+
+def _side(found: Test, outcome: bool) -> Cond:
+    return found.holds if outcome else negate(found.holds)
 
 
 def _truth(value: Expr) -> Expr:

@@ -14,13 +14,14 @@ from pace.aap.execute import Executor
 from pace.aap.state import Address, Environment, Irregular, Known, Needs, Place, State, Test, Value, join
 from pace.ir.expr import AddressOf, Load, Var
 from pace.ir.nest import NestLoop
-from pace.ir.poly import Floor, Poly, all_of, at_most, equal, floor, maximum, minimum, pick, poly
+from pace.ir.poly import TRUE, Floor, Poly, all_of, at_most, equal, floor, maximum, minimum, pick, poly
 from pace.ir.source import Declare, Declined, Loop, Store
 from pace.ir.types import Int, Pointer, Symbol
 
 MAX_DEPTH = 8
 #: A rounded count up to this is that of a loop over a remainder, which often does not run at all.
 _REMAINDER = 16
+_MAX_PERIOD = 3
 _BOUNDS = "count by a constant step up or down to a bound that the nest does not change"
 
 
@@ -32,10 +33,16 @@ class _Motion:
     changing: list[Symbol]
     entry: dict[Symbol, Known]
     steps: dict[Symbol, Poly]
-    #: Pointers that trade places in each iteration, each with its partner.
+    #: Pointers that trade places, each with the one whose value it takes. After `period` iterations all are back.
     swapped: dict[Symbol, Symbol]
+    period: int = 1
 
-    def at(self, state: State, iteration: Poly, odd: bool = False) -> Environment:
+    def origin(self, symbol: Symbol, phase: int) -> Known:
+        for _ in range(phase):
+            symbol = self.swapped[symbol]
+        return self.entry[symbol]
+
+    def at(self, state: State, iteration: Poly, phase: int = 0) -> Environment:
         env = dict(self.outer)
         for symbol in self.changing:
             if symbol in self.steps:
@@ -44,7 +51,7 @@ class _Motion:
                     start, poly=start.poly + arithmetic.multiply(state, self.steps[symbol], iteration)
                 )
             elif symbol in self.swapped:
-                env[symbol] = self.entry[self.swapped[symbol] if odd else symbol]
+                env[symbol] = self.origin(symbol, phase)
             else:
                 env[symbol] = Irregular(f"{symbol.name}, which does not advance in equal steps")
         return env
@@ -72,7 +79,7 @@ def run_loop(executor: Executor, loop: Loop) -> None:
     trip = minimum(*limits)
     last: Environment = {}
     if not state.probing and not (trip.is_constant and trip.constant <= 0):
-        last = (_iterate_in_pairs if motion.swapped else _iterate)(executor, loop, motion, limits)
+        last = (_iterate_unrolled if motion.swapped else _iterate)(executor, loop, motion, limits)
     state.location = loop.location
     _leave(executor, loop, motion, trip, last)
 
@@ -134,8 +141,21 @@ def _probe(executor: Executor, loop: Loop) -> _Motion:
                 entry[symbol] = replace(start, exact=start.exact and end.exact)
         elif isinstance(end, Address):
             swapped.update((symbol, other) for other, mark in marks.items() if end.poly == mark and other is not symbol)
-    swapped = {one: other for one, other in swapped.items() if swapped.get(other) is one}
-    return _Motion(outer, changing, entry, steps, swapped)
+    cycles = {one: length for one in swapped if (length := _cycle(swapped, one))}
+    period = max(cycles.values(), default=1)
+    return _Motion(
+        outer, changing, entry, steps, {one: swapped[one] for one in cycles if cycles[one] == period}, period
+    )
+
+
+def _cycle(swapped: dict[Symbol, Symbol], first: Symbol) -> int | None:
+    symbol = first
+    for length in range(1, _MAX_PERIOD + 1):
+        if symbol not in swapped:
+            break
+        if (symbol := swapped[symbol]) is first:
+            return length
+    return None
 
 
 def _same_array(one: Known, other: Known) -> bool:
@@ -199,16 +219,16 @@ def _looping(executor: Executor, counter: Symbol, lower: Poly, upper: Poly) -> I
     executor.nodes.append(NestLoop(counter, lower, upper, domain, tuple(body)))
 
 
-def _once(executor: Executor, loop: Loop, motion: _Motion, iteration: Poly, odd: bool = False) -> Environment:
+def _once(executor: Executor, loop: Loop, motion: _Motion, iteration: Poly, phase: int = 0) -> Environment:
     """Runs one iteration, and checks that it leaves what the next one starts from."""
     state = executor.state
-    state.env, state.location = motion.at(state, iteration, odd), loop.location
+    state.env, state.location = motion.at(state, iteration, phase), loop.location
     executor.restate(motion.steps)
     executor.block(loop.test)
-    if not odd:
+    if not phase:
         executor.forget(one for one in assigned(loop.body + loop.step) if one not in executor.live.body[id(loop)])
     executor.block(loop.body + loop.step)
-    expected = motion.at(state, iteration + 1, not odd)
+    expected = motion.at(state, iteration + 1, phase + 1)
     for symbol in (*motion.steps, *motion.swapped):
         end, wanted = state.env[symbol], expected[symbol]
         assert not isinstance(wanted, Irregular)
@@ -244,22 +264,21 @@ def _iterate(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]
     return last
 
 
-def _iterate_in_pairs(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]) -> Environment:
-    """A loop that swaps pointers is unrolled by two, so that each half knows which array is which."""
-    state, trip = executor.state, minimum(*limits)
+def _iterate_unrolled(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]) -> Environment:
+    """A loop that swaps pointers is unrolled, so that each copy of its body knows which array is which."""
+    state, trip, period = executor.state, minimum(*limits), motion.period
     counter = _counter(state, loop, motion)[0]
-    even = poly(counter) * 2
-    with _looping(executor, counter, poly(0), floor(trip - 1, 2)):
-        first = _once(executor, loop, motion, even)
-        with state.at(state.where(Test(at_most(even + 2, trip)))):
-            second = _once(executor, loop, motion, even + 1, True)
+    ends: list[Environment] = []
+    with _looping(executor, counter, poly(0), floor(trip - 1, period)):
+        for phase in range(period):
+            iteration = poly(counter) * period + phase
+            with state.at(state.restricted(at_most(iteration + 1, trip) if phase else TRUE)):
+                ends.append(_once(executor, loop, motion, iteration, phase))
     last: Environment = {}
     for symbol in motion.changing:
-        one, other = first[symbol], second[symbol]
-        if not isinstance(one, Value) or not isinstance(other, Value):
-            continue
-        if one.poly == other.poly and state.ranges.is_invariant(one.poly):
-            last[symbol] = Value(one.poly, one.exact and other.exact, join(one.needs, other.needs))
+        found = [value for end in ends if isinstance(value := end[symbol], Value)]
+        if len(found) == period and len({one.poly for one in found}) == 1 and state.ranges.is_invariant(found[0].poly):
+            last[symbol] = Value(found[0].poly, all(one.exact for one in found), join(*(one.needs for one in found)))
     return last
 
 
@@ -296,8 +315,11 @@ def _leave(executor: Executor, loop: Loop, motion: _Motion, trip: Poly, last: En
     executor.block(loop.test)
 
 
-def _after_swaps(state: State, motion: _Motion, symbol: Symbol, count: Poly, needs: Needs) -> Address:
-    own, other = motion.entry[symbol], motion.entry[motion.swapped[symbol]]
-    assert isinstance(own, Address) and isinstance(other, Address)
-    base = values.either(state, equal(count, floor(count, 2) * 2), own, other)
-    return Address(base, (), poly(0), join(own.needs, other.needs, needs), own.sizes | other.sizes)
+def _after_swaps(state: State, motion: _Motion, symbol: Symbol, count: Poly, needs: Needs) -> Known:
+    found = motion.entry[symbol]
+    for phase in range(1, motion.period):
+        other = motion.origin(symbol, phase)
+        assert isinstance(found, Address) and isinstance(other, Address)
+        base = values.either(state, equal(count - floor(count, motion.period) * motion.period, phase), other, found)
+        found = Address(base, (), poly(0), join(found.needs, other.needs, needs), found.sizes | other.sizes)
+    return found

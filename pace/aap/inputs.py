@@ -23,7 +23,7 @@ from pace.ir.poly import (
     poly,
     substitute_condition,
 )
-from pace.ir.types import BYTE, INDEX, VOID, Int, Pointer, Scalar, Symbol, Type
+from pace.ir.types import BYTE, INDEX, VOID, Float, Int, Pointer, Record, Scalar, Symbol, Type
 
 BYTES = Pointer(BYTE)
 _WORD = Int("unsigned long long", 64, False)
@@ -115,7 +115,7 @@ class Inputs:
         # `void *` is the one pointer type through which compilers let any other be read.
         read = Pointer(VOID) if isinstance(kind, Pointer) else kind
         value: Expr = Load(Cast(self.at(base, offset), Pointer(read)), read)
-        harmless = offset.is_constant and self._is_object(base) and not offset.constant
+        harmless = offset.is_constant and self._is_in_object(base, offset.constant)
         return Source(
             Cast(value, BYTES) if read != kind else value, slot=(base, offset), sites=None if harmless else []
         )
@@ -130,9 +130,14 @@ class Inputs:
     def loaded(self, name: str, base: Symbol, offset: Poly, kind: Int | Pointer) -> Symbol:
         return self._make(name, BYTES if isinstance(kind, Pointer) else INDEX, self.load(base, offset, kind))
 
-    def _is_object(self, base: Symbol) -> bool:
-        value = self.sources[base].value
-        return isinstance(value, Cast) and isinstance(value.operand, AddressOf)
+    def _is_in_object(self, base: Symbol, offset: int) -> bool:
+        """Whether the place is a named variable, or a member of one."""
+        match self.sources[base].value:
+            case Cast(AddressOf(Symbol(_, Record(_, int(size))))):
+                return 0 <= offset < size
+            case Cast(AddressOf(Symbol(_, Int() | Float() | Pointer()))):
+                return offset == 0
+        return False
 
     def single(self, value: Poly) -> Poly:
         """An invariant as a constant or a polynomial whose atoms are all symbols, fit to be multiplied."""

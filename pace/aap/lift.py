@@ -31,13 +31,10 @@ _SPLIT = "split the loop's body into several nests"
 def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     """Raises `Declined` for what a nest cannot express."""
     first, function = source[0], around.function
-    preparation = Preparation(around)
-    block = preparation.block(tuple(source), {})
-    if not is_nest(block):
-        raise Declined(SINGLE_LOOP, first.location, "the native compiler optimizes single loops")
+    block, spellings = _prepared(source, around)
     live_after = (around.liveness.after[id(source[-1])] & set(assigned(block))) - declared(block)
     live = liveness.analyse(block, frozenset(live_after))
-    executor = _execute(block, around, live, {**function.spellings, **preparation.spellings}, around.known_at(first))
+    executor = _execute(block, around, live, spellings, around.known_at(first))
     state = executor.state
     state.location = first.location
 
@@ -90,23 +87,38 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     )
 
 
+def _prepared(source: Sequence[Loop], around: Surroundings) -> tuple[Block, Mapping[Symbol, str]]:
+    preparation = Preparation(around)
+    try:
+        block = preparation.block(tuple(source), {})
+        if is_nest(block):
+            return block, {**around.function.spellings, **preparation.spellings}
+    except Declined:
+        if preparation.calls_loops or is_nest(tuple(source)):
+            raise
+    raise Declined(SINGLE_LOOP, source[0].location, "the native compiler optimizes single loops")
+
+
 def _execute(
     block: Block,
     around: Surroundings,
     live: liveness.Liveness,
-    spellings: dict[Symbol, str],
+    spellings: Mapping[Symbol, str],
     known: Mapping[Symbol, Expr],
 ) -> Executor:
-    """Loads are first taken for invariant. Those that the nest then stores to are not, in the next attempt."""
-    inputs, unstable = Inputs(), set[Symbol]()
+    """Loads are first taken for inputs. Those that the nest stores to, or may not make, are data in the next attempt."""
+    inputs, unstable, doubtful = Inputs(), set[Symbol](), set[Symbol]()
     changing, local_objects = set(assigned(block)), declared(block) & addressed(block)
     while True:
-        state = State(around, inputs, changing, local_objects, spellings, unstable, block[0].location, known)
+        state = State(around, inputs, changing, local_objects, spellings, unstable, doubtful, block[0].location, known)
         executor = Executor(state, live, subscript_variables(block), run_loop)
         executor.block(block)
-        if not (found := arrays.overwritten_inputs(state, tuple(executor.nodes)) - unstable):
+        overwritten = arrays.overwritten_inputs(state, tuple(executor.nodes))
+        unsure = {one for one, source in inputs.sources.items() if source.sites == [] and one in state.committed}
+        if overwritten <= unstable and unsure <= doubtful:
             return executor
-        unstable |= found
+        unstable |= overwritten
+        doubtful |= unsure
         inputs.forget_sites()
 
 

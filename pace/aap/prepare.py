@@ -30,6 +30,7 @@ class Preparation:
         self._calling = [around.function.name]
         #: The globals that only inlined functions name.
         self.spellings: dict[Symbol, str] = {}
+        self.calls_loops = False
 
     def block(self, block: Block, names: Names) -> Block:
         return tuple(made for statement in block for made in self._statement(statement, names))
@@ -119,6 +120,7 @@ class Preparation:
             raise refusal(f"which cannot be inlined: {error.reason}", "move the call out of the nest") from None
         if callee is None:
             raise refusal("whose body is not in this file")
+        self.calls_loops |= has_loop(callee.body)
         if not callee.final:
             raise refusal("which another definition may replace", "declare the function `static`")
         inside = list(descend(callee.body))

@@ -18,6 +18,9 @@ from pace.ir.types import Int, Scalar, Symbol
 Needs = tuple[Symbol | Assumption, ...]
 #: The value of every parameter, for choices that are made before there is a sample.
 _ROUGH = 1000
+#: Bounds and conditions are computed in 64 bits.
+_MAX_FACTOR = 1 << 24
+_MAX_TERM = 1 << 48
 
 
 def join(*needs: Needs) -> Needs:
@@ -75,6 +78,8 @@ class Place:
     counters: tuple[Symbol, ...] = ()
     domain: Cond = TRUE
     certain: bool = True
+    #: Under a condition that stays inside its statement, the wider domain of that statement.
+    statement: Cond | None = None
 
 
 @dataclass(slots=True)
@@ -86,9 +91,10 @@ class State:
     #: Objects in memory that the region declares.
     local_objects: set[Symbol]
     #: Every variable that can be named at the nest's start.
-    spellings: dict[Symbol, str]
-    #: Loaded inputs that the nest turned out to store to.
+    spellings: Mapping[Symbol, str]
+    #: Loaded inputs that the nest turned out to store to, and those that it may not load at all.
     unstable: set[Symbol]
+    doubtful: set[Symbol]
     location: Location
     #: What some variables are known to hold at the nest's start.
     known: Mapping[Symbol, Expr]
@@ -98,6 +104,8 @@ class State:
     place: Place = Place()
     #: A probe only looks for steps. It leaves no trace, and nothing that it finds is trusted.
     probing: bool = False
+    #: One side of a branch on data, and the inputs that it is sure to load.
+    side: tuple[Place, list[Symbol]] | None = None
     committed: dict[Symbol | Assumption, None] = field(default_factory=dict)
     #: The integers that subscripts take from data, and those of them whose assignments are still to be emitted.
     unknowns: set[Symbol] = field(default_factory=set)
@@ -124,8 +132,14 @@ class State:
             self.place = outer
 
     def where(self, test: Test) -> Place:
-        domain = all_of(self.place.domain, test.holds)
-        return Place(self.place.counters, domain, self.place.certain and self.is_free(test.needs))
+        """Under a condition that stays inside the statement."""
+        here = self.place
+        certain = here.certain and self.is_free(test.needs)
+        return Place(here.counters, all_of(here.domain, test.holds), certain, here.statement or here.domain)
+
+    def restricted(self, condition: Cond) -> Place:
+        """Under a condition that becomes part of the statements' domains."""
+        return replace(self.place, domain=all_of(self.place.domain, condition))
 
     def perhaps(self) -> Place:
         return replace(self.place, certain=False)
@@ -155,6 +169,8 @@ class State:
             return join(*(self.assume(value.substitute({unknown: bound})) for bound in self.ranges.bounds[unknown]))
         if any(symbol in value.symbols() for pair in self.surveys.values() for symbol in pair):
             raise Irregular("data that may wrap around", "compute the subscript in `int` or `size_t`")
+        # A smaller constant asks for more, and keeps the guard's arithmetic within 64 bits.
+        value -= max(value.constant - (1 << 62), 0)
         return (Assumption(self.place.counters, self.place.domain, value),)
 
     def affine(self, value: Poly) -> Poly:
@@ -163,6 +179,8 @@ class State:
         value = value if value.is_affine else self.inputs.affine(value)
         if not value.is_affine:
             raise Irregular("the product of a counter and a variable")
+        if any(abs(factor) > (_MAX_FACTOR if monomial else _MAX_TERM) for monomial, factor in value.terms.items()):
+            raise Irregular("a very large constant")
         return value
 
     def roughly(self, value: Poly, way: float) -> int:
@@ -177,14 +195,14 @@ class State:
         bounded = sorted(varying & self.ranges.bounds.keys(), key=lambda symbol: symbol.serial)
         return value.evaluate(self.ranges.point(bounded, values, way))
 
-    def note_site(self, symbol: Symbol) -> bool:
-        """Records that the source loads this input here. False if it is not known to load it anywhere."""
-        sites = self.inputs.sources[symbol].sites
-        if sites is None or self.probing:
-            return True
+    def note_load(self, symbol: Symbol) -> None:
+        """Records that the source loads this input here."""
+        if self.probing:
+            return
         if self.place.certain:
             self.inputs.note(symbol, Site(self.place.counters, self.place.domain))
-        return bool(sites)
+        elif self.side and self.side[0] is self.place:
+            self.side[1].append(symbol)
 
     def array_name(self, name: str) -> str:
         """Reports and plans tell a nest's arrays apart by name."""

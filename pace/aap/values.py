@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from pace.aap import arithmetic
 from pace.aap.inputs import BYTES
-from pace.aap.state import Address, Irregular, Known, State, Test, Value, join
+from pace.aap.state import Address, Irregular, Known, Place, State, Test, Value, join
+from pace.aap.tree import implies
 from pace.ir.expr import (
     COMPARISONS,
     AddressOf,
@@ -21,7 +22,7 @@ from pace.ir.expr import (
     Var,
 )
 from pace.ir.nest import Assumption
-from pace.ir.poly import FALSE, TRUE, Cond, Poly, all_of, any_of, at_most, conjuncts, floor, negate, pick, poly
+from pace.ir.poly import FALSE, TRUE, Cond, Poly, all_of, any_of, at_most, floor, negate, pick, poly
 from pace.ir.types import INDEX, INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
 
 _HOIST = "load it into a local variable before the nest"
@@ -39,7 +40,8 @@ def variable(state: State, symbol: Symbol) -> Known:
 
 def _on_entry(state: State, symbol: Symbol) -> Known:
     if symbol in state.known:
-        outer, state.env = state.env, {}
+        outer = state.env, state.place, state.probing
+        state.env, state.place, state.probing = {}, Place(), False
         try:
             found = evaluate(state, state.known[symbol])
             if not any(isinstance(need, Assumption) for need in found.needs):
@@ -47,7 +49,7 @@ def _on_entry(state: State, symbol: Symbol) -> Known:
         except Irregular:
             pass
         finally:
-            state.env = outer
+            state.env, state.place, state.probing = outer
     if symbol not in state.spellings:
         raise Irregular(f"{symbol.name}, which a declaration hides", "rename one of the two")
     if isinstance(symbol.type, Pointer):
@@ -242,8 +244,9 @@ def _loaded(
     symbol = state.inputs.loaded(_name(pointer, slot.base, "_"), slot.base, slot.poly, kind)
     if symbol in state.unstable:
         raise Irregular(f"{name}, which is in memory that the nest stores to", "keep it in a local variable")
-    if not state.note_site(symbol):
+    if symbol in state.doubtful:
         raise Irregular(f"{name}, which is loaded only under a condition", _HOIST)
+    state.note_load(symbol)
     return symbol, join(slot.needs, (symbol,))
 
 
@@ -317,22 +320,18 @@ def _follow(state: State, pointer: Expr) -> Address:
     """Where a pointer in memory leads."""
     slot = address(state, pointer)
     if slot.base in state.local_objects or (not slot.rows and state.ranges.is_invariant(slot.poly)):
-        try:
-            symbol, needs = _loaded(state, pointer, slot, BYTES)
-            return Address(symbol, (), poly(0), needs)
-        except Irregular:
-            if slot.base in state.local_objects or isinstance(pointer, Member) or not state.row_loads:
-                raise
+        symbol, needs = _loaded(state, pointer, slot, BYTES)
+        return Address(symbol, (), poly(0), needs)
     row = in_units(state.affine(slot.poly), state.around.target.pointer_bits // 8)
     if row is None or (slot.sizes and isinstance(pointer, Member)):
         raise Irregular("a pointer in an array of structs", "handle one struct's array in a function of its own")
     rows = (*slot.rows, row)
     if not state.probing:
-        # The guard reads the table, so the source must be certain to.
-        domains, here = state.row_loads.setdefault((slot.base, rows), []), set(conjuncts(state.place.domain))
-        if state.place.certain:
-            domains.append(state.place.domain)
-        elif not any(here.issuperset(conjuncts(domain)) for domain in domains):
+        # The guard reads the table over the statement's whole domain, so the source must be certain to.
+        domains, here = state.row_loads.setdefault((slot.base, rows), []), state.place
+        if here.certain and here.statement is None:
+            domains.append(here.domain)
+        elif not any(implies(here.statement or here.domain, domain) for domain in domains):
             what = f"a row pointer of {slot.base.name} that is loaded only under a condition"
             raise Irregular(what, "load the row pointer into a variable ahead of the condition")
     return Address(slot.base, rows, poly(0), slot.needs)

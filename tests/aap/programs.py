@@ -55,7 +55,7 @@ class _Writer:
 
     def element(self, counters):
         at = self.integer(counters)
-        row = f"r[{self.one('1', *counters)}][{at}]"
+        row = f"r[{self.one('1', *counters, counters[0] + ' - 1')}][{at}]"
         return self.one(*(f"{name}[{at}]" for name in "aabbcc"), f"q[{at}]", f"g->data[{at}]", f"s[{at}].x", row, "*z")
 
     def real(self, counters):

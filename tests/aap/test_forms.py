@@ -87,6 +87,12 @@ FORMS = {
     "helper in a bound": "for (int i = 0; i < n; i++) for (int j = 0; j < width(g); j++) c[j] += a[i];",
     "swap": "for (int t = 0; t < p; t++) { for (int j = 1; j < m; j++) b[j] = a[j-1] + a[j] + t; "
     "double *old = a; a = b; b = old; } see(a[1]); see(b[1]);",
+    "rotation": "for (int t = 0; t < p + n; t++) { for (int j = 1; j < m; j++) c[j] = b[j-1] - a[j]; "
+    "double *old = a; a = b; b = c; c = old; } see(a[1]); see(b[1]); see(c[1]);",
+    "member on both sides": f"{IJ} if (a[j] > 0) g->data[i*m+j] = 1; else g->data[i*m+j] = 2;",
+    "member that is loaded later": f"{IJ} {{ if (a[j] > 0) g->data[i*m+j] = 1; c[j] += g->data[i*m+j]; }}",
+    "hash": f"{IJ} c[i*m+j] = a[(i * 0x9E3779B97F4A7C15ul + j) & 63];",
+    "known stride": f"int half = n / 2; double *to = c; {IJ} {{ *to = a[j]; to += half; }}",
     "gather": f"{IJ} c[i*m+j] += a[x[i]*m + j];",
     "scatter": f"{IJ} {{ int bin = x[i]; c[bin] += a[j]; }}",
     "table": f"{IJ} c[i*m+j] = a[u[i*m+j]] + (b[j] > 0 ? 1 : 2);",
