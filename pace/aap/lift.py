@@ -106,7 +106,7 @@ def _execute(
     spellings: Mapping[Symbol, str],
     known: Mapping[Symbol, Expr],
 ) -> Executor:
-    """Loads are first taken for inputs. Those that the nest stores to, or may not make, are data in the next attempt."""
+    """Loads are first taken for inputs. Those that the nest stores to, or may not make, are data the next time."""
     inputs, unstable, doubtful = Inputs(), set[Symbol](), set[Symbol]()
     changing, local_objects = set(assigned(block)), declared(block) & addressed(block)
     while True:

@@ -1,6 +1,6 @@
 """Cheap reasoning about the values of counters and parameters. A proof may fail for what is true, never the reverse."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import product
 
 from pace.ir.poly import (
@@ -45,7 +45,7 @@ class Ranges:
         low = self.interval(lower)[0]
         self._intervals[symbol] = (low, max(low, self.interval(upper)[1]))
 
-    def varying(self, symbols: set[Symbol]) -> set[Symbol]:
+    def varying(self, symbols: Set[Symbol]) -> set[Symbol]:
         return {symbol for symbol in symbols if symbol not in self.limits}
 
     def is_invariant(self, value: Poly) -> bool:

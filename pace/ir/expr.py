@@ -9,11 +9,35 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import attrgetter, is_
+from typing import Any, TypeVar
 
 from pace.ir.poly import Atom, Poly
 from pace.ir.types import Scalar, Symbol, Type, Vector
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+
+
+class _Compound:
+    """Room for what is worked out once for each node. The optimizers ask for it again and again."""
+
+    __slots__ = ("_hash", "_symbols")
+
+
+_Node = TypeVar("_Node", bound=_Compound)
+
+
+def _hashed_once(kind: type[_Node]) -> type[_Node]:
+    of_fields = kind.__hash__
+
+    def remembered(node: _Node) -> int:
+        found: int | None = getattr(node, "_hash", None)
+        if found is None:
+            object.__setattr__(node, "_hash", found := of_fields(node))
+        return found
+
+    kind.__hash__ = remembered  # type: ignore[assignment,method-assign]
+    return kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +59,9 @@ class Var:
         return self.symbol.type
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Unary:
+class Unary(_Compound):
     """`-`, `~`, `!`, `__real__` or `__imag__`."""
 
     op: str
@@ -44,8 +69,9 @@ class Unary:
     type: Type
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Binary:
+class Binary(_Compound):
     """A C operator. Comparisons, `&&` and `||` give an int; `-` of two pointers counts elements."""
 
     op: str
@@ -54,22 +80,25 @@ class Binary:
     type: Type
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Cast:
+class Cast(_Compound):
     operand: Expr
     type: Type
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Select:
+class Select(_Compound):
     condition: Expr
     then: Expr
     otherwise: Expr
     type: Type
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Call:
+class Call(_Compound):
     """A call of a library function that reads only its arguments; see `pace.ir.libm`."""
 
     name: str
@@ -135,8 +164,9 @@ class Array:
     family: Symbol | None = None
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Element:
+class Element(_Compound):
     """An element of an array, in an affine nest."""
 
     array: Array
@@ -147,24 +177,27 @@ class Element:
         return self.array.element
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Index:
+class Index(_Compound):
     """The value of a polynomial of counters and parameters, converted to an integer type."""
 
     value: Poly
     type: Type
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Slice:
+class Slice(_Compound):
     """Neighbouring elements in memory, as one vector."""
 
     first: Element
     type: Vector
 
 
+@_hashed_once
 @dataclass(frozen=True, slots=True)
-class Primitive:
+class Primitive(_Compound):
     """An operation that C spells in a way of its own; `pace.tao.vectors` lists them. Only the TAO makes them."""
 
     op: str
@@ -197,23 +230,31 @@ class When:
 Action = Assign | When
 
 
+_CHILDREN: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
+    Binary: attrgetter("left", "right"),
+    Offset: attrgetter("pointer", "index"),
+    Select: attrgetter("condition", "then", "otherwise"),
+    Call: attrgetter("arguments"),
+    Primitive: attrgetter("operands"),
+    Unary: lambda node: (node.operand,),
+    Cast: lambda node: (node.operand,),
+    Member: lambda node: (node.pointer,),
+    Load: lambda node: (node.address,),
+}
+
+
 def children(expr: Expr) -> tuple[Expr, ...]:
-    match expr:
-        case Binary(_, left, right) | Offset(left, right):
-            return (left, right)
-        case Unary(_, operand) | Cast(operand) | Member(operand) | Load(operand):
-            return (operand,)
-        case Select(condition, then, otherwise):
-            return (condition, then, otherwise)
-        case Call(_, arguments) | Primitive(_, arguments):
-            return arguments
-    return ()
+    getter = _CHILDREN.get(type(expr))
+    return getter(expr) if getter else ()
 
 
 def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    if type(expr) is Binary:
+        left, right = change(expr.left), change(expr.right)
+        return expr if left is expr.left and right is expr.right else Binary(expr.op, left, right, expr.type)
+    if type(expr) not in _CHILDREN:
+        return expr
     match expr:
-        case Binary(op, left, right, kind):
-            return Binary(op, change(left), change(right), kind)
         case Unary(op, operand, kind):
             return Unary(op, change(operand), kind)
         case Cast(operand, kind):
@@ -239,7 +280,8 @@ def walk(expr: Expr) -> Iterator[Expr]:
     while pending:
         node = pending.pop()
         yield node
-        pending.extend(reversed(children(node)))
+        if getter := _CHILDREN.get(type(node)):
+            pending += getter(node)[::-1]
 
 
 def map_actions(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tuple[Action, ...]:
@@ -284,38 +326,52 @@ def writes(actions: Iterable[Action]) -> list[Element]:
 
 def substitute(expr: Expr, values: Mapping[Atom, Poly], names: Mapping[Symbol, Symbol] | None = None) -> Expr:
     """Replaces atoms in subscripts and indices, and renames variables."""
-    match expr:
-        case Var(symbol) if names and symbol in names:
-            return Var(names[symbol])
-        case Element(array, subscripts):
-            return Element(array, tuple(subscript.substitute(values) for subscript in subscripts))
-        case Slice(Element(array, subscripts), kind):
-            return Slice(Element(array, tuple(subscript.substitute(values) for subscript in subscripts)), kind)
-        case Index(value, kind):
-            return Index(value.substitute(values), kind)
-    return map_children(expr, lambda child: substitute(child, values, names))
+
+    def element(old: Element) -> Element:
+        subscripts = tuple([subscript.substitute(values) for subscript in old.subscripts])
+        return old if all(map(is_, subscripts, old.subscripts)) else Element(old.array, subscripts)
+
+    def change(node: Expr) -> Expr:
+        if type(node) is Element:
+            return element(node)
+        if type(node) is Var:
+            return Var(names[node.symbol]) if names and node.symbol in names else node
+        if type(node) is Slice:
+            return Slice(element(node.first), node.type)
+        if type(node) is Index:
+            return Index(node.value.substitute(values), node.type)
+        return map_children(node, change)
+
+    return change(expr)
 
 
-def symbols(expr: Expr) -> set[Symbol]:
+def symbols(expr: Expr) -> frozenset[Symbol]:
     """The variables, counters and parameters that the value depends on."""
-    found: set[Symbol] = set()
-    for node in walk(expr):
-        match node:
-            case Var(symbol):
-                found.add(symbol)
-            case Element(_, subscripts) | Slice(Element(_, subscripts)):
-                found.update(*(subscript.symbols() for subscript in subscripts))
-            case Index(value):
-                found |= value.symbols()
+    if type(expr) is Var:
+        return frozenset((expr.symbol,))
+    found: frozenset[Symbol] | None = getattr(expr, "_symbols", None)
+    if found is None:
+        if isinstance(expr, Element):
+            parts = [subscript.symbols() for subscript in expr.subscripts]
+        elif isinstance(expr, Index):
+            parts = [expr.value.symbols()]
+        else:
+            parts = [symbols(child) for child in ((expr.first,) if isinstance(expr, Slice) else children(expr))]
+        found = frozenset().union(*parts)
+        if isinstance(expr, _Compound):
+            object.__setattr__(expr, "_symbols", found)
     return found
 
 
 def certain(expr: Expr) -> Iterator[Expr]:
     """The nodes that are evaluated whenever the expression is, parents first."""
-    yield expr
-    lazy = isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||"))
-    for child in children(expr)[: 1 if lazy else None]:
-        yield from certain(child)
+    pending = [expr]
+    while pending:
+        node = pending.pop()
+        yield node
+        if getter := _CHILDREN.get(type(node)):
+            lazy = type(node) is Select or (type(node) is Binary and node.op in ("&&", "||"))
+            pending += getter(node)[:1] if lazy else getter(node)[::-1]
 
 
 def map_reads(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tuple[Action, ...]:

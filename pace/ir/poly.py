@@ -47,16 +47,23 @@ def _atom_key(atom: Atom) -> tuple[int, str]:
 
 
 class Poly:
-    """An immutable sum of monomials with integer coefficients. The constant is the coefficient of `()`."""
+    """An immutable sum of monomials with integer coefficients. The constant is the coefficient of `()`.
 
-    __slots__ = ("_hash", "terms")
+    It takes over the mapping that it is made from.
+    """
+
+    __slots__ = ("_hash", "_symbols", "_varying", "terms")
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms: Mapping[Monomial, int] = {monomial: factor for monomial, factor in terms.items() if factor}
+        self.terms: Mapping[Monomial, int] = (
+            {monomial: factor for monomial, factor in terms.items() if factor} if 0 in terms.values() else terms
+        )
         self._hash: int | None = None
+        self._symbols: frozenset[Symbol] | None = None
+        self._varying: Poly | None = None
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Poly) and self.terms == other.terms
+        return self is other or (type(other) is Poly and self.terms == other.terms)
 
     def __hash__(self) -> int:
         if self._hash is None:
@@ -65,6 +72,11 @@ class Poly:
 
     def __add__(self, other: PolyLike) -> Poly:
         terms = dict(self.terms)
+        if isinstance(other, int):
+            terms[()] = terms.get((), 0) + other
+            moved = Poly(terms)
+            moved._varying, moved._symbols = self.varying, self._symbols
+            return moved
         for monomial, factor in poly(other).terms.items():
             terms[monomial] = terms.get(monomial, 0) + factor
         return Poly(terms)
@@ -73,7 +85,7 @@ class Poly:
         return self * -1
 
     def __sub__(self, other: PolyLike) -> Poly:
-        return self + poly(other) * -1
+        return self + (-other if isinstance(other, int) else poly(other) * -1)
 
     def __mul__(self, other: PolyLike) -> Poly:
         if isinstance(other, int):
@@ -91,6 +103,15 @@ class Poly:
     @property
     def constant(self) -> int:
         return self.terms.get((), 0)
+
+    @property
+    def varying(self) -> Poly:
+        """All but the constant."""
+        if not self.terms.get(()):
+            return self
+        if self._varying is None:
+            self._varying = Poly({monomial: factor for monomial, factor in self.terms.items() if monomial})
+        return self._varying
 
     @property
     def is_constant(self) -> bool:
@@ -122,14 +143,17 @@ class Poly:
     def atoms(self) -> Iterator[Atom]:
         return (atom for monomial in self.terms for atom in monomial)
 
-    def symbols(self) -> set[Symbol]:
-        found: set[Symbol] = set()
-        for atom in self.atoms():
-            if isinstance(atom, Symbol):
-                found.add(atom)
-            else:
-                found.update(*(part.symbols() for part in operands(atom)))
-        return found
+    def symbols(self) -> frozenset[Symbol]:
+        if self._symbols is None:
+            found: set[Symbol] = set()
+            for monomial in self.terms:
+                for atom in monomial:
+                    if isinstance(atom, Symbol):
+                        found.add(atom)
+                    else:
+                        found.update(*(part.symbols() for part in operands(atom)))
+            self._symbols = frozenset(found)
+        return self._symbols
 
     def ordered_terms(self) -> list[tuple[Monomial, int]]:
         """The terms in a reproducible order: positive ones first, the constant last."""
@@ -137,9 +161,14 @@ class Poly:
 
     def substitute(self, values: Mapping[Atom, Poly]) -> Poly:
         """Replaces atoms, at any depth and all at once, and folds what becomes constant."""
+        for monomial in self.terms:
+            if monomial and (len(monomial) > 1 or type(monomial[0]) is not Symbol or monomial[0] in values):
+                break
+        else:
+            return self
         terms: dict[Monomial, int] = {}
         for monomial, factor in self.terms.items():
-            if all(isinstance(atom, Symbol) and atom not in values for atom in monomial):
+            if not monomial or (len(monomial) == 1 and type(monomial[0]) is Symbol and monomial[0] not in values):
                 terms[monomial] = terms.get(monomial, 0) + factor
                 continue
             product = _substitute_atom(monomial[0], values)

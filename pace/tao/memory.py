@@ -41,11 +41,11 @@ def may_overlap(read: Reference, written: Reference, stable: frozenset[Array], v
     if one.array is not other.array:
         return one.array.base is other.array.base and one.array not in stable
     for dimension, (mine, theirs) in enumerate(zip(one.subscripts, other.subscripts, strict=True)):
-        gap = mine - theirs
-        if gap.is_constant and varying.isdisjoint(mine.symbols()):
+        gap = mine.constant - theirs.constant
+        if gap and mine.varying == theirs.varying and varying.isdisjoint(mine.symbols()):
             last = dimension == len(one.subscripts) - 1
             ahead, behind = (_width(written), _width(read)) if last else (1, 1)
-            if gap.constant >= ahead or -gap.constant >= behind:
+            if gap >= ahead or -gap >= behind:
                 return False
     return True
 
