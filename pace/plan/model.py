@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -81,12 +80,23 @@ class Section:
             yield from (f"pace-plan {VERSION}", *inner)
             return
         bare = self.kind != "file" and self.name.isascii() and self.name.replace(".", "_").isidentifier()
-        yield f"{self.kind} {self.name if bare else json.dumps(self.name)} {{"
+        yield f"{self.kind} {self.name if bare else _quoted(self.name)} {{"
         yield from (f"  {line}" for line in inner)
         yield "}"
 
     def __str__(self) -> str:
         return "".join(f"{line}\n" for line in self.lines())
+
+
+def _quoted(name: str) -> str:
+    """What cannot be seen is written as its UTF-16 units, and so is a byte of a file name that is not UTF-8."""
+
+    def spelled(character: str) -> str:
+        if character.isprintable():
+            return "\\" * (character in '\\"') + character
+        return "".join(f"\\u{unit}" for unit in character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split())
+
+    return '"' + "".join(map(spelled, name)) + '"'
 
 
 def _printable(text: str) -> str:

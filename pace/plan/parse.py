@@ -4,119 +4,97 @@ from __future__ import annotations
 
 import json
 import os
-from functools import cache
+import re
 
-from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+from lark import Token, Tree
 
 from pace.plan.errors import PlanError
 from pace.plan.model import VERSION, Amount, Directive, Section, Subject
 from pace.plan.settings import SETTINGS
+from pace.plan.syntax import error_at, normalized, number, parse, parser_for, subtrees
 
-MAX_CHARACTERS = 8 << 20
+_GRAMMAR = os.path.join(os.path.dirname(__file__), "grammar.lark")
 _KINDS = ("", "file", "function", "nest")
-_TERMINALS = {"NAME": "a name", "INT": "a number", "STRING": "a quoted name", "_NL": "a new line", "SIGN": "a sign"}
-
-
-@cache
-def _parser() -> Lark:
-    with open(os.path.join(os.path.dirname(__file__), "grammar.lark"), encoding="utf-8") as grammar:
-        return Lark(grammar.read(), start=["plan", "directive"], parser="lalr")
+_HEADING = re.compile(r"^[^\S\n]*pace-plan[^\S\n]*([0-9]+)", re.MULTILINE)
+_ESCAPE = re.compile(r'\\[\\"]|\\u[0-9a-fA-F]{4}')
 
 
 def parse_plan(text: str, name: str) -> Section:
     """Raises `PlanError`."""
-    if len(text) > MAX_CHARACTERS:
-        raise PlanError(f"{name}:1:1: error: a plan may hold at most {MAX_CHARACTERS} characters")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
-    version, *items = _parse(text.lstrip(" \t"), "plan", name).children
-    if version != str(VERSION):
-        raise _error(name, version, f"this is a version {version} plan, and this PACE reads version {VERSION}")
-    return _section("", "", items, name, 1)
+    _check_version(normalized(text), name)
+    return _section("", "", subtrees(parse(parser_for(_GRAMMAR, "plan"), text, name)), name, 1)
 
 
-def parse_directive(text: str, name: str) -> Directive:
-    return _directive(_parse(text.strip(), "directive", name))
+def parse_directives(text: str, name: str) -> tuple[Directive, ...]:
+    """What may stand in a nest, apart from settings. Raises `PlanError`."""
+    return tuple(directive_of(tree, name) for tree in subtrees(parse(parser_for(_GRAMMAR, "directives"), text, name)))
 
 
-def _parse(text: str, start: str, name: str) -> Tree[Token]:
-    try:
-        return _parser().parse(text, start=start)
-    except UnexpectedInput as error:
-        raise PlanError(f"{name}:{max(error.line, 1)}:{max(error.column, 1)}: error: {_complaint(error)}") from None
+def _check_version(text: str, name: str) -> None:
+    """This comes first, since a later version's syntax would only give a puzzling error."""
+    found = _HEADING.search(text)
+    if found and found[1] != str(VERSION):
+        line, column = text.count("\n", 0, found.start()) + 1, found.start(1) - found.start() + 1
+        problem = f"this is a version {found[1]:.9} plan, and this PACE reads version {VERSION}"
+        raise PlanError(f"{name}:{line}:{column}: error: {problem}")
 
 
-def _complaint(error: UnexpectedInput) -> str:
-    if isinstance(error, UnexpectedCharacters):
-        return f"unexpected character {error.char!r}"
-    assert isinstance(error, UnexpectedToken)
-    found = {"$END": "the end of the plan", "_NL": "the end of the line"}.get(error.token.type, repr(str(error.token)))
-    literals = {terminal.name: repr(terminal.pattern.value) for terminal in _parser().terminals}
-    words = {**literals, **_TERMINALS, "KIND": "a section", "$END": "the end"}
-    return f"expected {' or '.join(sorted(words[kind] for kind in error.accepts or error.expected))}, found {found}"
-
-
-def _error(name: str, at: object, message: str) -> PlanError:
-    assert isinstance(at, Token)
-    return PlanError(f"{name}:{at.line}:{at.column}: error: {message}")
-
-
-def _trees(tree: Tree[Token] | Token | None) -> list[Tree[Token]]:
-    return [child for child in tree.children if isinstance(child, Tree)] if isinstance(tree, Tree) else []
-
-
-def _section(kind: str, title: str, items: list[Token | Tree[Token]], name: str, line: int) -> Section:
+def _section(kind: str, title: str, items: list[Tree[Token]], name: str, line: int) -> Section:
     settings, directives, sections = {}, [], []
-    for item in (item for item in items if isinstance(item, Tree)):
+    for item in items:
         first = item.children[0]
         assert isinstance(first, Token)
         if item.data == "setting":
             value = item.children[1]
             if first not in SETTINGS:
-                raise _error(name, first, f"unknown setting '{first}'; there are: {', '.join(SETTINGS)}")
+                raise error_at(name, first, f"unknown setting '{first}'; there are: {', '.join(SETTINGS)}")
             if value not in SETTINGS[first]:
-                raise _error(name, value, f"{first} must be one of: {', '.join(SETTINGS[first])}")
+                raise error_at(name, value, f"{first} must be one of: {', '.join(SETTINGS[first])}")
             settings[str(first)] = str(value)
         elif item.data == "directive":
             if kind != "nest":
-                raise _error(name, first, f"'{first}' is not a setting or a section; directives belong in a nest")
-            directives.append(_directive(item))
+                raise error_at(name, first, f"'{first}' is not a setting or a section; directives belong in a nest")
+            directives.append(directive_of(item, name))
         elif _KINDS.index(first) <= _KINDS.index(kind):
-            raise _error(name, first, f"a {first} section cannot stand inside a {kind}")
+            raise error_at(name, first, f"a {first} section cannot stand inside a {kind}")
         else:
             inner = _title(item.children[1], name)
-            sections.append(_section(str(first), inner, item.children[2:], name, first.line or 0))
+            sections.append(_section(str(first), inner, subtrees(item), name, first.line or 0))
     return Section(kind, title, settings, tuple(directives), tuple(sections), line=line)
 
 
 def _title(token: object, name: str) -> str:
     assert isinstance(token, Token)
-    try:
-        return str(json.loads(token, strict=False) if token.type == "STRING" else token)
-    except ValueError:
-        raise _error(name, token, "a backslash in a quoted name must be written twice") from None
+    if token.type != "STRING":
+        return str(token)
+    # JSON's other escapes would turn "src\new.c" into a name that silently matches no file.
+    if "\\" in _ESCAPE.sub("", token):
+        raise error_at(name, token, "a backslash in a quoted name must be written twice; folders end in '/'")
+    return str(json.loads(token, strict=False))
 
 
-def _directive(tree: Tree[Token]) -> Directive:
+def directive_of(tree: Tree[Token], name: str) -> Directive:
     verb, *groups, loops, inside = tree.children
     assert isinstance(verb, Token)
-    subjects = tuple(
-        tuple(Subject(str(subject.children[0]), tuple(map(_amount, _trees(subject)))) for subject in _trees(group))
-        for group in groups
-    )
-    named = tuple((str(loop.children[0]), next(map(_amount, _trees(loop)), None)) for loop in _trees(loops))
+
+    def amounts(parent: Tree[Token]) -> tuple[Amount, ...]:
+        return tuple(_amount(child, name) for child in subtrees(parent))
+
+    subjects = tuple(tuple(Subject(str(one.children[0]), amounts(one)) for one in subtrees(group)) for group in groups)
+    named = tuple((str(loop.children[0]), next(iter(amounts(loop)), None)) for loop in subtrees(loops))
     return Directive(str(verb), subjects, named, str(inside or ""), verb.line or 0, verb.column or 0)
 
 
-def _amount(tree: Tree[Token]) -> Amount:
+def _amount(tree: Tree[Token], name: str) -> Amount:
     constant, terms, sign = 0, [], 1
     for child in tree.children:
         if isinstance(child, Token):
             sign = -1 if child == "-" else 1
             continue
-        parts = [str(part) for part in child.children]
-        factor = sign * (int(parts[0]) if parts[0].isdigit() else 1)
-        if parts[-1].isdigit():
-            constant += factor
+        parts = {part.type: part for part in child.children if isinstance(part, Token)}
+        factor = sign * number(parts.get("INT", 1), name)
+        if "NAME" in parts:
+            terms.append((str(parts["NAME"]), factor))
         else:
-            terms.append((parts[-1], factor))
+            constant += factor
     return Amount(constant, tuple(terms))
