@@ -14,6 +14,8 @@ from pace.native import NativeError
 
 #: Each is the module of that name in this package. Only the one that runs is imported.
 SUBCOMMANDS = {
+    "explain": "show what pace-cc does with each loop nest of a file, and why",
+    "query": "ask about a file's nests: dependences, parallel loops, footprints, legality and costs",
     "plan": "print the optimization plan that pace-cc would follow for a file",
     "doctor": "check the set-up and say how to mend it",
 }
