@@ -8,8 +8,9 @@ kernel  the scheduled loops, compiled for the vector unit
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from pace.ir import libm
 from pace.ir.expr import (
     AddressOf,
     Assign,
@@ -24,13 +25,15 @@ from pace.ir.expr import (
     Select,
     Unary,
     Var,
+    When,
     certain,
+    evaluated,
     map_actions,
     map_children,
     symbols,
     walk,
 )
-from pace.ir.loops import THREAD, THREADS, Branch, Code, Node, Perform, Return, Run, map_runs
+from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions, map_blocks, map_runs
 from pace.ir.nest import Input, Nest
 from pace.ir.poly import TRUE, Cond, all_of, condition_symbols, conjuncts, floor, poly
 from pace.ir.source import Declined
@@ -70,7 +73,7 @@ def assemble(
 ) -> FastPath:
     nest = model.nest
     stem = nest.name.replace(".", "_")
-    kernel, arguments = _kernel(f"{stem}_kernel", code, unit)
+    kernel, arguments = _kernel(f"{stem}_kernel", code, unit, own_threads=nest.team is None)
     loaded = _loaded_inputs(nest)
     body = _guarded(model, Perform(Call(f".{kernel.name}", arguments, VOID)), buffers, loaded, threshold, unit)
     guard = Routine(f"{stem}_guard", INT, tuple(free_symbols(body)), body)
@@ -89,7 +92,7 @@ def assemble(
     return FastPath(tuple(print_typedefs(spellers[0].vectors)), "\n".join([*routines, ""]), before, "    }\n}\n")
 
 
-def _kernel(name: str, code: Code, unit: VectorUnit) -> tuple[Routine, tuple[Expr, ...]]:
+def _kernel(name: str, code: Code, unit: VectorUnit, own_threads: bool) -> tuple[Routine, tuple[Expr, ...]]:
     """The kernel takes each base pointer with the type that it uses; the second result is what to pass."""
     typed: dict[Expr, Symbol] = {}
 
@@ -99,11 +102,39 @@ def _kernel(name: str, code: Code, unit: VectorUnit) -> tuple[Routine, tuple[Exp
         return map_children(expr, retype)
 
     body = map_runs(lower(code, unit), lambda run: Run(map_actions(run.actions, retype)))
+    if own_threads and unit.target.math_errno:
+        body = _with_errno_shared(body)
     if THREAD in free_symbols(body):
         body = (Run((Assign(Var(THREAD), Const(0, INDEX)),)), *body)
     parameters = free_symbols(body)
     passed = {symbol: cast for cast, symbol in typed.items()}
     return Routine(name, VOID, tuple(parameters), body, True), tuple(passed.get(p, Var(p)) for p in parameters)
+
+
+def _with_errno_shared(code: Code) -> Code:
+    """Each thread has an `errno` of its own, and the source would have set the caller's.
+
+    Calls that can leave different values are never run in parallel, so it does not matter which thread stores last.
+    """
+    place = Call(".errno", (), Pointer(INT))
+    callers, own = Var(Symbol("callers_errno", Pointer(INT))), Load(place, INT)
+    clear = When(Var(THREAD), (Assign(own, Const(0, INT)),))
+    hand_over = When(Binary("&&", Var(THREAD), own, INT), (Assign(Load(callers, INT), own),))
+
+    def sets_errno(block: Code) -> bool:
+        names = {libm.family(node.name) for node in evaluated(actions(block)) if isinstance(node, Call)}
+        return any(map(libm.errors, names & libm.REAL_FUNCTIONS.keys()))
+
+    def change(block: Code) -> Code:
+        return tuple(
+            replace(node, body=(Run((clear,)), *node.body, Run((hand_over,))))
+            if isinstance(node, For) and node.parallel and sets_errno(node.body)
+            else map_blocks(node, change)
+            for node in block
+        )
+
+    changed = change(code)
+    return code if changed == code else (Run((Assign(callers, place),)), *changed)
 
 
 def _loaded_inputs(nest: Nest) -> dict[Symbol, Load]:

@@ -33,6 +33,8 @@ from pace.pao.model import Model, unknown_bounds
 PARAMETER_LIMIT = 1 << 31
 #: Products of sizes stay below this, so that no sum of them overflows.
 _PRODUCT_LIMIT = 2.0**55
+#: A parameter times a larger factor is tested as a product is, and a larger constant leaves no room for the sum.
+_FACTOR_LIMIT, _CONSTANT_LIMIT = 1 << 24, 5 << 60
 GIVE_UP = Return(Const(0, INT))
 
 
@@ -98,8 +100,11 @@ class Guard:
     def keep_small(self, values: Iterable[Poly]) -> None:
         """Tests, in floating point, that the polynomials can be computed without overflow."""
         products: dict[Monomial, int] = {}
-        for monomial, factor in (term for value in values for term in value.terms.items() if len(term[0]) > 1):
-            if abs(factor) > self._sized.get(monomial, 0):
+        for monomial, factor in (term for value in values for term in value.terms.items()):
+            if abs(factor) > _CONSTANT_LIMIT:
+                raise Declined("its subscripts or bounds have constants that are too large to test")
+            may_overflow = len(monomial) > 1 or (monomial and abs(factor) > _FACTOR_LIMIT)
+            if may_overflow and abs(factor) > self._sized.get(monomial, 0):
                 products[monomial] = self._sized[monomial] = abs(factor)
         tests: list[Expr] = []
         for monomial, factor in products.items():
@@ -143,7 +148,7 @@ class Guard:
         return [*conditions, at_most(0, least)]
 
     def cases(self, array: Array, dimension: int) -> list[tuple[Cond, Poly]]:
-        return [(all_of(s.domain, unknown_bounds(s)), element.subscripts[dimension]) for s, element in self.uses[array]]
+        return [(all_of(s.domain, unknown_bounds(s, e)), e.subscripts[dimension]) for s, e in self.uses[array]]
 
     def box(self, array: Array, dimensions: Iterable[int]) -> list[tuple[Poly, Poly]] | None:
         """The least and greatest value of each of these subscripts; None if the array is never touched."""

@@ -8,7 +8,7 @@ from functools import reduce
 
 import islpy as isl
 
-from pace.ir.expr import Array, Element, reads, writes
+from pace.ir.expr import Array, Element, reads, symbols, writes
 from pace.ir.nest import Nest, NestLoop, Statement, statements
 from pace.ir.poly import FALSE, AnyOf, Cond, Zero, all_of, at_most, condition_symbols, conjuncts
 from pace.ir.source import Declined
@@ -32,8 +32,10 @@ class Dependence:
     relation: isl.Map
 
 
-def unknown_bounds(statement: Statement) -> Cond:
-    return all_of(*(all_of(at_most(u.lowest, u.symbol), at_most(u.symbol, u.highest)) for u in statement.unknowns))
+def unknown_bounds(statement: Statement, element: Element | None = None) -> Cond:
+    """Only the element's own, if one is given: the bounds of an unknown in a branch that is not taken may be empty."""
+    unknowns = (u for u in statement.unknowns if element is None or u.symbol in symbols(element))
+    return all_of(*(all_of(at_most(u.lowest, u.symbol), at_most(u.symbol, u.highest)) for u in unknowns))
 
 
 def same_iteration(relation: isl.Map, source: Leaf, sink: Leaf, counters: Iterable[Symbol]) -> isl.Map:
@@ -90,7 +92,8 @@ class Model:
     def access(self, counters: Sequence[Symbol], domain: Cond, statement: Statement, element: Element) -> isl.Map:
         """{ counters -> subscripts }; a subscript that depends on data may be anything within its bounds."""
         hidden = [unknown.symbol for unknown in statement.unknowns]
-        return self.solver.function(counters, element.subscripts, all_of(domain, unknown_bounds(statement)), hidden)
+        bounded = all_of(domain, unknown_bounds(statement, element))
+        return self.solver.function(counters, element.subscripts, bounded, hidden)
 
     def _accesses(self, statement: Statement, elements: list[Element]) -> dict[Array, isl.Map]:
         found: dict[Array, list[isl.Map]] = {}

@@ -14,7 +14,7 @@ from pace.pao.generate import scan
 from pace.pao.guard import GIVE_UP, Guard, Region
 from pace.pao.model import unknown_bounds
 from pace.tao.addresses import row_pointer
-from pace.tao.memory import offset, surely_evaluated
+from pace.tao.memory import offset, surely_evaluated, table_subscripts
 
 #: `struct pace_span`, twice over for sorting.
 _BYTES_PER_SPAN = 48
@@ -70,7 +70,7 @@ def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) 
 def _selecting(statement: Statement, element: Element, indices: Sequence[Symbol]) -> Cond:
     """The instances in which the element lies under these entries of the tables."""
     picked = (equal(index, subscript) for index, subscript in zip(indices, element.subscripts, strict=False))
-    return all_of(statement.domain, unknown_bounds(statement), *picked)
+    return all_of(statement.domain, unknown_bounds(statement, element), *picked)
 
 
 def _reach(element: Element, level: int, depth: int) -> Poly:
@@ -83,7 +83,8 @@ def _require_certain(guard: Guard, array: Array, depth: int) -> None:
     sure = [
         _selecting(statement, element, indices)
         for statement, element in guard.uses[array]
-        if element in set(surely_evaluated(statement.body)) and not statement.unknowns
+        if element in set(surely_evaluated(statement.body))
+        and not any(u.symbol in pick.symbols() for u in statement.unknowns for pick in table_subscripts(element))
     ]
     possible = any_of(*(_selecting(statement, element, indices) for statement, element in guard.uses[array]))
     if not guard.solver.shadow(possible, indices).is_subset(guard.solver.shadow(any_of(*sure), indices)):

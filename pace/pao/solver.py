@@ -10,19 +10,26 @@ import islpy as isl
 from pace.ir.poly import (
     FALSE,
     TRUE,
+    AllOf,
+    AnyOf,
     Cond,
+    Pick,
     Poly,
     all_of,
     any_of,
     at_most,
+    compared,
     condition_symbols,
     condition_text,
     equal,
     floor,
     maximum,
     minimum,
+    negate,
+    operands,
     pick,
     poly,
+    substitute_condition,
 )
 from pace.ir.source import Declined
 from pace.ir.types import Symbol
@@ -59,8 +66,28 @@ def ordered(symbols: Iterable[Symbol]) -> list[Symbol]:
 
 
 def formula(condition: Cond, hidden: Sequence[Symbol] = ()) -> str:
-    text = condition_text(condition, name)
+    if isinstance(condition, AllOf | AnyOf) and condition.parts:
+        text = (" and " if isinstance(condition, AllOf) else " or ").join(f"({formula(p)})" for p in condition.parts)
+    elif choice := next((found for value in compared(condition) for found in _picks(value)), None):
+        # isl reads no `?:` in a constraint. Nothing here is negated, so a quantified variable can stand for it.
+        chosen = Symbol("chosen")
+        then = all_of(choice.condition, equal(chosen, choice.then))
+        otherwise = all_of(negate(choice.condition), equal(chosen, choice.otherwise))
+        text = formula(
+            all_of(any_of(then, otherwise), substitute_condition(condition, {choice: poly(chosen)})), [chosen]
+        )
+    else:
+        text = condition_text(condition, name)
     return f"exists ({names(hidden)}: {text})" if hidden else text
+
+
+def _picks(value: Poly) -> Iterator[Pick]:
+    for atom in value.atoms():
+        if isinstance(atom, Pick):
+            yield atom
+        else:
+            for operand in operands(atom):
+                yield from _picks(operand)
 
 
 class Solver:
