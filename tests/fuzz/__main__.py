@@ -1,6 +1,7 @@
 """Compares pace-cc with the native compiler, bit for bit, on generated programs."""
 
 import argparse
+import os
 import re
 import shlex
 import shutil
@@ -39,7 +40,7 @@ def _parser():
     add("--seeds", type=_seeds, default="0:100", metavar="A:B", help="from A up to but not including B, or one seed")
     add("--compiler", type=_compiler, default="gcc", help="the native compiler (default: gcc)")
     add("--jobs", type=int, default=1)
-    add("--sanitize", action="store_true", help="also run the generated C under ASan and UBSan")
+    add("--sanitize", type=int, nargs="?", const=1, default=0, metavar="N", help="use ASan and UBSan in 1 of N batches")
     add("--csmith", action="store_true", help="take the programs from Csmith")
     add("--pace-flags", type=shlex.split, default="", help="further flags for pace-cc; name files by their full paths")
     add("--against", type=_compiler, metavar="COMPILER", help="test the generator: use this in place of pace-cc")
@@ -56,6 +57,8 @@ def _summarize(results, verbose):
         for feature in FEATURES:
             if having := [result for result in results if feature in result.features]:
                 print(f"{feature:20}{sum(result.fast for result in having):6} fast of {len(having)}")
+        for verb, count in Counter(verb for result in results if result.fast for verb in result.verbs).most_common():
+            print(f"{count:6} fast with {verb}")
         reasons = Counter(re.sub(r"\d+", "N", reason) for result in results for reason in result.reasons)
         for reason, count in reasons.most_common(20):
             print(f"{count:6} kept: {reason}")
@@ -72,8 +75,8 @@ def main():
     if options.print:
         print(print_programs([generate(seed) for seed in options.seeds]))
         return 0
-    if options.jobs < 1:
-        parser.error("--jobs must be at least 1")
+    if options.jobs < 1 or options.sanitize < 0:
+        parser.error("--jobs must be at least 1, and --sanitize at least 0")
     if options.csmith and not (shutil.which("csmith") and CSMITH_HEADERS.is_dir()):
         parser.error(f"--csmith needs the csmith command, and its headers in {CSMITH_HEADERS}")
     if not (options.against or shutil.which(pace_command("pace-cc"))):
@@ -92,7 +95,8 @@ def main():
             if sys.stderr.isatty():
                 print(f"{len(results)} of {len(options.seeds)}", end="\r", file=sys.stderr)
     failed = _summarize(results, options.verbose)
-    print(f"Took {time.monotonic() - start:.0f} s." + f" The failures are in {options.failures}." * bool(failed))
+    took = f"Took {time.monotonic() - start:.0f} s, and {sum(os.times()[:4]):.0f} s of CPU time."
+    print(took + f" The failures are in {options.failures}." * bool(failed))
     return int(bool(failed))
 
 

@@ -42,6 +42,8 @@ class Result(NamedTuple):
     #: The kind of failure, or "skipped", and the first lines about it.
     failure: str = ""
     detail: str = ""
+    #: The kinds of directive in its optimized nests.
+    verbs: frozenset[str] = frozenset()
 
 
 def batches(seeds):
@@ -53,10 +55,17 @@ def flags_for(seed):
     return FLAG_SETS[seed // BATCH % len(FLAG_SETS)]
 
 
+def _setting_for(seed, campaign):
+    """Sanitizers move on by one batch in each round, so that they meet every set of flags."""
+    period, batch = campaign.setting.sanitize, seed // BATCH
+    return campaign.setting._replace(sanitize=int(period and batch % period == batch // period % period))
+
+
 def _passed(seed, features, regions, trace):
     optimized = any(region["status"] == "optimized" for region in regions)
     reasons = tuple(region["reason"] for region in regions if region["status"] != "optimized")
-    return Result(seed, features, optimized, bool(re.search(r"(?m)^pace: .* fast$", trace)), reasons)
+    verbs = frozenset(transform.split()[0] for region in regions for transform in region["transforms"])
+    return Result(seed, features, optimized, bool(re.search(r"(?m)^pace: .* fast$", trace)), reasons, verbs=verbs)
 
 
 def _keep(folder, failure, target):
@@ -70,14 +79,16 @@ def _keep(folder, failure, target):
 
 def _try(programs, campaign, keep_in=None):
     """Gives what passed or the failure. The files of a failure are copied to `keep_in`."""
-    flags = flags_for(programs[0].seed)
+    flags, setting = flags_for(programs[0].seed), _setting_for(programs[0].seed, campaign)
     with tempfile.TemporaryDirectory(prefix="pace-fuzz-") as name:
         folder = Path(name)
         (folder / "program.c").write_text(print_programs(programs))
-        if plan := plans.plan_for(programs, folder / "program.c", campaign.setting.compiler, flags):
-            (folder / "program.plan").write_text(plan)
+        if not setting.against:
+            (folder / "program.plan").write_text(
+                plans.plan_for(programs, folder / "program.c", setting.compiler, flags)
+            )
         try:
-            return trial(folder, campaign.setting, flags, campaign.objects)
+            return trial(folder, setting, flags, campaign.objects)
         except Failure as failure:
             if keep_in:
                 _keep(folder, failure, keep_in)
@@ -144,7 +155,7 @@ def _csmith(seed, campaign):
         subprocess.run(["csmith", "--seed", str(seed), *options, "-o", "program.c"], cwd=folder, check=True)
         flags = (*FLAG_SETS[seed % 2], f"-I{CSMITH_HEADERS}")
         try:
-            passed = trial(folder, campaign.setting, flags, native_seconds=CSMITH_SECONDS)
+            passed = trial(folder, _setting_for(seed, campaign), flags, native_seconds=CSMITH_SECONDS)
         except Failure as failure:
             if failure.kind == "native-slow":
                 return Result(seed, failure="skipped")

@@ -34,6 +34,7 @@ FEATURES = {
     **dict.fromkeys(("imperfect", "in_place", "offsets", "accumulator"), 0.45),
     **dict.fromkeys(("triangular", "mixed_types", "counter_types", "loop_forms", "outliving_counters"), 0.22),
     **dict.fromkeys(("temporaries", "live_scalars", "affine_if", "data_if", "select", "second_nest"), 0.14),
+    **dict.fromkeys(("pivot", "truth_values"), 0.14),
     **dict.fromkeys(("vla", "fixed", "static", "global", "struct", "rows", "strided", "fields", "interleaved"), 0.09),
     **dict.fromkeys(("index", "row", "helper", "walks", "steps", "bounds", "libm", "division", "time_loop"), 0.09),
     **dict.fromkeys(("skip", "invariant_if", "reversed", "window", "remote_sizes", "counter_values", "openmp"), 0.09),
@@ -140,6 +141,7 @@ class _Composer:
         if dimension.scale > 1:
             return Subscript("offset", counters, self.random.randrange(dimension.scale))
         kind = self.one_of(("reversed", "halved", "remainder", "periodic", "clamped", "indirect"), "offset", 0.3)
+        kind = "pivot" if self.uses("pivot", 0.25) else kind
         if kind != "offset" and len(chosen) == 1:
             return Subscript(kind, counters, self.pick(-1, 1))
         offset = self.random.randint(-chosen[0].low, chosen[0].high + dimension.padding)
@@ -192,6 +194,8 @@ class _Composer:
             return Operation("?", (test, left, right if self.chance(0.7) else self.constant()))
         if self.uses("division", 0.4):
             return Operation(self.pick("/", "%"), (left, self.pick(right, Constant(3), Constant(8))))
+        if self.uses("truth_values", 0.3):
+            return Operation(self.pick("<", ">=", "!="), (left, right))
         bitwise = () if self.element in REALS else ("&", "^", "|", ">>", "<<", "==")
         return Operation(self.pick(*"+++--*****", *bitwise), (left, right))
 

@@ -92,6 +92,7 @@ class _Printer:
         return {
             "offset": plus(f"{dimension.scale} * {at}" if dimension.scale > 1 else at, subscript.offset),
             "reversed": f"{size} - 1 - {at}",
+            "pivot": f"{size} / 2",
             "halved": f"{at} / 2",
             "remainder": f"{at} % 3",
             "periodic": f"({at} + 1) % {size}" if ahead else f"({at} + {size} - 1) % {size}",

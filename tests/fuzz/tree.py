@@ -47,7 +47,7 @@ class Array:
 
 @dataclass(frozen=True)
 class Subscript:
-    #: "offset", "reversed", "halved", "remainder", "periodic", "clamped" or "indirect".
+    #: "offset", "reversed", "pivot", "halved", "remainder", "periodic", "clamped" or "indirect".
     kind: str
     counters: tuple[str, ...]
     offset: int = 0

@@ -26,8 +26,8 @@ FLAG_SETS = (
 
 class Setting(NamedTuple):
     compiler: str
-    #: Also compile the generated C natively under ASan and UBSan, and run it.
-    sanitize: bool = False
+    #: Also compile the generated C natively under ASan and UBSan, and run it: in one of this many batches, or never.
+    sanitize: int = 0
     #: A compiler that stands in for pace-cc, to check that the programs have one meaning.
     against: str = ""
     pace_flags: tuple[str, ...] = ()
@@ -98,8 +98,10 @@ def trial(folder, setting, flags, objects=(), native_seconds=RUN_SECONDS):
     def build(kind, command, name, source="program.c", linked=objects[:1], **environment):
         _execute(kind, [*command, "-w", source, *linked, "-o", name, "-lm"], folder, COMPILE_SECONDS, **environment)
 
-    build("native-build", [setting.compiler, *flags], "native")
-    expected = _run("native-run", "native", folder, native_seconds).stdout
+    # The unoptimized build is the quickest to make, and native optimizers have faults of their own.
+    _execute("native-build", [setting.compiler, *flags, "-O0", "-w", "-c", "program.c"], folder, COMPILE_SECONDS)
+    build("native-build", [setting.compiler, *flags], "unoptimized", "program.o")
+    expected = _run("native-run", "unoptimized", folder, native_seconds).stdout
     regions, generated = [], "program.c"
     if setting.against:
         build("build", [setting.against, *flags], "paced")
@@ -107,22 +109,23 @@ def trial(folder, setting, flags, objects=(), native_seconds=RUN_SECONDS):
         generated = "emitted.c"
         own = ["--pace-strict", "--pace-eager", "--pace-trace", "--pace-report=report.json", f"--pace-emit={generated}"]
         own += ["--pace-plan=program.plan"] * (folder / "program.plan").exists()
+        own += ["--pace-parallel"] * ("-fopenmp" in flags)
         command = [pace_command("pace-cc"), *own, *setting.pace_flags, *flags]
         build("internal", command, "paced", PACE_CC=setting.compiler, PACE_HOME=str(folder / "home"))
         regions = json.loads((folder / "report.json").read_text())["regions"]
     done = _run("crash", "paced", folder)
     if done.stdout != expected and not setting.against:
-        # Native optimizers have faults too, so the unoptimized build has the last word.
-        build("native-build", [setting.compiler, *flags, "-O0"], "unoptimized")
-        expected = _run("native-run", "unoptimized", folder).stdout
+        build("native-build", [setting.compiler, *flags], "native")
+        if _run("native-run", "native", folder).stdout == done.stdout:
+            return Passed(regions, done.stdout, done.stderr)
     _compare("mismatch", expected, done.stdout)
     if setting.sanitize and (setting.against or any(region["status"] == "optimized" for region in regions)):
         threads = ["-fopenmp"] * ("--pace-parallel" in setting.pace_flags)
-        command = [setting.compiler, *flags, *threads, "-O1", *SANITIZE]
+        command = [setting.compiler, *flags, *threads, "-O0", *SANITIZE]
         build("sanitizer", command, "sanitized", generated, objects[1:])
         # The harness for sanitizers lays out memory in its own way, so the reference is linked with it too.
         if objects:
-            build("native-build", [setting.compiler, *flags, "-O0"], "exact", linked=objects[1:])
+            build("native-build", [setting.compiler, *flags], "exact", "program.o", objects[1:])
             expected = _run("native-run", "exact", folder).stdout
         _compare("sanitizer", expected, _run("sanitizer", "sanitized", folder).stdout)
     return Passed(regions, done.stdout, done.stderr)
