@@ -8,7 +8,7 @@ from html import escape
 
 from pace.insight.listing import CAUSE, Line, Listing, visible
 from pace.insight.survey import Entry, Survey
-from pace.insight.wording import GUARD, counted, explanation, summary
+from pace.insight.wording import GUARD, counted, explanation, single_loops, summary
 
 _STYLE = """
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1c2330; --dim: #5d6878; --rule: #d9dee6;
@@ -57,7 +57,8 @@ _PLAN = re.compile(rf'"(?:[^"\\]|\\.)*"|(?P<comment>#.*)|(?P<word>^ *[a-z-]+|\bi
 
 
 def as_html(survey: Survey) -> str:
-    listing, entries, name = Listing(), survey.entries, _text(survey.job.source)
+    listing, name = Listing(), _text(survey.job.source)
+    entries = [entry for entry in survey.entries if not entry.is_single_loop]
     job, target = survey.job, survey.job.target
     setting = f"For {target.compiler} {target.compiler_major} on {target.architecture}"
     parts = [
@@ -65,11 +66,12 @@ def as_html(survey: Survey) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
         f"<title>{name}: pace explain</title><style>{_STYLE}</style></head><body>",
-        f"<header><h1>{name}: {summary(entries)}</h1>",
+        f"<header><h1>{name}: {summary(survey.entries)}</h1>",
         f"<p>{setting}, with the machine's {job.machine.source} figures. {GUARD}</p>",
         *(f'<p class="kept">{_text(warning)}</p>' for warning in survey.outcome.warnings),
         "</header><main>",
-        *(_index(survey) if entries else ()),
+        *(_index(survey, entries) if entries else ()),
+        *(f"<p>{_text(sentence)}</p>" for sentence in single_loops(survey.entries)),
         *(part for number, entry in enumerate(entries) for part in _section(survey, listing, number, entry)),
         f"<details><summary>The whole plan, for --pace-plan</summary>{_code(survey.outcome.plan, _PLAN)}</details>",
         "</main></body></html>\n",
@@ -77,9 +79,9 @@ def as_html(survey: Survey) -> str:
     return "\n".join(parts)
 
 
-def _index(survey: Survey) -> Iterator[str]:
+def _index(survey: Survey, entries: list[Entry]) -> Iterator[str]:
     yield "<table><tr><th>Where</th><th>Line</th><th>Verdict</th><th>In short</th></tr>"
-    for number, entry in enumerate(survey.entries):
+    for number, entry in enumerate(entries):
         verdict = entry.verdict
         short = verdict.reason or ", ".join(dict.fromkeys(one.verb for one in survey.chosen(verdict).directives))
         yield (

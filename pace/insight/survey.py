@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from pace.aap.effects import descend
+from pace.aap.lift import SINGLE_LOOP
 from pace.aap.regions import Region
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
@@ -42,6 +43,10 @@ class Entry:
     cause: Place | None = None
     #: Empty unless the nest is modelled.
     statements: tuple[StatementEntry, ...] = ()
+
+    @property
+    def is_single_loop(self) -> bool:
+        return self.verdict.reason == SINGLE_LOOP
 
     @property
     def title(self) -> str:

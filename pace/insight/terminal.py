@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from pace.insight.listing import CAUSE, Line, Listing, visible, width
 from pace.insight.survey import Entry, Survey
-from pace.insight.wording import GUARD, explanation, summary
+from pace.insight.wording import GUARD, explanation, single_loops, summary
 
 #: A longer nest is cut down to its start, its end and what surrounds its tagged lines.
 _MOST_LINES, _HEAD_LINES, _CONTEXT_LINES = 40, 6, 2
@@ -20,10 +20,11 @@ _COLOURS = {"title": "1", "optimized": "1;32", "kept": "1;33", "reason": "33", "
 def as_text(survey: Survey, columns: int, *, colour: bool = False) -> str:
     screen = _Screen(survey, max(columns, _LEAST_NOTE_WIDTH), colour)
     lines = [screen.paint(visible(f"{survey.job.source}: {summary(survey.entries)}"), "title")]
-    for entry in survey.entries:
+    for entry in (entry for entry in survey.entries if not entry.is_single_loop):
         lines += ["", *screen.nest(entry)]
-    if any(entry.verdict.status == "optimized" for entry in survey.entries):
-        lines += ["", *textwrap.wrap(GUARD, screen.columns)]
+    guarded = any(entry.verdict.status == "optimized" for entry in survey.entries)
+    for remark in single_loops(survey.entries) + [GUARD] * guarded:
+        lines += ["", *_wrapped(remark, screen.columns)]
     return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
@@ -70,9 +71,12 @@ class _Screen:
 
     def notes(self, entry: Entry, room: int) -> Iterator[str]:
         for kind, sentence in explanation(self.survey, entry):
-            first, rest = ("- ", "  ") if kind == "step" else ("", "")
-            wrapper = textwrap.TextWrapper(room, first, rest, break_long_words=False, break_on_hyphens=False)
-            yield from (self.paint(part, kind) for part in wrapper.wrap(visible(sentence)))
+            yield from (self.paint(part, kind) for part in _wrapped(sentence, room, "- " * (kind == "step")))
+
+
+def _wrapped(text: str, room: int, bullet: str = "") -> list[str]:
+    wrapper = textwrap.TextWrapper(room, bullet, " " * len(bullet), break_long_words=False, break_on_hyphens=False)
+    return wrapper.wrap(visible(text))
 
 
 def _shortened(lines: list[Line]) -> list[Line]:

@@ -26,7 +26,20 @@ def counted(count: int, noun: str) -> str:
 
 def summary(entries: Sequence[Entry]) -> str:
     optimized = sum(entry.verdict.status == "optimized" for entry in entries)
-    return f"{counted(optimized, 'nest')} optimized, {len(entries) - optimized} kept" if entries else "no loops"
+    single = sum(entry.is_single_loop for entry in entries)
+    text = f"{counted(optimized, 'nest')} optimized, {len(entries) - optimized - single} kept"
+    return text + f", {counted(single, 'single loop')}" * bool(single) if entries else "no loops"
+
+
+def single_loops(entries: Sequence[Entry]) -> list[str]:
+    """One sentence for each file. Most loops of a real program are single, and would bury its nests."""
+    lines: dict[str, list[str]] = {}
+    for verdict in (entry.verdict for entry in entries if entry.is_single_loop):
+        lines.setdefault(verdict.file, []).append(str(verdict.line))
+    return [
+        f"Single loops are left to the native compiler: {file}, line{'s' * (len(found) > 1)} {listed(found)}."
+        for file, found in lines.items()
+    ]
 
 
 def explanation(survey: Survey, entry: Entry) -> list[tuple[str, str]]:

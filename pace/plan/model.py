@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -79,7 +80,7 @@ class Section:
         if not self.kind:
             yield from (f"pace-plan {VERSION}", *inner)
             return
-        bare = self.kind != "file" and self.name.isascii() and self.name.replace(".", "_").isidentifier()
+        bare = self.kind != "file" and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", self.name)
         yield f"{self.kind} {self.name if bare else _quoted(self.name)} {{"
         yield from (f"  {line}" for line in inner)
         yield "}"
