@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from pace.aap import arrays, edges, leftovers, liveness, objects, sample, temporaries, webs
+from pace.aap import arrays, edges, leftovers, liveness, members, objects, sample, temporaries, webs
 from pace.aap.effects import addressed, assigned, declared, in_order, subscript_variables
 from pace.aap.execute import Executor
 from pace.aap.induction import run_loop
@@ -22,7 +22,7 @@ from pace.ir.source import Block, Declined, Loop, Span
 from pace.ir.types import INT, Float, Int, Symbol
 
 MAX_STATEMENTS = 24
-SINGLE_LOOP = "it is a single loop"
+SINGLE_LOOP = "it is a single loop, which is left to the native compiler"
 #: Before temporaries are joined with their readers.
 _MAX_ASSIGNMENTS = 200
 _SPLIT = "split the loop's body into several nests"
@@ -92,11 +92,11 @@ def _prepared(source: Sequence[Loop], around: Surroundings) -> tuple[Block, Mapp
     try:
         block = preparation.block(tuple(source), {})
         if is_nest(block):
-            return block, {**around.function.spellings, **preparation.spellings}
+            return members.as_variables(block), {**around.function.spellings, **preparation.spellings}
     except Declined:
         if preparation.calls_loops or is_nest(tuple(source)):
             raise
-    raise Declined(SINGLE_LOOP, source[0].location, "the native compiler optimizes single loops")
+    raise Declined(SINGLE_LOOP, source[0].location)
 
 
 def _execute(

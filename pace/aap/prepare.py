@@ -96,9 +96,6 @@ class Preparation:
         callee = self._callee(call)
         own = dict.fromkeys((*callee.parameters, *(s.symbol for s in descend(callee.body) if isinstance(s, Declare))))
         copies = {symbol: _twin(symbol) for symbol in own}
-        for node in nodes(callee.body):
-            if isinstance(node, AddressOf | Var) and node.symbol not in own:
-                self._share(node.symbol, callee, call)
         made: list[Statement] = []
         for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
             copy = copies[parameter]
@@ -106,6 +103,10 @@ class Preparation:
         self._calling.append(callee.name)
         body = self.block(callee.body, copies)
         self._calling.pop()
+        # After the body, so that a call of `printf` is blamed rather than its string.
+        for node in nodes(callee.body):
+            if isinstance(node, AddressOf | Var) and node.symbol not in own:
+                self._share(node.symbol, callee, call)
         return (*made, *_without_jumps(body, call.result and names.get(call.result, call.result)))
 
     def _callee(self, call: Invoke) -> Function:

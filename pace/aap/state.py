@@ -78,8 +78,6 @@ class Place:
     counters: tuple[Symbol, ...] = ()
     domain: Cond = TRUE
     certain: bool = True
-    #: Under a condition that stays inside its statement, the wider domain of that statement.
-    statement: Cond | None = None
 
 
 @dataclass(slots=True)
@@ -111,8 +109,6 @@ class State:
     unknowns: set[Symbol] = field(default_factory=set)
     pending: list[tuple[Symbol, Expr]] = field(default_factory=list)
     surveys: dict[tuple[Symbol, Int], tuple[Symbol, Symbol]] = field(default_factory=dict)
-    #: Where each row pointer is certainly loaded.
-    row_loads: dict[tuple[Symbol, tuple[Poly, ...]], list[Cond]] = field(default_factory=dict)
     #: Memory before it has a shape: the last subscript counts bytes. With each array go its `Address.sizes`.
     raw: dict[tuple[Symbol, int, Scalar], Array] = field(default_factory=dict)
     sizes: dict[Array, set[int]] = field(default_factory=dict)
@@ -135,7 +131,7 @@ class State:
         """Under a condition that stays inside the statement."""
         here = self.place
         certain = here.certain and self.is_free(test.needs)
-        return Place(here.counters, all_of(here.domain, test.holds), certain, here.statement or here.domain)
+        return Place(here.counters, all_of(here.domain, test.holds), certain)
 
     def restricted(self, condition: Cond) -> Place:
         """Under a condition that becomes part of the statements' domains."""

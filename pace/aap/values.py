@@ -5,7 +5,6 @@ from dataclasses import replace
 from pace.aap import arithmetic
 from pace.aap.inputs import BYTES
 from pace.aap.state import Address, Irregular, Known, Place, State, Test, Value, join
-from pace.aap.tree import implies
 from pace.ir.expr import (
     COMPARISONS,
     AddressOf,
@@ -325,16 +324,8 @@ def _follow(state: State, pointer: Expr) -> Address:
     row = in_units(state.affine(slot.poly), state.around.target.pointer_bits // 8)
     if row is None or (slot.sizes and isinstance(pointer, Member)):
         raise Irregular("a pointer in an array of structs", "handle one struct's array in a function of its own")
-    rows = (*slot.rows, row)
-    if not state.probing:
-        # The guard reads the table over the statement's whole domain, so the source must be certain to.
-        domains, here = state.row_loads.setdefault((slot.base, rows), []), state.place
-        if here.certain and here.statement is None:
-            domains.append(here.domain)
-        elif not any(implies(here.statement or here.domain, domain) for domain in domains):
-            what = f"a row pointer of {slot.base.name} that is loaded only under a condition"
-            raise Irregular(what, "load the row pointer into a variable ahead of the condition")
-    return Address(slot.base, rows, poly(0), slot.needs)
+    # Whether the guard may read this entry of the table is for the PAO to prove: it takes exact sets.
+    return Address(slot.base, (*slot.rows, row), poly(0), slot.needs)
 
 
 def in_units(value: Poly, unit: int) -> Poly | None:

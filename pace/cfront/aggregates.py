@@ -7,7 +7,7 @@ from pace.cfront.arithmetic import scalar, unsupported
 from pace.cfront.context import Context
 from pace.cfront.layout import Layouts
 from pace.cfront.phrases import Unsupported
-from pace.ir.expr import Cast, Const, Expr, Load, Member, Offset, walk
+from pace.ir.expr import AddressOf, Cast, Const, Expr, Load, Member, Offset, walk
 from pace.ir.source import Store
 from pace.ir.types import INT, ArrayOf, Pointer, Record
 
@@ -49,6 +49,11 @@ def scalars(layouts: Layouts, whole: Load) -> list[Load]:
     if len(found) > MAX_SCALARS:
         raise Unsupported("a large array or struct as a whole")
     return found
+
+
+def fresh_object(context: Context, kind: ArrayOf | Record, name: str) -> Load:
+    """A local in memory that has no name in the source."""
+    return Load(AddressOf(context.temporary(kind, name).symbol, Pointer(kind)), kind)
 
 
 def copy(context: Context, target: Load, source: Expr) -> None:

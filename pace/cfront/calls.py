@@ -1,28 +1,35 @@
-"""Calls: the library functions and built-ins that have a meaning in the IR, and `Invoke` for the rest."""
+"""Calls: the library functions and built-ins that have a meaning in the IR, and `Invoke` for the rest.
 
-from collections.abc import Callable
+A struct is passed as its scalars, one by one. One that is returned is stored through an extra first argument.
+"""
+
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
+from pace.cfront.aggregates import fresh_object, scalars
 from pace.cfront.arithmetic import complex_of, convert, promote, select, unsupported
 from pace.cfront.context import Context
 from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.scope import Callee, Signature, Unknown
 from pace.ir import libm
-from pace.ir.expr import Call, Const, Expr, walk
+from pace.ir.expr import Call, Const, Expr, Load, Unary, walk
 from pace.ir.source import Declined, Invoke
-from pace.ir.types import DOUBLE, FLOAT, INT, VOID, ArrayOf, Float, Int, Pointer, Type, Void
+from pace.ir.types import DOUBLE, FLOAT, INT, VOID, ArrayOf, Float, Int, Pointer, Record, Type, Void
 
 #: The value of a void expression.
 NOTHING = Const(0, VOID)
 _ABSOLUTE = {"abs": "int", "labs": "long", "llabs": "long long"}
 _PARTS = {"creal": "__real", "cimag": "__imag"}
+_OF_COMPLEX = frozenset({*_PARTS, "cabs", "conj"})
 #: `abs` uses its operand three times; a larger one than this is held in a temporary.
 _REPEATED_NODES = 64
+_Lower = Callable[[Node], Expr]
 
 
-def call(context: Context, node: Node, value: Callable[[Node], Expr], wanted: bool) -> Expr:
+def call(context: Context, node: Node, value: _Lower, operand: _Lower, wanted: bool) -> Expr:
+    """`operand` lowers an expression that may be a struct."""
     environment = context.environment
     name = node.name.name if isinstance(node.name, c_ast.ID) else ""
     nodes = node.args.exprs if node.args else []
@@ -34,14 +41,18 @@ def call(context: Context, node: Node, value: Callable[[Node], Expr], wanted: bo
     library = _library(context, plain) if environment.target.builtins and plain not in environment.defined else None
     declared_so = isinstance(callee, Callee) and callee.signature == library and not callee.attributes
     if library and (builtin or declared_so) and len(nodes) == len(library.parameters or ()):
-        return _library_call(context, plain, library.result, _arguments(context, library, nodes, value))
+        return _library_call(context, plain, library.result, _arguments(context, library, nodes, value, operand))
     if not isinstance(callee, Callee):
         named = name and (callee is None or isinstance(callee, Unknown)) and name[0] != "@"
         raise Unsupported(f"a call of {name}" if named else "a call through a pointer")
     if "returns_twice" in callee.attributes:
         raise Declined(f"the function calls {name}, which returns twice", context.location)
-    arguments = _arguments(context, callee.signature, nodes, value)
+    arguments = _arguments(context, callee.signature, nodes, value, operand)
     kind = environment.layouts.complete(callee.signature.result)
+    if isinstance(kind, Record) and kind.size:
+        returned = fresh_object(context, kind, name)
+        context.block.append(Invoke(None, name, (returned.address, *arguments), context.location))
+        return returned
     if not wanted or isinstance(kind, Void):
         context.block.append(Invoke(None, name, arguments, context.location))
         return NOTHING
@@ -53,20 +64,25 @@ def call(context: Context, node: Node, value: Callable[[Node], Expr], wanted: bo
 
 
 def _arguments(
-    context: Context, signature: Signature, nodes: list[Node], value: Callable[[Node], Expr]
+    context: Context, signature: Signature, nodes: list[Node], value: _Lower, operand: _Lower
 ) -> tuple[Expr, ...]:
     # C leaves the order open; this is the one that the native compiler takes.
     target = context.environment.target
     step = -1 if target.compiler == "gcc" and target.architecture in ("x86_64", "i386") else 1
-    values = [value(node) for node in nodes[::step]][::step]
     kinds = [context.environment.layouts.complete(kind) for kind in signature.parameters or ()]
-    fixed = [_passed(argument, kind) for argument, kind in zip(values, kinds, strict=False)]
+    structs = {at for at, kind in enumerate(kinds) if isinstance(kind, Record)}
+    values = [(operand if at in structs else value)(nodes[at]) for at in range(len(nodes))[::step]][::step]
+    fixed = [part for argument, kind in zip(values, kinds, strict=False) for part in _passed(context, argument, kind)]
     rest = [convert(extra, DOUBLE) if extra.type == FLOAT else promote(extra) for extra in values[len(kinds) :]]
     return (*fixed, *rest)
 
 
-def _passed(argument: Expr, kind: Type) -> Expr:
-    return argument if isinstance(argument.type, Pointer) and _fits(argument.type, kind) else convert(argument, kind)
+def _passed(context: Context, argument: Expr, kind: Type) -> Sequence[Expr]:
+    if isinstance(kind, Record):
+        if not isinstance(argument, Load) or argument.type != kind:
+            raise unsupported(kind)
+        return scalars(context.environment.layouts, argument)
+    return [argument if isinstance(argument.type, Pointer) and _fits(argument.type, kind) else convert(argument, kind)]
 
 
 def _fits(given: Type, wanted: Type) -> bool:
@@ -84,8 +100,8 @@ def _library(context: Context, name: str) -> Signature | None:
         return Signature(integer, (integer,))
     family = libm.family(name)
     real = DOUBLE if family == name else FLOAT
-    if family in _PARTS:
-        return Signature(real, (complex_of(real),))
+    if family in _OF_COMPLEX:
+        return Signature(complex_of(real) if family == "conj" else real, (complex_of(real),))
     if family in libm.REAL_FUNCTIONS:
         return Signature(real, (real,) * libm.REAL_FUNCTIONS[family][0])
     return None
@@ -94,20 +110,31 @@ def _library(context: Context, name: str) -> Signature | None:
 def _library_call(context: Context, name: str, kind: Type, arguments: tuple[Expr, ...]) -> Expr:
     arithmetic, first = context.environment.arithmetic, arguments[0]
     if name in _ABSOLUTE:
-        if next(islice(walk(first), _REPEATED_NODES, None), None):
-            first = context.hold(first)
+        first = _repeatable(context, first)
         return select(arithmetic.binary("<", first, Const(0, INT)), arithmetic.unary("-", first), first)
     if libm.family(name) in _PARTS:
         return arithmetic.unary(_PARTS[libm.family(name)], first)
+    if libm.family(name) == "conj":
+        return Unary("~", first, kind)
+    if libm.family(name) == "cabs":
+        first = _repeatable(context, first)
+        return Call(name.replace("cabs", "hypot"), tuple(arithmetic.unary(op, first) for op in _PARTS.values()), kind)
     return Call(name, arguments, kind)
 
 
-def _builtin(context: Context, name: str, nodes: list[Node], value: Callable[[Node], Expr]) -> Expr | None:
+def _repeatable(context: Context, value: Expr) -> Expr:
+    return context.hold(value) if next(islice(walk(value), _REPEATED_NODES, None), None) else value
+
+
+def _builtin(context: Context, name: str, nodes: list[Node], value: _Lower) -> Expr | None:
     arithmetic = context.environment.arithmetic
     plain = name.removeprefix("__builtin_")
     if plain in ("expect", "expect_with_probability", "assume_aligned") and nodes:
         first, *_ = [value(node) for node in nodes]
         return convert(first, Pointer(VOID) if plain == "assume_aligned" else arithmetic.integer("long", True))
+    if plain == "isnan" and len(nodes) == 1:
+        tested = _repeatable(context, value(nodes[0]))
+        return arithmetic.binary("!=", tested, tested)
     for suffix, kind in (("", DOUBLE), ("f", FLOAT), ("l", arithmetic.long_double)):
         if plain in (f"inf{suffix}", f"huge_val{suffix}") and not nodes:
             return Const(f"__builtin_inf{suffix}()", kind)

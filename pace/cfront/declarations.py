@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.addresses import Addresses
+from pace.cfront.aggregates import scalars
 from pace.cfront.context import Context
 from pace.cfront.declarators import declared, tagged
 from pace.cfront.expressions import Expressions, place
@@ -16,7 +17,7 @@ from pace.cfront.scope import Callee, Entity, Signature, Typedef, Unknown, Varia
 from pace.cfront.typer import attributes, specifier
 from pace.ir.expr import Var
 from pace.ir.source import Declare, Declined, Foreign, Statement, Store
-from pace.ir.types import ArrayOf, Float, Int, Opaque, Pointer, Record, Symbol, Type, Void
+from pace.ir.types import ArrayOf, Opaque, Pointer, Record, Symbol, Type, Void
 
 _JUMPS = frozenset({"goto", "return", "break", "continue", "case"})
 
@@ -63,31 +64,34 @@ class Declarations:
         #: Each variable extent's C text, and the declaration that the text names.
         self._extents: dict[Symbol, tuple[str, Entity]] = {}
 
-    def parameter(self, node: Node, head: range) -> Symbol | None:
+    def parameter(self, node: Node, head: range) -> list[Symbol]:
+        """A struct arrives as its scalars."""
         context = self._context
         if isinstance(node, c_ast.EllipsisParam):
-            return None
+            return []
         kind: Type = Opaque("a parameter whose type PACE does not understand")
         with context.apart() as made, or_foreign(context, head):
             kind = self._layouts.complete(self._expressions.typer.parameter(node))
         context.block += made
         if isinstance(kind, Void):
-            return None
+            return []
         symbol = Symbol(node.name or "unnamed", kind)
         if not node.name:
-            return symbol
+            return [symbol]
         if not isinstance(kind, Record) and not self._addresses.taken(node.name, 0, context.tokens.count):
             self._bind(Variable(symbol, False), made)
-            return symbol
+            return [symbol]
         local = Symbol(node.name, kind)
         self._bind(Variable(local, True), made)
         context.block.append(Declare(local, context.location))
-        if isinstance(kind, Int | Float | Pointer):
-            context.block.append(Store(place(local), Var(symbol), context.location))
-        else:
-            what = kind.what if isinstance(kind, Opaque) else "a struct that is passed by value"
-            context.block.append(Foreign(what, frozenset({symbol, local}), context.location))
-        return symbol
+        try:
+            slots = scalars(self._layouts, place(local))
+        except Unsupported as error:
+            context.block.append(Foreign(error.what, frozenset({symbol, local}), context.location))
+            return [symbol]
+        arriving = [Symbol(node.name, slot.type) for slot in slots]
+        context.block += [Store(slot, Var(one), context.location) for slot, one in zip(slots, arriving, strict=True)]
+        return arriving
 
     def declaration(self, where: range, scope_end: int) -> None:
         """Lowers a declaration, without its semicolon, whose names live up to the token `scope_end`."""

@@ -3,7 +3,7 @@
 An lvalue is a `Var` or a `Load`. Only here may a `Load` have an array or a struct as its type.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
@@ -12,7 +12,7 @@ from pace.cfront.arithmetic import BOOL, common_type, constant, convert, promote
 from pace.cfront.calls import NOTHING, call
 from pace.cfront.context import Context
 from pace.cfront.literals import characters, literal
-from pace.cfront.phrases import STATEMENT_EXPRESSION, Node, Unsupported
+from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.scope import Callee, Enumerator, Unknown, Variable
 from pace.cfront.typer import Typer, as_object
 from pace.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, Load, Var, walk
@@ -24,16 +24,12 @@ MAX_DEPTH = 200
 _FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 
 
-def _no_statements(index: int) -> Expr:
-    raise Unsupported("a statement expression")
-
-
 class Expressions:
-    def __init__(self, context: Context, statements: Callable[[int], Expr] = _no_statements) -> None:
-        """`statements` lowers the statement expression whose brace has the given index."""
+    def __init__(self, context: Context, braced: Mapping[str, Callable[[int], Expr]] | None = None) -> None:
+        """`braced` lowers statement expressions and compound literals, given the index of their token."""
         self.context = context
         self.typer = Typer(context, self.value, self.type_of)
-        self._statements = statements
+        self._braced = braced or {}
         self._arithmetic = context.environment.arithmetic
         self._layouts = context.environment.layouts
         self._depth = 0
@@ -109,7 +105,7 @@ class Expressions:
                     self.effect(item)
                 return self.value(node.exprs[-1]) if wanted else self.operand(node.exprs[-1], wanted=False)
             case c_ast.FuncCall():
-                return call(self.context, node, self.value, wanted)
+                return call(self.context, node, self.value, self.operand, wanted)
         raise Unsupported("syntax that PACE does not know")
 
     def _type_name(self, node: Node) -> Type:
@@ -117,8 +113,8 @@ class Expressions:
 
     def _name(self, node: Node) -> Expr:
         context, name = self.context, node.name
-        if name == STATEMENT_EXPRESSION:
-            return self._statements(node.coord.line)
+        if name in self._braced:
+            return self._braced[name](node.coord.line)
         match context.scope.lookup(name):
             case Variable(symbol, in_memory):
                 context.spellings[symbol] = name

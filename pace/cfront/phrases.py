@@ -10,6 +10,7 @@ A token's index travels as its line number. What pycparser should not see is rew
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 from pycparser.c_lexer import CLexer, Token  # type: ignore[import-untyped, unused-ignore]
 from pycparser.c_parser import CParser, ParseError  # type: ignore[import-untyped, unused-ignore]
 
@@ -19,6 +20,7 @@ from pace.cfront.tokens import BASIC_TYPES, KEYWORDS, QUALIFIERS, Tokens, is_nam
 Node = Any
 
 STATEMENT_EXPRESSION = "@a statement expression"
+COMPOUND_LITERAL = "@a compound literal"
 
 
 class Unsupported(Exception):
@@ -91,6 +93,13 @@ class Parser:
             raise Unsupported("syntax that PACE does not know")
         return items[0].expr
 
+    def type_name(self, tokens: Tokens, where: range, is_type: Callable[[str], bool]) -> Node:
+        """The range includes the parentheses."""
+        (item,) = self._parse([*_fixed("sizeof"), *_translate(tokens, where, declaration=False)], is_type)
+        if not isinstance(item.expr, c_ast.Typename):
+            raise Unsupported("syntax that PACE does not know")
+        return item.expr
+
     def declaration(self, tokens: Tokens, where: range, is_type: Callable[[str], bool]) -> list[Node]:
         """The range excludes the semicolon."""
         fed = _translate(tokens, where, declaration=True)
@@ -131,7 +140,7 @@ def _translate(tokens: Tokens, where: range, *, declaration: bool) -> list[Token
             fed.append(Token("ID", STATEMENT_EXPRESSION, index + 1, 0, ""))
         elif word == "(" and words[tokens.after(index)] == "{" and tokens.after(index) < where.stop:
             following = tokens.after(tokens.after(index))
-            fed.append(Token("ID", "@a compound literal", index, 0, ""))
+            fed.append(Token("ID", COMPOUND_LITERAL, index, 0, ""))
         elif word in _SPECIAL_FORMS and words[index + 1] == "(":
             following = tokens.after(index + 1)
             fed.append(Token("ID", f"@{word}", index, 0, ""))

@@ -18,7 +18,8 @@ from pace.cfront.lexicon import (
 
 #: The library functions that a nest may call. `pace.ir.libm` is too dear to import here; a test keeps the two in step.
 _REAL = """fabs floor ceil trunc round rint nearbyint cbrt tanh atan asinh erf fmin fmax copysign sqrt sin cos tan asin
-    acos acosh exp exp2 expm1 sinh cosh erfc log log2 log10 log1p atanh hypot atan2 fmod pow fma creal cimag"""
+    acos acosh exp exp2 expm1 sinh cosh erfc log log2 log10 log1p atanh hypot atan2 fmod pow fma
+    creal cimag cabs conj"""
 LIBRARY = frozenset({"abs", "labs", "llabs"}).union(name + suffix for name in _REAL.split() for suffix in ("", "f"))
 
 _WORD = re.compile(

@@ -3,20 +3,22 @@
 from dataclasses import replace
 
 from pace.cfront import openmp
+from pace.cfront.aggregates import copy, fresh_object
 from pace.cfront.arithmetic import constant, convert, scalar
 from pace.cfront.calls import NOTHING
 from pace.cfront.context import Context
 from pace.cfront.declarations import Declarations, foreign, may_jump, or_foreign
 from pace.cfront.expressions import Expressions
 from pace.cfront.filescope import FileScope
+from pace.cfront.initializers import initialize
 from pace.cfront.limits import MAX_NESTING
-from pace.cfront.phrases import Unsupported
+from pace.cfront.phrases import COMPOUND_LITERAL, STATEMENT_EXPRESSION, Unsupported
 from pace.cfront.scope import Variable
 from pace.cfront.tokens import SPECIFIERS, is_name
 from pace.cfront.typer import doubt
-from pace.ir.expr import Const, Expr
+from pace.ir.expr import Const, Expr, Load, Var
 from pace.ir.source import Block, Declined, Foreign, If, Jump, Loop, Span, Statement
-from pace.ir.types import INT, VOID, Type, Void
+from pace.ir.types import INT, VOID, Pointer, Record, Symbol, Type, Void
 
 _NOT_IN_EXPRESSIONS = frozenset({"goto", "return", "break", "continue", "case", "for", "while", "__label__"})
 
@@ -28,14 +30,27 @@ class Statements:
         self._context = context
         self._tokens = context.tokens
         self._words = context.tokens.words
-        self._expressions = Expressions(context, self._statement_expression)
+        self._expressions = Expressions(
+            context, {STATEMENT_EXPRESSION: self._statement_expression, COMPOUND_LITERAL: self._compound_literal}
+        )
         self.declarations = Declarations(self._expressions, file)
         self.result: Type = VOID
+        #: Where a struct is returned.
+        self._destination: Load | None = None
         self._depth = 0
         #: The keywords of the loops and switches around the current statement.
         self._around: list[str] = []
         #: The token after the last loop, if that was an item of a compound statement.
         self._after_loop = -1
+
+    def returning(self, kind: Type) -> list[Symbol]:
+        """Sets the type of the result. Gives the parameter through which a struct is returned, if one is."""
+        if not isinstance(kind, Record) or not kind.size:
+            self.result = kind
+            return []
+        pointer = Symbol("result", Pointer(kind))
+        self._destination = Load(Var(pointer), kind)
+        return [pointer]
 
     def items(self, brace: int, stop: int | None = None) -> int:
         """Lowers the items of a compound statement in the current scope, up to the token `stop`."""
@@ -192,7 +207,10 @@ class Statements:
 
     def _return(self, where: range) -> None:
         location, value = self._context.location, None
-        if where and not isinstance(self.result, Void):
+        if where and self._destination:
+            with or_foreign(self._context, where):
+                copy(self._context, self._destination, self._expressions.operand(self._expressions.parse(where)))
+        elif where and not isinstance(self.result, Void):
             value = self._value(where, self.result)
         else:
             self._effect(where)
@@ -314,6 +332,17 @@ class Statements:
         else:
             context.block.append(Foreign(directive.what, mentions, location, jumps=may_jump(words)))
         return end
+
+    def _compound_literal(self, parenthesis: int) -> Expr:
+        context, tokens = self._context, self._tokens
+        brace = tokens.after(parenthesis)
+        name = context.environment.parser.type_name(tokens, range(parenthesis, brace), context.scope.is_type)
+        kind = self._expressions.typer.declared(name)
+        if not isinstance(kind, Record):
+            raise Unsupported("a compound literal that is no struct")
+        made = fresh_object(context, Record(kind.tag, context.environment.layouts.of(kind).size), "literal")
+        initialize(self._expressions, made, range(brace, tokens.after(brace)))
+        return made
 
     def _statement_expression(self, brace: int) -> Expr:
         context, tokens = self._context, self._tokens

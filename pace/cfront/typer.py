@@ -62,9 +62,12 @@ class Typer:
         #: Whether a variable extent is evaluated. In a prototype, in a struct and at file scope it is not.
         self._evaluates = bool(context.function)
 
-    def declared(self, node: Node) -> Type | Signature:
+    def declared(self, node: Node, *, member: bool = False) -> Type | Signature:
         """The type of a declaration or type name. Stores of its variable extents go to the current block."""
         doubts = attributes(node)
+        # Alignment changes the layout of a member, and of a type that the declaration names or defines.
+        if isinstance(node, c_ast.Decl) and not member and getattr(specifier(node), "decls", None) is None:
+            doubts = [name for name in doubts if name != "aligned"]
         kind = self._derived(node.type, bool(doubts))
         if isinstance(kind, Signature) and isinstance(node, c_ast.Decl):
             doubts = [name for name in doubts if name not in LINKAGE]
@@ -177,7 +180,7 @@ class Typer:
     def _member(self, node: Node) -> tuple[str | None, Type]:
         evaluates, self._evaluates = self._evaluates, False
         try:
-            kind = as_object(self.declared(node))
+            kind = as_object(self.declared(node, member=True))
         finally:
             self._evaluates = evaluates
         anonymous = isinstance(node.type, c_ast.Struct) and node.type.name is None and not node.quals

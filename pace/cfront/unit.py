@@ -84,15 +84,13 @@ class TranslationUnit:
             raise Declined("a declaration of the function could not be parsed", location)
         final = self._check_linkage(definition, callee, location)
         statements = Statements(context, file)
-        statements.result = file.environment.layouts.complete(callee.signature.result)
-        parameters = [
-            statements.declarations.parameter(parameter, range(brace))
-            for parameter in (node.type.args.params if node.type.args else ())
-        ]
+        parameters = statements.returning(file.environment.layouts.complete(callee.signature.result))
+        for parameter in node.type.args.params if node.type.args else ():
+            parameters += statements.declarations.parameter(parameter, range(brace))
         statements.items(brace)
         return Function(
             name,
-            tuple(filter(None, parameters)),
+            tuple(parameters),
             statements.result,
             tuple(context.block),
             location,

@@ -2,9 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from pace.ir.expr import Array, Assign, Call, Const, Element, Expr, Index, Unary, Var
+from pace.ir.expr import (
+    Action,
+    Array,
+    Assign,
+    Call,
+    Const,
+    Element,
+    Expr,
+    Index,
+    Select,
+    Unary,
+    Var,
+    certain,
+    reads,
+    writes,
+)
 from pace.ir.loops import Branch, Code, Perform, Run
 from pace.ir.nest import Statement
 from pace.ir.poly import Cond, Poly, all_of, any_of, equal, poly
@@ -12,18 +27,20 @@ from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.generate import scan
 from pace.pao.guard import GIVE_UP, Guard, Region
-from pace.pao.model import unknown_bounds
+from pace.pao.model import Model, unknown_bounds
 from pace.tao.addresses import row_pointer
-from pace.tao.memory import offset, surely_evaluated, table_subscripts
+from pace.tao.memory import offset, table_subscripts
 
 #: `struct pace_span`, twice over for sorting.
 _BYTES_PER_SPAN = 48
+_Row = tuple[Array, tuple[Poly, ...]]
 
 
 def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) -> None:
     tables = [array for array in guard.uses if None in array.strides]
     if not tables:
         return
+    require_certain_rows(guard.model)
     spans, count = Var(Symbol("spans", Pointer(VOID))), Symbol("count")
 
     def note(first: Poly, end: Poly, written: bool) -> Code:
@@ -36,7 +53,8 @@ def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) 
         depth = array.strides.count(None)
         if guard.extent(array) is None or (box := guard.box(array, range(depth))) is None:
             continue
-        _require_certain(guard, array, depth)
+        # The size of the list is computed from the rows' bounds, which mean nothing unless there are rows.
+        guard.require(guard.solver.project(s.domain for s, _ in guard.uses[array]), f"no row of {array.name} is used")
         rows = poly(1)
         for level in range(depth + 1):
             indices = [Symbol("row") for _ in range(level)]
@@ -77,17 +95,42 @@ def _reach(element: Element, level: int, depth: int) -> Poly:
     return offset(element) if level == depth else element.subscripts[level]
 
 
-def _require_certain(guard: Guard, array: Array, depth: int) -> None:
-    """The guard may load only the row pointers that the source is sure to load."""
-    indices = [Symbol("row") for _ in range(depth)]
-    sure = [
-        _selecting(statement, element, indices)
-        for statement, element in guard.uses[array]
-        if element in set(surely_evaluated(statement.body))
-        and not any(u.symbol in pick.symbols() for u in statement.unknowns for pick in table_subscripts(element))
-    ]
-    possible = any_of(*(_selecting(statement, element, indices) for statement, element in guard.uses[array]))
-    if not guard.solver.shadow(possible, indices).is_subset(guard.solver.shadow(any_of(*sure), indices)):
-        raise Declined(f"which rows of {array.name} it uses depends on data, so they cannot be tested for overlap")
-    # The size of the list is computed from the rows' bounds, which mean nothing unless there are rows.
-    guard.require(guard.solver.project(sure), f"no row of {array.name} is used")
+def require_certain_rows(model: Model) -> None:
+    """The guard may load only the row pointers that the source is sure to load, in some statement or other."""
+    uses: dict[Array, list[tuple[Statement, Element]]] = {}
+    for statement in model.statements:
+        for element in reads(statement.body) + writes(statement.body):
+            if None in element.array.strides:
+                uses.setdefault(element.array, []).append((statement, element))
+    for array, found in uses.items():
+        indices = [Symbol("row") for _ in range(array.strides.count(None))]
+        possible = any_of(*(_selecting(statement, element, indices) for statement, element in found))
+        sure = any_of(*(_selecting(s, element, indices) for s, element in found if _is_sure(s, element)))
+        if not model.solver.shadow(possible, indices).is_subset(model.solver.shadow(sure, indices)):
+            raise Declined(f"which rows of {array.name} it uses depends on data, so they cannot be tested for overlap")
+
+
+def _is_sure(statement: Statement, element: Element) -> bool:
+    picks = table_subscripts(element)
+    exact = not any(unknown.symbol in pick.symbols() for unknown in statement.unknowns for pick in picks)
+    return exact and (element.array, picks) in _sure_rows(statement.body)
+
+
+def _sure_rows(actions: Iterable[Action]) -> set[_Row]:
+    """The rows that the actions reach whichever way their branches go."""
+    rows: set[_Row] = set()
+    for action in actions:
+        rows.update(*map(_rows_in, (action.value, action.target) if isinstance(action, Assign) else [action.condition]))
+        if not isinstance(action, Assign):
+            rows |= _sure_rows(action.then) & _sure_rows(action.otherwise)
+    return rows
+
+
+def _rows_in(expr: Expr) -> set[_Row]:
+    rows: set[_Row] = set()
+    for node in certain(expr):
+        if isinstance(node, Element):
+            rows.add((node.array, table_subscripts(node)))
+        elif isinstance(node, Select):
+            rows |= _rows_in(node.then) & _rows_in(node.otherwise)
+    return rows

@@ -15,6 +15,8 @@ static int clamp(int v, int end) { if (v < 0) return 0; if (v >= end) return end
 static double bend(double v) { if (v > 0) { if (v > 0.5) return 1; v *= 2; } return v * v; }
 static void both(double v, double *low, double *high) { *low = v - 1; *high = v + 1; }
 static double cell(int w, double t[][w], int i, int j) { return t[i][j]; }
+static double entry(struct matrix one, int i, int j) { return one.data[i * one.cols + j]; }
+static struct body moved(struct body one, double by) { return (struct body){one.x + by, one.hits + 1}; }
 static int width(const struct matrix *one) { return one->cols; }
 """
 
@@ -84,6 +86,9 @@ FORMS = {
     "helper with returns": f"{IJ} c[i*m+j] = bend(a[i*m+j]);",
     "helper with results": f"{IJ} {{ double low, high; both(a[j], &low, &high); c[i*m+j] = low * high; }}",
     "helper with rows": f"{IJ} c[j*n+i] = cell(m, (void *)a, i, j);",
+    "helper that takes a struct": f"{IJ} c[j*n+i] = entry(*g, i, j);",
+    "helper that returns a struct": f"{IJ} s[j] = moved(moved(s[j], a[i]), 1);",
+    "rows under a condition": f"{IJ} if (r[i][j] > 0 && r[j][i] > 0) r[i][j] = r[j][0];",
     "helper in a bound": "for (int i = 0; i < n; i++) for (int j = 0; j < width(g); j++) c[j] += a[i];",
     "swap": "for (int t = 0; t < p; t++) { for (int j = 1; j < m; j++) b[j] = a[j-1] + a[j] + t; "
     "double *old = a; a = b; b = old; } see(a[1]); see(b[1]);",

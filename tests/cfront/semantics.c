@@ -66,6 +66,7 @@ void check_effects(int n) {
 typedef struct node { char tag; double value; short pair[3]; struct node *next; } node;
 struct outer { char c; struct { int x; long long y; }; struct inner { float f; char g; } in[2]; long double wide; int tail[]; };
 struct outer shared;
+static _Alignas(32) int wide[2] = {8, 9};
 
 void check_aggregates(void) {
     node last = {'z', 2.5, {1, 2}}, first = {.value = 1, .next = &last}, copy = first;
@@ -76,6 +77,9 @@ void check_aggregates(void) {
     struct outer *o = &shared;
     o->y = 5, o->in[1].g = 6, (*o).wide = 7;
     whole(sizeof *o), whole(sizeof(struct inner)), whole((char *)o->tail - (char *)o);
+    first = (node){.pair = {7, copy.tag}}, whole(first.pair[1] + first.tag), whole((struct inner){1, 2}.g);
+    short near[2] __attribute__((aligned(16))) = {1, 2};
+    whole(wide[1] + near[1] + sizeof near);
     struct node { int only; } hidden = {4};
     typedef char node;
     whole(sizeof hidden + sizeof(node) + hidden.only);
@@ -97,6 +101,7 @@ void check_library(double x, float y, double complex z) {
     whole(abs(-3 * (int)x)), whole(labs(-5)), whole(__builtin_expect(x > 1, 0));
     z = z * x + 2 * I, z *= z, z /= y;
     real(creal(z)), real(cimag(z)), real(__real__ z), whole(z == x), whole(sizeof(y * I));
+    real(cabs(z)), real(cabsf(z)), real(cimag(conj(z))), whole(!isnan(x)), whole(!isnan(y * NAN));
 }
 
 int main(void) {

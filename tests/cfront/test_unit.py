@@ -50,6 +50,8 @@ def names(symbols):
         ("struct s { char c; int m; } __attribute__((packed)); struct s g;", "g.m"),
         ("struct o { struct s { char c; int m; } __attribute__((packed)) in; }; struct s g;", "g.m"),
         ("struct { char c; _Alignas(16) int m; } g;", "g.m"),
+        ("struct { int m; } __attribute__((aligned(16))) g[2];", "g[1].m"),
+        ("typedef int U __attribute__((aligned(1))); U *g;", "*g"),
         ("struct { char c[(int)2.5]; int m; } g;", "g.m"),
         ("struct { char c[2][(int)2.5]; int m; } g;", "g.m"),
         ("int g[2][(int)2.5];", "g[1][1]"),
