@@ -54,7 +54,8 @@ class Source:
         # A relative name that starts like a flag or a response file is still a file.
         name = os.path.join(os.curdir, name) if name.startswith(("-", "@")) else name
         with _public_errors():
-            self._survey = Survey(*loading.load(["-O2", *flags, name]))
+            # After a flag, no word is taken for the name of a compiler.
+            self._survey = Survey(*loading.load(["-c", *flags, name]))
 
     @property
     def plan(self) -> str:
