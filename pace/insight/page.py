@@ -24,7 +24,7 @@ h3 { margin: 0; padding: 6px 16px; font-size: 13px; color: var(--dim); border-bo
 a { color: var(--number); }
 table { margin: 16px 0; border-collapse: collapse; }
 th, td { padding: 3px 24px 3px 0; text-align: left; vertical-align: top; border-bottom: 1px solid var(--rule); }
-td.optimized, td.kept, td.line { white-space: nowrap; }
+td a, td.optimized, td.kept, td.line { white-space: nowrap; }
 .optimized { color: var(--optimized); font-weight: 600; } .kept { color: var(--kept); font-weight: 600; }
 section, details { margin: 20px 0; background: var(--card); border: 1px solid var(--rule); border-radius: 8px; }
 section:target { outline: 2px solid var(--number); }
