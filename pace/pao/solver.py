@@ -45,12 +45,30 @@ def quota(phase: str, operations: int) -> Iterator[None]:
     context.reset_operations()
     try:
         yield
-    except isl.Error as error:
-        if "maximal number of operations" not in str(error):
+    except isl.Error:
+        if not _is_spent(context):
             raise
         raise Declined(f"its budget for {phase} was spent") from None
     finally:
         context.set_max_operations(0)
+
+
+def _is_spent(context: isl.Context) -> bool:
+    """isl's parser calls a spent quota a syntax error, so ask whether anything more can be done."""
+    try:
+        isl.Val.zero(context)
+    except isl.Error:
+        return True
+    return False
+
+
+def _is_spent(context: isl.Context) -> bool:
+    """isl's parser calls a spent quota a syntax error, so this asks whether anything more can be done."""
+    try:
+        isl.Val.zero(context)
+    except isl.Error:
+        return True
+    return False
 
 
 def name(symbol: Symbol) -> str:
