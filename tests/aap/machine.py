@@ -278,7 +278,10 @@ class Machine:
                 for element in touched[statement]:
                     if element.array.base and not element.array.owned:
                         key = (element.array, *(subscript.evaluate(point) for subscript in element.subscripts))
-                        owners.setdefault(self.address(element, point), set()).add(key)
+                        try:
+                            owners.setdefault(self.address(element, point), set()).add(key)
+                        except Fault:
+                            return False  # The source skips this row pointer, so the PAO keeps the nest.
         return not any(len(keys) > 1 and any(key and key[0] in changed for key in keys) for keys in owners.values())
 
 

@@ -77,7 +77,7 @@ def _keep(folder, failure, target):
     (target / "failure.txt").write_text(f"{failure.kind}\n{failure.detail}\n")
 
 
-def _try(programs, campaign, keep_in=None):
+def attempt(programs, campaign, keep_in=None):
     """Gives what passed or the failure. The files of a failure are copied to `keep_in`."""
     flags, setting = flags_for(programs[0].seed), _setting_for(programs[0].seed, campaign)
     with tempfile.TemporaryDirectory(prefix="pace-fuzz-") as name:
@@ -104,19 +104,19 @@ def _signature(failure):
 def _shrink(program, failure, campaign, folder):
     def fails(candidate):
         try:
-            outcome = _try([candidate], campaign)
+            outcome = attempt([candidate], campaign)
         except OutOfScope:
             return False
         return isinstance(outcome, Failure) and _signature(outcome) == _signature(failure)
 
     if campaign.shrink_attempts:
-        _try([shrink(program, fails, campaign.shrink_attempts)], campaign, folder / "shrunk")
+        attempt([shrink(program, fails, campaign.shrink_attempts)], campaign, folder / "shrunk")
 
 
 def _check(programs, campaign):
     first, alone = programs[0], len(programs) == 1
     folder = campaign.failures / (f"{first.seed}" if alone else f"{first.seed}-to-{programs[-1].seed}")
-    outcome = _try(programs, campaign, folder if alone else None)
+    outcome = attempt(programs, campaign, folder if alone else None)
     if not isinstance(outcome, Failure):
         _, *parts = re.split(r"(?m)^program \d+$", outcome.trace)
         return [
@@ -134,7 +134,7 @@ def _check(programs, campaign):
     groups = [*([program] for program in suspects), [program for program in programs if program not in suspects]]
     results = [result for group in groups if group for result in _check(group, campaign)]
     if not any(result.failure for result in results):
-        _try(programs, campaign, folder)
+        attempt(programs, campaign, folder)
         results[0] = results[0]._replace(failure=outcome.kind, detail=f"only in {folder.name}: {outcome.detail}")
     return sorted(results, key=lambda result: result.seed)
 

@@ -1,23 +1,29 @@
 """A quick seeded run of the fuzzer, and checks of the fuzzer itself."""
 
-import shlex
+import os
 import sys
 
 import pytest
 
 from tests import harness
-from tests.fuzz.campaign import BATCH, Campaign, run_batch
+from tests.fuzz import plans
+from tests.fuzz.campaign import BATCH, Campaign, attempt, run_batch
 from tests.fuzz.generate import generate
 from tests.fuzz.printer import print_programs
-from tests.fuzz.trial import SANITIZE, Setting, build_harness
+from tests.fuzz.trial import SANITIZE, Failure, Setting, build_harness
 
-#: A faulty compiler, which runs plain loops backwards whatever their dependences.
-REVERSING = r"""
-import re, subprocess, sys
-text = open("program.c").read()
-upward = r"int ([ijk]) = (\d); \1 < ([^;]+); \1\+\+\)"
-open("wrong.c", "w").write(re.sub(upward, r"int \1 = \3 - 1; \1 >= \2; \1--)", text))
-sys.exit(subprocess.call(["wrong.c" if word == "program.c" else word for word in sys.argv[1:]]))
+#: Each is run as `sitecustomize` in pace-cc's interpreter, and nowhere else.
+DROPPED_DEPENDENCE = """
+from pace.pao.model import Model
+find = Model._find_dependences
+Model._find_dependences = lambda *given: {
+    pair: kept for pair, found in find(*given).items() if (kept := [one for one in found if one.kind != "flow"])
+}
+"""
+DROPPED_OVERLAP_CHECK = """
+from pace.pao.guard import Guard
+assert Guard.keep_apart
+Guard.keep_apart = lambda self, regions: None
 """
 
 
@@ -33,13 +39,15 @@ def failures(results):
 def test_generated_programs_keep_their_bits(family, first, tmp_path):
     results = run(range(first, first + BATCH), Setting(harness.compiler(family)), tmp_path)
     assert not failures(results)
-    assert sum(result.fast for result in results) > BATCH / 2
+    assert sum(result.fast for result in results) > BATCH * 0.75
+    # A planner that had stopped working would leave all to the search, which never shifts a lone statement.
+    assert sum("shift" in result.verbs for result in results) > BATCH / 2
 
 
 def test_generated_programs_have_one_meaning(tmp_path):
     gcc, clang = harness.compiler("gcc"), harness.compiler("clang")
     harness.require(gcc, SANITIZE, tmp_path)
-    assert not failures(run(range(BATCH), Setting(gcc, sanitize=True, against=clang), tmp_path))
+    assert not failures(run(range(BATCH), Setting(gcc, sanitize=1, against=clang), tmp_path))
 
 
 def test_a_seed_gives_the_same_program_in_every_process():
@@ -48,14 +56,25 @@ def test_a_seed_gives_the_same_program_in_every_process():
     assert printed == print_programs([generate(seed) for seed in range(50)]) + "\n"
 
 
-def test_a_reversed_loop_is_caught_and_shrunk(tmp_path):
-    gcc, wrong = harness.compiler("gcc"), tmp_path / "wrong-cc"
-    wrong.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", REVERSING, gcc])} "$@"\n')
-    wrong.chmod(0o755)
-    setting = Setting(gcc, against=str(wrong))
-    caught = [result.seed for result in run(range(8), setting, tmp_path) if result.failure == "mismatch"]
-    assert caught
-    run(caught[:1], setting, tmp_path, shrink_attempts=10)
-    folder = tmp_path / "failures" / str(caught[0])
+def caught(fault, seeds, folder, monkeypatch):
+    """The seeds at which a pace-cc with this fault gives wrong results. Every nest gets a plan, which is quick."""
+    (folder / "sitecustomize.py").write_text(fault)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    monkeypatch.setattr(plans, "SEARCHED", 0)
+    monkeypatch.setattr(plans, "SPOILED", 1)
+    setting = Setting(harness.compiler("gcc"))
+    outcome = attempt([generate(seed) for seed in seeds], Campaign(setting, build_harness(setting, folder), folder))
+    assert isinstance(outcome, Failure) and outcome.kind == "mismatch", outcome
+    return outcome.seeds
+
+
+def test_a_dropped_dependence_is_caught(tmp_path, monkeypatch):
+    assert caught(DROPPED_DEPENDENCE, range(BATCH), tmp_path, monkeypatch)
+
+
+def test_a_dropped_overlap_check_is_caught_and_shrunk(tmp_path, monkeypatch):
+    seed, *_ = caught(DROPPED_OVERLAP_CHECK, range(4), tmp_path, monkeypatch)
+    run([seed], Setting(harness.compiler("gcc")), tmp_path, shrink_attempts=1)
+    folder = tmp_path / "failures" / str(seed)
     assert (folder / "shrunk" / "failure.txt").read_text().startswith("mismatch")
     assert len((folder / "shrunk" / "program.c").read_text()) < len((folder / "program.c").read_text())

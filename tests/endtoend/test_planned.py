@@ -1,0 +1,29 @@
+"""Schedules that are legal, but easy to lower wrongly. Each program's first comment holds its directives."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from pace.aap.regions import find_regions
+from pace.cfront.skim import skim
+from pace.cfront.unit import TranslationUnit
+from pace.target import Target
+from tests import harness
+
+
+@pytest.mark.parametrize("program", sorted((Path(__file__).parent / "planned").glob("*.c")), ids=lambda path: path.stem)
+def test_planned(program, tmp_path):
+    cc, directives = harness.compiler("gcc"), re.findall(r"plan: (.*)", program.read_text())
+    text = harness.execute([cc, "-O2", "-E", program]).stdout
+    unit = TranslationUnit(text, skim(text), Target())
+    (region,) = find_regions(unit.function("kernel"), unit.function, Target(), eager=True)
+    (tmp_path / "plan").write_text("\n".join(["pace-plan 1", f"nest {region.name} {{", *directives, "}\n"]))
+    options = ["--pace-eager", f"--pace-plan={tmp_path / 'plan'}"]
+    if "parallel" in directives[0]:
+        harness.require(cc, ("-fopenmp",), tmp_path)
+        options.append("--pace-parallel")
+    result = harness.compare(program, tmp_path, cc, harness.PLAIN, options, OMP_NUM_THREADS="3")
+    assert result.pace.output == result.native.output
+    assert result.optimized("kernel")[0]["transforms"][0] == directives[0]
+    assert result.pace.fast
