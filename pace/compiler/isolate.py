@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 #: The backstops behind isl's operation quotas. No nest that stays within those comes near them.
-CPU_SECONDS = 20
+CPU_SECONDS = 10
 MEMORY_BYTES = 1 << 30
 
 
@@ -57,7 +57,7 @@ def _attempt(work: Callable[[], Any]) -> tuple[str, Any]:
     # isl prints its errors besides raising them, and the build's diagnostics must stay the native compiler's.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
-    for limit, most in ((resource.RLIMIT_DATA, MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
+    for limit, most in ((resource.RLIMIT_DATA, _inherited_bytes() + MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
         soft, hard = resource.getrlimit(limit)
         resource.setrlimit(limit, (most if soft == resource.RLIM_INFINITY else min(soft, most), hard))
     try:
@@ -68,6 +68,14 @@ def _attempt(work: Callable[[], Any]) -> tuple[str, Any]:
         return "exhausted", "its expressions are nested too deeply"
     except Exception as error:
         return "fault", describe(error)
+
+
+def _inherited_bytes() -> int:
+    try:
+        with open("/proc/self/statm", encoding="ascii") as sizes:
+            return int(sizes.read().split()[5]) * resource.getpagesize()
+    except OSError:
+        return 0
 
 
 def describe(error: Exception) -> str:

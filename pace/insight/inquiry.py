@@ -41,7 +41,7 @@ class Inquiry:
     def __init__(self, nest: Nest, query: Query, after: tuple[Directive, ...], unit: VectorUnit, threads: bool) -> None:
         self.query, self.after, self.unit, self.threads = query, after, unit, threads
         with quota("dependence analysis", MODEL_QUOTA):
-            self.model = Model(nest)
+            self.model = Model(nest, unit.target)
 
     def answer(self) -> Answer:
         with quota("this query", QUESTION_QUOTA):

@@ -189,10 +189,14 @@ class Index(_Compound):
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Slice(_Compound):
-    """Neighbouring elements in memory, as one vector."""
+    """Evenly spaced elements, as one vector."""
 
     first: Element
     type: Vector
+    #: What each lane adds to the subscripts of the lane before it.
+    steps: tuple[int, ...]
+    #: A variable that says how many lanes there really are. The others repeat the last of those.
+    count: Symbol | None = None
 
 
 @_hashed_once
@@ -337,7 +341,7 @@ def substitute(expr: Expr, values: Mapping[Atom, Poly], names: Mapping[Symbol, S
         if type(node) is Var:
             return Var(names[node.symbol]) if names and node.symbol in names else node
         if type(node) is Slice:
-            return Slice(element(node.first), node.type)
+            return Slice(element(node.first), node.type, node.steps, node.count)
         if type(node) is Index:
             return Index(node.value.substitute(values), node.type)
         return map_children(node, change)
@@ -370,7 +374,7 @@ def certain(expr: Expr) -> Iterator[Expr]:
         node = pending.pop()
         yield node
         if getter := _CHILDREN.get(type(node)):
-            lazy = type(node) is Select or (type(node) is Binary and node.op in ("&&", "||"))
+            lazy = type(node) is Select or getattr(node, "op", "") in ("&&", "||", "masked")
             pending += getter(node)[:1] if lazy else getter(node)[::-1]
 
 

@@ -15,11 +15,20 @@ THREAD = Symbol("thread")
 
 
 @dataclass(frozen=True, slots=True)
+class Lanes:
+    """Successive iterations of a counter's loop that run as one vector; see `Slice` for `count`."""
+
+    counter: Symbol
+    lanes: int
+    count: Symbol | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
-    """Loop-free code. With `across`, each action stands for that many iterations of that counter's loop at once."""
+    """Loop-free code. With `across`, each action stands for those iterations at once."""
 
     actions: tuple[Action, ...]
-    across: tuple[Symbol, int] | None = None
+    across: Lanes | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +36,8 @@ class For:
     """A loop with inclusive bounds.
 
     `unroll` and `lanes` make it a *lane loop*: the PAO has shown that its iterations may be interleaved at will
-    with the loops inside it, and a variable assigned inside it lives for one iteration.
+    with the loops inside it, and a variable assigned inside it lives for one iteration or is only
+    updated (`pace.ir.updates`).
     """
 
     counter: Symbol

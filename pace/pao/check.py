@@ -109,7 +109,7 @@ def _thread_objection(model: Model, loop: Loop, above: Path) -> str:
     if any(outer.parallel or outer.has_lanes for outer in above):
         return f"{loop.name} is inside a loop that is parallel, unrolled or vectorized"
     for (source, _), (sink, _) in product(paths(loop.body), repeat=2):
-        if (relation := model.between(source, sink, counters(above))) is not None:
+        if (relation := model.conflicts(source, sink, counters(above))) is not None:
             crossing = relation.subtract(same_iteration(relation, source, sink, [loop.counter]))
             if not crossing.is_empty():
                 return describe(model, source, sink, crossing)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import inf, prod
+from math import ceil, inf, prod
 
-from pace.ir.expr import Array
+from pace.ir.expr import Array, reads, symbols, writes
 from pace.ir.loops import Code, For, Run
 from pace.ir.poly import poly
 from pace.ir.types import Symbol
@@ -14,17 +14,22 @@ from pace.pao.layout import Guesses, Layout, lay_out
 from pace.pao.memory_model import MemoryModel
 from pace.pao.model import Model
 from pace.pao.transforms.select import Inapplicable
-from pace.pao.tree import Leaf, Loop, Path, Tree, leaves, loops, prune
+from pace.pao.tree import Leaf, Loop, Path, Tree, leaves, loops, paths, prune
+from pace.tao.jam import ends_in_one_vector
+from pace.tao.memory import stride_along
 from pace.tao.query import Answer, query
 from pace.tao.unit import VectorUnit
 from pace.tao.vectors import Unvectorizable, natural_lanes
 
 _UNKNOWN_BOUND = Symbol("bound")
-#: How much slower than in a full register tile the iterations run that are left over.
-_EDGE_SLOWDOWN = 3
+#: How much slower than in a full register tile the iterations run that are left over: singly, and in one vector.
+_EDGE_SLOWDOWN, _SPARE_LANES_SLOWDOWN = 2.5, 1.3
 #: Entering a loop whose bounds take minima and maxima, and the first touch of a byte of fresh memory.
 _TILE_ENTRY_CYCLES = 4
 _FRESH_BYTE_CYCLES = 0.5
+#: Walking down a column, each step meets a new page and a line that nothing has prefetched.
+_ROW_JUMP_CYCLES, _PAGES_AT_HAND = 3, 32
+_SLIVER = 0.06
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +50,10 @@ def lanes_of(loop: Loop, unit: VectorUnit) -> int:
     return min(natural_lanes(leaf.body, loop.counter, unit) for leaf in leaves(loop.body))
 
 
+def _width(loop: Loop, unit: VectorUnit) -> int:
+    return loop.unroll * lanes_of(loop, unit)
+
+
 def stable_at(layout: Layout, depth: int) -> frozenset[Array]:
     return frozenset(view for view, settled_from in layout.views.items() if settled_from <= depth)
 
@@ -54,10 +63,13 @@ class Estimator:
         self.unit, self.sample = unit, model.nest.sample
         self.memory = MemoryModel(unit.machine, self.sample)
         self.guesses = Guesses()
+        self.weights = {leaf.statement: leaf.weight for leaf in leaves(model.source)}
         #: How many schedules have been costed: the search's budget counts these.
         self.count = 0
 
     def estimate(self, tree: Tree) -> Estimate:
+        if any(loop.unroll > 1 and _is_too_wide(loop, self.unit) for loop, _ in loops(tree)):
+            return Estimate(inf, inf)
         self.count += 1
         try:
             return self.of_layout(lay_out(tree, self.guesses))
@@ -66,15 +78,20 @@ class Estimator:
 
     def of_layout(self, layout: Layout) -> Estimate:
         """Raises `Unvectorizable`."""
-        widths = {id(loop): loop.unroll * lanes_of(loop, self.unit) for loop, _ in loops(layout.tree)}
+        widths = {id(loop): _width(loop, self.unit) for loop, _ in loops(layout.tree)}
         kernels = list(self._kernels(layout.tree, (), layout, widths))
         scratch = sum(
             buffer.elements.evaluate(self.sample) * buffer.array.element.bits / 8 for buffer in layout.buffers
         )
-        memory = self.memory.cycles(layout.tree, widths, layout.buffers)
+        memory = self.memory.cycles(layout.tree, widths, layout.buffers, self._is_edge)
+        jumps = sum(_row_jumps(leaf, path, widths) for leaf, path in paths(layout.tree) if path)
         fresh = _FRESH_BYTE_CYCLES * max(0, scratch - self.unit.machine.caches[-1].capacity_bytes / 4)
         hottest = max(kernels, key=lambda kernel: kernel[0])[1] if kernels else None
-        return Estimate(sum(cycles for cycles, _ in kernels) + fresh, memory, hottest)
+        return Estimate(sum(cycles for cycles, _ in kernels) + fresh + jumps * _ROW_JUMP_CYCLES, memory, hottest)
+
+    def _is_edge(self, leaf: Leaf) -> bool:
+        """A sliver of its statement, whose data the rest brings into the caches."""
+        return bool(leaf.instance) and leaf.weight < _SLIVER * self.weights[leaf.statement]
 
     def _kernels(
         self, tree: Tree, above: Path, layout: Layout, widths: dict[int, int]
@@ -86,10 +103,10 @@ class Estimator:
                 continue
             trips: dict[Symbol, float] = {}
             seldom: list[Leaf] = []
+            waste = prod(_waste(loop, widths[id(loop)], self.unit) for loop, _ in loops([node]) if widths[id(loop)] > 1)
             code = self._sketch((node,), len(above), layout, trips, seldom)
             answer = query(code, trips, self.unit)
             runs = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
-            waste = prod(_waste(loop, widths[id(loop)]) for loop, _ in loops([node]) if widths[id(loop)] > 1)
             entry = _TILE_ENTRY_CYCLES * len(leaves([node])[0].tiles) * isinstance(node, Loop)
             yield runs * (answer.cycles * waste + entry), answer
             for leaf in seldom:
@@ -116,13 +133,40 @@ class Estimator:
         return tuple(code)
 
 
-def _waste(loop: Loop, width: int) -> float:
+def _row_jumps(leaf: Leaf, path: Path, widths: dict[int, int]) -> float:
+    """How often the innermost loop moves on to another row of one of the user's arrays."""
+    inner = path[-1]
+    if leaf.trips[inner.counter] <= _PAGES_AT_HAND:
+        return 0
+    total = 0.0
+    streams = {(e.array, tuple(s.varying for s in e.subscripts)): e for e in reads(leaf.body) + writes(leaf.body)}
+    for element in (element for element in streams.values() if inner.counter in symbols(element)):
+        stride = stride_along(element, inner.counter) if not element.array.owned else poly(0)
+        if stride is None or not stride.is_constant or abs(stride.constant) * element.type.bits > 8 * 1024:
+            rows = frozenset().union(*(subscript.symbols() for subscript in element.subscripts[:-1]))
+            total += leaf.weight / prod(widths[id(loop)] for loop in path[:-1] if loop.counter not in rows)
+    return total
+
+
+def _is_too_wide(loop: Loop, unit: VectorUnit) -> bool:
+    return max(leaf.trips[loop.counter] for leaf in leaves(loop.body)) < _width(loop, unit)
+
+
+def _waste(loop: Loop, width: int, unit: VectorUnit) -> float:
     """The factor by which the iterations that fill no register tile slow a loop down."""
-    leaf = max(leaves(loop.body), key=lambda leaf: leaf.weight)
+    below = leaves(loop.body)
+    leaf, lanes = max(below, key=lambda leaf: leaf.weight), width // loop.unroll
     trips, known = leaf.trips[loop.counter], leaf.constant_trips(loop.counter)
-    if trips < width:
+    body = [action for member in below for action in member.body]
+    masked = lanes > 1 and ends_in_one_vector(body, loop.counter, lanes, unit, outer=not loop.is_innermost)
+    if trips < width and not (masked and loop.unroll == 1):
         return inf
     tile = leaf.smallest_tile(loop.counter, leaf.trips)
     stretch = leaf.extent(loop.counter) if tile and tile[1] % width == 0 else trips
-    left = known % width if known else (width - 1) / 2
-    return 1 + (_EDGE_SLOWDOWN - 1) * left / stretch
+    left = known % width if known else min(trips, (width - 1) / 2)
+    # What the rest costs, in iterations of a full tile.
+    if masked:
+        rest = ceil(left / lanes) * lanes * _SPARE_LANES_SLOWDOWN * (1 + (loop.unroll > 1))
+    else:
+        rest = left * _EDGE_SLOWDOWN + min(left, lanes / 2, 4) * (lanes - 1) * 0.7
+    return 1 + (rest - left) / stretch

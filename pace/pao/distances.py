@@ -80,6 +80,15 @@ def carries(model: Model, group: Sequence[Leaf], within: Sequence[Symbol], count
     )
 
 
+def may_share(model: Model, group: Sequence[Leaf], within: Sequence[Symbol], counter: Symbol) -> bool:
+    """Whether different iterations of the counter's loop may run at the same time."""
+    return all(
+        relation.is_subset(same_iteration(relation, source, sink, [counter]))
+        for source, sink in product(group, repeat=2)
+        if (relation := model.conflicts(source, sink, within)) is not None
+    )
+
+
 def components(model: Model, group: Sequence[Leaf], within: Sequence[Symbol]) -> list[list[Leaf]]:
     """The strongly connected components of the dependences, in a legal order that stays close to the given one."""
     reaches = {leaf: {leaf} for leaf in group}

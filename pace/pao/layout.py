@@ -48,7 +48,9 @@ def _with_views(leaf: Leaf, path: Path, facts: Facts, views: dict[Array, int]) -
         if element.array.base is None or not rivals or any(_is_neighbour(element, store) for store in rivals):
             continue
         for depth in range(top, len(path)):
-            if facts.is_settled(leaf, element, leaves(path[depth].body), counters(path[:depth])):
+            # One execution of a jammed loop holds several iterations of the lane loops around it.
+            within = counters(loop for loop in path[:depth] if not loop.has_lanes)
+            if facts.is_settled(leaf, element, leaves(path[depth].body), within):
                 renamed[element] = Element(view := facts.view(element.array, depth), element.subscripts)
                 views[view] = depth
                 break

@@ -6,7 +6,7 @@ iteration to the next, so each of its executions moves just its footprint across
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from math import gcd, prod
 
@@ -63,32 +63,39 @@ class MemoryModel:
         self.machine, self.sample = machine, sample
         self._streams: dict[Leaf, list[_Stream]] = {}
 
-    def cycles(self, tree: Tree, widths: Mapping[int, int], buffers: Iterable[Buffer]) -> float:
-        """`widths` gives, by `id`, how many iterations of a loop run together."""
+    def cycles(
+        self, tree: Tree, widths: Mapping[int, int], buffers: Iterable[Buffer], is_edge: Callable[[Leaf], bool]
+    ) -> float:
+        """`widths` gives, by `id`, how many iterations of a loop run together. Edges count for nothing."""
         machine = self.machine
         sizes = {b.array: b.elements.evaluate(self.sample) * b.array.element.bits / 8 for b in buffers}
         known: dict[tuple[int, bool], Footprint] = {}
 
+        def counted(block: Tree) -> list[Leaf]:
+            return [leaf for leaf in leaves(block) if not is_edge(leaf)]
+
         def footprint(path: Path, whole: bool) -> Footprint:
             if (key := (id(path[-1]), whole)) not in known:
                 fixed = {loop.counter: widths.get(id(loop), 1) for loop in path[: len(path) - whole]}
-                known[key] = self.footprint(leaves(path[-1].body), fixed, sizes)
+                known[key] = self.footprint(counted(path[-1].body), fixed, sizes)
             return known[key]
 
         def crossing(block: Tree, above: Path, level: int) -> float:
             total = 0.0
             for loop in block:
-                if isinstance(loop, Leaf):
+                if isinstance(loop, Leaf) or not counted(loop.body):
                     continue
                 path = (*above, loop)
                 if not self.fits(footprint(path, whole=False), level) and not loop.is_innermost:
                     total += crossing(loop.body, path, level)
                     continue
-                runs = max(prod(leaf.trips[o.counter] / widths.get(id(o), 1) for o in above) for leaf in leaves([loop]))
+                runs = max(
+                    prod(leaf.trips[o.counter] / widths.get(id(o), 1) for o in above) for leaf in counted((loop,))
+                )
                 total += runs * self.transfer(footprint(path, whole=True), level)
             return total
 
-        everything = self.footprint(leaves(tree), {}, sizes)
+        everything = self.footprint(counted(tree), {}, sizes)
         levels = [crossing(tree, (), n) * (not self.fits(everything, n)) for n in range(len(machine.caches) + 1)]
         # The levels work at the same time, though not perfectly.
         return max(levels) + 0.4 * (sum(levels) - max(levels))

@@ -8,13 +8,16 @@ from functools import reduce
 
 import islpy as isl
 
-from pace.ir.expr import Array, Element, reads, symbols, writes
+from pace.ir.expr import Action, Array, Assign, Element, When, reads, symbols, walk, writes
 from pace.ir.nest import Nest, NestLoop, Statement, statements
 from pace.ir.poly import FALSE, AnyOf, Cond, Zero, all_of, at_most, condition_symbols, conjuncts
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, Symbol
+from pace.ir.updates import is_associative, operation
 from pace.pao.solver import Solver
 from pace.pao.tree import Leaf, Loop, Tree, identity, paths, shared
+from pace.tao.narrow import narrow
+from pace.target import Target
 
 IN, OUT = isl.dim_type.in_, isl.dim_type.out
 _ERRNO = Element(Array("errno", INT), ())
@@ -49,7 +52,8 @@ def _union(relations: Iterable[isl.Map]) -> isl.Map:
 
 
 class Model:
-    def __init__(self, nest: Nest) -> None:
+    def __init__(self, nest: Nest, target: Target | None = None) -> None:
+        """`target` says which sums the user's flags let it reorder."""
         self.nest = nest
         self.statements = list(statements(nest.body))
         surveyed = [symbol for survey in nest.surveys for symbol in (survey.lowest, survey.highest)]
@@ -62,8 +66,11 @@ class Model:
         self.solver = Solver(self.parameters, self.context)
         self.source = self._tree(nest.body, {}, dict(nest.sample))
         self.written = {element.array for statement in self.statements for element in writes(statement.body)}
-        self.dependences = self._find_dependences()
-        self._all_between = {pair: _union(d.relation for d in found) for pair, found in self.dependences.items()}
+        self.dependences = self._find_dependences({})
+        #: The operation of each statement whose instances may combine their values in any order.
+        self.updates = {s: op for s in self.statements if (op := _update_operation(s, target or Target()))}
+        binding = self._find_dependences(self.updates) if self.updates else self.dependences
+        self._all_between = {pair: _union(d.relation for d in found) for pair, found in binding.items()}
         self._instances: dict[Leaf, isl.Map] = {}
         self._between: dict[tuple[Leaf, Leaf], isl.Map | None] = {}
 
@@ -81,7 +88,7 @@ class Model:
         for node in nodes:
             if isinstance(node, Statement):
                 own = {**trips, **dict.fromkeys(_pinned(node), 1.0)}
-                tree.append(Leaf(node.name, node, identity(node.counters), node.domain, node.body, own))
+                tree.append(Leaf(node.name, node, identity(node.counters), node.domain, narrow(node.body), own))
                 continue
             lower, upper = node.lower.evaluate(at), node.upper.evaluate(at)
             inside = {**at, node.counter: (lower + upper) // 2}
@@ -103,19 +110,20 @@ class Model:
                 found.setdefault(element.array, []).append(relation.intersect_params(self.solver.context))
         return {array: _union(relations) for array, relations in found.items()}
 
-    def _find_dependences(self) -> dict[tuple[Statement, Statement], list[Dependence]]:
+    def _find_dependences(self, updates: dict[Statement, str]) -> dict[tuple[Statement, Statement], list[Dependence]]:
+        """Between two of the `updates` with one operation, only what their other operands read counts."""
         placed = list(paths(self.source))
         loads = {s: self._accesses(s, reads(s.body)) for s in self.statements}
         stores = {s: self._accesses(s, writes(s.body) + [_ERRNO] * s.ordered) for s in self.statements}
+        operands = {s: self._accesses(s, [e for e in reads(s.body) if e not in writes(s.body)]) for s in updates}
         found: dict[tuple[Statement, Statement], list[Dependence]] = {}
         for first, (one, above_one) in enumerate(placed):
             for second, (other, above_other) in enumerate(placed):
                 source, sink, depth = one.statement, other.statement, len(shared(above_one, above_other))
-                for kind, earlier, later in (
-                    ("flow", stores, loads),
-                    ("anti", loads, stores),
-                    ("output", stores, stores),
-                ):
+                commute = source in updates and updates[source] == updates.get(sink)
+                read = operands if commute else loads
+                kinds = [("flow", stores, read), ("anti", read, stores), ("output", stores, stores)]
+                for kind, earlier, later in kinds[: 3 - commute]:
                     for array in (array for array in earlier[source] if array in later[sink]):
                         conflict = earlier[source][array].apply_range(later[sink][array].reverse())
                         relation = _in_order(conflict, depth, first < second)
@@ -142,8 +150,22 @@ class Model:
             return None
         return relation
 
+    def conflicts(self, source: Leaf, sink: Leaf, within: Iterable[Symbol]) -> isl.Map | None:
+        """Like `between`, with the updates too: they may change places, but threads may not make them at once."""
+        if source.statement not in self.updates or sink.statement not in self.updates:
+            return self.between(source, sink, within)
+        if not (found := self.dependences.get((source.statement, sink.statement))):
+            return None
+        relation = self.in_counters(_union(dependence.relation for dependence in found), source, sink)
+        return None if (relation := same_iteration(relation, source, sink, within)).is_empty() else relation
+
     def sees_stores(self, reader: Leaf, element: Element, writers: Iterable[Leaf], within: Sequence[Symbol]) -> bool:
         """Whether this read may see a value that one of the writers stored in the same iteration of `within`."""
+        # No dependence joins an instance to itself.
+        for store in _stores_before(reader.body, element):
+            pair = (self.access(reader.counters, reader.domain, reader.statement, one) for one in (store, element))
+            if not reduce(isl.Map.intersect, pair).intersect_params(self.solver.context).is_empty():
+                return True
         for writer in writers:
             for flow in self.dependences.get((writer.statement, reader.statement), ()):
                 if flow.kind != "flow" or flow.array is not element.array:
@@ -155,6 +177,31 @@ class Model:
                     if not near.intersect(stored.apply_range(read)).is_empty():
                         return True
         return False
+
+
+def _update_operation(statement: Statement, target: Target) -> str:
+    *before, last = statement.body
+    if statement.ordered or not isinstance(last, Assign) or not isinstance(last.target, Element) or writes(before):
+        return ""
+    plain = all(subscript.is_linear for subscript in last.target.subscripts) and not statement.unknowns
+    op = operation(last) if plain and last.target not in reads(before) else ""
+    return op if is_associative(op, last.target.type, target) else ""
+
+
+def _stores_before(body: Iterable[Action], element: Element) -> list[Element]:
+    """The stores to the element's array that the body may make before some read of the element."""
+    made: list[Element] = []
+    seen = 0
+    pending = list(body)
+    while pending:
+        action = pending.pop(0)
+        if element in walk(action.condition if isinstance(action, When) else action.value):
+            seen = len(made)
+        if isinstance(action, When):
+            pending[:0] = action.then + action.otherwise
+        elif isinstance(action.target, Element) and action.target.array is element.array:
+            made.append(action.target)
+    return made[:seen]
 
 
 def _pinned(statement: Statement) -> list[Symbol]:

@@ -13,6 +13,7 @@ from pace.pao.follow import Refusal, follow
 from pace.pao.generate import generate
 from pace.pao.layout import Proofs, lay_out
 from pace.pao.model import Model
+from pace.pao.rows import require_certain_rows
 from pace.pao.search.candidate import Candidate, Effort
 from pace.pao.search.explore import Search
 from pace.pao.search.native import native_cycles
@@ -53,7 +54,8 @@ class Optimized:
 def optimize_nest(nest: Nest, request: Request, refusals: list[Refusal]) -> Optimized:
     """Raises `Declined`. The plan's directives that cannot be followed are added to `refusals`."""
     with quota("dependence analysis", MODEL_QUOTA):
-        model = Model(nest)
+        model = Model(nest, request.unit.target)
+        require_certain_rows(model)
     estimator = Estimator(model, request.unit)
     with quota("the search for a schedule", _SEARCH_QUOTA):
         planned = follow(model, request.directives, request.unit, request.threads, refusals)

@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from pace.ir import libm
-from pace.ir.expr import Assign, Call, Element, Expr, certain, map_children, map_reads, symbols, walk
+from pace.ir.expr import Assign, Call, Element, Expr, certain, map_children, map_reads, symbols, walk, writes
 from pace.ir.poly import poly
 from pace.ir.types import Float, Int, Symbol
 from pace.pao.scratch import Buffer, Facts, make_buffer, tiled_axis
 from pace.pao.transforms.select import Inapplicable
 from pace.pao.tree import Leaf, Loop, Pack, Path, Tree, counters, leaves, map_leaves, paths, wrap
 from pace.tao.memory import assigned
+from pace.tao.transposes import transposed_width
 
 
 def expand_packs(tree: Tree, facts: Facts, buffers: list[Buffer], above: Path = ()) -> Tree:
@@ -64,9 +65,14 @@ def _expand(
         kept = [*fixed, *order]
         trips = {counter: first.trips[counter] for counter in kept}
         copy = Leaf(f"pack {name}", first.statement, (), facts.shadow(group, kept), (Assign(slot, operand),), trips)
-        marks = [replace(loop, packs=()) if loop.counter is pack.along else Loop(loop.counter, ()) for loop in used]
+        marks = [
+            replace(loop, packs=(), parallel=False) if loop.counter is pack.along else Loop(loop.counter, ())
+            for loop in used
+        ]
         if any(loop.parallel for leaf, below in paths(body) if leaf is first for loop in below):
             marks[0] = replace(marks[0], parallel=True)
+        if marks[-1].counter is not pack.along and any(loop.vector for loop in marks):
+            marks[-1] = replace(marks[-1], unroll=transposed_width(copy.body, pack.along, marks[-1].counter))
         copies += wrap(marks, (copy,))
         for leaf in group:
             packed.setdefault(leaf.name, {})[operand] = slot
@@ -78,7 +84,8 @@ def _tiled_alike(group: Sequence[Leaf]) -> bool:
 
 
 def _settled(facts: Facts, leaf: Leaf, writers: Sequence[Leaf], fixed: Sequence[Symbol]) -> Callable[[Element], bool]:
-    return lambda element: bool(element.array.base) and facts.is_settled(leaf, element, writers, fixed)
+    own = writes(leaf.body)
+    return lambda e: bool(e.array.base) and e not in own and facts.is_settled(leaf, e, writers, fixed)
 
 
 def _operands(leaf: Leaf, inner: list[Symbol], along: Symbol, settled: Callable[[Element], bool]) -> list[Expr]:

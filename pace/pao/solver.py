@@ -54,15 +54,6 @@ def quota(phase: str, operations: int) -> Iterator[None]:
 
 
 def _is_spent(context: isl.Context) -> bool:
-    """isl's parser calls a spent quota a syntax error, so ask whether anything more can be done."""
-    try:
-        isl.Val.zero(context)
-    except isl.Error:
-        return True
-    return False
-
-
-def _is_spent(context: isl.Context) -> bool:
     """isl's parser calls a spent quota a syntax error, so this asks whether anything more can be done."""
     try:
         isl.Val.zero(context)

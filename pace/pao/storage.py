@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pace.ir.expr import Array, Element, Expr, Var, map_actions, map_children, reads, writes
+from pace.ir.expr import Array, Element, Expr, Var, assignments, map_actions, map_children, reads, writes
 from pace.ir.poly import Poly, poly
 from pace.ir.types import Symbol
+from pace.ir.updates import operation
 from pace.pao.scratch import Axis, Buffer, Facts, make_buffer, tiled_axis
-from pace.pao.tree import Leaf, Path, Tree, counters, map_leaves, paths, shared
+from pace.pao.tree import Leaf, Loop, Path, Tree, counters, leaves, map_leaves, paths, shared
 
 _Use = tuple[Leaf, Path, Element]
 
@@ -33,7 +34,8 @@ def place_privates(tree: Tree, facts: Facts, buffers: list[Buffer]) -> Tree:
 def _homes(array: Array, uses: Sequence[_Use], facts: Facts, buffers: list[Buffer]) -> dict[Expr, Expr]:
     scope = _scope(uses)
     writer_paths = [path for leaf, path, element in uses if element in writes(leaf.body)]
-    lanes_inside = any(loop.has_lanes or loop.parallel for path in writer_paths for loop in path[len(scope) :])
+    spread = [loop for path in writer_paths for loop in path[len(scope) :] if loop.has_lanes or loop.parallel]
+    lanes_inside = not all(_folds(loop, array) for loop in spread)
     group = list(dict.fromkeys(leaf for leaf, _, _ in uses))
     if not _open_dimensions(uses, scope) and not lanes_inside and facts.run_together(group, counters(scope)):
         variable = facts.variable(array)
@@ -47,6 +49,15 @@ def _homes(array: Array, uses: Sequence[_Use], facts: Facts, buffers: list[Buffe
     per_thread = any(loop.parallel for loop in scope)
     buffers.append(make_buffer(facts, array.name, array.element, axes, array, per_thread=per_thread))
     return {element: buffers[-1].at([element.subscripts[d] for d in dimensions], axes) for _, _, element in uses}
+
+
+def _folds(loop: Loop, array: Array) -> bool:
+    """Whether this is a vector loop that only adds to the array, or the like: the TAO gives each lane a part."""
+    if not loop.vector or not loop.is_innermost or loop.parallel:
+        return False
+    stores = (assignment for leaf in leaves(loop.body) for assignment in assignments(leaf.body))
+    operations = {operation(a) for a in stores if isinstance(a.target, Element) and a.target.array is array}
+    return len(operations) == 1 and "" not in operations
 
 
 def _scope(uses: Sequence[_Use]) -> Path:

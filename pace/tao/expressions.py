@@ -22,6 +22,7 @@ from pace.ir.expr import (
 )
 from pace.ir.poly import AllOf, AnyOf, Atom, Cond, Extreme, Floor, NonNegative, Pick, Poly, Zero
 from pace.ir.types import INDEX, INT, Float, Int, Pointer, Symbol, Type, Vector
+from pace.tao.x86 import spelled
 
 _PRIMARY, _UNARY, _PRODUCT, _SUM, _RELATION, _CONDITIONAL = 15, 14, 13, 12, 10, 3
 _PRECEDENCE = {
@@ -162,6 +163,8 @@ class Speller:
                 read = "void **" if isinstance(kind, Pointer) else self.type(Pointer(kind))
                 outer = f"({self.type(kind)})" if isinstance(kind, Pointer) else ""
                 return f"{outer}*({read}){self.text(address, _UNARY)}", _UNARY
+            case Primitive("head" | "signs"):
+                return self._expr(spelled(expr))
             case Primitive():
                 return self._primitive(expr)
         raise AssertionError(f"cannot print {expr}")
@@ -204,9 +207,13 @@ class Speller:
         match expr.op:
             case "splat":
                 assert isinstance(kind, Vector)
-                return f"({self.type(kind)}){{{', '.join([parts] * kind.lanes)}}}", _UNARY
+                # Taking away +0 changes no number, not even -0, and compilers know it.
+                return f"{self.text(self._element(expr), _SUM)} - ({self.type(kind)}){{0}}", _SUM
             case "lanes":
                 return f"({self.type(kind)}){{{parts}}}", _UNARY
+            case "widen":
+                assert isinstance(kind, Vector)
+                return f"({self.type(kind)}){{{', '.join(f'{parts}[{n}]' for n in range(kind.lanes))}}}", _UNARY
             case "lane":
                 return f"{self.text(operands[0], _PRIMARY)}[{expr.lanes[0]}]", _PRIMARY
             case "shuffle":

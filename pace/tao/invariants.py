@@ -82,7 +82,7 @@ def _hoist(loop: For, run: Run) -> Code:
         is_work = isinstance(expr, Binary | Unary | Call | Select | Cast | Primitive) and not _is_plain(expr)
         if is_work and varying.isdisjoint(symbols(expr)) and all(map(is_fixed, walk(expr))):
             return hoisted.setdefault(expr, Var(Symbol("fixed", expr.type)))
-        if isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||")):
+        if isinstance(expr, Select) or (isinstance(expr, Binary | Primitive) and expr.op in ("&&", "||", "masked")):
             return expr
         return map_children(expr, visit)
 

@@ -8,18 +8,30 @@ for i (unroll 2):             for i, step 2:
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from pace.ir.expr import Assign, Index, Var, assignments, map_actions, substitute
-from pace.ir.loops import Branch, Code, For, Node, Run, actions, join_runs, map_blocks, map_runs, nodes
-from pace.ir.poly import Atom, Cond, Poly, condition_symbols, floor, maximum, poly
+from pace.ir.expr import Action, Assign, Index, Var, assignments, map_actions, reads, substitute, symbols, writes
+from pace.ir.loops import Branch, Code, For, Lanes, Node, Run, actions, join_runs, map_blocks, map_runs, nodes
+from pace.ir.poly import Atom, Cond, Poly, condition_symbols, floor, maximum, minimum, poly
 from pace.ir.types import INDEX, Symbol
+from pace.tao.memory import stride_along, surely_evaluated
+from pace.tao.reductions import reduction_of
+from pace.tao.scalars import runs_at_all
+from pace.tao.unit import VectorUnit
 
 #: A loop with a constant trip count up to this is written out, while the copies stay within `_UNROLLED_ACTIONS`.
 _UNROLLED_TRIPS = 7
 _UNROLLED_ACTIONS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class _Rung:
+    copies: int
+    lanes: int
+    #: Set if its last vector may have spare lanes.
+    count: Symbol | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,40 +41,114 @@ class _Copy:
     values: dict[Atom, Poly]
     names: dict[Symbol, Symbol]
 
-    def of(self, code: Code, across: tuple[Symbol, int] | None) -> Code:
+    def of(self, code: Code, across: Lanes | None) -> Code:
         values = dict(self.values)
-        values.update((old, poly(new)) for old, new in self.names.items())
+        values.update((old, poly(new)) for old, new in self.names.items() if old.type == INDEX)
         return map_runs(
             code, lambda run: Run(map_actions(run.actions, lambda e: substitute(e, values, self.names)), across)
         )
 
 
-def jam(code: Code, *, edges: bool = True) -> Code:
+def jam(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
     """Without `edges`, only full register tiles are made: enough to cost them."""
-    return _jam(code, [_Copy({}, {})], None, edges)
+    return _Jammer(unit, edges).block(code, [_Copy({}, {})], None)
 
 
-def _jam(code: Code, copies: list[_Copy], across: tuple[Symbol, int] | None, edges: bool) -> Code:
-    result: list[Node] = []
-    for loop_free, group in groupby(join_runs(code), lambda node: _is_loop_free([node])):
-        if loop_free:
-            # Each copy does all that stands between two loops before the next copy starts on it.
-            stretch = tuple(group)
-            result += [node for copy in copies for node in copy.of(stretch, across)]
-        else:
-            result += [part for node in group for part in _jam_node(node, copies, across, edges)]
-    return tuple(result)
+def ends_in_one_vector(body: Sequence[Action], counter: Symbol, lanes: int, unit: VectorUnit, *, outer: bool) -> bool:
+    """Whether the iterations that fill no vector run as one with spare lanes, rather than one after another."""
+    loads, sure = reads(body), set(surely_evaluated(body))
+    for element in loads + writes(body):
+        if counter not in symbols(element):
+            continue
+        if element not in sure and element in loads:
+            return False
+        if stride_along(element, counter) != poly(1):
+            if not outer:
+                return False
+        elif not unit.masks(element.type.bits, lanes):
+            return False
+    return outer or lanes >= 8 or unit.name == "avx512"
 
 
-def _jam_node(node: Node, copies: list[_Copy], across: tuple[Symbol, int] | None, edges: bool) -> list[Node]:
-    if isinstance(node, For) and _has_lanes(node):
-        return _ladder(node, copies, across, edges)
-    if isinstance(node, For) and (trips := _few_trips(node, len(copies))):
-        values = [node.lower + trip * node.step for trip in range(trips)]
-        fixed = ([_Copy({**copy.values, node.counter: value}, copy.names) for copy in copies] for value in values)
-        return [part for some in fixed for part in _jam(node.body, some, across, edges)]
-    plain = replace(node, unroll=1, lanes=1) if isinstance(node, For) else node
-    return [map_blocks(plain, lambda block: _jam(block, copies, across, edges))]
+class _Jammer:
+    def __init__(self, unit: VectorUnit, edges: bool) -> None:
+        self.unit, self.edges = unit, edges
+
+    def block(self, code: Code, copies: list[_Copy], across: Lanes | None) -> Code:
+        result: list[Node] = []
+        for loop_free, group in groupby(join_runs(code), lambda node: _is_loop_free([node])):
+            if loop_free:
+                # Each copy does all that stands between two loops before the next copy starts on it.
+                stretch = tuple(group)
+                result += [node for copy in copies for node in copy.of(stretch, across)]
+            else:
+                result += [part for node in group for part in self.node(node, copies, across)]
+        return tuple(result)
+
+    def node(self, node: Node, copies: list[_Copy], across: Lanes | None) -> list[Node]:
+        if isinstance(node, For) and _has_lanes(node):
+            return self.ladder(node, copies, across)
+        if isinstance(node, For) and (trips := _few_trips(node, len(copies))):
+            values = [node.lower + trip * node.step for trip in range(trips)]
+            fixed = ([_Copy({**copy.values, node.counter: value}, copy.names) for copy in copies] for value in values)
+            return [part for some in fixed for part in self.block(node.body, some, across)]
+        plain = replace(node, unroll=1, lanes=1) if isinstance(node, For) else node
+        return [map_blocks(plain, lambda block: self.block(block, copies, across))]
+
+    def rungs(self, loop: For, *, reduces: bool) -> list[_Rung]:
+        """The loops of the ladder, widest first."""
+        lanes, outer = loop.lanes, not _is_loop_free(loop.body)
+        rungs = [_Rung(loop.unroll, lanes)]
+        if loop.unroll >= 8 and outer:
+            rungs.append(_Rung(loop.unroll // 3, lanes))
+        body = actions(loop.body)
+        if lanes > 1 and not reduces and ends_in_one_vector(body, loop.counter, lanes, self.unit, outer=outer):
+            whole = [_Rung(1, lanes)] * (self.unit.name != "avx512" and loop.unroll > 2)
+            return [*rungs, *whole, _Rung(1, lanes, Symbol("lanes"))]
+        narrower = [_Rung(1, max(4, lanes // 4))] * (lanes >= 8)
+        return list(dict.fromkeys([*rungs, _Rung(1, lanes), *narrower, _Rung(1, 1)]))
+
+    def ladder(self, loop: For, copies: list[_Copy], across: Lanes | None) -> list[Node]:
+        reduction = reduction_of(loop) if loop.lanes > 1 else None
+        span = loop.upper - loop.lower
+        left = span.constant // loop.step + 1 if span.is_constant else None
+        ladder: list[tuple[Code, For, Code]] = []
+        for rung in self.rungs(loop, reduces=reduction is not None):
+            width = rung.copies * rung.lanes
+            if left is not None and left < (1 if rung.count else width):
+                continue
+            lanes = Lanes(loop.counter, rung.lanes, rung.count) if rung.lanes > 1 else across
+            folds = reduction if rung.lanes > 1 else None
+            body = folds.body if folds else loop.body
+            spread = _spread(loop, body, rung, copies)
+            body = self.block(body, spread, lanes)
+            last = loop.upper - (width - 1) * loop.step
+            if rung.count:
+                count = Index(minimum(loop.upper - loop.counter + 1, rung.lanes), INDEX)
+                last, body = loop.upper, (Run((Assign(Var(rung.count), count),)), *body)
+            before = self.block((folds.start,), spread, lanes) if folds else ()
+            after = self.block((folds.fold,), spread, None) if folds else ()
+            ladder.append(
+                (before, replace(loop, upper=last, body=body, step=width * loop.step, unroll=1, lanes=1), after)
+            )
+            left = left and left % width
+            if not self.edges:
+                break
+        return _chain(ladder, loop)
+
+
+def _spread(loop: For, body: Code, rung: _Rung, copies: list[_Copy]) -> list[_Copy]:
+    own = dict.fromkeys(a.target.symbol for a in assignments(actions(body)) if isinstance(a.target, Var))
+    if rung.lanes == 1 and _is_loop_free(body):
+        own = {}  # Plain unrolling: the copies run one after the other, and may hand variables on.
+    return [
+        _Copy(
+            {**copy.values, loop.counter: poly(loop.counter) + number * rung.lanes * loop.step},
+            {**copy.names, **{symbol: Symbol(symbol.name, symbol.type) for symbol in own}},
+        )
+        for copy in copies
+        for number in range(rung.copies)
+    ]
 
 
 def _is_loop_free(code: Iterable[Node]) -> bool:
@@ -106,50 +192,16 @@ def _few_trips(loop: For, copies: int) -> int:
     return trips if 0 < trips <= _UNROLLED_TRIPS and trips * copies * _weight(loop.body) <= _UNROLLED_ACTIONS else 0
 
 
-def _rungs(loop: For) -> list[tuple[int, int]]:
-    """Copies and lanes of each loop of the ladder, widest first."""
-    rungs = [(loop.unroll, loop.lanes), (1, loop.lanes)]
-    if loop.lanes >= 8:
-        rungs.append((1, max(4, loop.lanes // 4)))
-    return list(dict.fromkeys([*rungs, (1, 1)]))
-
-
-def _ladder(loop: For, copies: list[_Copy], across: tuple[Symbol, int] | None, edges: bool) -> list[Node]:
-    own = [a.target.symbol for a in assignments(actions(loop.body)) if isinstance(a.target, Var)]
-    if loop.lanes == 1 and _is_loop_free(loop.body):
-        own = []  # Plain unrolling: the copies run one after the other, and may hand variables on.
-    span = loop.upper - loop.lower
-    left = span.constant // loop.step + 1 if span.is_constant else None
-    ladder: list[For] = []
-    for count, lanes in _rungs(loop):
-        width = count * lanes
-        if left is not None and left < width:
-            continue
-        spread = [
-            _Copy(
-                {**copy.values, loop.counter: poly(loop.counter) + number * lanes * loop.step},
-                {**copy.names, **{symbol: Symbol(symbol.name, symbol.type) for symbol in dict.fromkeys(own)}},
-            )
-            for copy in copies
-            for number in range(count)
-        ]
-        body = _jam(loop.body, spread, (loop.counter, lanes) if lanes > 1 else across, edges)
-        last = loop.upper - (width - 1) * loop.step
-        ladder.append(replace(loop, upper=last, body=body, step=width * loop.step, unroll=1, lanes=1))
-        left = left and left % width
-        if not edges:
-            break
-    return _chain(ladder, loop)
-
-
-def _chain(rungs: list[For], loop: For) -> list[Node]:
-    """Makes each rung start where the one before it stopped."""
-    if len(rungs) < 2:
-        return list(rungs)
-    shared, start = [], loop.lower
-    if loop.parallel:
-        # Threads leave no counter behind, so the place where they stopped is computed.
-        shared = [rungs.pop(0)]
-        start += floor(maximum(loop.upper - loop.lower + loop.step, 0), shared[0].step) * shared[0].step
-    begin = Run((Assign(Var(loop.counter), Index(start, INDEX)),))
-    return [*shared, begin, *(replace(rung, resumes=True, parallel="") for rung in rungs)]
+def _chain(ladder: list[tuple[Code, For, Code]], loop: For) -> list[Node]:
+    """Makes each rung start where the one before it stopped. What stands around a rung runs only if it does."""
+    result: list[Node] = []
+    for number, (before, rung, after) in enumerate(ladder):
+        if len(ladder) > 1 and number == bool(loop.parallel):
+            # Threads leave no counter behind, so the place where they stopped is computed.
+            width = ladder[0][1].step
+            done = floor(maximum(loop.upper - loop.lower + loop.step, 0), width) * width * number
+            result.append(Run((Assign(Var(loop.counter), Index(loop.lower + done, INDEX)),)))
+        if len(ladder) > 1 and number >= bool(loop.parallel):
+            rung = replace(rung, resumes=True, parallel="")
+        result.append(Branch(runs_at_all(rung), (*before, rung, *after)) if before else rung)
+    return result

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from pace.ir.loops import Code, join_runs, map_blocks
 from pace.tao.addresses import lower_addresses
+from pace.tao.forwarding import forward
 from pace.tao.invariants import hoist, unswitch
 from pace.tao.jam import jam
 from pace.tao.masks import flatten
-from pace.tao.scalars import forward, promote
-from pace.tao.transposes import transpose_gathers
+from pace.tao.scalars import promote
+from pace.tao.slices import expand_slices
 from pace.tao.unit import VectorUnit
-from pace.tao.vectors import vectorize
+from pace.tao.widen import vectorize
 
 
 def optimize(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
     """All of the lowering that decides which operations run. Raises `Unvectorizable`."""
-    code = jam(unswitch(code), edges=edges)
+    code = jam(unswitch(code), unit, edges=edges)
     code = _joined(vectorize(code))
-    code = transpose_gathers(code)
-    code = hoist(promote(code))
-    return flatten(forward(code), unit)
+    code = forward(hoist(promote(code)))
+    return expand_slices(flatten(code, unit), unit)
 
 
 def lower(code: Code, unit: VectorUnit) -> Code:

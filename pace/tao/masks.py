@@ -10,9 +10,7 @@ from pace.ir.expr import (
     Assign,
     Binary,
     Call,
-    Cast,
     Const,
-    Element,
     Expr,
     Primitive,
     Slice,
@@ -24,22 +22,18 @@ from pace.ir.expr import (
 )
 from pace.ir.loops import Code, Run, actions, map_runs
 from pace.ir.types import DOUBLE, INT, Int, Symbol, Vector
+from pace.tao.printer import outliving
 from pace.tao.unit import VectorUnit
-from pace.tao.vectors import SIGNED, blend, convert, lane, mask_type, vector_type
+from pace.tao.vectors import SIGNED, blend, convert, lane, mask_type, part, vector_type
 
 
 def flatten(code: Code, unit: VectorUnit) -> Code:
     once: dict[Expr, bool] = {}
     for assignment in assignments(actions(code)):
         once[assignment.target] = assignment.target not in once
+    # A value that outlives its branch must stay in the lanes that a later pass skips.
+    once.update((Var(symbol), False) for symbol in outliving(code))
     return map_runs(code, lambda run: Run(_Flattener(unit, once).block(run.actions, None)))
-
-
-def _part(vector: Expr, first: int, lanes: int) -> Expr:
-    kind = vector_type(vector)
-    if lanes == kind.lanes:
-        return vector
-    return Primitive("shuffle", (vector, vector), Vector(kind.element, lanes), tuple(range(first, first + lanes)))
 
 
 class _Flattener:
@@ -62,7 +56,9 @@ class _Flattener:
             elif mask is None or (isinstance(action.target, Var) and self.once[action.target]):
                 self.output.append(Assign(action.target, self.spell(action.value)))
             elif isinstance(action.target, Slice) and not action.target.first.array.owned:
-                self.store_where(mask, action.target, self.named(self.spell(action.value)))
+                kind = action.target.type
+                where = self.named(self.spell(convert(mask, mask_type(kind).element)))
+                self.output.append(Assign(action.target, Primitive("where", (where, self.spell(action.value)), kind)))
             elif isinstance(action.target, Slice | Var):
                 self.output.append(Assign(action.target, self.spell(blend(mask, action.value, action.target))))
             else:
@@ -85,10 +81,10 @@ class _Flattener:
                     (*otherwise[:-1], Assign(values[1], b.value)),
                 )
                 last = Assign(a.target, blend(test, *values))
-        for part, condition in ((then, test), (otherwise, Unary("~", test, test.type))):
-            if part:
+        for side, condition in ((then, test), (otherwise, Unary("~", test, test.type))):
+            if side:
                 both = condition if mask is None else self.conjoin(mask, condition)
-                self.extend(part, self.named(both))
+                self.extend(side, self.named(both))
         self.extend([last] if last else [], mask)
 
     def conjoin(self, outer: Expr, inner: Expr) -> Expr:
@@ -100,23 +96,6 @@ class _Flattener:
         variable = Var(Symbol("v", value.type))
         self.output.append(Assign(variable, value))
         return variable
-
-    def store_where(self, mask: Expr, target: Slice, value: Expr) -> None:
-        """Stores the lanes that the mask selects, and touches no other."""
-        kind = target.type
-        mask = self.named(self.spell(convert(mask, mask_type(kind).element)))
-        wide = (
-            self.unit.name in ("avx2", "avx512") and kind.element.bits >= 32 and kind.element.bits * kind.lanes >= 256
-        )
-        lanes = 256 // kind.element.bits if wide else 1
-        for first in range(0, kind.lanes, lanes):
-            *rows, column = target.first.subscripts
-            element = Element(target.first.array, (*rows, column + first))
-            if wide:
-                part = Primitive("where", (_part(mask, first, lanes), _part(value, first, lanes)), kind)
-                self.output.append(Assign(Slice(element, Vector(kind.element, lanes)), part))
-            else:
-                self.output.append(When(lane(mask, first), (Assign(element, lane(value, first)),)))
 
     def spell(self, expr: Expr) -> Expr:
         if not isinstance(expr.type, Vector) and not (isinstance(expr, Primitive) and expr.op == "lane"):
@@ -140,8 +119,7 @@ class _Flattener:
         if isinstance(source, Int) and source.bits < 32 and not isinstance(kind.element, Int):
             return self.convert_for_gcc(self.convert_for_gcc(operand, Vector(INT, kind.lanes)), kind)
         if kind.element.bits > source.bits:
-            whole = self.named(operand)
-            return Primitive("lanes", tuple(Cast(lane(whole, n), kind.element) for n in range(kind.lanes)), kind)
+            return Primitive("widen", (self.named(operand),), kind)
         if isinstance(kind.element, Int) and kind.element.bits < 32 and not isinstance(source, Int):
             return self.convert_for_gcc(convert(operand, INT), kind)
         if source.bits > 2 * kind.element.bits:
@@ -157,15 +135,15 @@ class _Flattener:
         # The instruction gives the library's results. Only a negative argument needs the library, for errno.
         half = Vector(kind.element, lanes)
         suffix = "pd256" if kind.element == DOUBLE else "ps256"
-        parts = [self.named(_part(arguments[0], first, lanes)) for first in range(0, kind.lanes, lanes)]
-        roots: list[Expr] = [Call(f"ia32_sqrt{suffix}", (part,), half) for part in parts]
+        parts = [self.named(part(arguments[0], first, lanes)) for first in range(0, kind.lanes, lanes)]
+        roots: list[Expr] = [Call(f"ia32_sqrt{suffix}", (piece,), half) for piece in parts]
         result = Var(Symbol("root", kind))
         joined = roots[0] if len(roots) == 1 else Primitive("shuffle", tuple(roots), kind, tuple(range(kind.lanes)))
         self.output.append(Assign(result, joined))
         if self.unit.target.math_errno:
             signs: Expr = Call(f"ia32_movmsk{suffix}", (parts[0],), INT)
-            for part in parts[1:]:
-                signs = Binary("|", signs, Call(f"ia32_movmsk{suffix}", (part,), INT), INT)
+            for piece in parts[1:]:
+                signs = Binary("|", signs, Call(f"ia32_movmsk{suffix}", (piece,), INT), INT)
             self.output.append(When(signs, (Assign(result, by_lanes),)))
         return result
 

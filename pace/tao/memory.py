@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import repeat
 
 from pace.ir.expr import Action, Array, Assign, Element, Expr, Slice, Var, assignments, certain, evaluated
-from pace.ir.poly import Poly, poly
+from pace.ir.poly import Poly, minimum, poly
 from pace.ir.types import Symbol
 
 Reference = Element | Slice
+_ZERO, _ONE = poly(0), poly(1)
 
 
 def element_of(reference: Reference) -> Element:
     return reference.first if isinstance(reference, Slice) else reference
 
 
+@lru_cache(maxsize=4096)
 def offset(element: Element) -> Poly:
     """The distance in elements from the array's base, or from the row that its pointer tables give."""
     total = poly(0)
@@ -35,23 +39,69 @@ def stride_along(element: Element, counter: Symbol) -> Poly | None:
     return offset(element).slope(counter)
 
 
+def pitch(vector: Slice) -> Poly | None:
+    """How many elements apart the lanes are; None if they lie behind different row pointers."""
+    return _pitch(vector.first.array, vector.steps)
+
+
+@lru_cache(maxsize=256)
+def _pitch(array: Array, steps: tuple[int, ...]) -> Poly | None:
+    total = poly(0)
+    for step, stride in zip(steps, array.strides, strict=True):
+        if step and stride is None:
+            return None
+        total = total + stride * step if step and stride else total
+    return total
+
+
+def is_contiguous(reference: Reference) -> bool:
+    return isinstance(reference, Slice) and pitch(reference) == _ONE
+
+
+def steps_along(element: Element, counter: Symbol) -> tuple[int, ...] | None:
+    """What each iteration adds to the subscripts; None unless those are numbers."""
+    slopes = [s.slope(counter) if counter in s.symbols() else _ZERO for s in element.subscripts]
+    steps = tuple(slope.constant for slope in slopes if slope is not None and slope.is_constant)
+    return steps if len(steps) == len(slopes) else None
+
+
+def lane_place(number: int, count: Symbol | None) -> Poly | int:
+    """How many iterations after the first one a lane stands for."""
+    return minimum(number, poly(count) - 1) if count and number else number
+
+
+def lane_element(vector: Slice, number: int) -> Element:
+    """Also for lanes before the first and beyond the last, where the slice would go on."""
+    place = lane_place(number, vector.count)
+    pairs = zip(vector.first.subscripts, vector.steps, strict=True)
+    return Element(vector.first.array, tuple(value + place * step if step else value for value, step in pairs))
+
+
 def may_overlap(read: Reference, written: Reference, stable: frozenset[Array], varying: frozenset[Symbol]) -> bool:
     """Whether `read` may see the store to `written`, at any two values of the symbols in `varying`."""
-    one, other = element_of(read), element_of(written)
+    one, my_steps, my_last = _spread(read)
+    other, their_steps, their_last = _spread(written)
     if one.array is not other.array:
         return one.array.base is other.array.base and one.array not in stable
-    for dimension, (mine, theirs) in enumerate(zip(one.subscripts, other.subscripts, strict=True)):
-        gap = mine.constant - theirs.constant
-        if gap and mine.varying == theirs.varying and varying.isdisjoint(mine.symbols()):
-            last = dimension == len(one.subscripts) - 1
-            ahead, behind = (_width(written), _width(read)) if last else (1, 1)
-            if gap >= ahead or -gap >= behind:
+    shifts = set()
+    for mine, theirs, my_step, their_step in zip(one.subscripts, other.subscripts, my_steps, their_steps, strict=False):
+        if mine.varying != theirs.varying or not varying.isdisjoint(mine.symbols()):
+            continue
+        gap, my_reach, their_reach = mine.constant - theirs.constant, my_step * my_last, their_step * their_last
+        if gap + min(my_reach, 0) > max(their_reach, 0) or gap + max(my_reach, 0) < min(their_reach, 0):
+            return False
+        # On parallel lines, every subscript must find the two the same number of lanes apart.
+        if (step := my_step or their_step) and (my_step == their_step or not my_last or not their_last):
+            shifts.add(gap // step)
+            if gap % step or len(shifts) > 1:
                 return False
     return True
 
 
-def _width(reference: Reference) -> int:
-    return reference.type.lanes if isinstance(reference, Slice) else 1
+def _spread(reference: Reference) -> tuple[Element, Iterable[int], int]:
+    if isinstance(reference, Slice):
+        return reference.first, reference.steps, reference.type.lanes - 1
+    return reference, repeat(0), 0
 
 
 def loaded(actions: Iterable[Action]) -> list[Reference]:

@@ -1,11 +1,10 @@
-"""Integer arithmetic on 8-bit data in 16-bit lanes, where the ranges prove that the values are the same.
+"""Integer arithmetic on 8-bit data in narrow lanes, where the ranges prove that the values are the same.
 
-C promotes everything to int, which would fill a vector with half as many pixels.
+C promotes everything to int, which would fill a vector with a quarter as many pixels. Scalar code promotes the
+narrow values again, and so computes the same.
 """
 
 from __future__ import annotations
-
-from collections.abc import Iterable
 
 from pace.ir.expr import (
     COMPARISONS,
@@ -18,68 +17,116 @@ from pace.ir.expr import (
     Select,
     Unary,
     Var,
-    children,
+    When,
+    assignments,
     map_actions,
     map_children,
 )
-from pace.ir.types import INT, Int
+from pace.ir.types import BYTE, INT, Int, Symbol
+from pace.tao.vectors import is_test
 
-_SHORT = Int("short", 16, True)
-_UNSIGNED_SHORT = Int("unsigned short", 16, False)
+_KINDS = (BYTE, Int("signed char", 8, True), Int("short", 16, True), Int("unsigned short", 16, False))
 _Range = tuple[int, int]
 
 
-def narrow(actions: Iterable[Action]) -> tuple[Action, ...]:
-    """The result is only for vectorizing: scalar C would promote the narrow values again."""
-    actions = tuple(actions)
-    return map_actions(actions, _narrow) if any(map(_may_gain, actions)) else actions
+def narrow(body: tuple[Action, ...]) -> tuple[Action, ...]:
+    """For one statement of a nest: no variable that it assigns is read anywhere else."""
+    return _Narrower(body).actions()
 
 
-def _may_gain(action: Action) -> bool:
-    return not isinstance(action, Assign) or isinstance(action.target, Var) or isinstance(action.target.type, Int)
+class _Narrower:
+    def __init__(self, body: tuple[Action, ...]) -> None:
+        self.body = body
+        self.branched = {a.target for action in body if isinstance(action, When) for a in assignments([action])}
+        #: For an int variable, the narrow one that holds its value now, and that value's range.
+        self.held: dict[Expr, tuple[Var, _Range]] = {}
 
+    def actions(self) -> tuple[Action, ...]:
+        output: list[Action] = []
+        for action in self.body:
+            if isinstance(action, When) or not isinstance(action.target, Var) or action.target in self.branched:
+                output += map_actions([action], self.expression)
+            elif (kind := self.kind(action.value)) and (values := self.range(action.value, kind)):
+                output.append(
+                    Assign(home := Var(Symbol(action.target.symbol.name, kind)), self.retyped(action.value, kind))
+                )
+                self.held[action.target] = (home, values)
+            else:
+                output.append(Assign(action.target, self.expression(action.value)))
+                self.held.pop(action.target, None)
+        return tuple(output)
 
-def _narrow(expr: Expr) -> Expr:
-    if isinstance(expr, Cast) and isinstance(expr.type, Int) and expr.operand.type == INT and children(expr.operand):
-        for kind in (_SHORT, _UNSIGNED_SHORT):
-            if _range(expr.operand, kind):
-                return Cast(_retype(expr.operand, kind), expr.type)
-    if isinstance(expr, Binary) and expr.op in COMPARISONS and expr.left.type == INT and _range(expr, _SHORT):
-        return _retype(expr, _SHORT)
-    if isinstance(expr, Binary | Select) and expr.type == INT and not _is_comparison(expr) and _range(expr, _SHORT):
-        return Cast(_retype(expr, _SHORT), INT)
-    return map_children(expr, _narrow)
+    def kind(self, *values: Expr) -> Int | None:
+        if all(isinstance(value, Const) for value in values):
+            return None
+        return next((kind for kind in _KINDS if all(self.range(value, kind) for value in values)), None)
 
+    def expression(self, expr: Expr) -> Expr:
+        if isinstance(expr, Cast) and isinstance(expr.type, Int) and (kind := self.kind(expr.operand)):
+            return _cast(self.retyped(expr.operand, kind), expr.type)
+        if isinstance(expr, Binary) and expr.op in COMPARISONS and (kind := self.kind(expr.left, expr.right)):
+            return Binary(expr.op, self.retyped(expr.left, kind), self.retyped(expr.right, kind), INT)
+        if isinstance(expr, Binary | Unary) and expr.op in ("&&", "||", "!"):
+            return map_children(expr, self.truth)
+        if not is_test(expr) and (kind := self.kind(expr)):
+            return Cast(self.retyped(expr, kind), INT)
+        return map_children(expr, self.expression)
 
-def _is_comparison(expr: Expr) -> bool:
-    return isinstance(expr, Binary) and expr.op in COMPARISONS
+    def truth(self, expr: Expr) -> Expr:
+        return self.retyped(expr, kind) if not is_test(expr) and (kind := self.kind(expr)) else self.expression(expr)
 
-
-def _range(expr: Expr, kind: Int) -> _Range | None:
-    """The values of an int expression, if it and all its parts fit `kind`."""
-    found: _Range | None = None
-    match expr:
-        case Const(int(value), Int()):
-            found = (value, value)
-        case Cast(operand, Int()) if isinstance(operand.type, Int) and operand.type.bits < 32 and expr.type == INT:
-            found = (operand.type.lowest, operand.type.highest)
-        case Unary("-", operand) if expr.type == INT and (inner := _range(operand, kind)):
-            found = (-inner[1], -inner[0])
-        case Select(condition, then, otherwise) if expr.type == INT and _is_comparison(condition):
-            if _range(condition, kind) and (a := _range(then, kind)) and (b := _range(otherwise, kind)):
+    def range(self, expr: Expr, kind: Int) -> _Range | None:
+        """The values of an int expression, if it and all its parts fit `kind`."""
+        if expr.type != INT:
+            return None
+        found: _Range | None = (0, 1) if is_test(expr) else None
+        match expr:
+            case Const(int(value)):
+                found = (value, value)
+            case Var() if expr in self.held:
+                found = self.held[expr][1]
+            case Cast(operand) if isinstance(operand.type, Int) and operand.type.bits < 32:
+                found = (operand.type.lowest, operand.type.highest)
+            case Unary("-", operand) if inner := self.range(operand, kind):
+                found = (-inner[1], -inner[0])
+            case Select(_, then, otherwise) if (a := self.range(then, kind)) and (b := self.range(otherwise, kind)):
                 found = (min(a[0], b[0]), max(a[1], b[1]))
-        case Binary(op, left, right) if left.type == INT and (a := _range(left, kind)) and (b := _range(right, kind)):
-            found = _combine(op, a, b)
-    return found if found and kind.lowest <= found[0] and found[1] <= kind.highest else None
+            case Binary(op, left, right) if not found and (a := self.range(left, kind)):
+                found = (b := self.range(right, kind)) and _combine(op, a, b, kind.bits)
+        return found if found and kind.lowest <= found[0] and found[1] <= kind.highest else None
+
+    def retyped(self, expr: Expr, kind: Int) -> Expr:
+        if is_test(expr):
+            return Cast(self.expression(expr), kind)
+        match expr:
+            case Const(value):
+                return Const(value, kind)
+            case Var():
+                return _cast(self.held[expr][0], kind)
+            case Cast(operand):
+                return _cast(self.expression(operand), kind)
+            case Unary(op, operand):
+                return Unary(op, self.retyped(operand, kind), kind)
+            case Select(condition, then, otherwise):
+                return Select(self.truth(condition), self.retyped(then, kind), self.retyped(otherwise, kind), kind)
+            case Binary(op, left, right):
+                return Binary(op, self.retyped(left, kind), self.retyped(right, kind), kind)
+        raise AssertionError(expr)
 
 
-def _combine(op: str, a: _Range, b: _Range) -> _Range | None:
-    if op in COMPARISONS:
-        return (0, 1)
+def _cast(expr: Expr, kind: Int) -> Expr:
+    return expr if expr.type == kind else Cast(expr, kind)
+
+
+def _combine(op: str, a: _Range, b: _Range, bits: int) -> _Range | None:
     if op == "+":
         return (a[0] + b[0], a[1] + b[1])
     if op == "-":
         return (a[0] - b[1], a[1] - b[0])
+    if op in ("&", "|", "^") and min(a[0], b[0]) >= 0:
+        return (0, (1 << max(a[1], b[1]).bit_length()) - 1)
+    if bits < 16:
+        return None  # Vector units neither multiply nor shift bytes.
     if op == "*":
         corners = [x * y for x in a for y in b]
         return (min(corners), max(corners))
@@ -89,21 +136,4 @@ def _combine(op: str, a: _Range, b: _Range) -> _Range | None:
         return (a[0] >> b[0], a[1] >> b[0])
     if op == "<<" and b[0] == b[1] and 0 <= b[0] < 16 and a[0] >= 0:
         return (a[0] << b[0], a[1] << b[0])
-    if op in ("&", "|", "^") and min(a[0], b[0]) >= 0:
-        return (0, (1 << max(a[1], b[1]).bit_length()) - 1)
     return None
-
-
-def _retype(expr: Expr, kind: Int) -> Expr:
-    match expr:
-        case Const(value):
-            return Const(value, kind)
-        case Cast(operand):
-            return Cast(_narrow(operand), kind)
-        case Unary(op, operand):
-            return Unary(op, _retype(operand, kind), kind)
-        case Select(condition, then, otherwise):
-            return Select(_retype(condition, kind), _retype(then, kind), _retype(otherwise, kind), kind)
-        case Binary(op, left, right):
-            return Binary(op, _retype(left, kind), _retype(right, kind), kind)
-    raise AssertionError(expr)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from pace.ir.expr import Action, Assign, Binary, Call, Cast, Expr, Index, Load, Primitive, Var, When, assignments, walk
+from pace.ir.expr import Action, Assign, Binary, Call, Expr, Index, Load, Primitive, Var, When, assignments, walk
 from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions
 from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
-from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
+from pace.ir.types import INDEX, Pointer, Symbol, Type, Vector
 from pace.tao.expressions import Speller
 from pace.tao.memory import assigned
 from pace.tao.unit import VectorUnit
-from pace.tao.vectors import mask_type
+from pace.tao.x86 import masked_store
 
 _INDENT = "    "
 
@@ -36,7 +36,7 @@ def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[
             attributes.append(f'__target__("{",".join(unit.extra_features)}")')
         if target.compiler == "gcc":
             # A wider instruction set may bring fused multiply-add with it, which would change the bits.
-            options = ['"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
+            options = ['"O2"', '"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
             attributes.append(f"__optimize__({', '.join(options)})")
         else:
             attributes.append(f"__min_vector_width__({8 * unit.bytes})")
@@ -79,6 +79,11 @@ def _used(value: Expr | Poly | Cond) -> Iterator[Symbol]:
             yield from (
                 [node.symbol] if isinstance(node, Var) else node.value.symbols() if isinstance(node, Index) else ()
             )
+
+
+def outliving(code: Code) -> set[Symbol]:
+    """The variables that are read outside the block of their first assignment, or ahead of it."""
+    return _read_out_of_scope(code, set()) & assigned(actions(code))
 
 
 def free_symbols(code: Code) -> list[Symbol]:
@@ -151,17 +156,11 @@ class StatementPrinter:
             visible.add(target.symbol)
             return f"{self.speller.declaration(target.symbol)} = {self.text(value)};"
         if isinstance(value, Primitive) and value.op == "where":
-            return self.masked_store(target, *value.operands)
+            assert isinstance(target, Load)
+            return f"{self.text(masked_store(target, *value.operands))};"
         if isinstance(value, Binary) and value.op in "+-*/" and value.left == target:
             return f"{self.text(target)} {value.op}= {self.text(value.right)};"
         return f"{self.text(target)} = {self.text(value)};"
-
-    def masked_store(self, target: Expr, mask: Expr, value: Expr) -> str:
-        assert isinstance(target, Load) and isinstance(target.type, Vector)
-        bits = mask_type(target.type)
-        arguments = (Cast(target.address, Pointer(VOID)), mask, Cast(value, bits))
-        name = "ia32_maskstored256" if bits.element.bits == 32 else "ia32_maskstoreq256"
-        return f"{self.text(Call(name, arguments, VOID))};"
 
     def loop(self, loop: For, visible: set[Symbol]) -> list[str]:
         name = self.speller.name

@@ -26,20 +26,22 @@ from pace.ir.expr import (
     children,
     evaluated,
     substitute,
+    walk,
 )
 from pace.ir.loops import Branch, Code, For, Run
 from pace.ir.poly import Atom, Poly, poly
 from pace.ir.types import Float, Symbol, Type, Vector
 from pace.tao.lower import optimize
 from pace.tao.memory import Reference, element_of, loaded, offset, stored, table_subscripts
-from pace.tao.unit import VectorUnit
+from pace.tao.unit import VectorUnit, width_of
+from pace.tao.vectors import vector_type
 
 # What the machine description does not measure, for a current out-of-order core.
 _ISSUE_WIDTH = 5
 _WINDOW = 200
 _LOADS_PER_CYCLE = 2
-_SHUFFLES_PER_CYCLE = 1.5
-_SIMPLE_OPERATIONS_PER_CYCLE = 3
+_SHUFFLES_PER_CYCLE = (1.5, 1)
+_OPERATIONS_PER_CYCLE = (3.3, 2.1)
 _STORE_TO_LOAD_CYCLES = 8
 _CALL_CYCLES = 20
 _MISPREDICTION_CYCLES = 3
@@ -119,6 +121,10 @@ def _iteration_cycles(body: BodyCost, iterations: float) -> float:
     return max(body.throughput, waiting) + 0.1 * min(body.throughput, waiting)
 
 
+def _operand_lanes(expr: Primitive) -> int:
+    return vector_type(expr.operands[0]).lanes
+
+
 def _is_floating(kind: Type) -> bool:
     return isinstance(kind.element if isinstance(kind, Vector) else kind, Float)
 
@@ -132,6 +138,9 @@ class _Body:
         self.ready: dict[Expr, float] = {}
         self.seen: dict[Expr, float] = {}
         self.finish = 0.0
+        self.widest = width_of(unit.machine.vector_isa) if unit.machine.source == "measured" else 32
+        #: Vectors of 64 bytes have fewer units.
+        self.halved = False
 
     def cost(self, actions: tuple[Action, ...]) -> BodyCost:
         self.block(actions)
@@ -168,7 +177,7 @@ class _Body:
 
     def spilled_pointers(self, actions: tuple[Action, ...]) -> int:
         elements = [element_of(reference) for reference in loaded(actions) + stored(actions)]
-        streams = {(e.array.base, table_subscripts(e), (at := offset(e)) - at.constant) for e in elements}
+        streams = {(e.array.base, table_subscripts(e), offset(e).varying) for e in elements}
         return max(0, len(streams) + 2 - self.machine.live_integers) if self.loop else 0
 
     def throughput(self, counts: Mapping[str, float]) -> float:
@@ -179,8 +188,8 @@ class _Body:
             multiplier,
             count["add"] * machine.add.issue_cycles,
             count["divide"] * machine.divide.issue_cycles,
-            count["shuffle"] / _SHUFFLES_PER_CYCLE,
-            arithmetic / (_SIMPLE_OPERATIONS_PER_CYCLE + 0.5),
+            count["shuffle"] / _SHUFFLES_PER_CYCLE[self.halved],
+            arithmetic / _OPERATIONS_PER_CYCLE[self.halved],
             (count["load"] + count["store"]) / (_LOADS_PER_CYCLE + 0.25 * bool(count["store"])),
             count["store"],
             (sum(counts.values()) + 2 * bool(self.loop)) / _ISSUE_WIDTH,
@@ -190,8 +199,10 @@ class _Body:
         for action in actions:
             if isinstance(action, When):
                 self.value(action.condition)
-                self.counts["branch"] += not isinstance(action.condition, Call | Var)
-                if not isinstance(action.condition, Call):
+                # A test of a vector's signs leads to the library, which numbers seldom need.
+                is_rare = any(isinstance(node, Call) and "movmsk" in node.name for node in walk(action.condition))
+                self.counts["branch"] += not is_rare and not isinstance(action.condition, Var)
+                if not is_rare:
                     self.block(action.then + action.otherwise)
                 continue
             ready = self.value(action.value)
@@ -228,6 +239,7 @@ class _Body:
                         (other, *children(products[-1])),
                     )
             self.counts[kind] += count
+            self.halved |= isinstance(expr.type, Vector) and expr.type.lanes * expr.type.element.bits == 512
             self.seen[expr] = max(map(self.value, operands), default=0) + latency
         return self.seen[expr]
 
@@ -235,37 +247,43 @@ class _Body:
         """The kind of operation, how many instructions it takes, and its latency."""
         machine, kind = self.machine, expr.type
         lanes = kind.lanes if isinstance(kind, Vector) else 1
+        # The divider takes its time for each part of a vector, and the description gives that for the widest.
+        share = max(16, lanes * kind.element.bits // 8 if isinstance(kind, Vector) else 0) / self.widest
         match expr:
             case Binary("+" | "-") if _is_floating(kind):
                 return "add", 1, machine.add.latency_cycles
             case Binary("*") if _is_floating(kind):
                 return "multiply", 1, machine.multiply.latency_cycles
             case Binary("/") if _is_floating(kind):
-                return "divide", 1, machine.divide.latency_cycles
+                return "divide", share, machine.divide.latency_cycles * (0.5 + share / 2)
             case Binary("/" | "%", _, Const() | Primitive("splat", (Const(),))):
                 return "simple", 6, 8
             case Binary("/" | "%"):
-                return "divide", 2 * lanes, 2 * machine.divide.latency_cycles
+                return "divide", lanes / 2, machine.divide.latency_cycles
             case Binary("*"):
                 return "multiply", 4 if isinstance(kind, Vector) and kind.element.bits == 64 else 1, 3
             case Binary("&" | "|", Primitive("bits") | Binary("&")) | Unary("~") if lanes > 1:
                 return "simple", 0.3, 0.5
             case Call(name) if "sqrt" in name:
-                return "divide", 2, 1.5 * machine.divide.latency_cycles
+                return "divide", 1.2 * share, machine.divide.latency_cycles * (0.7 + share / 2)
             case Call(name) if name.startswith("ia32") or libm.family(name) in ("fabs", "copysign"):
                 return "simple", 1, 1
             case Call(name):
                 return "call", 1 if libm.errors(name) or "tan" in name else 0.25, _CALL_CYCLES
-            case Primitive("splat" | "bits") | Cast(Primitive("lane")):
+            case Primitive("splat" | "bits") | Primitive("head"):
                 return "simple", 0, 0
-            case Primitive("lanes", (Cast(Primitive("lane")), *_)):
-                return "shuffle", 1, 3
             case Primitive("lanes"):
                 return "shuffle", lanes - 1, 4
+            case Primitive("shuffle", (Var() as whole, _), _, (0, *_)) if lanes < vector_type(whole).lanes:
+                return "simple", 0, 0
             case Primitive("lane"):
                 return "shuffle", 0.25, 2
             case Primitive("where"):
-                return "store", 4, 0
+                return "store", 0.5 if self.unit.name == "avx512" else 4, 0
+            case Primitive("shuffle", (Slice() | Primitive("shuffle", (Slice(), _)), _)) if lanes > _operand_lanes(
+                expr
+            ):
+                return "simple", 1, 1  # Joining parts as they are loaded needs no shuffle unit.
             case Primitive():
                 return "shuffle", 1, 2
             case Select():

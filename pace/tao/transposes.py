@@ -1,104 +1,132 @@
-"""In-register transposes: vectors gathered down the columns of a block are loaded along its rows and shuffled.
+"""In-register transposes: vectors that run down the columns of a block are moved along its rows and shuffled.
 
 This serves loops that are vectorized across rows, with the loop along the row unrolled.
 """
 
 from __future__ import annotations
 
-from pace.ir.expr import (
-    Action,
-    Assign,
-    Element,
-    Expr,
-    Primitive,
-    Slice,
-    Var,
-    certain,
-    map_children,
-    symbols,
-)
-from pace.ir.loops import Code, Run, map_runs
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pace.ir.expr import Action, Assign, Element, Expr, Primitive, Slice, Var, reads, symbols, writes
 from pace.ir.poly import poly
 from pace.ir.types import Symbol, Vector
-from pace.tao.memory import assigned, may_overlap, stored
+from pace.tao.memory import assigned, lane_element, loaded, may_overlap, stored
+from pace.tao.vectors import part
 
-#: Shuffles within this many bits are cheap everywhere; longer distances are covered by the loads.
-_SEGMENT_BITS = 128
-
-
-def transpose_gathers(code: Code) -> Code:
-    return map_runs(code, lambda run: Run(_transpose(run.actions)))
+#: Shuffles within this many bits are cheap everywhere; longer distances are covered by the loads and stores.
+SEGMENT_BITS = 128
 
 
-def _shifted(element: Element, by: int) -> Element:
-    return Element(element.array, (*element.subscripts[:-1], element.subscripts[-1] + by))
+def transpose(block: tuple[Action, ...]) -> tuple[Action, ...]:
+    """A block's loads all happen where its first one stood, and its stores where its last one did."""
+    for storing in (False, True):
+        changes: dict[int, list[Action]] = {}
+        for places in _blocks(block, storing):
+            members = [action for place in places if isinstance(action := block[place], Assign)]
+            changes.update({place: [] for place in places})
+            changes[max(places) if storing else min(places)] = _store(members) if storing else _load(members)
+        if changes:
+            block = tuple(new for place, action in enumerate(block) for new in changes.get(place, [action]))
+    return block
 
 
-def _rows(expr: Expr) -> tuple[Element, ...]:
-    """The elements of a gather from different rows of an array whose rows are contiguous."""
-    if not (isinstance(expr, Primitive) and expr.op == "lanes"):
-        return ()
-    rows = tuple(part for part in expr.operands if isinstance(part, Element) and part.array.strides[-1:] == (poly(1),))
-    return rows if len(rows) == len(expr.operands) and rows[0].type.bits >= 32 else ()
+def transposed_width(body: Sequence[Action], across: Symbol, along: Symbol) -> int:
+    """How often to unroll the loop `along` rows so that vectors `across` them become blocks."""
+    widths = [
+        SEGMENT_BITS // element.type.bits
+        for element in reads(body) + writes(body)
+        if element.array.base and element.array.strides[-1:] == (poly(1),) and element.type.bits in (32, 64)
+        if abs(element.subscripts[-1].coefficient(along)) == 1
+        if (rows := frozenset().union(*(row.symbols() for row in element.subscripts[:-1])))
+        and across in rows
+        and along not in rows
+    ]
+    return max(widths, default=1)
 
 
-def _transpose(block: tuple[Action, ...]) -> tuple[Action, ...]:
-    plain = [action for action in block if isinstance(action, Assign)]
-    gathers = {rows: node for action in plain for node in certain(action.value) if (rows := _rows(node))}
-    if not gathers:
-        return block
-    stores, variables = stored(block), assigned(block)
-    columns: dict[Expr, tuple[list[Action], Var]] = {}
-    for rows, gather in sorted(gathers.items(), key=lambda item: item[0][0].subscripts[-1].constant):
-        width = _SEGMENT_BITS // rows[0].type.bits
-        block_rows = [tuple(_shifted(row, by) for row in rows) for by in range(width)]
-        if gather in columns or len(rows) % width or not all(column in gathers for column in block_rows):
-            continue
-        elements = [element for column in block_rows for element in column]
-        if any(may_overlap(e, store, frozenset(), frozenset()) for e in elements for store in stores):
-            continue
-        if variables.isdisjoint(symbols(gather)):
-            steps, results = _load_block(rows, width)
-            columns.update({gathers[column]: (steps, value) for column, value in zip(block_rows, results, strict=True)})
-    output: list[Action] = []
-
-    def fetch(expr: Expr) -> Expr:
-        if expr not in columns:
-            return map_children(expr, fetch)
-        steps, value = columns[expr]
-        output.extend(steps)
-        steps.clear()
-        return value
-
-    for action in block:
-        output.append(Assign(action.target, fetch(action.value)) if isinstance(action, Assign) else action)
-    return tuple(output)
+def _column(action: Action, storing: bool) -> Slice | None:
+    """The slice that the action moves to or from a variable, if it crosses rows that are contiguous."""
+    if not isinstance(action, Assign):
+        return None
+    vector, variable = (action.target, action.value) if storing else (action.value, action.target)
+    if not isinstance(vector, Slice) or not isinstance(variable, Var) or not any(vector.steps[:-1]):
+        return None
+    fits = vector.type.element.bits >= 32 and vector.type.element.bits * vector.type.lanes >= SEGMENT_BITS
+    return vector if fits and vector.first.array.strides[-1] == poly(1) else None
 
 
-def _load_block(rows: tuple[Element, ...], width: int) -> tuple[list[Action], list[Var]]:
-    """Loads `width` elements of each row, and gives one vector for each column."""
-    element, lanes = rows[0].type, len(rows)
-    steps: list[Action] = []
+def _blocks(block: tuple[Action, ...], storing: bool) -> Iterator[list[int]]:
+    """The places of neighbouring columns, from left to right, that may be moved together."""
+    columns = {column: place for place, action in enumerate(block) if (column := _column(action, storing))}
+    for column in sorted(columns, key=lambda column: column.first.subscripts[-1].constant):
+        group = [_beside(column, by) for by in range(SEGMENT_BITS // column.type.element.bits)]
+        if all(member in columns for member in group):
+            places = [columns[member] for member in group]
+            if all(_may_move(block, member, columns[member], places, storing) for member in group):
+                yield [columns.pop(member) for member in group]
 
-    def named(value: Expr) -> Var:
-        steps.append(Assign(variable := Var(Symbol(rows[0].array.name, value.type)), value))
-        return variable
+
+def _may_move(block: Sequence[Action], column: Slice, place: int, places: list[int], storing: bool) -> bool:
+    crossed = range(place + 1, max(places)) if storing else range(min(places), place)
+    others = [block[at] for at in crossed if at not in places]
+    rivals = stored(others) + (loaded(others) if storing else [])
+    if any(may_overlap(rival, column, frozenset(), frozenset()) for rival in rivals):
+        return False
+    changed = assigned(others)
+    return changed.isdisjoint(symbols(column)) and column.count not in changed
+
+
+def _beside(column: Slice, by: int) -> Slice:
+    *rows, last = column.first.subscripts
+    return replace(column, first=Element(column.first.array, (*rows, last + by)))
+
+
+def _segment(column: Slice, row: int, width: int) -> Slice:
+    along = (*[0] * (len(column.steps) - 1), 1)
+    return Slice(lane_element(column, row), Vector(column.type.element, width), along)
+
+
+def _load(members: list[Assign]) -> list[Action]:
+    first, width, steps = members[0].value, len(members), list[Action]()
+    assert isinstance(first, Slice)
 
     def join(parts: list[Expr]) -> Expr:
         if len(parts) == 1:
             return parts[0]
         halves, count = (join(parts[: len(parts) // 2]), join(parts[len(parts) // 2 :])), len(parts) * width
-        return Primitive("shuffle", halves, Vector(element, count), tuple(range(count)))
+        return Primitive("shuffle", halves, Vector(first.type.element, count), tuple(range(count)))
 
     # Segment s of vector r holds row s * width + r, so what remains is a square transpose within each segment.
-    vectors = [named(join([Slice(row, Vector(element, width)) for row in rows[r::width]])) for r in range(width)]
+    rows = [join([_segment(first, row, width) for row in range(r, first.type.lanes, width)]) for r in range(width)]
+    columns = _square([_named(row, first, steps) for row in rows], first, steps)
+    return [*steps, *(Assign(member.target, column) for member, column in zip(members, columns, strict=True))]
+
+
+def _store(members: list[Assign]) -> list[Action]:
+    first, width, steps = members[0].target, len(members), list[Action]()
+    assert isinstance(first, Slice)
+    rows = _square([member.value for member in members], first, steps)
+    for row in range(first.type.lanes):
+        steps.append(Assign(_segment(first, row, width), part(rows[row % width], row - row % width, width)))
+    return steps
+
+
+def _named(value: Expr, like: Slice, steps: list[Action]) -> Expr:
+    steps.append(Assign(variable := Var(Symbol(like.first.array.name, value.type)), value))
+    return variable
+
+
+def _square(vectors: list[Expr], like: Slice, steps: list[Action]) -> list[Expr]:
+    """Transposes the square that each segment of the vectors makes."""
+    width, lanes = len(vectors), like.type.lanes
     for _ in range(width.bit_length() - 1):
         vectors = [
-            named(Primitive("shuffle", (vectors[r], vectors[r + width // 2]), Vector(element, lanes), picks))
+            _named(Primitive("shuffle", (vectors[r], vectors[r + width // 2]), like.type, picks), like, steps)
             for r in range(width // 2)
             for picks in (_interleave(lanes, width, 0), _interleave(lanes, width, width // 2))
         ]
-    return steps, vectors
+    return vectors
 
 
 def _interleave(lanes: int, width: int, half: int) -> tuple[int, ...]:

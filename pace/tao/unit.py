@@ -32,6 +32,15 @@ class VectorUnit:
     def is_x86(self) -> bool:
         return self.name in ("avx512", "avx2", "sse2")
 
+    def masks(self, element_bits: int, lanes: int) -> bool:
+        """Whether it can load and store some lanes of such a vector, and leave the others' memory alone."""
+        fits = 128 <= element_bits * lanes <= 8 * self.bytes
+        return fits and (self.name == "avx512" or (self.name == "avx2" and element_bits >= 32))
+
+
+def width_of(name: str) -> int:
+    return _SETS.get(name, _SETS["generic"])[0]
+
 
 def available(target: Target) -> list[str]:
     """The instruction sets that a plan may name for this target."""

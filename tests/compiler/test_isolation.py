@@ -74,7 +74,6 @@ def test_the_child_changes_nothing_here_and_is_not_heard(capfd):
     assert not seen and not capfd.readouterr().err
 
 
-@pytest.mark.xfail(raises=AssertionError, reason="a quota that is spent inside isl's parser counts as a fault")
 @pytest.mark.parametrize("phase", ["dependence analysis", "the search for a schedule", "code generation"])
 def test_a_spent_quota_keeps_the_nest_and_is_no_fault(monkeypatch, phase):
     real = pao.quota

@@ -131,7 +131,6 @@ def test_errors_have_a_line_and_a_column(source, query, message):
     assert str(caught.value).startswith(f"query:{message}")
 
 
-@pytest.mark.xfail(raises=AssertionError, reason="a quota that is spent inside isl's parser counts as a fault")
 @pytest.mark.parametrize("quota", ["MODEL_QUOTA", "QUESTION_QUOTA"])
 def test_a_spent_budget_is_an_error_that_says_so(source, monkeypatch, quota):
     monkeypatch.setattr(inquiry, quota, 10)

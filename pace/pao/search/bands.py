@@ -8,14 +8,15 @@ from itertools import product
 
 import islpy as isl
 
-from pace.ir.expr import reads, symbols
+from pace.ir.expr import reads, symbols, writes
 from pace.ir.poly import Poly, poly
 from pace.ir.types import Symbol
-from pace.pao.distances import carries, least_distance, relations
+from pace.pao.check import coupled
+from pace.pao.distances import carries, components, least_distance, relations
 from pace.pao.search import shapes, tiles
-from pace.pao.search.candidate import Candidate, Effort, Searcher
+from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
 from pace.pao.transforms.select import amount_of, directive
-from pace.pao.tree import Leaf, chain, counters, paths
+from pace.pao.tree import Leaf, chain, counters, paths, wrap
 from pace.plan.model import Directive, Subject
 
 #: A dependence may reach this far back in a loop, and a skew may be this steep.
@@ -44,6 +45,12 @@ def tiled_bands(search: Searcher, start: Candidate) -> Iterator[Candidate]:
     ):
         yield from _time_tiles(search, band)
         return
+    if not chain(band.loop)[-1].is_innermost:
+        yield from _panels(search, band)
+        return
+    if blocked := _blocked_sum(search, band):
+        yield blocked
+        return
     yield from shapes.register_tiles(search, band, Effort.FULL)
     if len(order) == 2 and all(
         carries(search.model, band.leaves, [*band.within, o], c) for c, o in (order, order[::-1])
@@ -54,7 +61,7 @@ def tiled_bands(search: Searcher, start: Candidate) -> Iterator[Candidate]:
 
 
 def _fused(search: Searcher, start: Candidate) -> Candidate | None:
-    """All leaves in the loops of the deepest one, each aligned so that its dependences stay short."""
+    """All leaves in as many loops of the deepest one as they can share, aligned so that dependences stay short."""
     if chain(start.loop)[-1].is_innermost:
         return start
     own = {leaf: counters(path[start.depth :]) for leaf, path in paths(start.tree)}
@@ -67,9 +74,9 @@ def _fused(search: Searcher, start: Candidate) -> Candidate | None:
             unused = [poly(c) for c in own[leaf] if all(row[leaf] != poly(c) for row in rows)]
             choices[leaf] = list(dict.fromkeys([*unused, *(poly(c) for c in reversed(own[leaf])), poly(0)]))
         if (row := _align({main: poly(counter)}, choices, found, {})) is None:
-            return None
+            break
         rows.append(row)
-    if any(all(row[leaf] != poly(c) for row in rows) for leaf in own for c in own[leaf]):
+    if len(rows) < 2 or any(own[leaf][0] not in rows[0][leaf].symbols() and len(rows) < len(own[main]) for leaf in own):
         return None
     subjects = tuple(Subject(leaf.name, tuple(amount_of(row[leaf]) for row in rows)) for leaf in own)
     return start.then(Directive("fuse", (subjects,), inside=start.outer[-1].name if start.depth else ""))
@@ -127,6 +134,46 @@ def _shifts(group: Sequence[Leaf], found: _Relations, row: Poly) -> dict[Leaf, i
         for sink, needed in late:
             shifts[sink] = max(shifts[sink], int(needed))
     return None
+
+
+def _blocked_sum(search: Searcher, band: Candidate) -> Candidate | None:
+    """For factorizations and solves, whose sums read finished sums. A block of terms is first added where that is so,
+    and then to all the rest, which is a plain product."""
+    order, hot = counters(chain(band.loop)), max(band.leaves, key=lambda leaf: leaf.weight)
+    size = tiles.sum_block(search.estimator.unit.machine, hot)
+    sums = [counter for counter in order if all(counter not in symbols(store) for store in writes(hot.body))]
+    if len(order) < 3 or len(sums) != 1 or hot.trips[sums[0]] < 2 * size:
+        return None
+    others = [counter for counter in order if counter not in sums]
+    main = [leaf for leaf in shapes.main_leaves(band) if coupled(leaf, sums[0], others)]
+    if hot not in main:
+        return None
+    moves = [directive("interchange", [hot], [*sums, *others])] * (order[0] is not sums[0])
+    blocked = band.then(*moves, directive("tile", [hot], {sums[0]: size}), directive("isolate", main, sums))
+    if not search.is_legal(blocked):
+        return None
+    blocked = blocked.at_depth(band.depth + 1)
+    groups = components(search.model, blocked.leaves, blocked.within)
+    is_core = [[leaf.name.endswith(".core") for leaf in group] for group in groups]
+    if any(any(flags) and len(flags) > 1 for flags in is_core):
+        return None
+    blocked = blocked.then(distribution(groups, sums[0]))
+    for node, flags in zip(blocked.body, is_core, strict=True):
+        part = Candidate(wrap(blocked.outer, (node,)), blocked.depth)
+        blocked = blocked.then(*search.best(part, Effort.FULL if flags[0] else Effort.POINT).directives)
+    return blocked.at_depth(band.depth)
+
+
+def _panels(search: Searcher, band: Candidate) -> Iterator[Candidate]:
+    """Where only the outer loops could be fused: a panel of the second stays in the cache for all of the first."""
+    first, second, *_ = counters(chain(band.loop))
+    hot = max(band.leaves, key=lambda leaf: leaf.weight)
+    fixed: dict[Symbol, float] = dict.fromkeys([*band.within, first], 1.0)
+    size = tiles.grow(search.estimator.memory, [hot], fixed, [second], {}, 1, 1)[second]
+    if 2 * size <= hot.trips[second] and not hot.smallest_tile(second, hot.trips):
+        tiled = band.then(directive("tile", [hot], {second: size}))
+        tiled = tiled.then(directive("interchange", [hot], counters(chain(tiled.loop))[1::-1]))
+        yield search.best(tiled.at_depth(band.depth + 2), Effort.POINT).at_depth(band.depth)
 
 
 def _time_tiles(search: Searcher, band: Candidate) -> Iterator[Candidate]:

@@ -65,8 +65,8 @@ class Search:
         loop = start.loop
         groups = components(self.model, start.leaves, start.within)
         if len(groups) > 1:
-            groups = _by_loop_body(loop, groups)
-            strips = list(reuse.strips(self, start, groups)) if effort == Effort.FULL else []
+            finest, groups = groups, _by_loop_body(loop, groups)
+            strips = list(reuse.strips(self, start, groups, finest)) if effort == Effort.FULL else []
             yield from strips
             if not strips or not reuse.shares_privates(groups):
                 yield self.best(start.then(distribution(groups, loop.counter)), effort)

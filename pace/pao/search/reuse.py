@@ -12,6 +12,7 @@ from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
 from pace.pao.transforms.select import amount_of, directive
 from pace.pao.tree import Leaf, Loop, chain, counters, leaves, paths
 from pace.plan.model import Directive, Subject
+from pace.tao.vectors import natural_lanes
 
 #: Rows of a matrix that several passes share while they are in a near cache.
 _STRIP_ROWS = 8
@@ -40,23 +41,27 @@ def _sweeps(leaf: Leaf, array: Array, depth: int) -> bool:
     )
 
 
-def strips(search: Searcher, start: Candidate, groups: list[list[Leaf]]) -> Iterator[Candidate]:
+def strips(
+    search: Searcher, start: Candidate, groups: list[list[Leaf]], finest: list[list[Leaf]]
+) -> Iterator[Candidate]:
     """Distribution within tiles. It bounds the scratch for expanded scalars, and keeps shared rows in the cache."""
     stretch, hot = counters(chain(start.loop)), max(start.leaves, key=lambda leaf: leaf.weight)
     if any(counter in hot.tiles or hot.smallest_tile(counter, hot.trips) for counter in stretch):
         return
-    options = []
-    if any(
-        sum(any(_sweeps(leaf, array, start.depth) for leaf in group) for group in groups) > 1
-        for array in _shared(groups)
-    ):
-        options.append({stretch[0]: _STRIP_ROWS})
+    machine, options = search.estimator.unit.machine, []
+    for parts in (groups, finest):
+        swept = (array for array in _shared(parts) if _sweeps(hot, array, start.depth))
+        if any(sum(any(_sweeps(leaf, a, start.depth) for leaf in group) for group in parts) > 1 for a in swept):
+            options.append(
+                ({stretch[0]: max(_STRIP_ROWS, natural_lanes(hot.body, stretch[0], search.estimator.unit))}, parts)
+            )
+            break
     if shares_privates(groups):
-        side = isqrt(search.estimator.unit.machine.caches[-1].capacity_bytes // 8) // 96 * 96
+        side = isqrt(machine.caches[-1].capacity_bytes // 8) // 96 * 96
         sides = [_PRIVATE_STRIP] if len(stretch) == 1 else [*[4] * (len(stretch) - 2), side, side]
-        options.append({counter: max(2, size) for counter, size in zip(stretch, sides, strict=True)})
-    for sizes in options:
-        tiled = start.then(directive("tile", [hot], sizes), distribution(groups, stretch[0]))
+        options.append(({counter: max(2, size) for counter, size in zip(stretch, sides, strict=True)}, groups))
+    for sizes, parts in options:
+        tiled = start.then(directive("tile", [hot], sizes), distribution(parts, stretch[0]))
         if search.is_legal(tiled):
             yield search.best(tiled.at_depth(start.depth + len(sizes)), Effort.FULL).at_depth(start.depth)
 

@@ -10,25 +10,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from math import inf
 
-from pace.ir.expr import reads, writes
+from pace.ir.expr import Element, reads, symbols, writes
 from pace.ir.poly import Zero, conjuncts
 from pace.ir.types import Symbol
 from pace.pao.check import coupled
 from pace.pao.cost import lanes_of
-from pace.pao.distances import carries, components, runs_backward
+from pace.pao.distances import components, may_share, runs_backward
 from pace.pao.layout import can_pack
 from pace.pao.model import Model
 from pace.pao.search import tiles
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
-from pace.pao.transforms.select import Inapplicable, directive
-from pace.pao.tree import Leaf, Loop, chain, counters, leaves, paths, prune, wrap
-from pace.plan.model import Directive
+from pace.pao.transforms.select import Inapplicable, directive, path_to
+from pace.pao.tree import Leaf, Loop, Tree, chain, counters, leaves, loops, paths, prune, wrap
+from pace.tao.transposes import transposed_width
 
 #: How many shapes get their factors tuned, and how many loops are tried in each role.
 _FINALISTS = 2
 _ROLES = 3
+#: A loop of this many iterations fills vectors well.
+_LONG = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +42,6 @@ class Shape:
     inner: tuple[Symbol, ...]
     copies: int = 1
     vectors: int = 1
-    #: Unrolling of the innermost loop, which lets gathers become transposes.
-    steps: int = 1
     #: Cache tiles, outermost first, and whether operands are packed in them.
     blocks: tuple[tuple[Symbol, int], ...] = ()
     packed: bool = False
@@ -64,10 +65,10 @@ def may_reorder_freely(model: Model, start: Candidate) -> bool:
 def _roles(
     model: Model, group: list[Leaf], within: list[Symbol], stretch: list[Symbol]
 ) -> tuple[list[Symbol], list[Symbol]]:
-    """The leading loops that may be permuted, and those of them that must keep their order among themselves."""
+    """The leading loops that may be permuted, and those of them whose iterations cannot all run at once."""
     for end in range(len(stretch), 0, -1):
         movable = stretch[:end]
-        serial = [c for c in movable if carries(model, group, [*within, *(o for o in movable if o is not c)], c)]
+        serial = [c for c in movable if not may_share(model, group, [*within, *(o for o in movable if o is not c)], c)]
         if not any(runs_backward(model, group, within, c) for c in movable if c not in serial or _is_stencil(group, c)):
             return movable, serial
     return [], []
@@ -78,7 +79,7 @@ def _is_stencil(group: Sequence[Leaf], counter: Symbol) -> bool:
     return any(counter in s.symbols() for leaf in group for store in writes(leaf.body) for s in store.subscripts)
 
 
-def _main_leaves(start: Candidate) -> list[Leaf]:
+def main_leaves(start: Candidate) -> list[Leaf]:
     """Not those that fusion pinned to one iteration of a loop."""
     free = [leaf for leaf in start.leaves if not any(isinstance(part, Zero) for part in conjuncts(leaf.domain))]
     return free if free and chain(start.loop)[-1].is_innermost else start.leaves
@@ -104,7 +105,7 @@ class _Tiler:
     def __init__(self, search: Searcher, start: Candidate, effort: Effort) -> None:
         self.search, self.start, self.effort = search, start, effort
         self.unit = search.estimator.unit
-        self.main = _main_leaves(start)
+        self.main = main_leaves(start)
         self.hot = max(self.main, key=lambda leaf: leaf.weight)
         self.stretch = counters(chain(start.loop))
         self.movable, self.serial = _roles(search.model, self.main, start.within, self.stretch)
@@ -120,77 +121,98 @@ class _Tiler:
             for jam in [None, *others[: _ROLES * (self.effort > Effort.QUICK)]]:
                 rest = tuple(c for c in self.movable if c is not vector and c is not jam)
                 inner = tuple(c for c in rest if c in self.serial)
+                if self.is_mirrored(jam, vector, free):
+                    continue
                 if (inner or not self.is_closed) and jam not in self.serial and (jam or vector):
                     outer = tuple(c for c in rest if c not in inner)
                     yield self.middling(Shape(outer, jam, vector, inner), accumulates=True)
                 if vector and self.is_closed and (jam not in self.serial or jam is self.serial[-1]):
                     yield self.middling(Shape(rest, jam, vector, ()), accumulates=False)
+        if self.is_closed and self.hot.statement in self.search.model.updates:
+            for vector in (c for c in long_enough if c in self.serial and not self.strided_references(c)):
+                for jam in [None, *(free[:1] if self.effort > Effort.QUICK else ())]:
+                    rest = tuple(c for c in self.movable if c is not vector and c is not jam)
+                    yield Shape(rest, jam, vector, (), copies=4 if jam else 1, vectors=1 if jam else 4)
         if self.is_closed and len(self.movable) > 1:
             for last in sorted(self.movable, key=self.strided_references)[:2]:
                 yield Shape(tuple(c for c in self.movable if c is not last), None, None, (last,))
 
+    def is_mirrored(self, jam: Symbol | None, vector: Symbol | None, free: list[Symbol]) -> bool:
+        """Whether the jammed loop would make better vectors in every way."""
+        if jam is None or vector is None or jam not in free or self.hot.trips[jam] < _LONG:
+            return False
+        stores = writes(self.hot.body)
+        mine, its = self.strided_references(jam), self.strided_references(vector)
+        return mine < its and (not mine or _strided(stores, jam) < _strided(stores, vector))
+
     def strided_references(self, counter: Symbol) -> int:
-        elements = reads(self.hot.body) + writes(self.hot.body)
-        return sum(any(counter in s.symbols() for s in e.subscripts[:-1]) for e in elements if e.array.base)
+        return _strided(reads(self.hot.body) + writes(self.hot.body), counter)
 
     def reuse_along(self, counter: Symbol) -> int:
-        return sum(all(counter not in s.symbols() for s in e.subscripts) for e in reads(self.hot.body))
+        return sum(counter not in symbols(element) for element in reads(self.hot.body))
 
     def middling(self, shape: Shape, *, accumulates: bool) -> Shape:
-        copies = (
-            min(4 if accumulates or shape.jam in self.serial else 2, int(self.hot.trips[shape.jam])) if shape.jam else 1
+        copies = 4 if accumulates or shape.jam in self.serial else 2
+        wide = shape.vector and accumulates and self.hot.trips[shape.vector] >= 4 * self.vector_lanes(shape)
+        shape = replace(
+            shape, copies=min(copies, int(self.hot.trips[shape.jam])) if shape.jam else 1, vectors=1 + bool(wide)
         )
-        wide = shape.vector and accumulates and self.hot.trips[shape.vector] >= 8 * self.vector_lanes(shape)
-        shape = replace(shape, copies=copies, vectors=2 if wide else 1, steps=self.transposing_steps(shape))
         return min(self.blockings(shape, roughly=True), key=self.cycles)
 
     def vector_lanes(self, shape: Shape) -> int:
         return lanes_of(Loop(shape.vector, tuple(self.main), vector=True), self.unit) if shape.vector else 1
 
-    def transposing_steps(self, shape: Shape) -> int:
-        if not (shape.vector and shape.inner and self.is_closed):
-            return 1
-        bits = [
-            element.type.bits
-            for element in reads(self.hot.body)
-            if any(shape.vector in s.symbols() for s in element.subscripts[:-1])
-            and element.subscripts[-1].coefficient(shape.inner[-1]) == 1
-        ]
-        return 128 // min(bits) if bits and min(bits) in (32, 64) else 1
+    def widths(self, shape: Shape) -> dict[Symbol | None, int]:
+        return {shape.jam: shape.copies, shape.vector: shape.vectors * self.vector_lanes(shape)}
 
     def variants(self, shape: Shape) -> list[Shape]:
-        """Other factors, then other cache tiles for the best of them."""
+        """Other factors for as long as the TAO says that they pay, then other cache tiles for the best of them."""
         room = self.unit.registers - 1
         if shape.jam and shape.vector and (shape.inner or not self.is_closed):
-            pairs = [((room - vectors) // vectors, vectors) for vectors in (2, 3, 4)] + [(8, 1), (4, 1), (2, 2), (2, 1)]
+            filling = [(min(12, (room - vectors) // vectors), vectors) for vectors in (2, 3, 4)]
+            series = [filling, [(4, 1), (8, 1)], [(2, 2), (2, 1)]]
         elif shape.jam:
-            pairs = [(2, 1), (3, 1), (4, 1), (6, 1), (8, 1)]
+            series = [[(copies, shape.vectors) for copies in (2, 4, 8) if copies > shape.copies], [(2, 1)]]
         else:
-            pairs = [(1, 1), (1, 2), (1, 4), (1, 8)] if shape.vector else []
+            series = [[(1, v) for v in (2, 4, 8) if v > shape.vectors], [(1, 1)]] if shape.vector else []
         if shape.jam and (known := self.hot.constant_trips(shape.jam)) and known <= 8:
-            pairs += [(known, 1), (known, 2)]
-        tried = [replace(shape, copies=min(copies, 12), vectors=vectors) for copies, vectors in pairs]
-        options = [shape, *(self.refit(option) for option in tried if shape.vector or option.vectors == 1)]
-        best = min(options, key=lambda option: self.cycles(option) * (1 + 0.002 * option.copies * option.vectors))
+            series.append([(known, 1), (known, 2)][: 1 + bool(shape.vector)])
+
+        def cost(option: Shape) -> float:
+            return self.cycles(option) * (1 + 0.002 * option.copies * option.vectors)
+
+        best = shape
+        for pairs in series:
+            previous = shape
+            for copies, vectors in pairs:
+                option = self.refit(replace(shape, copies=copies, vectors=vectors))
+                best = min(best, option, key=cost)
+                if cost(option) > cost(previous) and (copies, vectors) != (4, 1):
+                    break
+                previous = option
+            if best.copies * best.vectors > room / 2:
+                break
         return list(dict.fromkeys(self.blockings(best, roughly=False)))
 
     def refit(self, shape: Shape) -> Shape:
-        return self.panels(shape, packed=shape.packed) if shape.blocks and self.is_contraction(shape) else shape
+        return (
+            self.panels(shape, packed=shape.packed)
+            if (shape.blocks or shape.packed) and self.is_contraction(shape)
+            else shape
+        )
 
     def is_contraction(self, shape: Shape) -> bool:
         return bool(shape.vector and shape.inner and self.is_closed)
 
     def panels(self, shape: Shape, *, packed: bool) -> Shape:
         assert shape.vector
-        width = shape.vectors * self.vector_lanes(shape)
-        sizes = tiles.panels(
-            self.unit.machine, self.hot, shape.jam, shape.copies, shape.vector, width, shape.inner, packed
-        )
-        steps = 1 if packed else self.transposing_steps(shape)
-        return replace(shape, blocks=tuple(sizes.items()), packed=packed, steps=steps)
+        width = self.widths(shape)[shape.vector]
+        machine = self.unit.machine
+        sizes = tiles.panels(machine, self.hot, shape.jam, shape.copies, shape.vector, width, shape.inner, packed)
+        return replace(shape, blocks=tuple(sizes.items()), packed=packed)
 
     def blockings(self, shape: Shape, *, roughly: bool) -> Iterator[Shape]:
-        plain = replace(shape, blocks=(), packed=False, steps=self.transposing_steps(shape))
+        plain = replace(shape, blocks=(), packed=False)
         may_pack = self.is_contraction(shape) and shape.jam and self.effort == Effort.FULL
         if may_pack:
             yield self.panels(plain, packed=True)
@@ -202,62 +224,78 @@ class _Tiler:
         if self.is_contraction(shape):
             yield self.panels(plain, packed=False)
         elif not roughly or (shape.vector and self.strided_references(shape.vector)):
-            widths = {shape.jam: shape.copies, shape.vector: shape.vectors * self.vector_lanes(shape)}
-            for sizes in tiles.boxes(self.search.estimator.memory, self.main, self.start.within, plain.order, widths):
-                yield replace(plain, blocks=tuple(sizes.items()))
+            memory = self.search.estimator.memory
+            found = tiles.boxes(memory, self.main, self.start.within, plain.order, self.widths(shape))
+            yield from (replace(plain, blocks=tuple(sizes.items())) for sizes in islice(found, 2 if roughly else None))
 
     def cycles(self, shape: Shape) -> float:
         """Of the main leaves alone, as if all their tiles were full."""
         if shape not in self._cycles:
             try:
-                arranged = self.core.then(*self.arrangement(shape, self.hot))
-                self._cycles[shape] = self.search.cycles(arranged.then(*self.marks(shape, self.main)))
+                marked = self.marked(self.arranged(self.core, shape), shape, self.main)
+                self._cycles[shape] = self.search.cycles(self.packed(marked, shape, self.main))
             except Inapplicable:
                 self._cycles[shape] = inf
         return self._cycles[shape]
 
-    def arrangement(self, shape: Shape, leaf: Leaf, isolated: Sequence[Symbol] = ()) -> Iterator[Directive]:
+    def arranged(self, start: Candidate, shape: Shape, isolated: Sequence[Symbol] = ()) -> Candidate:
+        """The loops in their order, with their tiles."""
+        hot, sizes = [self.hot], dict(shape.blocks)
         if shape.order != self.movable:
-            yield directive("interchange", [leaf], shape.order)
-        if shape.blocks:
-            note = tiles.bounds_note(self.unit.machine, self.hot, dict(shape.blocks))
-            yield directive("tile", [leaf], dict(shape.blocks), note=note)
-        widths = {shape.jam: shape.copies, shape.vector: shape.vectors * self.vector_lanes(shape)}
+            start = start.then(directive("interchange", hot, shape.order))
+        if sizes:
+            note = tiles.bounds_note(self.unit.machine, self.hot, sizes)
+            start = start.then(directive("tile", hot, sizes, note=note))
+            present = counters(chain(start.loop))
+            blocks = [counter for counter in present if counter not in self.stretch]
+            passed = [lane for lane in shape.lanes if present.index(lane) < present.index(blocks[0])]
+            if passed and self.is_contraction(shape):
+                start = start.then(directive("interchange", hot, [*blocks, *passed]))
         if shape.packed or isolated:
             lanes = shape.lanes if shape.packed or shape.vector in isolated else isolated
-            yield directive("tile", [leaf], {counter: widths[counter] for counter in lanes})
+            start = start.then(directive("tile", hot, {counter: self.widths(shape)[counter] for counter in lanes}))
+        return start
 
-    def marks(self, shape: Shape, group: Sequence[Leaf]) -> Iterator[Directive]:
-        factors = {
-            shape.jam: shape.copies,
-            shape.vector: shape.vectors,
-            shape.inner[-1] if shape.inner else None: shape.steps,
-        }
-        if unrolled := {counter: factor for counter, factor in factors.items() if counter and factor > 1}:
-            yield directive("unroll", group[:1], unrolled)
+    def marked(self, candidate: Candidate, shape: Shape, group: Sequence[Leaf]) -> Candidate:
+        factors = {shape.jam: shape.copies, shape.vector: shape.vectors}
+        unrolled = {counter: factor for counter, factor in factors.items() if counter and factor > 1}
+        marks = [directive("unroll", group[:1], unrolled)] if unrolled else []
         if shape.vector:
-            yield directive("vectorize", group[:1], [shape.vector])
-        if shape.packed:
-            scopes = [f"{counter.name}/{size}" for counter, size in shape.blocks]
-            reduction = [counter for counter, _ in shape.blocks].index(shape.inner[0])
-            for lane, scope in zip(shape.lanes, (scopes[reduction], scopes[-1]), strict=True):
-                yield directive("pack", group, [lane], inside=scope)
+            marks.append(directive("vectorize", group[:1], [shape.vector]))
+            vector = path_to(candidate.tree, marks[-1], shape.vector.name)[-1]
+            for loop in (loop for loop, _ in loops(vector.body) if loop.is_innermost and not shape.packed):
+                body = [action for leaf in leaves(loop.body) for action in leaf.body]
+                if (width := transposed_width(body, shape.vector, loop.counter)) > 1:
+                    marks.append(directive("unroll", leaves(loop.body)[:1], {loop.counter: width}))
+        return candidate.then(*marks)
+
+    def packed(self, candidate: Candidate, shape: Shape, group: Sequence[Leaf]) -> Candidate:
+        """The vector loop's operands are packed in the innermost cache tile, the jammed loop's outside that."""
+        if not shape.packed:
+            return candidate
+        path = next(path for leaf, path in paths(candidate.tree) if leaf.name == group[0].name)
+        scopes = [loop.name for loop in path[: counters(path).index(shape.lanes[0]) - len(shape.lanes)]]
+        if not scopes:
+            raise Inapplicable("there is no loop to pack in")
+        outside = scopes[max(0, len(scopes) - 1 - (shape.vector in dict(shape.blocks)))]
+        operands = [symbols(e) for e in reads(self.hot.body) if e.array.base and e not in writes(self.hot.body)]
+        for lane, other, scope in zip(shape.lanes, shape.lanes[::-1], (outside, scopes[-1]), strict=True):
+            if any(lane in mentioned and other not in mentioned for mentioned in operands):
+                candidate = candidate.then(directive("pack", group, [lane], inside=scope))
+        return candidate
 
     def finish(self, shape: Shape) -> Candidate | None:
         """The shape for all leaves, with edges apart from full tiles where the bounds call for it; None if illegal."""
         if self.cycles(shape) == inf:
             return None
         try:
-            candidate = self.start.then(*self.arrangement(shape, self.hot))
-            tied = {
-                lane: None
-                for leaf, path in paths(candidate.tree)
-                for lane in shape.lanes
-                if coupled(leaf, lane, counters(path)[counters(path).index(lane) + 1 :])
-            }
-            if tied or (shape.lanes and len(self.main) < len(self.start.leaves)):
-                return self.with_edges(shape, [lane for lane in shape.lanes if lane in tied])
-            candidate = candidate.then(*self.marks(shape, self.main))
+            candidate = self.arranged(self.start, shape)
+            tied = [lane for lane in shape.lanes if _is_tied(candidate.tree, lane)]
+            if tied:
+                return self.with_edges(shape, tied)
+            if shape.lanes and len(self.main) < len(self.start.leaves):
+                return self.parted(candidate, shape, [leaf.name for leaf in self.main])
+            candidate = self.packed(self.marked(candidate, shape, self.main), shape, self.main)
         except Inapplicable:
             return None
         return candidate if self.is_usable(candidate) else None
@@ -266,30 +304,54 @@ class _Tiler:
         return self.search.is_legal(candidate) and can_pack(self.search.model, candidate.tree)
 
     def with_edges(self, shape: Shape, tied: list[Symbol]) -> Candidate | None:
-        if self.effort == Effort.QUICK or not tied:
+        if self.effort == Effort.QUICK:
             return None
-        candidate = self.start.then(*self.arrangement(shape, self.hot, tied))
+        candidate = self.arranged(self.start, shape, tied).then(directive("isolate", self.main, tied))
+        return self.parted(candidate, shape, [f"{leaf.name}.core" for leaf in self.main])
+
+    def parted(self, candidate: Candidate, shape: Shape, cores: list[str]) -> Candidate | None:
+        """Gives the shape to the cores, in loops of their own, and to the other leaves what suits them."""
         if not self.search.is_legal(candidate):
             return None
-        candidate = candidate.then(directive("isolate", self.main, tied))
         depth = counters(next(paths(candidate.tree))[1]).index(shape.lanes[0])
-        inside = candidate.at_depth(depth)
-        present = [
-            leaf
-            for leaf in inside.leaves
-            if leaf.name.endswith(".core") or not self.search.model.solver.is_empty(leaf.domain)
-        ]
-        groups = components(self.search.model, present, inside.within)
-        cores = [group for group in groups if any(leaf.name.endswith(".core") for leaf in group)]
-        if any(not leaf.name.endswith(".core") for group in cores for leaf in group):
+        inside, model = candidate.at_depth(depth), self.search.model
+        present = [leaf for leaf in inside.leaves if leaf.name in cores or not model.solver.is_empty(leaf.domain)]
+        groups = components(model, present, inside.within)
+        if any(len({leaf.name in cores for leaf in group}) > 1 for group in groups):
             return None
         candidate = inside.then(distribution(groups, shape.lanes[0])) if len(inside.leaves) > 1 else inside
-        for node in candidate.body:
-            group = leaves([node])
-            if group[0].name.endswith(".core"):
-                candidate = candidate.then(*self.marks(shape, group))
+        sharing: list[Leaf] = []
+        for node in candidate.body[: len(groups)]:
+            group, edge = leaves([node]), Candidate(wrap(inside.outer, (node,)), depth)
+            if group[0].name in cores:
+                candidate, sharing = self.marked(candidate, shape, group), [*group, *sharing]
+            elif shape.packed and (like := self.like_core(edge, shape)):
+                candidate, sharing = candidate.then(*like.directives), [*sharing, *group]
             else:
-                edge = self.search.best(Candidate(wrap(inside.outer, (node,)), depth), Effort.QUICK)
-                candidate = candidate.then(*edge.directives)
-        candidate = candidate.at_depth(self.start.depth)
+                candidate = candidate.then(*self.search.best(edge, Effort.QUICK).directives)
+        candidate = self.packed(candidate, shape, sharing).at_depth(self.start.depth)
         return candidate if self.is_usable(candidate) else None
+
+    def like_core(self, edge: Candidate, shape: Shape) -> Candidate | None:
+        """An edge with the core's vectors, so that it can read the same packed operands."""
+        statements = {leaf.statement for leaf in self.main}
+        if (
+            not shape.vector
+            or _is_tied(edge.tree, shape.vector)
+            or any(e.statement not in statements for e in edge.leaves)
+        ):
+            return None
+        vectors = shape.vectors if not _is_tied(edge.tree, shape.lanes[0], [shape.vector]) else 1
+        like = self.marked(edge, replace(shape, copies=1, vectors=vectors), edge.leaves)
+        return like if self.search.is_legal(like) else None
+
+
+def _strided(elements: Sequence[Element], counter: Symbol) -> int:
+    return sum(any(counter in s.symbols() for s in e.subscripts[:-1]) for e in elements if e.array.base)
+
+
+def _is_tied(tree: Tree, lane: Symbol, inner: Sequence[Symbol] = ()) -> bool:
+    """Whether the bounds of the loops inside the lane loop, or of these among them, depend on it."""
+    return any(
+        coupled(leaf, lane, inner or counters(path)[counters(path).index(lane) + 1 :]) for leaf, path in paths(tree)
+    )

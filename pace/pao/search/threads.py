@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pace.ir.poly import poly
-from pace.pao.distances import carries
+from pace.pao.distances import may_share
 from pace.pao.search.candidate import Candidate, Searcher
 from pace.pao.transforms.select import directive
 from pace.pao.tree import Loop, Path, chain, counters, leaves, wrap
@@ -30,7 +30,7 @@ def _share(search: Searcher, loop: Loop, above: Path) -> Iterator[Directive]:
         executions *= hot.trips[counter]
     if search.cycles(Candidate(wrap(above, (loop,)), 0)) / executions < _LEAST_FORKS * machine.fork_cycles:
         return
-    if not carries(search.model, group, within, loop.counter):
+    if may_share(search.model, group, within, loop.counter):
         inner = (
             [
                 found
@@ -51,7 +51,8 @@ def _share(search: Searcher, loop: Loop, above: Path) -> Iterator[Directive]:
             directive("interchange", [hot], tiles[::-1]),
             directive("parallel", [hot], tiles[:1]),
         )
-        if carries(search.model, group, [*within, tiles[0]], tiles[1]) and search.is_legal(start.then(*wavefront)):
+        waits = not may_share(search.model, group, [*within, tiles[0]], tiles[1])
+        if waits and search.is_legal(start.then(*wavefront)):
             yield from wavefront
             return
     if not loop.has_lanes:

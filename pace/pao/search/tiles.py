@@ -75,7 +75,15 @@ def panels(
     sizes = {inner[0]: depth, vector: _multiple(reach / (length * across), lcm(columns, line))}
     if jam and packed:
         sizes = {jam: _multiple(max(last, second) * _RESIDENT / (length * down), rows), **sizes}
-    return {c: size for c, size in sizes.items() if c is inner[0] or not _is_within(leaf, c, size)}
+    return {c: size for c, size in sizes.items() if not _is_within(leaf, c, size) or (c is inner[0] and not leaf.tiles)}
+
+
+def sum_block(machine: Machine, leaf: Leaf) -> int:
+    """How many terms of its sums a factorization adds in one pass over the rest of its matrix.
+
+    Longer blocks save passes, and leave more of the work to the slower code for the block's own rows and columns.
+    """
+    return _multiple(machine.caches[0].capacity_bytes / 512, 2 * least_size(machine, leaf))
 
 
 def _is_within(leaf: Leaf, counter: Symbol, size: int) -> bool:

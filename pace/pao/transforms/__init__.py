@@ -40,5 +40,15 @@ def apply(tree: Tree, directives: Iterable[Directive]) -> Tree:
     for directive in directives:
         if directive.verb not in TRANSFORMS:
             raise Inapplicable(f"there is no such directive; there are: {', '.join(TRANSFORMS)}")
+        _check_form(directive)
         tree = TRANSFORMS[directive.verb](tree, directive)
     return tree
+
+
+def _check_form(directive: Directive) -> None:
+    if directive.inside and directive.verb not in ("fuse", "pack"):
+        raise Inapplicable("only fuse and pack take 'inside'")
+    if directive.verb != "fuse" and any(subject.place for group in directive.groups for subject in group):
+        raise Inapplicable("only fuse gives statements places")
+    if directive.verb != "distribute" and len(directive.groups) > 1:
+        raise Inapplicable("only distribute parts statements with '|'")

@@ -13,7 +13,7 @@ from math import prod
 
 from pace.pao.transforms.select import Inapplicable, chosen, named_loops, number, only_loop, path_to
 from pace.pao.tree import Pack, Tree, paths, swap
-from pace.plan.model import Directive
+from pace.plan.model import Directive, Subject
 
 #: The most copies of a statement that unrolling may make.
 MAX_COPIES = 64
@@ -39,9 +39,13 @@ def parallel(tree: Tree, directive: Directive) -> Tree:
 
 
 def pack(tree: Tree, directive: Directive) -> Tree:
-    along, _ = only_loop(tree, directive, amounts=False)
+    # The statements may stand in different parts of a loop that was distributed.
+    alone = (replace(directive, groups=((Subject(leaf.name),),)) for leaf in chosen(tree, directive))
+    along, *others = (only_loop(tree, one, amounts=False)[0] for one in alone)
+    if any(other[-1].counter is not along[-1].counter for other in others):
+        raise Inapplicable(f"the statements are in different loops {along[-1].name}")
     scope = path_to(tree, directive, directive.inside) if directive.inside else ()
-    if not 0 < len(scope) < len(along):
+    if not 0 < len(scope) < min(map(len, (along, *others))):
         raise Inapplicable(f"it needs a loop outside {along[-1].name} to pack in, as in: inside k/256")
     packs = (*scope[-1].packs, Pack(tuple(leaf.name for leaf in chosen(tree, directive)), along[-1].counter))
     return swap(tree, scope, (replace(scope[-1], packs=packs),))

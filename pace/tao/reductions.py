@@ -1,0 +1,54 @@
+"""Vector reductions: each lane keeps a part of a sum, and the parts are folded after the loop.
+
+for k: x += a[k]      =>      part = 0; for k: part += a[k]; x = fold(x, part)
+
+The PAO asks for this only where the order of the updates does not matter.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pace.ir.expr import Assign, Expr, Primitive, Var, assignments, map_actions, map_children, symbols
+from pace.ir.loops import Code, For, Run, actions
+from pace.ir.types import Symbol
+from pace.ir.updates import neutral, operation
+from pace.tao.memory import Reference, assigned, loaded, may_overlap, stored
+from pace.tao.vectors import Unvectorizable
+
+
+@dataclass(frozen=True, slots=True)
+class Reduction:
+    start: Run
+    body: Code
+    fold: Run
+
+
+def reduction_of(loop: For) -> Reduction | None:
+    """None if the loop updates nothing that all of its iterations share."""
+    body = actions(loop.body)
+    varying = frozenset(assigned(body) | {loop.counter})
+    operations: dict[Var | Reference, set[str]] = {}
+    for assignment in assignments(body):
+        target = assignment.target
+        if isinstance(target, Var) or (isinstance(target, Reference) and varying.isdisjoint(symbols(target))):
+            operations.setdefault(target, set()).add(operation(assignment))
+    updated = {target: ops.pop() for target, ops in operations.items() if len(ops) == 1 and "" not in ops}
+    if not updated:
+        return None
+    if not all(isinstance(node, Run) for node in loop.body):
+        raise Unvectorizable("only an innermost loop can fold a sum")
+    for mine in (target for target in updated if not isinstance(target, Var)):
+        others = (other for other in loaded(body) + stored(body) if other != mine)
+        if any(may_overlap(other, mine, loop.stable, varying) for other in others):
+            raise Unvectorizable("it may read a sum that is not finished")
+    parts: dict[Expr, Var] = {target: Var(Symbol("part", target.type)) for target in updated}
+
+    def change(expr: Expr) -> Expr:
+        return parts.get(expr) or map_children(expr, change)
+
+    return Reduction(
+        Run(tuple(Assign(parts[target], neutral(op, target.type)) for target, op in updated.items())),
+        (Run(map_actions(body, change)),),
+        Run(tuple(Assign(x, Primitive(f"fold{op}", (x, parts[x]), x.type)) for x, op in updated.items())),
+    )
