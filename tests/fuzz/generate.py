@@ -34,7 +34,7 @@ FEATURES = {
     **dict.fromkeys(("imperfect", "in_place", "offsets", "accumulator"), 0.45),
     **dict.fromkeys(("triangular", "mixed_types", "counter_types", "loop_forms", "outliving_counters"), 0.22),
     **dict.fromkeys(("temporaries", "live_scalars", "affine_if", "data_if", "select", "second_nest"), 0.14),
-    **dict.fromkeys(("pivot", "truth_values"), 0.14),
+    **dict.fromkeys(("pivot", "truth_values", "extremes"), 0.14),
     **dict.fromkeys(("vla", "fixed", "static", "global", "struct", "rows", "strided", "fields", "interleaved"), 0.09),
     **dict.fromkeys(("index", "row", "helper", "walks", "steps", "bounds", "libm", "division", "time_loop"), 0.09),
     **dict.fromkeys(("skip", "invariant_if", "reversed", "window", "remote_sizes", "counter_values", "openmp"), 0.09),
@@ -225,6 +225,8 @@ class _Composer:
         value = value or self.value(loops, scalars)
         if self.uses("data_if", 0.3):
             return If(Operation(self.pick("<", ">"), (value, target)), (Store(target, "=", value),))
+        if self.uses("extremes", 0.7):
+            return Store(target, "=", Operation("?", (Operation(self.pick("<", ">="), (value, target)), value, target)))
         covers = isinstance(target, Access) and len(target.subscripts) >= len(loops)
         operator = self.pick("+=", "+=", "-=", *["="] * (4 if covers else 1))
         if operator == "=" and self.chance(0.3):

@@ -38,8 +38,7 @@ def plan_for(programs, source, compiler, flags):
     A program's directives depend on nothing else in the file, so that a failure in a batch comes back alone.
     """
     text = subprocess.run([compiler, *flags, "-E", source], capture_output=True, check=True).stdout.decode("latin-1")
-    threads = "-fopenmp" in flags
-    target = Target(openmp=threads, openmp_simd=threads)
+    target = Target(openmp="-fopenmp" in flags, openmp_simd="-fopenmp" in flags, wraps="-fwrapv" in flags)
     unit, widest = TranslationUnit(text, skim(text), target), load_machine([compiler]).vector_isa
     sets = _X86[: _X86.index(widest) + 1] if widest in _X86 else ("auto", "generic")
     sections = []
@@ -51,7 +50,7 @@ def plan_for(programs, source, compiler, flags):
             regions = find_regions(unit.function(name), unit.function, target, eager=True)
             for nest in _nests(regions) if draw.random() >= SEARCHED else ():
                 with quota("a random plan", _ISL_OPERATIONS):
-                    nests.append(Section("nest", nest.name, {}, _Planner(nest, draw, threads).directives()))
+                    nests.append(Section("nest", nest.name, {}, _Planner(nest, draw, target).directives()))
         sections.append(Section("function", name, {"isa": isa}, sections=tuple(nests)))
     return str(Section(sections=tuple(sections)))
 
@@ -71,8 +70,8 @@ def _directive(verb, group, *loops, inside=""):
 class _Planner:
     """A move takes a leaf and the loops around it, and gives directives; none if it does not fit there."""
 
-    def __init__(self, nest, draw, threads):
-        self.model, self.draw, self.threads = Model(nest), draw, threads
+    def __init__(self, nest, draw, target):
+        self.model, self.draw, self.threads = Model(nest, target), draw, target.openmp
         self.tree, self.made = self.model.source, []
 
     def directives(self):

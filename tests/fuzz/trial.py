@@ -20,7 +20,7 @@ FLAG_SETS = (
     ("-O2", *_UNFUSED),
     ("-O3", "-march=native", "-ffp-contract=off"),
     ("-O2", "-fopenmp", *_UNFUSED),
-    ("-O2", "-march=native", "-ffp-contract=off"),
+    ("-O2", "-march=native", "-ffp-contract=off", "-fwrapv"),
 )
 
 
