@@ -25,7 +25,7 @@ HEADERS = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include 
 
 #: Ten lines, with a loop that cannot gain.
 PLAIN = """
-int count_{index}(const char *text, FILE *log) {{
+{linkage}int count_{index}(const char *text, FILE *log) {{
     int found = 0;
     for (const char *next = text; *next; next++) {{
         if (*next == {index} % 127)
@@ -45,6 +45,15 @@ void multiply_{index}(int n, const double *a, const double *b, double *c) {{
                 sum += a[i * n + k] * b[k * n + j];
             c[i * n + j] = sum;
         }}
+}}
+"""
+
+#: A hundred of these take a tolerable time.
+COLUMNS = """
+void sum_columns_{index}(int n, const double *a, double *sums) {{
+    for (int j = 0; j < n; j++)
+        for (int i = 0; i < n; i++)
+            sums[j] += {index} * a[i * n + j];
 }}
 """
 
@@ -80,8 +89,10 @@ def least(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(min, zip(*costs, strict=True)))
 
 
-def functions(template: str, count: int) -> str:
-    return "".join(template.format(index=index) for index in range(count))
+def functions(template: str, count: int, compiled_every: int = 1) -> str:
+    """The native compiler only parses the unused inline ones, so PACE's share of the time stands out."""
+    linkages = ("static inline " if index % compiled_every else "" for index in range(count))
+    return "".join(template.format(index=index, linkage=linkage) for index, linkage in enumerate(linkages))
 
 
 def nest(depth: int, body: str) -> str:
@@ -97,15 +108,16 @@ def cases(group: str, folder: Path) -> Iterator[Case]:
     if group == "plain":
         yield Case("nothing to gain, 500 lines", source(functions(PLAIN, 50)))
     elif group == "hot":
-        yield Case("one hot nest", source(functions(HOT, 1)))
-        yield Case("one hot nest, rebuilt", source(functions(HOT, 1)), cached=True)
+        yield Case("one sum of columns", source(functions(COLUMNS, 1)))
+        yield Case("one matrix product", source(functions(HOT, 1)))
+        yield Case("one matrix product, rebuilt", source(functions(HOT, 1)), cached=True)
     elif group == "lines":
         for lines in (10_000, 100_000):
-            text = functions(PLAIN, lines // 10) + functions(HOT, 1)
-            yield Case(f"{lines:,} lines, one hot nest", source(text), large=True)
+            text = functions(PLAIN, lines // 10, compiled_every=10) + functions(HOT, 1)
+            yield Case(f"{lines:,} lines, one product", source(text), large=True)
     elif group == "nests":
         for count in (10, 100):
-            yield Case(f"{count} hot nests", source(functions(HOT, count)), large=True)
+            yield Case(f"{count} sums of columns", source(functions(COLUMNS, count)), large=True)
     elif group == "extremes":
         yield Case("40 loops deep", source(nest(40, "x[i0] += x[i39];")))
         yield Case("2,000 parentheses deep", source(nest(2, f"x[i0] += {'(' * 2000}x[i1]{')' * 2000};")))

@@ -16,6 +16,7 @@ from pace.ir.nest import Nest
 from pace.ir.source import Declined, Location
 from pace.plan.model import Section
 from pace.plan.settings import Orders, nests_named, orders_for
+from pace.target import Target
 
 if TYPE_CHECKING:
     from pace.compiler.attempt import Attempt
@@ -131,7 +132,8 @@ class _File:
         attempts = [attempt for _, attempt in self.optimized]
         typedefs = dict.fromkeys(f"{line}\n" for attempt in attempts for line in attempt.typedefs)
         used = "".join(attempt.routines + attempt.before for attempt in attempts)
-        shared = support_for(used, self.unit.prefix, self.job.target) + "".join(typedefs) + "\n"
+        shared = _allowances(self.job.target) + support_for(used, self.unit.prefix, self.job.target)
+        shared += "".join(typedefs) + "\n"
         return [
             Edit(nest.function_start, shared * (number == 0) + result.routines, nest.span, result.before, result.after)
             for number, (nest, result) in enumerate(self.optimized)
@@ -145,6 +147,13 @@ class _File:
         inner = [line for name, nests in functions.items() for line in Section("function", name).lines(nests)]
         heading = Section(comments=(f"Sizes follow the machine's {self.job.machine.source} figures.",))
         return "".join(f"{line}\n" for line in heading.lines(Section("file", self.job.source).lines(inner)))
+
+
+def _allowances(target: Target) -> str:
+    """Lets the emitted file pass `-pedantic-errors -Werror`. It has C99 in it, and words that one compiler knows."""
+    warnings = ["attributes", "unknown-pragmas"]
+    warnings += ["pedantic", "long-long", "declaration-after-statement"] * (target.standard < 1999)
+    return "".join(f'#pragma GCC diagnostic ignored "-W{name}"\n' for name in warnings)
 
 
 def _kept(at: Location, function: str, name: str, declined: Declined) -> Verdict:

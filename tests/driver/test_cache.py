@@ -48,7 +48,7 @@ def test_a_rebuild_needs_no_optimizer_until_an_input_changes(project, home):
     assert project.pace(*LINE, command=BROKEN) == first
     project.assert_links_and_runs_fast("kernel.o")
     assert project.pace(*LINE, "-funsigned-char", command=BROKEN).status == 1
-    project.write("empty.plan", "\n")
+    project.write("empty.plan", "pace-plan 1\n")
     assert project.pace(*LINE, "--pace-plan=empty.plan", command=BROKEN).status == 1
     project.write("kernel.h", HEADER.replace("300", "301"))
     assert project.pace(*LINE, command=BROKEN).status == 1

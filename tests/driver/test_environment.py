@@ -47,7 +47,7 @@ def test_ccache_behind(project, as_launcher):
 
 def test_ccache_in_front_learns_of_a_changed_plan(project):
     need("ccache")
-    project.write("my.plan", "")
+    project.write("my.plan", "pace-plan 1\n")
     line = [*COMPILE, "--pace-plan=my.plan", "--pace-eager", "--pace-trace"]
     settings = {"command": ["ccache", PACE_CC], "CCACHE_EXTRAFILES": str(project.folder / "my.plan")}
     project.remove(project.pace(*line, **settings))

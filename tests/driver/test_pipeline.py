@@ -73,7 +73,7 @@ def test_mistakes_are_named_and_leave_no_object(project, option, message):
 
 @pytest.mark.parametrize("flags", ["-MD -MP", "-MMD -MF kernel.d", "-Wp,-MD,kernel.d"])
 def test_an_edited_plan_makes_the_object_stale(each_project, flags):
-    each_project.write("my #1.plan", "")
+    each_project.write("my #1.plan", "pace-plan 1\n")
     each_project.write("Makefile", "kernel.o:\n\tfalse\ninclude kernel.d\n")
     assert each_project.pace(*COMPILE, *flags.split(), "--pace-plan=my #1.plan").status == 0
     assert each_project.execute("make", "-q").status == 0

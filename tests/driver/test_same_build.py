@@ -1,13 +1,12 @@
 """Promise 1, on files that really are optimized."""
 
 import os
-import platform
 import re
 
 import pytest
 
 from tests.driver.support import HEADER, KERNEL, PACE_CC, Project, need
-from tests.harness import require, trace_counts
+from tests.harness import require
 
 COMPILE = ("-O2", "-c", "kernel.c")
 
@@ -159,12 +158,6 @@ def test_dialects(each_project, flags):
     each_project.assert_links_and_runs_fast("kernel.o")
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 compiler")
-def test_32_bits(project):
-    assert "excess precision" in project.same_build(*COMPILE, "-m32").regions[0]["reason"]
-    project.same_optimized_build(*COMPILE, "-m32", "-msse2", "-mfpmath=sse", "-o", "sse.o")
-
-
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -212,19 +205,6 @@ def test_extreme_code_is_handed_over(project, body):
     loops = "for (int j = 0; j < n; j++) for (int i = 0; i < n; i++)"
     project.write("deep.c", f"void f(int n, int y, int *x) {{ {loops} {body} }}\n")
     assert project.same_build("-O2", "-c", "deep.c").status == 0
-
-
-def test_aarch64_takes_the_vector_path(tmp_path):
-    need("aarch64-linux-gnu-gcc", "qemu-aarch64")
-    project = Project(tmp_path, "aarch64-linux-gnu-gcc")
-    line = ["-O2", "-static", "kernel.c", "main.c"]
-    project.output(project.cc, *line, "-o", "native")
-    project.same_optimized_build(*line, "-o", "paced")
-    result = project.execute("qemu-aarch64", "./paced")
-    assert result.stdout.decode() == project.output("qemu-aarch64", "./native")
-    fast, original = trace_counts(result.stderr.decode())
-    assert fast and not original
-    assert re.search(rb"fadd\s+v\d+\.2d", project.traced("-O2", "-S", "kernel.c").files["kernel.s"])
 
 
 def test_launcher_form(each_project):

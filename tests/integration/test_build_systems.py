@@ -75,7 +75,7 @@ def test_cmake_with_link_time_optimization(example, monkeypatch, family):
 
 def test_ninja_rebuilds_a_target_when_its_plan_changes(example):
     need("cmake", "ninja")
-    Path("my kernels.plan").touch()
+    Path("my kernels.plan").write_text("pace-plan 1\n")
     lists = Path("CMakeLists.txt")
     lists.write_text(lists.read_text().replace("kernels REPORT", 'kernels STRICT PARALLEL PLAN "my kernels.plan"'))
     execute(["cmake", "-GNinja", "-B", "build", "-DUSE_PACE_PACKAGE=ON", f"-DPACE_DIR={ROOT / 'cmake'}"])

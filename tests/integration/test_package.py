@@ -1,4 +1,7 @@
-"""The wheel, installed away from the checkout. Its dependencies are those of the running interpreter."""
+"""The package, installed from a wheel and from a git URL, away from the checkout.
+
+Its dependencies are the running interpreter's.
+"""
 
 import os
 import shutil
@@ -15,22 +18,34 @@ from tests.harness import compiler, execute
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
+def wheel(source):
+    execute([sys.executable, "-m", "build", "--no-isolation", "--outdir", source.parent / "dist", source])
+    [path] = (source.parent / "dist").glob("*.whl")
+    return path
+
+
+def git_url(source):
+    need("git")
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for words in (["init"], ["add", "."], [*identity, "commit", "--no-verify", "-m", "All"]):
+        execute(["git", "-C", source, *words])
+    return f"git+{source.as_uri()}"
+
+
+@pytest.fixture(params=[wheel, git_url])
+def prefix(request, tmp_path):
     pytest.importorskip("setuptools", minversion="77")
-    folder = tmp_path_factory.mktemp("package")
-    source, prefix = folder / "source", folder / "prefix"
+    source, prefix = tmp_path / "source", tmp_path / "prefix"
     for name in ("pace", "microbenchmarks", "cmake"):
         shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for path in (ROOT / "pyproject.toml", ROOT / "LICENSE", *ROOT.glob("README.md")):
         shutil.copy(path, source)
-    execute([sys.executable, "-m", "build", "--no-isolation", "--outdir", folder / "dist", source])
     execute([sys.executable, "-m", "venv", "--without-pip", prefix])
-    [wheel] = (folder / "dist").glob("*.whl")
-    execute([sys.executable, "-m", "pip", "--python", prefix / "bin/python", "install", "--no-deps", wheel])
     [packages] = prefix.glob("lib/*/site-packages")
     # A folder that a .pth file names does not have its own .pth files read, so the checkout stays out of sight.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("platlib"))
+    install = ["install", "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed"]
+    execute([prefix / "bin/python", "-m", "pip", *install, request.param(source)])
     return prefix
 
 
@@ -42,7 +57,10 @@ def test_the_installed_package_is_whole(prefix, tmp_path):
 
     project = Project(tmp_path, compiler("gcc"))
     assert str(package) in project.output(prefix / "bin/python", "-c", "import pace; print(pace.__file__)")
-    assert project.traced("-O2", "kernel.c", "main.c", command=[prefix / "bin/pace-cc"]).optimized
+    project.write("app.plan", "pace-plan 1\n")
+    assert project.traced(
+        "-O2", "kernel.c", "main.c", "--pace-plan=app.plan", command=[prefix / "bin/pace-cc"]
+    ).optimized
     project.assert_runs_fast("a.out")
     assert "--quick" in project.output(prefix / "bin/pace-characterize", "--help")
 
