@@ -79,7 +79,7 @@ def _settings() -> Finding:
         return Finding("FAIL", str(error), "correct or unset PACE_FLAGS")
     if options.off:
         return Finding("FAIL", "PACE_FLAGS turns PACE off", "remove --pace-off from PACE_FLAGS")
-    for path in filter(None, (options.plan, options.machine)):
+    for path in options.inputs:
         if not os.path.isfile(path):
             return Finding("FAIL", f"PACE_FLAGS names {path}, which is not a file", "give its absolute path")
         if not os.path.isabs(path):

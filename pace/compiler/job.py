@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from pace.machine.model import Machine
+from pace.runtime.feedback import Observation
 from pace.target import Target
 
 
@@ -24,6 +25,12 @@ class Job(NamedTuple):
     eager: bool = False
     #: `--pace-trace`: each nest writes `pace: NAME fast` or `pace: NAME original` to standard error as it runs.
     trace: bool = False
+    #: `--pace-profile`: each nest records its calls, sizes and paths.
+    profile: bool = False
+    #: `--pace-online`: nests tune themselves as they run.
+    online: bool = False
+    #: `--pace-feedback`: what a profile says of the nests.
+    feedback: tuple[Observation, ...] = ()
 
 
 class Verdict(NamedTuple):

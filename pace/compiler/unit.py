@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pace.aap.regions import Region, find_regions
@@ -95,6 +96,9 @@ class _File:
         orders = orders_for(self.plan, self.job.source, definition.name, region.name)
         declined, failed = region.declined, False
         if not orders.optimize:
+            if self.job.profile and region.nest and definition.promising:
+                with suppress(Fault, Exhausted):
+                    self.attempt(region.nest, orders)  # It only adds the probes.
             verdict = _kept(region.location, definition.name, region.name, Declined("the plan says so"))
             yield verdict._replace(plan="\n".join(Section("nest", region.name, {"optimize": "off"}).lines()))
             return
@@ -122,7 +126,7 @@ class _File:
 
         result = Attempt(*isolated(lambda: attempt(nest, self.job, orders, self.unit.prefix)))
         self.warnings += result.warnings
-        if not result.reason:
+        if result.before:
             self.optimized.append((nest, result))
         return result
 

@@ -11,6 +11,7 @@ from pace.driver.command import Command
 from pace.driver.options import Options, PlanRejected, UsageError
 from pace.machine.store import DescriptionError, load_machine
 from pace.plan.errors import PlanError
+from pace.runtime.feedback import FeedbackError, Observation, read_feedback
 
 MAX_PLAN_BYTES = 16 << 20
 
@@ -33,6 +34,9 @@ def make_job(command: Command, options: Options, source: str, text: str) -> tupl
         thorough=options.thorough,
         eager=options.eager,
         trace=options.trace,
+        profile=options.profile,
+        online=options.online,
+        feedback=_read_feedback(options.feedback) if options.feedback else (),
     )
     # A set prints in a different order in each process; the macros stand for the features.
     settings = job._replace(text="", target=job.target._replace(features=frozenset()))
@@ -76,6 +80,13 @@ def _decode(data: bytes) -> Outcome:
 
 def _as_tuples(items: list[Any]) -> tuple[Any, ...]:
     return tuple(_as_tuples(item) if isinstance(item, list) else item for item in items)
+
+
+def _read_feedback(path: str) -> tuple[Observation, ...]:
+    try:
+        return read_feedback(path)
+    except FeedbackError as error:
+        raise UsageError(str(error)) from None
 
 
 def _read_plan(path: str) -> str:

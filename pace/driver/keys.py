@@ -27,7 +27,7 @@ def object_key(command: Command, outcome_key: str, text: str, extra_flags: tuple
 
 def shortcut_key(command: Command, options: Options, source: str, text: str) -> str | None:
     """None if more than the object is wanted."""
-    files = [path for path in (_BOOT, options.plan, options.machine) if path is not None]
+    files = [_BOOT, *options.inputs]
     if options.reports or options.emit is not None or not all(map(os.path.isfile, files)):
         return None
     try:

@@ -2,8 +2,8 @@
 
 from pace.driver import flags, response
 
-_SWITCHES = ("strict", "off", "parallel", "eager", "trace")
-_FILES = ("emit", "plan", "machine")
+_SWITCHES = ("strict", "off", "parallel", "profile", "online", "eager", "trace")
+_FILES = ("emit", "plan", "machine", "feedback")
 
 
 class UsageError(Exception):
@@ -21,11 +21,19 @@ class Options:
     emit: str | None = None
     plan: str | None = None
     machine: str | None = None
+    feedback: str | None = None
     strict = False
     off = False
     parallel = False
+    profile = False
+    online = False
     eager = False
     trace = False
+
+    @property
+    def inputs(self) -> list[str]:
+        """The files that the options name, and that the object depends on."""
+        return [path for path in (self.plan, self.machine, self.feedback) if path is not None]
 
     @property
     def reports(self) -> bool:

@@ -56,10 +56,10 @@ def _deliver(session: Session, original: list[str], command: Command, options: O
         from pace.driver.replace import replace_outputs
 
         replace_outputs(session, original, command, optimized)
-    if inputs := [path for path in (options.plan, options.machine) if path and not units[0].refusal]:
+    if options.inputs and not units[0].refusal:
         from pace.driver.depfile import add_prerequisites
 
-        add_prerequisites(command, inputs)
+        add_prerequisites(command, options.inputs)
     if options.emit is not None:
         from pace.driver.emit import readable_c
 
@@ -104,7 +104,7 @@ def _check_files(command: Command, options: Options, headers: set[str]) -> None:
         raise UsageError(f"--pace-emit takes one source at a time, and this command has {len(command.sources)}")
     if options.emit is None and options.report is None:
         return
-    taken = [options.plan, options.machine, *headers, *command.words(flags.INPUT)]
+    taken = [*options.inputs, *headers, *command.words(flags.INPUT)]
     taken += map(command.output_of, command.sources)
     for flag, path in (("--pace-emit", options.emit), ("--pace-report", options.report)):
         if path is None or (os.path.exists(path) and not os.path.isfile(path)):

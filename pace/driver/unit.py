@@ -51,7 +51,7 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
         shortcut = keys.shortcut_key(command, options, unit.name, unit.text)
         if shortcut and _follow(shortcut, unit):
             return unit
-        if options.thorough or options.eager or options.machine or _is_promising(unit.text):
+        if options.thorough or options.eager or options.inputs or _is_promising(unit.text):
             from pace.driver import analysis
 
             job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text)

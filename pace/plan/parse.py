@@ -10,7 +10,7 @@ from lark import Token, Tree
 
 from pace.plan.errors import PlanError
 from pace.plan.model import VERSION, Amount, Directive, Section, Subject
-from pace.plan.settings import SETTINGS
+from pace.plan.settings import GREATEST, SETTINGS
 from pace.plan.syntax import error_at, normalized, number, parse, parser_for, subtrees
 
 _GRAMMAR = os.path.join(os.path.dirname(__file__), "grammar.lark")
@@ -48,8 +48,10 @@ def _section(kind: str, title: str, items: list[Tree[Token]], name: str, line: i
             value = item.children[1]
             if first not in SETTINGS:
                 raise error_at(name, first, f"unknown setting '{first}'; there are: {', '.join(SETTINGS)}")
-            if value not in SETTINGS[first]:
-                raise error_at(name, value, f"{first} must be one of: {', '.join(SETTINGS[first])}")
+            in_range = str(value).isdecimal() and 1 <= number(value, name) <= GREATEST.get(first, 0)
+            if value not in SETTINGS[first] and not in_range:
+                numbers = f", or a number from 1 to {GREATEST[first]}" if first in GREATEST else ""
+                raise error_at(name, value, f"{first} must be one of: {', '.join(SETTINGS[first])}{numbers}")
             settings[str(first)] = str(value)
         elif item.data == "directive":
             if kind != "nest":

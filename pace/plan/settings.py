@@ -13,7 +13,13 @@ SETTINGS = {
     "optimize": ("on", "off"),
     "isa": ("auto", "avx512", "avx2", "sse2", "neon", "generic"),
     "threads": ("auto", "off"),
+    "search": ("auto", "eager", "packed", "unpacked", "tiled", "untiled", "unjammed", "crosswise", "unfused"),
+    "native": ("auto", "unroll", "schedule", "align", "rename"),
+    "schedule": ("auto", "static", "dynamic", "guided"),
+    "chunk": ("auto",),
 }
+#: The settings that also take a number, from 1 to this.
+GREATEST = {"threads": 4096, "chunk": 1 << 20}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +29,12 @@ class Orders:
     threads: bool = True
     #: If there are any, they replace the search.
     directives: tuple[Directive, ...] = ()
+    search: str = "auto"
+    native: str = "auto"
+    schedule: str = "auto"
+    #: 0 stands for `auto`.
+    chunk: int = 0
+    most_threads: int = 0
 
 
 def orders_for(plan: Section, file: str, function: str, nest: str) -> Orders:
@@ -33,7 +45,18 @@ def orders_for(plan: Section, file: str, function: str, nest: str) -> Orders:
     for section in sorted(_matching(plan, file, function, nest), key=lambda section: rank[section.kind]):
         settings.update(section.settings)
         directives = section.directives or directives
-    return Orders(settings["optimize"] == "on", settings["isa"], settings["threads"] == "auto", directives)
+    numbers = {name: int(settings[name]) if settings[name].isdecimal() else 0 for name in GREATEST}
+    return Orders(
+        optimize=settings["optimize"] == "on",
+        isa=settings["isa"],
+        threads=settings["threads"] != "off",
+        directives=directives,
+        search=settings["search"],
+        native=settings["native"],
+        schedule=settings["schedule"],
+        chunk=numbers["chunk"],
+        most_threads=numbers["threads"],
+    )
 
 
 def _matching(section: Section, file: str, function: str, nest: str) -> Iterator[Section]:
