@@ -18,7 +18,6 @@ from pace.ir.poly import TRUE, Floor, Poly, all_of, at_most, equal, floor, maxim
 from pace.ir.source import Declare, Declined, Loop, Store
 from pace.ir.types import Int, Pointer, Symbol
 
-MAX_DEPTH = 8
 #: A rounded count up to this is that of a loop over a remainder, which often does not run at all.
 _REMAINDER = 16
 _MAX_PERIOD = 3
@@ -61,8 +60,6 @@ def run_loop(executor: Executor, loop: Loop) -> None:
     state = executor.state
     executor.block(loop.start)
     state.location = loop.location
-    if len(state.place.counters) >= MAX_DEPTH and not state.probing:
-        raise Declined(f"loops are nested more than {MAX_DEPTH} deep", loop.location, "the inner loops are tried alone")
     if not all(
         isinstance(one, Declare) or (isinstance(one, Store) and isinstance(one.target, Var)) for one in loop.test
     ):

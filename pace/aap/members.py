@@ -27,7 +27,8 @@ def _member(expr: Expr) -> tuple[Symbol, int, str] | None:
         return None
     address, offset, name = expr.address, 0, ""
     while isinstance(address, Member):
-        address, offset, name = address.pointer, offset + address.offset, f"_{address.name}{name}"
+        offset, name = offset + address.offset, f"_{address.name}{name}"
+        address = address.pointer
     return (address.symbol, offset, address.symbol.name + name) if name and isinstance(address, AddressOf) else None
 
 

@@ -13,6 +13,7 @@ from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_c
 from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Invoke, Jump, Loop, OpenMP, Statement, Store
 from pace.ir.types import INT, ArrayOf, Opaque, Pointer, Symbol, Type
 
+MAX_DEPTH = 8
 #: In statements, after inlining.
 MAX_SOURCE = 600
 _MAX_CALLEE = 150
@@ -26,7 +27,7 @@ Names = Mapping[Symbol, Symbol]
 class Preparation:
     def __init__(self, around: Surroundings) -> None:
         self._around = around
-        self._size = 0
+        self._size = self._depth = 0
         self._calling = [around.function.name]
         #: The globals that only inlined functions name.
         self.spellings: dict[Symbol, str] = {}
@@ -73,7 +74,11 @@ class Preparation:
             threads, wanted = (part and _rename(part, names) for part in (directive.threads, directive.condition))
             directive = OpenMP(directive.construct, threads=threads, condition=wanted)
         inner = {**names, **copies, **parts}
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise Declined(f"loops are nested more than {MAX_DEPTH} deep", location, "the inner loops are tried alone")
         start, test, body, step = (self.block(part, inner) for part in (loop.start, loop.test, loop.body, loop.step))
+        self._depth -= 1
         for statement in descend(body):
             if isinstance(statement, Jump) and statement.keyword == "return":
                 advice = "finish the loop, and return afterwards"

@@ -78,7 +78,9 @@ def assemble(
     body = _guarded(model, Perform(Call(f".{kernel.name}", arguments, VOID)), buffers, loaded, threshold, unit)
     guard = Routine(f"{stem}_guard", INT, tuple(free_symbols(body)), body)
     spellers = [Speller(prefix), Speller(prefix), Speller(prefix, prefix + "_", nest.spellings)]
-    routines = print_routine(kernel, spellers[0], unit) + print_routine(guard, spellers[1], unit)
+    parts = _outline_threads(kernel) if unit.target.compiler == "clang" and unit.extra_features else [kernel]
+    routines = [line for part in parts for line in print_routine(part, spellers[0], unit)]
+    routines += print_routine(guard, spellers[1], unit)
     done = Symbol("done", INT)
     site = (Run((Assign(Var(done), Const(0, INT)),)), *_site(model, guard, loaded, threshold, done))
     if trace:
@@ -109,6 +111,21 @@ def _kernel(name: str, code: Code, unit: VectorUnit, own_threads: bool) -> tuple
     parameters = free_symbols(body)
     passed = {symbol: cast for cast, symbol in typed.items()}
     return Routine(name, VOID, tuple(parameters), body, True), tuple(passed.get(p, Var(p)) for p in parameters)
+
+
+def _outline_threads(kernel: Routine) -> list[Routine]:
+    """Makes a routine of each parallel loop's body: clang compiles such a body without its function's `target`."""
+    parts: list[Routine] = []
+
+    def outlined(node: Node) -> Node:
+        if not isinstance(node, For) or not node.parallel:
+            return map_blocks(node, lambda block: tuple(map(outlined, block)))
+        name, parameters = f"{kernel.name}_{len(parts) + 1}", tuple(free_symbols(node.body))
+        parts.append(replace(kernel, name=name, parameters=parameters, body=node.body))
+        return replace(node, body=(Perform(Call(f".{name}", tuple(map(Var, parameters)), VOID)),))
+
+    whole = replace(kernel, body=tuple(map(outlined, kernel.body)))
+    return [*parts, whole]
 
 
 def _with_errno_shared(code: Code) -> Code:

@@ -1,5 +1,6 @@
 """Each way of spelling a nest is transformed, takes the fast path, and gives the same bits."""
 
+import re
 import zlib
 from pathlib import Path
 
@@ -30,9 +31,21 @@ def test_form(form, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "family"),
-    [("omp_parallel_for", "gcc"), ("omp_parallel_for", "clang"), ("omp_reduction", "gcc"), ("omp_simd", "clang")],
+    [("omp_parallel_for", "gcc"), ("omp_reduction", "gcc"), ("omp_simd", "clang")],
 )
 def test_form_with_openmp(name, family, tmp_path):
     form, cc = FORMS[0].with_stem(name), harness.compiler(family)
     harness.require(cc, ("-fopenmp",), tmp_path)
     check(harness.compare(form, tmp_path, cc, ("-O2", "-fopenmp"), ("--pace-eager",), OMP_NUM_THREADS="3"))
+
+
+def test_threads_under_clang_get_the_wide_vectors(tmp_path):
+    cc, flags = harness.compiler("clang"), ("-O2", "-fopenmp")
+    harness.require(cc, flags, tmp_path)
+    result = harness.compare(
+        FORMS[0].with_stem("omp_parallel_for"), tmp_path, cc, flags, ("--pace-eager",), OMP_NUM_THREADS="3"
+    )
+    check(result)
+    if '__target__("avx' in result.emitted.read_text():
+        assembly = harness.execute([cc, *flags, "-w", "-S", result.emitted, "-o", "-"]).stdout
+        assert re.search(r"vmulpd.*%[yz]mm", assembly)
