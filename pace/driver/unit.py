@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from pace.driver import cache, keys, processes, steps
+from pace.driver import cache, flags, keys, processes, steps
 from pace.driver.command import Argument, Command
 from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.session import Session
@@ -46,8 +46,12 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
     """Raises only for the user's mistakes."""
     unit = Unit(source)
     try:
-        preprocessed = processes.run_step("preprocessing", steps.preprocess(command, source), session.stdin)
-        unit.text = preprocessed.decode("latin-1")
+        preprocess = steps.preprocess(command, source, "-fpch-preprocess")
+        text = processes.run_step("preprocessing", preprocess, session.stdin).decode("latin-1")
+        # gcc takes X.gch for `#include "X"`, whatever has become of X since.
+        if "\n#pragma GCC pch_preprocess " in text:
+            return Unit(source, f"{unit.name} {flags.REFUSALS[flags.PRECOMPILED]}")
+        unit.text = text
         shortcut = keys.shortcut_key(command, options, unit.name, unit.text)
         if shortcut and _follow(shortcut, unit):
             return unit

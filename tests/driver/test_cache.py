@@ -1,3 +1,4 @@
+import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -63,6 +64,15 @@ def test_a_ruined_or_unwritable_cache_gives_the_same_object(project, home):
     assert project.pace(*LINE) == first
     project.remove(first)
     assert project.pace(*LINE, PACE_HOME=str(project.folder / "kernel.h" / "home")) == first
+
+
+def test_a_full_disk_leaves_no_part_of_an_entry(home, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "replace", refuse)
+    cache.store(cache.key("a"), b"data")
+    assert cache.load(cache.key("a")) is None and not entries(home)
 
 
 def test_compiles_that_share_an_entry_run_at_once(project):

@@ -177,6 +177,20 @@ def test_passing_through_gives_a_reason(project, line, cause):
     assert region["status"] == "kept" and cause in region["reason"]
 
 
+def test_a_header_that_gcc_finds_precompiled_is_not_read_anew(project):
+    project.output(project.cc, "-O2", "kernel.h")
+    project.write("kernel.h", HEADER.replace("300", "301"))
+    native, paced = project.native(*COMPILE), project.traced(*COMPILE)
+    assert paced.files == native.files and "precompiled" in paced.regions[0]["reason"]
+
+
+def test_nested_and_quoted_response_files(each_project):
+    each_project.write("outer.rsp", "-O2 '@in ner.rsp' -c\r\n")
+    each_project.write("in ner.rsp", 'kernel.c -o "my \\"k\\".o"')
+    each_project.same_optimized_build("@outer.rsp")
+    each_project.assert_links_and_runs_fast('my "k".o')
+
+
 def test_pace_off_gives_the_native_object(project):
     assert project.native(*COMPILE).files == project.pace(*COMPILE, "--pace-off").files
 
