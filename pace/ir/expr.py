@@ -374,8 +374,9 @@ def certain(expr: Expr) -> Iterator[Expr]:
         node = pending.pop()
         yield node
         if getter := _CHILDREN.get(type(node)):
-            lazy = type(node) is Select or getattr(node, "op", "") in ("&&", "||", "masked")
-            pending += getter(node)[:1] if lazy else getter(node)[::-1]
+            op = getattr(node, "op", "")
+            lazy = type(node) is Select or op in ("&&", "||", "masked")
+            pending += getter(node)[:1] if lazy else () if op == "address" else getter(node)[::-1]
 
 
 def map_reads(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tuple[Action, ...]:

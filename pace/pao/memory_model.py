@@ -130,6 +130,12 @@ class MemoryModel:
                     sum(abs(slope) * (spans[counter] - 1) for counter, slope in slopes) + len(offsets)
                     for slopes, offsets in zip(stream.slopes, stream.offsets, strict=True)
                 ]
+                # A diagonal or a skewed tile touches less than the box around it.
+                moving = {counter for slopes in stream.slopes for counter, _ in slopes}
+                if len(moving) < sum(map(len, stream.slopes)):
+                    steepest = max((abs(slope) for _, slope in stream.slopes[-1]), default=1)
+                    touched = prod(spans[counter] for counter in moving) * steepest
+                    extents[-1] = min(extents[-1], touched / prod(extents[:-1]) + len(stream.offsets[-1]))
                 part = self._box(stream, extents, (sizes or {}).get(stream.array))
                 shape = tuple(round(extent).bit_length() for extent in extents)
                 parts.setdefault((stream.array.base or stream.array, shape), []).append(part)

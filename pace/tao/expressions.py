@@ -214,6 +214,9 @@ class Speller:
             case "widen":
                 assert isinstance(kind, Vector)
                 return f"({self.type(kind)}){{{', '.join(f'{parts}[{n}]' for n in range(kind.lanes))}}}", _UNARY
+            case "address":
+                assert isinstance(operands[0], Load)
+                return f"{self.prefix}address({self.text(operands[0].address)})", _PRIMARY
             case "lane":
                 return f"{self.text(operands[0], _PRIMARY)}[{expr.lanes[0]}]", _PRIMARY
             case "shuffle":

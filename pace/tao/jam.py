@@ -12,10 +12,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from pace.ir.expr import Action, Assign, Index, Var, assignments, map_actions, reads, substitute, symbols, writes
+from pace.ir.expr import (
+    Action,
+    Assign,
+    Binary,
+    Const,
+    Index,
+    Primitive,
+    Unary,
+    Var,
+    assignments,
+    map_actions,
+    reads,
+    substitute,
+    symbols,
+    writes,
+)
 from pace.ir.loops import Branch, Code, For, Lanes, Node, Run, actions, join_runs, map_blocks, map_runs, nodes
-from pace.ir.poly import Atom, Cond, Poly, condition_symbols, floor, maximum, minimum, poly
-from pace.ir.types import INDEX, Symbol
+from pace.ir.poly import FALSE, Atom, Cond, Poly, at_most, condition_symbols, floor, maximum, minimum, poly
+from pace.ir.types import INDEX, INT, Symbol
 from pace.tao.memory import stride_along, surely_evaluated
 from pace.tao.reductions import reduction_of
 from pace.tao.scalars import runs_at_all
@@ -24,6 +39,8 @@ from pace.tao.unit import VectorUnit
 #: A loop with a constant trip count up to this is written out, while the copies stay within `_UNROLLED_ACTIONS`.
 _UNROLLED_TRIPS = 7
 _UNROLLED_ACTIONS = 100
+#: A loop's stores are aligned if it has at least this many vectors, and at most this many actions.
+_ALIGNED_VECTORS, _ALIGNED_ACTIONS = 8, 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +130,8 @@ class _Jammer:
         span = loop.upper - loop.lower
         left = span.constant // loop.step + 1 if span.is_constant else None
         ladder: list[tuple[Code, For, Code]] = []
+        head = self.aligning_head(loop, copies) if self.edges and not reduction else None
+        left = None if head else left
         for rung in self.rungs(loop, reduces=reduction is not None):
             width = rung.copies * rung.lanes
             if left is not None and left < (1 if rung.count else width):
@@ -134,7 +153,29 @@ class _Jammer:
             left = left and left % width
             if not self.edges:
                 break
-        return _chain(ladder, loop)
+        chained = _chain(ladder, loop)
+        return [*chained[:1], *(head or ()), *chained[1:]]
+
+    def aligning_head(self, loop: For, copies: list[_Copy]) -> Code | None:
+        """A first, partial vector, after which the loop stores whole cache lines. Otherwise each would straddle two."""
+        body, span, counter = actions(loop.body), loop.upper - loop.lower, loop.counter
+        if loop.parallel or not _is_loop_free(loop.body) or len(copies) > 2 or _weight(loop.body) > _ALIGNED_ACTIONS:
+            return None
+        lines = (e for e in writes(body) if e.type.bits * loop.lanes == 8 * self.unit.machine.line_bytes)
+        store = next((e for e in lines if not e.array.owned and e in set(surely_evaluated(body))), None)
+        long_enough = at_most(_ALIGNED_VECTORS * loop.lanes, span)
+        if store is None or long_enough == FALSE or not all(isinstance(node, Run) for node in loop.body):
+            return None
+        if not ends_in_one_vector(body, counter, loop.lanes, self.unit, outer=False):
+            return None
+        count, address = Symbol("lanes"), Primitive("address", (substitute(store, copies[0].values),), INDEX)
+        elements = Binary(">>", address, Const((store.type.bits // 8).bit_length() - 1, INT), INDEX)
+        gap = Binary("&", Unary("-", elements, INDEX), Const(loop.lanes - 1, INDEX), INDEX)
+        first = self.block(
+            loop.body, _spread(loop, loop.body, _Rung(1, loop.lanes), copies), Lanes(counter, loop.lanes, count)
+        )
+        advance = Run((Assign(Var(counter), Index(poly(counter) + count, INDEX)),))
+        return (Branch(long_enough, (Run((Assign(Var(count), gap),)), Branch(at_most(1, count), (*first, advance)))),)
 
 
 def _spread(loop: For, body: Code, rung: _Rung, copies: list[_Copy]) -> list[_Copy]:

@@ -146,11 +146,8 @@ class _Body:
         self.block(actions)
         counts, path, recurrence = dict(self.counts), self.finish, 0.0
         if self.loop and (carried := self.carry(actions)):
-            before = self.finish
             self.block(actions)
-            recurrence = (
-                max(self.ready[value] - ready for value, ready in carried.items()) if self.finish > before else 0
-            )
+            recurrence = max(self.ready.get(value, 0) - ready for value, ready in carried.items())
         registers, fixed = _register_demand(actions, in_loop=self.loop is not None)
         registers += bool(counts.get("multiply"))
         spills = max(0, registers - self.unit.registers)
@@ -217,7 +214,7 @@ class _Body:
     def accesses(self, reference: Reference) -> float:
         """A vector of the user's may straddle two cache lines."""
         if isinstance(reference, Slice) and not reference.first.array.owned:
-            return 1 + reference.type.lanes * reference.type.element.bits / 8 / self.machine.line_bytes / 2
+            return 1 + reference.type.lanes * reference.type.element.bits / 8 / self.machine.line_bytes
         return 1
 
     def value(self, expr: Expr) -> float:
@@ -279,7 +276,7 @@ class _Body:
             case Primitive("lane"):
                 return "shuffle", 0.25, 2
             case Primitive("where"):
-                return "store", 0.5 if self.unit.name == "avx512" else 4, 0
+                return "store", 2 if self.unit.name == "avx512" else 4, 0
             case Primitive("shuffle", (Slice() | Primitive("shuffle", (Slice(), _)), _)) if lanes > _operand_lanes(
                 expr
             ):

@@ -44,6 +44,8 @@ def runs_at_all(loop: For) -> Cond:
 def replaced(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
     if isinstance(expr, Reference):
         return values.get(expr, expr)
+    if isinstance(expr, Primitive) and expr.op == "address":
+        return expr
     return map_children(expr, lambda child: replaced(child, values))
 
 

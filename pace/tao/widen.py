@@ -59,7 +59,7 @@ def _folded(run: Run, wide: dict[Symbol, Symbol]) -> Run:
     """Spells out each `fold`, by halving the vector again and again."""
     output: list[Action] = []
     for action in run.actions:
-        if isinstance(action, Assign) and isinstance(action.value, Primitive):
+        if isinstance(action, Assign) and isinstance(action.value, Primitive) and "fold" in action.value.op:
             op, (total, partial) = action.value.op.removeprefix("fold"), action.value.operands
             assert isinstance(partial, Var)
             vector = Var(wide[partial.symbol])

@@ -9,7 +9,7 @@ from itertools import product
 import islpy as isl
 
 from pace.ir.expr import reads, symbols, writes
-from pace.ir.poly import Poly, poly
+from pace.ir.poly import Poly, all_of, at_most, poly
 from pace.ir.types import Symbol
 from pace.pao.check import coupled
 from pace.pao.distances import carries, components, least_distance, relations
@@ -153,14 +153,21 @@ def _blocked_sum(search: Searcher, band: Candidate) -> Candidate | None:
     if not search.is_legal(blocked):
         return None
     blocked = blocked.at_depth(band.depth + 1)
+    # The block's own square is cut off from the rows and columns beside it, which need different loop orders.
+    end = poly(blocked.within[-1]) * size + size
+    for counter in others:
+        edges = [leaf for leaf in blocked.leaves if not leaf.name.endswith(".core")]
+        sides = (at_most(counter, end - 1), at_most(end, counter))
+        crossing = [e for e in edges if not any(search.model.solver.is_empty(all_of(e.domain, s)) for s in sides)]
+        blocked = blocked.then(directive("cut", crossing, {counter: end})) if crossing else blocked
     groups = components(search.model, blocked.leaves, blocked.within)
-    is_core = [[leaf.name.endswith(".core") for leaf in group] for group in groups]
-    if any(any(flags) and len(flags) > 1 for flags in is_core):
+    if any(leaf.name.endswith(".core") for group in groups if len(group) > 1 for leaf in group):
         return None
     blocked = blocked.then(distribution(groups, sums[0]))
-    for node, flags in zip(blocked.body, is_core, strict=True):
-        part = Candidate(wrap(blocked.outer, (node,)), blocked.depth)
-        blocked = blocked.then(*search.best(part, Effort.FULL if flags[0] else Effort.POINT).directives)
+    for node, group in zip(blocked.body, groups, strict=True):
+        is_square = any(leaf.name.endswith(".lo") for leaf in group)
+        effort = Effort.FULL if group[0].name.endswith(".core") else Effort.QUICK if is_square else Effort.POINT
+        blocked = blocked.then(*search.best(Candidate(wrap(blocked.outer, (node,)), blocked.depth), effort).directives)
     return blocked.at_depth(band.depth)
 
 

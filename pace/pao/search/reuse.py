@@ -50,7 +50,8 @@ def strips(
         return
     machine, options = search.estimator.unit.machine, []
     for parts in (groups, finest):
-        swept = (array for array in _shared(parts) if _sweeps(hot, array, start.depth))
+        by_rows = {e.array for e in _elements(hot) if e.subscripts and stretch[0] in e.subscripts[0].symbols()}
+        swept = (array for array in _shared(parts) if array in by_rows and _sweeps(hot, array, start.depth))
         if any(sum(any(_sweeps(leaf, a, start.depth) for leaf in group) for group in parts) > 1 for a in swept):
             options.append(
                 ({stretch[0]: max(_STRIP_ROWS, natural_lanes(hot.body, stretch[0], search.estimator.unit))}, parts)
@@ -74,6 +75,8 @@ def fusions(search: Searcher, start: Candidate) -> Iterator[Candidate]:
         groups = [leaves([node]) for node in pair]
         if not all(isinstance(node, Loop) for node in pair) or any(leaf.tiles for group in groups for leaf in group):
             continue
+        if len({node.counter for node in pair if isinstance(node, Loop)}) == 1:
+            continue  # The search itself has just parted them.
         for array in _shared(groups)[:1]:
             rows = {leaf: _row(leaf, path, array) for leaf, path in paths(pair)}
             if None in rows.values() or not all(any(_sweeps(leaf, array, start.depth) for leaf in g) for g in groups):

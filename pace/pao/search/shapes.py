@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from math import inf
 
@@ -117,7 +118,7 @@ class _Tiler:
         long_enough = [c for c in self.movable if self.hot.trips[c] >= 2 and c not in self.hot.tiles]
         free = sorted((c for c in long_enough if c not in self.serial), key=self.strided_references)
         for vector in [*free[:_ROLES], None]:
-            others = sorted((c for c in reversed(long_enough) if c is not vector), key=lambda c: -self.reuse_along(c))
+            others = sorted((c for c in reversed(long_enough) if c is not vector), key=partial(self.rank, vector))
             for jam in [None, *others[: _ROLES * (self.effort > Effort.QUICK)]]:
                 rest = tuple(c for c in self.movable if c is not vector and c is not jam)
                 inner = tuple(c for c in rest if c in self.serial)
@@ -148,8 +149,10 @@ class _Tiler:
     def strided_references(self, counter: Symbol) -> int:
         return _strided(reads(self.hot.body) + writes(self.hot.body), counter)
 
-    def reuse_along(self, counter: Symbol) -> int:
-        return sum(counter not in symbols(element) for element in reads(self.hot.body))
+    def rank(self, vector: Symbol | None, jam: Symbol) -> int:
+        """Less is better: a jammed loop should share the vectors that are loaded, or else other operands."""
+        shared = [element for element in reads(self.hot.body) if jam not in symbols(element)]
+        return -sum(1 + (vector in symbols(e) and e not in writes(self.hot.body)) for e in shared)
 
     def middling(self, shape: Shape, *, accumulates: bool) -> Shape:
         copies = 4 if accumulates or shape.jam in self.serial else 2
@@ -274,7 +277,9 @@ class _Tiler:
         if not shape.packed:
             return candidate
         path = next(path for leaf, path in paths(candidate.tree) if leaf.name == group[0].name)
-        scopes = [loop.name for loop in path[: counters(path).index(shape.lanes[0]) - len(shape.lanes)]]
+        scopes = [
+            loop.name for loop in path[self.start.depth : counters(path).index(shape.lanes[0]) - len(shape.lanes)]
+        ]
         if not scopes:
             raise Inapplicable("there is no loop to pack in")
         outside = scopes[max(0, len(scopes) - 1 - (shape.vector in dict(shape.blocks)))]

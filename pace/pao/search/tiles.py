@@ -75,7 +75,10 @@ def panels(
     sizes = {inner[0]: depth, vector: _multiple(reach / (length * across), lcm(columns, line))}
     if jam and packed:
         sizes = {jam: _multiple(max(last, second) * _RESIDENT / (length * down), rows), **sizes}
-    return {c: size for c, size in sizes.items() if not _is_within(leaf, c, size) or (c is inner[0] and not leaf.tiles)}
+    needed = {c for c, size in sizes.items() if not _is_within(leaf, c, size)}
+    if packed and inner[0] not in needed:
+        needed.add(next(iter(sizes)))  # Operands are packed in a loop of their own nest.
+    return {c: size for c, size in sizes.items() if c in needed}
 
 
 def sum_block(machine: Machine, leaf: Leaf) -> int:
@@ -132,7 +135,9 @@ def grow(
         trial = {**sizes, counter: 2 * sizes[counter]}
         spans = {c: min(size, hot.trips[c]) for c, size in trial.items()}
         footprint = memory.footprint(group, {**fixed, **spans})
-        fits = memory.fits(footprint, level) and memory.fits(footprint, len(machine.caches))
+        # Longer rows need hardly more pages, and pay for those that there are.
+        longer = counter is tiled[-1] and len(tiled) == 1
+        fits = memory.fits(footprint, level) and (longer or memory.fits(footprint, len(machine.caches)))
         if fits and sizes[counter] < hot.trips[counter]:
             sizes = trial
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from pace.pao.transforms.cut import cut
 from pace.pao.transforms.distribute import distribute
 from pace.pao.transforms.fuse import fuse
 from pace.pao.transforms.interchange import interchange
@@ -25,6 +26,7 @@ TRANSFORMS: dict[str, Callable[[Tree, Directive], Tree]] = {
         skew,
         shift,
         split,
+        cut,
         tile,
         isolate,
         pack,

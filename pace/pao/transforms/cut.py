@@ -1,0 +1,29 @@
+"""cut S1: j=k + 8
+
+for j: S1      =>      for j: S1.lo if j < k + 8
+                              S1.hi otherwise
+
+Unlike `split`, it leaves the loop whole, so the pieces may be distributed at any level.
+"""
+
+from __future__ import annotations
+
+from pace.ir.poly import at_most
+from pace.pao.transforms.select import chosen, only_loop, value_of
+from pace.pao.tree import Leaf, Tree, map_leaves
+from pace.plan.model import Directive
+
+
+def cut(tree: Tree, directive: Directive) -> Tree:
+    path, amount = only_loop(tree, directive, amounts=True)
+    counter, at, selected = path[-1].counter, value_of(amount, path[:-1]), chosen(tree, directive)
+
+    def pieces(leaf: Leaf) -> list[Leaf]:
+        # A cut at the end of a tile leaves about half a tile below it.
+        sizes = [leaf.tiles[tile][1] for tile in leaf.counters if tile in at.symbols() and tile in leaf.tiles]
+        below = {counter: max(1, min([leaf.trips[counter], *sizes]) / 2)}
+        above = {counter: leaf.trips[counter] if sizes else below[counter]}
+        lower = leaf.restrict(at_most(counter, at - 1), suffix=".lo", trips=below)
+        return [lower, leaf.restrict(at_most(at, counter), suffix=".hi", trips=above)]
+
+    return map_leaves(tree, lambda leaf: pieces(leaf) if leaf in selected else [leaf])
