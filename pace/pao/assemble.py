@@ -18,6 +18,7 @@ from pace.ir.expr import (
     Call,
     Cast,
     Const,
+    Element,
     Expr,
     Index,
     Load,
@@ -30,8 +31,10 @@ from pace.ir.expr import (
     evaluated,
     map_actions,
     map_children,
+    reads,
     symbols,
     walk,
+    writes,
 )
 from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions, map_blocks, map_runs
 from pace.ir.nest import Input, Nest
@@ -46,6 +49,7 @@ from pace.pao.threshold import Threshold
 from pace.tao.addresses import lower_addresses
 from pace.tao.expressions import Speller
 from pace.tao.lower import lower
+from pace.tao.memory import surely_evaluated
 from pace.tao.printer import Routine, StatementPrinter, free_symbols, indented, print_routine, print_typedefs
 from pace.tao.unit import VectorUnit
 
@@ -74,6 +78,7 @@ def assemble(
     nest = model.nest
     stem = nest.name.replace(".", "_")
     kernel, arguments = _kernel(f"{stem}_kernel", code, unit, own_threads=nest.team is None)
+    arguments = _never_null(model, arguments)
     loaded = _loaded_inputs(nest)
     body = _guarded(model, Perform(Call(f".{kernel.name}", arguments, VOID)), buffers, loaded, threshold, unit)
     guard = Routine(f"{stem}_guard", INT, tuple(free_symbols(body)), body)
@@ -111,6 +116,22 @@ def _kernel(name: str, code: Code, unit: VectorUnit, own_threads: bool) -> tuple
     parameters = free_symbols(body)
     passed = {symbol: cast for cast, symbol in typed.items()}
     return Routine(name, VOID, tuple(parameters), body, True), tuple(passed.get(p, Var(p)) for p in parameters)
+
+
+def _never_null(model: Model, arguments: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    """A masked access forms its address even if no lane is on, and C allows no arithmetic on a null pointer."""
+    sure = (node for statement in model.statements for node in surely_evaluated(statement.body))
+    used = (element for statement in model.statements for element in reads(statement.body) + writes(statement.body))
+    optional = {e.array.base for e in used if not e.array.owned} - {
+        e.array.base for e in sure if isinstance(e, Element)
+    }
+
+    def change(expr: Expr) -> Expr:
+        if isinstance(expr, Var) and expr.symbol in optional:
+            return Select(expr, expr, Cast(Const('""', _BYTES), expr.type), expr.type)
+        return map_children(expr, change)
+
+    return tuple(map(change, arguments))
 
 
 def _outline_threads(kernel: Routine) -> list[Routine]:
