@@ -175,7 +175,11 @@ class _Planner:
 
     def split(self, leaf, path):
         depth = self.draw.randrange(len(path))
-        return [_directive("split", [leaf], (path[depth], self.amount(path[:depth], (0, 0, 1, 5), (1,))))]
+        return [
+            _directive(
+                self.draw.choice(("split", "cut")), [leaf], (path[depth], self.amount(path[:depth], (0, 0, 1, 5), (1,)))
+            )
+        ]
 
     def parallel(self, leaf, path):
         # Threads that start in an inner loop start very often.

@@ -74,7 +74,7 @@ def test_a_dropped_dependence_is_caught(tmp_path, monkeypatch):
 
 def test_a_dropped_overlap_check_is_caught_and_shrunk(tmp_path, monkeypatch):
     seed, *_ = caught(DROPPED_OVERLAP_CHECK, range(4), tmp_path, monkeypatch)
-    run([seed], Setting(harness.compiler("gcc")), tmp_path, shrink_attempts=1)
+    run([seed], Setting(harness.compiler("gcc")), tmp_path, shrink_attempts=2)
     folder = tmp_path / "failures" / str(seed)
     assert (folder / "shrunk" / "failure.txt").read_text().startswith("mismatch")
     assert len((folder / "shrunk" / "program.c").read_text()) < len((folder / "program.c").read_text())
