@@ -116,6 +116,11 @@ def _split(directive: Directive, _: Orders) -> str:
     return f"Cuts {_loops(directive)} around {_who(directive)} in three: below, at and above {directive.loops[0][1]}."
 
 
+def _cut(directive: Directive, _: Orders) -> str:
+    [(name, amount)] = directive.loops
+    return f"Parts {_who(directive)} where {name} reaches {amount}: below it (.lo) and from there on (.hi)."
+
+
 def _tile(directive: Directive, _: Orders) -> str:
     names, sizes = (" x ".join(map(str, column)) for column in zip(*directive.loops, strict=True))
     return f"Works through {names} in tiles of {sizes} around {_who(directive)}."
@@ -160,6 +165,7 @@ PHRASES: dict[str, Callable[[Directive, Orders], str]] = {
         _skew,
         _shift,
         _split,
+        _cut,
         _tile,
         _isolate,
         _pack,
