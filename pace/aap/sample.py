@@ -15,6 +15,8 @@ Sample = dict[Symbol, int]
 Slack = Callable[[Mapping[Symbol, int]], int]
 
 _SIZE_BY_RANK = (1000, 1000, 1000, 128, 32)
+#: A line that is swept again and again is worth optimizing only if it is long.
+_LINE = 1_000_000
 _TIME_STEPS = 100
 _WINDOW = 5
 _PROBE = 96
@@ -128,7 +130,8 @@ def choose(state: State, nodes: Nodes, found: Mapping[Symbol, Role], assumptions
             if element.array.base:
                 arrays.setdefault(element.array, []).append(element)
     rank = max((_rank(state, some) for some in arrays.values()), default=0)
-    sample = _initial(found, _SIZE_BY_RANK[min(rank, len(_SIZE_BY_RANK) - 1)], 1)
+    is_line = rank == 1 and depth(nodes) == 2 and Role.TIME in found.values()
+    sample = _initial(found, _LINE if is_line else _SIZE_BY_RANK[min(rank, len(_SIZE_BY_RANK) - 1)], 1)
     least = (state.ranges.extreme(assumption.value, False) for assumption in assumptions)
     constraints: list[tuple[Slack, Poly]] = [(value.evaluate, value) for value in least if value is not None]
     constraints += [one for array, some in arrays.items() for one in _rows_fit(state, array, some)]
