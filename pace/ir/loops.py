@@ -64,6 +64,8 @@ class Branch:
     condition: Cond | Expr
     then: Code
     otherwise: Code = ()
+    #: The native compiler should favour the code after it.
+    unlikely: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +103,7 @@ def map_blocks(node: Node, change: Callable[[Code], Code]) -> Node:
     if isinstance(node, For):
         return replace(node, body=change(node.body))
     if isinstance(node, Branch):
-        return Branch(node.condition, change(node.then), change(node.otherwise))
+        return Branch(node.condition, change(node.then), change(node.otherwise), node.unlikely)
     return node
 
 

@@ -293,6 +293,19 @@ def all_of(*conditions: Cond) -> Cond:
     return FALSE if FALSE in parts else parts[0] if len(parts) == 1 else AllOf(parts)
 
 
+def tightest(condition: Cond) -> Cond:
+    """Of a conjunction's bounds that differ only by a constant, keeps the strictest."""
+    best: dict[Poly | Cond, Cond] = {}
+    for part in conjuncts(condition):
+        key = part.value.varying if isinstance(part, NonNegative) else part
+        old = best.get(key, part)
+        weaker = (
+            isinstance(old, NonNegative) and isinstance(part, NonNegative) and old.value.constant < part.value.constant
+        )
+        best[key] = old if weaker else part
+    return all_of(*best.values())
+
+
 def any_of(*conditions: Cond) -> Cond:
     parts = tuple(dict.fromkeys(p for c in conditions for p in (c.parts if isinstance(c, AnyOf) else (c,))))
     return TRUE if TRUE in parts else parts[0] if len(parts) == 1 else AnyOf(parts)

@@ -38,7 +38,7 @@ from pace.ir.expr import (
 )
 from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions, map_blocks, map_runs
 from pace.ir.nest import Input, Nest
-from pace.ir.poly import TRUE, Cond, all_of, condition_symbols, conjuncts, floor, poly
+from pace.ir.poly import TRUE, Cond, all_of, condition_symbols, conjuncts, floor, poly, tightest
 from pace.ir.source import Declined
 from pace.ir.types import BYTE, INDEX, INT, VOID, Float, Int, Pointer, Symbol
 from pace.pao.guard import GIVE_UP, Guard, Region, within_limit
@@ -256,7 +256,7 @@ def _site(model: Model, guard: Routine, loaded: dict[Symbol, Load], threshold: T
 
     def test(*more: Cond) -> None:
         ready = [part for part in waiting if condition_symbols(part) <= known]
-        steps.append(all_of(*limits, *ready, *more))
+        steps.append(tightest(all_of(*limits, *ready, *more)))
         limits.clear()
         waiting[:] = [part for part in waiting if part not in ready]
 
@@ -272,7 +272,11 @@ def _site(model: Model, guard: Routine, loaded: dict[Symbol, Load], threshold: T
     steps += [threshold.work] if threshold.work else []
     code = _call(nest, guard, loaded, done)
     for step in reversed(steps):
-        code = (Run((step,)), *code) if isinstance(step, Assign) else code if step == TRUE else (Branch(step, code),)
+        if isinstance(step, Assign):
+            code = (Run((step,)), *code)
+        elif step != TRUE:
+            # Only tiny problems would notice the test, so the native compiler is to favour them.
+            code = (Branch(step, code, unlikely=True),)
     return code
 
 

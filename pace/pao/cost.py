@@ -8,7 +8,7 @@ from math import ceil, inf, prod
 
 from pace.ir.expr import Array, reads, symbols, writes
 from pace.ir.loops import Code, For, Run
-from pace.ir.poly import poly
+from pace.ir.poly import condition_symbols, conjuncts, poly
 from pace.ir.types import Symbol
 from pace.pao.layout import Guesses, Layout, lay_out
 from pace.pao.memory_model import MemoryModel
@@ -30,6 +30,7 @@ _FRESH_BYTE_CYCLES = 0.5
 #: Walking down a column, each step meets a new page and a line that nothing has prefetched.
 _ROW_JUMP_CYCLES, _PAGES_AT_HAND = 3, 32
 _SLIVER = 0.06
+_RAGGED_END_CYCLES = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +109,7 @@ class Estimator:
             answer = query(code, trips, self.unit)
             runs = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
             entry = _TILE_ENTRY_CYCLES * len(leaves([node])[0].tiles) * isinstance(node, Loop)
+            entry += sum(_ragged_ends(loop, path, widths) for loop, path in loops([node]) if loop.is_innermost)
             yield runs * (answer.cycles * waste + entry), answer
             for leaf in seldom:
                 answer = query((Run(leaf.body),), {}, self.unit)
@@ -146,6 +148,17 @@ def _row_jumps(leaf: Leaf, path: Path, widths: dict[int, int]) -> float:
             rows = frozenset().union(*(subscript.symbols() for subscript in element.subscripts[:-1]))
             total += leaf.weight / prod(widths[id(loop)] for loop in path[:-1] if loop.counter not in rows)
     return total
+
+
+def _ragged_ends(loop: Loop, above: Path, widths: dict[int, int]) -> float:
+    """Statements with different bounds share only the middle of a loop. The rest runs in loops of its own."""
+    below = leaves(loop.body)
+    bounds = {
+        frozenset(part for part in conjuncts(leaf.domain) if loop.counter in condition_symbols(part)) for leaf in below
+    }
+    return (
+        (len(bounds) - 1) * _RAGGED_END_CYCLES * prod(below[0].trips[o.counter] for o in above) * (widths[id(loop)] > 1)
+    )
 
 
 def _is_too_wide(loop: Loop, unit: VectorUnit) -> bool:

@@ -86,8 +86,8 @@ class _Generator:
             return ""
         below = leaves(loop.body)
         row = "; ".join(f"{self.tuples[leaf]} -> [({name(loop.counter)})]" for leaf in below)
-        # Separating statements with different bounds pays in innermost loops; further out it only multiplies code.
-        options = ', options: "{ atomic[x] }"' * (len(below) > 1 and not loop.is_innermost)
+        # Separating statements with different bounds pays in innermost and lane loops; elsewhere it only adds code.
+        options = ', options: "{ atomic[x] }"' * (len(below) > 1 and not loop.is_innermost and not loop.has_lanes)
         return f', child: {{ schedule: "{self.solver.header}[{{ {row} }}]"{options}{self.child(loop.body)} }}'
 
     def convert(self, node: isl.AstNode, scope: dict[str, Symbol]) -> Code:

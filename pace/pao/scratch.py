@@ -8,7 +8,7 @@ from typing import Protocol
 
 from pace.ir.expr import Array, Element, Expr
 from pace.ir.loops import THREAD
-from pace.ir.poly import Cond, Poly, floor, poly
+from pace.ir.poly import Cond, NonNegative, Poly, conjuncts, floor, poly
 from pace.ir.types import Pointer, Scalar, Symbol
 from pace.pao.tree import Leaf
 
@@ -80,6 +80,16 @@ def tiled_axis(leaf: Leaf, counter: Symbol, fixed: Collection[Symbol]) -> Axis |
     point, step = leaf.tiles.get(counter, (counter, 1))
     found = leaf.smallest_tile(point, [tile for tile in fixed if tile is not counter])
     if found is None:
-        return None
+        return _window(leaf, point, step, fixed)
     tile, size = found
     return Axis(floor(poly(tile) * size, step), poly(size // step + 2 * bool(size % step)))
+
+
+def _window(leaf: Leaf, point: Symbol, step: int, fixed: Collection[Symbol]) -> Axis | None:
+    """A tile whose size is a parameter: origin <= point < origin + size. See `pace.pao.parametric`."""
+    bounds = [part.value for part in conjuncts(leaf.domain) if isinstance(part, NonNegative)]
+    for origin in (counter for counter in leaf.counters if counter in fixed and poly(point) - counter in bounds):
+        for size in (bound + point - origin + 1 for bound in bounds):
+            if not size.is_constant and size.symbols().isdisjoint(leaf.trips):
+                return Axis(floor(origin, step), floor(size, step) + 2 * (step > 1))
+    return None

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import reduce
 from math import ceil, prod
 
-from pace.ir.expr import Binary, Cast, Const, Expr, Index, reads, writes
+from pace.ir.expr import Binary, Cast, Const, Expr, Index, reads, symbols, writes
 from pace.ir.poly import TRUE, Cond, Poly, all_of, any_of, at_most, poly
 from pace.ir.types import DOUBLE, INDEX, INT
-from pace.pao.cost import lanes_of
+from pace.pao.cost import Estimator, lanes_of
 from pace.pao.model import Model
-from pace.pao.tree import Path, Tree, counters, leaves, loops, paths
+from pace.pao.search.native import native_estimate
+from pace.pao.tree import Leaf, Path, Tree, counters, leaves, loops, paths
 from pace.tao.unit import VectorUnit
 
 #: Calling the fast path, testing one array, setting up one loop, getting scratch memory, and listing one row.
@@ -20,6 +21,7 @@ _CALL_CYCLES, _ARRAY_CYCLES, _LOOP_CYCLES, _ALLOCATION_CYCLES, _ROW_CYCLES = 60,
 _SMALL_SAVING_CYCLES = 0.4
 #: A packed operand must be used at least this often.
 _LEAST_REUSE = 8
+_LEAST_COMPUTE_GAIN = 1.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,8 @@ def threshold(model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving:
             else []
         )
     work = overhead / gain
+    if (spilling := _beyond_the_cache(model, tree, unit, hot, extents)) is not None:
+        conditions.append(spilling)
     varying = [extent for extent in extents if not extent.is_constant]
     fixed = prod(extent.constant for extent in extents if extent.is_constant)
     if varying:
@@ -78,6 +82,23 @@ def threshold(model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving:
     per_fork = max(1, prod(extent.evaluate(sample) for extent in inner))
     threads = _at_least(inner, worth_threads * per_fork * forks / cycles) if forks else None
     return Threshold(all_of(*conditions), _at_least(extents, work) if len(varying) > 1 else None, threads)
+
+
+def _beyond_the_cache(model: Model, tree: Tree, unit: VectorUnit, hot: Leaf, extents: list[Poly]) -> Cond | None:
+    """Where a schedule only saves waiting for memory, some size must be large enough for there to be any."""
+    if native_estimate(model, unit).compute > _LEAST_COMPUTE_GAIN * Estimator(model, unit).estimate(tree).compute:
+        return None
+    elements = [element for element in reads(hot.statement.body) + writes(hot.statement.body) if element.array.base]
+    moving = frozenset().union(*map(symbols, elements))
+    sides = [extent for extent, counter in zip(extents, hot.statement.counters, strict=True) if counter in moving]
+    point_bytes = sum(array.element.bits // 8 for array in {element.array for element in elements})
+    varying = [side for side in sides if not side.is_constant]
+    if not varying or any(loop.parallel for loop, _ in loops(tree)):
+        return None
+    points = (
+        unit.machine.caches[1].capacity_bytes / point_bytes / prod(side.constant for side in sides if side.is_constant)
+    )
+    return any_of(*(at_most(int(points ** (1 / len(varying))), side) for side in varying))
 
 
 def _is_outside_threads(value: Poly, path: Path) -> bool:

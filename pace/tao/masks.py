@@ -103,10 +103,11 @@ class _Flattener:
         expr = map_children(expr, self.spell)
         match expr:
             case Primitive("blend", (mask, then, otherwise), Vector() as kind):
-                mask, bits = self.named(mask), mask_type(kind)
-                kept = Binary("&", _bits(then, bits), mask, bits)
-                others = Binary("&", _bits(otherwise, bits), Unary("~", mask, bits), bits)
-                return _bits(Binary("|", kept, others, bits), kind)
+                # C has no `?:` on vectors, but compilers make a blend, a minimum or a maximum of this.
+                bits = mask_type(kind)
+                others = _bits(self.named(otherwise), bits)
+                changes = Binary("&", Binary("^", _bits(then, bits), others, bits), mask, bits)
+                return _bits(Binary("^", others, changes, bits), kind)
             case Primitive("convert", (operand,), Vector() as kind) if self.unit.target.compiler == "gcc":
                 return self.convert_for_gcc(operand, kind)
             case Call(name, arguments, Vector() as kind):

@@ -27,6 +27,8 @@ class Routine:
     body: Code
     #: Whether this is a kernel: compiled for the vector unit, with pointers that overlap nothing written.
     is_kernel: bool = False
+    #: More options for gcc to compile a kernel with, without their `-f`. None of them may change a result.
+    options: tuple[str, ...] = ()
 
 
 def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[str]:
@@ -37,6 +39,7 @@ def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[
         if target.compiler == "gcc":
             # A wider instruction set may bring fused multiply-add with it, which would change the bits.
             options = ['"O2"', '"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
+            options += [f'"{option}"' for option in routine.options]
             attributes.append(f"__optimize__({', '.join(options)})")
         else:
             attributes.append(f"__min_vector_width__({8 * unit.bytes})")
@@ -139,7 +142,9 @@ class StatementPrinter:
                 case Assign():
                     lines.append(self.assignment(node, visible))
                 case When(condition, then, otherwise) | Branch(condition, then, otherwise):
-                    lines += ["{" if condition == TRUE else f"if ({self.text(condition)}) {{"]
+                    test = self.text(condition)
+                    test = f"__builtin_expect({test}, 0)" if isinstance(node, Branch) and node.unlikely else test
+                    lines += ["{" if condition == TRUE else f"if ({test}) {{"]
                     lines += indented(self.block(then, visible))
                     lines += ["} else {", *indented(self.block(otherwise, visible)), "}"] if otherwise else ["}"]
                 case For():

@@ -45,7 +45,8 @@ _OPERATIONS_PER_CYCLE = (3.3, 2.1)
 _STORE_TO_LOAD_CYCLES = 8
 _CALL_CYCLES = 20
 _MISPREDICTION_CYCLES = 3
-_LOOP_ENTRY_CYCLES = 6
+_LOOP_ENTRY_CYCLES, _ITERATION_CYCLES = 6, 0.3
+_ALWAYS_STRADDLING = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +119,7 @@ def _iteration_cycles(body: BodyCost, iterations: float) -> float:
     # The core overlaps as many iterations as its window holds, also those of the loop's next execution.
     overlapped = body.critical_path * min(1, size / _WINDOW)
     waiting = max(body.recurrence * min(1, size * iterations / _WINDOW), overlapped)
-    return max(body.throughput, waiting) + 0.1 * min(body.throughput, waiting)
+    return max(body.throughput, waiting) + 0.1 * min(body.throughput, waiting) + _ITERATION_CYCLES
 
 
 def _operand_lanes(expr: Primitive) -> int:
@@ -214,7 +215,8 @@ class _Body:
     def accesses(self, reference: Reference) -> float:
         """A vector of the user's may straddle two cache lines."""
         if isinstance(reference, Slice) and not reference.first.array.owned:
-            return 1 + reference.type.lanes * reference.type.element.bits / 8 / self.machine.line_bytes
+            share = reference.type.lanes * reference.type.element.bits / 8 / self.machine.line_bytes
+            return 1 + share + _ALWAYS_STRADDLING * (share >= 1)
         return 1
 
     def value(self, expr: Expr) -> float:
@@ -259,7 +261,7 @@ class _Body:
                 return "divide", lanes / 2, machine.divide.latency_cycles
             case Binary("*"):
                 return "multiply", 4 if isinstance(kind, Vector) and kind.element.bits == 64 else 1, 3
-            case Binary("&" | "|", Primitive("bits") | Binary("&")) | Unary("~") if lanes > 1:
+            case Binary("&", Binary("^")) | Binary("^") | Unary("~") if lanes > 1:
                 return "simple", 0.3, 0.5
             case Call(name) if "sqrt" in name:
                 return "divide", 1.2 * share, machine.divide.latency_cycles * (0.7 + share / 2)

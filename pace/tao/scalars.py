@@ -82,9 +82,11 @@ def _promote(loop: For, threaded: bool) -> Code:
         sure.update(dict.fromkeys(store for store in stores if element_of(store).array.owned and _is_cell(store)))
     surely_stored = {action.target for action in core if isinstance(action, Assign)}
     innermost = not any(isinstance(node, For) for node in nodes(loop.body))
+    forks = any(isinstance(node, For) and node.parallel for node in nodes(loop.body))
 
     def is_alone(mine: Reference) -> bool:
-        if not innermost and mine not in written:
+        # Each thread would store to a copy of the variable of its own.
+        if forks or (not innermost and mine not in written):
             return False
         if any(may_overlap(mine, other, loop.stable, varying) and other != mine for other in stores):
             return False

@@ -106,7 +106,8 @@ def _straightened(search: Searcher, fused: Candidate) -> Candidate | None:
     order, band = counters(chain(fused.loop)), fused
     for level, counter in enumerate(order):
         found = list(relations(search.model, band.leaves, band.within))
-        for factors in sorted(product(range(_STEEPEST + 1), repeat=min(level, 2)), key=sum):
+        # Skewing by the outermost loop alone keeps the rows of a time step's tile in line with one another.
+        for factors in sorted(product(range(_STEEPEST + 1), repeat=min(level, 2)), key=lambda f: (f[1:], f)):
             skew = sum((poly(outer) * factor for outer, factor in zip(order, factors, strict=False)), poly(0))
             if (shifts := _shifts(band.leaves, found, skew + counter)) is not None:
                 break

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from pace.ir import libm
 from pace.ir.expr import Call, evaluated, reads, writes
 from pace.ir.types import Int
 from pace.pao.check import objection
-from pace.pao.cost import Estimator, lanes_of
+from pace.pao.cost import Estimate, Estimator, lanes_of
 from pace.pao.model import Model
 from pace.pao.tree import Leaf, Loop, Path, Tree, counters, leaves, wrap
 from pace.tao.memory import stride_along
@@ -16,11 +17,16 @@ from pace.tao.unit import VectorUnit, native_name, vector_unit
 
 
 def native_cycles(model: Model, unit: VectorUnit) -> float:
+    return native_estimate(model, unit).cycles
+
+
+@lru_cache(maxsize=1)
+def native_estimate(model: Model, unit: VectorUnit) -> Estimate:
     """At `-O3`, and in clang, innermost loops are vectorized where their strides are short."""
     estimator = Estimator(model, vector_unit(native_name(unit.target), unit.target, unit.machine))
     scalar = estimator.estimate(model.source)
     if not unit.target.vectorizes:
-        return scalar.cycles
+        return scalar
     compute = scalar.compute
 
     def visit(tree: Tree, above: Path) -> None:
@@ -32,7 +38,7 @@ def native_cycles(model: Model, unit: VectorUnit) -> float:
                 compute -= _saving(model, estimator, loop, above)
 
     visit(model.source, ())
-    return replace(scalar, compute=max(compute, scalar.compute / 32)).cycles
+    return replace(scalar, compute=max(compute, scalar.compute / 32))
 
 
 def _saving(model: Model, estimator: Estimator, loop: Loop, above: Path) -> float:

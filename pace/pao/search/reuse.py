@@ -77,7 +77,7 @@ def fusions(search: Searcher, start: Candidate) -> Iterator[Candidate]:
             continue
         if len({node.counter for node in pair if isinstance(node, Loop)}) == 1:
             continue  # The search itself has just parted them.
-        for array in _shared(groups)[:1]:
+        for array in [array for array in _shared(groups) if array.strides][:1]:
             rows = {leaf: _row(leaf, path, array) for leaf, path in paths(pair)}
             if None in rows.values() or not all(any(_sweeps(leaf, array, start.depth) for leaf in g) for g in groups):
                 continue

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import inf
 
 from pace.ir.poly import poly
-from pace.pao.distances import may_share
-from pace.pao.search.candidate import Candidate, Searcher
+from pace.pao.distances import components, may_share
+from pace.pao.search.candidate import Candidate, Searcher, distribution
 from pace.pao.transforms.select import directive
 from pace.pao.tree import Loop, Path, chain, counters, leaves, wrap
 from pace.plan.model import Directive
@@ -17,6 +18,20 @@ _LEAST_FORKS = 3
 
 
 def with_threads(search: Searcher, candidate: Candidate) -> Candidate:
+    threaded = _threaded(search, candidate)
+    if threaded.directives != candidate.directives:
+        return threaded
+    # One statement, such as the last step of a reduction, may be all that keeps a loop serial.
+    parted = candidate
+    for loop in (node for node in candidate.tree if isinstance(node, Loop)):
+        if len(groups := components(search.model, leaves([loop]), ())) > 1:
+            parted = parted.then(distribution(groups, loop.counter))
+    threaded = _threaded(search, parted)
+    fits = threaded.directives != parted.directives and search.is_legal(threaded) and search.cycles(parted) < inf
+    return threaded if fits else candidate
+
+
+def _threaded(search: Searcher, candidate: Candidate) -> Candidate:
     directives = [found for node in candidate.tree if isinstance(node, Loop) for found in _share(search, node, ())]
     return candidate.then(*directives)
 
