@@ -108,7 +108,7 @@ class Estimator:
             code = self._sketch((node,), len(above), layout, trips, seldom)
             answer = query(code, trips, self.unit)
             runs = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
-            entry = _TILE_ENTRY_CYCLES * len(leaves([node])[0].tiles) * isinstance(node, Loop)
+            entry: float = _TILE_ENTRY_CYCLES * len(leaves([node])[0].tiles) * isinstance(node, Loop)
             entry += sum(_ragged_ends(loop, path, widths) for loop, path in loops([node]) if loop.is_innermost)
             yield runs * (answer.cycles * waste + entry), answer
             for leaf in seldom:

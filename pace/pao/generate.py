@@ -96,7 +96,7 @@ class _Generator:
             return join_runs(part for child in _children(node) for part in self.convert(child, scope))
         if kind == "if_":
             then, *otherwise = (self.convert(child, scope) for child in _children(node))
-            return (Branch(reader.condition(node.if_get_cond()), then, *otherwise),)
+            return (Branch(reader.condition(node.if_get_cond()), then, otherwise[0] if otherwise else ()),)
         if kind == "for_":
             return self.loop(node, scope)
         leaf, path = self.called(node)
