@@ -11,7 +11,7 @@ from math import gcd
 from pace.aap.effects import in_order
 from pace.aap.ranges import Ranges
 from pace.ir.nest import Statement
-from pace.ir.poly import Atom, Monomial, Poly, holds, poly
+from pace.ir.poly import Atom, Floor, Monomial, Poly, holds, poly
 from pace.ir.types import Symbol
 
 #: From this length on, a constant is taken for a row even if the loop over the row ends at a parameter.
@@ -75,7 +75,7 @@ class Splitter:
         """The longest stride that is no constant. Among equals, it is that of the outer loop."""
         found = [
             (slope, min(one.serial for one in poly(atom).symbols() if one not in self._ranges.limits), len(slopes))
-            for slopes in (self._slopes(access.left) for access in accesses)
+            for slopes in (self._slopes(_without_remainders(access.left)) for access in accesses)
             for atom, slope in slopes.items()
             if not slope.is_constant
         ]
@@ -150,6 +150,14 @@ class Splitter:
                 return False
             ends = [bound.evaluate(self._short(size)) for bound in bounds if bound is not None]
         return max(ends) - min(ends) < size
+
+
+def _without_remainders(value: Poly) -> Poly:
+    """`y % 2` is `y - 2*floor(y/2)`, but it adds nothing to the stride along y."""
+    for monomial, factor in value.terms.items():
+        if len(monomial) == 1 and isinstance(atom := monomial[0], Floor) and factor % atom.divisor == 0:
+            value += (atom.numerator - poly(atom) * atom.divisor) * (factor // atom.divisor)
+    return value
 
 
 def _lead(value: Poly) -> Monomial:

@@ -29,6 +29,7 @@ _TILE_ENTRY_CYCLES = 4
 _FRESH_BYTE_CYCLES = 0.5
 #: Walking down a column, each step meets a new page and a line that nothing has prefetched.
 _ROW_JUMP_CYCLES, _PAGES_AT_HAND = 3, 32
+_STORE_JUMPS = 4
 _SLIVER = 0.06
 _RAGGED_END_CYCLES = 40
 
@@ -146,7 +147,8 @@ def _row_jumps(leaf: Leaf, path: Path, widths: dict[int, int]) -> float:
         stride = stride_along(element, inner.counter) if not element.array.owned else poly(0)
         if stride is None or not stride.is_constant or abs(stride.constant) * element.type.bits > 8 * 1024:
             rows = frozenset().union(*(subscript.symbols() for subscript in element.subscripts[:-1]))
-            total += leaf.weight / prod(widths[id(loop)] for loop in path[:-1] if loop.counter not in rows)
+            weight = leaf.weight * (_STORE_JUMPS if element in writes(leaf.body) else 1)
+            total += weight / prod(widths[id(loop)] for loop in path[:-1] if loop.counter not in rows)
     return total
 
 

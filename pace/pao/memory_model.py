@@ -19,8 +19,9 @@ from pace.pao.tree import Leaf, Path, Tree, leaves
 
 #: The share of a cache that a loop can count on.
 USABLE = 0.75
-#: How many misses at the starts of rows are under way at once, and the cycles that a miss in the TLB costs.
-_OVERLAPPING_MISSES = 6
+#: How many misses at the starts of rows are under way at once: in the first cache, and beyond it, where the
+#: prefetchers must first find each row. And the cycles that a miss in the TLB costs.
+_OVERLAPPING_MISSES = (6, 2.5)
 _PAGE_WALK_CYCLES = 25
 #: What writing back adds to the traffic of data that is stored.
 _WRITE_BACK = 0.5
@@ -113,7 +114,7 @@ class MemoryModel:
         beyond = machine.caches[level + 1 : level + 2]
         rate = beyond[0].bytes_per_cycle if beyond else machine.memory_bytes_per_cycle
         latency = beyond[0].latency_cycles if beyond else machine.memory_latency_cycles
-        return footprint.traffic / rate + footprint.runs * latency / _OVERLAPPING_MISSES
+        return footprint.traffic / rate + footprint.runs * latency / _OVERLAPPING_MISSES[level > 0]
 
     def footprint(
         self, group: Iterable[Leaf], fixed: Mapping[Symbol, float], sizes: Mapping[Array, float] | None = None

@@ -12,6 +12,7 @@ from pace.ir.types import DOUBLE, INDEX, INT
 from pace.pao.cost import Estimator, lanes_of
 from pace.pao.model import Model
 from pace.pao.search.native import native_estimate
+from pace.pao.search.threads import least_cycles
 from pace.pao.tree import Leaf, Path, Tree, counters, leaves, loops, paths
 from pace.tao.unit import VectorUnit
 
@@ -77,7 +78,7 @@ def threshold(model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving:
         for loop, above in loops(tree)
         if loop.parallel
     )
-    worth_threads = 4 * (unit.machine.fork_cycles + unit.machine.barrier_cycles)
+    worth_threads = least_cycles(unit.machine)
     inner = [e for e, value in zip(extents, hot.instance, strict=True) if not _is_outside_threads(value, path)]
     per_fork = max(1, prod(extent.evaluate(sample) for extent in inner))
     threads = _at_least(inner, worth_threads * per_fork * forks / cycles) if forks else None

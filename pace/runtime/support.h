@@ -28,6 +28,12 @@ static __inline__ long long pace_address(const void *pointer)
     return (long long)(unsigned long)pointer;
 }
 
+/* The address is computed as a number, since it may lie beyond the array. */
+static __inline__ __attribute__((__always_inline__)) void pace_prefetch(const void *pointer, long long bytes)
+{
+    __builtin_prefetch((const void *)((unsigned long)pointer + (unsigned long)bytes));
+}
+
 static __inline__ int *pace_errno(void)
 {
     extern int *__errno_location(void);
@@ -101,6 +107,11 @@ static __inline__ long long pace_thread(void)
 {
     extern int omp_get_thread_num(void);
     return omp_get_thread_num();
+}
+
+static __inline__ void pace_barrier(void)
+{
+#pragma omp barrier
 }
 
 /* One inside a parallel region that may not nest another. */

@@ -6,7 +6,7 @@ for k = lo..hi: b[k*n + j], a[i*n + k]   =>   pb = b + lo*n + j; pa = a + i*n + 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pace.ir.expr import (
@@ -19,6 +19,7 @@ from pace.ir.expr import (
     Index,
     Load,
     Offset,
+    Primitive,
     Slice,
     Var,
     assignments,
@@ -31,6 +32,10 @@ from pace.ir.poly import Poly, poly
 from pace.ir.types import INDEX, Pointer, Symbol, Type
 from pace.tao.memory import Reference, assigned, element_of, offset, stride_along, surely_evaluated, table_subscripts
 from pace.tao.scalars import runs_at_all
+
+#: Vectors whose stride is at least this long are fetched this many iterations ahead, if they lie in few lines.
+_FAR_BYTES, _AHEAD, _MOST_PREFETCHES = 2048, 12, 16
+_LINE_BYTES = 64
 
 
 def lower_addresses(code: Code) -> Code:
@@ -104,7 +109,31 @@ def _reduce_strength(loop: For, body: tuple[Action, ...]) -> Code:
             return _at(anchor, walked + offset(element).constant, expr)
         return _direct(expr) if isinstance(expr, Reference) else map_children(expr, rewrite)
 
-    lowered = map_actions(body, rewrite)
+    def prefetches() -> Iterator[Action]:
+        """The hardware follows rows, and no stride that crosses pages."""
+        lines: dict[tuple[Var, int], Slice] = {}
+        for vector in (node for node in surely_evaluated(body) if isinstance(node, Slice)):
+            element, size = vector.first, vector.first.type.bits // 8
+            stride, anchor = stride_along(element, counter), anchors.get(stream(element))
+            if (
+                anchor
+                and stride
+                and not element.array.owned
+                and (not stride.is_constant or abs(stride.constant) * size >= _FAR_BYTES)
+            ):
+                for end in (0, vector.type.lanes):
+                    lines.setdefault(
+                        (anchor, ((offset(element).constant + end) * size - bool(end)) // _LINE_BYTES), vector
+                    )
+        for (anchor, line), vector in lines.items() if len(lines) <= _MOST_PREFETCHES else ():
+            stride = stride_along(vector.first, counter)
+            assert stride
+            ahead = (stride * max(_AHEAD, loop.step) + walkers[stride]) * (
+                vector.first.type.bits // 8
+            ) + line * _LINE_BYTES
+            yield Assign(anchor, Primitive("prefetch", (anchor, Index(ahead, INDEX)), anchor.type))
+
+    lowered = (*prefetches(), *map_actions(body, rewrite))
     if not anchors:
         return (replace(loop, body=(Run(lowered),)),)
     reduced = replace(loop, body=(Run(lowered),), companions=tuple((w, s * loop.step) for s, w in walkers.items()))

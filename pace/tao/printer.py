@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pace.ir.expr import Action, Assign, Binary, Call, Expr, Index, Load, Primitive, Var, When, assignments, walk
 from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions
 from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
-from pace.ir.types import INDEX, Pointer, Symbol, Type, Vector
+from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
 from pace.tao.expressions import Speller
 from pace.tao.memory import assigned
+from pace.tao.teams import forks, is_steady, on_every_thread
 from pace.tao.unit import VectorUnit
 from pace.tao.x86 import masked_store
 
@@ -125,6 +126,8 @@ class StatementPrinter:
     def __init__(self, speller: Speller, unit: VectorUnit) -> None:
         self.speller, self.unit = speller, unit
         self.text = speller.text
+        #: Whether the code at hand already runs on every thread of a team.
+        self.in_team = False
 
     def scope(self, code: Code, visible: set[Symbol]) -> list[str]:
         """Code that shares no variable of its own with anything outside."""
@@ -147,6 +150,13 @@ class StatementPrinter:
                     lines += ["{" if condition == TRUE else f"if ({test}) {{"]
                     lines += indented(self.block(then, visible))
                     lines += ["} else {", *indented(self.block(otherwise, visible)), "}"] if otherwise else ["}"]
+                case For() if not self.in_team and (shared := self.for_a_team(node, visible)):
+                    self.in_team = True
+                    lines += [
+                        f"#pragma omp parallel num_threads({self.speller.name(THREADS)})",
+                        *self.loop(shared, visible),
+                    ]
+                    self.in_team = False
                 case For():
                     lines += self.loop(node, visible)
                 case Perform(call):
@@ -155,8 +165,22 @@ class StatementPrinter:
                     lines.append(f"return {self.text(value)};")
         return lines
 
+    def for_a_team(self, loop: For, visible: set[Symbol]) -> For | None:
+        """A loop around parallel loops starts threads just once, if all can run it with no variable in common."""
+        if not forks(loop.body) or loop.resumes or THREADS not in visible:
+            return None
+        if self.unit.target.compiler == "clang" and self.unit.extra_features:
+            return None  # clang compiles a parallel region without its function's `target`.
+        shared = replace(loop, body=on_every_thread(loop.body))
+        apart = visible.isdisjoint(assigned(actions(loop.body)) - {THREAD}) and not _read_out_of_scope(
+            [shared], visible
+        )
+        return shared if apart and is_steady(loop.body) else None
+
     def assignment(self, assignment: Assign, visible: set[Symbol]) -> str:
         target, value = assignment.target, assignment.value
+        if isinstance(value, Primitive) and value.op == "prefetch":
+            return f"{self.text(Call('.prefetch', value.operands, VOID))};"
         if isinstance(target, Var) and target.symbol not in visible:
             visible.add(target.symbol)
             return f"{self.speller.declaration(target.symbol)} = {self.text(value)};"
@@ -191,6 +215,8 @@ class StatementPrinter:
         return ["{", *indented([declared, *lines]), "}"] if apart else lines
 
     def pragmas(self, loop: For) -> list[str]:
+        if loop.parallel and self.in_team:
+            return [f"#pragma omp for schedule({loop.parallel})"]
         if loop.parallel:
             return [f"#pragma omp parallel for schedule({loop.parallel}) num_threads({self.speller.name(THREADS)})"]
         if self.unit.target.compiler == "clang" and all(isinstance(node, Run) for node in loop.body):

@@ -43,6 +43,7 @@ _LOADS_PER_CYCLE = 2
 _SHUFFLES_PER_CYCLE = (1.5, 1)
 _OPERATIONS_PER_CYCLE = (3.3, 2.1)
 _STORE_TO_LOAD_CYCLES = 8
+_STORE_PAGES, _LOAD_PAGES, _STORE_MISS_CYCLES = 16, 48, 8
 _CALL_CYCLES = 20
 _MISPREDICTION_CYCLES = 3
 _LOOP_ENTRY_CYCLES, _ITERATION_CYCLES = 6, 0.3
@@ -158,7 +159,9 @@ class _Body:
         if spills > fixed:
             recurrence += _STORE_TO_LOAD_CYCLES * bool(recurrence)
         overhead = counts.get("shuffle", 0) / max(1, sum(counts.values()))
-        return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts))
+        misses = self.page_misses(stored(actions), _STORE_PAGES) * _STORE_MISS_CYCLES
+        misses += self.page_misses(loaded(actions), _LOAD_PAGES)
+        return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts) + misses)
 
     def carry(self, actions: tuple[Action, ...]) -> dict[Expr, float]:
         """Moves on to the next iteration, and gives the values that reach it."""
@@ -177,6 +180,21 @@ class _Body:
         elements = [element_of(reference) for reference in loaded(actions) + stored(actions)]
         streams = {(e.array.base, table_subscripts(e), offset(e).varying) for e in elements}
         return max(0, len(streams) + 2 - self.machine.live_integers) if self.loop else 0
+
+    def page_misses(self, references: list[Reference], at_hand: int) -> float:
+        """A loop that goes round more rows than the first TLB holds misses in it again and again."""
+        elements = (element_of(reference) for reference in references)
+        pages = {
+            (
+                e.array.base,
+                table_subscripts(e),
+                at.varying,
+                round(at.constant * e.type.bits / 8 / self.machine.page_bytes),
+            )
+            for e in elements
+            if not e.array.owned and (at := offset(e))
+        }
+        return len(pages) * (len(pages) > at_hand) if self.loop else 0
 
     def throughput(self, counts: Mapping[str, float]) -> float:
         machine, count = self.machine, defaultdict(float, counts)

@@ -5,7 +5,7 @@
     bits x              the same bits as another type   blend m a b       a where the mask is set, else b
     convert v           each lane cast, as C would      fold+ x v         x + v[0] + v[1] + ..., and so on
     where m v           stored only where m is set      head s x m        slice s where m is set, else x
-    address e           where an element lies, as a number
+    address e           where an element lies, as a number  prefetch p n   p, once p + n bytes is on its way
     masked m s          slice s, read only where m is set
     widen v             a conversion, spelled lane by lane  signs m           one bit for each lane of a mask
 

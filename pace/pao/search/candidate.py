@@ -74,6 +74,8 @@ class Candidate:
 class Searcher(Protocol):
     model: Model
     estimator: Estimator
+    #: The instances of the nest's most frequent statement.
+    heaviest: float
 
     def best(self, start: Candidate, effort: Effort) -> Candidate:
         """The cheapest legal way on from here that was found; `start` itself must be legal."""

@@ -33,6 +33,8 @@ _FINALISTS = 2
 _ROLES = 3
 #: A loop of this many iterations fills vectors well.
 _LONG = 32
+#: Tiles shorten the rows that prefetchers follow. Problems are often larger than the sample, where that costs more.
+_TILE_DOUBT = 1.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -236,7 +238,8 @@ class _Tiler:
         if shape not in self._cycles:
             try:
                 marked = self.marked(self.arranged(self.core, shape), shape, self.main)
-                self._cycles[shape] = self.search.cycles(self.packed(marked, shape, self.main))
+                doubt = _TILE_DOUBT if shape.blocks and not shape.packed else 1
+                self._cycles[shape] = doubt * self.search.cycles(self.packed(marked, shape, self.main))
             except Inapplicable:
                 self._cycles[shape] = inf
         return self._cycles[shape]

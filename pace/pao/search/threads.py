@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from math import inf
+from math import inf, prod
 
 from pace.ir.poly import poly
+from pace.machine.model import Machine
 from pace.pao.distances import components, may_share
 from pace.pao.search.candidate import Candidate, Searcher, distribution
 from pace.pao.transforms.select import directive
 from pace.pao.tree import Loop, Path, chain, counters, leaves, wrap
 from pace.plan.model import Directive
 
-#: A loop must offer this many pieces of work, and each execution must take this many forks' time.
+#: A loop must offer this many pieces of work.
 _LEAST_PIECES = 4
-_LEAST_FORKS = 3
+#: Starting threads costs far more than the fork, since their data lies in another core's cache.
+_LEAST_FORKS = 16
+
+
+def least_cycles(machine: Machine) -> float:
+    """How long one execution of a loop must take for threads to pay."""
+    return _LEAST_FORKS * (machine.fork_cycles + machine.barrier_cycles)
 
 
 def with_threads(search: Searcher, candidate: Candidate) -> Candidate:
@@ -36,40 +42,35 @@ def _threaded(search: Searcher, candidate: Candidate) -> Candidate:
     return candidate.then(*directives)
 
 
-def _share(search: Searcher, loop: Loop, above: Path) -> Iterator[Directive]:
+def _share(search: Searcher, loop: Loop, above: Path) -> list[Directive]:
     """The outermost loops that carry no dependence and are long enough."""
     group, within, machine = leaves([loop]), counters(above), search.estimator.unit.machine
     hot = max(group, key=lambda leaf: leaf.weight)
-    executions = 1.0
-    for counter in within:
-        executions *= hot.trips[counter]
-    if search.cycles(Candidate(wrap(above, (loop,)), 0)) / executions < _LEAST_FORKS * machine.fork_cycles:
-        return
+    estimate = search.estimator.estimate(wrap(above, (loop,)))
+    # Costed alone, an inner loop seems to wait for data that its neighbours have in fact just used.
+    cycles = min(estimate.cycles, 2 * estimate.compute) / prod(hot.trips[counter] for counter in within)
+    # The guard tests the real sizes, so the nest's main loop may be short at the sample ones.
+    is_main = not above and not hot.constant_trips(loop.counter) and hot.weight >= search.heaviest / 2
+    if cycles < least_cycles(machine) and not is_main:
+        return []
+
+    def further_in() -> list[Directive]:
+        inner = (node for node in loop.body if isinstance(node, Loop) and not loop.has_lanes)
+        return [found for node in inner for found in _share(search, node, (*above, loop))]
+
     if may_share(search.model, group, within, loop.counter):
-        inner = (
-            [
-                found
-                for node in loop.body
-                if isinstance(node, Loop) and not loop.has_lanes
-                for found in _share(search, node, (*above, loop))
-            ]
-            if hot.trips[loop.counter] < _LEAST_PIECES
-            else []
-        )
-        yield from inner or [directive("parallel", [hot], [loop.counter])]
-        return
+        inner = further_in() if hot.trips[loop.counter] < _LEAST_PIECES else []
+        return inner or [directive("parallel", [hot], [loop.counter])]
     tiles = [node.counter for node in chain(loop) if node.counter in hot.tiles][:2]
-    if len(tiles) == 2 and tiles[0] is loop.counter and not any(node.packs for node in chain(loop)):
-        start = Candidate(wrap(above, (loop,)), len(above))
-        wavefront = (
-            directive("skew", group, {tiles[1]: poly(tiles[0])}),
-            directive("interchange", [hot], tiles[::-1]),
-            directive("parallel", [hot], tiles[:1]),
-        )
-        waits = not may_share(search.model, group, [*within, tiles[0]], tiles[1])
-        if waits and search.is_legal(start.then(*wavefront)):
-            yield from wavefront
-            return
-    if not loop.has_lanes:
-        for node in loop.body:
-            yield from _share(search, node, (*above, loop)) if isinstance(node, Loop) else ()
+    if len(tiles) < 2 or tiles[0] is not loop.counter or any(node.packs for node in chain(loop)):
+        return further_in()
+    if min(hot.trips[tile] for tile in tiles) < _LEAST_PIECES and (inner := further_in()):
+        return inner
+    wavefront = [
+        directive("skew", group, {tiles[1]: poly(tiles[0])}),
+        directive("interchange", [hot], tiles[::-1]),
+        directive("parallel", [hot], tiles[:1]),
+    ]
+    waits = not may_share(search.model, group, [*within, tiles[0]], tiles[1])
+    start = Candidate(wrap(above, (loop,)), len(above))
+    return wavefront if waits and search.is_legal(start.then(*wavefront)) else further_in()

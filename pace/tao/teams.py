@@ -1,0 +1,40 @@
+"""Code that every thread of a team runs, so that a time loop does not start threads in each step.
+
+for t:                        on every thread: for t:
+    parallel for i: A   =>        this thread's share of i: A; barrier
+    B                             on the first thread: B; barrier
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from pace.ir.expr import Call, Unary
+from pace.ir.loops import Branch, Code, For, Node, Perform, map_blocks, nodes
+from pace.ir.poly import Cond
+from pace.ir.types import INDEX, INT, VOID
+
+_IS_FIRST = Unary("!", Call(".thread", (), INDEX), INT)
+
+
+def forks(code: Iterable[Node]) -> bool:
+    return any(isinstance(node, For) and node.parallel for node in nodes(code))
+
+
+def is_steady(code: Code) -> bool:
+    """Whether all threads take one way to the parallel loops: no branch on data, and no loop that another began."""
+    around = (node for node in nodes(code) if forks([node]))
+    return all(
+        isinstance(n.condition, Cond) if isinstance(n, Branch) else isinstance(n, For) and not n.resumes for n in around
+    )
+
+
+def on_every_thread(code: Code) -> Code:
+    result: list[Node] = []
+    for is_shared, group in groupby(code, lambda node: forks([node])):
+        if is_shared:
+            result += [n if isinstance(n, For) and n.parallel else map_blocks(n, on_every_thread) for n in group]
+        else:
+            result += [Branch(_IS_FIRST, tuple(group)), Perform(Call(".barrier", (), VOID))]
+    return tuple(result)
