@@ -6,7 +6,7 @@ for k = lo..hi: b[k*n + j], a[i*n + k]   =>   pb = b + lo*n + j; pa = a + i*n + 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pace.ir.expr import (
@@ -29,7 +29,7 @@ from pace.ir.expr import (
 )
 from pace.ir.loops import Branch, Code, For, Node, Run, join_runs, map_blocks
 from pace.ir.poly import Poly, poly
-from pace.ir.types import INDEX, Pointer, Symbol, Type
+from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type
 from pace.tao.memory import Reference, assigned, element_of, offset, stride_along, surely_evaluated, table_subscripts
 from pace.tao.scalars import runs_at_all
 
@@ -80,6 +80,29 @@ def _direct(expr: Expr) -> Expr:
     return map_children(expr, _direct)
 
 
+def _stream(element: Element) -> tuple[Expr, Poly]:
+    return _row(element), offset(element).varying
+
+
+def _prefetch(pointer: Expr, distance: Poly) -> Action:
+    return Assign(Load(pointer, VOID), Primitive("prefetch", (pointer, Index(distance, INDEX)), VOID))
+
+
+def _down_columns(
+    loop: For, body: tuple[Action, ...], anchors: dict[tuple[Expr, Poly], Var], walkers: dict[Poly, Symbol]
+) -> list[Action]:
+    """Prefetches for vectors with a long stride. The hardware follows rows, and no stride that crosses pages."""
+    found: dict[Action, None] = {}
+    for vector in (node for node in surely_evaluated(body) if isinstance(node, Slice) and not node.first.array.owned):
+        element, size = vector.first, vector.first.type.bits // 8
+        stride, anchor = stride_along(element, loop.counter), anchors.get(_stream(element))
+        if anchor and stride and (not stride.is_constant or abs(stride.constant) * size >= _FAR_BYTES):
+            ahead, first = (stride * max(_AHEAD, loop.step) + walkers[stride]) * size, offset(element).constant * size
+            for byte in (first, first + vector.type.lanes * size - 1):
+                found[_prefetch(anchor, ahead + byte // _LINE_BYTES * _LINE_BYTES)] = None
+    return list(found) if len(found) <= _MOST_PREFETCHES else []
+
+
 def _reduce_strength(loop: For, body: tuple[Action, ...]) -> Code:
     counter, variables = loop.counter, assigned(body)
     start = poly(counter) if loop.resumes else loop.lower
@@ -87,12 +110,8 @@ def _reduce_strength(loop: For, body: tuple[Action, ...]) -> Code:
     walkers: dict[Poly, Symbol] = {}
     before: list[Action] = []
 
-    def stream(element: Element) -> tuple[Expr, Poly]:
-        distance = offset(element)
-        return _row(element), distance - distance.constant
-
     for node in surely_evaluated(body):
-        if isinstance(node, Reference) and (key := stream(element := element_of(node))) not in anchors:
+        if isinstance(node, Reference) and (key := _stream(element := element_of(node))) not in anchors:
             stride = stride_along(element, counter)
             if stride is None or any(not variables.isdisjoint(s.symbols()) for s in element.subscripts):
                 continue
@@ -103,37 +122,13 @@ def _reduce_strength(loop: For, body: tuple[Action, ...]) -> Code:
                 walkers.setdefault(stride, Symbol("at"))
 
     def rewrite(expr: Expr) -> Expr:
-        if isinstance(expr, Element | Slice) and (anchor := anchors.get(stream(element := element_of(expr)))):
+        if isinstance(expr, Element | Slice) and (anchor := anchors.get(_stream(element := element_of(expr)))):
             stride = stride_along(element, counter)
             walked = poly(walkers[stride]) if stride in walkers else poly(0)
             return _at(anchor, walked + offset(element).constant, expr)
         return _direct(expr) if isinstance(expr, Reference) else map_children(expr, rewrite)
 
-    def prefetches() -> Iterator[Action]:
-        """The hardware follows rows, and no stride that crosses pages."""
-        lines: dict[tuple[Var, int], Slice] = {}
-        for vector in (node for node in surely_evaluated(body) if isinstance(node, Slice)):
-            element, size = vector.first, vector.first.type.bits // 8
-            stride, anchor = stride_along(element, counter), anchors.get(stream(element))
-            if (
-                anchor
-                and stride
-                and not element.array.owned
-                and (not stride.is_constant or abs(stride.constant) * size >= _FAR_BYTES)
-            ):
-                for end in (0, vector.type.lanes):
-                    lines.setdefault(
-                        (anchor, ((offset(element).constant + end) * size - bool(end)) // _LINE_BYTES), vector
-                    )
-        for (anchor, line), vector in lines.items() if len(lines) <= _MOST_PREFETCHES else ():
-            stride = stride_along(vector.first, counter)
-            assert stride
-            ahead = (stride * max(_AHEAD, loop.step) + walkers[stride]) * (
-                vector.first.type.bits // 8
-            ) + line * _LINE_BYTES
-            yield Assign(anchor, Primitive("prefetch", (anchor, Index(ahead, INDEX)), anchor.type))
-
-    lowered = (*prefetches(), *map_actions(body, rewrite))
+    lowered = (*_down_columns(loop, body, anchors, walkers), *map_actions(body, rewrite))
     if not anchors:
         return (replace(loop, body=(Run(lowered),)),)
     reduced = replace(loop, body=(Run(lowered),), companions=tuple((w, s * loop.step) for s, w in walkers.items()))

@@ -47,6 +47,8 @@ _STORE_PAGES, _LOAD_PAGES, _STORE_MISS_CYCLES = 16, 48, 8
 _CALL_CYCLES = 20
 _MISPREDICTION_CYCLES = 3
 _LOOP_ENTRY_CYCLES, _ITERATION_CYCLES = 6, 0.3
+#: What each operation costs even where its unit has time to spare: the core's front end may serve another thread.
+_SHARED_CYCLES = 0.06
 _ALWAYS_STRADDLING = 0.8
 
 
@@ -120,7 +122,9 @@ def _iteration_cycles(body: BodyCost, iterations: float) -> float:
     # The core overlaps as many iterations as its window holds, also those of the loop's next execution.
     overlapped = body.critical_path * min(1, size / _WINDOW)
     waiting = max(body.recurrence * min(1, size * iterations / _WINDOW), overlapped)
-    return max(body.throughput, waiting) + 0.1 * min(body.throughput, waiting) + _ITERATION_CYCLES
+    return (
+        max(body.throughput, waiting) + 0.1 * min(body.throughput, waiting) + _ITERATION_CYCLES + size * _SHARED_CYCLES
+    )
 
 
 def _operand_lanes(expr: Primitive) -> int:

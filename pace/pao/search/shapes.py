@@ -35,6 +35,8 @@ _ROLES = 3
 _LONG = 32
 #: Tiles shorten the rows that prefetchers follow. Problems are often larger than the sample, where that costs more.
 _TILE_DOUBT = 1.15
+#: Each row of a register tile is one more stream for the first cache and TLB, and widens triangular edges.
+_ROW_DOUBT = 0.015
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,7 +176,9 @@ class _Tiler:
         """Other factors for as long as the TAO says that they pay, then other cache tiles for the best of them."""
         room = self.unit.registers - 1
         if shape.jam and shape.vector and (shape.inner or not self.is_closed):
-            filling = [(min(12, (room - vectors) // vectors), vectors) for vectors in (2, 3, 4)]
+            filling = [
+                (min(12, (room - vectors) // vectors), vectors) for vectors in ((4, 3, 2) if room > 16 else (2, 3))
+            ]
             series = [filling, [(4, 1), (8, 1)], [(2, 2), (2, 1)]]
         elif shape.jam:
             series = [[(copies, shape.vectors) for copies in (2, 4, 8) if copies > shape.copies], [(2, 1)]]
@@ -184,7 +188,7 @@ class _Tiler:
             series.append([(known, 1), (known, 2)][: 1 + bool(shape.vector)])
 
         def cost(option: Shape) -> float:
-            return self.cycles(option) * (1 + 0.002 * option.copies * option.vectors)
+            return self.cycles(option) * (1 + _ROW_DOUBT * option.copies + 0.002 * option.vectors)
 
         best = shape
         for pairs in series:
@@ -192,7 +196,7 @@ class _Tiler:
             for copies, vectors in pairs:
                 option = self.refit(replace(shape, copies=copies, vectors=vectors))
                 best = min(best, option, key=cost)
-                if cost(option) > cost(previous) and (copies, vectors) != (4, 1):
+                if inf > cost(option) > cost(previous) and (copies, vectors) != (4, 1):
                     break
                 previous = option
             if best.copies * best.vectors > room / 2:

@@ -55,8 +55,8 @@ def panels(
 ) -> dict[Symbol, int]:
     """Blocks for sums kept in registers, outermost first.
 
-    The operands of one register tile fill the first cache; the block that is read along the vector loop stays in
-    the second, and the block that is read along the jammed loop in the last.
+    The rows of one register tile stay in the first cache while the vectors stream through it. The block of those
+    stays in the second, and the block of rows in the last.
     """
     operands = [
         (symbols(element), element.type.bits / 8) for element in reads(leaf.body) if element not in writes(leaf.body)
@@ -65,10 +65,10 @@ def panels(
     down = sum(size for mentioned, size in operands if jam in mentioned and vector not in mentioned) or 1
     first, second, last = (machine.caches[level].capacity_bytes for level in (0, 1, -1))
     line, deeper = least_size(machine, leaf), prod(leaf.trips[counter] for counter in inner[1:])
-    depth = first * 0.9 / (rows * down + columns * across)
+    depth = min(first / 3 / (rows * down), isqrt(int(second / across)))
     if not packed:
         # Rows that are not packed lie in a page each, and straddle lines.
-        depth = min(depth / 2, machine.tlb_pages * USABLE / 4)
+        depth = min(first / 2 / (rows * down + columns * across), machine.tlb_pages * USABLE / 4)
     depth = _multiple(depth / deeper, 2 * line if depth / deeper >= 2 * line else 2)
     length = min(depth, leaf.trips[inner[0]]) * deeper
     reach = min(second * _RESIDENT, machine.tlb_pages * machine.page_bytes * USABLE)
