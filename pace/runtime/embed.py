@@ -1,0 +1,32 @@
+"""The runtime's C, as text that can be spliced into a preprocessed file."""
+
+import os
+import re
+
+INCLUDE_FOLDER = os.path.join(os.path.dirname(__file__), "include")
+#: Each part's headers, in order. A file that has both parts needs what they share only once.
+PROBES = ("include/pace_system.h", "probes.h")
+ONLINE = ("include/pace_system.h", "include/pace_search.h", "include/pace_store.h", "include/pace_online.h")
+
+
+def embedded(headers: tuple[str, ...], prefix: str) -> tuple[str, ...]:
+    return tuple(re.sub(r"^#.*\n", "", _read(name), flags=re.MULTILINE).replace("pace_", prefix) for name in headers)
+
+
+def hidden_function(text: str) -> str:
+    """A library function that the runtime calls, and for which this C file has a static one of its own; or ""."""
+    names = {name for header in {*PROBES, *ONLINE} for name in re.findall(r'__asm__\("(\w+)"\)', _read(header))}
+    found = re.search(rf"\bstatic\b[\w\s*]*?\b({'|'.join(sorted(names))})\s*[(\[=;,]", text)
+    return found[1] if found else ""
+
+
+def c_string(text: str) -> str:
+    """A literal for any text. A question mark could start a trigraph."""
+    data = text.encode("utf-8", "surrogatepass")
+    plain = (chr(byte) if 32 <= byte < 127 and byte not in b"\\?" else f"\\{byte:03o}" for byte in data)
+    return '"' + "".join(plain).replace('"', '\\"') + '"'
+
+
+def _read(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as stream:
+        return stream.read()
