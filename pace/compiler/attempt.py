@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from pace.compiler.job import Job
 from pace.ir.nest import Nest, statements
 from pace.ir.source import Declined
+from pace.pao.assemble import FastPath, Manner
 from pace.pao.follow import Refusal
-from pace.pao.optimize import Request, optimize_nest
+from pace.pao.optimize import Request, optimize_nest, probe_original
 from pace.plan.model import Section
-from pace.plan.settings import Orders
+from pace.plan.settings import Orders, names_file
 from pace.tao.unit import available, default_name, vector_unit
+
+#: gcc's options for each of the plan's `native` values. They act after the choice of floating-point operations.
+_NATIVE = {
+    "unroll": ("unroll-loops",),
+    "schedule": ("schedule-insns", "sched-pressure"),
+    "align": ("align-loops=64",),
+    "rename": ("rename-registers",),
+}
 
 
 class Attempt(NamedTuple):
-    #: Why the nest is kept, or "".
+    #: Why the nest is kept, or "". A kept nest has code too if it is probed.
     reason: str
     warnings: list[str]
     transforms: list[str] = []  # noqa: RUF012
@@ -34,31 +45,86 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str) -> Attempt:
         fallback = default_name(job.target, job.machine)
         warnings.append(f"{job.plan_name}: warning: nest {nest.name}: this build cannot use {isa}; it uses {fallback}")
         isa = fallback
-    threads = nest.team is not None or (job.parallel and orders.threads)
+    nest, share = _observed(nest, job)
+    if (job.profile or job.online) and (hidden := _hidden_function(job.text)):
+        place = f"{nest.location.file}:{nest.location.line}:{nest.location.column}"
+        warnings.append(f"{place}: warning: the file's static '{hidden}' hides the C library's from PACE's runtime")
+        job = job._replace(profile=False, online=False)
+    schedule = "dynamic" if orders.schedule == "auto" and orders.chunk else orders.schedule
+    sharing = "" if schedule == "auto" else schedule + f", {orders.chunk}" * bool(orders.chunk)
+    unit, options = vector_unit(isa, job.target, job.machine), _NATIVE.get(orders.native, ())
     request = Request(
-        vector_unit(isa, job.target, job.machine), prefix, orders.directives, threads, job.eager, job.trace
+        Manner(unit, prefix, job.trace, options, sharing, orders.most_threads),
+        orders.directives,
+        threads=nest.team is not None or (job.parallel and orders.threads),
+        eager=job.eager,
+        style=orders.search,
+        share=share,
+        online=job.online,
+        probed=_about(job, isa) if job.profile else None,
     )
     refusals: list[Refusal] = []
     try:
+        if not orders.optimize:
+            raise Declined("the plan says so")
         optimized = optimize_nest(nest, request, refusals)
     except Declined as declined:
-        return Attempt(declined.reason, warnings + _warnings(job, refusals))
+        kept = Attempt(declined.reason, warnings + _warnings(job, refusals))
+        with suppress(Declined):
+            return _with_code(kept, probe_original(nest, request, declined.reason)) if job.profile else kept
+        return kept
     comments = [
         f"{s.name}({', '.join(c.name for c in s.counters)}): line {s.location.line}" for s in statements(nest.body)
     ]
-    section = Section("nest", nest.name, {"isa": isa}, optimized.directives, comments=tuple(comments))
-    code = optimized.fast_path
-    return Attempt(
-        "",
-        warnings + _warnings(job, refusals),
-        list(map(str, optimized.directives)),
-        list(section.lines()),
-        list(code.typedefs),
-        code.routines,
-        code.before,
-        code.after,
-        optimized.has_threads,
+    chosen = {
+        "threads": orders.most_threads,
+        "schedule": orders.schedule,
+        "chunk": orders.chunk,
+        "native": orders.native,
+    }
+    chosen["search"] = "auto" if optimized.directives else orders.search
+    settings = {"isa": isa} | {name: str(value) for name, value in chosen.items() if value not in (0, "auto")}
+    section = Section("nest", nest.name, settings, optimized.directives, comments=tuple(comments))
+    result = Attempt(
+        "", warnings + _warnings(job, refusals), list(map(str, optimized.directives)), list(section.lines())
     )
+    return _with_code(result, optimized.fast_path)._replace(has_threads=optimized.has_threads)
+
+
+def _with_code(result: Attempt, code: FastPath) -> Attempt:
+    return result._replace(typedefs=list(code.typedefs), routines=code.routines, before=code.before, after=code.after)
+
+
+def _observed(nest: Nest, job: Job) -> tuple[Nest, float | None]:
+    """The nest at the sizes that the profile saw, and its share of the time."""
+    seen = [one for one in job.feedback if one.nest == nest.name and names_file(one.source, job.source)]
+    if not seen:
+        return nest, None
+    from pace.pao.facts import parameters_of  # An ordinary build pays nothing for the runtime.
+
+    usual, symbols = max(seen, key=lambda one: one.share), parameters_of(nest)
+    sizes = {symbols[name]: value for name, value in usual.sizes if name in symbols}
+    return replace(nest, sample={**nest.sample, **sizes}), usual.share
+
+
+def _hidden_function(text: str) -> str:
+    from pace.runtime.embed import hidden_function
+
+    return hidden_function(text)
+
+
+def _about(job: Job, isa: str) -> dict[str, Any]:
+    from pace.pao.facts import plan_digest
+
+    # The user's flags allow these, and the machine that was described runs them.
+    others = [name for name in ("avx512", "avx2") if name != isa and job.machine.vector_isa == "avx512"]
+    return {
+        "source": job.source,
+        "plan": plan_digest(job.plan_text),
+        "compiler": job.target.compiler,
+        "isa": isa,
+        "isas": [name for name in others if name in available(job.target)],
+    }
 
 
 def _warnings(job: Job, refusals: list[Refusal]) -> list[str]:

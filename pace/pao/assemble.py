@@ -7,8 +7,9 @@ kernel  the scheduled loops, compiled for the vector unit
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from pace.ir import libm
 from pace.ir.expr import (
@@ -41,7 +42,8 @@ from pace.ir.nest import Input, Nest
 from pace.ir.poly import TRUE, Cond, all_of, condition_symbols, conjuncts, floor, poly, tightest
 from pace.ir.source import Declined
 from pace.ir.types import BYTE, INDEX, INT, VOID, Float, Int, Pointer, Symbol
-from pace.pao.guard import GIVE_UP, Guard, Region, within_limit
+from pace.pao.addition import Addition
+from pace.pao.guard import Guard, Region, give_up, within_limit
 from pace.pao.model import Model
 from pace.pao.rows import keep_rows_apart
 from pace.pao.scratch import Buffer
@@ -53,7 +55,33 @@ from pace.tao.memory import surely_evaluated
 from pace.tao.printer import Routine, StatementPrinter, free_symbols, indented, print_routine, print_typedefs
 from pace.tao.unit import VectorUnit
 
+if TYPE_CHECKING:
+    from pace.pao.online import Tuner
+    from pace.pao.probes import Probes
+
 _BYTES = Pointer(BYTE)
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """Scheduled loops, and what is to be done to them after the TAO."""
+
+    code: Code
+    buffers: Sequence[Buffer]
+    finish: Callable[[Code], Code] = tuple
+
+
+@dataclass(frozen=True, slots=True)
+class Manner:
+    unit: VectorUnit
+    #: Starts every name that generated code declares.
+    prefix: str
+    trace: bool = False
+    #: gcc's options for the kernels, without their `-f`.
+    options: tuple[str, ...] = ()
+    #: What OpenMP's `schedule` clause is to say, or "" to leave that to each loop.
+    sharing: str = ""
+    most_threads: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,39 +96,81 @@ class FastPath:
 
 def assemble(
     model: Model,
-    code: Code,
-    buffers: Sequence[Buffer],
+    versions: Sequence[Version],
     threshold: Threshold,
-    unit: VectorUnit,
-    prefix: str,
-    trace: bool,
+    manner: Manner,
+    probes: Probes | None = None,
+    tuner: Tuner | None = None,
 ) -> FastPath:
-    nest = model.nest
-    stem = nest.name.replace(".", "_")
-    kernel, arguments = _kernel(f"{stem}_kernel", code, unit, own_threads=nest.team is None)
-    arguments = _never_null(model, arguments)
+    """Only a tuner chooses among several versions."""
+    nest, unit, prefix = model.nest, manner.unit, manner.prefix
+    stem, routines, typedefs, calls = _stem(nest), list[str](), list[str](), list[Perform]()
+    for number, version in enumerate(versions):
+        kernel, arguments = _kernel(f"{stem}_kernel{number or ''}", version, manner, own_threads=nest.team is None)
+        calls.append(Perform(Call(f".{kernel.name}", _never_null(model, arguments), VOID)))
+        speller = Speller(prefix)
+        parts = _outline_threads(kernel) if unit.target.compiler == "clang" and unit.extra_features else [kernel]
+        routines += [line for part in parts for line in print_routine(part, speller, unit)]
+        typedefs += print_typedefs(speller.vectors)
     loaded = _loaded_inputs(nest)
-    body = _guarded(model, Perform(Call(f".{kernel.name}", arguments, VOID)), buffers, loaded, threshold, unit)
-    guard = Routine(f"{stem}_guard", INT, tuple(free_symbols(body)), body)
-    spellers = [Speller(prefix), Speller(prefix), Speller(prefix, prefix + "_", nest.spellings)]
-    parts = _outline_threads(kernel) if unit.target.compiler == "clang" and unit.extra_features else [kernel]
-    routines = [line for part in parts for line in print_routine(part, spellers[0], unit)]
-    routines += print_routine(guard, spellers[1], unit)
-    done = Symbol("done", INT)
-    site = (Run((Assign(Var(done), Const(0, INT)),)), *_site(model, guard, loaded, threshold, done))
-    if trace:
+    tests = _tests(model, loaded, unit)
+    has_threads = any(THREADS in symbols(c.call) for c in calls) or any(
+        b.per_thread for v in versions for b in v.buffers
+    )
+    threads = _thread_count(nest, threshold, manner.most_threads) if has_threads else None
+    if tuner:
+        launches = [_with_scratch(Guard(model), v.buffers, call) for v, call in zip(versions, calls, strict=True)]
+        body = (*lower_addresses(tuple(tests.code)), *tuner.dispatch(launches, threads))
+    else:
+        tests.code += [Run((Assign(Var(THREADS), threads),))] if threads else []
+        body = _with_scratch(tests, versions[0].buffers, calls[0])
+    body = (*(probes.with_reasons(body) if probes else body), Return(Const(1, INT)))
+    guard, done = Routine(f"{stem}_guard", INT, tuple(free_symbols(body)), body), Symbol("done", INT)
+    routines += print_routine(guard, Speller(prefix), unit)
+    site = _site(model, threshold, _call(nest, guard, loaded, done), probes)
+    if manner.trace:
         fast, slow = (Const(f'"pace: {nest.name} {path}\\n"', _BYTES) for path in ("fast", "original"))
         site += (Perform(Call(".trace", (Select(Var(done), fast, slow, _BYTES),), VOID)),)
-    lines = [
-        *StatementPrinter(spellers[2], unit).block(site, set(nest.spellings)),
-        f"if (!{spellers[2].name(done)}) {{",
-    ]
-    before = "\n".join(["{", *indented(lines), ""])
-    return FastPath(tuple(print_typedefs(spellers[0].vectors)), "\n".join([*routines, ""]), before, "    }\n}\n")
+    additions = [part.addition(stem, prefix) for part in (probes, tuner) if part]
+    return _fast_path(nest, manner, typedefs, routines, site, done, additions)
 
 
-def _kernel(name: str, code: Code, unit: VectorUnit, own_threads: bool) -> tuple[Routine, tuple[Expr, ...]]:
+def only_probed(model: Model, manner: Manner, probes: Probes) -> FastPath:
+    """For a nest that is kept."""
+    site = _site(model, Threshold(), (), probes)
+    addition = probes.addition(_stem(model.nest), manner.prefix)
+    return _fast_path(model.nest, manner, [], [], site, Symbol("done", INT), [addition])
+
+
+def _stem(nest: Nest) -> str:
+    return nest.name.replace(".", "_")
+
+
+def _fast_path(
+    nest: Nest,
+    manner: Manner,
+    typedefs: list[str],
+    routines: list[str],
+    site: Code,
+    done: Symbol,
+    additions: Sequence[Addition],
+) -> FastPath:
+    spellings = {**nest.spellings, **{symbol: text for one in additions for symbol, text in one.spellings.items()}}
+    speller, start = Speller(manner.prefix, manner.prefix + "_", spellings), Run((Assign(Var(done), Const(0, INT)),))
+    lines = [line for one in additions for line in one.opening]
+    lines += StatementPrinter(speller, manner.unit).block((start, *site), set(spellings))
+    closing = ["}", *(one.closing.format(done=speller.name(done)) for one in reversed(additions))]
+    return FastPath(
+        tuple(dict.fromkeys([*typedefs, *(text for one in additions for text in one.shared)])),
+        "\n".join([*(line for one in additions for line in one.definitions), *routines, ""]),
+        "\n".join(["{", *indented([*lines, f"if (!{speller.name(done)}) {{"]), ""]),
+        "\n".join([*indented(closing), "}", ""]),
+    )
+
+
+def _kernel(name: str, version: Version, manner: Manner, own_threads: bool) -> tuple[Routine, tuple[Expr, ...]]:
     """The kernel takes each base pointer with the type that it uses; the second result is what to pass."""
+    unit = manner.unit
     typed: dict[Expr, Symbol] = {}
 
     def retype(expr: Expr) -> Expr:
@@ -108,14 +178,20 @@ def _kernel(name: str, code: Code, unit: VectorUnit, own_threads: bool) -> tuple
             return Var(typed.setdefault(expr, Symbol(expr.operand.symbol.name, expr.type)))
         return map_children(expr, retype)
 
-    body = map_runs(lower(code, unit), lambda run: Run(map_actions(run.actions, retype)))
+    def shared(block: Code) -> Code:
+        inner = (map_blocks(node, shared) for node in block)
+        return tuple(replace(n, parallel=manner.sharing) if isinstance(n, For) and n.parallel else n for n in inner)
+
+    body = map_runs(version.finish(lower(version.code, unit)), lambda run: Run(map_actions(run.actions, retype)))
+    body = shared(body) if manner.sharing else body
     if own_threads and unit.target.math_errno:
         body = _with_errno_shared(body)
     if THREAD in free_symbols(body):
         body = (Run((Assign(Var(THREAD), Const(0, INDEX)),)), *body)
     parameters = free_symbols(body)
     passed = {symbol: cast for cast, symbol in typed.items()}
-    return Routine(name, VOID, tuple(parameters), body, True), tuple(passed.get(p, Var(p)) for p in parameters)
+    kernel = Routine(name, VOID, tuple(parameters), body, True, manner.options)
+    return kernel, tuple(passed.get(p, Var(p)) for p in parameters)
 
 
 def _never_null(model: Model, arguments: tuple[Expr, ...]) -> tuple[Expr, ...]:
@@ -187,18 +263,11 @@ def _loaded_inputs(nest: Nest) -> dict[Symbol, Load]:
     return {symbol: load for load, symbol in found.items()}
 
 
-def _guarded(
-    model: Model,
-    call: Perform,
-    buffers: Sequence[Buffer],
-    loaded: dict[Symbol, Load],
-    threshold: Threshold,
-    unit: VectorUnit,
-) -> Code:
+def _tests(model: Model, loaded: dict[Symbol, Load], unit: VectorUnit) -> Guard:
     guard, nest, pointer_bytes = Guard(model), model.nest, unit.target.pointer_bits // 8
     for feature in unit.extra_features:
         supported = Call("cpu_supports", (Const(f'"{feature}"', _BYTES),), INT)
-        guard.code.append(Branch(Unary("!", supported, INT), (GIVE_UP,)))
+        guard.code.append(Branch(Unary("!", supported, INT), give_up(f"the CPU has no {feature}")))
     surveyed = {symbol for survey in nest.surveys for symbol in (survey.lowest, survey.highest)}
     guard.assume([a for a in nest.assumptions if surveyed.isdisjoint(a.value.symbols())])
     for survey in nest.surveys:
@@ -208,18 +277,17 @@ def _guarded(
     for symbol, load in loaded.items():
         first = guard.address(Var(symbol), symbol.name)
         size = load.type.bits // 8 if isinstance(load.type, Int | Float) else pointer_bytes
-        regions.append(Region(first, first + size, written=False))
+        regions.append(Region(first, first + size, False, f"the place of {symbol.name.removesuffix('_source')}"))
     guard.keep_apart(regions)
     keep_rows_apart(guard, regions, pointer_bytes)
-    if THREADS in symbols(call.call) or any(buffer.per_thread for buffer in buffers):
-        guard.code.append(Run((Assign(Var(THREADS), _thread_count(nest, threshold)),)))
-    return (*_with_scratch(guard, buffers, call), Return(Const(1, INT)))
+    return guard
 
 
-def _thread_count(nest: Nest, threshold: Threshold) -> Expr:
+def _thread_count(nest: Nest, threshold: Threshold, most: int) -> Expr:
     count: Expr = Call(".threads", (), INDEX)
     if nest.team and nest.team.threads:
         count = Call(".max", (Cast(Var(nest.team.threads), INDEX), Const(1, INDEX)), INDEX)
+    count = Call(".min", (count, Const(most, INDEX)), INDEX) if most else count
     for test in (threshold.threads, nest.team and nest.team.condition and Var(nest.team.condition)):
         if test:
             count = Select(test, count, Const(1, INDEX), INDEX)
@@ -241,16 +309,18 @@ def _with_scratch(guard: Guard, buffers: Sequence[Buffer], call: Perform) -> Cod
         used = guard.bind(used + floor(size + 63, 64) * 64, "used")
     allocate = Run((Assign(block, Call(".allocate", (Index(used + 64, INDEX),), Pointer(VOID))),))
     release = Perform(Call(".release", (block,), VOID))
-    return lower_addresses(
-        (*guard.code, allocate, Branch(Unary("!", block, INT), (GIVE_UP,)), Run(tuple(carve)), call, release)
-    )
+    lacking = Branch(Unary("!", block, INT), give_up("there is no memory for its scratch"))
+    return lower_addresses((*guard.code, allocate, lacking, Run(tuple(carve)), call, release))
 
 
-def _site(model: Model, guard: Routine, loaded: dict[Symbol, Load], threshold: Threshold, done: Symbol) -> Code:
-    """Each test is made as soon as its inputs are known, and plain variables are read first."""
+def _site(model: Model, threshold: Threshold, call: Code, probes: Probes | None) -> Code:
+    """Each test is made as soon as its inputs are known, and plain variables are read first.
+
+    Probes are to see small sizes too, so with them the tests of profit come last.
+    """
     nest = model.nest
-    waiting = [*conjuncts(threshold.sizes), *conjuncts(model.context)]
-    steps: list[Assign | Cond | Expr] = []
+    waiting = [*conjuncts(TRUE if probes else threshold.sizes), *conjuncts(model.context)]
+    steps: list[Assign | Perform | Cond | Expr] = []
     known: set[Symbol] = set()
     limits: list[Cond] = []
 
@@ -269,11 +339,16 @@ def _site(model: Model, guard: Routine, loaded: dict[Symbol, Load], threshold: T
         known.add(given.symbol)
         limits += [within_limit(given.symbol, source)] if kind == INDEX and isinstance(source, Int) else []
     test()
+    if probes:
+        too_small = [probes.because("it is too small for the fast path to pay")] if call else []
+        steps += [*probes.sizes(), *too_small, tightest(threshold.sizes)]
     steps += [threshold.work] if threshold.work else []
-    code = _call(nest, guard, loaded, done)
+    code = call
     for step in reversed(steps):
         if isinstance(step, Assign):
             code = (Run((step,)), *code)
+        elif isinstance(step, Perform):
+            code = (step, *code)
         elif step != TRUE:
             # Only tiny problems would notice the test, so the native compiler is to favour them.
             code = (Branch(step, code, unlikely=True),)

@@ -35,7 +35,17 @@ PARAMETER_LIMIT = 1 << 31
 _PRODUCT_LIMIT = 2.0**55
 #: A parameter times a larger factor is tested as a product is, and a larger constant leaves no room for the sum.
 _FACTOR_LIMIT, _CONSTANT_LIMIT = 1 << 24, 5 << 60
-GIVE_UP = Return(Const(0, INT))
+
+
+@dataclass(frozen=True, slots=True)
+class GiveUp(Return):
+    """The original is to run. A profile tells the reason."""
+
+    reason: str
+
+
+def give_up(reason: str) -> Code:
+    return (GiveUp(Const(0, INT), reason),)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +55,12 @@ class Region:
     first: Poly
     end: Poly
     written: bool
+    name: str
     family: Symbol | None = None
 
 
-def unless(condition: Cond) -> Code:
-    return () if condition == TRUE else (Branch(negate(condition), (GIVE_UP,)),)
+def unless(condition: Cond, reason: str) -> Code:
+    return () if condition == TRUE else (Branch(negate(condition), give_up(reason)),)
 
 
 def within_limit(symbol: Symbol, source: Int) -> Cond:
@@ -83,13 +94,14 @@ class Guard:
     def address(self, pointer: Expr, name: str) -> Poly:
         return self.named(Call(".address", (pointer,), INDEX), f"{name}_address")
 
-    def require(self, condition: Cond, reason: str) -> None:
-        """Leaves out what the context implies. `reason` is given if the condition can never hold."""
+    def require(self, condition: Cond, reason: str, at_run_time: str = "") -> None:
+        """Leaves out what the context implies. `reason` is given if the condition can never hold, and unless there
+        is a better one, whenever it fails."""
         parts = [part for part in conjuncts(condition) if not self._decided(negate(part))]
         if condition == FALSE or any(map(self._decided, parts)):
             raise Declined(reason)
         self.keep_small(value for part in parts for value in compared(part))
-        self.code += unless(all_of(*parts))
+        self.code += unless(all_of(*parts), at_run_time or reason)
 
     def _decided(self, condition: Cond) -> bool:
         """Whether the condition is known never to hold."""
@@ -113,7 +125,8 @@ class Guard:
                 size = reduce(lambda left, right: Binary("*", left, right, DOUBLE), sizes)
                 tests.append(Binary(">", size, Const(f"{_PRODUCT_LIMIT / factor:.0e}", DOUBLE), INT))
         if tests:
-            self.code.append(Branch(reduce(lambda left, right: Binary("||", left, right, INT), tests), (GIVE_UP,)))
+            too_large = reduce(lambda left, right: Binary("||", left, right, INT), tests)
+            self.code.append(Branch(too_large, give_up("a product of its sizes is too large")))
 
     def assume(self, assumptions: Sequence[Assumption]) -> None:
         conditions = []
@@ -176,7 +189,8 @@ class Guard:
         self.require(self.solver.project(domain for domain, _ in self.cases(survey.array, 0)), "an index is never read")
         self.code += [Run(start), For(at, low, high, (Run(steps),))]
         limits = (within_limit(symbol, survey.array.element) for symbol in (survey.lowest, survey.highest))
-        self.code += unless(all_of(*limits, at_most(survey.lowest, survey.highest)))
+        in_range = all_of(*limits, at_most(survey.lowest, survey.highest))
+        self.code += unless(in_range, f"an index in {survey.array.name} is too large")
 
     def extent(self, array: Array) -> tuple[Poly, Poly] | None:
         """The first byte and the end of what is touched, from the base or from any row pointer. Tests the strides."""
@@ -206,7 +220,7 @@ class Guard:
                     self.bind(base + offset, f"{array.name}_{n}")
                     for offset, n in zip(ends, ("first", "end"), strict=True)
                 )
-                regions.append(Region(first, end, array in self.model.written, array.family))
+                regions.append(Region(first, end, array in self.model.written, array.name, array.family))
         return regions
 
     def bind(self, value: Poly, name: str) -> Poly:
@@ -218,6 +232,7 @@ class Guard:
                 self.require(
                     any_of(at_most(one.end, other.first), at_most(other.end, one.first)),
                     "it stores to memory that it also reads as another type, or as a bound",
+                    f"{one.name} and {other.name} overlap",
                 )
 
 

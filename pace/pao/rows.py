@@ -26,7 +26,7 @@ from pace.ir.poly import Cond, Poly, all_of, any_of, equal, poly
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.generate import scan
-from pace.pao.guard import GIVE_UP, Guard, Region
+from pace.pao.guard import Guard, Region, give_up
 from pace.pao.model import Model, unknown_bounds
 from pace.tao.addresses import row_pointer
 from pace.tao.memory import offset, table_subscripts
@@ -77,11 +77,11 @@ def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) 
     allocation: Expr = Call(".allocate", (Index(most * _BYTES_PER_SPAN, INDEX),), Pointer(VOID))
     guard.code += [
         Run((Assign(spans, allocation), Assign(Var(count), Const(0, INDEX)))),
-        Branch(Unary("!", spans, INT), (GIVE_UP,)),
+        Branch(Unary("!", spans, INT), give_up("there is no memory for a list of its rows")),
         *listing,
         Run((Assign(apart, Call(".apart", (spans, Var(count)), INT)),)),
         Perform(Call(".release", (spans,), VOID)),
-        Branch(Unary("!", apart, INT), (GIVE_UP,)),
+        Branch(Unary("!", apart, INT), give_up(f"a row of {' or '.join(a.name for a in tables)} overlaps other data")),
     ]
 
 
