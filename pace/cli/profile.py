@@ -1,0 +1,83 @@
+"""`pace profile [options] -- COMMAND [arguments]`."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from pace.driver.options import UsageError
+from pace.home import write_atomically
+from pace.machine.derive import DEFAULT_CLOCK_GHZ
+from pace.machine.description import lookup
+from pace.machine.store import DescriptionError, read_description, stored_path
+from pace.native import find_native
+from pace.profile.attribute import profile_of
+from pace.profile.page import as_html
+from pace.profile.record import record
+from pace.profile.speedscope import as_speedscope
+from pace.profile.terminal import as_text
+
+#: Each file's option: how to make it, how an earlier one starts, and what it is.
+_OUTPUTS: dict[str, tuple[Callable[[dict[str, Any]], str], bytes, str]] = {
+    "html": (as_html, b"<!DOCTYPE html>", "a page with a flame graph and a roofline"),
+    "speedscope": (
+        lambda profile: json.dumps(as_speedscope(profile)),
+        b'{"$schema": "https://www.speedscope',
+        "a file for speedscope",
+    ),
+    "json": (json.dumps, b'{"pace-profile"', "all of the profile, which --pace-feedback takes"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND [arguments]"
+    for name, (_, _, what) in _OUTPUTS.items():
+        parser.add_argument(f"--{name}", metavar="FILE", help=f"write {what}")
+    parser.add_argument("--rate", type=int, default=250, metavar="N", help="samples in a CPU second (default: 250)")
+    parser.add_argument("--rows", type=int, default=10, metavar="N", help="rows in each table (default: 10)")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    command = arguments.command[arguments.command[:1] == ["--"] :]
+    if not command:
+        raise UsageError("name a program to run, as in: pace profile -- ./app")
+    if not 1 <= arguments.rate <= 1000 or arguments.rows < 0:
+        raise UsageError("--rate must be from 1 to 1000, and --rows 0 or more")
+    wanted = {name: path for name in _OUTPUTS if (path := getattr(arguments, name)) is not None}
+    if len(set(map(os.path.realpath, wanted.values()))) < len(wanted):
+        raise UsageError("each output needs a file of its own")
+    for name, path in wanted.items():
+        _check_destination(name, path)
+    recording = record(command, arguments.rate)
+    profile = profile_of(recording, _clock_ghz())
+    # Standard output is the program's.
+    sys.stderr.buffer.write(as_text(profile, arguments.rows).encode(sys.stderr.encoding, "replace"))
+    sys.stderr.flush()
+    for name, path in wanted.items():
+        try:
+            write_atomically(path, _OUTPUTS[name][0](profile).encode())
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    return recording.status if recording.status >= 0 else 128 - recording.status
+
+
+def _check_destination(name: str, path: str) -> None:
+    """Before the run, which may be long. `pace profile --html ./app input` must not cost the user a program."""
+    if not path or os.path.isdir(path):
+        raise UsageError(f"--{name} needs a file name")
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as stream:
+            start = stream.read(len(_OUTPUTS[name][1]))
+        if start not in (b"", _OUTPUTS[name][1]):
+            raise UsageError(f"--{name} would overwrite {path}, which it did not write")
+
+
+def _clock_ghz() -> float:
+    try:
+        clock = lookup(read_description(stored_path(find_native(os.environ))), "clock_ghz", "value")
+    except DescriptionError:
+        clock = None
+    return float(clock or DEFAULT_CLOCK_GHZ)

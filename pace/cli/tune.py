@@ -1,0 +1,114 @@
+"""`pace tune --build COMMAND --run COMMAND --budget SECONDS --output FILE.plan`."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from math import isfinite
+
+from pace.driver.options import UsageError, separate
+from pace.home import data_dir, write_atomically
+from pace.insight.listing import visible
+from pace.insight.wording import counted
+from pace.profile.tables import duration
+from pace.runtime.embed import INCLUDE_FOLDER
+from pace.tune.choice import plan_of
+from pace.tune.cluster import Cluster
+from pace.tune.commands import run_command
+from pace.tune.database import Database
+from pace.tune.runners import Local, Runner
+from pace.tune.study import Finding, Study, name_of
+from pace.tune.trial import WHOLE, Key, Setup, option
+
+
+class _IncludeFolder(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        sys.stdout.buffer.write(os.fsencode(INCLUDE_FOLDER + "\n"))
+        parser.exit()
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--build", required=True, metavar="COMMAND", help="compiles with pace-cc every time, as `make -B` does")
+    add("--run", required=True, metavar="COMMAND", help="runs the program on a typical input")
+    add("--output", required=True, metavar="FILE.plan", help="where to write the plan")
+    add("--budget", type=float, default=60, metavar="SECONDS", help="the time to spend (default: 60)")
+    add("--trials", type=int, metavar="N", help="stop after this many trials, even within the budget")
+    add("--check", default="", metavar="COMMAND", help="runs after each trial, which counts only if it succeeds")
+    add("--database", metavar="FILE", help="where trials are kept (default: trials.sqlite in PACE's folder)")
+    add("--scheduler", metavar="ADDRESS", help="run trials on the workers of this Dask scheduler")
+    add("--include-dir", action=_IncludeFolder, nargs=0, help="print the folder of pace_tune.h and exit")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    setup = Setup(arguments.build, arguments.run, arguments.check, os.environ.get("PACE_FLAGS", ""))
+    _check(arguments, setup)
+    database = Database(arguments.database or os.path.join(data_dir(), "trials.sqlite"))
+    try:
+        findings = _tune(arguments, setup, database)
+        write_atomically(arguments.output, _plan(findings).encode())
+    except KeyboardInterrupt:
+        _say("interrupted; the same command goes on from here")
+        raise
+    except OSError as error:
+        raise UsageError(f"cannot use {error.filename or arguments.output}: {error.strerror}") from None
+    lines = [f"{name_of(key)}: {_verdict(finding)}" for key, finding in findings.items()] or ["no nest is worth tuning"]
+    lines.append(f"Build with {option('plan', arguments.output)}")
+    sys.stdout.buffer.write("".join(f"{visible(line)}\n" for line in lines).encode(sys.stdout.encoding, "replace"))
+    if arguments.scheduler is None:
+        # The last trial's objects would look up to date, probes and all.
+        flags = f"{setup.flags} {option('plan', os.path.abspath(arguments.output))}"
+        if (built := run_command(setup.build, os.curdir, os.environ | {"PACE_FLAGS": flags}, None)).fault:
+            raise UsageError(f"with the tuned plan, the build {built.fault}:\n{built.output}")
+    return 0
+
+
+def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> dict[Key, Finding]:
+    with ExitStack() as stack:
+        runner: Runner
+        if arguments.scheduler is None:
+            runner = Local(setup)
+        else:
+            runner = cluster = Cluster(arguments.scheduler, setup, _say)
+            stack.callback(cluster.close)
+        study = Study(setup, runner, database, _say)
+        study.search(arguments.budget, arguments.trials)
+        return study.findings()
+
+
+def _check(arguments: argparse.Namespace, setup: Setup) -> None:
+    """All that can be known before the budget is spent."""
+    options, path = separate([], setup.flags)[0], arguments.output
+    if not (isfinite(arguments.budget) and arguments.budget > 0) or (arguments.trials or 0) < 0:
+        raise UsageError("--budget must be a positive number of seconds, and --trials 0 or more")
+    if not setup.build.strip() or not setup.run.strip():
+        raise UsageError("--build and --run each need a command")
+    if options.plan or options.online or options.off or options.feedback:
+        raise UsageError("take --pace-plan, --pace-feedback, --pace-online and --pace-off out of PACE_FLAGS to tune")
+    if not path or os.path.isdir(path):
+        raise UsageError("--output needs a file name")
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as stream:
+            start = stream.read(1 << 16).replace(b"\0", b"")
+        if start.strip() and not re.search(rb"(^|[\r\xbf\xfe\xff])[ \t]*pace-plan\b", start, re.MULTILINE):
+            raise UsageError(f"--output would overwrite {path}, which is not a plan")
+
+
+def _verdict(finding: Finding) -> str:
+    trials, usual = counted(finding.trials, "trial"), duration(finding.default_seconds)
+    if finding.choice is None:
+        return f"the default stays, at {usual}, after {trials}"
+    gain = finding.default_seconds / finding.seconds
+    return f"{gain:.2f}x, from {usual} to {duration(finding.seconds)}, after {trials}"
+
+
+def _plan(findings: Mapping[Key, Finding]) -> str:
+    choices = {key: finding.choice for key, finding in findings.items() if finding.choice}
+    comments = {key: _verdict(findings[key]) for key in choices}
+    return plan_of(choices, {WHOLE: "Made by pace tune. Nests that it does not name keep their defaults.", **comments})
+
+
+def _say(line: str) -> None:
+    print(f"pace tune: {visible(line)}", file=sys.stderr, flush=True)

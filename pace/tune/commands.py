@@ -1,0 +1,63 @@
+"""Runs a user's shell command so that nothing of it outlives its time, or the process that started it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+_TAIL_BYTES = 2000
+
+
+class Ending(NamedTuple):
+    seconds: float
+    #: How it failed, or "".
+    fault: str
+    #: The end of what it printed.
+    output: str
+
+
+def run_command(command: str, folder: str, environment: Mapping[str, str], seconds: float | None) -> Ending:
+    # The watchdog leads the process group. It kills the group when its input closes, as it does if we are killed.
+    watchdog = subprocess.Popen(["/bin/sh", "-c", "read line; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0)
+    timed_out = threading.Event()
+
+    def end_group() -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(watchdog.pid, signal.SIGKILL)
+
+    def expire() -> None:
+        timed_out.set()
+        end_group()
+
+    timer = threading.Timer(seconds or threading.TIMEOUT_MAX, expire)
+    with watchdog, tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
+        with subprocess.Popen(
+            ["/bin/sh", "-c", command],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            process_group=watchdog.pid,
+        ) as child:
+            try:
+                timer.start()
+                status = child.wait()
+                spent = time.perf_counter() - start
+            finally:
+                timer.cancel()
+                end_group()
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        tail = output.read().decode("utf-8", "replace").strip()
+    if timed_out.is_set():
+        return Ending(spent, f"took more than {seconds:.3g} s", tail)
+    fault = f"ended with status {status}" if status > 0 else f"died of signal {-status}" if status else ""
+    return Ending(spent, fault, tail)
