@@ -6,7 +6,8 @@ from pathlib import Path
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.job import Job
-from pace.compiler.unit import optimize, regions_of
+from pace.compiler.reading import regions_of
+from pace.compiler.unit import optimize
 from pace.machine.model import Machine
 from pace.pao.follow import reason_against
 from pace.pao.model import Model

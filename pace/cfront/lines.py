@@ -47,6 +47,10 @@ class LineMap:
             self._offsets.append(match.end())
             self._positions.append(Position(name, int(line), 1, flags))
 
+    def files(self) -> list[Position]:
+        """Each file that a marker names, once."""
+        return list({(one.spelling, one.flags): one for one in self._positions[1:]}.values())
+
     def position(self, offset: int) -> Position:
         marker = bisect_right(self._offsets, offset) - 1
         spelling, line, _, flags = self._positions[marker]

@@ -11,7 +11,7 @@ from pace.cfront.context import Context
 from pace.cfront.filescope import FileScope
 from pace.cfront.lines import LineMap
 from pace.cfront.phrases import Node, Unsupported
-from pace.cfront.scope import Callee, Scope
+from pace.cfront.scope import Callee, Entity, Scope
 from pace.cfront.skim import Definition, Outline
 from pace.cfront.statements import Statements
 from pace.cfront.tokens import Tokens, is_name
@@ -50,6 +50,11 @@ class TranslationUnit:
         if position.spelling not in self._files:
             self._files[position.spelling] = position.file
         return Location(self._files[position.spelling], position.line, position.column)
+
+    def entity(self, name: str) -> Entity | None:
+        """What the name means at file scope."""
+        with limits.headroom():
+            return self._file.lookup(name)
 
     def function(self, name: str) -> Function | None:
         """None if the file does not define the function. Raises `Declined` if it must be left alone."""

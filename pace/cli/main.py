@@ -15,8 +15,11 @@ from pace.native import NativeError
 #: Each is the module of that name in this package. Only the one that runs is imported.
 SUBCOMMANDS = {
     "explain": "show what pace-cc does with each loop nest of a file, and why",
-    "query": "ask about a file's nests: dependences, parallel loops, footprints, legality and costs",
+    "query": "ask about a file's nests or, given compile_commands.json, about callers, effects and hotness",
     "plan": "print the optimization plan that pace-cc would follow for a file",
+    "profile": "run a program and show where its time goes: functions, calling contexts and loop nests",
+    "tune": "search for the fastest plan by building and running a program",
+    "partition": "analyse a whole application from its compilation database, and plan or divide it",
     "doctor": "check the set-up and say how to mend it",
 }
 
@@ -26,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     restore_locale()
     words = list(sys.argv[1:] if argv is None else argv)
     name = _top_parser().parse_args(words[:1]).subcommand
-    module = import_module(f"pace.cli.{name}")
+    module = import_module(f"pace.cli.{_module(name, words[1:])}")
     parser = argparse.ArgumentParser(prog=f"pace {name}", description=SUBCOMMANDS[name], allow_abbrev=False)
     module.configure(parser)
     try:
@@ -39,6 +42,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     os.write(2, os.fsencode(message + "\n"))
     return 1
+
+
+def _module(name: str, words: list[str]) -> str:
+    """`pace query` has one form for a C file and another for a compilation database."""
+    suffixes = {os.path.splitext(word)[1] for word in words if not word.startswith("-")}
+    return "query_application" if name == "query" and ".json" in suffixes and ".c" not in suffixes else name
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

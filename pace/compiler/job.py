@@ -7,6 +7,20 @@ from pace.runtime.feedback import Observation
 from pace.target import Target
 
 
+class Neighbour(NamedTuple):
+    """A file that the plan's facts came from, as it is now."""
+
+    #: What the plan calls it.
+    name: str
+    #: Its preprocessed text, or why there is none.
+    text: str = ""
+    problem: str = ""
+    #: It is the file that is being compiled.
+    is_own: bool = False
+    #: The file and its headers, but for the system's.
+    paths: tuple[str, ...] = ()
+
+
 class Job(NamedTuple):
     #: The source file as the command line names it.
     source: str
@@ -31,6 +45,7 @@ class Job(NamedTuple):
     online: bool = False
     #: `--pace-feedback`: what a profile says of the nests.
     feedback: tuple[Observation, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
 
 
 class Verdict(NamedTuple):

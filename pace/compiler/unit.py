@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pace.aap.regions import Region, find_regions
-from pace.cfront.skim import Definition, skim
+from pace.aap.regions import Region
+from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
-from pace.cfront.unit import TranslationUnit
 from pace.compiler.isolate import Exhausted, Fault, describe, isolated
 from pace.compiler.job import Job, Outcome, Verdict
+from pace.compiler.reading import Reading
 from pace.ir.nest import Nest
 from pace.ir.source import Declined, Location
-from pace.plan.model import Section
+from pace.plan.model import APPLICATION_VERSION, VERSION, Section
 from pace.plan.settings import Orders, nests_named, orders_for
 from pace.target import Target
 
@@ -30,43 +30,25 @@ def optimize(job: Job) -> Outcome:
     return _File(job).outcome()
 
 
-def read_plan(job: Job) -> Section:
-    if not job.plan_name:
-        return Section()
-    from pace.plan.parse import parse_plan  # lark is dear, and most builds have no plan.
-
-    return parse_plan(job.plan_text, job.plan_name)
-
-
-def regions_of(unit: TranslationUnit, definition: Definition, job: Job) -> list[Region]:
-    """Raises `Declined` if the function as a whole cannot be modelled."""
-    if job.target.refusal:
-        raise Declined(job.target.refusal)
-    function = unit.function(definition.name)
-    return find_regions(function, unit.function, job.target, eager=job.eager) if function else []
-
-
 class _File:
     def __init__(self, job: Job) -> None:
-        self.job, self.plan = job, read_plan(job)
-        self.outline = skim(job.text)
-        self.unit = TranslationUnit(job.text, self.outline, job.target)
-        self.warnings: list[str] = []
+        self.job, self.reading = job, Reading(job)
+        self.plan, self.unit, self.informed = self.reading.plan, self.reading.unit, self.reading.informed
+        self.warnings = self.reading.warnings()
         self.optimized: list[tuple[Nest, Attempt]] = []
 
     def outcome(self) -> Outcome:
-        wanted = [d for d in self.outline.functions if d.promising or (self.job.thorough and d.loops)]
-        verdicts = tuple(v for d in wanted if not d.in_system_header for v in self.function(d))
+        verdicts = tuple(v for d in self.reading.functions if self.is_wanted(d) for v in self.function(d))
         known = {verdict.nest for verdict in verdicts}
         self.warnings += [
             f"{self.job.plan_name}:{section.line}:1: warning: {self.job.source} has no nest {section.name}"
             for section in nests_named(self.plan, self.job.source)
-            if section.kind == "nest" and section.directives and section.name not in known
+            if section.directives and section.name not in known
         ]
         plan = self.recorded_plan(verdicts)
-        if not self.optimized:
+        if not self.optimized and not (self.informed and self.informed.changes_the_object):
             return Outcome(None, self.job.text, verdicts, plan, tuple(self.warnings))
-        text, flags = self.job.text, list[str]()
+        text, flags = self.reading.text, list[str]()
         if any(attempt.has_threads for _, attempt in self.optimized) and not self.job.target.openmp:
             # The user's own pragmas were to be ignored. Blanks keep every offset as it is.
             text, flags = _OPENMP_PRAGMA.sub(lambda found: " " * len(found[0]), text), ["-fopenmp"]
@@ -76,13 +58,24 @@ class _File:
             and not self.job.target.contracts
         ):
             flags.append("-ffp-contract=off")  # Under -ffp-contract=fast, clang ignores the kernel's pragma.
-        edits = self.edits()
-        compiled, readable = (splice(text, edits, markers=markers) for markers in (True, False))
+        edits = self.edits() if self.optimized else []
+        texts = (splice(text, edits, markers=markers) for markers in (True, False))
+        compiled, readable = map(self.informed.finished, texts) if self.informed else texts
         return Outcome(compiled, readable, verdicts, plan, tuple(self.warnings), tuple(flags))
+
+    def is_wanted(self, definition: Definition) -> bool:
+        if definition.in_system_header or not definition.loops:
+            return False
+        if self.job.thorough or not definition.promising:
+            return self.job.thorough
+        # A function that the plan leaves alone need not even be read, unless one of its nests overrides that.
+        name, source = definition.name, self.job.source
+        nests = ["", *(one.name for one in nests_named(self.plan, source) if one.settings.get("optimize") == "on")]
+        return self.job.profile or any(orders_for(self.plan, source, name, nest).optimize for nest in nests)
 
     def function(self, definition: Definition) -> Iterator[Verdict]:
         try:
-            for region in regions_of(self.unit, definition, self.job):
+            for region in self.reading.regions(definition):
                 yield from self.region(region, definition)
         except Declined as declined:
             yield _kept(self.unit.locate(definition.start), definition.name, "", declined)
@@ -138,18 +131,24 @@ class _File:
         used = "".join(attempt.routines + attempt.before for attempt in attempts)
         shared = _allowances(self.job.target) + support_for(used, self.unit.prefix, self.job.target)
         shared += "".join(typedefs) + "\n"
-        return [
-            Edit(nest.function_start, shared * (number == 0) + result.routines, nest.span, result.before, result.after)
-            for number, (nest, result) in enumerate(self.optimized)
-        ]
+        edits = []
+        for number, (nest, result) in enumerate(self.optimized):
+            tests = self.informed.prelude(result.before) if self.informed else ""
+            prelude = shared * (number == 0) + tests + result.routines
+            edits.append(Edit(nest.function_start, prelude, nest.span, result.before, result.after))
+        return edits
 
     def recorded_plan(self, verdicts: tuple[Verdict, ...]) -> str:
-        functions: dict[str, list[str]] = {}
+        functions: dict[str, list[str]] = {"": []}
+        for function, fact in self.reading.facts:
+            functions.setdefault(function, []).append(str(fact))
         for verdict in (verdict for verdict in verdicts if verdict.nest):
             kept = Section("nest", verdict.nest, comments=(f"line {verdict.line} is kept: {verdict.reason}",))
             functions.setdefault(verdict.function, []).extend(verdict.plan.splitlines() or kept.lines())
-        inner = [line for name, nests in functions.items() for line in Section("function", name).lines(nests)]
-        heading = Section(comments=(f"Sizes follow the machine's {self.job.machine.source} figures.",))
+        inner = functions.pop("")
+        inner += [line for name, nests in functions.items() for line in Section("function", name).lines(nests)]
+        comment = f"Sizes follow the machine's {self.job.machine.source} figures."
+        heading = Section(comments=(comment,), version=APPLICATION_VERSION if self.reading.facts else VERSION)
         return "".join(f"{line}\n" for line in heading.lines(Section("file", self.job.source).lines(inner)))
 
 

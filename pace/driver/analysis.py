@@ -9,14 +9,13 @@ from pace.compiler.job import Job, Outcome, Verdict
 from pace.driver import cache, probe, processes, steps
 from pace.driver.command import Command
 from pace.driver.options import Options, PlanRejected, UsageError
+from pace.driver.plans import PlanText
 from pace.machine.store import DescriptionError, load_machine
 from pace.plan.errors import PlanError
 from pace.runtime.feedback import FeedbackError, Observation, read_feedback
 
-MAX_PLAN_BYTES = 16 << 20
 
-
-def make_job(command: Command, options: Options, source: str, text: str) -> tuple[Job, str]:
+def make_job(command: Command, options: Options, source: str, text: str, plan: PlanText | None) -> tuple[Job, str]:
     """The job, and a key that covers all that its outcome depends on."""
     macros = processes.run_step("listing the predefined macros", steps.list_macros(command)).decode("latin-1")
     try:
@@ -29,15 +28,20 @@ def make_job(command: Command, options: Options, source: str, text: str) -> tupl
         target=probe.derive_target(probe.parse_macros(macros), command.switches(), command.level),
         machine=machine,
         plan_name=options.plan or "",
-        plan_text=_read_plan(options.plan) if options.plan else "",
+        plan_text=plan.text if plan else "",
         parallel=options.parallel,
-        thorough=options.thorough,
+        # A plan of version 1 may name loops that a first glance rules out.
+        thorough=options.reports or bool(plan and not plan.is_for_application),
         eager=options.eager,
         trace=options.trace,
         profile=options.profile,
         online=options.online,
         feedback=_read_feedback(options.feedback) if options.feedback else (),
     )
+    if plan and plan.may_have_facts:
+        from pace.driver.neighbours import read_neighbours  # It imports lark.
+
+        job = job._replace(neighbours=read_neighbours(command, job.plan_name, plan.text, source))
     # A set prints in a different order in each process; the macros stand for the features.
     settings = job._replace(text="", target=job.target._replace(features=frozenset()))
     return job, cache.key(cache.installation(), macros, repr(settings), text)
@@ -87,18 +91,3 @@ def _read_feedback(path: str) -> tuple[Observation, ...]:
         return read_feedback(path)
     except FeedbackError as error:
         raise UsageError(str(error)) from None
-
-
-def _read_plan(path: str) -> str:
-    try:
-        with open(path, "rb") as stream:
-            data = stream.read(MAX_PLAN_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read the plan {path}: {error.strerror}") from None
-    if len(data) > MAX_PLAN_BYTES:
-        raise UsageError(f"the plan {path} is larger than {MAX_PLAN_BYTES >> 20} MB")
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        text = data.decode("utf-16", "replace")
-    else:
-        text = data.decode("utf-8-sig", "surrogateescape")
-    return text.replace("\r\n", "\n").replace("\r", "\n")

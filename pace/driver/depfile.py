@@ -1,4 +1,4 @@
-"""Naming the plan and the machine description in dependency files, so that editing them rebuilds the object."""
+"""Naming the files that PACE reads in dependency files, so that editing them rebuilds the object."""
 
 import os
 import re
@@ -11,21 +11,25 @@ from pace.driver.options import UsageError
 _RULE_END = re.compile(rb"(?<!\\)\n")
 
 
-def add_prerequisites(command: Command, paths: list[str]) -> None:
-    # A pipe is gone by the next build, and make cannot spell a line break.
-    names = [_escape(path) for path in paths if os.path.isfile(path) and "\n" not in path]
-    words = _dependency_words(command)
+def add_prerequisites(command: Command, inputs: list[str], neighbours: list[str]) -> None:
+    """The build does without `neighbours`, so deleting one must not stop it."""
+    names, words = _names([*inputs, *neighbours]), _dependency_words(command)
+    phony = b"".join(name + b":\n" for name in (names if "-MP" in words else _names(neighbours)))
     for depfile in filter(os.path.isfile, _depfiles(command, words)):
         try:
             with open(depfile, "r+b") as stream:
                 rules = stream.read()
                 if end := _RULE_END.search(rules):
                     added = b"".join(b" \\\n " + name for name in names)
-                    phony = b"".join(name + b":\n" for name in names) if "-MP" in words else b""
                     stream.seek(end.start())
                     stream.write(added + rules[end.start() :] + phony)
         except OSError as error:
             raise UsageError(f"cannot update {depfile}: {error.strerror}") from None
+
+
+def _names(paths: list[str]) -> list[bytes]:
+    # A pipe is gone by the next build, and make cannot spell a line break.
+    return [_escape(path) for path in dict.fromkeys(paths) if os.path.isfile(path) and "\n" not in path]
 
 
 def _dependency_words(command: Command) -> list[str]:

@@ -48,6 +48,10 @@ def _run(arguments: list[str]) -> int:
     original = response.fit(native, untouched)
     if is_nested or not command.compiles:
         return _become(original)
+    if options.record is not None:
+        from pace.driver.record import record
+
+        record(options.record, command)
     reason = "--pace-off was given" if options.off else refusal(command)
     if reason and not options.reports and options.emit is None:
         return _become(original)

@@ -3,7 +3,7 @@
 from pace.driver import flags, response
 
 _SWITCHES = ("strict", "off", "parallel", "profile", "online", "eager", "trace")
-_FILES = ("emit", "plan", "machine", "feedback")
+_FILES = ("emit", "plan", "machine", "feedback", "record")
 
 
 class UsageError(Exception):
@@ -22,6 +22,7 @@ class Options:
     plan: str | None = None
     machine: str | None = None
     feedback: str | None = None
+    record: str | None = None
     strict = False
     off = False
     parallel = False
@@ -38,11 +39,6 @@ class Options:
     @property
     def reports(self) -> bool:
         return self.remarks or self.report is not None
-
-    @property
-    def thorough(self) -> bool:
-        """Whether loops that a first glance rules out still matter: a report lists them, and a plan may name them."""
-        return self.reports or self.plan is not None
 
 
 def separate(arguments: list[str], pace_flags: str) -> tuple[Options, list[str]]:

@@ -59,7 +59,7 @@ def _deliver(session: Session, original: list[str], command: Command, options: O
     if options.inputs and not units[0].refusal:
         from pace.driver.depfile import add_prerequisites
 
-        add_prerequisites(command, options.inputs)
+        add_prerequisites(command, options.inputs, [path for unit in units for path in unit.neighbours])
     if options.emit is not None:
         from pace.driver.emit import readable_c
 

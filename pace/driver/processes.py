@@ -79,16 +79,19 @@ def wait(child: int) -> int:
     return os.waitstatus_to_exitcode(status)
 
 
+def step_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _DEPENDENCY_VARIABLES}
+
+
 def capture(command: Sequence[str], stdin: str | None = None) -> tuple[int, bytes, bytes]:
     """Run a step that the user does not see. Returns its status, its output and its messages."""
     import select
 
-    environ = {name: value for name, value in os.environ.items() if name not in _DEPENDENCY_VARIABLES}
     (output, output_end), (messages, messages_end) = os.pipe(), os.pipe()
     received: dict[int, list[bytes]] = {output: [], messages: []}
     try:
         try:
-            child = start(command, stdin or os.devnull, [(output_end, 1), (messages_end, 2)], environ)
+            child = start(command, stdin or os.devnull, [(output_end, 1), (messages_end, 2)], step_environment())
         finally:
             os.close(output_end)
             os.close(messages_end)
@@ -108,10 +111,13 @@ def run_step(what: str, command: Sequence[str], stdin: str | None = None) -> byt
     """The output of a step that must succeed."""
     status, output, messages = capture(command, stdin)
     if status:
-        lines = os.fsdecode(messages).splitlines()
-        cause = next((line for line in lines if "error" in line or "undefined" in line), f"status {status}")
-        raise StepFailed(f"{what} failed: {cause}")
+        raise StepFailed(f"{what} failed: {cause_of(status, messages)}")
     return output
+
+
+def cause_of(status: int, messages: bytes) -> str:
+    lines = os.fsdecode(messages).splitlines()
+    return next((line for line in lines if "error" in line or "undefined" in line), f"status {status}")
 
 
 def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:

@@ -10,14 +10,14 @@ _BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _SPACE = " \t\n\r\f\v"
 
 
-def expand(arguments: list[str]) -> list[str]:
+def expand(arguments: list[str], folder: str = "") -> list[str]:
     """Replace each `@FILE` by its words. One that the compilers would not both read the same way stays."""
     words = []
     pending = [(word, 0) for word in reversed(arguments)]
     files = 0
     while pending:
         word, depth = pending.pop()
-        if not word.startswith("@") or (text := _read(word[1:])) is None:
+        if not word.startswith("@") or (text := _read(os.path.join(folder, word[1:]))) is None:
             words.append(word)
             continue
         files += 1

@@ -12,6 +12,7 @@ from pace.driver.session import Session
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pace.compiler.job import Outcome
+    from pace.driver.plans import PlanText
 
 _NOTHING_TO_GAIN = b"native"
 
@@ -28,6 +29,8 @@ class Unit:
         self.text: str | None = None
         self.outcome: Outcome | None = None
         self.outcome_key = ""
+        #: The other files that the plan's facts came from.
+        self.neighbours: list[str] = []
         #: The key under which to note the way to the object, and the object that it led to.
         self.shortcut: str | None = None
         self.cached_object: bytes | None = None
@@ -55,13 +58,16 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
         shortcut = keys.shortcut_key(command, options, unit.name, unit.text)
         if shortcut and _follow(shortcut, unit):
             return unit
-        if options.thorough or options.eager or options.inputs or _is_promising(unit.text):
+        plan = _plan(options, unit.name)
+        asked = options.reports or options.eager or options.machine or options.feedback
+        if asked or (plan and (plan.may_have_facts or not plan.is_for_application)) or _is_promising(unit.text):
             from pace.driver import analysis
 
-            job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text)
+            job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text, plan)
+            unit.neighbours = [path for neighbour in job.neighbours for path in neighbour.paths]
             unit.outcome = outcome = analysis.outcome_of(job, unit.outcome_key, session.finish_native)
-            # A shortcut would lose these messages.
-            if not outcome.warnings and not any(verdict.failed for verdict in outcome.verdicts):
+            # A shortcut would lose these messages, and would not see other files change.
+            if not (outcome.warnings or unit.neighbours or any(verdict.failed for verdict in outcome.verdicts)):
                 unit.shortcut = shortcut
             if unit.shortcut and outcome.text is None:
                 cache.store(unit.shortcut, _NOTHING_TO_GAIN)
@@ -70,6 +76,14 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
     except Exception as error:
         unit.fault = processes.describe_fault(error)
     return unit
+
+
+def _plan(options: Options, source: str) -> PlanText | None:
+    if options.plan is None:
+        return None
+    from pace.driver.plans import PlanText  # It imports re.
+
+    return PlanText(options.plan, source)
 
 
 def _follow(shortcut: str, unit: Unit) -> bool:

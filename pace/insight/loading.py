@@ -6,6 +6,7 @@ from pace.compiler.job import Job, Outcome
 from pace.driver import analysis, environment, flags, processes, response, steps
 from pace.driver.command import Command, refusal
 from pace.driver.options import UsageError, separate
+from pace.driver.plans import PlanText
 
 
 def load(arguments: list[str]) -> tuple[Job, Outcome]:
@@ -22,7 +23,7 @@ def load(arguments: list[str]) -> tuple[Job, Outcome]:
         raise UsageError(f"the native compiler rejects {name}:\n{os.fsdecode(messages).rstrip()}")
     text = processes.run_step("preprocessing", steps.preprocess(command, command.sources[0])).decode("latin-1")
     options.remarks = True
-    job, key = analysis.make_job(command, options, name, text)
+    job, key = analysis.make_job(command, options, name, text, PlanText(options.plan, name) if options.plan else None)
     outcome = analysis.outcome_of(job, key)
     if options.strict and (fault := next((verdict for verdict in outcome.verdicts if verdict.failed), None)):
         raise processes.StepFailed(f"{fault.file}:{fault.line}: {fault.reason} [--pace-strict]")

@@ -11,11 +11,9 @@ from typing import Any, NamedTuple
 from pace.aap.effects import descend
 from pace.aap.lift import SINGLE_LOOP
 from pace.aap.regions import Region
-from pace.cfront.skim import skim
-from pace.cfront.unit import TranslationUnit
 from pace.compiler.isolate import Exhausted, Fault, isolated
 from pace.compiler.job import Job, Outcome, Verdict
-from pace.compiler.unit import read_plan, regions_of
+from pace.compiler.reading import Reading
 from pace.ir.nest import statements
 from pace.ir.source import Declined, Location, Loop
 from pace.plan.parse import parse_plan
@@ -56,11 +54,11 @@ class Entry:
 class Survey:
     def __init__(self, job: Job, outcome: Outcome) -> None:
         self.job, self.outcome = job, outcome
-        outline = skim(job.text)
-        self._unit = TranslationUnit(job.text, outline, job.target)
-        self._definitions = {definition.name: definition for definition in outline.functions}
+        self._reading = Reading(job)
+        self._unit = self._reading.unit
+        self._definitions = {definition.name: definition for definition in self._reading.functions}
         self._regions: dict[tuple[str, bool], list[Region]] = {}
-        self._given, self._recorded = read_plan(job), parse_plan(outcome.plan, "the recorded plan")
+        self._given, self._recorded = self._reading.plan, parse_plan(outcome.plan, "the recorded plan")
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -87,9 +85,8 @@ class Survey:
 
     def region(self, verdict: Verdict, *, eager: bool = False) -> Region | None:
         """Models the function again, so it belongs in an isolated child. `eager` also models nests that cannot gain."""
-        job = self.job._replace(eager=self.job.eager or eager)
-        if (key := (verdict.function, job.eager)) not in self._regions:
-            self._regions[key] = regions_of(self._unit, self._definitions[verdict.function], job)
+        if (key := (verdict.function, self.job.eager or eager)) not in self._regions:
+            self._regions[key] = self._reading.regions(self._definitions[verdict.function], eager=eager)
         waiting = deque(self._regions[key])
         while waiting:
             if (region := waiting.popleft()).name == verdict.nest:

@@ -15,7 +15,7 @@ def as_text(answer: _Answer) -> str:
     return "".join(f"{visible(line).rstrip()}\n" for line in _FORMS[answer["query"]](answer))
 
 
-def _table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
+def table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
     """A row's last cell may run on, also that of a short row."""
     cells = [[str(cell) for cell in row] for row in (heads, *rows)]
     widths = [max((len(row[at]) for row in cells if at < len(row) - 1), default=0) for at in range(len(heads))]
@@ -42,7 +42,7 @@ def _nests(answer: _Answer) -> Iterator[str]:
         for nest in answer["nests"]
     ]
     yield from (
-        _table(("nest", "place", "status", "statements, or why it is not modelled"), rows) if rows else ["no loops"]
+        table(("nest", "place", "status", "statements, or why it is not modelled"), rows) if rows else ["no loops"]
     )
 
 
@@ -51,7 +51,7 @@ def _dependences(answer: _Answer) -> Iterator[str]:
         (one["kind"], one["array"], one["source"], one["sink"], f"({_pairs(one['distance'], ': ')})")
         for one in answer["dependences"]
     ]
-    yield from _table(("kind", "array", "from", "to", "distance"), rows) if rows else ["no dependences"]
+    yield from table(("kind", "array", "from", "to", "distance"), rows) if rows else ["no dependences"]
 
 
 def _parallel(answer: _Answer) -> Iterator[str]:
@@ -63,7 +63,7 @@ def _parallel(answer: _Answer) -> Iterator[str]:
         )
         for loop in answer["loops"]
     ]
-    yield from _table(("loop", "statements", "parallel"), rows)
+    yield from table(("loop", "statements", "parallel"), rows)
 
 
 def _footprint(answer: _Answer) -> Iterator[str]:
@@ -71,7 +71,7 @@ def _footprint(answer: _Answer) -> Iterator[str]:
     level, caches = found["cache_level"], found["cache_bytes"]
     fit = f"fits in L{level} ({_size(caches[level - 1])})" if level else f"exceeds L{len(caches)} ({_size(caches[-1])})"
     yield f"{listed(found['statements'])} over {_pairs(found['iterations'], '=')}: {_size(found['bytes'])}, which {fit}"
-    yield from _table(("array", "size"), [(name, _size(size)) for name, size in found["arrays"].items()])
+    yield from table(("array", "size"), [(name, _size(size)) for name, size in found["arrays"].items()])
 
 
 def _legal(answer: _Answer) -> Iterator[str]:
@@ -91,7 +91,7 @@ def _costs(answer: _Answer) -> Iterator[str]:
         rows.append(cells if row["legal"] else [*cells, f"refused: {row['reason']}"])
     yield f"{answer['statement']} on {answer['isa']} with {answer['registers']} registers; times in cycles"
     heads = ("unroll", "registers", "spills", "path", "recurrence", "throughput", "shuffles", "instance", "operations")
-    yield from _table(heads, rows)
+    yield from table(heads, rows)
 
 
 _FORMS: dict[str, Callable[[_Answer], Iterator[str]]] = {

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-VERSION = 1
+from pace.plan.facts import Fact
+from pace.plan.spelling import name_or_quoted, quoted
+
+#: Only an application's plan, which may have units and facts, is of the later version.
+VERSION, APPLICATION_VERSION = 1, 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,7 @@ class Directive:
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    """The whole plan (kind ""), or a `file`, `function` or `nest` in it."""
+    """The whole plan (kind ""), or a `file`, `unit`, `function` or `nest` in it."""
 
     kind: str = ""
     name: str = ""
@@ -69,35 +72,26 @@ class Section:
     sections: tuple[Section, ...] = ()
     comments: tuple[str, ...] = field(default=(), compare=False)
     line: int = field(default=0, compare=False)
+    facts: tuple[Fact, ...] = ()
+    version: int = VERSION
 
     def lines(self, more: Iterable[str] = ()) -> Iterator[str]:
         """`more` are further lines of its content."""
         inner = [f"# {' '.join(_printable(comment).split())}" for comment in self.comments]
         inner += [f"set {name} = {value}" for name, value in self.settings.items()]
+        inner += map(str, self.facts)
         inner += [f"{directive}{f'  # {directive.note}' * bool(directive.note)}" for directive in self.directives]
         inner += [line for section in self.sections for line in section.lines()]
         inner += more
         if not self.kind:
-            yield from (f"pace-plan {VERSION}", *inner)
+            yield from (f"pace-plan {self.version}", *inner)
             return
-        bare = self.kind != "file" and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", self.name)
-        yield f"{self.kind} {self.name if bare else _quoted(self.name)} {{"
+        yield f"{self.kind} {quoted(self.name) if self.kind == 'file' else name_or_quoted(self.name)} {{"
         yield from (f"  {line}" for line in inner)
         yield "}"
 
     def __str__(self) -> str:
         return "".join(f"{line}\n" for line in self.lines())
-
-
-def _quoted(name: str) -> str:
-    """What cannot be seen is written as its UTF-16 units, and so is a byte of a file name that is not UTF-8."""
-
-    def spelled(character: str) -> str:
-        if character.isprintable():
-            return "\\" * (character in '\\"') + character
-        return "".join(f"\\u{unit}" for unit in character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split())
-
-    return '"' + "".join(map(spelled, name)) + '"'
 
 
 def _printable(text: str) -> str:

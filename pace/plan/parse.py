@@ -5,24 +5,27 @@ from __future__ import annotations
 import json
 import os
 import re
+from dataclasses import replace
 
 from lark import Token, Tree
 
 from pace.plan.errors import PlanError
-from pace.plan.model import VERSION, Amount, Directive, Section, Subject
+from pace.plan.facts import Apart, Assume, Export, Fact, FileFact, Inline, Pad, Source
+from pace.plan.model import APPLICATION_VERSION, VERSION, Amount, Directive, Section, Subject
 from pace.plan.settings import GREATEST, SETTINGS
 from pace.plan.syntax import error_at, normalized, number, parse, parser_for, subtrees
 
 _GRAMMAR = os.path.join(os.path.dirname(__file__), "grammar.lark")
-_KINDS = ("", "file", "function", "nest")
+_KINDS = ("", "file", "unit", "function", "nest")
 _HEADING = re.compile(r"^[^\S\n]*pace-plan[^\S\n]*([0-9]+)", re.MULTILINE)
 _ESCAPE = re.compile(r'\\[\\"]|\\u[0-9a-fA-F]{4}')
 
 
 def parse_plan(text: str, name: str) -> Section:
     """Raises `PlanError`."""
-    _check_version(normalized(text), name)
-    return _section("", "", subtrees(parse(parser_for(_GRAMMAR, "plan"), text, name)), name, 1)
+    version = _version(normalized(text), name)
+    tree = parse(parser_for(_GRAMMAR, "plan" if version == VERSION else "application"), text, name)
+    return replace(_section("", "", subtrees(tree), name, 1), version=version)
 
 
 def parse_directives(text: str, name: str) -> tuple[Directive, ...]:
@@ -30,17 +33,20 @@ def parse_directives(text: str, name: str) -> tuple[Directive, ...]:
     return tuple(directive_of(tree, name) for tree in subtrees(parse(parser_for(_GRAMMAR, "directives"), text, name)))
 
 
-def _check_version(text: str, name: str) -> None:
+def _version(text: str, name: str) -> int:
     """This comes first, since a later version's syntax would only give a puzzling error."""
     found = _HEADING.search(text)
-    if found and found[1] != str(VERSION):
+    if found and found[1] not in (str(VERSION), str(APPLICATION_VERSION)):
         line, column = text.count("\n", 0, found.start()) + 1, found.start(1) - found.start() + 1
-        problem = f"this is a version {found[1]:.9} plan, and this PACE reads version {VERSION}"
+        problem = (
+            f"this is a version {found[1]:.9} plan, and this PACE reads versions {VERSION} and {APPLICATION_VERSION}"
+        )
         raise PlanError(f"{name}:{line}:{column}: error: {problem}")
+    return int(found[1]) if found else VERSION
 
 
 def _section(kind: str, title: str, items: list[Tree[Token]], name: str, line: int) -> Section:
-    settings, directives, sections = {}, [], []
+    settings, directives, sections, facts = {}, [], [], []
     for item in items:
         first = item.children[0]
         assert isinstance(first, Token)
@@ -57,12 +63,34 @@ def _section(kind: str, title: str, items: list[Tree[Token]], name: str, line: i
             if kind != "nest":
                 raise error_at(name, first, f"'{first}' is not a setting or a section; directives belong in a nest")
             directives.append(directive_of(item, name))
+        elif item.data != "section":
+            facts.append(replace(_fact(item, name), line=first.line or 0, column=first.column or 0))
+            if kind != (home := "file" if isinstance(facts[-1], FileFact) else "function"):
+                raise error_at(name, first, f"'{first}' belongs directly in a {home} section")
         elif _KINDS.index(first) <= _KINDS.index(kind):
             raise error_at(name, first, f"a {first} section cannot stand inside a {kind}")
         else:
             inner = _title(item.children[1], name)
             sections.append(_section(str(first), inner, subtrees(item), name, first.line or 0))
-    return Section(kind, title, settings, tuple(directives), tuple(sections), line=line)
+    return Section(kind, title, settings, tuple(directives), tuple(sections), line=line, facts=tuple(facts))
+
+
+def _fact(tree: Tree[Token], name: str) -> Fact:
+    tokens = [child for child in tree.children[1:] if isinstance(child, Token)]
+    first, *rest = (_title(token, name) for token in tokens if token.type in ("NAME", "STRING"))
+    numbers = tuple(number(token, name) for token in tokens if token.type == "INT")
+    match str(tree.data):
+        case "source":
+            return Source(first, rest[0], rest[1], rest[2], tuple(rest[3:]))
+        case "export":
+            return Export(first)
+        case "pad":
+            return Pad(first, numbers, tuple(rest))
+        case "inline":
+            return Inline(first, rest[0])
+        case "assume":
+            return Assume(first, -numbers[0] if "-" in tokens else numbers[0], tuple(rest))
+    return Apart((first, *rest))
 
 
 def _title(token: object, name: str) -> str:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pace.plan.facts import Fact
 from pace.plan.model import Directive, Section
 
 #: Each setting's values, the default first.
@@ -39,7 +40,7 @@ class Orders:
 
 def orders_for(plan: Section, file: str, function: str, nest: str) -> Orders:
     """An inner section overrides an outer one, and a later one an earlier one of its kind."""
-    rank = {"": 0, "file": 1, "function": 2, "nest": 3}
+    rank = {"": 0, "file": 1, "unit": 2, "function": 3, "nest": 4}
     settings = {name: values[0] for name, values in SETTINGS.items()}
     directives: tuple[Directive, ...] = ()
     for section in sorted(_matching(plan, file, function, nest), key=lambda section: rank[section.kind]):
@@ -62,20 +63,31 @@ def orders_for(plan: Section, file: str, function: str, nest: str) -> Orders:
 def _matching(section: Section, file: str, function: str, nest: str) -> Iterator[Section]:
     yield section
     for inner in section.sections:
-        if (
-            names_file(inner.name, file)
-            if inner.kind == "file"
-            else inner.name == {"function": function}.get(inner.kind, nest)
-        ):
+        if inner.kind == "file":
+            matches = names_file(inner.name, file)
+        elif inner.kind == "unit":
+            matches = any(one.kind == "function" and one.name == function for one in inner.sections)
+        else:
+            matches = inner.name == (function if inner.kind == "function" else nest)
+        if matches:
             yield from _matching(inner, file, function, nest)
 
 
+def _meant_for(plan: Section, file: str) -> Iterator[Section]:
+    """The sections of this very file, and all those inside them."""
+    pending = [one for one in reversed(plan.sections) if one.kind == "file" and names_file(one.name, file)]
+    while pending:
+        yield (section := pending.pop())
+        pending += reversed(section.sections)
+
+
 def nests_named(plan: Section, file: str) -> Iterator[Section]:
-    """The nest sections that are meant for this very file."""
-    for section in plan.sections:
-        if section.kind == "file" and names_file(section.name, file):
-            for inner in section.sections:
-                yield from inner.sections if inner.kind == "function" else [inner]
+    return (section for section in _meant_for(plan, file) if section.kind == "nest")
+
+
+def facts_for(plan: Section, file: str) -> list[tuple[str, Fact]]:
+    """Each with its function's name, or "" if it concerns the file."""
+    return [(one.name * (one.kind == "function"), fact) for one in _meant_for(plan, file) for fact in one.facts]
 
 
 def names_file(name: str, file: str) -> bool:

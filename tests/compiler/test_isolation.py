@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from pace.compiler import attempt, isolate, unit
+from pace.compiler import attempt, isolate, reading, unit
 from pace.pao import optimize as pao
 from pace.plan.parse import parse_directives
 from tests.optimizing import SCALE, WAVE, function, job_for, planned, section
@@ -56,8 +56,8 @@ def test_a_mishap_in_the_child_costs_only_that_nest(job, monkeypatch, mishap, re
 
 
 def test_a_fault_in_the_front_end_costs_only_that_function(job, monkeypatch):
-    real = unit.find_regions
-    monkeypatch.setattr(unit, "find_regions", lambda f, *a, **k: {}[1] if f.name == "victim" else real(f, *a, **k))
+    real = reading.find_regions
+    monkeypatch.setattr(reading, "find_regions", lambda f, *a, **k: {}[1] if f.name == "victim" else real(f, *a, **k))
     verdict = victim_of(job)
     assert verdict.failed and "KeyError" in verdict.reason
 

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import pytest
 
 from pace.api import Source
-from pace.compiler import unit
+from pace.compiler import reading, unit
 from pace.insight import terminal
 from pace.insight.survey import Survey
 from tests.optimizing import SCALE, function, job_for
@@ -113,6 +113,6 @@ def test_single_loops_share_one_sentence(tmp_path):
 
 
 def test_a_fault_is_told_as_one(monkeypatch):
-    monkeypatch.setattr(unit, "find_regions", lambda *_, **__: 1 // 0)
+    monkeypatch.setattr(reading, "find_regions", lambda *_, **__: 1 // 0)
     job = job_for(function(SCALE))
     assert "a fault in PACE: ZeroDivisionError" in terminal.as_text(Survey(job, unit.optimize(job)), 200)

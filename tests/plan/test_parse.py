@@ -68,7 +68,7 @@ def test_the_languages_words_may_be_names_in_c(word):
     [
         ("", "1:1: error: expected 'pace-plan', found the end"),
         ("set isa = avx2", "1:1: error: expected 'pace-plan'"),
-        ("# new\n  pace-plan 2\n[[syntax]]", "2:13: error: this is a version 2 plan"),
+        ("# new\n  pace-plan 3\n[[syntax]]", "2:13: error: this is a version 3 plan"),
         ("  pace-plan x", "1:13: error: expected a number, found 'x'"),
         ("pace-plan 1\nset speed = on", "2:5: error: unknown setting 'speed'; there are: optimize"),
         ("pace-plan 1\nset optimize = yes", "2:16: error: optimize must be one of: on, off"),

@@ -1,0 +1,50 @@
+"""For subcommands that take a compilation database."""
+
+import argparse
+import os
+
+from pace.partition.application import Application, Settings
+
+_DEFAULTS = Settings()
+
+
+def accept_database(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("database", metavar="compile_commands.json", help="from CMake, Meson, Bear or pace-cc --pace-record")
+    add("--profile", metavar="FILE", help="rank by this output of `pace profile --json`, not by estimates")
+    add("--whole-program", action="store_true", help="promise that no other code uses the program's global names")
+    add(
+        "--budget",
+        type=_positive,
+        default=_DEFAULTS.budget,
+        metavar="NESTS",
+        help="the most nests to optimize (%(default)s)",
+    )
+    add(
+        "--unit-size",
+        type=_positive,
+        default=_DEFAULTS.unit_size,
+        metavar="TOKENS",
+        help="a unit's bound (%(default)s)",
+    )
+    add("--machine", metavar="FILE", help="a machine description, in place of the stored one")
+    add("--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="files to read at a time (%(default)s)")
+
+
+def analyse(arguments: argparse.Namespace, base: str) -> Application:
+    """Prints what had to be left out."""
+    settings = Settings(*(getattr(arguments, field) for field in Settings._fields))
+    application = Application(arguments.database, base, settings)
+    tell("warning", application.warnings)
+    return application
+
+
+def tell(kind: str, messages: list[str]) -> None:
+    for message in messages:
+        os.write(2, os.fsencode(f"pace: {kind}: {message}\n"))
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)

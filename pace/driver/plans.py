@@ -1,0 +1,29 @@
+"""The part of `--pace-plan` that concerns one source."""
+
+from pace.driver.options import UsageError
+from pace.plan.excerpt import excerpt, is_application_plan, may_have_facts
+
+MAX_PLAN_BYTES = 16 << 20
+
+
+class PlanText:
+    def __init__(self, path: str, source: str) -> None:
+        text = _read(path)
+        self.is_for_application = is_application_plan(text)
+        self.text = excerpt(text, path, source) if self.is_for_application else text
+        self.may_have_facts = self.is_for_application and may_have_facts(self.text)
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read(MAX_PLAN_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read the plan {path}: {error.strerror}") from None
+    if len(data) > MAX_PLAN_BYTES:
+        raise UsageError(f"the plan {path} is larger than {MAX_PLAN_BYTES >> 20} MB")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        text = data.decode("utf-16", "replace")
+    else:
+        text = data.decode("utf-8-sig", "surrogateescape")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

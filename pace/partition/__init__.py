@@ -1,0 +1,1 @@
+"""The application-aware partitioner: from a compilation database to a plan for the whole program."""

@@ -1,0 +1,91 @@
+"""What a plan of version 2 says about the application. None of it is taken on trust: see `pace.facts`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from pace.plan.spelling import name_or_quoted, quoted
+
+
+@dataclass(frozen=True, slots=True)
+class _Placed:
+    line: int = field(default=0, compare=False, kw_only=True)
+    column: int = field(default=0, compare=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Source(_Placed):
+    """A file that facts came from, and how to preprocess it. `folder` is relative to the plan's."""
+
+    name: str
+    hash: str
+    folder: str
+    spelling: str
+    flags: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        place = f"in {quoted(self.folder)} as {quoted(self.spelling)}"
+        return f"source {quoted(self.name)} hash {quoted(self.hash)} {place}{_listed('with', self.flags)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Export(_Placed):
+    """Other files inline this function."""
+
+    function: str
+
+    def __str__(self) -> str:
+        return f"export {name_or_quoted(self.function)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Pad(_Placed):
+    """`amounts` go to every extent but the first. `files` share the array or its users, and the first defines it."""
+
+    array: str
+    amounts: tuple[int, ...]
+    files: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        amounts = ", ".join(map(str, self.amounts))
+        return f"pad {name_or_quoted(self.array)}: {amounts}{_listed('across', self.files)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Inline(_Placed):
+    function: str
+    file: str
+
+    def __str__(self) -> str:
+        return f"inline {name_or_quoted(self.function)} from {quoted(self.file)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Assume(_Placed):
+    """Every call in these files passes this value."""
+
+    parameter: str
+    value: int
+    files: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"assume {name_or_quoted(self.parameter)} = {self.value}{_listed('from', self.files)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Apart(_Placed):
+    """These pointers lead into different objects."""
+
+    parameters: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"apart {', '.join(map(name_or_quoted, self.parameters))}"
+
+
+FileFact = Source | Export | Pad
+FunctionFact = Inline | Assume | Apart
+Fact = FileFact | FunctionFact
+
+
+def _listed(word: str, texts: tuple[str, ...]) -> str:
+    return f" {word} {' '.join(map(quoted, texts))}" if texts else ""

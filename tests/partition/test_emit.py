@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+
+from benchmarks.tools import pace_command
+from pace.partition.emit import emit
+from tests.harness import compiler, execute, trace_counts
+from tests.partition.support import PACE, analysed, write_database
+from tests.partition.test_builds import FILES
+
+OTHER = """static int counter = 40;
+static int read(void) { static int calls; return ++calls + counter; }
+int other(void) { counter++; return read(); }
+"""
+
+
+@pytest.mark.parametrize(("family", "flags"), [("gcc", "-O2 -fPIC"), ("clang", "-O2 -g -fcommon")])
+def test_units_share_the_state_that_the_file_had(tmp_path, family, flags):
+    files = {"main.c": Path(__file__).with_name("shared_state.c").read_text(), "a b/main.c": OTHER}
+    application = analysed(tmp_path, files, flags, family, unit_size=1)
+    assert emit(application, str(tmp_path / "out")) == [] == application.notes
+    assert len(list((tmp_path / "out").glob("*.c"))) >= 14
+    execute(["make", "-C", tmp_path / "out", f"CC={compiler(family)}"])
+    execute([compiler(family), *flags.split(), "-w", *(tmp_path / name for name in files), "-o", tmp_path / "native"])
+    [program] = (tmp_path / "out").glob("*.out")
+    assert execute([program]).stdout == execute([tmp_path / "native"]).stdout
+
+    emit(application, str(tmp_path / "out"))
+    execute(["make", "-q", "-C", tmp_path / "out"])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ('__asm__(".globl x");', "assembly at file scope"),
+        ('int h(void) __attribute__((alias("f")));', "the attribute alias"),
+        ("#pragma weak f", "#pragma weak"),
+        ('static char s[] = "x"; enum { N = sizeof s }; int h(void) { return N + *s; }', "would not compile"),
+    ],
+)
+def test_a_file_that_cannot_be_divided_stays_whole(tmp_path, text, reason):
+    source = f"int f(void) {{ return 1; }}\n{text}\nint g(void) {{ return 2; }}\n"
+    application = analysed(tmp_path, {"k.c": source}, unit_size=1)
+    [note] = application.notes + emit(application, str(tmp_path / "out"))
+    assert "k.c stays one unit" in note and reason in note
+    assert [path.name for path in (tmp_path / "out").glob("*.c")] == ["k.c"]
+
+
+def test_units_are_optimized_by_their_own_plan(tmp_path):
+    database = write_database(tmp_path, FILES | {"kernel.c": FILES["kernel.c"] + "int more(void) { return 1; }"})
+    execute([PACE, "partition", database, "--emit", tmp_path / "out", "--unit-size=1", "--jobs=1"])
+    cc = f"CC={pace_command('pace-cc')} {compiler('gcc')}"
+    assert not execute(
+        ["make", "-C", tmp_path / "out", cc], PACE_FLAGS="--pace-strict --pace-trace --pace-eager"
+    ).stderr
+    execute([compiler("gcc"), *(tmp_path / name for name in FILES if name.endswith(".c")), "-o", tmp_path / "native"])
+    done = execute([tmp_path / "out/main.out"])
+    assert done.stdout == execute([tmp_path / "native"]).stdout and trace_counts(done.stderr)[0]
