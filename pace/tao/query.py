@@ -144,13 +144,15 @@ class _Body:
         self.ready: dict[Expr, float] = {}
         self.seen: dict[Expr, float] = {}
         self.finish = 0.0
+        #: What loads and stores take beyond one turn of their unit.
+        self.extra: dict[str, float] = defaultdict(float)
         self.widest = width_of(unit.machine.vector_isa) if unit.machine.source == "measured" else 32
         #: Vectors of 64 bytes have fewer units.
         self.halved = False
 
     def cost(self, actions: tuple[Action, ...]) -> BodyCost:
         self.block(actions)
-        counts, path, recurrence = dict(self.counts), self.finish, 0.0
+        counts, extra, path, recurrence = dict(self.counts), dict(self.extra), self.finish, 0.0
         if self.loop and (carried := self.carry(actions)):
             self.block(actions)
             recurrence = max(self.ready.get(value, 0) - ready for value, ready in carried.items())
@@ -165,7 +167,7 @@ class _Body:
         overhead = counts.get("shuffle", 0) / max(1, sum(counts.values()))
         misses = self.page_misses(stored(actions), _STORE_PAGES) * _STORE_MISS_CYCLES
         misses += self.page_misses(loaded(actions), _LOAD_PAGES)
-        return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts) + misses)
+        return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts, extra) + misses)
 
     def carry(self, actions: tuple[Action, ...]) -> dict[Expr, float]:
         """Moves on to the next iteration, and gives the values that reach it."""
@@ -200,8 +202,10 @@ class _Body:
         }
         return len(pages) * (len(pages) > at_hand) if self.loop else 0
 
-    def throughput(self, counts: Mapping[str, float]) -> float:
+    def throughput(self, counts: Mapping[str, float], extra: Mapping[str, float]) -> float:
         machine, count = self.machine, defaultdict(float, counts)
+        for kind, turns in extra.items():
+            count[kind] += turns
         multiplier = count["multiply"] * machine.multiply.issue_cycles + count["fused"] * machine.fused.issue_cycles
         arithmetic = count["add"] + count["multiply"] + count["fused"] + count["simple"] + count["shuffle"]
         return count["call"] * _CALL_CYCLES + count["branch"] * _MISPREDICTION_CYCLES + max(
@@ -227,26 +231,26 @@ class _Body:
                 continue
             ready = self.value(action.value)
             if isinstance(action.target, Reference):
-                self.counts["store"] += self.accesses(action.target)
+                self.access("store", action.target)
                 ready += _STORE_TO_LOAD_CYCLES
             elif action.target in self.ready:
                 self.seen = {}
             self.ready[action.target] = ready
             self.finish = max(self.finish, ready)
 
-    def accesses(self, reference: Reference) -> float:
+    def access(self, kind: str, reference: Reference) -> None:
         """A vector of the user's may straddle two cache lines."""
+        self.counts[kind] += 1
         if isinstance(reference, Slice) and not reference.first.array.owned:
             share = reference.type.lanes * reference.type.element.bits / 8 / self.machine.line_bytes
-            return 1 + share + _ALWAYS_STRADDLING * (share >= 1)
-        return 1
+            self.extra[kind] += share + _ALWAYS_STRADDLING * (share >= 1)
 
     def value(self, expr: Expr) -> float:
         """Counts the expression's operations, and gives the cycle at which it is ready."""
         if isinstance(expr, Var | Const):
             return self.ready.get(expr, 0)
         if isinstance(expr, Reference):
-            self.counts["load"] += self.accesses(expr)
+            self.access("load", expr)
             return self.ready.get(expr, 0)
         if expr not in self.seen:
             operands, (kind, count, latency) = children(expr), self.classify(expr)
@@ -300,7 +304,8 @@ class _Body:
             case Primitive("lane"):
                 return "shuffle", 0.25, 2
             case Primitive("where"):
-                return "store", 2 if self.unit.name == "avx512" else 4, 0
+                self.extra["store"] += 2 if self.unit.name == "avx512" else 4
+                return "store", 0, 0
             case Primitive("shuffle", (Slice() | Primitive("shuffle", (Slice(), _)), _)) if lanes > _operand_lanes(
                 expr
             ):

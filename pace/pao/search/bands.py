@@ -15,6 +15,7 @@ from pace.pao.check import coupled
 from pace.pao.distances import carries, components, least_distance, relations
 from pace.pao.search import shapes, tiles
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
+from pace.pao.search.stretch import main_leaves
 from pace.pao.transforms.select import amount_of, directive
 from pace.pao.tree import Leaf, chain, counters, paths, wrap
 from pace.plan.model import Directive, Subject
@@ -146,7 +147,7 @@ def _blocked_sum(search: Searcher, band: Candidate) -> Candidate | None:
     if len(order) < 3 or len(sums) != 1 or hot.trips[sums[0]] < 2 * size:
         return None
     others = [counter for counter in order if counter not in sums]
-    main = [leaf for leaf in shapes.main_leaves(band) if coupled(leaf, sums[0], others)]
+    main = [leaf for leaf in main_leaves(band) if coupled(leaf, sums[0], others)]
     if hot not in main:
         return None
     moves = [directive("interchange", [hot], [*sums, *others])] * (order[0] is not sums[0])

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Protocol
 
 from pace.ir.types import Symbol
-from pace.pao.cost import Estimator
+from pace.pao.cost import Estimate, Estimator
 from pace.pao.model import Model
 from pace.pao.transforms import apply
 from pace.pao.tree import Leaf, Loop, Path, Tree, counters, leaves
@@ -79,6 +79,8 @@ class Searcher(Protocol):
 
     def best(self, start: Candidate, effort: Effort) -> Candidate:
         """The cheapest legal way on from here that was found; `start` itself must be legal."""
+
+    def estimate(self, candidate: Candidate) -> Estimate: ...
 
     def cycles(self, candidate: Candidate) -> float: ...
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from pace.pao.check import objection
-from pace.pao.cost import Estimator
+from pace.pao.cost import Estimate, Estimator
 from pace.pao.distances import components
 from pace.pao.model import Model
 from pace.pao.search import bands, reuse, shapes
@@ -24,14 +24,17 @@ class Search:
     def __init__(self, model: Model, estimator: Estimator) -> None:
         self.model, self.estimator = model, estimator
         self.heaviest = max(leaf.weight for leaf in leaves(model.source))
-        self._cycles: dict[Tree, float] = {}
+        self._estimates: dict[Tree, Estimate] = {}
         self._legal: dict[Tree, bool] = {}
         self._best: dict[tuple[Tree, int, Effort], Candidate] = {}
 
+    def estimate(self, candidate: Candidate) -> Estimate:
+        if candidate.tree not in self._estimates:
+            self._estimates[candidate.tree] = self.estimator.estimate(candidate.tree)
+        return self._estimates[candidate.tree]
+
     def cycles(self, candidate: Candidate) -> float:
-        if candidate.tree not in self._cycles:
-            self._cycles[candidate.tree] = self.estimator.estimate(candidate.tree).cycles
-        return self._cycles[candidate.tree]
+        return self.estimate(candidate).cycles
 
     def is_legal(self, candidate: Candidate) -> bool:
         if candidate.tree not in self._legal:
