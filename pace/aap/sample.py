@@ -14,7 +14,7 @@ from pace.ir.types import Symbol
 Sample = dict[Symbol, int]
 Slack = Callable[[Mapping[Symbol, int]], int]
 
-_SIZE_BY_RANK = (1000, 1000, 1000, 128, 32)
+_SIZE_BY_RANK = (1000, 100_000, 1000, 128, 32)
 #: A line that is swept again and again is worth optimizing only if it is long.
 _LINE = 1_000_000
 _TIME_STEPS = 100

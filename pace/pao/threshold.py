@@ -22,6 +22,8 @@ _CALL_CYCLES, _ARRAY_CYCLES, _LOOP_CYCLES, _ALLOCATION_CYCLES, _ROW_CYCLES = 60,
 _SMALL_SAVING_CYCLES = 0.4
 #: A packed operand must be used at least this often.
 _LEAST_REUSE = 8
+#: What an operand costs that serves a single row, or a vector that is nearly empty.
+_SHARED_CYCLES = (3, 10)
 _LEAST_COMPUTE_GAIN = 1.4
 
 
@@ -46,8 +48,12 @@ def threshold(model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving:
     volume = max(1, prod(extent.evaluate(sample) for extent in extents))
     packs = any(loop.packs for loop in path)
     conditions = []
+    # The slower the original is on each instance, the fewer of them must share a packed operand or a vector.
+    instance_cycles = native_estimate(model, unit).compute / sum(leaf.weight for leaf in leaves(model.source))
     for loop in path:
         least = max(lanes_of(loop, unit) // 2 * loop.vector, _LEAST_REUSE * (packs and loop.has_lanes))
+        if packs and (not loop.vector or unit.name == "avx512"):
+            least = min(least, ceil(_SHARED_CYCLES[loop.vector] / instance_cycles))
         for extent, value in zip(extents, hot.instance, strict=True):
             if value.symbols() == {loop.counter} and least > 1:
                 conditions.append(at_most(min(least, extent.evaluate(sample)), extent))

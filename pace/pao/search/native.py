@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from pace.ir import libm
-from pace.ir.expr import Call, evaluated, reads, writes
+from pace.ir.expr import Binary, Call, evaluated, reads, writes
 from pace.ir.types import Int
 from pace.pao.check import objection
 from pace.pao.cost import Estimate, Estimator, lanes_of
@@ -38,7 +38,7 @@ def native_estimate(model: Model, unit: VectorUnit) -> Estimate:
                 compute -= _saving(model, estimator, loop, above)
 
     visit(model.source, ())
-    return replace(scalar, compute=max(compute, scalar.compute / 32))
+    return replace(scalar, compute=max(compute, scalar.compute / 64))
 
 
 def _saving(model: Model, estimator: Estimator, loop: Loop, above: Path) -> float:
@@ -47,7 +47,9 @@ def _saving(model: Model, estimator: Estimator, loop: Loop, above: Path) -> floa
     if not objection(model, wrap(above, (wide,)), counters(above)):
         return max(0, before - estimator.estimate(wrap(above, (wide,))).compute)
     if all(_may_be_reordered(leaf, loop, estimator.unit) for leaf in leaves(loop.body)):
-        return before * (1 - 1.3 / lanes_of(wide, estimator.unit))
+        # One instruction sums a whole vector of bytes, or of their differences.
+        lanes = estimator.unit.bytes if all(map(_sums_bytes, leaves(loop.body))) else lanes_of(wide, estimator.unit)
+        return before * (1 - 1.3 / lanes)
     return 0
 
 
@@ -58,6 +60,12 @@ def _has_short_strides(leaf: Leaf, loop: Loop) -> bool:
     return not calls and all(
         stride is not None and stride.is_constant and abs(stride.constant) <= 4 for stride in strides
     )
+
+
+def _sums_bytes(leaf: Leaf) -> bool:
+    operands = (element for element in reads(leaf.body) if element not in writes(leaf.body))
+    multiplies = any(isinstance(node, Binary) and node.op in ("*", "/") for node in evaluated(leaf.body))
+    return not multiplies and all(element.type.bits == 8 for element in operands)
 
 
 def _may_be_reordered(leaf: Leaf, loop: Loop, unit: VectorUnit) -> bool:

@@ -167,7 +167,7 @@ class _Tiler(Stretch):
 
     def blockings(self, shape: Shape, *, roughly: bool) -> Iterator[Shape]:
         plain = replace(shape, blocks=(), packed=False)
-        may_pack = self.is_contraction(shape) and shape.jam and self.effort == Effort.FULL
+        may_pack = self.is_contraction(shape) and self.effort == Effort.FULL and self.packable(shape)
         if may_pack:
             yield self.panels(plain, packed=True)
         if may_pack and roughly and self.cycles(self.panels(plain, packed=True)) < inf:

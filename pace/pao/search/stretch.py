@@ -126,11 +126,16 @@ class Stretch:
         if not scopes:
             raise Inapplicable("there is no loop to pack in")
         outside = scopes[max(0, len(scopes) - 1 - (shape.vector in dict(shape.blocks)))]
-        operands = [symbols(e) for e in reads(self.hot.body) if e.array.base and e not in writes(self.hot.body)]
-        for lane, other, scope in zip(shape.lanes, shape.lanes[::-1], (outside, scopes[-1]), strict=True):
-            if any(lane in mentioned and other not in mentioned for mentioned in operands):
+        for lane, scope in zip(shape.lanes, (outside, scopes[-1]), strict=True):
+            if lane in self.packable(shape):
                 candidate = candidate.then(directive("pack", group, [lane], inside=scope))
         return candidate
+
+    def packable(self, shape: Shape) -> list[Symbol]:
+        """The lane loops that have an operand which the other one reuses."""
+        operands = [symbols(e) for e in reads(self.hot.body) if e.array.base and e not in writes(self.hot.body)]
+        pairs = zip(shape.lanes, shape.lanes[::-1], strict=True)
+        return [lane for lane, other in pairs if any(lane in used and other not in used for used in operands)]
 
     def finish(self, shape: Shape) -> Candidate | None:
         """The shape for all leaves, with edges apart from full tiles where the bounds call for it; None if illegal."""
