@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from pace.pao.probes import Probes
 
 #: The least estimated speed-up for which a nest is touched.
-_LEAST_GAIN = 1.15
+_LEAST_GAIN = 1.25
 #: isl's operations for each phase.
 MODEL_QUOTA, _SEARCH_QUOTA, _CODE_QUOTA = 3_000_000, 30_000_000, 20_000_000
 
