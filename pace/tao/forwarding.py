@@ -10,10 +10,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from pace.ir import libm
 from pace.ir.expr import (
     Action,
     Array,
     Assign,
+    Call,
     Const,
     Expr,
     Primitive,
@@ -24,6 +26,7 @@ from pace.ir.expr import (
     certain,
     substitute,
     symbols,
+    walk,
 )
 from pace.ir.loops import Branch, Code, For, Node, Run, map_blocks
 from pace.ir.poly import Atom, Poly, poly
@@ -70,6 +73,8 @@ def _carry(loop: For, body: tuple[Action, ...]) -> Node:
     coming: dict[Reference, Expr] = {}
     for load in loads:
         mentioned, dear = symbols(load), _is_gather(load)
+        if isinstance(load, Slice) and load.count in variables:
+            continue  # The next iteration has another number of lanes.
         if (
             (dear or element_of(load).array in written)
             and loop.counter in mentioned
@@ -168,6 +173,10 @@ class _Forwarder:
             del self.known[reference]
 
 
+def _may_set_errno(expr: Expr) -> bool:
+    return any(isinstance(node, Call) and libm.errors(node.name) for node in walk(expr))
+
+
 def _drop_dead_stores(block: tuple[Action, ...], stable: frozenset[Array]) -> tuple[Action, ...]:
     if len(stored(block)) == sum(isinstance(a.target, Reference) for a in assignments(block)):
         return block
@@ -176,7 +185,7 @@ def _drop_dead_stores(block: tuple[Action, ...], stable: frozenset[Array]) -> tu
     kept: list[Action] = []
     for action in reversed(block):
         if isinstance(action, Assign) and isinstance(action.target, Reference):
-            if action.target in overwritten:
+            if action.target in overwritten and not _may_set_errno(action.value):
                 continue
             if variables.isdisjoint(symbols(action.target)):
                 overwritten.add(action.target)

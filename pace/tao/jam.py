@@ -126,7 +126,7 @@ class _Jammer:
         return list(dict.fromkeys([*rungs, _Rung(1, lanes), *narrower, _Rung(1, 1)]))
 
     def ladder(self, loop: For, copies: list[_Copy], across: Lanes | None) -> list[Node]:
-        reduction = reduction_of(loop) if loop.lanes > 1 else None
+        reduction = reduction_of(loop, _jammed(copies)) if loop.lanes > 1 else None
         span = loop.upper - loop.lower
         left = span.constant // loop.step + 1 if span.is_constant else None
         ladder: list[tuple[Code, For, Code]] = []
@@ -190,6 +190,12 @@ def _spread(loop: For, body: Code, rung: _Rung, copies: list[_Copy]) -> list[_Co
         for copy in copies
         for number in range(rung.copies)
     ]
+
+
+def _jammed(copies: list[_Copy]) -> set[Symbol]:
+    """The counters in which the copies differ."""
+    first, last = copies[0].values, copies[-1].values
+    return {counter for counter in first if isinstance(counter, Symbol) and first[counter] != last[counter]}
 
 
 def _is_loop_free(code: Iterable[Node]) -> bool:

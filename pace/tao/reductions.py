@@ -24,8 +24,11 @@ class Reduction:
     fold: Run
 
 
-def reduction_of(loop: For) -> Reduction | None:
-    """None if the loop updates nothing that all of its iterations share."""
+def reduction_of(loop: For, jammed: set[Symbol]) -> Reduction | None:
+    """None if the loop updates nothing that all of its iterations share.
+
+    It runs for several values of the `jammed` counters at once, and all of their sums are finished only after it.
+    """
     body = actions(loop.body)
     varying = frozenset(assigned(body) | {loop.counter})
     operations: dict[Var | Reference, set[str]] = {}
@@ -40,7 +43,7 @@ def reduction_of(loop: For) -> Reduction | None:
         raise Unvectorizable("only an innermost loop can fold a sum")
     for mine in (target for target in updated if not isinstance(target, Var)):
         others = (other for other in loaded(body) + stored(body) if other != mine)
-        if any(may_overlap(other, mine, loop.stable, varying) for other in others):
+        if any(may_overlap(other, mine, loop.stable, varying | jammed) for other in others):
             raise Unvectorizable("it may read a sum that is not finished")
     parts: dict[Expr, Var] = {target: Var(Symbol("part", target.type)) for target in updated}
 

@@ -116,7 +116,8 @@ def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Action]
         return vector  # It has been loaded or stored anyway.
     kind, zero = vector.type, Cast(Const(0, INT), vector.type.element)
     steps.append(Assign(named := Var(Symbol("mask", mask.type)), mask))
-    if _short_stride(vector) == 1 and unit.masks(kind.element.bits, kind.lanes):
+    # The mask of a spare lane repeats the last real one's, but its place in a whole vector is beyond the slice.
+    if _short_stride(vector) == 1 and not vector.count and unit.masks(kind.element.bits, kind.lanes):
         own = Primitive("signs", (named,), MASK_BITS) if unit.name == "avx512" else named
         return Primitive("head", (vector, Primitive("splat", (zero,), kind), own), kind)
     each = (Select(lane(named, n), lane_element(vector, n), zero, kind.element) for n in range(kind.lanes))

@@ -136,7 +136,7 @@ class _Widener:
 
     def action(self, action: Action) -> Iterator[Action]:
         if isinstance(action, When):
-            masks, entered, varies = self.masks, self.entered, self.varies(action.condition)
+            masks, entered, varies = self.masks, self.entered, self.needs_lanes(action.condition)
             condition = self.named(self.mask(action.condition), "mask") if varies else self.uniform(action.condition)
             branches = []
             for branch, taken in ((action.then, condition), (action.otherwise, _inverted(condition))):
@@ -175,6 +175,13 @@ class _Widener:
         mentioned = symbols(expr)
         return self.counter in mentioned or not self.wide.keys().isdisjoint(mentioned)
 
+    def needs_lanes(self, expr: Expr) -> bool:
+        return self.varies(expr) or (bool(self.masks) and any(map(self.may_be_undefined, walk(expr))))
+
+    def may_be_undefined(self, expr: Expr) -> bool:
+        """In a lane that the source skips. clang would let that spoil the blend, although no bit of it is chosen."""
+        return bool(self.masks) and _is_partial(expr) and not self.is_safe(expr)
+
     def slice(self, element: Element) -> Slice | None:
         steps = steps_along(element, self.counter)
         return None if steps is None else Slice(element, _widened(element.type, self.lanes), steps, self.count)
@@ -205,14 +212,17 @@ class _Widener:
         self.masks = self.masks[:-1]
         return result
 
+    def active(self, like: Vector) -> Expr:
+        """The lanes that run the code at hand."""
+        kind = mask_type(like)
+        return reduce(lambda a, b: Binary("&", a, b, kind), (convert(mask, kind.element) for mask in self.masks))
+
     def masked_load(self, vector: Slice) -> Expr:
-        kind = mask_type(vector.type)
-        masks = (convert(mask, kind.element) for mask in self.masks)
-        return Primitive("masked", (reduce(lambda a, b: Binary("&", a, b, kind), masks), vector), vector.type)
+        return Primitive("masked", (self.active(vector.type), vector), vector.type)
 
     def vector(self, expr: Expr) -> Expr:
         kind = _widened(expr.type, self.lanes)
-        if not self.varies(expr):
+        if not self.needs_lanes(expr):
             return Primitive("splat", (self.uniform(expr),), kind)
         if isinstance(expr, Element) and (vector := self.slice(expr)):
             return vector if expr.array.owned or self.is_safe(expr) else self.masked_load(vector)
@@ -236,10 +246,17 @@ class _Widener:
                 return Primitive("lanes", tuple(self.each_lane(expr)), kind)
             case Cast(operand) if is_test(operand) and isinstance(kind.element, Int):
                 return Unary("-", convert(self.mask(operand), kind.element), kind)
+            case Cast(operand) if self.may_be_undefined(expr):
+                real = self.vector(operand)
+                zero = self.vector(Cast(Const(0, INT), operand.type))
+                return convert(blend(self.active(vector_type(real)), real, zero), kind.element)
             case Cast(operand):
                 return convert(self.vector(operand), kind.element)
             case Unary("-" | "~" as op, operand):
                 return Unary(op, self.vector(operand), kind)
+            case Binary("<<" | ">>" as op, left, right) if self.may_be_undefined(expr):
+                count = Binary("&", _as(right, left.type), Const(kind.element.bits - 1, left.type), left.type)
+                return Binary(op, self.vector(left), self.vector(count), kind)
             case Binary(op, left, right):
                 return Binary(op, self.vector(left), self.vector(_as(right, left.type)), kind)
             case Select(condition, then, otherwise):
@@ -255,7 +272,7 @@ class _Widener:
         raise Unvectorizable("it computes with complex numbers")
 
     def mask(self, test: Expr) -> Expr:
-        if not self.varies(test):
+        if not self.needs_lanes(test):
             truth = Binary("!=", self.uniform(test), Const(0, INT), INT)
             return Primitive("splat", (Unary("-", truth, INT),), Vector(INT, self.lanes))
         match test:
@@ -282,6 +299,17 @@ def _mask_element(kind: Vector) -> Int:
 def _as(expr: Expr, kind: Type) -> Expr:
     """A shift's count may have a type of its own; between vectors it may not."""
     return expr if expr.type == kind else Cast(expr, kind)
+
+
+def _is_partial(expr: Expr) -> bool:
+    """Whether C leaves it undefined for some operands, though it cannot trap. Signed vectors wrap around in clang."""
+    if not isinstance(expr.type, Int):
+        return False
+    if isinstance(expr, Cast):
+        return isinstance(expr.operand.type, Float)
+    if isinstance(expr, Binary) and expr.op in ("<<", ">>"):
+        return not isinstance(expr.right, Const) or not 0 <= int(expr.right.value) < expr.type.bits
+    return isinstance(expr, Binary | Unary) and expr.op in ("+", "-", "*") and expr.type.signed and expr.type.bits >= 32
 
 
 def _is_plain_divisor(divisor: Expr) -> bool:
