@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pace.plan.model import Directive, Section
 from pace.plan.parse import parse_directives
 from pace.tune.trial import WHOLE, Key
+
+
+@lru_cache(maxsize=256)
+def _parsed(directives: tuple[str, ...]) -> tuple[Directive, ...]:
+    return parse_directives("\n".join(directives), "a trial")
 
 
 class Choice(NamedTuple):
@@ -21,7 +27,7 @@ class Choice(NamedTuple):
         return self._replace(settings=tuple(sorted(pair for pair in merged.items() if pair[1] != "auto")))
 
     def parsed(self) -> tuple[Directive, ...]:
-        return parse_directives("\n".join(self.directives), "a trial")
+        return _parsed(self.directives)
 
     def as_followed(self, facts: Mapping[str, Any]) -> Choice:
         """The same, with the schedule that the compiler made of it spelled out."""

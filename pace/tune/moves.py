@@ -86,19 +86,25 @@ def _scalings(knobs: Sequence[Knob]) -> Iterator[tuple[str, float, dict[int, flo
     tiles, unrolls = ([n for n, knob in enumerate(knobs) if knob.kind == kind] for kind in ("tile", "unroll"))
     for factor, rank in ((2, 1), (1 / 2, 1), (4, 3), (1 / 4, 3), (1.4, 4), (1 / 1.4, 4)):
         for number in tiles + unrolls:
-            yield f"{knobs[number].kind} {knobs[number].loop} x{factor:.2g}", rank + 0.1 * number, {number: factor}
+            yield f"{knobs[number].kind} {knobs[number].loop} *{factor:.2g}", rank + 0.1 * number, {number: factor}
         if len(tiles) > 1:
-            yield f"tiles x{factor:.2g}", rank + 1, dict.fromkeys(tiles, factor)
+            yield f"tiles *{factor:.2g}", rank + 1, dict.fromkeys(tiles, factor)
     # A register tile of another shape, with as many registers.
     for (one, other), factor in product(combinations(unrolls, 2), (2, 1.5, 1 / 2, 1 / 1.5)):
-        name = f"unroll {knobs[other].loop} x{factor:.2g} for {knobs[one].loop}"
+        name = f"unroll {knobs[other].loop} *{factor:.2g} for {knobs[one].loop}"
         yield name, 0.8 + (factor != 2), {one: 1 / factor, other: factor}
 
 
+def _times(knob: Knob, factor: float) -> int:
+    """All tiles that span their loop, with some room for a skew, do the same."""
+    if knob.kind == "tile" and factor != 1 and knob.value >= knob.extent:
+        return knob.value if factor > 1 and knob.value > 1.2 * knob.extent else round(factor * knob.extent)
+    return round(knob.value * factor)
+
+
 def _scaled(trial: Trial, knobs: Sequence[Knob], factors: Mapping[int, float]) -> Iterator[Choice]:
-    """Nothing, if the register tile could not fit. A tile does not grow once it spans its loop twice over."""
-    wanted = [round(knob.value * factors.get(number, 1)) for number, knob in enumerate(knobs)]
-    values = fitted(knobs, [min(value, max(k.value, 2 * k.extent)) for k, value in zip(knobs, wanted, strict=True)])
+    """Nothing, if the register tile could not fit."""
+    values = fitted(knobs, [_times(knob, factors.get(number, 1)) for number, knob in enumerate(knobs)])
     unrolled = [(knob, value) for knob, value in zip(knobs, values, strict=True) if knob.kind == "unroll"]
     for statement in {knob.statement for knob, _ in unrolled}:
         pairs = [(knob.value, value) for knob, value in unrolled if knob.statement == statement]

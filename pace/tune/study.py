@@ -1,6 +1,7 @@
 """One run of the tuner: time the default, search within the budget, and measure the winners again.
 
-Each trial changes every nest at once, as each has a timer of its own.
+Each trial changes every nest at once, as each has a timer of its own. A shared machine changes its speed by more than
+a plan does, so the default runs again after trials, as a control, and their times are scaled by it.
 """
 
 from __future__ import annotations
@@ -8,7 +9,8 @@ from __future__ import annotations
 import hashlib
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from math import inf, isfinite
 from statistics import median
 from typing import NamedTuple
 
@@ -24,7 +26,12 @@ from pace.tune.runners import Runner
 from pace.tune.targets import targets
 from pace.tune.trial import WHOLE, Key, Order, Result, Setup
 
-_FINALISTS, _ROUNDS = 2, 3
+#: The finalists run this many heats, and the better this many rounds with the default, of which it may lose one.
+_FINALISTS, _HEATS, _ROUNDS = 2, 2, 6
+#: While the last three controls agree as closely as this, only one trial in so many gets a control.
+_STEADY, _TRIALS_PER_CONTROL = 1.04, 4
+#: A trial whose first run takes this many times the best gets no second.
+_HOPELESS = 1.3
 #: A run may take this many times the default's time, and a build or a check this many times the first build's.
 _RUN_PATIENCE, _BUILD_PATIENCE = 5, 10
 _LEAST_RUN_LIMIT, _LEAST_BUILD_LIMIT = 2, 60
@@ -65,18 +72,30 @@ class Study:
         nests = [(key, f.get("fingerprint"), f.get("directives"), self.sizes.get(key)) for key, f in wanted.items()]
         identity = hashlib.sha256(json.dumps([setup, runner.cpu, nests]).encode()).hexdigest()
         self.spent_before = database.enter(identity, runner.cpu, setup)
+        self.controls = [default]
         self.resume()
         if WHOLE in wanted:
             say("no nest reported its time, so whole runs are timed; the probes report when a program calls exit()")
 
     def resume(self) -> None:
         for key, explorer in self.explorers.items():
-            earlier = [trial for trial in self.database.trials(key) if trial.move != "default"]
-            for trial in earlier:
-                explorer.tell(trial)
+            scale = 1.0
+            for trial in self.database.trials(key):
+                if trial.move == "default":
+                    scale = self.default.seconds[key] / (trial.seconds or self.default.seconds[key])
+                else:
+                    explorer.tell(trial._replace(seconds=trial.seconds and trial.seconds * scale))
             self.database.add(key, self.sizes.get(key, {}), explorer.default)
-            if earlier:
-                self.say(f"{name_of(key)}: resuming after {len(earlier)} trials")
+            if len(explorer.trials) > 1:
+                self.say(f"{name_of(key)}: resuming after {len(explorer.trials) - 1} trials")
+
+    def slowness(self, key: Key) -> float:
+        """Of the machine at the latest control, against the start."""
+        return self.controls[-1].seconds[key] / self.default.seconds[key]
+
+    def is_steady(self) -> bool:
+        series = ([control.seconds[key] for control in self.controls[-3:]] for key in self.explorers)
+        return len(self.controls) >= 3 and all(max(times) <= _STEADY * min(times) for times in series)
 
     @property
     def spent(self) -> float:
@@ -91,19 +110,21 @@ class Study:
             for (source, name), sizes in self.sizes.items()
         ]
         wall, build = self.default.seconds[WHOLE], self.default.build_seconds
+        best = {key: self.explorers[key].ranked[0].seconds or 0 for key in choices if not is_final}
         return Order(
             plan_of(others | dict(choices)),
             "" if is_final or not nests else json.dumps({"pace-profile": feedback.VERSION, "nests": nests}),
-            runs=2 if is_final or wall < build else 1,
-            seconds=min(build / 3, 1),
+            runs=2,
+            seconds=min(build / 6, 1),
             build_limit=max(_LEAST_BUILD_LIMIT, _BUILD_PATIENCE * (build + wall)),
             run_limit=max(_LEAST_RUN_LIMIT, _RUN_PATIENCE * wall),
+            hopeless=tuple((key, _HOPELESS * seconds * self.slowness(key)) for key, seconds in best.items()),
         )
 
     def search(self, budget: float, most_trials: int | None) -> None:
         # The finalists' objects are in the cache by then.
         wall, build = self.default.seconds[WHOLE], self.default.build_seconds
-        reserve = min(budget / 3, (_FINALISTS + 1) * _ROUNDS * (max(2 * wall, min(build / 3, 1)) + build / 4))
+        reserve = min(budget / 3, (_FINALISTS * _HEATS + 2 * _ROUNDS) * (max(2 * wall, min(build / 6, 1)) + build / 4))
         last, count = 0.0, 0
         while self.spent + last + reserve < budget:
             began, width = time.monotonic(), self.runner.machines()
@@ -111,9 +132,12 @@ class Study:
             if not (proposals := [moves for _ in range(width) if (moves := self.proposal())]):
                 break
             orders = [self.order({k: move.choice for k, move in moves.items()}, is_final=False) for moves in proposals]
-            results = self.runner.perform([[order] for order in orders])
-            for moves, order, (result,) in zip(proposals, orders, results, strict=True):
+            needs_control = width > 1 or not self.is_steady() or count % _TRIALS_PER_CONTROL == 0
+            control = [self.order({}, is_final=True)] * needs_control
+            results = self.runner.perform([[order, *control] for order in orders])
+            for moves, order, (result, *controls) in zip(proposals, orders, results, strict=True):
                 _require_rebuilt(order, result)
+                self.controls += [one for one in controls if self.explorers.keys() <= one.seconds.keys()]
                 for key, move in moves.items():
                     self.learn(key, move, result, f"[{self.spent:3.0f} s of {budget:g}]")
             self.database.note_spent(self.spent)
@@ -128,43 +152,47 @@ class Study:
         fault = result.fault or ("" if key in result.seconds else "the nest did not run")
         if not fault and facts["status"] != "optimized" and move.choice != OFF:
             fault = f"the nest was kept: {facts['reason']}"
-        trial = Trial(move.name, move.choice, facts, None if fault else result.seconds[key], fault)
+        trial = Trial(move.name, move.choice, facts, None if fault else result.seconds[key] / self.slowness(key), fault)
         explorer.tell(trial)
         self.database.add(key, self.sizes.get(key, {}), trial)
         best, default = (duration(one.seconds or 0) for one in (explorer.ranked[0], explorer.default))
-        outcome = fault or duration(result.seconds[key])
+        outcome = fault or duration(trial.seconds or 0)
         self.say(f"{progress} {name_of(key)}, {move.name}: {outcome} (best {best}, default {default})")
 
     def findings(self) -> dict[Key, Finding]:
-        """The default and the finalists take turns on one machine. A winner must lead in every round."""
-        finalists = {key: explorer.finalists(_FINALISTS) for key, explorer in self.explorers.items()}
-        teams = [
-            {key: choices[min(place, len(choices) - 1)] for key, choices in finalists.items() if choices}
-            for place in range(max(map(len, finalists.values()), default=0))
-        ]
+        """The search's best times are partly luck, so only new measurements count here, taken in turns."""
         found = {
             key: Finding(None, self.default.seconds[key], self.default.seconds[key], len(explorer.trials) - 1)
             for key, explorer in self.explorers.items()
         }
-        if teams:
-            self.say("measuring the best again, in turns with the default")
-            orders = [self.order(choices, is_final=True) for choices in ({}, *teams)]
-            (results,) = self.runner.perform([orders * _ROUNDS])
-            for place, choices in enumerate(teams, 1):
-                rounds = list(zip(results[:: len(orders)], results[place :: len(orders)], strict=True))
-                for key, choice in choices.items():
-                    found[key] = self.judged(key, choice, rounds, found[key])
+        if challengers := self.challengers():
+            usual, tuned = self.in_turns([{}, challengers], _ROUNDS)
+            for key, choice in challengers.items():
+                old, new = _times(usual, key), _times(tuned, key)
+                ratios = sorted(after / before for before, after in zip(old, new, strict=True))
+                if isfinite(sum(old + new)) and ratios[-2] < 1 and median(ratios) < GAIN:
+                    found[key] = Finding(choice, median(old), median(old) * median(ratios), found[key].trials)
         self.database.note_spent(0)
         return found
 
-    def judged(self, key: Key, choice: Choice, rounds: list[tuple[Result, Result]], standing: Finding) -> Finding:
-        if not all(key in result.seconds for pair in rounds for result in pair):
-            return standing
-        usual, tuned = ([pair[side].seconds[key] for pair in rounds] for side in (0, 1))
-        ratios = [new / old for old, new in zip(usual, tuned, strict=True)]
-        if max(ratios) >= 1 or median(ratios) >= GAIN or (standing.choice and median(tuned) >= standing.seconds):
-            return standing
-        return Finding(choice, median(usual), median(tuned), standing.trials)
+    def challengers(self) -> dict[Key, Choice]:
+        finalists = {key: some for key, one in self.explorers.items() if (some := one.finalists(_FINALISTS))}
+        places = range(max(map(len, finalists.values()), default=0))
+        teams = [{key: some[min(place, len(some) - 1)] for key, some in finalists.items()} for place in places]
+        if teams:
+            self.say("measuring the best again, in turns with the default")
+        heats = self.in_turns(teams, _HEATS if len(teams) > 1 else 0)
+        return {key: teams[min(places, key=lambda n: sum(_times(heats[n], key)))][key] for key in finalists}
+
+    def in_turns(self, teams: Sequence[Mapping[Key, Choice]], rounds: int) -> list[list[Result]]:
+        """Each team's results, all from one machine."""
+        orders = [self.order(team, is_final=True) for team in teams] * rounds
+        results = self.runner.perform([orders])[0] if orders else []
+        return [results[place :: len(teams)] for place in range(len(teams))]
+
+
+def _times(results: Sequence[Result], key: Key) -> list[float]:
+    return [result.seconds.get(key, inf) for result in results]
 
 
 def _require_rebuilt(order: Order, result: Result) -> None:

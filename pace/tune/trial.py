@@ -39,6 +39,8 @@ class Order(NamedTuple):
     seconds: float = 0
     build_limit: float | None = None
     run_limit: float | None = None
+    #: It does not run again once each of these nests has taken longer than this.
+    hopeless: tuple[tuple[Key, float], ...] = ()
 
 
 class Result(NamedTuple):
@@ -110,8 +112,10 @@ def _perform(setup: Setup, order: Order, folder: str, files: str) -> Result:
         spent += ran.seconds
         seconds = {WHOLE: ran.seconds}
         for one in (one for one in probed if one.rows):
-            seconds[one.key] = seconds.get(one.key, 0) + one.seconds
+            seconds[one.key] = seconds.get(one.key, 0) + max(one.seconds, 1e-9)
         least = {key: min(time, least.get(key, time)) for key, time in seconds.items()}
+        if order.hopeless and all(least.get(key, bound) >= bound for key, bound in order.hopeless):
+            break
     if setup.check and (checked := run_command(setup.check, folder, environment, order.build_limit)).fault:
         return Result(f"the check {checked.fault}", checked.output)
     return Result("", "", least, probed, built.seconds, os.path.exists(report))
