@@ -138,13 +138,15 @@ def _waits(stack: _Stack) -> bool:
 
 
 def _steps(stack: _Stack, sites: Sequence[_Site | None]) -> Iterator[tuple[str, str, str, int]]:
-    """Functions, with a step of its own for each nest. A parallel region stays in the nest that opened it."""
+    """Functions, with a step of its own for each nest. A parallel region stays in the nest that opened it, and a
+    function that calls itself stands once."""
     latest = None
     for depth, (frame, site) in enumerate(zip(stack, sites, strict=True)):
         resumes = 0 < depth < len(stack) - 1 and stack[depth - 1].function == stack[depth + 1].function
         if frame.function == OPENMP and resumes:
             continue
         goes_on = latest and latest[0] == frame.function and (frame.nest or stack[depth - 1].function == OPENMP)
+        goes_on = goes_on or latest == (frame.function, site)
         if not goes_on:
             yield "function", frame.function, "", 0
         if site and not (goes_on and latest == (frame.function, site)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
-from math import ceil, floor, log10
+from math import atan2, ceil, degrees, floor, log10
 from typing import Any
 
 from pace.insight.listing import visible
@@ -99,10 +99,11 @@ def roofline(profile: dict[str, Any]) -> str:
     for name, peak in peaks.items():
         parts.append(axes.line("roof", max(left, peak / max(rates.values())), peak, right, peak))
         parts.append(_words(axes.x(right) - 4, axes.y(peak) - 5, f"{name}: {peak:.0f} Gop/s", "end"))
-    for number, (name, rate) in enumerate(rates.items()):
+    slope = degrees(atan2(axes.y(10) - axes.y(1), axes.x(10) - axes.x(1)))
+    for name, rate in rates.items():
         parts.append(axes.line("roof", left, left * rate, max(left, top / rate), max(top, left * rate)))
-        at = left * 1.15 * 1.8**number
-        parts.append(_words(axes.x(at) + 8, axes.y(at * rate) + 10, f"{name}: {rate:.0f} GB/s"))
+        along = f"translate({axes.x(left)} {axes.y(left * rate)}) rotate({slope:.1f})"
+        parts.append(f'<g transform="{along}">{_words(8, -4, f"{name}: {rate:.0f} GB/s")}</g>')
     legend = []
     for number, (nest, (x, y)) in enumerate(zip(nests, points, strict=True), 1):
         said = f"{label(nest)}: {y:.3g} Gop/s at {x:.3g} operations per byte from {nest['level']}"

@@ -47,13 +47,15 @@ def as_html(profile: dict[str, Any]) -> str:
         ),
         ("Roofline", f"The roofs are for one core, from the machine's {roofs} figures.", roofline(profile)),
     )
+    found = tables(profile, _MOST_ROWS)
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
         f"<title>{name}: pace profile</title><style>{_STYLE}</style><h1>{name}</h1>",
         *(f"<p>{text(sentence)}</p>" for sentence in (summary(profile), *profile["notes"])),
+        *(part for table in found[:1] for part in _table(table)),
         *(f"<h2>{heading}</h2><p>{text(caption)}</p>{chart}" for heading, caption, chart in charts if chart),
-        *(part for table in tables(profile, _MOST_ROWS) for part in _table(table)),
+        *(part for table in found[1:] for part in _table(table)),
         "</html>\n",
     ]
     return "\n".join(parts)
