@@ -89,7 +89,7 @@ def _settled(facts: Facts, leaf: Leaf, writers: Sequence[Leaf], fixed: Sequence[
 
 
 def _operands(leaf: Leaf, inner: list[Symbol], along: Symbol, settled: Callable[[Element], bool]) -> list[Expr]:
-    points = {counter for counter in inner if counter not in leaf.tiles}
+    points = {counter for counter in inner if any(counter in value.symbols() for value in leaf.instance)}
     variables = assigned(leaf.body)
 
     def is_operand(expr: Expr) -> bool:

@@ -211,6 +211,13 @@ class Speller:
                 return f"{self.text(self._element(expr), _SUM)} - ({self.type(kind)}){{0}}", _SUM
             case "lanes":
                 return f"({self.type(kind)}){{{parts}}}", _UNARY
+            case "min" | "max":
+                # The instruction is exactly `a < b ? a : b`. gcc and clang have different built-ins for it.
+                assert isinstance(kind, Vector)
+                name, result = f"v{expr.op}p{'s' if kind.element.bits == 32 else 'd'}", f"{self.prefix}r"
+                inputs = ", ".join(f'"v"({self.text(operand)})' for operand in operands)
+                instruction = f'__asm__("{name} {{%2, %1, %0|%0, %1, %2}}" : "=v"({result}) : {inputs})'
+                return f"__extension__({{ {self.type(kind)} {result}; {instruction}; {result}; }})", _UNARY
             case "widen":
                 assert isinstance(kind, Vector)
                 return f"({self.type(kind)}){{{', '.join(f'{parts}[{n}]' for n in range(kind.lanes))}}}", _UNARY

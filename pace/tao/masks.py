@@ -21,7 +21,7 @@ from pace.ir.expr import (
     map_children,
 )
 from pace.ir.loops import Code, Run, actions, map_runs
-from pace.ir.types import DOUBLE, INT, Int, Symbol, Vector
+from pace.ir.types import DOUBLE, INT, Float, Int, Symbol, Vector
 from pace.tao.printer import outliving
 from pace.tao.unit import VectorUnit
 from pace.tao.vectors import SIGNED, blend, convert, lane, mask_type, part, vector_type
@@ -102,6 +102,10 @@ class _Flattener:
             return expr
         expr = map_children(expr, self.spell)
         match expr:
+            case Primitive("blend", (mask, then, otherwise), Vector(Float()) as kind) if (
+                self.unit.target.compiler == "gcc"
+            ):
+                return self.blend_for_gcc(mask, then, otherwise, kind)
             case Primitive("blend", (mask, then, otherwise), Vector() as kind):
                 # C has no `?:` on vectors, but compilers make a blend, a minimum or a maximum of this.
                 bits = mask_type(kind)
@@ -113,6 +117,17 @@ class _Flattener:
             case Call(name, arguments, Vector() as kind):
                 return self.call(name, [self.named(argument) for argument in arguments], kind)
         return expr
+
+    def blend_for_gcc(self, mask: Expr, then: Expr, otherwise: Expr, kind: Vector) -> Expr:
+        """gcc finds no minimum or maximum of floating vectors by itself."""
+        if isinstance(mask, Binary) and mask.op in ("<", ">") and self.unit.masks(kind.element.bits, kind.lanes):
+            for (first, second), op in (((mask.left, mask.right), "<"), ((mask.right, mask.left), ">")):
+                if (first, second) == (then, otherwise):
+                    operands = (self.named(then), self.named(otherwise))
+                    return Primitive("min" if mask.op == op else "max", operands, kind)
+        mask, bits = self.named(mask), mask_type(kind)
+        kept = Binary("&", _bits(then, bits), mask, bits)
+        return _bits(Binary("|", kept, Binary("&", _bits(otherwise, bits), Unary("~", mask, bits), bits), bits), kind)
 
     def convert_for_gcc(self, operand: Expr, kind: Vector) -> Expr:
         """gcc converts lane by lane unless the width changes by one step, or it sees a whole vector being widened."""

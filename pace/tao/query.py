@@ -287,7 +287,7 @@ class _Body:
                 return "divide", lanes / 2, machine.divide.latency_cycles
             case Binary("*"):
                 return "multiply", 4 if isinstance(kind, Vector) and kind.element.bits == 64 else 1, 3
-            case Binary("&", Binary("^")) | Binary("^") | Unary("~") if lanes > 1:
+            case Binary("&" | "|", Binary("^" | "&") | Primitive("bits")) | Binary("^") | Unary("~") if lanes > 1:
                 return "simple", 0.3, 0.5
             case Call(name) if "sqrt" in name:
                 return "divide", 1.2 * share, machine.divide.latency_cycles * (0.7 + share / 2)
@@ -297,6 +297,8 @@ class _Body:
                 return "call", 1 if libm.errors(name) or "tan" in name else 0.25, _CALL_CYCLES
             case Primitive("splat" | "bits") | Primitive("head"):
                 return "simple", 0, 0
+            case Primitive("min" | "max"):
+                return "simple", 1, machine.add.latency_cycles
             case Primitive("lanes"):
                 return "shuffle", lanes - 1, 4
             case Primitive("shuffle", (Var() as whole, _), _, (0, *_)) if lanes < vector_type(whole).lanes:

@@ -6,6 +6,7 @@
     convert v           each lane cast, as C would      fold+ x v         x + v[0] + v[1] + ..., and so on
     where m v           stored only where m is set      head s x m        slice s where m is set, else x
     address e           where an element lies, as a number  prefetch p n   p, once p + n bytes is on its way
+    min a b, max a b    a < b ? a : b, and a > b ? a : b
     masked m s          slice s, read only where m is set
     widen v             a conversion, spelled lane by lane  signs m           one bit for each lane of a mask
 

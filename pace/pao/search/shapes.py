@@ -130,7 +130,7 @@ class _Tiler(Stretch):
             series.append([(known, 1), (known, 2)][: 1 + bool(shape.vector)])
 
         def cost(option: Shape) -> float:
-            return self.cycles(option) * (1 + _ROW_DOUBT * option.copies + 0.002 * option.vectors)
+            return self.cycles(option) * (1 + _ROW_DOUBT * (option.copies + option.vectors / 2))
 
         best = shape
         for pairs in series:

@@ -1,0 +1,111 @@
+"""Holds the TAO's answers against the assembly that the native compiler makes of the same loop. For x86-64.
+
+For each kernel, the loop in which the TAO expects most time is found in the assembly by its floating-point
+operations. A load that is folded into another instruction counts as an operation of its own, as the TAO counts it.
+"""
+
+import argparse
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from benchmarks.kernel import Kernel
+from benchmarks.suite import SUITE
+from pace.cfront.skim import skim
+from pace.cfront.unit import TranslationUnit
+from pace.compiler.job import Job
+from pace.compiler.reading import regions_of
+from pace.compiler.unit import optimize
+from pace.driver import probe
+from pace.machine.store import load_machine
+from pace.pao.cost import Estimator
+from pace.pao.model import Model
+from pace.pao.transforms import apply
+from pace.plan.parse import parse_directives
+from pace.tao.query import BodyCost
+from pace.tao.unit import default_name, vector_unit
+
+_ARITHMETIC = re.compile(r"v?(add|sub|mul|div|sqrt|fn?m(add|sub)\d+)[ps][sd]$")
+_MOVE = re.compile(r"v?(p?mov|p?broadcast)|lea|prefetch")
+#: Counting and jumping, which the TAO adds to every loop.
+_LOOP_CONTROL = 2
+
+
+class Counts(NamedTuple):
+    arithmetic: float
+    operations: float
+    spills: float
+
+
+def _estimated(body: BodyCost) -> Counts:
+    arithmetic = sum(body.operations.get(kind, 0) for kind in ("add", "multiply", "fused", "divide"))
+    return Counts(arithmetic, sum(body.operations.values()) + _LOOP_CONTROL, body.spills)
+
+
+def innermost_loops(assembly: str) -> Iterator[Counts]:
+    """The blocks of the generated kernels that jump to their own start."""
+    for kernel in re.findall(r"^pace\w*_kernel\S*:.*?\.cfi_endproc", assembly, re.MULTILINE | re.DOTALL):
+        for _, block in re.findall(r"^(\.L\w+):[^\n]*\n((?:\t[^j\n][^\n]*\n)+)\tj\w+\t\1$", kernel, re.MULTILINE):
+            lines = [line.split("#")[0].split(None, 1) for line in block.splitlines() if line.strip()[0] not in ".#"]
+            folded = sum("(" in rest[-1] and not _MOVE.match(name) for name, *rest in lines if rest)
+            spilled = {
+                slot for _, *rest in lines if "mm" in str(rest) for slot in re.findall(r"-?\d*\(%r[sb]p\)", str(rest))
+            }
+            yield Counts(sum(bool(_ARITHMETIC.match(name)) for name, *_ in lines), len(lines) + folded, len(spilled))
+
+
+def _run(command: list[str], text: str) -> str:
+    return subprocess.run([*command, "-"], input=text, capture_output=True, text=True, check=True).stdout
+
+
+def compare(kernel: Kernel, native: str, flags: list[str]) -> tuple[Counts, Counts] | None:
+    """The estimate and what was emitted; None if nothing is optimized, or the loop has no arithmetic to know it by."""
+    macros = probe.parse_macros(_run([native, *flags, "-dM", "-E", "-xc"], ""))
+    target, machine = probe.derive_target(macros, flags, "3"), load_machine([native], None)
+    job = Job("kernel.c", _run([native, *flags, "-E", "-xc"], kernel.source), target, machine)
+    outcome, outline = optimize(job), skim(job.text)
+    source, unit = (
+        TranslationUnit(job.text, outline, target),
+        vector_unit(default_name(target, machine), target, machine),
+    )
+    chosen = {verdict.nest: verdict.transforms for verdict in outcome.verdicts if verdict.status == "optimized"}
+    estimates = []
+    for region in (r for d in outline.functions if d.name == "kernel" for r in regions_of(source, d, job)):
+        if region.nest and region.name in chosen:
+            model, directives = Model(region.nest, target), parse_directives("\n".join(chosen[region.name]), "plan")
+            estimates.append(Estimator(model, unit).estimate(apply(model.source, directives)))
+    hottest = max(estimates, key=lambda estimate: estimate.compute).hottest if estimates else None
+    if not hottest or not outcome.text:
+        return None
+    expected = _estimated(hottest.body)
+    assembly = _run([native, *flags, *outcome.flags, "-w", "-S", "-o-", "-xcpp-output"], outcome.text)
+    alike = [loop for loop in innermost_loops(assembly) if loop.arithmetic == round(expected.arithmetic) > 0]
+    return (expected, alike[0]) if alike else None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.estimates", description=__doc__)
+    parser.add_argument("--native", default="gcc")
+    parser.add_argument("--flags", type=shlex.split, default="-O3 -march=native")
+    options = parser.parse_args()
+    errors, spills_right = [], 0
+    print(f"{'kernel':24} operations: TAO  real   spills: TAO  real")
+    for kernel in SUITE:
+        if found := compare(kernel, options.native, options.flags):
+            said, real = found
+            print(f"{kernel.name:24} {said.operations:15.0f} {real.operations:5} {said.spills:13} {real.spills:5}")
+            errors.append(abs(said.operations / real.operations - 1))
+            spills_right += bool(said.spills) == bool(real.spills)
+    if not errors:
+        parser.exit(1, f"{parser.prog}: no loop was found in the assembly\n")
+    print(f"{len(errors)} loops. Error in operations: median {statistics.median(errors):.0%}, worst {max(errors):.0%}.")
+    print(f"Whether vectors spill was answered rightly for {spills_right}.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
