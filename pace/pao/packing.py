@@ -13,7 +13,7 @@ from pace.ir import libm
 from pace.ir.expr import Assign, Call, Element, Expr, certain, map_children, map_reads, symbols, walk, writes
 from pace.ir.poly import poly
 from pace.ir.types import Float, Int, Symbol
-from pace.pao.scratch import Buffer, Facts, make_buffer, tiled_axis
+from pace.pao.scratch import Axis, Buffer, Facts, make_buffer, tiled_axis
 from pace.pao.transforms.select import Inapplicable
 from pace.pao.tree import Leaf, Loop, Pack, Path, Tree, counters, leaves, map_leaves, paths, wrap
 from pace.tao.memory import assigned
@@ -44,7 +44,9 @@ def _expand(
         if leaf.name in pack.leaves and pack.along in counters(below):
             for operand in _operands(leaf, counters(below), pack.along, _settled(facts, leaf, writers, fixed)):
                 mentioned = symbols(operand)
-                used = tuple(loop for loop in below if leaf.tiles.get(loop.counter, (loop.counter,))[0] in mentioned)
+                # A user's own block number looks like a tile, and may be a subscript.
+                tiles = {tile for tile, (point, _) in leaf.tiles.items() if point in mentioned}
+                used = tuple(loop for loop in below if loop.counter in mentioned | tiles)
                 users.setdefault((operand, tuple(counters(used))), []).append((leaf, used))
     if not users:
         raise Inapplicable(f"no operand along {pack.along.name} is reused and unchanged inside {scope[-1].name}")
@@ -52,10 +54,7 @@ def _expand(
     for (operand, order), found in users.items():
         group, (first, used) = [leaf for leaf, _ in found], found[0]
         layout = sorted(order, key=lambda counter: counter is pack.along)
-        axes = [
-            tiled_axis(first, counter, [*fixed, *order[: order.index(counter)]]) if _tiled_alike(group) else None
-            for counter in layout
-        ]
+        axes = [_common_axis(group, counter, [*fixed, *order[: order.index(counter)]]) for counter in layout]
         spans = [axis or facts.span([(leaf, poly(c)) for leaf in group]) for axis, c in zip(axes, layout, strict=True)]
         name = next(node.array.name for node in walk(operand) if isinstance(node, Element))
         assert isinstance(operand.type, Int | Float)
@@ -79,8 +78,9 @@ def _expand(
     return map_leaves(body, lambda leaf: [_reading(leaf, packed[leaf.name]) if leaf.name in packed else leaf])
 
 
-def _tiled_alike(group: Sequence[Leaf]) -> bool:
-    return all(leaf.tiles == group[0].tiles for leaf in group)
+def _common_axis(group: Sequence[Leaf], counter: Symbol, fixed: Sequence[Symbol]) -> Axis | None:
+    axes = {tiled_axis(leaf, counter, fixed) for leaf in group}
+    return axes.pop() if len(axes) == 1 else None
 
 
 def _settled(facts: Facts, leaf: Leaf, writers: Sequence[Leaf], fixed: Sequence[Symbol]) -> Callable[[Element], bool]:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from pace.ir.expr import Array, Element, Expr
 from pace.ir.loops import THREAD
-from pace.ir.poly import Cond, NonNegative, Poly, conjuncts, floor, poly
+from pace.ir.poly import Cond, NonNegative, Poly, conjuncts, floor, maximum, poly
 from pace.ir.types import Pointer, Scalar, Symbol
 from pace.pao.tree import Leaf
 
@@ -91,5 +91,5 @@ def _window(leaf: Leaf, point: Symbol, step: int, fixed: Collection[Symbol]) -> 
     for origin in (counter for counter in leaf.counters if counter in fixed and poly(point) - counter in bounds):
         for size in (bound + point - origin + 1 for bound in bounds):
             if not size.is_constant and size.symbols().isdisjoint(leaf.trips):
-                return Axis(floor(origin, step), floor(size, step) + 2 * (step > 1))
+                return Axis(floor(origin, step), maximum(floor(size, step) + 2 * (step > 1), 1))
     return None

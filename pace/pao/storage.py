@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pace.ir.expr import Array, Element, Expr, Var, assignments, map_actions, map_children, reads, writes
+from pace.ir.expr import Array, Element, Expr, Var, assignments, map_actions, map_children, reads, symbols, writes
 from pace.ir.poly import Poly, poly
 from pace.ir.types import Symbol
 from pace.ir.updates import operation
@@ -42,13 +42,19 @@ def _homes(array: Array, uses: Sequence[_Use], facts: Facts, buffers: list[Buffe
         return {element: Var(variable) for _, _, element in uses}
     # The lanes of a register tile are alive together, so each needs an element of its own.
     scope = scope[: next((depth for depth, loop in enumerate(scope) if loop.has_lanes), None)]
-    vectors = {loop.counter for _, path, _ in uses for loop in path if loop.vector}
+    # The order of the dimensions suits the statements that come back to an element, or that made it need storage.
+    busy = [path for leaf, path, e in uses if len(scope) < len(_scope(uses)) or not _is_single_pass(leaf, e)]
+    vectors = {loop.counter for path in busy for loop in path if loop.vector}
     dimensions = _open_dimensions(uses, scope)
     dimensions.sort(key=lambda d: any(not vectors.isdisjoint(e.subscripts[d].symbols()) for _, _, e in uses))
     axes = [_axis([(leaf, e.subscripts[d]) for leaf, _, e in uses], counters(scope), facts) for d in dimensions]
     per_thread = any(loop.parallel for loop in scope)
     buffers.append(make_buffer(facts, array.name, array.element, axes, array, per_thread=per_thread))
     return {element: buffers[-1].at([element.subscripts[d] for d in dimensions], axes) for _, _, element in uses}
+
+
+def _is_single_pass(leaf: Leaf, element: Element) -> bool:
+    return all(value.symbols() <= symbols(element) for value in leaf.instance)
 
 
 def _folds(loop: Loop, array: Array) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pace.ir.loops import Code, join_runs, map_blocks
+from dataclasses import replace
+
+from pace.ir.loops import Code, For, Node, join_runs, map_blocks
 from pace.tao.addresses import lower_addresses
 from pace.tao.forwarding import forward
 from pace.tao.invariants import hoist, unswitch
@@ -11,6 +13,7 @@ from pace.tao.masks import flatten
 from pace.tao.scalars import promote
 from pace.tao.slices import expand_slices
 from pace.tao.unit import VectorUnit
+from pace.tao.vectors import Unvectorizable
 from pace.tao.widen import vectorize
 
 
@@ -23,7 +26,28 @@ def optimize(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
 
 
 def lower(code: Code, unit: VectorUnit) -> Code:
-    return lower_addresses(optimize(code, unit))
+    try:
+        return lower_addresses(optimize(code, unit))
+    except Unvectorizable:
+        return lower_addresses(optimize(_scalar_where_needed(code, unit), unit))
+
+
+def _scalar_where_needed(code: Code, unit: VectorUnit) -> Code:
+    """The PAO's queries see neither edges nor statements that seldom run, so those may turn out to have no vectors."""
+
+    def scalar(block: Code) -> Code:
+        return tuple(map_blocks(replace(n, lanes=1) if isinstance(n, For) else n, scalar) for n in block)
+
+    def tried(node: Node) -> Node:
+        if not isinstance(node, For) or node.unroll * node.lanes == 1:
+            return map_blocks(node, lambda block: _scalar_where_needed(block, unit))
+        try:
+            optimize((node,), unit)
+        except Unvectorizable:
+            return scalar((node,))[0]
+        return node
+
+    return tuple(map(tried, code))
 
 
 def _joined(code: Code) -> Code:

@@ -12,7 +12,7 @@ from pace.ir.expr import reads, symbols, writes
 from pace.ir.poly import Poly, all_of, at_most, poly
 from pace.ir.types import Symbol
 from pace.pao.check import coupled
-from pace.pao.distances import carries, components, least_distance, relations
+from pace.pao.distances import carries, components, least_distance, may_share, relations
 from pace.pao.search import shapes, tiles
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
 from pace.pao.search.stretch import main_leaves
@@ -27,6 +27,7 @@ _STEEPEST = 4
 _TIME_STEPS = 32
 _STRETCH = 32
 _MOST_LEAVES = 10
+_STRIP = 128
 
 _Row = dict[Leaf, Poly]
 _Relations = Sequence[tuple[Leaf, Leaf, isl.Map]]
@@ -173,8 +174,21 @@ def _blocked_sum(search: Searcher, band: Candidate) -> Candidate | None:
     for node, group in zip(blocked.body, groups, strict=True):
         is_square = any(leaf.name.endswith(".lo") for leaf in group)
         effort = Effort.FULL if group[0].name.endswith(".core") else Effort.QUICK if is_square else Effort.POINT
-        blocked = blocked.then(*search.best(Candidate(wrap(blocked.outer, (node,)), blocked.depth), effort).directives)
+        part = Candidate(wrap(blocked.outer, (node,)), blocked.depth)
+        blocked = blocked.then(
+            *search.best(_in_strips(search, part) if effort == Effort.POINT else part, effort).directives
+        )
     return blocked.at_depth(band.depth)
+
+
+def _in_strips(search: Searcher, panel: Candidate) -> Candidate:
+    """Independent strips of a factorization's rows or columns stay in the cache, and threads can share them."""
+    order, hot = counters(chain(panel.loop)), max(panel.leaves, key=lambda leaf: leaf.weight)
+    for counter in order:
+        if hot.trips[counter] > 2 * _STRIP and may_share(search.model, panel.leaves, panel.within, counter):
+            first = directive("interchange", [hot], [counter, *(other for other in order if other is not counter)])
+            return panel.then(first, directive("tile", [hot], {counter: _STRIP})).at_depth(panel.depth + 1)
+    return panel
 
 
 def _panels(search: Searcher, band: Candidate) -> Iterator[Candidate]:
