@@ -42,8 +42,9 @@ def _homes(array: Array, uses: Sequence[_Use], facts: Facts, buffers: list[Buffe
         return {element: Var(variable) for _, _, element in uses}
     # The lanes of a register tile are alive together, so each needs an element of its own.
     scope = scope[: next((depth for depth, loop in enumerate(scope) if loop.has_lanes), None)]
-    # The order of the dimensions suits the statements that come back to an element, or that made it need storage.
-    busy = [path for leaf, path, e in uses if len(scope) < len(_scope(uses)) or not _is_single_pass(leaf, e)]
+    # The order of the dimensions suits the statements that come back to an element, or that share a register tile.
+    in_one_tile = len(group) > 1 and len(scope) < len(_scope(uses))
+    busy = [path for leaf, path, element in uses if in_one_tile or not _is_single_pass(leaf, element)]
     vectors = {loop.counter for path in busy for loop in path if loop.vector}
     dimensions = _open_dimensions(uses, scope)
     dimensions.sort(key=lambda d: any(not vectors.isdisjoint(e.subscripts[d].symbols()) for _, _, e in uses))
