@@ -68,7 +68,7 @@ class _Tiler(Stretch):
 
     def shapes(self) -> Iterator[Shape]:
         long_enough = [c for c in self.movable if self.hot.trips[c] >= 2 and c not in self.hot.tiles]
-        free = sorted((c for c in long_enough if c not in self.serial), key=self.strided_references)
+        free = sorted((c for c in reversed(long_enough) if c not in self.serial), key=self.strided_references)
         for vector in [*free[:_ROLES], None]:
             others = sorted((c for c in reversed(long_enough) if c is not vector), key=partial(self.rank, vector))
             for jam in [None, *others[: _ROLES * (self.effort > Effort.QUICK)]]:
