@@ -15,8 +15,8 @@ from pace.ir.types import Opaque, Pointer, Symbol
 _ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
 #: How many variables a pointer is followed through.
 _MAX_CHAIN = 24
-#: Variables, and the results of allocations. None stands for any object.
-_Objects = frozenset[Symbol] | None
+#: Variables by name, since a local `extern` declares one anew; and the results of allocations. None is any object.
+_Objects = frozenset[str | Symbol] | None
 
 
 def origin(pointer: Expr) -> Expr:
@@ -39,7 +39,7 @@ class Targets:
         if sites is None:
             return False
         for caller, call in sites:
-            seen: set[Symbol] = set()
+            seen: set[str | Symbol] = set()
             for parameter in parameters:
                 objects = self._of(call.arguments[flow.steady[parameter]], caller, 0)
                 if objects is None or not seen.isdisjoint(objects):
@@ -50,7 +50,7 @@ class Targets:
     def _of(self, pointer: Expr, flow: Flow, depth: int) -> _Objects:
         match origin(pointer):
             case AddressOf(symbol) if not isinstance(symbol.type, Opaque):
-                return frozenset({symbol})
+                return frozenset({symbol.name})
             case Var(symbol) if isinstance(symbol.type, Pointer) and depth < _MAX_CHAIN:
                 if symbol not in self._variables:
                     self._variables[symbol] = None  # This stands if it depends on itself.
@@ -68,7 +68,7 @@ class Targets:
         if symbol not in flow.steady or not (sites := self._calls.all_sites(flow.function)):
             return None
         passed = [self._of(call.arguments[flow.steady[symbol]], caller, depth) for caller, call in sites]
-        return None if None in passed else frozenset[Symbol]().union(*filter(None, passed))
+        return None if None in passed else frozenset[str | Symbol]().union(*filter(None, passed))
 
 
 def without_overlap_tests(nest: Nest, parameters: Sequence[Symbol]) -> Nest:

@@ -13,7 +13,7 @@ from pace.partition.graph import CallGraph, Node
 from pace.partition.summary import NestSummary
 from pace.runtime.feedback import FeedbackError, read_feedback
 
-#: Below these shares of the time, code is cold. An estimate can be far out, so it must be much lower.
+#: Below these shares of the time, or of the hottest nest, code is cold. An estimate can be far out.
 _COLD_MEASURED, _COLD_ESTIMATED = 0.005, 0.00001
 #: How often recursion repeats a function, and the most calls that an estimate gives one.
 _RECURSION, _MOST_CALLS = 10, 1e9
@@ -68,6 +68,8 @@ class Hotness:
         #: Each function's share of the time: alone, and with its callees.
         self.own, self.total = self._measured(profile) if profile else self._estimated()
         self._budget = budget
+        #: Estimates run away in recursive code such as a parser, so a nest is only compared with other nests.
+        self._yardstick = max((self.own[node] for node, one in graph.functions.items() if one.is_promising), default=0)
 
     def _roots(self) -> list[Node]:
         graph = self.graph
@@ -79,9 +81,9 @@ class Hotness:
         graph = self.graph
         calls = dict.fromkeys(graph.functions, 0.0) | dict.fromkeys(self._roots(), 1.0)
         for cycle in graph.cycles:
-            if len(cycle) > 1 or graph.direct.has_edge(cycle[0], cycle[0]):
-                entering = sum(calls[node] for node in cycle) or float(any(map(graph.is_open, cycle)))
-                calls.update(dict.fromkeys(cycle, min(entering * _RECURSION, _MOST_CALLS)))
+            entering = sum(calls[node] for node in cycle) or float(any(map(graph.is_open, cycle)))
+            recurs = len(cycle) > 1 or graph.direct.has_edge(cycle[0], cycle[0])
+            calls.update(dict.fromkeys(cycle, min(entering * (_RECURSION if recurs else 1), _MOST_CALLS)))
             inside = set(cycle)
             for node in cycle:
                 for callee, edge in graph.direct[node].items():
@@ -135,8 +137,8 @@ class Hotness:
             return "it has the attribute cold"
         if not self._calls[node]:
             return "nothing calls it"
-        is_slight = node in self._comparable and share < _COLD_ESTIMATED
-        return f"it is estimated at under {_COLD_ESTIMATED:.3%} of the work" * is_slight
+        is_slight = node in self._comparable and share < _COLD_ESTIMATED * self._yardstick
+        return f"it is estimated at under {_COLD_ESTIMATED:.3%} of the hottest nest" * is_slight
 
     def _share(self, node: Node, nest: NestSummary) -> float:
         graph = self.graph

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
+import networkx as nx
+
 from pace.insight.listing import visible
 from pace.partition.application import Application
 from pace.partition.graph import Node
@@ -12,7 +14,7 @@ from pace.partition.questions import effect_lines
 from pace.partition.units import Unit
 
 #: A larger drawing could not be read, and longer tables would not be.
-_DRAWN, _LISTED = 40, 200
+_DRAWN, _LISTED = 30, 200
 _WIDTH, _HEIGHT, _ACROSS, _DOWN, _LABEL = 200, 46, 260, 62, 24
 _STYLE = """
 body { margin: 24px; font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; }
@@ -22,13 +24,14 @@ table { border-collapse: collapse; } th, td { padding: 3px 24px 3px 0; text-alig
 .graph { overflow: auto; } svg text { font: 12px ui-monospace, monospace; fill: #1c2330; }
 svg .name { font-weight: 700; } svg .call { fill: none; stroke: #8793a5; marker-end: url(#head); }
 svg .inlined { stroke: #0b5cad; stroke-width: 2.5; } svg .cold rect { stroke-dasharray: 4 3; }
+svg .back { stroke-dasharray: 2 4; opacity: .5; }
 .unit { display: inline-block; width: 10px; height: 10px; margin-right: 8px; }
 """
 
 
 def as_html(application: Application, plan: str) -> str:
     graph, hotness = application.graph, application.hotness
-    ranked = sorted(graph.functions, key=lambda node: (-hotness.total[node], -hotness.own[node], node))
+    shown = _shown(application)
     numbers = {Node(unit.file, name): n for n, unit in enumerate(application.units) for name in unit.functions}
     basis = "a profile" if hotness.profile else "static estimates"
     nests = [(f"{n.share:.1%}", n.nest.name, f"{n.node.file}:{n.nest.line}", n.cold) for n in application.nests]
@@ -40,10 +43,10 @@ def as_html(application: Application, plan: str) -> str:
         f"<title>pace partition</title><style>{_STYLE}</style></head><body>",
         f"<h1>{len(graph.functions):,} functions in {len(application.files):,} files</h1>",
         *(f"<p>{_text(note)}</p>" for note in (*application.warnings, *application.notes)[:_LISTED]),
-        f"<h2>Call graph</h2><p>The {min(len(ranked), _DRAWN)} hottest functions, by {basis}. A box is redder the more"
+        f"<h2>Call graph</h2><p>The hottest functions, by {basis}, and how they are reached. A box is redder the more"
         " time its own statements take, and dashed if it is cold. Its stripe has its unit's colour. A blue call is"
         " inlined from another file. Calls through pointers are not drawn. Point at a box for its effects.</p>",
-        f'<div class="graph">{"".join(_drawing(application, ranked[:_DRAWN], numbers))}</div>',
+        f'<div class="graph">{"".join(_drawing(application, shown, numbers))}</div>',
         "<h2>Nests</h2>",
         *_table(("Share", "Nest", "Place", "Cold because"), nests),
         "<h2>Units</h2>",
@@ -71,13 +74,36 @@ def _table(heads: Sequence[str], rows: Sequence[Iterable[object]], *, has_swatch
     yield "</table>" + f"<p>And {len(rows) - _LISTED:,} more.</p>" * (len(rows) > _LISTED)
 
 
+def _shown(application: Application) -> list[Node]:
+    """The functions that take most time, each with the shortest chain of calls that leads to it."""
+    graph, hotness = application.graph, application.hotness
+    starts = [*graph.mains, *(node for node in graph.functions if not graph.direct.in_degree(node))]
+    parents: dict[Node, Node | None] = {}
+    for start in sorted(starts, key=lambda node: (node not in graph.mains, -hotness.total[node])):
+        pending = [start] * (start not in parents)
+        parents.setdefault(start, None)
+        for node in pending:
+            pending += (fresh := [callee for callee in graph.direct[node] if callee not in parents])
+            parents.update(dict.fromkeys(fresh, node))
+    shown: dict[Node, None] = {}
+    for hot in sorted(graph.functions, key=lambda node: (-hotness.own[node], node))[:_DRAWN]:
+        chain = [hot]
+        while chain[-1] not in shown and (parent := parents.get(chain[-1])):
+            chain.append(parent)
+        fits = len(shown) + len(chain) <= _DRAWN
+        shown.update(dict.fromkeys(reversed(chain) if fits else [hot] * (len(shown) < _DRAWN)))
+    return list(shown)
+
+
 def _layout(application: Application, nodes: list[Node]) -> dict[Node, tuple[int, int]]:
-    """Each function stands to the right of its callers, and as near to their rows as it can."""
-    graph, shown = application.graph, set(nodes)
+    """Each function stands to the right of its callers, recursion aside, and as near to their rows as it can."""
+    graph = application.graph
+    drawn: nx.DiGraph[Node] = nx.DiGraph()
+    drawn.add_nodes_from(nodes)
+    drawn.add_edges_from((node, callee) for node in nodes for callee in graph.direct[node] if callee in drawn)
     columns: dict[Node, int] = {}
-    for cycle in graph.cycles:
-        callers = [columns[one] for node in cycle for one in graph.direct.predecessors(node) if one in columns]
-        columns.update((node, max(callers, default=-1) + 1) for node in cycle if node in shown)
+    for node in reversed(list(nx.dfs_postorder_nodes(drawn))):
+        columns[node] = max((columns[one] for one in drawn.predecessors(node) if one in columns), default=-1) + 1
     rows: dict[Node, int] = {}
 
     def pull(node: Node) -> float:
@@ -101,7 +127,8 @@ def _drawing(application: Application, nodes: list[Node], units: dict[Node, int]
         for callee in (one for one in graph.direct[caller] if one in places and one != caller):
             start, (end, to) = x + _WIDTH, places[callee]
             curve = f"M{start} {y + _HEIGHT // 2}C{start + 40} {y + _HEIGHT // 2} {end - 40} {to + _HEIGHT // 2}"
-            yield f'<path class="call{" inlined" * (callee in borrowed)}" d="{curve} {end} {to + _HEIGHT // 2}"/>'
+            kind = "call" + " inlined" * (callee in borrowed) + " back" * (end < start)
+            yield f'<path class="{kind}" d="{curve} {end} {to + _HEIGHT // 2}"/>'
     for node, (x, y) in places.items():
         label, unit = graph.label(node), application.units[units[node]]
         hint = [f"{label}, in {_unit_name(unit)}", *effect_lines(graph.effects(node)._asdict()), hotness.cold(node)]

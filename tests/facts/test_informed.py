@@ -83,6 +83,7 @@ def test_pointers_that_are_apart_are_not_compared():
         ("void g(void) { f(9, x, y); }", ""),
         ("void g(void) { f(9, x, y); f(9, x, x + 3); }", "static"),
         ("void g(void) { f(9, x, p); }", "static"),
+        ("static void h(double *q) { f(9, x, q); } void g(void) { extern double x[99]; h(x); }", "static"),
         ("void g(double *q) { f(9, x, q); }", "static"),
         ("void g(void) { double *m = malloc(80), *k = m + 1; f(9, m, k); }", "static"),
         ("void g(int c) { double *m = y; if (c) m = x; f(9, x, m); }", "static"),

@@ -86,6 +86,16 @@ def test_ninja_rebuilds_a_target_when_its_plan_changes(example):
     assert "kernels.c.o" in execute(["ninja", "-C", "build", "-n"]).stdout
 
 
+def test_cmakes_database_gives_a_plan_for_the_same_build(example):
+    need("cmake")
+    execute(["cmake", "-B", "build", "-DCMAKE_C_COMPILER_LAUNCHER=pace-cc", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"])
+    execute(["pace", "partition", "build/compile_commands.json", "--output", "app.plan"])
+    assert "function multiply {" in Path("app.plan").read_text()
+    options = f"{os.environ['PACE_FLAGS']} --pace-plan={example}/app.plan"
+    assert not execute(["cmake", "--build", "build"], PACE_FLAGS=options).stderr
+    assert_fast_and_right("build/demo")
+
+
 def test_meson(example):
     need("meson", "ninja")
     execute(["meson", "setup", "build"], CC="pace-cc")

@@ -38,6 +38,12 @@ def test_estimates_leave_cold_code_alone_and_spend_the_budget_on_the_hottest(tmp
     assert optimized(plan_of(tmp_path, files | {"main.c": main % 1_000_000}), "f", "g") == [True, False]
 
 
+def test_a_runaway_estimate_elsewhere_does_not_make_a_nest_cold(tmp_path):
+    levels = "".join(f"static void p{n + 1}(int k) {{ while (k--) p{n}(k); }}\n" for n in range(6))
+    main = "void puts(); static void p0(int k) { puts(); }\n" + levels + "int main(int n) { p6(n); f(n, 0, 0); }"
+    assert optimized(plan_of(tmp_path, {"k.c": columns("f") + main}), "f") == [True]
+
+
 def profile(folder, seconds, detailed=()):
     functions = [{"name": name, "seconds": own, "total_seconds": own} for name, own in seconds.items()]
     lines = [{"function": name} for name in detailed]
