@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
 from math import isfinite
+from pathlib import Path
 
 from pace.driver.options import UsageError, separate
 from pace.home import data_dir, write_atomically
@@ -89,6 +90,9 @@ def _check(arguments: argparse.Namespace, setup: Setup) -> None:
         raise UsageError("take --pace-plan, --pace-feedback, --pace-online and --pace-off out of PACE_FLAGS to tune")
     if not path or os.path.isdir(path):
         raise UsageError("--output needs a file name")
+    folder = next(one for one in Path(path).absolute().parents if one.exists())
+    if not folder.is_dir() or not (os.path.exists(path) or os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write {path}: {folder} is not a folder that you may write to")
     if os.path.isfile(path) and os.access(path, os.R_OK):
         with open(path, "rb") as stream:
             start = stream.read(1 << 16).replace(b"\0", b"")

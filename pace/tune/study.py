@@ -31,7 +31,7 @@ _FINALISTS, _HEATS, _ROUNDS = 2, 2, 6
 #: While the last three controls agree as closely as this, only one trial in so many gets a control.
 _STEADY, _TRIALS_PER_CONTROL = 1.04, 4
 #: A trial whose first run takes this many times the best gets no second.
-_HOPELESS = 1.3
+_HOPELESS = 1.6
 #: A run may take this many times the default's time, and a build or a check this many times the first build's.
 _RUN_PATIENCE, _BUILD_PATIENCE = 5, 10
 _LEAST_RUN_LIMIT, _LEAST_BUILD_LIMIT = 2, 60
@@ -90,8 +90,8 @@ class Study:
                 self.say(f"{name_of(key)}: resuming after {len(explorer.trials) - 1} trials")
 
     def slowness(self, key: Key) -> float:
-        """Of the machine at the latest control, against the start."""
-        return self.controls[-1].seconds[key] / self.default.seconds[key]
+        """Of the machine by the latest controls, against the start. One slow control must not flatter a trial."""
+        return min(control.seconds[key] for control in self.controls[-3:]) / self.default.seconds[key]
 
     def is_steady(self) -> bool:
         series = ([control.seconds[key] for control in self.controls[-3:]] for key in self.explorers)
@@ -170,8 +170,8 @@ class Study:
             for key, choice in challengers.items():
                 old, new = _times(usual, key), _times(tuned, key)
                 ratios = sorted(after / before for before, after in zip(old, new, strict=True))
-                if isfinite(sum(old + new)) and ratios[-2] < 1 and median(ratios) < GAIN:
-                    found[key] = Finding(choice, median(old), median(old) * median(ratios), found[key].trials)
+                if isfinite(sum(old + new)) and ratios[-2] < 1 and max(median(ratios), min(new) / min(old)) < GAIN:
+                    found[key] = Finding(choice, min(old), min(new), found[key].trials)
         self.database.note_spent(0)
         return found
 
@@ -185,10 +185,11 @@ class Study:
         return {key: teams[min(places, key=lambda n: sum(_times(heats[n], key)))][key] for key in finalists}
 
     def in_turns(self, teams: Sequence[Mapping[Key, Choice]], rounds: int) -> list[list[Result]]:
-        """Each team's results, all from one machine."""
-        orders = [self.order(team, is_final=True) for team in teams] * rounds
-        results = self.runner.perform([orders])[0] if orders else []
-        return [results[place :: len(teams)] for place in range(len(teams))]
+        """Each team's results, all from one machine. They take turns to go first."""
+        turns = [place for number in range(rounds) for place in range(len(teams))[:: -1 if number % 2 else 1]]
+        orders = [self.order(teams[place], is_final=True) for place in turns]
+        results = list(zip(turns, self.runner.perform([orders])[0] if orders else [], strict=True))
+        return [[result for turn, result in results if turn == place] for place in range(len(teams))]
 
 
 def _times(results: Sequence[Result], key: Key) -> list[float]:

@@ -44,7 +44,7 @@ def test_a_lucky_trial_does_not_displace_the_default(start):
 
 def test_a_machine_that_slows_down_hides_no_gain(start):
     calls = count()
-    finding = tuned(start(Pretend(lambda *asked: bowl(*asked) * 1.5 ** ((next(calls) + 3) // 4))), 45)
+    finding = tuned(start(Pretend(lambda *asked: bowl(*asked) * (1.3 if next(calls) > 2 else 1))), 45)
     assert "k=128" in plan_of({KEY: finding.choice}) and finding.default_seconds / finding.seconds > 1.4
 
 

@@ -94,9 +94,10 @@ def test_it_survives_a_crash_a_hang_a_failed_check_and_ctrl_c(folder):
         ((), "true", "compiled nothing with pace-cc"),
         ((), "echo no such target; exit 2", "the build ended with status 2:\nno such target"),
         (("--output", "my app.c"), BUILD, "would overwrite my app.c"),
+        (("--output", "my app.c/x.plan"), BUILD, "is not a folder"),
         (("--budget", "nan"), BUILD, "--budget must be"),
     ],
-    ids=["idle", "broken", "source", "budget"],
+    ids=["idle", "broken", "source", "folder", "budget"],
 )
 def test_mistakes_get_a_plain_error(folder, words, build, message):
     assert message in finish(start(*words, build=build, run="true"), 1)
