@@ -196,7 +196,7 @@ class Tuner:
         identity = c_string("\n".join([nest.name, fingerprint(nest), self.unit.name, *schedules]))
         # One call of the original should cost at most 2% of the time spent before it.
         wait = 0 if self.start.gain < 2 else round(50 * min(self.start.gain, 1e6))
-        space = f"{{{table}, {len(self.parameters)}, {len(self.versions)}, {wait}}}"
+        space = f"{{{table}, {len(self.parameters)}, {len(self.versions)}, {wait}, {int(not self.start.is_planned)}}}"
         definitions = (
             f"static const struct {prefix}parameter {table}[] = {{",
             *rows,

@@ -184,7 +184,7 @@ static struct pace_rt_class *pace_rt_find(struct pace_tuner *tuner, unsigned lon
             const struct pace_parameter *parameter = &tuner->space.parameters[number];
             state->best[number] = pace_rt_fit(parameter, pace_rt_most(parameter, state), values[number]);
         }
-        pace_rt_search(&tuner->space, state, !distance ? 0 : distance > 3 ? 1 : 2);
+        pace_rt_search(&tuner->space, state, !distance ? tuner->space.first_pass : distance > 3 ? 1 : 2);
         pace_rt_log(tuner, state, distance ? "starts from nearby sizes" : "starts");
     }
     if (state) {

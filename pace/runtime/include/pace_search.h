@@ -45,6 +45,8 @@ struct pace_rt_space {
     /* The version that is the original nest, or 0; and after how many calls a trial of it is affordable. */
     int original;
     long long original_after;
+    /* 1 if the start is a model's choice, from which the longest moves would only waste calls. */
+    int first_pass;
 };
 
 static __inline__ long long pace_rt_most(const struct pace_parameter *parameter, const struct pace_rt_class *state)

@@ -27,7 +27,7 @@
       (int)sizeof(char[sizeof(parameters) / sizeof *(parameters) <= pace_rt_most_parameters \
                            ? (int)(sizeof(parameters) / sizeof *(parameters)) \
                            : -1]), \
-      0, 0}, \
+      0, 0, 0}, \
      0, 0, {0}}
 
 /* Fills trial->value. `size` is the amount of work, and `threads` the most that the call may use. */

@@ -1,0 +1,194 @@
+"""Measures `pace tune`, `--pace-online` and `pace profile` on kernels of the suite, each in a program of its own."""
+
+import argparse
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import numpy as np
+
+from benchmarks.kernel import SIZES, Array, Kernel
+from benchmarks.suite import SUITE
+from benchmarks.tools import pace_command
+from pace.pao.knobs import Knob, fitted, retuned
+from pace.profile.probes import FOLDER_VARIABLE, Probed, read_probes
+from pace.tune.choice import Choice, plan_of
+
+FLAGS = ("-O3", "-march=native")
+#: What a run of a program should take, in kernel time.
+RUN_SECONDS = 0.08
+ROUNDS = 16
+ONLINE_CALLS = 50
+
+
+def in_turns(
+    timers: Sequence[Callable[[], float]], rounds: int, summary: Callable[[list[float]], float] = min
+) -> list[float]:
+    """They take turns to go first, too."""
+    times: list[list[float]] = [[] for _ in timers]
+    for number in range(rounds):
+        for place in range(len(timers))[:: -1 if number % 2 else 1]:
+            times[place].append(timers[place]())
+    return list(map(summary, times))
+
+
+class Program:
+    """A folder with the kernel, its data and a main program."""
+
+    def __init__(self, kernel: Kernel, size: str, folder: Path) -> None:
+        self.folder = folder.resolve() / f"{kernel.name}-{size}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / "kernel.c").write_text(kernel.source)
+        random, arrays, arguments = np.random.default_rng(1), list[str](), list[str]()
+        for argument in kernel.problem(*kernel.sizes[SIZES.index(size)]).arguments:
+            if not isinstance(argument, Array):
+                arguments.append(repr(argument))
+                continue
+            if argument.passing != "flat":
+                raise SystemExit(f"{kernel.name} takes row pointers or structs, which these programs do not make")
+            data = argument.fill(random, argument.shape).astype(argument.element)
+            data.tofile(self.folder / f"{len(arrays)}.data")
+            arguments.append(f"array[{len(arrays)}]")
+            arrays.append(f"{{{data.nbytes}, {int(argument.written)}}}")
+        parameters = kernel.source.partition("void kernel(")[2].partition(") {")[0].replace("\n", " ")
+        macros = {"PARAMETERS": [parameters], "ARRAYS": arrays, "CALL": [f"kernel({','.join(arguments)})"]}
+        settings = [f"-D{name}={','.join(words)}" for name, words in macros.items()]
+        self.output("cc", "-O2", *settings, "-c", str(Path(__file__).with_name("repeat.c").resolve()), "-o", "main.o")
+
+    def output(self, *command: str, **environment: str) -> str:
+        settings = os.environ | environment
+        return subprocess.run(
+            command, cwd=self.folder, env=settings, check=True, stdout=subprocess.PIPE
+        ).stdout.decode()
+
+    def command(self, name: str, *options: str) -> list[str]:
+        return [pace_command("pace-cc"), "--pace-strict", *FLAGS, *options, "kernel.c", "main.o", "-o", name, "-lm"]
+
+    def build(self, name: str, *options: str) -> str:
+        self.output(*self.command(name, *options))
+        return name
+
+    def times(self, name: str, calls: int, **environment: str) -> list[float]:
+        return list(map(float, self.output(f"./{name}", str(calls), **environment).split()))
+
+    def calls_for(self, name: str, seconds: float) -> int:
+        """A power of two, so that noise seldom changes it."""
+        return 1 << max(0, round(seconds / min(self.times(name, 3))).bit_length() - 1)
+
+    def compare(self, names: Sequence[str], **environment: str) -> list[float]:
+        """The least time of any call counts. Programs of the same bytes share their figure."""
+        calls, contents = self.calls_for(names[0], RUN_SECONDS) + 1, [(self.folder / n).read_bytes() for n in names]
+        distinct = dict(zip(contents, names, strict=True))
+        timers = [lambda name=name: min(self.times(name, calls, **environment)) for name in distinct.values()]
+        times = dict(zip(distinct, in_turns(timers, ROUNDS), strict=True))
+        return [times[content] for content in contents]
+
+    def nests(self, *options: str) -> list[Probed]:
+        with tempfile.TemporaryDirectory() as folder:
+            self.times(self.build("probed", "--pace-profile", *options), 1, **{FOLDER_VARIABLE: folder})
+            return [nest for nest in read_probes(folder) if nest.facts["directives"]]
+
+    def with_tiles(self, name: str, nest: Probed, size: Callable[[Knob], int]) -> str:
+        """Writes a plan with the nest's schedule and other cache tiles. Gives the option that names it."""
+        knobs = [Knob(*fields) for fields in nest.facts["knobs"]]
+        values = fitted(knobs, [size(knob) if knob.kind == "tile" else knob.value for knob in knobs])
+        directives = retuned(Choice().as_followed(nest.facts).parsed(), knobs, values)
+        (self.folder / name).write_text(plan_of({nest.key: Choice((), tuple(map(str, directives)))}))
+        return f"--pace-plan={name}"
+
+    def fresh_store(self) -> dict[str, str]:
+        shutil.rmtree(self.folder / "store", ignore_errors=True)
+        return {"PACE_HOME": str(self.folder / "store")}
+
+
+def offline(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
+    """A second run goes on from the trials of the first."""
+    remembered = program.folder / "calls"
+    if not remembered.exists():
+        remembered.write_text(str(program.calls_for(program.build("default"), RUN_SECONDS)))
+    commands = ["--build", shlex.join(program.command("trial")), "--run", f"./trial {remembered.read_text()}"]
+    files = ["--output", "tuned.plan", "--database", "trials.sqlite"]
+    if options.budget:
+        print(program.output(pace_command("pace"), "tune", *commands, *files, "--budget", str(options.budget)), end="")
+    default, tuned = program.compare([program.build("default"), program.build("tuned", "--pace-plan=tuned.plan")])
+    return {"default ms": default * 1e3, "tuned ms": tuned * 1e3, "gain": default / tuned}
+
+
+def online(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
+    """Starts from the default schedule with its smallest tiles, and is compared with the plan that `offline` left.
+
+    The overhead is that of a settled run, against an ordinary build with the tile sizes that it settled on.
+    """
+    best = program.build("tuned", *["--pace-plan=tuned.plan"] * (program.folder / "tuned.plan").exists())
+    (nest,) = program.nests()
+    spoiled = program.with_tiles("bad.plan", nest, lambda knob: knob.least)
+    bad, name = program.build("bad", spoiled), program.build("online", spoiled, "--pace-online")
+    store = program.fresh_store()
+    program.times(name, ONLINE_CALLS, **store)
+    offline_best, learnt = program.compare([best, name], PACE_ONLINE="frozen", **store)
+    program.times(name, program.calls_for(best, 1), **store)
+    log = program.output("sh", "-c", f"./{name} 1 2>&1", PACE_ONLINE="frozen,log", **store)
+    values = {loop: int(value) for loop, value in re.findall(r"(\S+)=(\d+)", log)}
+    print(log.splitlines()[0])
+    (nest,) = program.nests(spoiled)
+    same = program.with_tiles("same.plan", nest, lambda knob: values.get(f"{knob.loop}/{knob.value}", knob.value))
+    fixed, settled = program.compare([program.build("same", same), name], **store)
+    return {
+        "bad / best": min(program.times(bad, 3)) / offline_best,
+        f"after {ONLINE_CALLS} calls / best": learnt / offline_best,
+        "settled / fixed": settled / fixed,
+    }
+
+
+def shared(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
+    """Whole runs beside processes that keep half of the cores busy. The online one starts with an empty store."""
+    names = [program.build("threads", "--pace-parallel"), program.build("both", "--pace-parallel", "--pace-online")]
+    calls, count = program.calls_for(names[0], options.seconds), max(1, len(os.sched_getaffinity(0)) // 2)
+    hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(count)]
+    try:
+        plain, tuned = in_turns(
+            [lambda n=n: sum(program.times(n, calls, **program.fresh_store())) for n in names], 3, median
+        )
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
+    return {"without s": plain, "online s": tuned, "gain": plain / tuned}
+
+
+def profile(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
+    """The time of all calls of the kernel."""
+    plain, probed = program.build("default", "-g"), program.build("probed", "-g", "--pace-profile")
+    calls, sampler = str(program.calls_for(plain, 0.2)), f"{shlex.quote(pace_command('pace'))} profile -- 2>/dev/null"
+    commands = [f"./{plain} {calls}", f"{sampler} ./{plain} {calls}", f"{sampler} ./{probed} {calls}"]
+    timers = [lambda c=c: sum(map(float, program.output("sh", "-c", c).split())) for c in commands]
+    alone, sampled, both = in_turns(timers, ROUNDS)
+    return {"sampled / alone": sampled / alone, "with probes / alone": both / alone}
+
+
+def main() -> None:
+    experiments = {experiment.__name__: experiment for experiment in (offline, online, shared, profile)}
+    kernels = {kernel.name: kernel for kernel in SUITE}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.tuning", description=__doc__)
+    parser.add_argument("experiment", choices=experiments)
+    parser.add_argument("kernels", nargs="+", choices=kernels, metavar="KERNEL")
+    parser.add_argument("--size", choices=SIZES, default="large")
+    parser.add_argument("--budget", type=float, default=60, help="seconds of search; 0 only times the last plan")
+    parser.add_argument("--seconds", type=float, default=4, help="about how long a run of `shared` takes alone")
+    parser.add_argument("--folder", type=Path, default=Path("build/tuning"))
+    options = parser.parse_args()
+    rows = []
+    for name in options.kernels:
+        rows.append(experiments[options.experiment](Program(kernels[name], options.size, options.folder), options))
+        print(f"{name}: " + ", ".join(f"{what} {value:.3f}" for what, value in rows[-1].items()), flush=True)
+    print("geometric means: " + ", ".join(f"{what} {geometric_mean(r[what] for r in rows):.3f}" for what in rows[0]))
+
+
+if __name__ == "__main__":
+    main()
