@@ -123,12 +123,19 @@ class Guesses:
         return not any(_is_neighbour(element, store) for store in stores)
 
 
+class _CarefulGuesses(Guesses):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.proofs = Proofs(model)
+
+    def is_settled(self, reader: Leaf, element: Element, writers: Sequence[Leaf], within: Sequence[Symbol]) -> bool:
+        return self.proofs.is_settled(reader, element, writers, within)
+
+
 def can_pack(model: Model, tree: Tree) -> bool:
     """Whether every `pack` in the schedule finds an operand that is proved unchanged in its scope."""
-    guesses = Guesses()
-    guesses.is_settled = Proofs(model).is_settled  # type: ignore[method-assign]
     try:
-        expand_packs(tree, guesses, [])
+        expand_packs(tree, _CarefulGuesses(model), [])
     except Inapplicable:
         return False
     return True

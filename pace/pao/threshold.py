@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from math import ceil, prod
@@ -13,7 +14,7 @@ from pace.pao.cost import Estimator, lanes_of
 from pace.pao.model import Model
 from pace.pao.search.native import native_estimate
 from pace.pao.search.threads import least_cycles
-from pace.pao.tree import Leaf, Path, Tree, counters, leaves, loops, paths
+from pace.pao.tree import Tree, counters, leaves, loops, paths
 from pace.tao.unit import VectorUnit
 
 #: Calling the fast path, testing one array, setting up one loop, getting scratch memory, and listing one row.
@@ -24,6 +25,7 @@ _SMALL_SAVING_CYCLES = 0.4
 _LEAST_REUSE = 8
 #: What an operand costs that serves a single row, or a vector that is nearly empty.
 _SHARED_CYCLES = (3, 10)
+#: Below this gain on data in the first cache, a schedule is taken to gain only on memory.
 _LEAST_COMPUTE_GAIN = 1.4
 
 
@@ -39,78 +41,81 @@ class Threshold:
 
 def threshold(model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving: float) -> Threshold:
     """`cycles` is the schedule's time at the sample sizes, and `saving` what it gains on the original there."""
-    sample = model.nest.sample
-    hot, path = max(paths(tree), key=lambda placed: placed[0].weight)
-    extents: list[Poly] = []
-    for counter in hot.statement.counters:
-        ends = model.solver.bounds([(hot.statement.domain, poly(counter))])
-        extents.append(ends[1] - ends[0] + 1 if ends else poly(1))
-    volume = max(1, prod(extent.evaluate(sample) for extent in extents))
-    packs = any(loop.packs for loop in path)
-    conditions = []
-    # The slower the original is on each instance, the fewer of them must share a packed operand or a vector.
-    instance_cycles = native_estimate(model, unit).compute / sum(leaf.weight for leaf in leaves(model.source))
-    for loop in path:
-        least = max(lanes_of(loop, unit) // 2 * loop.vector, _LEAST_REUSE * (packs and loop.has_lanes))
-        if packs and (not loop.vector or unit.name == "avx512"):
-            least = min(least, ceil(_SHARED_CYCLES[loop.vector] / instance_cycles))
-        for extent, value in zip(extents, hot.instance, strict=True):
-            if value.symbols() == {loop.counter} and least > 1:
-                conditions.append(at_most(min(least, extent.evaluate(sample)), extent))
+    sizes = _Sizes(model, tree, unit)
     arrays = {element.array for leaf in leaves(tree) for element in reads(leaf.body) + writes(leaf.body)}
     tables = sum(None in array.strides for array in arrays)
-    scratch = packs or any(array.base is None for array in arrays)
+    scratch = sizes.packs or any(array.base is None for array in arrays)
     overhead = _CALL_CYCLES + _ARRAY_CYCLES * len(arrays) + _LOOP_CYCLES * len(list(loops(tree)))
     overhead += _ALLOCATION_CYCLES * (scratch + bool(tables))
-    gain = min(max(saving / volume, 0.05), _SMALL_SAVING_CYCLES)
-    if tables:
-        rest = extents[1:]
-        conditions += (
-            [any_of(*(at_most(ceil((tables * _ROW_CYCLES / gain) ** (1 / len(rest))), e) for e in rest))]
-            if rest
-            else []
+    gain = min(max(saving / sizes.at_sample(sizes.extents), 0.05), _SMALL_SAVING_CYCLES)
+    conditions = (
+        _some_side(sizes.extents, overhead / gain),
+        *sizes.fill_register_tiles(),
+        _some_side(sizes.extents[1:], tables * _ROW_CYCLES / gain) if tables else TRUE,
+        sizes.exceed_the_cache(),
+    )
+    several = sum(not extent.is_constant for extent in sizes.extents) > 1
+    work = _at_least(sizes.extents, overhead / gain) if several else None
+    return Threshold(all_of(*conditions), work, sizes.pay_for_threads(cycles))
+
+
+class _Sizes:
+    """Conditions on the extents of the loops around the schedule's most frequent statement."""
+
+    def __init__(self, model: Model, tree: Tree, unit: VectorUnit) -> None:
+        self.model, self.tree, self.unit = model, tree, unit
+        self.hot, self.path = max(paths(tree), key=lambda placed: placed[0].weight)
+        self.packs = any(loop.packs for loop in self.path)
+        self.native_compute = native_estimate(model, unit).compute
+        statement = self.hot.statement
+        ends = (model.solver.bounds([(statement.domain, poly(counter))]) for counter in statement.counters)
+        self.extents = [both[1] - both[0] + 1 if both else poly(1) for both in ends]
+
+    def at_sample(self, extents: list[Poly]) -> int:
+        return max(1, prod(extent.evaluate(self.model.nest.sample) for extent in extents))
+
+    def fill_register_tiles(self) -> Iterator[Cond]:
+        """The slower the original is on each instance, the fewer of them must share a packed operand or a vector."""
+        instance_cycles = self.native_compute / sum(leaf.weight for leaf in leaves(self.model.source))
+        for loop in self.path:
+            least = max(lanes_of(loop, self.unit) // 2 * loop.vector, _LEAST_REUSE * (self.packs and loop.has_lanes))
+            if self.packs and (not loop.vector or self.unit.name == "avx512"):
+                least = min(least, ceil(_SHARED_CYCLES[loop.vector] / instance_cycles))
+            for extent, value in zip(self.extents, self.hot.instance, strict=True):
+                if value.symbols() == {loop.counter} and least > 1:
+                    yield at_most(min(least, self.at_sample([extent])), extent)
+
+    def exceed_the_cache(self) -> Cond:
+        """Where a schedule only saves waiting for memory, the data must be large enough for there to be any."""
+        compute = Estimator(self.model, self.unit).estimate(self.tree).compute
+        if self.native_compute > _LEAST_COMPUTE_GAIN * compute or any(loop.parallel for loop, _ in loops(self.tree)):
+            return TRUE
+        statement = self.hot.statement
+        elements = [element for element in reads(statement.body) + writes(statement.body) if element.array.base]
+        moving = frozenset().union(*map(symbols, elements))
+        sides = [extent for extent, counter in zip(self.extents, statement.counters, strict=True) if counter in moving]
+        point_bytes = sum(array.element.bits // 8 for array in {element.array for element in elements})
+        return _some_side(sides, self.unit.machine.caches[1].capacity_bytes / max(1, point_bytes))
+
+    def pay_for_threads(self, cycles: float) -> Expr | None:
+        forks = sum(
+            max(prod(leaf.trips[outer.counter] for outer in above) for leaf in leaves([loop]))
+            for loop, above in loops(self.tree)
+            if loop.parallel
         )
-    work = overhead / gain
-    if (spilling := _beyond_the_cache(model, tree, unit, hot, extents)) is not None:
-        conditions.append(spilling)
+        outside = set(counters(self.path[: next((at for at, loop in enumerate(self.path) if loop.parallel), 0)]))
+        inner = [e for e, value in zip(self.extents, self.hot.instance, strict=True) if not value.symbols() <= outside]
+        least = least_cycles(self.unit.machine) * self.at_sample(inner) * forks / cycles
+        return _at_least(inner, least) if forks else None
+
+
+def _some_side(extents: list[Poly], volume: float) -> Cond:
+    """What a box of this volume must satisfy, in one cheap comparison for each side."""
     varying = [extent for extent in extents if not extent.is_constant]
-    fixed = prod(extent.constant for extent in extents if extent.is_constant)
-    if varying:
-        conditions.insert(
-            0, any_of(*(at_most(int((work / fixed) ** (1 / len(varying))), extent) for extent in varying))
-        )
-    forks = sum(
-        max(prod(leaf.trips[o.counter] for o in above) for leaf in leaves([loop]))
-        for loop, above in loops(tree)
-        if loop.parallel
-    )
-    worth_threads = least_cycles(unit.machine)
-    inner = [e for e, value in zip(extents, hot.instance, strict=True) if not _is_outside_threads(value, path)]
-    per_fork = max(1, prod(extent.evaluate(sample) for extent in inner))
-    threads = _at_least(inner, worth_threads * per_fork * forks / cycles) if forks else None
-    return Threshold(all_of(*conditions), _at_least(extents, work) if len(varying) > 1 else None, threads)
-
-
-def _beyond_the_cache(model: Model, tree: Tree, unit: VectorUnit, hot: Leaf, extents: list[Poly]) -> Cond | None:
-    """Where a schedule only saves waiting for memory, some size must be large enough for there to be any."""
-    if native_estimate(model, unit).compute > _LEAST_COMPUTE_GAIN * Estimator(model, unit).estimate(tree).compute:
-        return None
-    elements = [element for element in reads(hot.statement.body) + writes(hot.statement.body) if element.array.base]
-    moving = frozenset().union(*map(symbols, elements))
-    sides = [extent for extent, counter in zip(extents, hot.statement.counters, strict=True) if counter in moving]
-    point_bytes = sum(array.element.bits // 8 for array in {element.array for element in elements})
-    varying = [side for side in sides if not side.is_constant]
-    if not varying or any(loop.parallel for loop, _ in loops(tree)):
-        return None
-    points = (
-        unit.machine.caches[1].capacity_bytes / point_bytes / prod(side.constant for side in sides if side.is_constant)
-    )
-    return any_of(*(at_most(int(points ** (1 / len(varying))), side) for side in varying))
-
-
-def _is_outside_threads(value: Poly, path: Path) -> bool:
-    outside = path[: next((depth for depth, loop in enumerate(path) if loop.parallel), 0)]
-    return value.symbols() <= set(counters(outside))
+    if not varying:
+        return TRUE
+    fixed = max(1, prod(extent.constant for extent in extents if extent.is_constant))
+    return any_of(*(at_most(int((volume / fixed) ** (1 / len(varying))), extent) for extent in varying))
 
 
 def _at_least(extents: list[Poly], volume: float) -> Expr:

@@ -28,10 +28,6 @@ class VectorUnit:
     target: Target
     machine: Machine
 
-    @property
-    def is_x86(self) -> bool:
-        return self.name in ("avx512", "avx2", "sse2")
-
     def masks(self, element_bits: int, lanes: int) -> bool:
         """Whether it can load and store some lanes of such a vector, and leave the others' memory alone."""
         fits = 128 <= element_bits * lanes <= 8 * self.bytes

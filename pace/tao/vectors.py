@@ -1,14 +1,20 @@
 """Operations on vectors. The primitives that the TAO's stages make:
 
-    splat x             every lane is x                 lanes a b ...     a vector of these scalars
-    lane v [n]          one lane of v                   shuffle a b [..]  lanes picked from a and b
-    bits x              the same bits as another type   blend m a b       a where the mask is set, else b
-    convert v           each lane cast, as C would      fold+ x v         x + v[0] + v[1] + ..., and so on
-    where m v           stored only where m is set      head s x m        slice s where m is set, else x
-    address e           where an element lies, as a number  prefetch p n   p, once p + n bytes is on its way
+    splat x             every lane is x
+    lanes a b ...       a vector of these scalars
+    lane v [n]          one lane of v
+    shuffle a b [..]    lanes picked from a and b
+    bits x              the same bits as another type
+    convert v, widen v  each lane cast as C would; `widen` is spelled lane by lane
+    blend m a b         a where the mask is set, else b
     min a b, max a b    a < b ? a : b, and a > b ? a : b
+    fold+ x v           x + v[0] + v[1] + ..., and so for other operations
     masked m s          slice s, read only where m is set
-    widen v             a conversion, spelled lane by lane  signs m           one bit for each lane of a mask
+    head s x m          the same as the unit does it, with x in the other lanes
+    where m v           v, stored only where m is set
+    signs m             one bit for each lane of a mask
+    address e           where an element lies, as a number
+    prefetch p n        asks for the line n bytes after p
 
 A *mask* is a vector of signed integers, each 0 or -1. A `When` on a mask survives until `pace.tao.masks`.
 """

@@ -212,6 +212,6 @@ def _time_tiles(search: Searcher, band: Candidate) -> Iterator[Candidate]:
         sizes = tiles.grow(search.estimator.memory, band.leaves, fixed, space, {}, level, _STRETCH)
         if len(space) > 1 and hot.trips[space[-1]] <= 256 and sizes[space[-1]] >= hot.trips[space[-1]]:
             del sizes[space[-1]]  # Short rows stay whole: a skewed tile would cut each of them in two.
-        note = tiles.bounds_note(search.estimator.unit.machine, hot, sizes)
+        note = tiles.bounds_note(search.estimator.unit.machine, hot)
         tiled = band.then(directive("tile", [hot], {time: _TIME_STEPS, **sizes}, note=note))
         yield search.best(tiled.at_depth(band.depth + len(sizes) + 2), Effort.POINT).at_depth(band.depth)

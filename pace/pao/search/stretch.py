@@ -90,7 +90,7 @@ class Stretch:
         if shape.order != self.movable:
             start = start.then(directive("interchange", hot, shape.order))
         if sizes:
-            note = tiles.bounds_note(self.unit.machine, self.hot, sizes)
+            note = tiles.bounds_note(self.unit.machine, self.hot)
             start = start.then(directive("tile", hot, sizes, note=note))
             present = counters(chain(start.loop))
             blocks = [counter for counter in present if counter not in self.stretch]

@@ -35,7 +35,7 @@ def greatest_square(machine: Machine, leaf: Leaf) -> int:
     return isqrt(int(reach * USABLE) // _element_bytes(leaf))
 
 
-def bounds_note(machine: Machine, leaf: Leaf, sizes: Mapping[Symbol, int]) -> str:
+def bounds_note(machine: Machine, leaf: Leaf) -> str:
     return f"sides from {least_size(machine, leaf)}; square blocks up to {greatest_square(machine, leaf)}"
 
 
