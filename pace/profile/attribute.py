@@ -184,7 +184,7 @@ class _Sites:
 
 def _nest(site: _Site, cost: _Cost, recording: Recording, total: float, clock_ghz: float) -> dict[str, Any]:
     entry = {"name": site.name, "function": site.function, "file": site.file, "line": site.line, **cost.fields()}
-    entry |= {"share": cost.seconds / total if total else 0.0, "probed": site.probe >= 0, "limit": None}
+    entry |= {"share": min(cost.seconds / total, 1) if total else 0.0, "probed": site.probe >= 0, "limit": None}
     if site.probe >= 0:
         probed = recording.probed[site.probe]
         facts, paths = probed.facts, dict[int, dict[str, Any]]()

@@ -34,7 +34,7 @@ def read_feedback(path: str) -> tuple[Observation, ...]:
     try:
         profile = json.loads(data)
         version = profile["pace-profile"]
-        if version != VERSION:
+        if int(version) != VERSION:
             raise FeedbackError(f"{path} is a version {version!a:.9} profile, and this PACE reads version {VERSION}")
         return tuple(_observation(nest) for nest in profile["nests"] if nest["probed"])
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
@@ -42,7 +42,7 @@ def read_feedback(path: str) -> tuple[Observation, ...]:
 
 
 def _observation(nest: Any) -> Observation:
-    sizes = tuple((name, int(value)) for name, value in nest["sizes"].items())
-    if any(abs(value) > _MAX_SIZE for _, value in sizes):
+    sizes = tuple(sorted((name, int(value)) for name, value in nest["sizes"].items()))
+    if not 0 <= nest["share"] <= 1 or any(abs(value) > _MAX_SIZE for _, value in sizes):
         raise ValueError
     return Observation(str(nest["source"]), str(nest["name"]), float(nest["share"]), sizes)

@@ -14,7 +14,7 @@ from pace.profile.probes import Probed, Row
 from pace.profile.record import record
 from pace.profile.tables import tables
 from pace.runtime.feedback import FeedbackError, Observation, read_feedback
-from tests.optimizing import PRODUCT, function, job_for, optimize, regions
+from tests.optimizing import PRODUCT, SCALE, function, job_for, optimize, regions
 
 LOOPS = """#define EACH for (;;) \\
     while (1)
@@ -104,6 +104,13 @@ def test_feedback_sets_the_sizes_and_the_budget(monkeypatch, share, effort, coun
     assert seen[0] == ([5, 33, 70], effort, count)
 
 
+@pytest.mark.parametrize("size", [-5, 0, 1, 3, 1 << 31])
+def test_no_size_in_a_profile_breaks_the_compiler(size):
+    observed = Observation("test.c", regions(function(SCALE))[0].name, 0.5, (("m", size), ("n", size)))
+    outcome = optimize(job_for(function(SCALE), feedback=(observed,), profile=True, eager=True))
+    assert [(verdict.status, verdict.failed) for verdict in outcome.verdicts] == [("optimized", False)]
+
+
 NEST = {"probed": True, "source": "a.c", "name": "f.1234", "share": 0.5, "sizes": {"n": 7}}
 
 
@@ -120,8 +127,9 @@ def test_feedback_is_read(tmp_path, encoding):
         ("[" * 100_000, "is not a profile"),
         ('{"pace-profile": 2}', "version 2"),
         (json.dumps({"pace-profile": 1, "nests": [NEST | {"sizes": {"n": 1e99}}]}), "is not a profile"),
+        (json.dumps({"pace-profile": 1, "nests": [NEST | {"share": float("nan")}]}), "is not a profile"),
     ],
-    ids=["empty", "deep", "later", "huge"],
+    ids=["empty", "deep", "later", "huge", "nan"],
 )
 def test_bad_feedback_is_named(tmp_path, text, message):
     (tmp_path / "p").write_text(text)
