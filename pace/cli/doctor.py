@@ -52,7 +52,7 @@ def _show(finding: Finding) -> str:
 
 def _libraries() -> Finding:
     versions = []
-    for name in ("islpy", "lark", "numpy", "pycparser"):
+    for name in ("islpy", "lark", "networkx", "numpy", "pycparser", "tqdm"):
         try:
             import_module(name)
             versions.append(f"{name} {metadata.version(name)}")

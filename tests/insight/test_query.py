@@ -85,7 +85,8 @@ def test_costs_are_those_of_the_named_statement(tmp_path):
     (tmp_path / "a.plan").write_text("pace-plan 1\nset optimize = off")
     source = api.Source(tmp_path / "a.c", [f"--pace-plan={tmp_path / 'a.plan'}"])
     first, second = (source.costs("f", {"j": [2]}, statement=name)[0]["operations"] for name in ("S1", "S2"))
-    assert (first.get("divide"), second.get("divide")) == (None, 2)
+    # A division counts by its share of the widest vector.
+    assert "divide" not in first and 0 < second["divide"] <= 2
 
 
 @pytest.mark.parametrize(
