@@ -88,7 +88,9 @@ static __inline__ long long pace_rt_moved(const struct pace_parameter *parameter
         factor = 2;
     if (state->move == 0) {
         to = (double)from * factor < (double)most ? (long long)((double)from * factor) : most;
-        return from / 2 >= size ? from : pace_rt_fit(parameter, most, to - from > step ? to : from + step);
+        /* A skewed loop is longer than its size, but seldom by much. */
+        to = parameter->size && to > size + size / 4 ? size + size / 4 : to;
+        return from >= size ? from : pace_rt_fit(parameter, most, to - from > step ? to : from + step);
     }
     /* All values beyond the size do about the same, so the way down starts there. */
     to = (long long)((double)(from < size ? from : size) / factor) >> (state->move - 1);
