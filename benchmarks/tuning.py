@@ -163,11 +163,11 @@ def shared(program: Program, options: argparse.Namespace) -> Mapping[str, float]
 
 
 def profile(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
-    """The time of all calls of the kernel."""
+    """The least time of a call. Choose kernels whose calls are longer than the 4 ms between samples."""
     plain, probed = program.build("default", "-g"), program.build("probed", "-g", "--pace-profile")
-    calls, sampler = str(program.calls_for(plain, 0.2)), f"{shlex.quote(pace_command('pace'))} profile -- 2>/dev/null"
+    calls, sampler = str(program.calls_for(plain, 0.1)), f"{shlex.quote(pace_command('pace'))} profile -- 2>/dev/null"
     commands = [f"./{plain} {calls}", f"{sampler} ./{plain} {calls}", f"{sampler} ./{probed} {calls}"]
-    timers = [lambda c=c: sum(map(float, program.output("sh", "-c", c).split())) for c in commands]
+    timers = [lambda c=c: min(map(float, program.output("sh", "-c", c).split())) for c in commands]
     alone, sampled, both = in_turns(timers, ROUNDS)
     return {"sampled / alone": sampled / alone, "with probes / alone": both / alone}
 
