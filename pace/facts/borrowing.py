@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from pace.aap.effects import declared, descend, nodes
 from pace.facts.index import Index
-from pace.ir.expr import AddressOf, Var
+from pace.ir.expr import AddressOf, Call, Var
 from pace.ir.source import Block, Declined, Foreign, Function, If, Invoke, Location, Loop, Span, Statement
 from pace.ir.types import Record, Symbol
 from pace.target import Target
@@ -28,6 +28,10 @@ class Borrowed(NamedTuple):
 
     functions: Mapping[str, Function]
     digest: str
+
+    @property
+    def library_calls(self) -> set[str]:
+        return {node.name for one in self.functions.values() for node in nodes(one.body) if isinstance(node, Call)}
 
 
 def meaning(target: Target) -> str:

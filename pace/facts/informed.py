@@ -165,6 +165,8 @@ class Informed:
         if index.declaring[name][0].tokens.spans[0][0] > flow.function.start:
             raise Declined(f"{name} is not declared before {flow.function.name}")
         borrowed = borrowing.borrow(self._index_of(fact.file), name)
+        if hidden := sorted(borrowed.library_calls & index.statics):
+            raise Declined(f"{name} calls the library's {hidden[0]}, which a static of this file hides")
         known.guests |= borrowing.as_guests(borrowed, fact.file)
         known.tests[name] = test = f"linked_{borrowed.digest}"
         self._tests[index.unit.prefix + test] = borrowing.linkage_test(index.unit.prefix + test, name, borrowed.digest)

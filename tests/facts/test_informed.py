@@ -52,6 +52,12 @@ def test_functions_that_cannot_leave_their_file(other, reason):
     assert reason in dropped(job_with(CALLER, 'inline op from "ops.c"', ops=other))
 
 
+def test_a_borrowed_function_must_not_call_a_static_of_its_host():
+    other = "double log(double); double op(double x) { return log(x); }"
+    assert not dropped(job_with(CALLER, 'inline op from "ops.c"', ops=other))
+    assert "hides" in dropped(job_with("static void log(char *m) {}" + CALLER, 'inline op from "ops.c"', ops=other))
+
+
 def test_a_constant_is_dropped_when_its_file_changes():
     main = "int main(void) { f(512, 0, 0); }"
     source = f'source "main.c" hash "{text_hash(main)}" in "." as "main.c"'

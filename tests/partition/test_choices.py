@@ -1,17 +1,19 @@
 """What goes into the plan."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from pace.driver.options import UsageError
 from pace.facts.layouts import Member
 from pace.machine.model import Machine
+from pace.partition.application import Application, Settings
 from pace.partition.conflicts import padding_for
 from pace.partition.planning import application_plan
 from pace.plan.parse import parse_plan
 from pace.plan.settings import facts_for, orders_for
-from tests.partition.support import analysed, columns
+from tests.partition.support import analysed, columns, write_database
 
 PROTOTYPES = "void f(int, const double *, double *), g(int, const double *, double *);\n"
 
@@ -92,6 +94,18 @@ def test_a_callee_is_inlined_if_it_can_leave_its_file(tmp_path, definition, is_i
     plan = plan_of(tmp_path, {"k.c": caller, "op.c": definition})
     expected = (['inline op from "op.c"'], ["export op"]) if is_inlined else ([], [])
     assert (facts(plan, "k.c"), facts(plan, "op.c")) == expected
+
+
+def test_a_callee_stays_in_its_file_if_the_flags_give_it_other_arithmetic(tmp_path):
+    files = {"k.c": "double op(double);" + columns(value="op(a[i])"), "op.c": "double op(double x) { return x != x; }"}
+    database = Path(write_database(tmp_path, files, "-O2 -ffast-math"))
+
+    def inlined():
+        return facts(application_plan(Application(str(database), str(tmp_path), Settings())), "k.c")
+
+    assert inlined() == ['inline op from "op.c"']
+    database.write_text(database.read_text().replace('"-c", "op.c"', '"-fno-finite-math-only", "-c", "op.c"'))
+    assert inlined() == []
 
 
 @pytest.mark.parametrize(
