@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pace.cfront.declarators import declared
 from pace.cfront.lexicon import NAME
 from pace.cfront.skim import Definition, skim
-from pace.cfront.tokens import KEYWORDS, SPECIFIERS, Tokens, is_name
+from pace.cfront.tokens import KEYWORDS, SPECIFIERS, TAGS, TYPE_OPERATORS, Tokens, is_name
 from pace.cfront.unit import TranslationUnit
 from pace.ir.source import Declined, Function
 from pace.target import Target
@@ -108,7 +108,7 @@ class Index:
         if found.typedef:
             self.typedefs.update(found.names)
         names = () if found.typedef else found.names
-        functions = {name for name in names if name in self._defined or _has_parameters(words, words.index(name))}
+        functions = {name for name in names if name in self._defined or _has_parameters(words, place_of(tokens, name))}
         self.callable |= functions
         item = Item(Kind.DECLARATION, tokens, names, first, tokens.count)
         if functions != set(names) and ("extern" not in item.head or "=" in item.head):
@@ -169,6 +169,17 @@ class Index:
                 texts += (word for word in item.words if word.endswith('"'))
         return {name for text in texts for name in _NAME.findall(text)}
 
+    @cached_property
+    def undeclared(self) -> set[str]:
+        """Names that may be other files' although the file's scope lacks them: a block declares them, or nothing."""
+        found = set(self.quoted)
+        for item in self.functions.values():
+            tokens = item.tokens
+            found.update(self.usage[item].calls)
+            for at in (at for at in range(item.brace, tokens.count) if tokens.words[at] == "extern"):
+                found.update(filter(is_name, tokens.words[at : tokens.find((";",), at, tokens.count)]))
+        return found - self.declaring.keys()
+
     def is_entered(self, name: str) -> bool:
         """Whether something other than C code may use it."""
         return name in self.quoted or not _ENTERED.isdisjoint(self.attributes(name))
@@ -178,6 +189,20 @@ class Index:
         """The functions that may be called other than by name."""
         named = set[str]().union(*(usage.named for usage in self.usage.values()))
         return {name for name in self.callable if name in named or self.is_entered(name)}
+
+
+def place_of(tokens: Tokens, name: str) -> int:
+    """Where a declaration declares the name. A tag, a member or an attribute before it may be spelled alike."""
+    words, at = tokens.words, 0
+    while at < tokens.count and words[at] != name:
+        if words[at] in TAGS:
+            at = tokens.after_annotations(at + 1)
+            at += is_name(words[at])
+        elif words[at] in ("{", "[") or (words[at] == "(" and words[at - 1] in TYPE_OPERATORS):
+            at = tokens.after(at)
+        else:
+            at = max(at + 1, tokens.after_annotation(at))
+    return at if at < tokens.count else words.index(name)
 
 
 def _has_parameters(words: list[str], name: int) -> bool:

@@ -51,7 +51,7 @@ class Layouts(NamedTuple):
     members: tuple[Member, ...]
     #: Each array or parameter that is passed, with the parameter that it is passed to.
     links: tuple[tuple[Key, Key], ...]
-    #: Every name with external linkage that the file uses or defines.
+    #: Every name with external linkage that the file may use or define.
     externals: tuple[str, ...]
 
 
@@ -130,7 +130,8 @@ class _Survey:
                 self._function(item, named)
         for key in [key for key in self.members if key[1] >= 0 and self.calls.sites(key[0]) is None]:
             self._fault(key, f"not every call of {key[0]} is in sight")
-        return Layouts(tuple(self.members.values()), tuple(self.links), tuple(sorted(used - index.statics)))
+        externals = (used - index.statics) | index.undeclared
+        return Layouts(tuple(self.members.values()), tuple(self.links), tuple(sorted(externals)))
 
     def _find(self, name: str) -> None:
         index = self.index

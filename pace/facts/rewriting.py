@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from pace.cfront.lines import LineMap
 from pace.cfront.skim import skim
-from pace.cfront.tokens import Tokens
+from pace.cfront.tokens import TAGS, Tokens
 from pace.target import Target
 
-_OWN_NAME = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
+OWN_NAME = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 #: The attributes whose operands are expressions.
 _EVALUATING = ("cleanup", "aligned", "vector_size", "malloc", "copy")
 
@@ -35,21 +35,25 @@ def replaced(text: str, replacements: Iterable[Replacement], lines: LineMap | No
 
 
 def renamed(text: str, names: Mapping[str, str], target: Target) -> str:
-    """Members and locals of these names change too, which keeps every meaning. `__func__` stays what it was."""
+    """Members and locals of these names change too, which keeps every meaning. `__func__` stays what it was.
+
+    So do tags: across files, structs are one type only if their tags agree.
+    """
     if not names:
         return text
     tokens, functions = Tokens(text, 0, len(text), target), skim(text).functions
     words, starts = tokens.words, [function.body for function in functions]
     replacements = []
+    tags = {tokens.after_annotations(index + 1) for index, word in enumerate(words) if word in TAGS}
     attribute_end = operand_end = 0
     for index, word in enumerate(words[: tokens.count]):
         if index >= attribute_end and word in ("__attribute", "["):
             attribute_end = tokens.after_annotation(index)
         elif index < attribute_end and index >= operand_end:
             operand_end = tokens.after(index + 1) if word.strip("_") in _EVALUATING and words[index + 1] == "(" else 0
-        elif word in names:
+        elif word in names and index not in tags:
             replacements.append(Replacement(*tokens.spans[index], names[word]))
-        elif word in _OWN_NAME:
+        elif word in OWN_NAME:
             number = bisect_right(starts, tokens.spans[index][0])
             if number and (name := functions[number - 1].name) in names:
                 replacements.append(Replacement(*tokens.spans[index], f'"{name}"'))

@@ -18,8 +18,8 @@ from networkx.utils import UnionFind
 from pace.cfront.lines import LineMap
 from pace.cfront.scope import Variable
 from pace.cfront.tokens import TAGS
-from pace.facts.index import Index, Item, Kind
-from pace.facts.rewriting import Replacement, renamed, replaced
+from pace.facts.index import Index, Item, Kind, place_of
+from pace.facts.rewriting import OWN_NAME, Replacement, renamed, replaced
 from pace.ir.types import ArrayOf
 
 _SMALL_TOKENS = 200
@@ -28,6 +28,11 @@ _NAMING_ATTRIBUTES = frozenset({"alias", "ifunc", "weakref", "symver", "target_c
 #: What has these attributes is run or laid out in the order of the file.
 _ORDERED = frozenset({"constructor", "destructor", "section"})
 _NAMING_PRAGMA = re.compile(r"weak\b|redefine_extname\b|omp\s+(threadprivate|declare|begin)\b|clang\s+section\b")
+#: These outlast a function's body, and would be lost with it.
+_LASTING_PRAGMA = re.compile(
+    r"(pack|scalar_storage_order|ms_struct|options|align|GCC\s+(visibility|optimize|target|\w+_options)"
+    r"|clang\s+(attribute|optimize))\b"
+)
 _MEASURES = frozenset({"sizeof", "__typeof", "_Alignof"})
 _NESTING_FLAG = re.compile(r'^(# \d+ "(?:[^"\\\n]|\\.)*") [12]\b', re.MULTILINE)
 #: The text has been expanded once, and these are the compilers' only macros with unreserved names.
@@ -49,7 +54,7 @@ class Division:
         """Why the file must stay whole, or ""."""
         index = self.index
         for offset, text in index.outline.pragmas:
-            is_inside = text.startswith("pack") and any(one.body < offset < one.end for one in index.outline.functions)
+            is_inside = _LASTING_PRAGMA.match(text) and any(f.start < offset < f.end for f in index.outline.functions)
             if is_inside or _NAMING_PRAGMA.match(text):
                 return f"it has a #pragma {text.split()[0]}"
         for item in index.items:
@@ -93,7 +98,7 @@ class Division:
                     item.tokens.count <= _SMALL_TOKENS and not item.definition.promising
                 )
                 has_state = not {"static", "__asm"}.isdisjoint(item.tokens.words[item.brace :])
-                is_copied = is_small and not has_state and name not in index.addressed
+                is_copied = is_small and not (has_state or _has_strings(item) or name in index.addressed)
             else:
                 entity = index.unit.entity(name) if "const" in item.head and name not in under_ampersand else None
                 is_copied = isinstance(entity, Variable) and entity.value is not None
@@ -116,6 +121,8 @@ class Division:
         for item in index.items:
             if item.kind is Kind.VARIABLE or "static" in item.head:
                 groups.union(*(name for name in item.names if name in self._definitions))
+        # Shared, a static that nothing needs would be kept, and what it calls need not exist.
+        groups.union(*self._unreachable() - self._copied)
         unsized = {name for name, items in self._definitions.items() if any(self._extent(i, name) == 0 for i in items)}
         inlined = {name for name in index.functions.keys() - self._copied if "always_inline" in index.attributes(name)}
         for name in self._definitions.keys() - self._copied if unsized or inlined else ():
@@ -125,10 +132,20 @@ class Division:
                 groups.union(name, *mentions & inlined, *(mentions & unsized if measures else ()))
         return sorted((set(group) for group in groups.to_sets() if len(group) > 1), key=min)
 
+    def _unreachable(self) -> set[str]:
+        index = self.index
+        pending = [name for name in self._definitions if name not in index.statics or index.is_entered(name)]
+        left = self._definitions.keys() - pending
+        while pending:
+            reached = self._mentions(pending.pop()) & left
+            left -= reached
+            pending += reached
+        return left
+
     def _extent(self, item: Item, name: str) -> int | None:
         """The extent that an initializer gives to `name[]`: 0 if it is not known, and None if there is none to give."""
         words = item.tokens.words
-        at = words.index(name)
+        at = place_of(item.tokens, name)
         if item.kind is not Kind.VARIABLE or words[at + 1 : at + 3] != ["[", "]"] or "=" not in item.head:
             return None
         entity = self.index.unit.entity(name)
@@ -206,7 +223,7 @@ class Division:
         tokens = item.tokens
         for name in item.names:
             if extent := self._extent(item, name):
-                inside = tokens.spans[tokens.words.index(name) + 1][1]
+                inside = tokens.spans[place_of(tokens, name) + 1][1]
                 yield Replacement(inside, inside, str(extent))
         for at in tokens.level(item.first, item.brace):
             if tokens.words[at] == "=":
@@ -224,8 +241,18 @@ def _without_body(item: Item, end: int) -> Iterator[Replacement]:
     if ";" not in item.head:
         yield Replacement(tokens.spans[item.brace][0], end, ";")
         return
-    opening = tokens.words.index("(", tokens.words.index(item.names[0]))
+    opening = tokens.words.index("(", place_of(tokens, item.names[0]))
     yield Replacement(tokens.spans[opening][0], end, "();")
+
+
+def _has_strings(function: Item) -> bool:
+    """Each copy would have them at an address of its own. Nothing can compare those of a failed assertion."""
+    tokens, at = function.tokens, function.brace
+    while at < tokens.count:
+        if tokens.words[at].endswith('"') or tokens.words[at] in OWN_NAME:
+            return True
+        at = tokens.after(at + 1) if tokens.words[at] == "__assert_fail" else at + 1
+    return False
 
 
 def _operand(item: Item, ampersand: int) -> str:

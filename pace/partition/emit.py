@@ -20,7 +20,7 @@ from pace.driver.command import Command
 from pace.driver.neighbours import descriptive_flags, preprocess_in
 from pace.driver.options import UsageError
 from pace.facts.calls import Calls
-from pace.facts.index import Index
+from pace.facts.index import Index, Kind
 from pace.facts.intervals import Intervals
 from pace.facts.layouts import layouts_of
 from pace.facts.padding import padded
@@ -85,6 +85,12 @@ def _stems(files: list[str]) -> dict[str, str]:
     return {file: stem if counts[stem.lower()] == 1 else f"{stem}-{number}" for number, (file, stem) in numbered}
 
 
+def _suffix(stem: str, index: Index) -> str:
+    """Units of another run may have the same stem, but cannot be linked with these if they define the same names."""
+    defined = {name for item in index.items if item.kind is not Kind.DECLARATION for name in item.names}
+    return f"__{crc32(' '.join([stem, *sorted(defined - index.statics)]).encode()):08x}"
+
+
 class _Emitter:
     def __init__(self, application: Application, folder: str) -> None:
         self.application, self.folder = application, folder
@@ -103,10 +109,12 @@ class _Emitter:
     def file(self, file: str, stem: str, units: list[Unit]) -> None:
         entry = self.application.entries[file]
         settings = [word for one in entry.flags if one.role != flags.PREPROCESSOR for word in one.words]
+        # The preprocessor has converted the text already.
+        settings = [word for word in settings if not word.startswith("-finput-charset=")]
         index = self._index(file, is_needed=len(units) > 1)
         if isinstance(index, Index) and len(units) > 1:
             wanted = {name: number for number, unit in enumerate(units) for name in unit.functions}
-            texts, names = Division(index).parts(wanted, len(units), f"__{crc32(stem.encode()):08x}")
+            texts, names = Division(index).parts(wanted, len(units), _suffix(stem, index))
             if not (problem := next(filter(None, (_complaint(entry.native, settings, text) for text in texts)), "")):
                 self.written[file] = [_Written(unit, f"{stem}.{unit.name}", settings, names) for unit in units]
                 for written, text in zip(self.written[file], texts, strict=True):

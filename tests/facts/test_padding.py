@@ -1,6 +1,8 @@
 import pytest
 
 from pace.compiler.reading import Reading
+from pace.facts.rewriting import renamed
+from pace.target import Target
 from tests.facts.support import dropped, job_with
 
 ARRAY = "static double a[64][64];\n"
@@ -72,5 +74,17 @@ def test_a_global_array_needs_every_file_that_uses_it():
     reading = Reading(padding(own, fact, user=user))
     assert "double a__pace_padded_72[64][(64) + 8];" in reading.informed.finished(reading.text)
     assert "in another way" in dropped(padding(own, fact, user="extern double a[]; double g(void) { return a[70]; }"))
+    assert "in another way" in dropped(padding(own, fact, user="double g(void) { extern double a[]; return a[70]; }"))
+    assert "in another way" in dropped(padding(own, fact, user='extern double b[] __asm__("a");'))
     assert "do not agree" in dropped(padding(own, fact, user=user.replace("[64][64]", "[64][128]")))
     assert "no source user.c" in dropped(padding(own, fact))
+
+
+def test_a_global_function_that_is_called_without_a_declaration_keeps_its_rows():
+    own = "double a[64][64]; void g(double p[][64]) { p[1][0] = 1; } void f(void) { g(a); }"
+    user = "void h(void) { void g(double p[][64]); double b[2][64]; g(b); }"
+    assert "in another way" in dropped(padding(own, 'pad a: 8 across "test.c" "user.c"', user=user))
+
+
+def test_a_tag_keeps_its_name():
+    assert renamed("static struct a { int x; } a;", {"a": "b"}, Target()) == "static struct a { int x; } b;"

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -29,12 +30,36 @@ def test_units_share_the_state_that_the_file_had(tmp_path, family, flags):
     execute(["make", "-q", "-C", tmp_path / "out"])
 
 
+def test_units_keep_addresses_and_encodings_and_leave_out_what_nothing_needs(tmp_path):
+    source = """int printf(const char *, ...); void missing(void);
+        static void helper(void) { static int calls; calls++; missing(); }
+        static void unused(void) { static int calls; calls++; helper(); }
+        static const char *none(void) { return "none"; }
+        static struct hook { int x; } *list; static struct hook (*hook)(void);
+        const char *set(void) { hook = (void *)&list; return none(); }
+        int main(void) { int same = set() == none(); printf("%d %d %d", same, hook != 0, (int)sizeof "\u00e9"); }"""
+    application = analysed(tmp_path, {"k.c": source}, "-O1 -fno-merge-constants -finput-charset=latin1", unit_size=1)
+    assert emit(application, str(tmp_path / "out")) == [] and len(application.units) == 4
+    execute(["make", "-C", tmp_path / "out", f"CC={compiler('gcc')}"])
+    assert execute([tmp_path / "out/k.out"]).stdout == "1 1 5"
+
+
+def test_the_statics_of_two_runs_stay_apart(tmp_path):
+    names = []
+    for run in "ab":
+        source = f"static int n; int {run}_up(void) {{ return ++n; }} int {run}_down(void) {{ return --n; }}"
+        emit(analysed(tmp_path / run, {"util.c": source}, unit_size=1), str(tmp_path / run / "out"))
+        names += re.findall(r"int (n__\w+);", (tmp_path / run / "out/util.plain1.c").read_text())
+    assert len(set(names)) == 2
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
         ('__asm__(".globl x");', "assembly at file scope"),
         ('int h(void) __attribute__((alias("f")));', "the attribute alias"),
         ("#pragma weak f", "#pragma weak"),
+        ("void h(void) {\n#pragma scalar_storage_order big-endian\n}", "#pragma scalar_storage_order"),
         ('static char s[] = "x"; enum { N = sizeof s }; int h(void) { return N + *s; }', "would not compile"),
     ],
 )
