@@ -46,14 +46,14 @@ def record(command: Sequence[str], rate: int) -> Recording:
 
 def sampler(scratch: str) -> str:
     """The library, built by the native compiler on first use."""
-    native, source = find_native(os.environ), files("pace.runtime").joinpath("sampler.c").read_bytes()
-    key = zlib.crc32(source + os.fsencode(compiler_identity(native)))
+    native, source = find_native(os.environ), files("pace.runtime").joinpath("sampler.c")
+    key = zlib.crc32(source.read_bytes() + os.fsencode(compiler_identity(native)))
     cached = os.path.join(cache_dir(), "samplers", f"{os.uname().machine}-{key:08x}.so")
     if os.path.isfile(cached):
         return cached
     built = os.path.join(scratch, "sampler.so")
-    flags = ["-O2", "-std=gnu11", "-w", "-fPIC", "-shared", "-pthread", "-x", "c", "-", "-o", built, "-ldl"]
-    done = subprocess.run([*native, *flags], input=source, capture_output=True, check=False)
+    flags = ["-O2", "-std=gnu11", "-w", "-fPIC", "-shared", "-pthread", str(source), "-o", built, "-ldl"]
+    done = subprocess.run([*native, *flags], capture_output=True, check=False)
     if done.returncode:
         raise UsageError(f"{native[0]} cannot build the sampler:\n{os.fsdecode(done.stderr).rstrip()}")
     try:

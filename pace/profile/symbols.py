@@ -7,6 +7,7 @@ import re
 import shutil
 import struct
 import subprocess
+import tempfile
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -103,5 +104,9 @@ def _output(tool: str, arguments: list[str], given: str = "") -> str:
         return ""
     # Debuggers' libraries would otherwise ask a server for what is missing.
     settings = os.environ | {"DEBUGINFOD_URLS": "", "LC_ALL": "C"}
-    done = subprocess.run([program, *arguments], input=given.encode(), capture_output=True, env=settings, check=False)
+    # Not through a pipe: a tool that cannot read the module ends at once, and SIGPIPE would end us too.
+    with tempfile.TemporaryFile() as file:
+        file.write(given.encode())
+        file.seek(0)
+        done = subprocess.run([program, *arguments], stdin=file, capture_output=True, env=settings, check=False)
     return os.fsdecode(done.stdout)

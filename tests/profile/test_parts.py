@@ -1,6 +1,7 @@
 """The profiler's pieces, on data made for them."""
 
 import json
+import sys
 
 import pytest
 
@@ -14,6 +15,7 @@ from pace.profile.probes import Probed, Row
 from pace.profile.record import record
 from pace.profile.tables import tables
 from pace.runtime.feedback import FeedbackError, Observation, read_feedback
+from tests import harness
 from tests.optimizing import PRODUCT, SCALE, function, job_for, optimize, regions
 
 LOOPS = """#define EACH for (;;) \\
@@ -42,6 +44,13 @@ def test_loops_are_found_in_source_text(tmp_path, start, newline):
     (tmp_path / "a.c").write_bytes((start + LOOPS.replace("\n", newline)).encode())
     assert outermost_loops(str(tmp_path / "a.c")) == [(5, 8), (10, 12), (13, 14), (15, 16), (18, 18)]
     assert outermost_loops(str(tmp_path)) == []
+
+
+def test_a_module_that_cannot_be_read_keeps_its_name_and_breaks_no_pipe():
+    script = """import signal, pace.profile.symbols as s
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+print({frames[0].function for frames in s.resolve(("[vdso]", offset) for offset in range(50_000)).values()})"""
+    assert harness.execute([sys.executable, "-c", script]).stdout == "{'[vdso]'}\n"
 
 
 def test_idle_time_is_shared_among_those_who_work():
