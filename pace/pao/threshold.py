@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from math import ceil, prod
 
 from pace.ir.expr import Binary, Cast, Const, Expr, Index, reads, symbols, writes
@@ -26,7 +26,7 @@ _LEAST_REUSE = 8
 #: What an operand costs that serves a single row, or a vector that is nearly empty.
 _SHARED_CYCLES = (3, 10)
 #: Below this gain on data in the first cache, a schedule is taken to gain only on memory.
-_LEAST_COMPUTE_GAIN = 1.4
+_LEAST_COMPUTE_GAIN = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +52,10 @@ def threshold(model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving:
         _some_side(sizes.extents, overhead / gain),
         *sizes.fill_register_tiles(),
         _some_side(sizes.extents[1:], tables * _ROW_CYCLES / gain) if tables else TRUE,
-        sizes.exceed_the_cache(),
+        _some_side(*sizes.beyond_the_cache),
     )
-    several = sum(not extent.is_constant for extent in sizes.extents) > 1
-    work = _at_least(sizes.extents, overhead / gain) if several else None
+    sides, least = sizes.beyond_the_cache if sizes.beyond_the_cache[0] else (sizes.extents, overhead / gain)
+    work = _at_least(sides, least) if sum(not side.is_constant for side in sides) > 1 else None
     return Threshold(all_of(*conditions), work, sizes.pay_for_threads(cycles))
 
 
@@ -85,17 +85,18 @@ class _Sizes:
                 if value.symbols() == {loop.counter} and least > 1:
                     yield at_most(min(least, self.at_sample([extent])), extent)
 
-    def exceed_the_cache(self) -> Cond:
-        """Where a schedule only saves waiting for memory, the data must be large enough for there to be any."""
+    @cached_property
+    def beyond_the_cache(self) -> tuple[list[Poly], float]:
+        """Where a schedule only saves waiting for memory: the sides of its data, and the volume that makes it wait."""
         compute = Estimator(self.model, self.unit).estimate(self.tree).compute
         if self.native_compute > _LEAST_COMPUTE_GAIN * compute or any(loop.parallel for loop, _ in loops(self.tree)):
-            return TRUE
+            return [], 0
         statement = self.hot.statement
         elements = [element for element in reads(statement.body) + writes(statement.body) if element.array.base]
         moving = frozenset().union(*map(symbols, elements))
         sides = [extent for extent, counter in zip(self.extents, statement.counters, strict=True) if counter in moving]
         point_bytes = sum(array.element.bits // 8 for array in {element.array for element in elements})
-        return _some_side(sides, self.unit.machine.caches[1].capacity_bytes / max(1, point_bytes))
+        return sides, self.unit.machine.caches[1].capacity_bytes / max(1, point_bytes)
 
     def pay_for_threads(self, cycles: float) -> Expr | None:
         forks = sum(

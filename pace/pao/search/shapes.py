@@ -16,6 +16,7 @@ from math import ceil, inf
 
 from pace.ir.expr import Element, reads, symbols, writes
 from pace.ir.types import Symbol
+from pace.pao.check import coupled
 from pace.pao.cost import Estimate
 from pace.pao.model import Model
 from pace.pao.search import tiles
@@ -121,7 +122,7 @@ class _Tiler(Stretch):
             filling = [
                 (min(12, (room - vectors) // vectors), vectors) for vectors in ((4, 3, 2) if room > 16 else (2, 3))
             ]
-            series = [filling, [(4, 1), (8, 1)], [(2, 2), (2, 1)]]
+            series = [filling, *[[(8, 2)]] * (room > 16), [(4, 1), (8, 1)], [(2, 2), (2, 1)]]
         elif shape.jam:
             series = [[(copies, shape.vectors) for copies in (2, 4, 8) if copies > shape.copies], [(2, 1)]]
         else:
@@ -130,7 +131,11 @@ class _Tiler(Stretch):
             series.append([(known, 1), (known, 2)][: 1 + bool(shape.vector)])
 
         def cost(option: Shape) -> float:
-            return self.cycles(option) * (1 + _ROW_DOUBT * (option.copies + option.vectors / 2))
+            doubt = _ROW_DOUBT * (option.copies + option.vectors / 2)
+            if option.jam and option.vector and coupled(self.hot, option.jam, [option.vector]):
+                # Along a diagonal, each row of tiles ends in one that is not full.
+                doubt += self.widths(option)[option.vector] / self.hot.extent(option.vector)
+            return self.cycles(option) * (1 + doubt)
 
         best = shape
         for pairs in series:
@@ -141,7 +146,7 @@ class _Tiler(Stretch):
                 if inf > cost(option) > cost(previous) and (copies, vectors) != (4, 1):
                     break
                 previous = option
-            if best.copies * best.vectors > room / 2:
+            if best.copies * best.vectors > 2 * room / 3:
                 break
         return list(dict.fromkeys(self.blockings(best, roughly=False)))
 
