@@ -136,6 +136,12 @@ def test_threads_and_forks_share_a_tuner(tmp_path):
     assert list((tmp_path / "online").glob("*.v1"))
 
 
+def test_tuning_neither_cancels_a_thread_nor_changes_errno_nor_raises_a_trap(tmp_path):
+    program = build("bystander.c", tmp_path / "bystander", "-pthread")
+    assert harness.execute([program], PACE_HOME=str(tmp_path)).stdout == "400\n"
+    assert list(tmp_path.glob("online/*.v1"))
+
+
 def test_no_data_race(tmp_path):
     harness.require(harness.compiler("gcc"), ("-fsanitize=thread",), tmp_path)
     program = build("crowd.c", tmp_path / "crowd", "-pthread", "-fsanitize=thread")

@@ -30,7 +30,7 @@ static __inline__ unsigned long long pace_rt_cpu(void)
     char text[1024];
     const char *line;
     unsigned at;
-    void *file = pace_rt_open("/proc/cpuinfo", "re");
+    void *file = pace_rt_open("/proc/cpuinfo", "rec");
     if (!file)
         return hash;
     text[pace_rt_read(text, 1, sizeof text - 1, file)] = 0;
@@ -79,7 +79,7 @@ static __inline__ int pace_rt_is_sound(const struct pace_rt_space *space, const 
 
 static __inline__ int pace_rt_load(const char *path, unsigned long long identity, struct pace_rt_store *store)
 {
-    void *file = pace_rt_open(path, "re");
+    void *file = pace_rt_open(path, "rec");
     int is_whole = file && pace_rt_read(store, sizeof *store, 1, file) == 1;
     if (file)
         pace_rt_close(file);

@@ -20,6 +20,7 @@ extern int pace_rt_get_limit(int, unsigned long *) __asm__("getrlimit");
 extern int pace_rt_process(void) __asm__("getpid");
 extern int pace_rt_at_fork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pthread_atfork");
 extern char *pace_rt_variable(const char *) __asm__("secure_getenv");
+/* Modes have glibc's `c`: a thread must not be cancelled in a nest, where its source has no point for that. */
 extern void *pace_rt_open(const char *, const char *) __asm__("fopen");
 extern unsigned long pace_rt_read(void *, unsigned long, unsigned long, void *) __asm__("fread");
 extern unsigned long pace_rt_write(const void *, unsigned long, unsigned long, void *) __asm__("fwrite");
@@ -57,7 +58,7 @@ static __inline__ void *pace_rt_draft(const char *path, char *draft)
         __builtin_snprintf(draft, pace_rt_path_bytes, form, path, pace_rt_process(), pace_rt_now(pace_rt_wall_clock)) >=
             pace_rt_path_bytes)
         return 0;
-    return pace_rt_open(draft, "wxe");
+    return pace_rt_open(draft, "wxec");
 }
 
 /* Readers see the old file or the new one, never a part. */
