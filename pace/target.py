@@ -33,6 +33,8 @@ class Target(NamedTuple):
     contracts: bool = False
     #: The flags allow sums to be reordered.
     reassociates: bool = False
+    #: The flags that let the native compiler take other liberties with arithmetic, or take them back, as given.
+    liberties: tuple[str, ...] = ()
     math_errno: bool = True
     #: A call of `sqrt` means the library's (no `-fno-builtin`).
     builtins: bool = True

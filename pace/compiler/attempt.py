@@ -14,6 +14,7 @@ from pace.pao.follow import Refusal
 from pace.pao.optimize import Request, optimize_nest, probe_original
 from pace.plan.model import Section
 from pace.plan.settings import Orders, names_file
+from pace.runtime.embed import hidden_among, hidden_function
 from pace.tao.unit import available, default_name, vector_unit
 
 #: gcc's options for each of the plan's `native` values. They act after the choice of floating-point operations.
@@ -46,7 +47,7 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str) -> Attempt:
         warnings.append(f"{job.plan_name}: warning: nest {nest.name}: this build cannot use {isa}; it uses {fallback}")
         isa = fallback
     nest, share = _observed(nest, job)
-    if (job.profile or job.online) and (hidden := _hidden_function(job.text)):
+    if (job.profile or job.online) and (hidden := hidden_function(job.text)):
         place = f"{nest.location.file}:{nest.location.line}:{nest.location.column}"
         warnings.append(f"{place}: warning: the file's static '{hidden}' hides the C library's from PACE's runtime")
         job = job._replace(profile=False, online=False)
@@ -68,6 +69,8 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str) -> Attempt:
         if not orders.optimize:
             raise Declined("the plan says so")
         optimized = optimize_nest(nest, request, refusals)
+        if f"{prefix}allocate(" in optimized.fast_path.routines and (own := hidden_among(job.text, ("malloc", "free"))):
+            raise Declined(f"it needs scratch memory, and the file's static '{own}' hides the C library's")
     except Declined as declined:
         kept = Attempt(declined.reason, warnings + _warnings(job, refusals))
         with suppress(Declined):
@@ -105,12 +108,6 @@ def _observed(nest: Nest, job: Job) -> tuple[Nest, float | None]:
     usual, symbols = max(seen, key=lambda one: one.share), parameters_of(nest)
     sizes = {symbols[name]: value for name, value in usual.sizes if name in symbols}
     return replace(nest, sample={**nest.sample, **sizes}), usual.share
-
-
-def _hidden_function(text: str) -> str:
-    from pace.runtime.embed import hidden_function
-
-    return hidden_function(text)
 
 
 def _about(job: Job, isa: str) -> dict[str, Any]:

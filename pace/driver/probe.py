@@ -21,6 +21,9 @@ _CAREFUL_MATH = ("-fno-fast-math", "-fno-unsafe-math-optimizations", "-ffp-model
 _OLDEST = {"gcc": 9, "clang": 10}
 
 
+_LIBERTIES = ("-math", "signed-zeros", "-fcx-", "complex-arith", "honor-", "approx-func", "denormal", "fp-model")
+
+
 def parse_macros(listing: str) -> dict[str, str]:
     definitions = (line.removeprefix("#define ").partition(" ") for line in listing.splitlines())
     return {name: value for name, _, value in definitions}
@@ -53,6 +56,7 @@ def derive_target(macros: Mapping[str, str], switches: Sequence[str], level: str
         or _is_on(switches, ["-fno-strict-overflow"], ["-fstrict-overflow"]),
         contracts="fma" in features and _may_contract(compiler, major, macros, switches),
         reassociates=_reassociates(compiler, major, macros, switches, level),
+        liberties=(*["-Ofast"] * level.endswith("fast"), *(s for s in switches if any(w in s for w in _LIBERTIES))),
         math_errno="__NO_MATH_ERRNO__" not in macros,
         builtins=not any(flag.startswith("-fno-builtin") for flag in switches),
         interposes=_interposes(macros, switches),

@@ -36,7 +36,9 @@ class Borrowed(NamedTuple):
 
 def meaning(target: Target) -> str:
     """The flags that give the same IR another meaning."""
-    return repr((target.wraps, target.contracts, target.reassociates, target.math_errno, target.refusal))
+    return repr(
+        (target.wraps, target.contracts, target.reassociates, target.liberties, target.math_errno, target.refusal)
+    )
 
 
 def borrow(index: Index, name: str) -> Borrowed:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 INCLUDE_FOLDER = os.path.join(os.path.dirname(__file__), "include")
 #: Each part's headers, in order. A file that has both parts needs what they share only once.
@@ -15,8 +16,14 @@ def embedded(headers: tuple[str, ...], prefix: str) -> tuple[str, ...]:
 
 def hidden_function(text: str) -> str:
     """A library function that the runtime calls, and for which this C file has a static one of its own; or ""."""
-    names = {name for header in {*PROBES, *ONLINE} for name in re.findall(r'__asm__\("(\w+)"\)', _read(header))}
-    found = re.search(rf"\bstatic\b[\w\s*]*?\b({'|'.join(sorted(names))})\s*[(\[=;,]", text)
+    code = "".join(map(_read, {*PROBES, *ONLINE}))
+    return hidden_among(text, re.findall(r'(?:__asm__\("|__builtin_)(\w+)', code))
+
+
+def hidden_among(text: str, names: Iterable[str]) -> str:
+    """One of these names that the C file may declare static, or "". Even a built-in's call of it would go there."""
+    before = r"(?:[\w\s*,\[\]]|\(\s*\*|=[^,;(){}]*,|\{[^{}]*\})*?"
+    found = re.search(rf"\bstatic\b{before}\b({'|'.join(sorted(set(names)))})\s*(?:[()\[=;,]|__attr)", text)
     return found[1] if found else ""
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from pace.runtime.embed import hidden_function
 from tests import harness
 from tests.optimizing import (
     PARAMETERS,
@@ -130,6 +131,19 @@ def test_a_static_function_that_hides_the_library_keeps_the_runtime_out():
     outcome = optimize(job_for(f"static int remove(int x) {{ return x; }}\n{function(SCALE)}", online=True, eager=True))
     assert "static 'remove' hides" in outcome.warnings[0]
     assert "pace_rt_" not in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("static double *first = 0, *free;", "free"),
+        ("static struct { int n; } calloc;", "calloc"),
+        ("static char *(*strstr)(void);", "strstr"),
+        ("static void f(int abs) { free(0); } void free(void *);", ""),
+    ],
+)
+def test_a_static_also_hides_what_a_built_in_calls(text, name):
+    assert hidden_function(text) == name
 
 
 def test_a_library_with_both_runtimes_links_plainly_exports_nothing_new_and_can_be_closed(project):
