@@ -16,7 +16,7 @@ from pace.pao.generate import generate
 from pace.pao.layout import Proofs, lay_out
 from pace.pao.model import Model
 from pace.pao.rows import require_certain_rows
-from pace.pao.search.native import native_cycles
+from pace.pao.search.native import native_estimate
 from pace.pao.solver import quota
 from pace.pao.styles import other_styles, searched
 from pace.pao.threshold import Threshold, threshold
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 #: The least estimated speed-up for which a nest is touched.
 _LEAST_GAIN = 1.25
+#: Memory may hide this gain in the estimate, but the data is often nearer than the model fears.
+_CLEAR_COMPUTE_GAIN = 2.5
 #: isl's operations for each phase.
 MODEL_QUOTA, _SEARCH_QUOTA, _CODE_QUOTA = 3_000_000, 30_000_000, 20_000_000
 
@@ -67,14 +69,16 @@ def optimize_nest(nest: Nest, request: Request, refusals: list[Refusal]) -> Opti
     with quota("the search for a schedule", _SEARCH_QUOTA):
         planned = follow(model, request.directives, unit, request.threads, refusals)
         directives = planned or searched(model, estimator, request.style, request.threads, request.share)
-        original = native_cycles(model, unit)
+        native = native_estimate(model, unit)
     # The schedule is always built anew from its directives, so that a plan gives the same code as the search.
     tree = apply(model.source, directives)
-    cycles, has_threads = estimator.estimate(tree).cycles, _has_threads(tree)
+    estimate, has_threads = estimator.estimate(tree), _has_threads(tree)
+    original, cycles = native.cycles, estimate.cycles
     if nest.team and not has_threads:
         raise Declined("PACE cannot prove that its OpenMP loop is parallel, or worth threads")
     gain, is_wanted = original / cycles, planned or request.eager or request.style != "auto"
-    if not is_wanted and gain < _LEAST_GAIN and not (has_threads and not nest.team):
+    pays = gain >= _LEAST_GAIN or (gain > 1.05 and native.compute > _CLEAR_COMPUTE_GAIN * estimate.compute)
+    if not is_wanted and not pays and not (has_threads and not nest.team):
         raise Declined("no schedule is expected to beat the native compiler's code for it")
     with quota("code generation", _CODE_QUOTA):
         if (fault := objection(model, tree)) or not is_complete(model, tree):

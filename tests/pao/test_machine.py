@@ -45,7 +45,7 @@ def usual():
     [
         (with_cache(0, 8 << 10), "k"),
         (with_cache(1, 256 << 10), "j"),
-        (with_cache(2, 2 << 20), "i"),
+        (with_cache(2, 1 << 20), "i"),
         (BASE._replace(tlb_pages=48), "j"),
     ],
     ids=["L1", "L2", "L3", "TLB"],

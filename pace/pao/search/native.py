@@ -16,10 +16,6 @@ from pace.tao.memory import stride_along
 from pace.tao.unit import VectorUnit, native_name, vector_unit
 
 
-def native_cycles(model: Model, unit: VectorUnit) -> float:
-    return native_estimate(model, unit).cycles
-
-
 @lru_cache(maxsize=1)
 def native_estimate(model: Model, unit: VectorUnit) -> Estimate:
     """At `-O3`, and in clang, innermost loops are vectorized where their strides are short."""

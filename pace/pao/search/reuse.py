@@ -9,6 +9,7 @@ from pace.ir.expr import Array, Element, reads, writes
 from pace.ir.poly import Poly, poly
 from pace.pao.distances import carries
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
+from pace.pao.search.tiles import last_cache_share
 from pace.pao.transforms.select import amount_of, directive
 from pace.pao.tree import Leaf, Loop, chain, counters, leaves, paths
 from pace.plan.model import Directive, Subject
@@ -58,7 +59,7 @@ def strips(
             )
             break
     if shares_privates(groups):
-        side = isqrt(machine.caches[-1].capacity_bytes // 8) // 96 * 96
+        side = max(1, isqrt(last_cache_share(machine) // 8) // 96) * 96
         sides = [_PRIVATE_STRIP] if len(stretch) == 1 else [*[4] * (len(stretch) - 2), side, side]
         options.append(({counter: max(2, size) for counter, size in zip(stretch, sides, strict=True)}, groups))
     for sizes, parts in options:

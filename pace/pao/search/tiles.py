@@ -35,6 +35,12 @@ def greatest_square(machine: Machine, leaf: Leaf) -> int:
     return isqrt(int(reach * USABLE) // _element_bytes(leaf))
 
 
+def last_cache_share(machine: Machine) -> int:
+    """What scratch memory may fill of the last cache. The system reports all of one that many cores share."""
+    second = machine.caches[1].capacity_bytes
+    return max(second, min(machine.caches[-1].capacity_bytes, 4 * second))
+
+
 def bounds_note(machine: Machine, leaf: Leaf) -> str:
     return f"sides from {least_size(machine, leaf)}; square blocks up to {greatest_square(machine, leaf)}"
 
@@ -63,7 +69,7 @@ def panels(
     ]
     across = sum(size for mentioned, size in operands if vector in mentioned) or 1
     down = sum(size for mentioned, size in operands if jam in mentioned and vector not in mentioned) or 1
-    first, second, last = (machine.caches[level].capacity_bytes for level in (0, 1, -1))
+    first, second = (machine.caches[level].capacity_bytes for level in (0, 1))
     line, deeper = least_size(machine, leaf), prod(leaf.trips[counter] for counter in inner[1:])
     depth = min(first / 3 / (rows * down), isqrt(int(second / across)))
     if not packed:
@@ -74,7 +80,7 @@ def panels(
     reach = min(second * _RESIDENT, machine.tlb_pages * machine.page_bytes * USABLE)
     sizes = {inner[0]: depth, vector: _multiple(reach / (length * across), lcm(columns, line))}
     if jam and packed:
-        sizes = {jam: _multiple(max(last, second) * _RESIDENT / (length * down), rows), **sizes}
+        sizes = {jam: _multiple(last_cache_share(machine) * _RESIDENT / (length * down), rows), **sizes}
     needed = {c for c, size in sizes.items() if not _is_within(leaf, c, size)}
     if packed and inner[0] not in needed:
         needed.add(next(iter(sizes)))  # Operands are packed in a loop of their own nest.
