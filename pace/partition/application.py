@@ -126,8 +126,7 @@ class Application:
         below = self._reach_of_calls(home, [name for name, _ in callee.calls], depth + 1)
         if below is None or home == file:
             return below and below._replace(has_loops=below.has_loops or callee.has_loops)
-        theirs, ours = ((self.files[one].meaning, self.entries[one].arithmetic) for one in (home, file))
-        fits = callee.is_portable and theirs == ours and name not in self._renamed
+        fits = callee.is_portable and self.files[home].meaning == self.files[file].meaning and name not in self._renamed
         return _Reach(below.has_loops or callee.has_loops, (callees[0],)) if fits else None
 
     def _paddings(self) -> Iterator[Padding]:

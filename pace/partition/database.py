@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shlex
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from pace.native import find_native, is_wrapper
 
 MAX_BYTES = 256 << 20
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "pace-cc")
-_ARITHMETIC = re.compile(r"-Ofast|-f.*(math|signed-zeros|honor-|approx-func|cx-|fp-|excess-precision)")
 
 
 class Entry(NamedTuple):
@@ -34,11 +32,6 @@ class Entry(NamedTuple):
     @property
     def command(self) -> Command:
         return Command(list(self.native), [*self.settings, "-c", "-x", "c", self.spelling])
-
-    @property
-    def arithmetic(self) -> list[str]:
-        """The flags that say which liberties the native compiler may take with floating-point code."""
-        return list(filter(_ARITHMETIC.match, self.settings))
 
 
 class Database(NamedTuple):
