@@ -83,7 +83,9 @@ class _Generator:
             return f", child: {{ sequence: [ {', '.join(filters)} ] }}"
         (loop,) = tree
         if isinstance(loop, Leaf):
-            return ""
+            # Where statements take turns in a loop, isl would add a dimension to the schedule, and its iterators'
+            # names would no longer tell their loops. It does not above a guard, even one that always holds.
+            return f', child: {{ guard: "{self.solver.header}{{ [{names(loop.trips)}] }}" }}'
         below = leaves(loop.body)
         row = "; ".join(f"{self.tuples[leaf]} -> [({name(loop.counter)})]" for leaf in below)
         # Separating statements with different bounds pays in innermost and lane loops; elsewhere it only adds code.
