@@ -63,7 +63,9 @@ class _Generator:
         body: Callable[[Leaf, dict[Atom, Poly]], Code],
         marked: Callable[[For, Loop, int], For],
     ) -> None:
-        self.tree, self.solver, self.body, self.marked = tree, solver, body, marked
+        # isl rejects a guard in a schedule without parameters.
+        self.solver = solver if solver.parameters else Solver([Symbol("unused")])
+        self.tree, self.body, self.marked = tree, body, marked
         self.placed = {f"L{number}": found for number, found in enumerate(paths(tree))}
         self.tuples = {leaf: f"{key}[{names(counters(path))}]" for key, (leaf, path) in self.placed.items()}
 

@@ -40,6 +40,8 @@ def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[
         if target.compiler == "gcc":
             # A wider instruction set may bring fused multiply-add with it, which would change the bits.
             options = ['"O2"', '"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
+            # gcc may address an array from a null base, and then take the kernel for one that has no effect.
+            options.append('"no-delete-null-pointer-checks"')
             options += [f'"{option}"' for option in routine.options]
             attributes.append(f"__optimize__({', '.join(options)})")
         else:
