@@ -1,5 +1,6 @@
-"""Where PACE keeps its state. Every compile imports this module, so it imports only `os`."""
+"""Where PACE keeps its state, and how files are read and written. Every compile imports this, so it imports little."""
 
+import errno
 import os
 
 
@@ -13,6 +14,16 @@ def cache_dir() -> str:
     """The folder for what may be deleted at any time. It may not exist yet."""
     home = os.environ.get("PACE_HOME")
     return os.path.join(os.path.abspath(home), "cache") if home else _xdg("XDG_CACHE_HOME", "~/.cache")
+
+
+def read_at_most(path: str, limit: int) -> bytes:
+    """The whole file, which may be a pipe. Raises `OSError`, with the cause in `strerror`, also past `limit` bytes."""
+    with open(path, "rb") as stream:
+        data = stream.read(limit + 1)
+    if len(data) > limit:
+        size = f"{limit:,} bytes" if limit % (1 << 20) else f"{limit >> 20} MB"
+        raise OSError(errno.EFBIG, f"it is larger than {size}", path)
+    return data
 
 
 def write_atomically(path: str, data: bytes) -> None:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from pace.home import cache_dir, data_dir, write_atomically
+from pace.home import cache_dir, data_dir, read_at_most, write_atomically
 
 
 def test_pace_home_holds_everything(monkeypatch, tmp_path):
@@ -14,6 +14,22 @@ def test_xdg_folders_count_only_if_absolute(monkeypatch):
     for name, value in {"PACE_HOME": "", "HOME": "/h", "XDG_DATA_HOME": "/d", "XDG_CACHE_HOME": "relative"}.items():
         monkeypatch.setenv(name, value)
     assert (data_dir(), cache_dir()) == ("/d/pace", "/h/.cache/pace")
+
+
+@pytest.mark.parametrize(("limit", "size"), [(1 << 20, "1 MB"), (1500, "1,500 bytes")])
+def test_a_file_is_read_up_to_the_limit_and_refused_beyond(tmp_path, limit, size):
+    path = tmp_path / "a file"
+    path.write_bytes(b"x" * limit)
+    assert read_at_most(str(path), limit) == b"x" * limit
+    path.write_bytes(b"x" * (limit + 1))
+    with pytest.raises(OSError) as caught:
+        read_at_most(str(path), limit)
+    assert caught.value.strerror == f"it is larger than {size}"
+
+
+def test_a_stream_without_an_end_is_refused():
+    with pytest.raises(OSError, match="larger than 10 bytes"):
+        read_at_most("/dev/zero", 10)
 
 
 def test_write_makes_folders_and_follows_links(tmp_path):
