@@ -35,18 +35,18 @@ from pace.tao.scalars import runs_at_all
 
 #: Vectors whose stride is at least this long are fetched this many iterations ahead, if they lie in few lines.
 _FAR_BYTES, _AHEAD, _MOST_PREFETCHES = 2048, 12, 16
-_LINE_BYTES = 64
 
 
-def lower_addresses(code: Code) -> Code:
+def lower_addresses(code: Code, line_bytes: int | None = None) -> Code:
+    """`line_bytes` spaces the prefetches of vectors. Without it there are none, which suits scalar code."""
     result: list[Node] = []
     for node in code:
         if isinstance(node, Run):
             result.append(Run(map_actions(node.actions, _direct)))
         elif isinstance(node, For) and len(node.body) == 1 and isinstance(node.body[0], Run) and not node.parallel:
-            result += _reduce_strength(node, node.body[0].actions)
+            result += _reduce_strength(node, node.body[0].actions, line_bytes)
         else:
-            result.append(map_blocks(node, lower_addresses))
+            result.append(map_blocks(node, lambda block: lower_addresses(block, line_bytes)))
     return join_runs(result)
 
 
@@ -89,7 +89,11 @@ def _prefetch(pointer: Expr, distance: Poly) -> Action:
 
 
 def _down_columns(
-    loop: For, body: tuple[Action, ...], anchors: dict[tuple[Expr, Poly], Var], walkers: dict[Poly, Symbol]
+    loop: For,
+    body: tuple[Action, ...],
+    anchors: dict[tuple[Expr, Poly], Var],
+    walkers: dict[Poly, Symbol],
+    line_bytes: int,
 ) -> list[Action]:
     """Prefetches for vectors with a long stride. The hardware follows rows, and no stride that crosses pages."""
     found: dict[Action, None] = {}
@@ -99,11 +103,11 @@ def _down_columns(
         if anchor and stride and (not stride.is_constant or abs(stride.constant) * size >= _FAR_BYTES):
             ahead, first = (stride * max(_AHEAD, loop.step) + walkers[stride]) * size, offset(element).constant * size
             for byte in (first, first + vector.type.lanes * size - 1):
-                found[_prefetch(anchor, ahead + byte // _LINE_BYTES * _LINE_BYTES)] = None
+                found[_prefetch(anchor, ahead + byte // line_bytes * line_bytes)] = None
     return list(found) if len(found) <= _MOST_PREFETCHES else []
 
 
-def _reduce_strength(loop: For, body: tuple[Action, ...]) -> Code:
+def _reduce_strength(loop: For, body: tuple[Action, ...], line_bytes: int | None) -> Code:
     counter, variables = loop.counter, assigned(body)
     start = poly(counter) if loop.resumes else loop.lower
     anchors: dict[tuple[Expr, Poly], Var] = {}
@@ -128,7 +132,8 @@ def _reduce_strength(loop: For, body: tuple[Action, ...]) -> Code:
             return _at(anchor, walked + offset(element).constant, expr)
         return _direct(expr) if isinstance(expr, Reference) else map_children(expr, rewrite)
 
-    lowered = (*_down_columns(loop, body, anchors, walkers), *map_actions(body, rewrite))
+    prefetches = _down_columns(loop, body, anchors, walkers, line_bytes) if line_bytes else []
+    lowered = (*prefetches, *map_actions(body, rewrite))
     if not anchors:
         return (replace(loop, body=(Run(lowered),)),)
     reduced = replace(loop, body=(Run(lowered),), companions=tuple((w, s * loop.step) for s, w in walkers.items()))

@@ -27,9 +27,10 @@ def optimize(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
 
 def lower(code: Code, unit: VectorUnit) -> Code:
     try:
-        return lower_addresses(optimize(code, unit))
+        optimized = optimize(code, unit)
     except Unvectorizable:
-        return lower_addresses(optimize(_scalar_where_needed(code, unit), unit))
+        optimized = optimize(_scalar_where_needed(code, unit), unit)
+    return lower_addresses(optimized, unit.machine.line_bytes)
 
 
 def _scalar_where_needed(code: Code, unit: VectorUnit) -> Code:

@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+
+from pace.machine.model import Machine
 from tests.optimizing import PRODUCT, kernel_text
 
 IN_ORDER = "unroll S1: i=1"
@@ -51,6 +54,14 @@ def test_invariant_work_moves_before_the_loop():
 def test_a_division_under_a_condition_that_varies_stays_there():
     _, body, before = first_innermost_loop(kernel_text(nest("if (b[i][j] > 0) a[i][j] = n / p;"), IN_ORDER))
     assert " / " in body and " / " not in before
+
+
+@pytest.mark.parametrize(("line_bytes", "prefetches"), [(32, 8), (64, 4), (128, 2)])
+def test_a_walk_down_columns_prefetches_each_line_once(line_bytes, prefetches):
+    columns = "for (int j = 0; j < m; j++) for (int i = 0; i < n; i++) x[j] += y[i * m + j];"
+    text = kernel_text(columns, "vectorize S1: j; unroll S1: j=8", machine=Machine(line_bytes=line_bytes))
+    _, body, _ = first_innermost_loop(text)
+    assert body.count("_prefetch(") == prefetches
 
 
 def test_an_invariant_condition_is_tested_outside():
