@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
 #: Programs that stand in for a compiler under its name, and run the next one on PATH.
-_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
+LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 
 
 class NativeError(Exception):
@@ -36,7 +36,7 @@ def find_native(environ: Mapping[str, str]) -> list[str]:
 def compiler_identity(command: Sequence[str]) -> str:
     """A text that is the same for all names of one compiler, and changes when it is upgraded or given other options."""
     words = list(command)
-    while len(words) > 1 and os.path.basename(words[0]) in _LAUNCHERS:
+    while len(words) > 1 and os.path.basename(words[0]) in LAUNCHERS:
         del words[0]
     return "\n".join([_program_identity(words[0]), *words[1:]])
 
@@ -86,7 +86,7 @@ def _program_identity(program: str) -> str:
     for candidate in (program, name):
         for path in _programs(candidate, os.environ):
             real = os.path.realpath(path)
-            if os.path.basename(real) in _LAUNCHERS or is_wrapper(real):
+            if os.path.basename(real) in LAUNCHERS or is_wrapper(real):
                 continue
             status = os.stat(real)
             # Hard links are one program too, and their size and date tell them from their neighbours.

@@ -2,11 +2,11 @@
 
 import os
 
-from pace.native import NativeError, find_native, is_wrapper
+from pace.native import LAUNCHERS, NativeError, find_native, is_wrapper
 
 #: The native compilers that the pace-cc processes above this one are running.
 CALLERS = "PACE_CALLERS"
-_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
+_COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++", "icc", "icx")
 
 
 def restore_locale() -> None:
@@ -34,9 +34,11 @@ def choose_native(arguments: list[str]) -> tuple[list[str], list[str]]:
             break
         arguments = arguments[1:]
     else:
+        if arguments and _is_missing_compiler(arguments[0]):
+            raise NativeError(f"the compiler '{arguments[0]}' was not found")
         words = [*find_native(os.environ), *arguments]
     count = 1
-    while count < len(words) and os.path.basename(words[count - 1]) in _LAUNCHERS and _named_program(words[count]):
+    while count < len(words) and os.path.basename(words[count - 1]) in LAUNCHERS and _named_program(words[count]):
         count += 1
     return _past_callers(words[:count]), [*options, *words[count:]]
 
@@ -70,12 +72,19 @@ def _named_program(word: str) -> str | None:
     if word.startswith(("-", "@")) or ".so." in name or name.endswith((".c", ".o", ".a", ".so", ".s", ".S", ".h")):
         return None
     if os.sep in word:
-        is_compiler = name in _LAUNCHERS or any(part in name for part in ("cc", "clang", "++", "icx"))
+        is_compiler = name in LAUNCHERS or any(part in name for part in ("cc", "clang", "++", "icx"))
         return word if _is_program(word) and (is_compiler or "." not in name) else None
     if os.path.isfile(word) and not _is_program(word):
         return None
     paths = _on_path(word)
     return next((path for path in paths if not is_wrapper(path)), paths[0] if paths else None)
+
+
+def _is_missing_compiler(word: str) -> bool:
+    """As in `pace-cc clang` without clang. Taken for an input, the word would leave the work to another compiler."""
+    if word.startswith(("-", "@")) or os.path.isfile(word):
+        return False
+    return os.path.basename(word).rstrip("0123456789.-").rpartition("-")[2] in (*_COMPILERS, *LAUNCHERS)
 
 
 def _on_path(name: str) -> list[str]:

@@ -57,6 +57,23 @@ def test_ccache_in_front_learns_of_a_changed_plan(project):
     assert b"my.plan:1:1: error" in project.pace(*line, **settings).stderr
 
 
+@pytest.mark.parametrize("name", ["clang-99", "nosuch-linux-gnu-gcc-12.1", "/no such/bin/gcc"])
+@pytest.mark.parametrize("line", [COMPILE, ("--version",)], ids=["compile", "version"])
+def test_a_compiler_that_is_not_installed_is_not_taken_for_an_input(project, name, line):
+    result = project.pace(name, *line)
+    assert (result.status, result.files) == (1, {})
+    assert result.stderr.decode() == f"pace-cc: error: the compiler '{name}' was not found\n"
+
+
+def test_an_input_may_have_the_name_of_a_compiler(project):
+    project.write("my-gcc", "int x;\n")
+    for line in (("my-gcc", *COMPILE), ("gone.cc", *COMPILE)):
+        native = project.native(*line)
+        paced = project.pace(*line, "--pace-off")
+        assert paced == native
+        project.remove(paced)
+
+
 def test_flags_in_pace_cc_count(project):
     [region] = project.traced(*COMPILE, PACE_CC=f"{project.cc} -fshort-enums").regions
     assert "-fshort-enums" in region["reason"]
