@@ -1,6 +1,7 @@
 """The part of `--pace-plan` that concerns one source."""
 
 from pace.driver.options import UsageError
+from pace.home import read_at_most
 from pace.plan.excerpt import excerpt, is_application_plan, may_have_facts
 
 MAX_PLAN_BYTES = 16 << 20
@@ -16,12 +17,9 @@ class PlanText:
 
 def _read(path: str) -> str:
     try:
-        with open(path, "rb") as stream:
-            data = stream.read(MAX_PLAN_BYTES + 1)
+        data = read_at_most(path, MAX_PLAN_BYTES)
     except OSError as error:
         raise UsageError(f"cannot read the plan {path}: {error.strerror}") from None
-    if len(data) > MAX_PLAN_BYTES:
-        raise UsageError(f"the plan {path} is larger than {MAX_PLAN_BYTES >> 20} MB")
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         text = data.decode("utf-16", "replace")
     else:

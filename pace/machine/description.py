@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 VERSION = 1
-MAX_BYTES = 4 << 20
 MAX_LEVELS = 8
 SOURCES = ("measured", "queried", "default")
 VECTOR_BYTES = {"": 16, "sse2": 16, "neon": 16, "avx2": 32, "avx512": 64}
@@ -91,8 +90,6 @@ def encode(description: Description) -> bytes:
 
 def decode(data: bytes) -> Description:
     """Only `version` and the caches' capacities must be there. Unknown keys are kept."""
-    if len(data) > MAX_BYTES:
-        raise DescriptionError(f"it is larger than {MAX_BYTES >> 20} MiB")
     try:
         try:
             description = json.loads(data)

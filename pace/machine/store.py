@@ -4,15 +4,17 @@ import os
 import zlib
 from collections.abc import Sequence
 
-from pace.home import data_dir, write_atomically
+from pace.home import data_dir, read_at_most, write_atomically
 from pace.machine.derive import derive_machine
-from pace.machine.description import MAX_BYTES, VERSION, Description, DescriptionError, decode, encode
+from pace.machine.description import VERSION, Description, DescriptionError, decode, encode
 from pace.machine.model import Machine
 from pace.machine.queried import queried_description
 from pace.machine.system import query_cpu
 from pace.native import compiler_identity
 
 __all__ = ["DescriptionError", "load_machine", "read_description", "save_description", "stored_path"]
+
+MAX_BYTES = 4 << 20
 
 
 def load_machine(compiler: Sequence[str], path: str | None = None) -> Machine:
@@ -36,8 +38,7 @@ def stored_path(compiler: Sequence[str]) -> str:
 
 def read_description(path: str) -> Description:
     try:
-        with open(path, "rb") as stream:
-            return decode(stream.read(MAX_BYTES + 1))
+        return decode(read_at_most(path, MAX_BYTES))
     except OSError as error:
         raise DescriptionError(f"cannot read the machine description {path}: {error.strerror}") from None
     except DescriptionError as error:

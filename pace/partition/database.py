@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from pace.driver import flags, response
 from pace.driver.command import Argument, Command
 from pace.driver.options import UsageError, separate
-from pace.native import find_native, is_wrapper
+from pace.home import read_at_most
+from pace.native import LAUNCHERS, find_native, is_wrapper
 
 MAX_BYTES = 256 << 20
-_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "pace-cc")
+_LAUNCHERS = (*LAUNCHERS, "pace-cc")
 
 
 class Entry(NamedTuple):
@@ -60,12 +61,9 @@ def read_database(path: str) -> Database:
 
 def _records(path: str) -> list[Any]:
     try:
-        with open(path, "rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+        data = read_at_most(path, MAX_BYTES)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than {MAX_BYTES >> 20} MB")
     try:
         records = json.loads(data.decode(json.detect_encoding(data), "surrogateescape"))
     except json.JSONDecodeError as error:

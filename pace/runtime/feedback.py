@@ -3,6 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
+from pace.home import read_at_most
+
 VERSION = 1
 MAX_BYTES = 256 << 20
 _MAX_SIZE = 1 << 31
@@ -25,12 +27,9 @@ class Observation(NamedTuple):
 def read_feedback(path: str) -> tuple[Observation, ...]:
     """Raises `FeedbackError`."""
     try:
-        with open(path, "rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+        data = read_at_most(path, MAX_BYTES)
     except OSError as error:
         raise FeedbackError(f"cannot read the profile {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise FeedbackError(f"the profile {path} is larger than {MAX_BYTES >> 20} MB")
     try:
         profile = json.loads(data)
         version = profile["pace-profile"]

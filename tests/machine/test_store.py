@@ -43,7 +43,7 @@ def test_a_given_file_wins_however_it_was_saved(tmp_path, encoding):
 BAD = {
     "not JSON": b'{"version": 1, "cach',
     "nested too deeply": b"[" * 100_000,
-    "larger than 4 MiB": b" " * (5 << 20),
+    "larger than 4 MB": b" " * (5 << 20),
     'with a "version"': b"[]",
     "has version 2": encode({**description(), "version": 2}),
     "without quotes": encode({**description(), "version": "1"}),
