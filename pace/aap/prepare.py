@@ -19,7 +19,7 @@ MAX_SOURCE = 600
 _MAX_CALLEE = 150
 _MAX_CALL_DEPTH = 8
 _SPLIT = "move part of its body into a function of its own"
-_MOVE_CALL = "move the call out of the nest, or define the function as `static` in this file"
+_MOVE_CALL = "move the call out of the nest"
 
 Names = Mapping[Symbol, Symbol]
 
@@ -119,21 +119,21 @@ class Preparation:
             return Declined(f"it calls {call.callee}, {why}", call.location, advice)
 
         if call.callee in self._calling or len(self._calling) > _MAX_CALL_DEPTH:
-            raise refusal("which is recursive or too deep to inline", "move the call out of the nest")
+            raise refusal("which is recursive or too deep to inline")
         try:
             callee = self._around.lookup(call.callee)
         except Declined as error:
-            raise refusal(f"which cannot be inlined: {error.reason}", "move the call out of the nest") from None
+            raise refusal(f"which cannot be inlined: {error.reason}") from None
         if callee is None:
-            raise refusal("whose body is not in this file")
+            raise refusal("whose body is not in this file", _advice_on_unseen(call.callee))
         self.calls_loops |= has_loop(callee.body)
         if not callee.final:
             raise refusal("which another definition may replace", "declare the function `static`")
         inside = list(descend(callee.body))
         if len(inside) > _MAX_CALLEE:
-            raise refusal("which is too large to inline", "move the call out of the nest")
+            raise refusal("which is too large to inline")
         if foreign := next((one for one in inside if isinstance(one, Foreign)), None):
-            raise refusal(f"which uses {foreign.what}", "move the call out of the nest")
+            raise refusal(f"which uses {foreign.what}")
         given, wanted = [a.type for a in call.arguments], [p.type for p in callee.parameters]
         if call.result:
             given, wanted = [*given, call.result.type], [*wanted, callee.result]
@@ -155,6 +155,13 @@ def _agree(given: Type, wanted: Type) -> bool:
     if isinstance(given, Pointer):
         return isinstance(wanted, Pointer)
     return given == wanted and not isinstance(given, Opaque)
+
+
+def _advice_on_unseen(callee: str) -> str:
+    # Each C library has its own name for what a failed `assert` calls.
+    if callee.startswith("__assert"):
+        return "move the `assert` out of the nest, or build with -DNDEBUG"
+    return f"{_MOVE_CALL} or, if the function is yours, define it as `static` in this file"
 
 
 def _twin(symbol: Symbol) -> Symbol:

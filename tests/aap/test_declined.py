@@ -37,6 +37,15 @@ def test_reason(body, reason):
     assert reason in region.declined.reason
 
 
+@pytest.mark.parametrize(
+    ("call", "advice"), [('if (a[j] < 0) __assert_fail("", "", 1, "");', "-DNDEBUG"), ("see(a[j]);", "`static`")]
+)
+def test_advice_fits_the_function_that_is_out_of_sight(call, advice):
+    declared = "void __assert_fail(const char *, const char *, unsigned, const char *);"
+    (region,) = regions(f"{IJ} {{ {call} a[j] += b[i]; }}", declared)
+    assert advice in region.declined.advice
+
+
 def test_small_nests_are_left_alone():
     (region,) = regions("for (int i = 0; i < 4; i++) for (int j = 0; j < 4; j++) a[i] += b[j];", eager=False)
     assert "too small" in region.declined.reason
