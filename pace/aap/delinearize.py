@@ -11,7 +11,7 @@ from math import gcd
 from pace.aap.effects import in_order
 from pace.aap.ranges import Ranges
 from pace.ir.nest import Statement
-from pace.ir.poly import Atom, Floor, Monomial, Poly, holds, poly
+from pace.ir.poly import Atom, Floor, Monomial, Poly, cofactor, holds, poly
 from pace.ir.types import Symbol
 
 #: From this length on, a constant is taken for a row even if the loop over the row ends at a parameter.
@@ -109,7 +109,7 @@ class Splitter:
             parts = (
                 Poly({part: factor // unit})
                 for monomial, factor in sorted(rest.terms.items(), key=lambda term: -len(term[0]))
-                if (part := _without(monomial, lead)) is not None and factor // unit
+                if (part := cofactor(monomial, lead)) is not None and factor // unit
             )
             if (step := next((part for part in parts if self._ranges.is_invariant(part)), None)) is None:
                 break
@@ -162,12 +162,3 @@ def _without_remainders(value: Poly) -> Poly:
 
 def _lead(value: Poly) -> Monomial:
     return max(value.terms, key=lambda m: (len(m), [atom.serial if isinstance(atom, Symbol) else 0 for atom in m]))
-
-
-def _without(monomial: Monomial, divisor: Monomial) -> Monomial | None:
-    rest = list(monomial)
-    for atom in divisor:
-        if atom not in rest:
-            return None
-        rest.remove(atom)
-    return tuple(rest)

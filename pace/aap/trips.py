@@ -6,7 +6,7 @@ from pace.aap import arithmetic, values
 from pace.aap.state import Irregular, Needs, Place, State, Value, join
 from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Unary
 from pace.ir.nest import Assumption
-from pace.ir.poly import Atom, Poly, all_of, at_most, floor, poly, substitute_condition
+from pace.ir.poly import Atom, Poly, all_of, at_most, cofactor, floor, poly, substitute_condition
 from pace.ir.types import INDEX, Int, Symbol
 
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
@@ -79,14 +79,10 @@ def _divided(value: Poly, step: Poly) -> Poly | None:
     ((divisor, scale),) = step.terms.items()
     terms = {}
     for monomial, factor in value.terms.items():
-        rest = list(monomial)
-        for atom in divisor:
-            if atom not in rest:
-                return None
-            rest.remove(atom)
-        if factor % scale:
+        rest = cofactor(monomial, divisor)
+        if rest is None or factor % scale:
             return None
-        terms[tuple(rest)] = factor // scale
+        terms[rest] = factor // scale
     return Poly(terms)
 
 

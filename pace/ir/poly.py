@@ -42,6 +42,16 @@ Atom = Symbol | Floor | Extreme | Pick
 Monomial = tuple[Atom, ...]
 
 
+def cofactor(monomial: Monomial, divisor: Monomial) -> Monomial | None:
+    """The monomial divided by the divisor, or None if that is no factor of it."""
+    rest = list(monomial)
+    for atom in divisor:
+        if atom not in rest:
+            return None
+        rest.remove(atom)
+    return tuple(rest)
+
+
 def _atom_key(atom: Atom) -> tuple[int, str]:
     return (atom.serial, "") if isinstance(atom, Symbol) else (1 << 62, _atom_text(atom, lambda s: f"{s.serial:012}"))
 
