@@ -5,7 +5,6 @@ import hashlib
 import importlib.util
 import json
 import os
-import re
 import subprocess
 from collections.abc import Sequence
 from functools import cache
@@ -14,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.kernel import Kernel
 from benchmarks.tools import find_compiler, pace_command
+from pace.workloads.kernel import Kernel
+from pace.workloads.workspace import DRIVER, driver_macros
 
 POLLY = ("-mllvm", "-polly", "-mllvm", "-polly-vectorizer=stripmine")
 _HERE = Path(__file__).parent
@@ -131,11 +131,8 @@ def entry(kernel: Kernel, contestant: Contestant, folder: Path, accept_stale: bo
 
 def driver(kernel: Kernel, folder: Path) -> Path:
     """The timing loop for kernels with these parameter types."""
-    signature = re.search(r"void kernel\((.*?)\) \{", kernel.source, re.DOTALL)
-    if signature is None:
-        raise BuildError(f"{kernel.name} does not define `void kernel(...) {{`")
-    types = ["void *" if "*" in p or "[" in p else p.strip().rpartition(" ")[0] for p in signature[1].split(",")]
-    members = {"void *": "pointer", "double": "real", "float": "real"}
-    arguments = [f"({name})slot[{at}].{members.get(name, 'integer')}" for at, name in enumerate(types)]
-    macros = (f"-DTYPES={','.join(types)}", f"-DARGUMENTS={','.join(arguments)}", f"-DCOUNT={len(types)}")
-    return support(f"driver-{_digest(types)[:8]}", (_HERE / "driver.c").read_text(), folder, macros)
+    try:
+        macros = driver_macros(kernel)
+    except ValueError as error:
+        raise BuildError(str(error)) from None
+    return support(f"driver-{_digest(macros)[:8]}", DRIVER.read_text(), folder, macros)

@@ -13,8 +13,6 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from benchmarks.kernel import Kernel
-from benchmarks.suite import SUITE
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.job import Job
@@ -28,6 +26,8 @@ from pace.pao.transforms import apply
 from pace.plan.parse import parse_directives
 from pace.tao.query import BodyCost
 from pace.tao.unit import default_name, vector_unit
+from pace.workloads.kernel import Kernel
+from pace.workloads.suite import SUITE
 
 _ARITHMETIC = re.compile(r"v?(add|sub|mul|div|sqrt|fn?m(add|sub)\d+)[ps][sd]$")
 _MOVE = re.compile(r"v?(p?mov|p?broadcast)|lea|prefetch")

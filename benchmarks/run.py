@@ -17,11 +17,11 @@ from pathlib import Path
 from benchmarks import build, results, roofline
 from benchmarks.build import BuildError, Contestant, Entry
 from benchmarks.chart import chart
-from benchmarks.kernel import SIZES, Kernel
 from benchmarks.measure import Timing, measure
 from benchmarks.products import PRODUCTS, SPELLINGS
-from benchmarks.suite import SUITE
 from benchmarks.tools import find_compiler, pace_command
+from pace.workloads.kernel import SIZES, Kernel
+from pace.workloads.suite import SUITE
 
 GROUPS = {"suite": SUITE, "products": PRODUCTS, "spellings": SPELLINGS}
 #: The first one present is the reference for outputs and ratios.

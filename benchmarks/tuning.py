@@ -13,12 +13,12 @@ from statistics import geometric_mean, median
 
 import numpy as np
 
-from benchmarks.kernel import SIZES, Array, Kernel
-from benchmarks.suite import SUITE
 from benchmarks.tools import pace_command
 from pace.pao.knobs import Knob, fitted, retuned
 from pace.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.tune.choice import Choice, plan_of
+from pace.workloads.kernel import SIZES, Array, Kernel
+from pace.workloads.suite import SUITE
 
 FLAGS = ("-O3", "-march=native")
 #: What a run of a program should take, in kernel time.

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from benchmarks import build, run
-from benchmarks.kernel import Kernel, Problem, read, write
-from benchmarks.measure import difference, measure
+from benchmarks.measure import measure
+from pace.workloads.kernel import Kernel, Problem, read, write
+from pace.workloads.workspace import difference
 from tests import harness
 
 ADD = "void kernel(int n, double *y, const double *x) { for (int i = 0; i < n; i++) y[i] += x[i]; }"

@@ -17,6 +17,8 @@ from pace.driver.command import Command
 from pace.driver.options import UsageError, separate
 from pace.machine.store import DescriptionError, read_description, stored_path
 from pace.native import NativeError, find_native
+from pace.predict.source import SHIPPED, find_source
+from pace.predict.store import ModelError, decode
 
 _SAMPLE = Path(__file__).with_name("sample.c")
 _PACE_CC = [sys.executable, "-P", "-c", "from pace.driver.main import main; main()"]
@@ -37,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(_arguments: argparse.Namespace) -> int:
     # The second round needs all that the first one checks.
-    for checks in ((_libraries, _command, _settings, _compiler), (_trial, _state, _machine, _openmp, _cmake)):
+    for checks in ((_libraries, _command, _settings, _compiler), (_trial, _state, _machine, _models, _openmp, _cmake)):
         if "FAIL" in [_show(check()) for check in checks]:
             return 1
     return 0
@@ -52,9 +54,9 @@ def _show(finding: Finding) -> str:
 
 def _libraries() -> Finding:
     versions = []
-    for name in ("islpy", "lark", "networkx", "numpy", "pycparser", "tqdm"):
+    for name in ("islpy", "lark", "networkx", "numpy", "pycparser", "scikit-learn", "scipy", "tqdm"):
         try:
-            import_module(name)
+            import_module("sklearn" if name == "scikit-learn" else name)
             versions.append(f"{name} {metadata.version(name)}")
         except ImportError as error:
             return Finding("FAIL", f"{name} cannot be imported: {error}", _REINSTALL)
@@ -145,6 +147,18 @@ def _machine() -> Finding:
     except DescriptionError as error:
         return Finding("note", str(error), "run pace-characterize")
     return Finding("ok", f"the machine description is {path}")
+
+
+def _models() -> Finding:
+    options, _ = separate([], os.environ.get("PACE_FLAGS", ""))
+    if not (source := find_source(options.model, options.model_file)):
+        return Finding("ok", "PACE_FLAGS asks for the analytical model alone")
+    try:
+        decode(source)
+    except ModelError as error:
+        remedy = _REINSTALL if source.path == SHIPPED else "delete it, or make another with pace learn"
+        return Finding("note", f"the learned models in {source.path} cannot be used: {error}", remedy)
+    return Finding("ok", f"the learned models are {source.path}")
 
 
 def _openmp() -> Finding:

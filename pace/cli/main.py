@@ -20,6 +20,7 @@ SUBCOMMANDS = {
     "profile": "run a program and show where its time goes: functions, calling contexts and loop nests",
     "tune": "search for the fastest plan by building and running a program",
     "partition": "analyse a whole application from its compilation database, and plan or divide it",
+    "learn": "time kernels on this machine, and train the models that choose schedules and sizes",
     "doctor": "check the set-up and say how to mend it",
 }
 

@@ -12,8 +12,7 @@ from pathlib import Path
 from pace.driver.options import UsageError, separate
 from pace.home import data_dir, write_atomically
 from pace.insight.listing import visible
-from pace.insight.wording import counted
-from pace.profile.tables import duration
+from pace.insight.wording import counted, duration
 from pace.runtime.embed import INCLUDE_FOLDER
 from pace.tune.choice import plan_of
 from pace.tune.cluster import Cluster

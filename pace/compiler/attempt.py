@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pace.compiler.job import Job
+from pace.compiler.job import Basis, Job
 from pace.ir.nest import Nest, statements
 from pace.ir.source import Declined
 from pace.pao.assemble import FastPath, Manner
 from pace.pao.follow import Refusal
-from pace.pao.optimize import Request, optimize_nest, probe_original
+from pace.pao.optimize import Notes, Request, optimize_nest, probe_original
 from pace.plan.model import Section
 from pace.plan.settings import Orders, names_file
+from pace.predict.domain import platform_of
+from pace.predict.models import Models
 from pace.runtime.embed import hidden_among, hidden_function
 from pace.tao.unit import available, default_name, vector_unit
 
-#: gcc's options for each of the plan's `native` values. They act after the choice of floating-point operations.
-_NATIVE = {
-    "unroll": ("unroll-loops",),
-    "schedule": ("schedule-insns", "sched-pressure"),
-    "align": ("align-loops=64",),
-    "rename": ("rename-registers",),
-}
+if TYPE_CHECKING:
+    from pace.pao.advice import Counsel
 
 
 class Attempt(NamedTuple):
@@ -37,9 +35,11 @@ class Attempt(NamedTuple):
     before: str = ""
     after: str = ""
     has_threads: bool = False
+    #: The fields of a `Basis`.
+    basis: Sequence[Any] = Basis()
 
 
-def attempt(nest: Nest, job: Job, orders: Orders, prefix: str) -> Attempt:
+def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | None) -> Attempt:
     warnings: list[str] = []
     isa = default_name(job.target, job.machine) if orders.isa == "auto" else orders.isa
     if isa not in available(job.target):
@@ -53,26 +53,30 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str) -> Attempt:
         job = job._replace(profile=False, online=False)
     schedule = "dynamic" if orders.schedule == "auto" and orders.chunk else orders.schedule
     sharing = "" if schedule == "auto" else schedule + f", {orders.chunk}" * bool(orders.chunk)
-    unit, options = vector_unit(isa, job.target, job.machine), _NATIVE.get(orders.native, ())
+    counsel, fallback_reason = _counsel(job, models, isa, knows_sizes=share is not None)
     request = Request(
-        Manner(unit, prefix, job.trace, options, sharing, orders.most_threads),
+        Manner(vector_unit(isa, job.target, job.machine), prefix, job.trace, (), sharing, orders.most_threads),
         orders.directives,
         threads=nest.team is not None or (job.parallel and orders.threads),
         eager=job.eager,
         style=orders.search,
+        native=orders.native,
         share=share,
         online=job.online,
         probed=_about(job, isa) if job.profile else None,
+        counsel=counsel,
+        explains=job.thorough,
     )
-    refusals: list[Refusal] = []
+    notes = Notes()
+    refusals = notes.refusals
     try:
         if not orders.optimize:
             raise Declined("the plan says so")
-        optimized = optimize_nest(nest, request, refusals)
+        optimized = optimize_nest(nest, request, notes)
         if f"{prefix}allocate(" in optimized.fast_path.routines and (own := hidden_among(job.text, ("malloc", "free"))):
             raise Declined(f"it needs scratch memory, and the file's static '{own}' hides the C library's")
     except Declined as declined:
-        kept = Attempt(declined.reason, warnings + _warnings(job, refusals))
+        kept = Attempt(declined.reason, warnings + _warnings(job, refusals), basis=_basis(nest, notes, fallback_reason))
         with suppress(Declined):
             return _with_code(kept, probe_original(nest, request, declined.reason)) if job.profile else kept
         return kept
@@ -83,7 +87,7 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str) -> Attempt:
         "threads": orders.most_threads,
         "schedule": orders.schedule,
         "chunk": orders.chunk,
-        "native": orders.native,
+        "native": optimized.native,
     }
     chosen["search"] = "auto" if optimized.directives else orders.search
     settings = {"isa": isa} | {name: str(value) for name, value in chosen.items() if value not in (0, "auto")}
@@ -91,7 +95,31 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str) -> Attempt:
     result = Attempt(
         "", warnings + _warnings(job, refusals), list(map(str, optimized.directives)), list(section.lines())
     )
-    return _with_code(result, optimized.fast_path)._replace(has_threads=optimized.has_threads)
+    basis = _basis(nest, notes, fallback_reason)
+    return _with_code(result, optimized.fast_path)._replace(has_threads=optimized.has_threads, basis=basis)
+
+
+def _counsel(job: Job, models: Models | None, isa: str, *, knows_sizes: bool) -> tuple[Counsel | None, str]:
+    """With why the learned models decide nothing, if the user could expect them to."""
+    if not (models and job.models):
+        return None, ""
+    platform = platform_of(job.target, job.machine, isa)
+    if not models.knows_platform(platform):
+        return None, "this machine or compiler is unlike those that the learned one was trained on"
+    decides = models.can_decide() if job.models.is_demanded else models.wins_on(platform)
+    unproven = "" if decides - {"trips"} else "the learned one is not known to win on this machine"
+    if unproven and not (job.profile or job.online):
+        return None, unproven
+    from pace.pao.advice import Counsel
+
+    return Counsel(models, decides, knows_sizes), unproven
+
+
+def _basis(nest: Nest, notes: Notes, fallback_reason: str) -> Basis:
+    if notes.is_unlike_training:
+        fallback_reason = "this nest is unlike those that the learned one was trained on"
+    sizes = tuple(sorted((symbol.name, value) for symbol, value in nest.sample.items())) if notes.seconds else ()
+    return Basis(tuple(notes.learned.items()), fallback_reason, notes.seconds, sizes)
 
 
 def _with_code(result: Attempt, code: FastPath) -> Attempt:
@@ -120,6 +148,7 @@ def _about(job: Job, isa: str) -> dict[str, Any]:
         "plan": plan_digest(job.plan_text),
         "compiler": job.target.compiler,
         "isa": isa,
+        "platform": platform_of(job.target, job.machine, isa),
         "isas": [name for name in others if name in available(job.target)],
     }
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from pace.machine.model import Machine
+from pace.predict.source import Source
 from pace.runtime.feedback import Observation
 from pace.target import Target
 
@@ -46,6 +47,20 @@ class Job(NamedTuple):
     #: `--pace-feedback`: what a profile says of the nests.
     feedback: tuple[Observation, ...] = ()
     neighbours: tuple[Neighbour, ...] = ()
+    #: The learned models, unless the analytical one is to make every choice.
+    models: Source | None = None
+
+
+class Basis(NamedTuple):
+    """Which model made a nest's choices."""
+
+    #: Each decision that the learned models made, and whether it differs from the analytical model's.
+    learned: tuple[tuple[str, bool], ...] = ()
+    #: Why they made none, or "".
+    fallback_reason: str = ""
+    #: The likeliest time and the ends of its range, at these sizes; or nothing.
+    seconds: tuple[float, ...] = ()
+    sizes: tuple[tuple[str, int], ...] = ()
 
 
 class Verdict(NamedTuple):
@@ -66,6 +81,8 @@ class Verdict(NamedTuple):
     #: The nest's section of the plan, and the C that was generated for it.
     plan: str = ""
     code: str = ""
+    #: None if the nest never reached a model.
+    basis: Basis | None = None
 
 
 class Outcome(NamedTuple):

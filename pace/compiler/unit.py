@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pace.aap.regions import Region
 from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
 from pace.compiler.isolate import Exhausted, Fault, describe, isolated
-from pace.compiler.job import Job, Outcome, Verdict
+from pace.compiler.job import Basis, Job, Outcome, Verdict
 from pace.compiler.reading import Reading
 from pace.ir.nest import Nest
 from pace.ir.source import Declined, Location
@@ -21,6 +22,7 @@ from pace.target import Target
 
 if TYPE_CHECKING:
     from pace.compiler.attempt import Attempt
+    from pace.predict.models import Models
 
 _OPENMP_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp\b.*", re.MULTILINE)
 
@@ -87,7 +89,7 @@ class _File:
 
     def region(self, region: Region, definition: Definition) -> Iterator[Verdict]:
         orders = orders_for(self.plan, self.job.source, definition.name, region.name)
-        declined, failed = region.declined, False
+        declined, failed, basis = region.declined, False, None
         if not orders.optimize:
             if self.job.profile and region.nest and definition.promising:
                 with suppress(Fault, Exhausted):
@@ -106,22 +108,31 @@ class _File:
                 if not result.reason:
                     yield _optimized(region.nest, result)
                     return
-                declined = Declined(result.reason)
+                declined, basis = Declined(result.reason), Basis(*result.basis)
         assert declined
         inner = [verdict for inside in region.inner() for verdict in self.region(inside, definition)]
         # Neighbouring nests that could not be optimized as one each get a verdict of their own.
         if failed or not any((v.line, v.column) == (region.location.line, region.location.column) for v in inner):
-            yield _kept(region.location, definition.name, region.name, declined)._replace(failed=failed)
+            yield _kept(region.location, definition.name, region.name, declined)._replace(failed=failed, basis=basis)
         yield from inner
 
     def attempt(self, nest: Nest, orders: Orders) -> Attempt:
         from pace.compiler.attempt import Attempt, attempt  # isl is dear, and most files never need it.
 
-        result = Attempt(*isolated(lambda: attempt(nest, self.job, orders, self.unit.prefix)))
+        models = self.models
+        result = Attempt(*isolated(lambda: attempt(nest, self.job, orders, self.unit.prefix, models)))
         self.warnings += result.warnings
         if result.before:
             self.optimized.append((nest, result))
         return result
+
+    @cached_property
+    def models(self) -> Models | None:
+        from pace.predict.store import load
+
+        models, warnings = load(self.job.models)
+        self.warnings += warnings
+        return models
 
     def edits(self) -> list[Edit]:
         from pace.tao.support import support_for
@@ -168,5 +179,5 @@ def _kept(at: Location, function: str, name: str, declined: Declined) -> Verdict
 
 def _optimized(nest: Nest, attempt: Attempt) -> Verdict:
     at = nest.location
-    verdict = Verdict(at.file, at.line, at.column, nest.function, nest.name, "optimized")
+    verdict = Verdict(at.file, at.line, at.column, nest.function, nest.name, "optimized", basis=Basis(*attempt.basis))
     return verdict._replace(transforms=tuple(attempt.transforms), plan="\n".join(attempt.plan), code=attempt.routines)

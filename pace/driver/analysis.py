@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from pace.compiler.job import Job, Outcome, Verdict
+from pace.compiler.job import Basis, Job, Outcome, Verdict
 from pace.driver import cache, probe, processes, steps
 from pace.driver.command import Command
 from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.plans import PlanText
 from pace.machine.store import DescriptionError, load_machine
 from pace.plan.errors import PlanError
+from pace.predict.source import find_source
 from pace.runtime.feedback import FeedbackError, Observation, read_feedback
 
 
@@ -37,6 +38,7 @@ def make_job(command: Command, options: Options, source: str, text: str, plan: P
         profile=options.profile,
         online=options.online,
         feedback=_read_feedback(options.feedback) if options.feedback else (),
+        models=find_source(options.model, options.model_file),
     )
     if plan and plan.may_have_facts:
         from pace.driver.neighbours import read_neighbours  # It imports lark.
@@ -55,6 +57,10 @@ def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None)
     # A fault may not recur: memory may have been short.
     if not any(verdict.failed for verdict in outcome.verdicts):
         cache.store(key, answer)
+    if job.online:
+        from pace.driver.notes import leave_notes
+
+        leave_notes(job, outcome)
     return outcome
 
 
@@ -79,7 +85,8 @@ def _decode(data: bytes) -> Outcome:
     if "fault" in answer:
         raise processes.StepFailed(answer["fault"])
     outcome = Outcome(*_as_tuples(answer["outcome"]))
-    return outcome._replace(verdicts=tuple(Verdict(*fields) for fields in outcome.verdicts))
+    verdicts = (Verdict(*fields) for fields in outcome.verdicts)
+    return outcome._replace(verdicts=tuple(one._replace(basis=one.basis and Basis(*one.basis)) for one in verdicts))
 
 
 def _as_tuples(items: list[Any]) -> tuple[Any, ...]:

@@ -32,10 +32,10 @@ def shortcut_key(command: Command, options: Options, source: str, text: str) -> 
         return None
     try:
         contents = list(map(_read, files))
-        machines = _stored_machines()
+        stored = _stored("machines"), _stored("models")
     except OSError:
         return None
-    settings = repr((sorted(vars(options).items()), os.sched_getaffinity(0), machines))
+    settings = repr((sorted(vars(options).items()), os.sched_getaffinity(0), stored))
     return cache.key("shortcut", cache.installation(), source, text, settings, *contents, *_compilation(command, ()))
 
 
@@ -46,8 +46,8 @@ def _compilation(command: Command, extra_flags: tuple[str, ...]) -> list[str]:
     return [compiler_identity(command.native), *(os.environ.get(name, "") for name in _VARIABLES), *folder, *settings]
 
 
-def _stored_machines() -> list[tuple[str, int, int]]:
-    folder = os.path.join(data_dir(), "machines")
+def _stored(kind: str) -> list[tuple[str, int, int]]:
+    folder = os.path.join(data_dir(), kind)
     entries = os.scandir(folder) if os.path.isdir(folder) else ()
     return sorted((entry.name, entry.inode(), entry.stat().st_mtime_ns) for entry in entries)
 

@@ -1,9 +1,12 @@
 """The `--pace-*` options."""
 
+import os
+
 from pace.driver import flags, response
 
 _SWITCHES = ("strict", "off", "parallel", "profile", "online", "eager", "trace")
-_FILES = ("emit", "plan", "machine", "feedback", "record")
+_FILES = ("emit", "plan", "machine", "feedback", "record", "model-file")
+MODELS = ("analytic", "learned")
 
 
 class UsageError(Exception):
@@ -23,6 +26,9 @@ class Options:
     machine: str | None = None
     feedback: str | None = None
     record: str | None = None
+    #: One of `MODELS`, or "" for the learned one only where it is known to win.
+    model = ""
+    model_file: str | None = None
     strict = False
     off = False
     parallel = False
@@ -34,7 +40,9 @@ class Options:
     @property
     def inputs(self) -> list[str]:
         """The files that the options name, and that the object depends on."""
-        return [path for path in (self.plan, self.machine, self.feedback) if path is not None]
+        # A model that is missing costs a warning, so make must not stop for it.
+        model = self.model_file if self.model_file and os.path.isfile(self.model_file) else None
+        return [path for path in (self.plan, self.machine, self.feedback, model) if path is not None]
 
     @property
     def reports(self) -> bool:
@@ -46,7 +54,8 @@ def separate(arguments: list[str], pace_flags: str) -> tuple[Options, list[str]]
     options = Options()
     for word in response.split(pace_flags):
         if not word.startswith("--pace-"):
-            raise UsageError(f"PACE_FLAGS may hold only --pace-* options, not '{word}'")
+            hint = "; a path with spaces needs quotes inside the value" * (not word.startswith("-"))
+            raise UsageError(f"PACE_FLAGS may hold only --pace-* options, not '{word}'{hint}")
         _set(options, word, " in PACE_FLAGS")
     rest = []
     is_value = False
@@ -66,11 +75,15 @@ def _set(options: Options, word: str, place: str) -> None:
     elif name == "report" or name in _FILES:
         if not value:
             raise UsageError(f"'{word}'{place} needs a file name: write --pace-{name}=FILE")
-        setattr(options, name, value)
+        setattr(options, name.replace("-", "_"), value)
+    elif name == "model":
+        if value not in MODELS:
+            raise UsageError(f"'{word}'{place} must be --pace-model=analytic or --pace-model=learned")
+        options.model = value
     elif name in _SWITCHES:
         if equals:
             raise UsageError(f"'--pace-{name}'{place} takes no value")
         setattr(options, name, True)
     else:
-        known = ["report[=FILE]", *(f"{name}=FILE" for name in _FILES), *_SWITCHES]
+        known = ["report[=FILE]", *(f"{name}=FILE" for name in _FILES), "model=analytic|learned", *_SWITCHES]
         raise UsageError(f"unknown option '{word}'{place}; the options are --pace-" + ", --pace-".join(known))

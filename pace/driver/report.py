@@ -29,14 +29,20 @@ def verdicts_of(unit: Unit) -> list[Verdict]:
 def remarks(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for verdict in verdicts:
         place = f"{verdict.file}:{verdict.line}:{verdict.column}"
-        subject = f"nest {verdict.nest}" if verdict.nest else "loop" if verdict.function else "file"
+        whole = f"function {verdict.function}" if verdict.function else "file"
+        subject = f"nest {verdict.nest}" if verdict.nest else whole
         detail = ", ".join(verdict.transforms) if verdict.status == "optimized" else verdict.reason
         yield f"{place}: remark: {subject} {verdict.status}" + (f": {detail}" if detail else "")
         if verdict.advice:
             yield f"{place}: note: {verdict.advice}"
 
 
+def _model(verdict: Verdict) -> dict[str, object]:
+    learned = [decision for decision, _ in verdict.basis.learned] if verdict.basis else []
+    return {"model": "learned" if learned else "analytic" if verdict.basis else "", "learned": learned}
+
+
 def as_json(verdicts: Sequence[Verdict]) -> str:
     fields = ("file", "line", "column", "function", "nest", "status", "reason", "advice", "transforms", "failed")
-    regions = [{field: getattr(verdict, field) for field in fields} for verdict in verdicts]
+    regions = [{field: getattr(verdict, field) for field in fields} | _model(verdict) for verdict in verdicts]
     return json.dumps({"version": VERSION, "regions": regions}, indent=2) + "\n"

@@ -14,7 +14,8 @@ from pace.insight.wording import GUARD, explanation, single_loops, summary
 _MOST_LINES, _HEAD_LINES, _CONTEXT_LINES = 40, 6, 2
 _MOST_CHARACTERS = 240
 _LEAST_NOTE_WIDTH = 40
-_COLOURS = {"title": "1", "optimized": "1;32", "kept": "1;33", "reason": "33", "advice": "36", "tag": "32", "dim": "2"}
+_COLOURS = {"title": "1", "optimized": "1;32", "kept": "1;33", "reason": "33", "advice": "36", "tag": "32"}
+_COLOURS |= {"dim": "2", "model": "2"}
 
 
 def as_text(survey: Survey, columns: int, *, colour: bool = False) -> str:

@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from pace.compiler.job import Basis
 from pace.insight.survey import Entry, Survey
 from pace.plan.model import Directive
 from pace.plan.settings import Orders
 
 GUARD = "Each optimized nest starts with a test of its sizes and of overlap. If that fails, your own loops run."
 _VECTORS = {"avx512": "AVX-512", "avx2": "AVX2", "sse2": "SSE2", "neon": "NEON"}
+_DECISIONS = {
+    "schedule": "the schedule",
+    "sizes": "the sizes of tiles",
+    "flags": "gcc's options",
+    "threshold": "the sizes from which the fast path runs",
+    "threads": "the number of threads",
+}
 #: One of these reads the same whether it is given once for several statements or once for each.
 _SEPARABLE = ("interchange", "unroll", "vectorize")
 
@@ -43,14 +51,35 @@ def single_loops(entries: Sequence[Entry]) -> list[str]:
 
 
 def explanation(survey: Survey, entry: Entry) -> list[tuple[str, str]]:
-    """Sentences, each with its kind: "step", "reason" or "advice"."""
+    """Sentences, each with its kind: "step", "reason", "advice" or "model"."""
     verdict = entry.verdict
+    is_planned = bool(verdict.transforms and survey.given(verdict).directives)
+    basis = [("model", sentence) for sentence in basis_of(verdict.basis, is_planned)] if verdict.basis else []
     if verdict.status == "optimized":
-        return [("step", sentence) for sentence in steps(survey.chosen(verdict))]
+        return [*(("step", sentence) for sentence in steps(survey.chosen(verdict))), *basis]
     if verdict.failed:
         return [("reason", f"Kept because of a fault in PACE: {verdict.reason}."), ("advice", "Please report this.")]
     advice = [("advice", f"Advice: {verdict.advice}.")] if verdict.advice else []
-    return [("reason", f"Kept because {verdict.reason}."), *advice]
+    return [("reason", f"Kept because {verdict.reason}."), *advice, *basis]
+
+
+def basis_of(basis: Basis, is_planned: bool) -> list[str]:
+    changed, kept = ([_DECISIONS[name] for name, differs in basis.learned if differs == way] for way in (True, False))
+    sentences = ["The plan chose the schedule."] * is_planned
+    sentences += [f"The learned model chose {listed(changed)}."] if changed else []
+    sentences += [f"The learned model agreed with the analytical one on {listed(kept)}."] if kept else []
+    if not sentences:
+        sentences.append(f"The analytical model decided{f': {basis.fallback_reason}' * bool(basis.fallback_reason)}.")
+    if basis.seconds:
+        likeliest, low, high = (duration(float(f"{seconds:.2g}")) for seconds in basis.seconds)
+        sizes = f" at {', '.join(f'{name}={value}' for name, value in basis.sizes)}" * bool(basis.sizes)
+        sentences.append(f"Predicted time{sizes}: {likeliest}, and nine times in ten from {low} to {high}.")
+    return sentences
+
+
+def duration(seconds: float) -> str:
+    unit, name = next(pair for pair in ((1, "s"), (1e-3, "ms"), (0, "us")) if seconds >= 0.9995 * pair[0])
+    return f"{seconds / (unit or 1e-6):.{3 if seconds < 999 else 9}g} {name}" if seconds else "-"
 
 
 def steps(orders: Orders) -> list[str]:

@@ -12,7 +12,7 @@ from pace.machine.queried import queried_description
 from pace.machine.system import query_cpu
 from pace.native import compiler_identity
 
-__all__ = ["DescriptionError", "load_machine", "read_description", "save_description", "stored_path"]
+__all__ = ["DescriptionError", "cpu_key", "load_machine", "read_description", "save_description", "stored_path"]
 
 MAX_BYTES = 4 << 20
 
@@ -29,11 +29,15 @@ def load_machine(compiler: Sequence[str], path: str | None = None) -> Machine:
 
 def stored_path(compiler: Sequence[str]) -> str:
     """Where the description for this CPU and compiler is, or would be."""
+    compiler_key = zlib.crc32(os.fsencode(compiler_identity(compiler)))
+    return os.path.join(data_dir(), "machines", f"{cpu_key()}-{compiler_key:08x}.v{VERSION}.json")
+
+
+def cpu_key() -> str:
+    """A part of a file's name that stands for this kind of CPU."""
     cpu = query_cpu()
     words = "".join(c if c.isascii() and c.isalnum() else " " for c in cpu.name.lower()).split()
-    cpu_key, compiler_key = (zlib.crc32(os.fsencode(text)) for text in (cpu.signature, compiler_identity(compiler)))
-    name = f"{'-'.join(words):.60}-{cpu_key:08x}-{compiler_key:08x}.v{VERSION}.json"
-    return os.path.join(data_dir(), "machines", name)
+    return f"{'-'.join(words):.60}-{zlib.crc32(os.fsencode(cpu.signature)):08x}"
 
 
 def read_description(path: str) -> Description:

@@ -113,17 +113,18 @@ def assemble(
         routines += [line for part in parts for line in print_routine(part, speller, unit)]
         typedefs += print_typedefs(speller.vectors)
     loaded = _loaded_inputs(nest)
-    tests = _tests(model, loaded, unit)
+    tests, line = _tests(model, loaded, unit), unit.machine.line_bytes
     has_threads = any(THREADS in symbols(c.call) for c in calls) or any(
         b.per_thread for v in versions for b in v.buffers
     )
     threads = _thread_count(nest, threshold, manner.most_threads) if has_threads else None
     if tuner:
-        launches = [_with_scratch(Guard(model), v.buffers, call) for v, call in zip(versions, calls, strict=True)]
-        body = (*lower_addresses(tuple(tests.code)), *tuner.dispatch(launches, threads))
+        launches = (_with_scratch(Guard(model), v.buffers, call) for v, call in zip(versions, calls, strict=True))
+        dispatch = tuner.dispatch([lower_addresses(launch, line) for launch in launches], threads)
+        body = (*lower_addresses(tuple(tests.code), line), *dispatch)
     else:
         tests.code += [Run((Assign(Var(THREADS), threads),))] if threads else []
-        body = _with_scratch(tests, versions[0].buffers, calls[0])
+        body = lower_addresses(_with_scratch(tests, versions[0].buffers, calls[0]), line)
     body = (*(probes.with_reasons(body) if probes else body), Return(Const(1, INT)))
     guard, done = Routine(f"{stem}_guard", INT, tuple(free_symbols(body)), body), Symbol("done", INT)
     routines += print_routine(guard, Speller(prefix), unit)
@@ -288,15 +289,18 @@ def _thread_count(nest: Nest, threshold: Threshold, most: int) -> Expr:
     if nest.team and nest.team.threads:
         count = Call(".max", (Cast(Var(nest.team.threads), INDEX), Const(1, INDEX)), INDEX)
     count = Call(".min", (count, Const(most, INDEX)), INDEX) if most else count
-    for test in (threshold.threads, nest.team and nest.team.condition and Var(nest.team.condition)):
-        if test:
-            count = Select(test, count, Const(1, INDEX), INDEX)
+    whole = count
+    for volume, few in threshold.teams:
+        fewer = Const(1, INDEX) if few == 1 else Call(".min", (whole, Const(few, INDEX)), INDEX)
+        count = Select(volume.test, count, fewer, INDEX)
+    if nest.team and nest.team.condition:
+        count = Select(Var(nest.team.condition), count, Const(1, INDEX), INDEX)
     return count
 
 
 def _with_scratch(guard: Guard, buffers: Sequence[Buffer], call: Perform) -> Code:
     if not buffers:
-        return lower_addresses((*guard.code, call))
+        return (*guard.code, call)
     block, start = Var(Symbol("block", Pointer(VOID))), Var(Symbol("scratch", _BYTES))
     sizes = [b.elements * (b.array.element.bits // 8) * (poly(THREADS) if b.per_thread else 1) for b in buffers]
     guard.keep_small(sizes)
@@ -310,7 +314,7 @@ def _with_scratch(guard: Guard, buffers: Sequence[Buffer], call: Perform) -> Cod
     allocate = Run((Assign(block, Call(".allocate", (Index(used + 64, INDEX),), Pointer(VOID))),))
     release = Perform(Call(".release", (block,), VOID))
     lacking = Branch(Unary("!", block, INT), give_up("there is no memory for its scratch"))
-    return lower_addresses((*guard.code, allocate, lacking, Run(tuple(carve)), call, release))
+    return (*guard.code, allocate, lacking, Run(tuple(carve)), call, release)
 
 
 def _site(model: Model, threshold: Threshold, call: Code, probes: Probes | None) -> Code:
@@ -342,7 +346,7 @@ def _site(model: Model, threshold: Threshold, call: Code, probes: Probes | None)
     if probes:
         too_small = [probes.because("it is too small for the fast path to pay")] if call else []
         steps += [*probes.sizes(), *too_small, tightest(threshold.sizes)]
-    steps += [threshold.work] if threshold.work else []
+    steps += [threshold.work.test] if threshold.work else []
     code = call
     for step in reversed(steps):
         if isinstance(step, Assign):

@@ -40,6 +40,10 @@ class Estimate:
     memory: float
     #: The TAO's answer on the loops in which most time goes.
     hottest: Answer | None = None
+    #: What `memory` is made of, and the parts of `compute` that go to those loops and to walks down columns.
+    levels: tuple[float, ...] = ()
+    in_hottest: float = 0
+    in_jumps: float = 0
 
     @property
     def cycles(self) -> float:
@@ -61,8 +65,9 @@ def stable_at(layout: Layout, depth: int) -> frozenset[Array]:
 
 
 class Estimator:
-    def __init__(self, model: Model, unit: VectorUnit) -> None:
-        self.unit, self.sample = unit, model.nest.sample
+    def __init__(self, model: Model, unit: VectorUnit, *, misfit: float = inf) -> None:
+        """`misfit` is how much slower a loop is taken to run that is shorter than its register tile."""
+        self.unit, self.sample, self.misfit = unit, model.nest.sample, misfit
         self.memory = MemoryModel(unit.machine, self.sample)
         self.guesses = Guesses()
         self.weights = {leaf.statement: leaf.weight for leaf in leaves(model.source)}
@@ -70,7 +75,7 @@ class Estimator:
         self.count = 0
 
     def estimate(self, tree: Tree) -> Estimate:
-        if any(loop.unroll > 1 and _is_too_wide(loop, self.unit) for loop, _ in loops(tree)):
+        if self.misfit == inf and any(loop.unroll > 1 and _is_too_wide(loop, self.unit) for loop, _ in loops(tree)):
             return Estimate(inf, inf)
         self.count += 1
         try:
@@ -85,11 +90,13 @@ class Estimator:
         scratch = sum(
             buffer.elements.evaluate(self.sample) * buffer.array.element.bits / 8 for buffer in layout.buffers
         )
-        memory = self.memory.cycles(layout.tree, widths, layout.buffers, self._is_edge)
-        jumps = sum(_row_jumps(leaf, path, widths) for leaf, path in paths(layout.tree) if path)
+        levels = self.memory.cycles(layout.tree, widths, layout.buffers, self._is_edge)
+        # The levels work at the same time, though not perfectly.
+        memory = max(levels) + 0.4 * (sum(levels) - max(levels))
+        jumps = _ROW_JUMP_CYCLES * sum(_row_jumps(leaf, path, widths) for leaf, path in paths(layout.tree) if path)
         fresh = _FRESH_BYTE_CYCLES * max(0, scratch - self.unit.machine.caches[-1].capacity_bytes / 4)
-        hottest = max(kernels, key=lambda kernel: kernel[0])[1] if kernels else None
-        return Estimate(sum(cycles for cycles, _ in kernels) + fresh + jumps * _ROW_JUMP_CYCLES, memory, hottest)
+        most, hottest = max(kernels, key=lambda kernel: kernel[0]) if kernels else (0, None)
+        return Estimate(sum(cycles for cycles, _ in kernels) + fresh + jumps, memory, hottest, levels, most, jumps)
 
     def _is_edge(self, leaf: Leaf) -> bool:
         """A sliver of its statement, whose data the rest brings into the caches."""
@@ -105,7 +112,8 @@ class Estimator:
                 continue
             trips: dict[Symbol, float] = {}
             seldom: list[Leaf] = []
-            waste = prod(_waste(loop, widths[id(loop)], self.unit) for loop, _ in loops([node]) if widths[id(loop)] > 1)
+            wastes = (_waste(loop, widths[id(loop)], self.unit) for loop, _ in loops([node]) if widths[id(loop)] > 1)
+            waste = prod(self.misfit if factor == inf else factor for factor in wastes)
             code = self._sketch((node,), len(above), layout, trips, seldom)
             answer = query(code, trips, self.unit)
             runs = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 from math import lcm, prod
 from typing import NamedTuple
 
 from pace.pao.cost import lanes_of
 from pace.pao.search import tiles
+from pace.pao.transforms.marks import MAX_COPIES
 from pace.pao.transforms.tile import MAX_TILE
 from pace.pao.tree import Leaf, Path, Tree, paths
 from pace.plan.model import Amount, Directive, Subject
@@ -88,6 +90,41 @@ def fitted(knobs: Sequence[Knob], values: Sequence[int]) -> tuple[int, ...]:
         return max(round(value / step), -(-2 * width // step)) * step
 
     return tuple(map(fit, knobs, bounded))
+
+
+def scaled(knobs: Sequence[Knob], factors: Mapping[int, float], registers: int) -> tuple[int, ...] | None:
+    """The values after those at some places are multiplied. None if the register tile could not fit."""
+    values = fitted(knobs, [_times(knob, factors.get(number, 1)) for number, knob in enumerate(knobs)])
+    unrolled = [(knob, value) for knob, value in zip(knobs, values, strict=True) if knob.kind == "unroll"]
+    for statement in {knob.statement for knob, _ in unrolled}:
+        pairs = [(knob.value, value) for knob, value in unrolled if knob.statement == statement]
+        before, after = map(prod, zip(*pairs, strict=True))
+        if after > max(before, min(MAX_COPIES, registers - 2)):
+            return None
+    return values
+
+
+def _times(knob: Knob, factor: float) -> int:
+    """All tiles that span their loop, with some room for a skew, do the same."""
+    if knob.kind == "tile" and factor != 1 and knob.value >= knob.extent:
+        return knob.value if factor > 1 and knob.value > 1.2 * knob.extent else round(factor * knob.extent)
+    return round(knob.value * factor)
+
+
+def resizings(knobs: Sequence[Knob], registers: int) -> list[tuple[int, ...]]:
+    """Values around the present ones for a learned model to choose from, the likeliest to matter first."""
+    rows, vectors, tiles = (
+        [n for n, knob in enumerate(knobs) if knob.kind == kind and (kind == "tile" or (knob.least == 1) == is_vector)]
+        for kind, is_vector in (("unroll", False), ("unroll", True), ("tile", False))
+    )
+    shapes = ((1, 2), (2, 1), (0.5, 2), (2, 0.5), (0.5, 1), (1, 0.5), (1, 4), (2, 2), (1.5, 1), (1, 3), (4, 1), (1, 8))
+    reshaped = [dict.fromkeys(rows, down) | dict.fromkeys(vectors, across) for down, across in shapes]
+    resized = [dict.fromkeys(tiles, 2.0), dict.fromkeys(tiles, 0.5)]
+    resized += [{number: factor} for factor in (4, 0.25, 2, 0.5) for number in tiles[::-1]]
+    present = tuple(knob.value for knob in knobs)
+    series = (dict.fromkeys(scaled(knobs, factors, registers) for factors in some) for some in (reshaped, resized))
+    in_turns = chain.from_iterable(zip_longest(*([v for v in some if v and v != present] for some in series)))
+    return list(dict.fromkeys(filter(None, in_turns)))
 
 
 def retuned(directives: Sequence[Directive], knobs: Sequence[Knob], values: Sequence[int]) -> tuple[Directive, ...]:

@@ -66,8 +66,11 @@ class MemoryModel:
 
     def cycles(
         self, tree: Tree, widths: Mapping[int, int], buffers: Iterable[Buffer], is_edge: Callable[[Leaf], bool]
-    ) -> float:
-        """`widths` gives, by `id`, how many iterations of a loop run together. Edges count for nothing."""
+    ) -> tuple[float, ...]:
+        """What crossing each cache's boundary costs, and last what the TLB's misses do.
+
+        `widths` gives, by `id`, how many iterations of a loop run together. Edges count for nothing.
+        """
         machine = self.machine
         sizes = {b.array: b.elements.evaluate(self.sample) * b.array.element.bits / 8 for b in buffers}
         known: dict[tuple[int, bool], Footprint] = {}
@@ -97,9 +100,7 @@ class MemoryModel:
             return total
 
         everything = self.footprint(counted(tree), {}, sizes)
-        levels = [crossing(tree, (), n) * (not self.fits(everything, n)) for n in range(len(machine.caches) + 1)]
-        # The levels work at the same time, though not perfectly.
-        return max(levels) + 0.4 * (sum(levels) - max(levels))
+        return tuple(crossing(tree, (), n) * (not self.fits(everything, n)) for n in range(len(machine.caches) + 1))
 
     def fits(self, footprint: Footprint, level: int) -> bool:
         """One past the last cache stands for the TLB."""

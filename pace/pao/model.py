@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import islpy as isl
@@ -73,6 +74,13 @@ class Model:
         self._all_between = {pair: _union(d.relation for d in found) for pair, found in binding.items()}
         self._instances: dict[Leaf, isl.Map] = {}
         self._between: dict[tuple[Leaf, Leaf], isl.Map | None] = {}
+
+    def at(self, sizes: Mapping[Symbol, int]) -> Model:
+        """The same, with other sample sizes."""
+        other = copy(self)
+        other.nest = replace(self.nest, sample={**self.nest.sample, **sizes})
+        other.source = self._tree(self.nest.body, {}, dict(other.nest.sample))
+        return other
 
     def _loop_entries(self, nodes: Iterable[NestLoop | Statement]) -> Iterator[Cond]:
         for loop in nodes:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from math import prod
+from operator import ne
 from typing import NamedTuple
 
 from pace.ir.expr import Assign, Call, Const, Expr, Index, Var, reads, writes
@@ -38,6 +40,7 @@ from pace.tao.unit import VectorUnit
 #: `pace_rt_least_steps`, and what `pace_rt_most_parameters` leaves for tiles.
 _LEAST_STEPS, _MOST_TILES = 32, 9
 _MOST_TIME_TILE = 128
+_GUESSED_VERSIONS = 2
 #: Schedules with more pieces than this are dear to compile, and get no other versions.
 _MOST_LEAVES = 6
 _QUOTA = 20_000_000
@@ -70,6 +73,8 @@ class Start:
     may_reschedule: bool
     #: The estimated speed-up over the original.
     gain: float
+    #: What a learned model would try next, the most promising first.
+    guesses: tuple[_Directives, ...] = ()
 
 
 class Tuner:
@@ -90,17 +95,24 @@ class Tuner:
                 self.offer(alternative)
 
     def alternatives(self, fixed: Sequence[Knob]) -> Iterator[Callable[[], _Directives]]:
-        """Tiles that cannot be resized at half and at twice their size, and a schedule of another style."""
+        """A model's guesses, tiles that cannot be resized at half and at twice their size, and another style."""
         tree = apply(self.model.source, self.start.directives)
         if len(leaves(tree)) > _MOST_LEAVES:
             return
         knobs, estimator = knobs_of(tree, self.unit), Estimator(self.model, self.unit)
 
-        def scaled(factor: float) -> Callable[[], _Directives]:
+        def resized(factor: float) -> Callable[[], _Directives]:
             values = fitted(knobs, [int(knob.value * factor) if knob in fixed else knob.value for knob in knobs])
             return lambda: retuned(self.start.directives, knobs, values)
 
-        yield from map(scaled, (0.5, 2) if fixed else ())
+        def is_new(guess: _Directives) -> bool:
+            """Not if the runtime can get there by resizing tiles."""
+            found = knobs_of(apply(self.model.source, guess), self.unit)
+            settled = ([knob for knob in some if knob.kind == "unroll"] for some in (found, knobs))
+            return len(guess) != len(self.start.directives) or ne(*settled)
+
+        yield from (partial(tuple, guess) for guess in islice(filter(is_new, self.start.guesses), _GUESSED_VERSIONS))
+        yield from map(resized, (0.5, 2) if fixed else ())
         if not self.start.is_planned and (style := next(iter(other_styles(tree)), "")):
             yield lambda: searched(self.model, estimator, style, self.start.threads)
 

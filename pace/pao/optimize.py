@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pace.ir.nest import Nest
 from pace.ir.source import Declined
 from pace.pao.assemble import FastPath, Manner, Version, assemble, only_probed
 from pace.pao.check import is_complete, objection
+from pace.pao.choose import SEARCH_QUOTA, Chosen, Wishes, choose
 from pace.pao.cost import Estimator
 from pace.pao.follow import Refusal, follow
 from pace.pao.generate import generate
@@ -18,21 +20,27 @@ from pace.pao.model import Model
 from pace.pao.rows import require_certain_rows
 from pace.pao.search.native import native_estimate
 from pace.pao.solver import quota
-from pace.pao.styles import other_styles, searched
-from pace.pao.threshold import Threshold, threshold
+from pace.pao.styles import other_styles
+from pace.pao.threshold import Crossovers, Threshold, pays, threshold
 from pace.pao.transforms import apply
 from pace.pao.tree import Tree, loops
 from pace.plan.model import Directive
 
 if TYPE_CHECKING:
+    from pace.pao.advice import Advisor, Counsel, Guess
     from pace.pao.probes import Probes
 
-#: The least estimated speed-up for which a nest is touched.
-_LEAST_GAIN = 1.25
-#: Memory may hide this gain in the estimate, but the data is often nearer than the model fears.
-_CLEAR_COMPUTE_GAIN = 2.5
 #: isl's operations for each phase.
-MODEL_QUOTA, _SEARCH_QUOTA, _CODE_QUOTA = 3_000_000, 30_000_000, 20_000_000
+MODEL_QUOTA, _CODE_QUOTA = 3_000_000, 20_000_000
+#: gcc's options for each of the plan's `native` values. They act after the choice of floating-point operations.
+_NATIVE = {
+    "unroll": ("unroll-loops",),
+    "schedule": ("schedule-insns", "sched-pressure"),
+    "align": ("align-loops=64",),
+    "rename": ("rename-registers",),
+}
+#: How many guesses a tuner gets.
+_GUESSES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,66 +51,123 @@ class Request:
     eager: bool = False
     #: The plan's `search`. Any but "auto" skips the compile-time test of profit.
     style: str = "auto"
+    #: The plan's `native`.
+    native: str = "auto"
     #: The nest's share of a profile's time, if there is a profile.
     share: float | None = None
     online: bool = False
     #: Asks for probes, which are to report these facts besides their own.
     probed: Mapping[str, Any] | None = None
+    counsel: Counsel | None = None
+    #: Asks for `Notes.seconds`.
+    explains: bool = False
+
+
+@dataclass(slots=True)
+class Notes:
+    """What is known of a nest even if it is then declined."""
+
+    #: The plan's directives that cannot be followed.
+    refusals: list[Refusal] = field(default_factory=list)
+    #: Each decision that learned models made, and whether it differs from the analytical model's.
+    learned: dict[str, bool] = field(default_factory=dict)
+    is_unlike_training: bool = False
+    #: As `Advisor.seconds`.
+    seconds: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Optimized:
     fast_path: FastPath
     directives: tuple[Directive, ...]
+    native: str
     has_threads: bool
-    #: The estimated speed-up at the sample sizes.
-    gain: float
 
 
-def optimize_nest(nest: Nest, request: Request, refusals: list[Refusal]) -> Optimized:
-    """Raises `Declined`. The plan's directives that cannot be followed are added to `refusals`."""
+def optimize_nest(nest: Nest, request: Request, notes: Notes) -> Optimized:
+    """Raises `Declined`."""
     manner, unit = request.manner, request.manner.unit
     with quota("dependence analysis", MODEL_QUOTA):
         model = Model(nest, unit.target)
         require_certain_rows(model)
     estimator = Estimator(model, unit)
-    with quota("the search for a schedule", _SEARCH_QUOTA):
-        planned = follow(model, request.directives, unit, request.threads, refusals)
-        directives = planned or searched(model, estimator, request.style, request.threads, request.share)
-        native = native_estimate(model, unit)
+    with quota("the search for a schedule", SEARCH_QUOTA):
+        planned = follow(model, request.directives, unit, request.threads, notes.refusals)
+        native, advisor = native_estimate(model, unit), _advisor(model, request, notes)
+    wishes = Wishes(request.style, request.threads, request.share, not request.eager and request.style == "auto")
+    directives, verdict = Chosen(planned, True) if planned else choose(model, estimator, wishes, advisor)
     # The schedule is always built anew from its directives, so that a plan gives the same code as the search.
     tree = apply(model.source, directives)
     estimate, has_threads = estimator.estimate(tree), _has_threads(tree)
-    original, cycles = native.cycles, estimate.cycles
     if nest.team and not has_threads:
         raise Declined("PACE cannot prove that its OpenMP loop is parallel, or worth threads")
-    gain, is_wanted = original / cycles, planned or request.eager or request.style != "auto"
-    pays = gain >= _LEAST_GAIN or (gain > 1.05 and native.compute > _CLEAR_COMPUTE_GAIN * estimate.compute)
-    if not is_wanted and not pays and not (has_threads and not nest.team):
+    is_wanted = not wishes.may_keep or (has_threads and not nest.team)
+    if not is_wanted and not (pays(native, estimate) if verdict is None or nest.team else verdict):
         raise Declined("no schedule is expected to beat the native compiler's code for it")
     with quota("code generation", _CODE_QUOTA):
         if (fault := objection(model, tree)) or not is_complete(model, tree):
             raise AssertionError(f"the schedule failed its check: {fault or 'it loses or repeats an instance'}")
-    tuner = None
+    extras = _extras(advisor, request, directives, bool(planned), has_threads)
+    manner, gain = replace(manner, options=_NATIVE.get(extras.native, ())), native.cycles / estimate.cycles
+    notes.seconds, tuner = extras.seconds, None
     if request.online:
         from pace.pao.online import Start, Tuner  # An ordinary build pays nothing for the runtime.
 
-        tuner = Tuner(model, unit, Start(directives, bool(planned), request.threads, not manner.sharing, gain))
+        guesses = tuple(guess.directives for guess in extras.guesses if guess.directives != directives)
+        tuner = Tuner(model, unit, Start(directives, bool(planned), request.threads, not manner.sharing, gain, guesses))
         manner = replace(manner, sharing=manner.sharing or "runtime")
         has_threads = any(_has_threads(apply(model.source, schedule)) for schedule in tuner.schedules)
     with quota("code generation", _CODE_QUOTA):
         versions = tuner.versions if tuner else [_version(model, tree, manner)]
-        tests = Threshold() if request.eager else threshold(model, tree, unit, cycles, original - cycles)
-        probes = None if request.probed is None else _probes(model, request, tree, directives, gain)
+        saving = native.cycles - estimate.cycles
+        tests = (
+            Threshold() if request.eager else threshold(model, tree, unit, estimate.cycles, saving, extras.crossovers)
+        )
+        probes = None if request.probed is None else _probes(model, request, tree, directives, gain, extras)
         fast_path = assemble(model, versions, tests, manner, probes, tuner)
-    return Optimized(fast_path, directives, has_threads, gain)
+    return Optimized(fast_path, directives, extras.native, has_threads)
+
+
+def _advisor(model: Model, request: Request, notes: Notes) -> Advisor | None:
+    if not request.counsel:
+        return None
+    from pace.pao.advice import Advisor
+
+    advisor = Advisor(request.counsel, model, request.manner.unit)
+    notes.learned, notes.is_unlike_training = advisor.made, bool(request.counsel.decides) and not advisor.is_at_home
+    return advisor
+
+
+class _Extras(NamedTuple):
+    """What learned models say about a schedule once it is settled."""
+
+    native: str = "auto"
+    crossovers: Crossovers = Crossovers()
+    guesses: Sequence[Guess] = ()
+    seconds: tuple[float, ...] = ()
+
+
+def _extras(
+    advisor: Advisor | None, request: Request, directives: tuple[Directive, ...], is_planned: bool, has_threads: bool
+) -> _Extras:
+    """A plan with directives has settled `native` too, or a printed one would not replay."""
+    extras = _Extras(request.native)
+    if advisor:
+        with suppress(Declined), quota("the learned model's options", SEARCH_QUOTA):
+            extras = _Extras(
+                advisor.native(directives) if request.native == "auto" and not is_planned else request.native,
+                Crossovers() if request.eager else advisor.crossovers(directives, has_threads=has_threads),
+                advisor.guesses(directives, _GUESSES) if request.online or request.probed is not None else (),
+                advisor.seconds(directives) if request.explains and not has_threads else (),
+            )
+    return extras
 
 
 def probe_original(nest: Nest, request: Request, reason: str) -> FastPath:
     """Probes for a nest that is kept for this reason. Raises `Declined`."""
     with quota("dependence analysis", MODEL_QUOTA):
         model = Model(nest, request.manner.unit.target)
-        return only_probed(model, request.manner, _probes(model, request, model.source, (), 1, reason))
+        return only_probed(model, request.manner, _probes(model, request, model.source, None, 1, _Extras(), reason))
 
 
 def _has_threads(tree: Tree) -> bool:
@@ -115,21 +180,32 @@ def _version(model: Model, tree: Tree, manner: Manner) -> Version:
 
 
 def _probes(
-    model: Model, request: Request, tree: Tree, directives: tuple[Directive, ...], gain: float, reason: str = ""
+    model: Model,
+    request: Request,
+    tree: Tree,
+    directives: tuple[Directive, ...] | None,
+    gain: float,
+    extras: _Extras,
+    reason: str = "",
 ) -> Probes:
     from pace.pao.facts import facts_of
+    from pace.pao.features import Describer
     from pace.pao.knobs import knobs_of
     from pace.pao.probes import Probes
 
+    unit = request.manner.unit
     facts = {
         **(request.probed or {}),
-        **facts_of(model, request.manner.unit, tree),
+        **facts_of(model, unit, tree),
         "status": "kept" if reason else "optimized",
         "reason": reason,
-        "directives": list(map(str, directives)),
+        "directives": list(map(str, directives or ())),
+        "native": extras.native,
         "has_threads": _has_threads(tree),
         "gain": min(gain, 1e9) if gain > 0 else 0,
-        "knobs": knobs_of(tree, request.manner.unit),
+        "knobs": knobs_of(tree, unit),
         "styles": other_styles(tree),
+        "guesses": [(list(map(str, guess.directives)), guess.native, guess.change) for guess in extras.guesses],
+        "features": Describer(model, unit).features(directives),
     }
     return Probes(model.nest, facts, reason or "one of its loops would not run, or a size is out of range")

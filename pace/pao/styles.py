@@ -18,7 +18,7 @@ from pace.tao.unit import VectorUnit
 
 _BIAS = 8.0
 #: By its share of a profile's time, a nest gets twice the search's budget, or only its quick choices.
-_HOT, _COLD = 0.05, 0.001
+_HOT, COLD = 0.05, 0.001
 
 
 def _packs(tree: Tree) -> bool:
@@ -78,22 +78,29 @@ def other_styles(tree: Tree) -> list[str]:
     return found + ["crosswise"] * (depth > 1 and bool(_vectors(tree)))
 
 
-def searched(
-    model: Model, estimator: Estimator, style: str, threads: bool, share: float | None = None
-) -> tuple[Directive, ...]:
-    """`share` is the nest's part of a profile's time, if there is a profile."""
-    effort = Effort.QUICK if share is not None and share < _COLD else Effort.FULL
+def search_under(model: Model, estimator: Estimator, style: str, share: float | None) -> tuple[Search, Candidate]:
+    """The best serial schedule, and the search that found it. `share` is the nest's part of a profile's time."""
+    effort = Effort.QUICK if share is not None and share < COLD else Effort.FULL
 
-    def best(costs: Estimator) -> Candidate:
+    def best(costs: Estimator) -> tuple[Search, Candidate]:
         costs.count = -BUDGET if share is not None and share >= _HOT else 0
-        return Search(model, costs).best(Candidate(model.source, 0), effort)
+        search = Search(model, costs)
+        return search, search.best(Candidate(model.source, 0), effort)
 
     if style in _STYLES:
         has, wanted, _ = _STYLES[style]
-        found = best(_Biased(model, estimator.unit, lambda tree: has(tree) != wanted))
-    else:
-        found = best(estimator)
+        return best(_Biased(model, estimator.unit, lambda tree: has(tree) != wanted))
+    search, found = best(estimator)
     if style == "crosswise":
         usual = _vectors(found.tree)
-        found = best(_Biased(model, estimator.unit, lambda tree: not _vectors(tree) - usual))
-    return (with_threads(Search(model, estimator), found) if threads else found).directives
+        return best(_Biased(model, estimator.unit, lambda tree: not _vectors(tree) - usual))
+    return search, found
+
+
+def threaded(model: Model, estimator: Estimator, serial: Candidate) -> tuple[Directive, ...]:
+    return with_threads(Search(model, estimator), serial).directives
+
+
+def searched(model: Model, estimator: Estimator, style: str, threads: bool) -> tuple[Directive, ...]:
+    _, found = search_under(model, estimator, style, None)
+    return threaded(model, estimator, found) if threads else found.directives

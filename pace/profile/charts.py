@@ -9,7 +9,8 @@ from math import atan2, ceil, degrees, floor, log10
 from typing import Any
 
 from pace.insight.listing import visible
-from pace.profile.tables import duration, label, place
+from pace.insight.wording import duration
+from pace.profile.tables import label, place
 
 #: Boxes narrower than this share are left out.
 _THINNEST = 0.002

@@ -41,6 +41,13 @@ class Probed(NamedTuple):
         return max((row for row in self.rows if row.trips), key=lambda row: row.seconds, default=None)
 
     @property
+    def calls(self) -> float:
+        """How many of the usual calls would take all of its time. 0 unless they took the path that was built."""
+        usual = self.usual
+        is_as_built = usual and usual.seconds and (not usual.outcome or self.facts["status"] != "optimized")
+        return usual.calls * self.seconds / usual.seconds if usual and is_as_built else 0
+
+    @property
     def sizes(self) -> dict[str, int]:
         return dict(zip(self.facts["parameters"], self.usual.sizes, strict=True)) if self.usual else {}
 

@@ -8,7 +8,7 @@ import signal
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pace.insight.wording import counted
+from pace.insight.wording import counted, duration
 
 _Entry = dict[str, Any]
 #: Less than this share of the time gets no row.
@@ -33,11 +33,6 @@ def summary(profile: _Entry) -> str:
     ending += f"; it was ended by signal {-status} ({signal.strsignal(-status)})" if status < 0 else ""
     times = f"{duration(profile['wall_seconds'])} wall, {duration(profile['cpu_seconds'])} CPU"
     return f"{times}, {counted(profile['samples'], 'sample')}{ending}"
-
-
-def duration(seconds: float) -> str:
-    unit, name = next(pair for pair in ((1, "s"), (1e-3, "ms"), (0, "us")) if seconds >= 0.9995 * pair[0])
-    return f"{seconds / (unit or 1e-6):.{3 if seconds < 999 else 9}g} {name}" if seconds else "-"
 
 
 def place(entry: _Entry) -> str:

@@ -37,8 +37,7 @@ from pace.tao.scalars import runs_at_all
 _FAR_BYTES, _AHEAD, _MOST_PREFETCHES = 2048, 12, 16
 
 
-def lower_addresses(code: Code, line_bytes: int | None = None) -> Code:
-    """`line_bytes` spaces the prefetches of vectors. Without it there are none, which suits scalar code."""
+def lower_addresses(code: Code, line_bytes: int) -> Code:
     result: list[Node] = []
     for node in code:
         if isinstance(node, Run):
@@ -107,7 +106,7 @@ def _down_columns(
     return list(found) if len(found) <= _MOST_PREFETCHES else []
 
 
-def _reduce_strength(loop: For, body: tuple[Action, ...], line_bytes: int | None) -> Code:
+def _reduce_strength(loop: For, body: tuple[Action, ...], line_bytes: int) -> Code:
     counter, variables = loop.counter, assigned(body)
     start = poly(counter) if loop.resumes else loop.lower
     anchors: dict[tuple[Expr, Poly], Var] = {}
@@ -132,7 +131,7 @@ def _reduce_strength(loop: For, body: tuple[Action, ...], line_bytes: int | None
             return _at(anchor, walked + offset(element).constant, expr)
         return _direct(expr) if isinstance(expr, Reference) else map_children(expr, rewrite)
 
-    prefetches = _down_columns(loop, body, anchors, walkers, line_bytes) if line_bytes else []
+    prefetches = _down_columns(loop, body, anchors, walkers, line_bytes)
     lowered = (*prefetches, *map_actions(body, rewrite))
     if not anchors:
         return (replace(loop, body=(Run(lowered),)),)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -33,7 +33,8 @@ class Choice(NamedTuple):
         """The same, with the schedule that the compiler made of it spelled out."""
         if not facts.get("directives"):
             return self
-        return Choice(self.settings, tuple(facts["directives"])).setting(search="auto", isa=facts["isa"])
+        native = facts.get("native", dict(self.settings).get("native", "auto"))
+        return Choice(self.settings, tuple(facts["directives"])).setting(search="auto", isa=facts["isa"], native=native)
 
 
 OFF = Choice().setting(optimize="off")
@@ -51,6 +52,12 @@ class Trial(NamedTuple):
     @property
     def followed(self) -> Choice:
         return self.asked.as_followed(self.facts)
+
+
+def shape_of(directives: Iterable[str]) -> str:
+    """A schedule without its numbers."""
+    words = (line for line in directives if not line.startswith("unroll"))
+    return "".join(letter for letter in "".join(words) if not letter.isdigit())
 
 
 def plan_of(choices: Mapping[Key, Choice], comments: Mapping[Key, str] | None = None) -> str:

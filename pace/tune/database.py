@@ -41,9 +41,7 @@ class Database:
             if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
                 for statement in _TABLES:
                     connection.execute(statement)
-            marks = [connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")]
-        if marks != [_APPLICATION, VERSION]:
-            raise UsageError(f"{path} is not a version {VERSION} database of trials; name another with --database")
+            require_version(connection, path)
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -92,6 +90,12 @@ class Database:
                 )
                 for move, settings, said, facts, *rest in rows
             ]
+
+
+def require_version(connection: sqlite3.Connection, path: str) -> None:
+    marks = [connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")]
+    if marks != [_APPLICATION, VERSION]:
+        raise UsageError(f"{path} is not a version {VERSION} database of trials; name another with --database")
 
 
 def _stored(key: Key) -> Key:

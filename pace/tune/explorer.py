@@ -11,7 +11,7 @@ from itertools import chain, islice
 from math import inf
 from random import Random
 
-from pace.tune.choice import Choice, Trial
+from pace.tune.choice import Choice, Trial, shape_of
 from pace.tune.moves import Move, leap, neighbours, schedules
 
 #: A trial must be this much faster to count as a gain, and another schedule this close to be worked on too.
@@ -76,6 +76,4 @@ def _seconds(trial: Trial) -> float:
 
 
 def _shape(trial: Trial) -> str:
-    """The schedule without its numbers."""
-    words = (line for line in trial.followed.directives if not line.startswith("unroll"))
-    return str(trial.facts.get("isa")) + "".join(letter for letter in "".join(words) if not letter.isdigit())
+    return str(trial.facts.get("isa")) + shape_of(trial.followed.directives)

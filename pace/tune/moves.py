@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, product
-from math import prod
 from random import Random
 from typing import Any, NamedTuple
 
-from pace.pao.knobs import Knob, fitted, retuned
-from pace.pao.transforms.marks import MAX_COPIES
+from pace.pao.knobs import Knob, retuned, scaled
 from pace.plan.settings import SETTINGS
 from pace.tune.choice import OFF, Choice, Trial
 
 #: With less gain than this in the model, the original nest is worth a trial.
 _DOUBTFUL_GAIN = 2
+#: A guess of the learned model goes first if it is predicted to change the time by less than this logarithm.
+_PROMISING = 0.03
 _SHARINGS = (
     ("static", "auto"),
     ("dynamic", "auto"),
@@ -47,6 +47,10 @@ def neighbours(trial: Trial) -> Iterator[Move]:
     choice, facts, knobs = trial.followed, trial.facts, _knobs(trial)
     if facts["status"] != "optimized":
         return
+    for number, (directives, native, change) in enumerate(facts.get("guesses", ())):
+        guess = choice._replace(directives=tuple(directives))
+        rank = 0.1 + 0.1 * number if change < _PROMISING else 0.9 + 0.5 * number
+        yield Move(f"the model's guess {number + 1}", rank, guess if native == "auto" else guess.setting(native=native))
     for name, rank, factors in _scalings(knobs):
         yield from (Move(name, rank, changed) for changed in _scaled(trial, knobs, factors))
     for count, (number, (schedule, chunk)) in product(_teams(facts), enumerate(_SHARINGS)):
@@ -95,21 +99,8 @@ def _scalings(knobs: Sequence[Knob]) -> Iterator[tuple[str, float, dict[int, flo
         yield name, 0.8 + (factor != 2), {one: 1 / factor, other: factor}
 
 
-def _times(knob: Knob, factor: float) -> int:
-    """All tiles that span their loop, with some room for a skew, do the same."""
-    if knob.kind == "tile" and factor != 1 and knob.value >= knob.extent:
-        return knob.value if factor > 1 and knob.value > 1.2 * knob.extent else round(factor * knob.extent)
-    return round(knob.value * factor)
-
-
 def _scaled(trial: Trial, knobs: Sequence[Knob], factors: Mapping[int, float]) -> Iterator[Choice]:
     """Nothing, if the register tile could not fit."""
-    values = fitted(knobs, [_times(knob, factors.get(number, 1)) for number, knob in enumerate(knobs)])
-    unrolled = [(knob, value) for knob, value in zip(knobs, values, strict=True) if knob.kind == "unroll"]
-    for statement in {knob.statement for knob, _ in unrolled}:
-        pairs = [(knob.value, value) for knob, value in unrolled if knob.statement == statement]
-        before, after = map(prod, zip(*pairs, strict=True))
-        if after > max(before, min(MAX_COPIES, trial.facts["machine"]["registers"] - 2)):
-            return
-    choice = trial.followed
-    yield choice._replace(directives=tuple(map(str, retuned(choice.parsed(), knobs, values))))
+    if (values := scaled(knobs, factors, trial.facts["machine"]["registers"])) is not None:
+        choice = trial.followed
+        yield choice._replace(directives=tuple(map(str, retuned(choice.parsed(), knobs, values))))

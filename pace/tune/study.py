@@ -15,8 +15,8 @@ from statistics import median
 from typing import NamedTuple
 
 from pace.driver.options import UsageError
+from pace.insight.wording import duration
 from pace.pao.facts import plan_digest
-from pace.profile.tables import duration
 from pace.runtime import feedback
 from pace.tune.choice import OFF, Choice, Trial, plan_of
 from pace.tune.database import Database
@@ -152,6 +152,8 @@ class Study:
         fault = result.fault or ("" if key in result.seconds else "the nest did not run")
         if not fault and facts["status"] != "optimized" and move.choice != OFF:
             fault = f"the nest was kept: {facts['reason']}"
+        if calls := next((one.calls for one in result.probed if one.key == key), 0):
+            facts = {**facts, "calls": calls}
         trial = Trial(move.name, move.choice, facts, None if fault else result.seconds[key] / self.slowness(key), fault)
         explorer.tell(trial)
         self.database.add(key, self.sizes.get(key, {}), trial)

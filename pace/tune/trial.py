@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pace.home import write_atomically
 from pace.machine.system import query_cpu, usable_cores
 from pace.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.tune.commands import run_command
+from pace.tune.turns import alone
 
 #: A source file and a nest's name.
 Key = tuple[str, str]
@@ -71,20 +71,8 @@ def option(name: str, path: str) -> str:
 
 def perform(setup: Setup, orders: Sequence[Order], folder: str, files: str) -> list[Result]:
     """The commands run in `folder`. Plans go to `files`, where they must stay: dependency files name them."""
-    with _alone():
+    with alone():
         return [_perform(setup, order, folder, files) for order in orders]
-
-
-@contextmanager
-def _alone() -> Iterator[None]:
-    """Trials that ran side by side would time each other."""
-    path = os.path.join(tempfile.gettempdir(), f"pace-tune-{os.getuid()}.lock")
-    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _perform(setup: Setup, order: Order, folder: str, files: str) -> Result:

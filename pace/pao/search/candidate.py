@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
@@ -85,6 +85,9 @@ class Searcher(Protocol):
     def cycles(self, candidate: Candidate) -> float: ...
 
     def is_legal(self, candidate: Candidate) -> bool: ...
+
+    def note(self, chosen: Candidate, others: Callable[[], Iterable[Candidate]]) -> None:
+        """Remembers what else could stand for a part, in case it ends up in the schedule and a model asks."""
 
 
 def distribution(groups: Iterable[Sequence[Leaf]], loop: Symbol) -> Directive:

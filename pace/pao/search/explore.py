@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from pace.pao.check import objection
@@ -27,6 +27,7 @@ class Search:
         self._estimates: dict[Tree, Estimate] = {}
         self._legal: dict[Tree, bool] = {}
         self._best: dict[tuple[Tree, int, Effort], Candidate] = {}
+        self.decisions: list[tuple[Candidate, Callable[[], Iterable[Candidate]]]] = []
 
     def estimate(self, candidate: Candidate) -> Estimate:
         if candidate.tree not in self._estimates:
@@ -40,6 +41,9 @@ class Search:
         if candidate.tree not in self._legal:
             self._legal[candidate.tree] = not objection(self.model, candidate.tree, candidate.within)
         return self._legal[candidate.tree]
+
+    def note(self, chosen: Candidate, others: Callable[[], Iterable[Candidate]]) -> None:
+        self.decisions.append((chosen, others))
 
     def best(self, start: Candidate, effort: Effort) -> Candidate:
         if self.estimator.count > BUDGET or sum(leaf.weight for leaf in start.leaves) < _LIGHT * self.heaviest:
@@ -57,7 +61,9 @@ class Search:
         else:
             return start
         # Of candidates that cost about the same, the one that does least is the safest.
-        return min(options, key=lambda option: self.cycles(option) * (1 + 0.004 * len(option.directives)))
+        chosen = min(options, key=lambda option: self.cycles(option) * (1 + 0.004 * len(option.directives)))
+        self.note(chosen, lambda: options)
+        return chosen
 
     def _each(self, start: Candidate, effort: Effort) -> Candidate:
         parts = [self.best(Candidate(wrap(start.outer, (node,)), start.depth), effort) for node in start.body]

@@ -28,6 +28,8 @@ from pace.pao.tree import chain, counters, prune
 #: How many shapes get their factors tuned, and how many loops are tried in each role.
 _FINALISTS = 2
 _ROLES = 3
+#: How many more shapes and tilings a learned model may choose from, and how much dearer they may look.
+_RIVALS, _RIVAL_COST = 3, 2.5
 #: A loop of this many iterations fills vectors well.
 _LONG = 32
 #: Tiles shorten the rows that prefetchers follow. Problems are often larger than the sample, where that costs more.
@@ -55,6 +57,7 @@ def register_tiles(search: Searcher, start: Candidate, effort: Effort) -> Iterat
             filter(None, (tiler.finish(variant) for variant in variants[:3] if tiler.cycles(variant) < inf)), None
         )
         if finished:
+            search.note(finished, partial(tiler.others, shape, ranked))
             yield finished
             found += 1
             if found == (_FINALISTS if effort == Effort.FULL else 1):
@@ -149,6 +152,13 @@ class _Tiler(Stretch):
             if best.copies * best.vectors > 2 * room / 3:
                 break
         return list(dict.fromkeys(self.blockings(best, roughly=False)))
+
+    def others(self, chosen: Shape, ranked: Sequence[Shape]) -> Iterator[Candidate]:
+        """The chosen shape's other cache tiles, and the shapes that came next."""
+        close = (one for one in ranked if one != chosen and self.cycles(one) < _RIVAL_COST * self.cycles(chosen))
+        tiled = sorted(self.variants(chosen), key=self.cycles)[1:] if self.effort == Effort.FULL else []
+        options = [*tiled[:_RIVALS], *islice(close, _RIVALS)]
+        yield from filter(None, (self.finish(option) for option in options if self.cycles(option) < inf))
 
     def within_registers(self, shape: Shape) -> Shape:
         """With fewer rows, if the TAO answers that this many would spill."""

@@ -23,6 +23,11 @@ def least_cycles(machine: Machine) -> float:
     return _LEAST_FORKS * (machine.fork_cycles + machine.barrier_cycles)
 
 
+def team_sizes(machine: Machine) -> list[int]:
+    """The numbers of threads that a learned model chooses among, besides one."""
+    return sorted({machine.cores >> shift for shift in (0, 1, 2, 4)} - {0, 1})
+
+
 def with_threads(search: Searcher, candidate: Candidate) -> Candidate:
     threaded = _threaded(search, candidate)
     if threaded.directives != candidate.directives:

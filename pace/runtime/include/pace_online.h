@@ -12,9 +12,11 @@ enum { pace_rt_least_steps = 32 };
 struct pace_rt_memory {
     struct pace_tuner *next;
     struct pace_rt_class *latest;
-    int logs, is_frozen, wants_efficiency, has_news;
+    int logs, is_frozen, wants_efficiency, has_news, sample_count;
     char path[pace_rt_path_bytes];
     struct pace_rt_store store;
+    /* The first that this process took. */
+    struct pace_rt_sample samples[pace_rt_most_samples];
 };
 
 struct pace_tuner {
@@ -69,8 +71,10 @@ __attribute__((__destructor__)) static void pace_rt_finish(void)
     struct pace_tuner *tuner;
     int saved = *pace_rt_errno();
     for (tuner = __atomic_load_n(&pace_rt_tuners, pace_rt_acquire); tuner; tuner = tuner->memory->next)
-        if (pace_rt_lock(tuner) && tuner->memory->has_news)
+        if (pace_rt_lock(tuner) && tuner->memory->has_news) {
             pace_rt_save(tuner->memory->path, &tuner->memory->store);
+            pace_rt_save_samples(tuner->name, &tuner->space, tuner->memory->samples, tuner->memory->sample_count);
+        }
     *pace_rt_errno() = saved;
 }
 
@@ -85,7 +89,7 @@ __attribute__((__noinline__, __unused__)) static void pace_rt_wake(struct pace_t
         memory->is_frozen = mode && __builtin_strstr(mode, "frozen");
         memory->wants_efficiency = mode && __builtin_strstr(mode, "efficiency");
         memory->latest = memory->store.classes;
-        pace_rt_locate(memory->path, identity);
+        pace_rt_locate(memory->path, "online", identity);
         pace_rt_load(memory->path, identity, &memory->store);
         memory->store.identity = identity;
         for (number = 0; number < pace_rt_classes; number++)
@@ -280,6 +284,22 @@ static __inline__ double pace_rt_lost(const struct pace_trial *trial, long long 
     return (double)(away > 0 ? away : 0) + 1000.0 * (double)(faults - trial->faults);
 }
 
+/* Keeps the sample that this call completes, if nothing disturbed it. Only pace-cc's tuners have an original. */
+static __inline__ void pace_rt_remember(const struct pace_trial *trial, const struct pace_rt_class *state, double time,
+                                        double lost)
+{
+    struct pace_rt_memory *memory = trial->tuner->memory;
+    struct pace_rt_sample *sample = memory->samples + memory->sample_count;
+    time += state->time;
+    if (!trial->tuner->space.original || state->is_settled || state->threads > 1 || time < pace_rt_sample_time(state) ||
+        lost + state->lost > 0.03 * time || memory->sample_count == pace_rt_most_samples)
+        return;
+    __builtin_memcpy(sample->sizes, state->sizes, sizeof sample->sizes);
+    __builtin_memcpy(sample->values, state->trying, sizeof sample->values);
+    sample->cost = time / (state->work + trial->work);
+    memory->sample_count++;
+}
+
 __attribute__((__noinline__, __unused__)) static void pace_rt_account(struct pace_trial *trial)
 {
     struct pace_tuner *tuner = trial->tuner;
@@ -292,6 +312,7 @@ __attribute__((__noinline__, __unused__)) static void pace_rt_account(struct pac
         return;
     if (state->epoch == trial->epoch && state->is_used) {
         was_settled = state->is_settled;
+        pace_rt_remember(trial, state, (double)time, lost);
         pace_rt_record(&tuner->space, state, (double)time, trial->work, lost);
         /* Reading the clock must stay cheap beside short calls. */
         state->untimed = state->is_settled ? 50000 / (time + 200) : 0;

@@ -7,11 +7,17 @@
 #include "pace_search.h"
 #include "pace_system.h"
 
-enum { pace_rt_store_version = 1 };
+enum { pace_rt_store_version = 1, pace_rt_most_samples = 64 };
 
 struct pace_rt_store {
     unsigned long long version, identity, checksum;
     struct pace_rt_class classes[pace_rt_classes];
+};
+
+/* What some values cost at some sizes, on one thread. */
+struct pace_rt_sample {
+    long long sizes[4], values[pace_rt_most_parameters];
+    double cost;
 };
 
 static __inline__ unsigned long long pace_rt_hash(unsigned long long hash, const void *data, unsigned long bytes)
@@ -56,7 +62,7 @@ static __inline__ unsigned long long pace_rt_identity(const char *name, const st
 }
 
 /* As `pace.home.data_dir` finds it. Leaves `path` empty if there is no place. */
-static __inline__ void pace_rt_locate(char *path, unsigned long long identity)
+static __inline__ void pace_rt_locate(char *path, const char *folder, unsigned long long identity)
 {
     const char *base = pace_rt_variable("PACE_HOME"), *below = "";
     if (!base || !*base) {
@@ -65,7 +71,7 @@ static __inline__ void pace_rt_locate(char *path, unsigned long long identity)
             base = pace_rt_variable("HOME"), below = "/.local/share/pace";
     }
     if (!base || !*base ||
-        __builtin_snprintf(path, pace_rt_path_bytes, "%s%s/online/%016llx.v%d", base, below, identity,
+        __builtin_snprintf(path, pace_rt_path_bytes, "%s%s/%s/%016llx.v%d", base, below, folder, identity,
                            pace_rt_store_version) >= pace_rt_path_bytes)
         *path = 0;
 }
@@ -126,6 +132,32 @@ static __inline__ void pace_rt_save(char *path, const struct pace_rt_store *own)
     if ((file = pace_rt_draft(path, draft)))
         pace_rt_publish(file, pace_rt_write(merged, sizeof *merged, 1, file) == 1, draft, path);
     __builtin_free(merged);
+}
+
+/* Text for `pace learn`. Costs are whole femtoseconds: a program's locale may change how fractions print. */
+static __inline__ void pace_rt_save_samples(const char *name, const struct pace_rt_space *space,
+                                            const struct pace_rt_sample *samples, int count)
+{
+    char path[pace_rt_path_bytes], draft[pace_rt_path_bytes];
+    const struct pace_rt_sample *sample;
+    int number;
+    void *file;
+    pace_rt_locate(path, "samples", pace_rt_identity(name, space));
+    if (!*path || !count)
+        return;
+    pace_rt_make_folders(path);
+    if (!(file = pace_rt_draft(path, draft)))
+        return;
+    pace_rt_print(file, "pace-samples 1 %016llx\n", pace_rt_cpu());
+    for (number = 0; number < space->count; number++)
+        pace_rt_print(file, "%s:%u ", space->parameters[number].name, space->parameters[number].versions);
+    for (sample = samples; sample < samples + count; sample++) {
+        pace_rt_print(file, "\n%lld %lld %lld %lld %.0f", sample->sizes[0], sample->sizes[1], sample->sizes[2],
+                      sample->sizes[3], sample->cost * 1e6);
+        for (number = 0; number < space->count; number++)
+            pace_rt_print(file, " %lld", sample->values[number]);
+    }
+    pace_rt_publish(file, pace_rt_print(file, "\n\n%s", name) > 0, draft, path);
 }
 
 #endif

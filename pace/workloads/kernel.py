@@ -69,6 +69,8 @@ class Kernel(NamedTuple):
     blas: str = ""
     #: The kernel that this one is another spelling of.
     plain: str = ""
+    #: Kernels of a family are alike, so a model is judged with all of them left out.
+    family: str = ""
 
 
 def source_of(name: str) -> str:

@@ -1,0 +1,70 @@
+"""What models would have chosen for a kernel whose options have all been timed. It follows `pace.pao.advice`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf, log2
+
+from pace.learn.cases import Case
+from pace.learn.sheet import SCHEDULE
+from pace.learn.train import features_of, rivals
+from pace.predict.models import Models, crossover, preferred
+
+
+def applies(models: Models, case: Case) -> bool:
+    platform = case.sheet.platform
+    return bool(platform and models.knows_platform(platform) and models.knows_nest(case.options[0].guessed))
+
+
+def changes(models: Models, case: Case, decision: str, base: int, at: int | None) -> dict[int, float]:
+    """For the base and its rivals. `at` is the trial whose sizes are known, or None."""
+    found = {base: 0.0}
+    if decision in models.forests and (own := features_of(case, base, at)):
+        others = {place: features_of(case, place, at) for place in rivals(case, decision, base)}
+        found |= {place: models.changes(decision, own, [one])[0] for place, one in others.items() if one}
+    return found
+
+
+def decide(models: Models, case: Case, decision: str, base: int, usual: int, at: int | None = None) -> int:
+    found = changes(models, case, decision, base, at)
+    if usual not in found or not applies(models, case):
+        return usual
+    return list(found)[preferred(list(found.values()), list(found).index(usual))[0]]
+
+
+def first_choice(models: Models, case: Case, at: int | None = None) -> int:
+    """Sizes and flags can change only for the schedules whose variants were timed."""
+    chosen = decide(models, case, "schedule", 1, case.sheet.usual if at is None else analytical_choice(case, at), at)
+    for decision in ("sizes", "flags"):
+        chosen = chosen and decide(models, case, decision, chosen, chosen, at)
+    return chosen
+
+
+def estimate(case: Case, place: int, at: int) -> float:
+    """The analytical model's, as a logarithm."""
+    return (case.trials[at].features[place] or {"cost.total": inf}).get("cost.total", 0)
+
+
+def analytical_choice(case: Case, at: int) -> int:
+    """Given the sizes, among the schedules that were timed."""
+    best = min([1, *case.varying(SCHEDULE, 1)], key=lambda place: estimate(case, place, at))
+    return best if estimate(case, 0, at) - estimate(case, best, at) >= log2(1.25) else 0
+
+
+def promises(models: Models, case: Case, at: int) -> dict[int, float]:
+    """Each option's predicted change from the first schedule."""
+    found = changes(models, case, "schedule", 1, at)
+    for base, change in list(found.items()):
+        for decision in ("sizes", "flags"):
+            found |= {place: change + more for place, more in changes(models, case, decision, base, at).items()}
+    return found
+
+
+def takes_over(models: Models, case: Case, slower: int, faster: int, trials: Sequence[int]) -> float:
+    """The place among the trials from which one option is predicted to beat another. The analytical model answers
+    where the learned one finds none, and that is infinity here."""
+    pairs = [[features_of(case, place, at) for place in (slower, faster)] for at in trials]
+    if "time" not in models.forests or not applies(models, case):
+        return inf
+    found = crossover([log2(models.seconds(a) / models.seconds(b)) if a and b else 0 for a, b in pairs])
+    return inf if found is None else found

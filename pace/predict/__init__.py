@@ -1,0 +1,1 @@
+"""Learned models as a compile uses them: data files, and plain Python to evaluate them."""

@@ -1,0 +1,38 @@
+"""Keeps one user's timings on a machine from overlapping with one another, or with the builds of `pace learn`."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+
+def alone() -> AbstractContextManager[None]:
+    return _turn(fcntl.LOCK_EX)
+
+
+def among_others() -> AbstractContextManager[None]:
+    return _turn(fcntl.LOCK_SH)
+
+
+@contextmanager
+def _turn(kind: int) -> Iterator[None]:
+    with ExitStack() as stack:
+        # Whoever waits holds the gate, or a stream of builds could keep a timing out for ever.
+        with locked(_path("gate"), fcntl.LOCK_EX):
+            stack.enter_context(locked(_path("lock"), kind))
+        yield
+
+
+def _path(suffix: str) -> str:
+    return os.path.join(tempfile.gettempdir(), f"pace-tune-{os.getuid()}.{suffix}")
+
+
+@contextmanager
+def locked(path: str, kind: int) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    try:
+        fcntl.flock(descriptor, kind)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Kernels to time, with their arguments: the benchmark suite, and a generator of more."""
