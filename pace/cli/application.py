@@ -3,7 +3,10 @@
 import argparse
 import os
 
+from pace.driver.options import MODELS, separate
 from pace.partition.application import Application, Settings
+from pace.predict.forest import Forest
+from pace.predict.store import trips_model
 
 _DEFAULTS = Settings()
 
@@ -28,15 +31,28 @@ def accept_database(parser: argparse.ArgumentParser) -> None:
         help="a unit's bound (%(default)s)",
     )
     add("--machine", metavar="FILE", help="a machine description, in place of the stored one")
+    add("--pace-model", choices=MODELS, help="what guesses the length of loops, if there is no profile")
+    add("--pace-model-file", metavar="FILE", help="learned models, in place of the stored ones")
     add("--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="files to read at a time (%(default)s)")
 
 
 def analyse(arguments: argparse.Namespace, base: str) -> Application:
     """Prints what had to be left out."""
-    settings = Settings(*(getattr(arguments, field) for field in Settings._fields))
+    given = {field: getattr(arguments, field) for field in Settings._fields if field != "model"}
+    settings = Settings(**given, model=None if arguments.profile else _model(arguments))
     application = Application(arguments.database, base, settings)
     tell("warning", application.warnings)
     return application
+
+
+def _model(arguments: argparse.Namespace) -> Forest | None:
+    given = {"--pace-model": arguments.pace_model, "--pace-model-file": arguments.pace_model_file}
+    words = [f"{option}={value}" for option, value in given.items() if value is not None]
+    options, _ = separate(words, os.environ.get("PACE_FLAGS", ""))
+    model, warnings = trips_model(options.model, options.model_file)
+    for warning in warnings:
+        os.write(2, os.fsencode(warning + "\n"))
+    return model
 
 
 def tell(kind: str, messages: list[str]) -> None:

@@ -65,4 +65,4 @@ def _summary(application: Application) -> str:
         f"{counted(len(application.graph.functions), 'function')}, {counted(len(application.units), 'unit')}. "
         f"{counted(hot, 'hot nest')} and {len(application.nests) - hot} cold; "
         f"{counted(len(borrowed), 'function')} inlined across files; {counted(padded, 'array')} padded."
-    )
+    ) + " Learned trip counts ranked the nests." * bool(application.settings.model)

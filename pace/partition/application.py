@@ -20,6 +20,7 @@ from pace.partition.hotness import Hotness, RankedNest, read_profile
 from pace.partition.scan import scan
 from pace.partition.summary import NestSummary
 from pace.partition.units import COLD, HOT, NEST_TOKENS, PLAIN, Unit, cluster
+from pace.predict.forest import Forest
 
 #: The most functions that the AAP inlines into one another, and the most tokens of each.
 _CALL_DEPTH, _SMALL_TOKENS = 8, 1000
@@ -32,6 +33,8 @@ class Settings(NamedTuple):
     budget: int = 200
     unit_size: int = 20_000
     jobs: int = 1
+    #: Guesses the trip counts that are not known. Without it they are all taken to be the same.
+    model: Forest | None = None
 
 
 class Padding(NamedTuple):
@@ -57,7 +60,7 @@ class Application:
         profile = read_profile(settings.profile) if settings.profile else None
         entries, unseen = read_database(database)
         self._machine = self._load_machine(entries[0].native)
-        summaries, failures, self.reused = scan(entries, settings.jobs)
+        summaries, failures, self.reused = scan(entries, settings.jobs, settings.model)
         #: What was left out, and chances that were passed over.
         self.warnings, self.notes = [*unseen, *failures], list[str]()
         if self.warnings and (settings.whole_program or not summaries):
@@ -86,6 +89,13 @@ class Application:
             return load_machine(native, self.settings.machine)
         except DescriptionError as error:
             raise UsageError(str(error)) from None
+
+    @property
+    def basis(self) -> str:
+        """What ranked the nests."""
+        if self.hotness.profile:
+            return "a profile"
+        return "static estimates" + " with learned trip counts" * bool(self.settings.model)
 
     def is_hot(self, node: Node) -> bool:
         return any(not ranked.cold for ranked in self.nests_of.get(node, ()))

@@ -30,10 +30,9 @@ svg .back { stroke-dasharray: 2 4; opacity: .5; }
 
 
 def as_html(application: Application, plan: str) -> str:
-    graph, hotness = application.graph, application.hotness
-    shown = _shown(application)
+    graph, shown = application.graph, _shown(application)
     numbers = {Node(unit.file, name): n for n, unit in enumerate(application.units) for name in unit.functions}
-    basis = "a profile" if hotness.profile else "static estimates"
+    basis = application.basis
     nests = [(f"{n.share:.1%}", n.nest.name, f"{n.node.file}:{n.nest.line}", n.cold) for n in application.nests]
     units = [(_unit_name(unit), unit.need, len(unit.functions), f"{unit.size:,}") for unit in application.units]
     parts = [

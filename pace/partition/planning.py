@@ -46,8 +46,7 @@ def application_plan(application: Application) -> Section:
 
 
 def whole_plan(application: Application, files: list[Section]) -> Section:
-    basis = "a profile" if application.hotness.profile else "static estimates"
-    comment = f"From `pace partition`, by {basis}. Paths lead from this file's folder."
+    comment = f"From `pace partition`, by {application.basis}. Paths lead from this file's folder."
     return Section(sections=tuple(files), comments=(comment,), version=APPLICATION_VERSION)
 
 

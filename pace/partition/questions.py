@@ -72,6 +72,7 @@ def _hotness(application: Application, only: Node | None) -> Answer:
     nodes = [only] if only else sorted(hotness.own, key=lambda node: (-hotness.own[node], -hotness.total[node], node))
     return {
         "basis": "profile" if hotness.profile else "estimate",
+        "model": "learned" if application.settings.model else "analytic",
         "functions": [
             _place(application, node)
             | {"own": hotness.own[node], "total": hotness.total[node], "cold": hotness.cold(node)}
@@ -117,6 +118,8 @@ def _ranking(found: Answer) -> Iterator[str]:
         yield ""
         shown = [(f"{nest['share']:.1%}", nest["nest"], _where(nest), nest["cold"]) for nest in nests[:_SHOWN]]
         yield from table(("share", "nest", "place", "cold because"), shown)
+    if found["model"] == "learned":
+        yield "Loops of unknown length have learned trip counts."
     if max(len(functions), len(nests)) > _SHOWN:
         yield f"These are the first {_SHOWN}; --json gives all."
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache as remembered
+from functools import partial
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from pace.native import compiler_identity
 from pace.partition.database import Entry
 from pace.partition.summarize import summarize
 from pace.partition.summary import FileSummary, from_json
+from pace.predict.forest import Forest
 from pace.target import Target
 
 _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH")
@@ -37,10 +39,11 @@ class Scan(NamedTuple):
     reused: int
 
 
-def scan(entries: Sequence[Entry], jobs: int) -> Scan:
+def scan(entries: Sequence[Entry], jobs: int, model: Forest | None = None) -> Scan:
+    """`model` guesses the trip counts that are not known."""
     installation, digest = cache.installation(), remembered(_digest)
     identity = remembered(compiler_identity)
-    setting = [installation, *(os.environ.get(name, "") for name in _SEARCH_PATHS)]
+    setting = [installation, cache.key(repr(model)), *(os.environ.get(name, "") for name in _SEARCH_PATHS)]
     keys = {entry: cache.key("summary", *setting, identity(entry.native), repr(entry)) for entry in entries}
     summaries: dict[Entry, FileSummary] = {}
     failures = []
@@ -53,7 +56,7 @@ def scan(entries: Sequence[Entry], jobs: int) -> Scan:
                     bar.update()
         reused = len(summaries)
         missing = [entry for entry in entries if entry not in summaries]
-        for entry, result in zip(missing, _read_all(missing, jobs), strict=True):
+        for entry, result in zip(missing, _read_all(missing, jobs, model), strict=True):
             if isinstance(result, str):
                 failures.append(f"{entry.path}: {result}")
             else:
@@ -82,27 +85,30 @@ def _macros(folder: str, native: tuple[str, ...], settings: tuple[str, ...]) -> 
     return probe.parse_macros(preprocess_in(folder, native, [*settings, "-dM"], os.devnull))
 
 
-def _read_all(entries: Sequence[Entry], jobs: int) -> Iterator[tuple[FileSummary, tuple[str, ...]] | str]:
+def _read_all(
+    entries: Sequence[Entry], jobs: int, model: Forest | None
+) -> Iterator[tuple[FileSummary, tuple[str, ...]] | str]:
+    read = partial(_read, model=model)
     if jobs == 1 or len(entries) < 2:
-        yield from map(_read, entries)
+        yield from map(read, entries)
         return
     pool = ProcessPoolExecutor(
         min(jobs, len(entries)), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
     )
     try:
-        yield from pool.map(_read, entries)
+        yield from pool.map(read, entries)
     except BrokenProcessPool:
         raise UsageError("a process that was reading files died; if memory ran out, give a smaller --jobs") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _read(entry: Entry) -> tuple[FileSummary, tuple[str, ...]] | str:
+def _read(entry: Entry, model: Forest | None) -> tuple[FileSummary, tuple[str, ...]] | str:
     try:
         text, target = preprocessed(entry)
         is_optimized = not refusal(entry._replace(spelling=entry.path).command)
         with limits.headroom():
-            summary = summarize(text, target, is_optimized=is_optimized)
+            summary = summarize(text, target, is_optimized=is_optimized, model=model)
         return summary, (entry.path, *files_of(text, entry.folder, system=True))
     except Exception as error:
         return describe_fault(error)

@@ -21,24 +21,26 @@ from pace.ir.source import Declined, Foreign, Invoke, Loop, Statement, Store
 from pace.ir.types import Int, Pointer, Symbol
 from pace.partition.division import Division
 from pace.partition.summary import Argument, Effects, FileSummary, FunctionSummary, NestSummary
+from pace.partition.trips import Trips
+from pace.predict.forest import Forest
 from pace.target import Target
 
-#: The iterations of a loop whose count is not known, and the most that a count is believed.
-_LIKELY_TRIPS, _MOST_TRIPS = 100, 1 << 20
 _MOST_RUNS = 1e18
 #: A plan's numbers have nine digits.
 _MOST_CONSTANT = 999_999_999
 _WEAK = re.compile(r"weak\s+([\w$]+)")
 
 
-def summarize(text: str, target: Target, *, is_optimized: bool) -> FileSummary:
-    return _Summarizer(Index(text, target)).file(is_optimized and not target.refusal)
+def summarize(text: str, target: Target, *, is_optimized: bool, model: Forest | None = None) -> FileSummary:
+    """`model` guesses the trip counts that are not known."""
+    return _Summarizer(Index(text, target), model).file(is_optimized and not target.refusal)
 
 
 class _Summarizer:
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Index, model: Forest | None) -> None:
         self.index, self.calls = index, Calls(index)
         self.intervals, self.targets = Intervals(self.calls), Targets(self.calls)
+        self.trips, self.model = Trips(self.calls, self.intervals), model
         self.weak = {found[1] for _, text in index.outline.pragmas if (found := _WEAK.match(text))}
         self.variables = index.declaring.keys() - index.callable
 
@@ -110,17 +112,11 @@ class _Summarizer:
     def _runs(self, flow: Flow) -> dict[int, float]:
         """By each statement's `id`, how often it runs in one call."""
         runs: dict[int, float] = {}
+        trips = self.trips.estimated(flow, self.model)
         for statement in flow.statements:
             around = flow.loops_around[id(statement)]
-            runs[id(statement)] = (
-                min(runs[id(around[-1])] * self._trips(around[-1], flow), _MOST_RUNS) if around else 1.0
-            )
+            runs[id(statement)] = min(runs[id(around[-1])] * trips[id(around[-1])], _MOST_RUNS) if around else 1.0
         return runs
-
-    def _trips(self, loop: Loop, flow: Flow) -> float:
-        counted = self.intervals.counted(loop, flow)
-        trips = (counted.values.high - counted.values.low) // max(counted.step, 1) + 1 if counted else 0
-        return trips if 0 < trips <= _MOST_TRIPS else _LIKELY_TRIPS
 
     def _effects(self, flow: Flow) -> Effects:
         touched: dict[bool, set[str]] = {False: set(), True: set()}
@@ -184,7 +180,7 @@ def _nests(flow: Flow, runs: dict[int, float], callees: set[str]) -> Iterator[Ne
         inside, calls = list(descend(loop.body)), Counter[str]()
         for call in inside:
             if isinstance(call, Invoke) and call.callee in callees:
-                calls[call.callee] += int(runs[id(call)])
+                calls[call.callee] += round(runs[id(call)])
         if calls or has_loop(loop.body):
             cost = sum(runs[id(statement)] for statement in inside)
             yield NestSummary(names.of([loop]), loop.location.line, cost, tuple(calls.items()), has_loop(loop.body))
