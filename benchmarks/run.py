@@ -20,10 +20,11 @@ from benchmarks.chart import chart
 from benchmarks.measure import Timing, measure
 from benchmarks.products import PRODUCTS, SPELLINGS
 from benchmarks.tools import find_compiler, pace_command
+from pace.workloads.generator import fresh
 from pace.workloads.kernel import SIZES, Kernel
 from pace.workloads.suite import SUITE
 
-GROUPS = {"suite": SUITE, "products": PRODUCTS, "spellings": SPELLINGS}
+GROUPS = {"suite": SUITE, "products": PRODUCTS, "spellings": SPELLINGS, "fresh": fresh()}
 #: The first one present is the reference for outputs and ratios.
 CONTESTANTS = ("gcc", "clang", "polly", "openblas", "pace")
 #: Tiny problems are timed in passes of this many calls, so that reading the clock does not count.

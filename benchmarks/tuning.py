@@ -5,9 +5,12 @@ import os
 import re
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from math import inf
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -17,6 +20,7 @@ from benchmarks.tools import pace_command
 from pace.pao.knobs import Knob, fitted, retuned
 from pace.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.tune.choice import Choice, plan_of
+from pace.workloads.generator import fresh
 from pace.workloads.kernel import SIZES, Array, Kernel
 from pace.workloads.suite import SUITE
 
@@ -120,6 +124,30 @@ def offline(program: Program, options: argparse.Namespace) -> Mapping[str, float
     return {"default ms": default * 1e3, "tuned ms": tuned * 1e3, "gain": default / tuned}
 
 
+def trials(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
+    """The builds that each model's search needs, its default's among them, to come within 3% of the best time that the
+    analytical model's search finds. One that never does counts one more than it made."""
+    models, series = ("analytic", "learned"), []
+    first = program.compare([program.build(model, f"--pace-model={model}") for model in models])
+    calls = program.calls_for(models[0], RUN_SECONDS)
+    for model, seconds in zip(models, first, strict=True):
+        (database := program.folder / f"{model}.sqlite").unlink(missing_ok=True)
+        commands = ["--build", shlex.join(program.command("trial")), "--run", f"./trial {calls}", "--budget", "1e9"]
+        files = ["--output", f"{model}.plan", "--database", database.name, "--trials", str(options.trials)]
+        program.output(pace_command("pace"), "tune", *commands, *files, PACE_FLAGS=f"--pace-model={model}")
+        with closing(sqlite3.connect(database)) as connection:
+            times = [row[0] or inf for row in connection.execute("SELECT seconds FROM trials ORDER BY id")]
+        series.append([time * seconds / times[0] for time in times])
+    aim = 1.03 * min(series[0])
+    needed = [next((n for n, time in enumerate(times, 1) if time <= aim), len(times) + 1) for times in series]
+    tuned = program.compare([program.build(m, f"--pace-model={m}", f"--pace-plan={m}.plan") for m in models])
+    ratios = {
+        "first learned / tuned analytic": first[1] / tuned[0],
+        "tuned learned / tuned analytic": tuned[1] / tuned[0],
+    }
+    return {f"{model} builds": count for model, count in zip(models, needed, strict=True)} | ratios
+
+
 def online(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
     """Starts from the default schedule with its smallest tiles, and is compared with the plan that `offline` left.
 
@@ -173,13 +201,14 @@ def profile(program: Program, options: argparse.Namespace) -> Mapping[str, float
 
 
 def main() -> None:
-    experiments = {experiment.__name__: experiment for experiment in (offline, online, shared, profile)}
-    kernels = {kernel.name: kernel for kernel in SUITE}
+    experiments = {experiment.__name__: experiment for experiment in (offline, trials, online, shared, profile)}
+    kernels = {kernel.name: kernel for kernel in (*SUITE, *fresh())}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tuning", description=__doc__)
     parser.add_argument("experiment", choices=experiments)
     parser.add_argument("kernels", nargs="+", choices=kernels, metavar="KERNEL")
     parser.add_argument("--size", choices=SIZES, default="large")
     parser.add_argument("--budget", type=float, default=60, help="seconds of search; 0 only times the last plan")
+    parser.add_argument("--trials", type=int, default=16, help="of each search of `trials`")
     parser.add_argument("--seconds", type=float, default=4, help="about how long a run of `shared` takes alone")
     parser.add_argument("--folder", type=Path, default=Path("build/tuning"))
     options = parser.parse_args()

@@ -15,10 +15,10 @@ from pace.pao.follow import Refusal
 from pace.pao.optimize import Notes, Request, optimize_nest, probe_original
 from pace.plan.model import Section
 from pace.plan.settings import Orders, names_file
-from pace.predict.domain import platform_of
+from pace.predict.domain import Platform, platform_of
 from pace.predict.models import Models
 from pace.runtime.embed import hidden_among, hidden_function
-from pace.tao.unit import available, default_name, vector_unit
+from pace.tao.unit import VectorUnit, available, default_name, narrower_unit, vector_unit
 
 if TYPE_CHECKING:
     from pace.pao.advice import Counsel
@@ -53,9 +53,10 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
         job = job._replace(profile=False, online=False)
     schedule = "dynamic" if orders.schedule == "auto" and orders.chunk else orders.schedule
     sharing = "" if schedule == "auto" else schedule + f", {orders.chunk}" * bool(orders.chunk)
-    counsel, fallback_reason = _counsel(job, models, isa, knows_sizes=share is not None)
+    unit = vector_unit(isa, job.target, job.machine)
+    counsel, fallback_reason = _counsel(job, models, unit, orders, share)
     request = Request(
-        Manner(vector_unit(isa, job.target, job.machine), prefix, job.trace, (), sharing, orders.most_threads),
+        Manner(unit, prefix, job.trace, (), sharing, orders.most_threads),
         orders.directives,
         threads=nest.team is not None or (job.parallel and orders.threads),
         eager=job.eager,
@@ -63,7 +64,7 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
         native=orders.native,
         share=share,
         online=job.online,
-        probed=_about(job, isa) if job.profile else None,
+        probed=_about(job) if job.profile else None,
         counsel=counsel,
         explains=job.thorough,
     )
@@ -90,7 +91,7 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
         "native": optimized.native,
     }
     chosen["search"] = "auto" if optimized.directives else orders.search
-    settings = {"isa": isa} | {name: str(value) for name, value in chosen.items() if value not in (0, "auto")}
+    settings = {"isa": optimized.isa} | {name: str(value) for name, value in chosen.items() if value not in (0, "auto")}
     section = Section("nest", nest.name, settings, optimized.directives, comments=tuple(comments))
     result = Attempt(
         "", warnings + _warnings(job, refusals), list(map(str, optimized.directives)), list(section.lines())
@@ -99,11 +100,20 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
     return _with_code(result, optimized.fast_path)._replace(has_threads=optimized.has_threads, basis=basis)
 
 
-def _counsel(job: Job, models: Models | None, isa: str, *, knows_sizes: bool) -> tuple[Counsel | None, str]:
+def _platform(job: Job) -> Platform:
+    return platform_of(job.target, job.machine, default_name(job.target, job.machine))
+
+
+def _counsel(
+    job: Job, models: Models | None, unit: VectorUnit, orders: Orders, share: float | None
+) -> tuple[Counsel | None, str]:
     """With why the learned models decide nothing, if the user could expect them to."""
     if not (models and job.models):
         return None, ""
-    platform = platform_of(job.target, job.machine, isa)
+    platform = _platform(job)
+    narrower = narrower_unit(vector_unit(platform.isa, job.target, job.machine))
+    if unit.name != platform.isa and unit != narrower:
+        return None, "the learned one was not trained on the vectors that the plan asks for"
     if not models.knows_platform(platform):
         return None, "this machine or compiler is unlike those that the learned one was trained on"
     decides = models.can_decide() if job.models.is_demanded else models.wins_on(platform)
@@ -112,7 +122,7 @@ def _counsel(job: Job, models: Models | None, isa: str, *, knows_sizes: bool) ->
         return None, unproven
     from pace.pao.advice import Counsel
 
-    return Counsel(models, decides, knows_sizes), unproven
+    return Counsel(models, decides, share is not None, narrower if orders.isa == "auto" else None), unproven
 
 
 def _basis(nest: Nest, notes: Notes, fallback_reason: str) -> Basis:
@@ -138,19 +148,11 @@ def _observed(nest: Nest, job: Job) -> tuple[Nest, float | None]:
     return replace(nest, sample={**nest.sample, **sizes}), usual.share
 
 
-def _about(job: Job, isa: str) -> dict[str, Any]:
+def _about(job: Job) -> dict[str, Any]:
     from pace.pao.facts import plan_digest
 
-    # The user's flags allow these, and the machine that was described runs them.
-    others = [name for name in ("avx512", "avx2") if name != isa and job.machine.vector_isa == "avx512"]
-    return {
-        "source": job.source,
-        "plan": plan_digest(job.plan_text),
-        "compiler": job.target.compiler,
-        "isa": isa,
-        "platform": platform_of(job.target, job.machine, isa),
-        "isas": [name for name in others if name in available(job.target)],
-    }
+    plan, platform = plan_digest(job.plan_text), _platform(job)
+    return {"source": job.source, "plan": plan, "compiler": job.target.compiler, "platform": platform}
 
 
 def _warnings(job: Job, refusals: list[Refusal]) -> list[str]:

@@ -23,6 +23,7 @@ from pace.learn.experiment import Setting, experiment
 from pace.learn.sheet import Sheet, path_of, save
 from pace.machine.model import Machine
 from pace.machine.system import usable_cores
+from pace.native import NativeError
 from pace.workloads.generator import generated
 from pace.workloads.kernel import Kernel
 from pace.workloads.suite import SUITE
@@ -109,11 +110,11 @@ def _work(task: Task, folder: str, scratch: str) -> None:
             sheet = Sheet(task.name, task.kernel.family, declined.reason)
         except Fault as error:
             sheet = Sheet(task.name, task.kernel.family, f"a fault in PACE: {error}")
-        except (OSError, StepFailed):
+        except (OSError, NativeError, StepFailed):
             raise
         except Exception as error:
             sheet = Sheet(task.name, task.kernel.family, f"a fault in PACE: {describe_fault(error)}")
         save(folder, sheet)
-    except (OSError, StepFailed) as error:
+    except (OSError, NativeError, StepFailed) as error:
         # A full disk or a broken compiler is not the kernel's fault, so it keeps its turn.
         sys.exit(f"pace learn: {error}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import inf
 from random import Random
 from typing import Any, NamedTuple
@@ -27,15 +27,16 @@ from pace.pao.cost import Estimator
 from pace.pao.features import Describer
 from pace.pao.follow import reason_against
 from pace.pao.model import Model
-from pace.pao.options import Directives, other_sizes, schedules
+from pace.pao.options import NATIVES, Variant, other_sizes, schedules
 from pace.pao.search.candidate import Candidate, Effort
 from pace.pao.search.explore import Search
+from pace.pao.search.native import native_estimate
 from pace.pao.search.threads import team_sizes, with_threads
 from pace.pao.threshold import Crossovers, Threshold, pays, threshold
 from pace.pao.transforms import apply
-from pace.plan.settings import SETTINGS
+from pace.plan.model import Directive
 from pace.predict.domain import platform_of
-from pace.tao.unit import default_name, vector_unit
+from pace.tao.unit import default_name, narrower_unit, vector_unit
 from pace.tune.choice import Choice, plan_of
 from pace.tune.turns import alone, among_others
 from pace.workloads.kernel import Kernel, Problem
@@ -45,8 +46,8 @@ from pace.workloads.workspace import DRIVER, driver_macros, load_driver
 _LONGEST_BEST, _LONGEST = 0.05, 0.25
 #: The time for a race at each of `LEVELS`.
 _SECONDS = dict(zip(LEVELS, (0.06, 0.06, 0.1, 0.4, 0.9, 1.8), strict=True))
-#: A rival that comes this close to the usual schedule gets this many other sizes too.
-_CLOSE, _RIVAL_SIZES = 1.03, 9
+#: A rival that comes this close to the usual schedule gets other sizes and flags too.
+_CLOSE = 1.03
 
 
 class Setting(NamedTuple):
@@ -79,18 +80,20 @@ class _Lab:
         self.command = Command(list(setting.native), [*setting.flags, "-fPIC", "-c", source])
         self.job = job = self.read(source, setting)
         reading = Reading(job)
-        regions = [region for function in reading.functions if function.loops for region in reading.regions(function)]
+        regions = [
+            region
+            for function in reading.functions
+            if function.name == "kernel"
+            for region in reading.regions(function)
+        ]
         if len(regions) != 1 or not regions[0].nest:
             raise Declined("it is not one nest")
         self.model = Model(regions[0].nest, job.target)
         self.unit = vector_unit(default_name(job.target, job.machine), job.target, job.machine)
         sizing.parameters_at(self.model.nest, sizing.arguments_of(kernel, kernel.problem(*kernel.sizes[0])))
-        self.describer, self.search = (
-            Describer(self.model, self.unit),
-            Search(self.model, Estimator(self.model, self.unit)),
-        )
+        self.search = Search(self.model, Estimator(self.model, self.unit))
         self.winner = self.search.best(Candidate(self.model.source, 0), Effort.FULL)
-        self.options, self.schedules = list[Option](), list[Directives | None]()
+        self.options, self.variants = list[Option](), list[Variant]()
         self.functions, self.tests = dict[int, Any](), list[Threshold]()
         self.usual = 0
         driver = os.path.join(folder, "driver.so")
@@ -108,51 +111,52 @@ class _Lab:
     def add_schedules(self) -> None:
         self.add(ORIGINAL, 0, None)
         with among_others():
-            found = schedules(self.search, self.winner)
-        for directives in found:
-            self.add(SCHEDULE, 1, directives)
+            found = schedules(self.search, self.winner, narrower_unit(self.unit))
+        for variant in found:
+            self.add(SCHEDULE, 1, variant)
         if len(self.options) < 2:
             raise Declined("the search finds nothing to do")
-        is_winner = self.schedules[1] == self.winner.directives
-        self.usual = int(is_winner and pays(self.describer.native, self.search.estimate(self.winner)))
+        is_winner = self.variants[1] == (self.unit, self.winner.directives)
+        self.usual = int(is_winner and pays(native_estimate(self.model, self.unit), self.search.estimate(self.winner)))
 
     def add_variants(self, seconds: dict[int, float]) -> None:
         rival = min(seconds.keys() - {0, 1}, key=seconds.__getitem__, default=0)
         for base in [1, rival] if rival and seconds[rival] < _CLOSE * seconds[1] else [1]:
-            resized = other_sizes(self.model, self.unit, self.schedules[base] or ())
-            for directives in resized if base == 1 else resized[:_RIVAL_SIZES]:
-                self.add(SIZES, base, directives)
-        first = self.schedules[1] or ()
-        for native in SETTINGS["native"][1:] if self.job.target.compiler == "gcc" else ():
-            self.add(NATIVE, 1, first, native=native)
+            for variant in other_sizes(self.model, self.variants[base]):
+                self.add(SIZES, base, variant)
+            for native in NATIVES if self.job.target.compiler == "gcc" else ():
+                self.add(NATIVE, base, self.variants[base], native=native)
+        first = self.variants[1]
         with among_others():
-            shared = with_threads(self.search, Candidate(self.model.source, 0).then(*first)).directives
-        for count in team_sizes(self.job.machine) if shared != first else ():
-            self.add(THREADS, 1, shared, threads=count)
+            shared = with_threads(self.search, Candidate(self.model.source, 0).then(*first.directives)).directives
+        for count in team_sizes(self.job.machine) if shared != first.directives else ():
+            self.add(THREADS, 1, first._replace(directives=shared), threads=count)
 
-    def add(self, kind: str, base: int, directives: Directives | None, native: str = "auto", threads: int = 1) -> bool:
-        """False if the option is not legal, or cannot be built."""
+    def add(self, kind: str, base: int, variant: Variant | None, native: str = "auto", threads: int = 1) -> None:
+        """Unless the option is not legal, or cannot be built."""
+        unit, directives = variant = variant or Variant(self.unit, ())
+        option = Option(kind, base, tuple(map(str, directives)), {}, native, threads)
+        option = option if unit == self.unit else option._replace(isa=unit.name)
         with among_others():
-            if directives and reason_against(self.model, directives, self.unit, threads > 1):
-                return False
-            option = Option(kind, base, tuple(map(str, directives or ())), {}, native, threads)
-            if not (guessed := self.describer.features(directives)) or not (library := self.build(option)):
-                return False
+            if directives and reason_against(self.model, directives, unit, threads > 1):
+                return
+            describer = Describer(self.model, unit)
+            if not (guessed := describer.features(directives or None)) or not (library := self.build(option)):
+                return
             self.functions[len(self.options)] = ctypes.CDLL(library).kernel
             self.options.append(option._replace(guessed=guessed))
-            self.schedules.append(directives)
-            self.tests.append(self.analytical_tests(directives) if directives else Threshold())
-        return True
+            self.variants.append(variant)
+            self.tests.append(self.analytical_tests(describer, directives) if directives else Threshold())
 
-    def analytical_tests(self, directives: Directives) -> Threshold:
+    def analytical_tests(self, describer: Describer, directives: Sequence[Directive]) -> Threshold:
         tree = apply(self.model.source, directives)
-        cycles = self.describer.estimator.estimate(tree).cycles
-        return threshold(self.model, tree, self.unit, cycles, self.describer.native.cycles - cycles, Crossovers())
+        cycles = describer.estimator.estimate(tree).cycles
+        return threshold(self.model, tree, describer.unit, cycles, describer.native.cycles - cycles, Crossovers())
 
     def build(self, option: Option) -> str:
         text, extra = self.job.text, tuple[str, ...]()
         if option.directives:
-            choice = Choice((), option.directives).setting(native=option.native, threads=option.threads)
+            choice = Choice((), option.directives).setting(native=option.native, threads=option.threads, isa=option.isa)
             plan = plan_of({(self.job.source, self.model.nest.name): choice})
             outcome = optimize(self.job._replace(plan_name="option", plan_text=plan, parallel=option.threads > 1))
             if fault := next((verdict.reason for verdict in outcome.verdicts if verdict.failed), ""):
@@ -207,7 +211,7 @@ class _Lab:
         arguments = sizing.arguments_of(self.kernel, problem)
         with among_others():
             model = self.model.at(sizing.parameters_at(self.model.nest, arguments))
-            describer = Describer(model, self.unit)
-            features = {directives: describer.features(directives) for directives in set(self.schedules)}
+            describers = {unit: Describer(model, unit) for unit in {variant.unit for variant in self.variants}}
+            features = {one: describers[one.unit].features(one.directives or None) for one in set(self.variants)}
         admitted = [t.admits(model.nest.sample, o.threads) for t, o in zip(self.tests, self.options, strict=True)]
-        return Trial(level, arguments, samples, team_samples, [features[one] for one in self.schedules], admitted)
+        return Trial(level, arguments, samples, team_samples, [features[one] for one in self.variants], admitted)

@@ -15,7 +15,9 @@ from pace.driver.options import UsageError
 from pace.predict.forest import Features, Forest, Tree
 
 #: Features whose ranks agree more closely than this say the same.
-_REDUNDANT = 0.98
+_REDUNDANT = 0.97
+#: That is judged on so many rows.
+_SAMPLE = 6000
 _BINS, _CHECKED = 63, 20
 
 
@@ -36,13 +38,37 @@ class Recipe(NamedTuple):
     leaves: int = 31
 
 
-def fit(rows: Sequence[Row], recipe: Recipe) -> Forest:
-    """The same rows give the same forest."""
+class Block(NamedTuple):
+    """Rows as arrays, which many fits can share."""
+
+    names: Sequence[str]
+    table: NDArray[np.float32]
+    targets: NDArray[np.float64]
+    weights: NDArray[np.float64]
+
+
+def block_of(rows: Sequence[Row]) -> Block:
     names = sorted({name for row in rows for name in row.features})
-    table = np.array([[row.features.get(name, 0.0) for name in names] for row in rows]).reshape(len(rows), len(names))
-    targets, weights = np.array([row.target for row in rows]), np.array([row.weight for row in rows])
-    if len(rows) < 2 * recipe.leaf or not (kept := informative(table, targets)):
-        return Forest((), float(np.average(targets, weights=weights)) if rows else 0.0, ())
+    table = np.array([[row.features.get(name, 0.0) for name in names] for row in rows], np.float32)
+    targets, weights = (np.array(column, float) for column in ([r.target for r in rows], [r.weight for r in rows]))
+    return Block(names, table.reshape(len(rows), len(names)), targets, weights)
+
+
+def fit(rows: Sequence[Row], recipe: Recipe) -> Forest:
+    return fit_blocks([block_of(rows)], recipe)
+
+
+def fit_blocks(blocks: Sequence[Block], recipe: Recipe) -> Forest:
+    """The same rows give the same forest. Raises `UsageError`."""
+    names = sorted({name for block in blocks for name in block.names})
+    targets, weights = np.concatenate([b.targets for b in blocks]), np.concatenate([b.weights for b in blocks])
+    table, start, columns = np.zeros((len(targets), len(names)), np.float32), 0, {n: at for at, n in enumerate(names)}
+    for block in blocks:
+        table[start : start + len(block.table), [columns[name] for name in block.names]] = block.table
+        start += len(block.table)
+    sample = np.random.default_rng(0).permutation(len(table))[:_SAMPLE]
+    if len(table) < 2 * recipe.leaf or not (kept := informative(table[sample], targets[sample])):
+        return Forest((), float(np.average(targets, weights=weights)) if len(table) else 0.0, ())
     learner = HistGradientBoostingRegressor(
         learning_rate=recipe.rate,
         max_iter=recipe.trees,
@@ -57,7 +83,7 @@ def fit(rows: Sequence[Row], recipe: Recipe) -> Forest:
     # scikit-learn has no public way to these trees, so the copy is checked against the original.
     trees = tuple(_exported(one.nodes, 0) for (one,) in learner._predictors)
     forest = Forest(tuple(names[column] for column in kept), round(learner._baseline_prediction.item(), 4), trees)
-    copied = [forest.predict(row.features) for row in rows[:_CHECKED]]
+    copied = [forest.predict(dict(zip(names, row, strict=True))) for row in table[:_CHECKED].tolist()]
     if np.median(np.abs(copied - learner.predict(table[:_CHECKED, kept]))) > 0.01:
         raise UsageError(f"PACE cannot read the trees of scikit-learn {sklearn.__version__}")
     return forest

@@ -97,7 +97,8 @@ def _line(name: str, decision: str, contests: Sequence[_Contest]) -> Line:
 def _label(case: Case, place: int) -> object:
     option = case.options[place]
     if option.kind != SIZES:
-        return option.kind, option.native if option.native != "auto" else place
+        alike = [one for one in case.options[:place] if (one.kind, one.isa) == (option.kind, option.isa)]
+        return (option.base == 1, option.native) if option.native != "auto" else (option.kind, option.isa, len(alike))
     base = case.options[option.base].guessed
     return option.base == 1, *(round(option.guessed.get(name, 0) - base.get(name, 0)) for name in _SIZE_FEATURES)
 
@@ -189,7 +190,7 @@ def _tuning(pairs: Sequence[tuple[Models, Case]]) -> Line:
 
 def _errors(models: Models, cases: Sequence[Case]) -> list[float]:
     """Measured over predicted times, as logarithms."""
-    rows = (row for case in cases if replay.applies(models, case) for row in time_rows(case, lambda *_: True))
+    rows = (row for case in cases if replay.applies(models, case) for row in time_rows(case))
     return [row.target - models.forests["time"].predict(row.features) for row in rows]
 
 
@@ -208,7 +209,7 @@ def _baselines(training: Sequence[Row], tests: Sequence[Row]) -> tuple[list[floa
 
 
 def _unseen_kernels(cases: Sequence[Case], errors: Mapping[str, Sequence[float]]) -> Line:
-    rows = {case: list(time_rows(case, lambda *_: True)) for case in cases}
+    rows = {case: list(time_rows(case)) for case in cases}
     analytical, constant = list[float](), list[float]()
     for family in errors:
         own, others = (

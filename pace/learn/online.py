@@ -30,7 +30,7 @@ from pace.pao.tree import leaves
 from pace.plan.model import Directive
 from pace.plan.parse import parse_directives
 from pace.predict.domain import Platform, platform_of
-from pace.tao.unit import VectorUnit, vector_unit
+from pace.tao.unit import VectorUnit, default_name, vector_unit
 
 _HEADING, _MAX_BYTES = "pace-samples 1", 1 << 20
 #: The lines of /proc/cpuinfo that `pace_rt_cpu` hashes.
@@ -78,7 +78,7 @@ def _classes(text: str) -> Iterator[tuple[Any, ...]]:
                 records.append(Record(tuple(map(str, directives)), "auto", features, seconds))
         if any(record.directives for record in records):
             named = {symbol.name: value for symbol, value in sizes.items()}
-            yield platform_of(job.target, job.machine, isa), trips, named, records
+            yield platform_of(job.target, job.machine, default_name(job.target, job.machine)), trips, named, records
 
 
 def _nests(job: Job) -> Iterator[Nest]:

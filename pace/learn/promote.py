@@ -36,6 +36,6 @@ def verdict(old: Models | None, cases: Sequence[Case]) -> tuple[bool, str]:
 
 def _scores(models: Models, cases: Sequence[Case]) -> tuple[float, float]:
     slowdown = fmean(case.slowdown(replay.first_choice(models, case), case.large) for case in cases)
-    rows = [row for case in cases if replay.applies(models, case) for row in time_rows(case, lambda *_: True)]
+    rows = [row for case in cases if replay.applies(models, case) for row in time_rows(case)]
     forest = models.forests.get("time")
     return slowdown, median(abs(row.target - forest.predict(row.features)) for row in rows) if forest and rows else 0

@@ -29,25 +29,26 @@ class Record(NamedTuple):
     native: str
     features: dict[str, float]
     seconds: float
+    isa: str = "auto"
 
 
 def sheet_of(identity: object, platform: Platform, sizes: dict[str, int], records: Sequence[Record]) -> Sheet:
     """The first schedule becomes the one that the others are weighed against."""
     options, features = [Option(ORIGINAL, 0, (), {})], list[dict[str, float] | None]([None])
-    places: dict[tuple[tuple[str, ...], str], int] = {((), "auto"): 0}
+    places: dict[tuple[tuple[str, ...], str, str], int] = {((), "auto", "auto"): 0}
     shapes: dict[str, int] = {}
     for record in sorted(records, key=lambda record: record.native != "auto"):
-        if (key := (record.directives, record.native)) not in places:
+        if (key := (record.directives, record.isa, record.native)) not in places:
             places[key] = place = len(options)
             if record.native != "auto":
-                kind, base = NATIVE, places.get((record.directives, "auto"), place)
+                kind, base = NATIVE, places.get((record.directives, record.isa, "auto"), place)
             else:
-                first = shapes.setdefault(shape_of(record.directives), place)
+                first = shapes.setdefault(record.isa + shape_of(record.directives), place)
                 kind, base = (SCHEDULE, 1) if first == place else (SIZES, first)
-            options.append(Option(kind, base, record.directives, {}, record.native))
+            options.append(Option(kind, base, record.directives, {}, record.native, isa=record.isa))
             features.append(None)
         features[places[key]] = record.features
-    samples = [(places[record.directives, record.native], record.seconds) for record in records]
+    samples = [(places[record.directives, record.isa, record.native], record.seconds) for record in records]
     trial = Trial(FAMILY, sizes, samples, [], features, [1] * len(options))
     name = f"{FAMILY}-{zlib.crc32(ascii(identity).encode()):08x}"
     return Sheet(name, FAMILY, "", platform, "", 0, tuple(options), (trial,))
@@ -77,8 +78,8 @@ def _tuned_sheet(identity: object, rows: Iterable[tuple[str, str, str, float]]) 
             scale = unit / seconds
         elif facts.get("features") and facts.get("calls") and not facts["has_threads"]:
             platforms.append(Platform(*facts["platform"]))
-            if platforms[-1] == platforms[0]:
-                each = seconds * scale / facts["calls"]
-                records.append(Record(tuple(facts["directives"]), facts["native"], facts["features"], each))
+            directives, each = tuple(facts["directives"]), seconds * scale / facts["calls"]
+            isa = facts["isa"] if directives and facts["isa"] != platforms[0].isa else "auto"
+            records.append(Record(directives, facts["native"], facts["features"], each, isa))
     if any(record.directives for record in records):
         yield sheet_of(identity, platforms[0], json.loads(sizes), records)

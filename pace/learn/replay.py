@@ -21,7 +21,7 @@ def changes(models: Models, case: Case, decision: str, base: int, at: int | None
     found = {base: 0.0}
     if decision in models.forests and (own := features_of(case, base, at)):
         others = {place: features_of(case, place, at) for place in rivals(case, decision, base)}
-        found |= {place: models.changes(decision, own, [one])[0] for place, one in others.items() if one}
+        found |= {place: models.change(decision, own, one) for place, one in others.items() if one}
     return found
 
 
@@ -33,11 +33,12 @@ def decide(models: Models, case: Case, decision: str, base: int, usual: int, at:
 
 
 def first_choice(models: Models, case: Case, at: int | None = None) -> int:
-    """Sizes and flags can change only for the schedules whose variants were timed."""
+    """Sizes and flags can change only for the schedules whose variants were timed, and only one of the two."""
     chosen = decide(models, case, "schedule", 1, case.sheet.usual if at is None else analytical_choice(case, at), at)
-    for decision in ("sizes", "flags"):
-        chosen = chosen and decide(models, case, decision, chosen, chosen, at)
-    return chosen
+    if not chosen:
+        return chosen
+    changed = [(decide(models, case, name, chosen, chosen, at), name) for name in ("sizes", "flags")]
+    return min((changes(models, case, name, chosen, at)[place], place) for place, name in changed)[1]
 
 
 def estimate(case: Case, place: int, at: int) -> float:
@@ -47,7 +48,8 @@ def estimate(case: Case, place: int, at: int) -> float:
 
 def analytical_choice(case: Case, at: int) -> int:
     """Given the sizes, among the schedules that were timed."""
-    best = min([1, *case.varying(SCHEDULE, 1)], key=lambda place: estimate(case, place, at))
+    usual = (place for place in case.varying(SCHEDULE, 1) if case.options[place].isa == "auto")
+    best = min([1, *usual], key=lambda place: estimate(case, place, at))
     return best if estimate(case, 0, at) - estimate(case, best, at) >= log2(1.25) else 0
 
 

@@ -31,6 +31,8 @@ class Option(NamedTuple):
     guessed: dict[str, float]
     native: str = "auto"
     threads: int = 1
+    #: Only if it is not the platform's.
+    isa: str = "auto"
 
 
 class Trial(NamedTuple):
@@ -85,8 +87,8 @@ def load(path: str) -> Sheet:
     if data["pace-timings"] != VERSION:
         raise ValueError
     options = tuple(
-        Option(str(kind), int(base), tuple(said), _numbers(guessed), str(native), int(threads))
-        for kind, base, said, guessed, native, threads in data["options"]
+        Option(str(kind), int(base), tuple(said), _numbers(guessed), str(native), int(threads), str(isa))
+        for kind, base, said, guessed, native, threads, isa in data["options"]
     )
     trials = tuple(
         Trial(level, sizes, _samples(alone), _samples(teams), [f and _numbers(f) for f in features], admitted)

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from pace.ir.source import Declined
 from pace.pao.cost import Estimator
 from pace.pao.model import Model
+from pace.pao.options import Variant
 from pace.pao.search.candidate import Candidate
 from pace.pao.search.explore import Search
 from pace.pao.search.native import native_estimate
-from pace.pao.search.threads import with_threads
 from pace.pao.solver import quota
 from pace.pao.styles import COLD, search_under, threaded
 from pace.pao.threshold import pays
-from pace.plan.model import Directive
 
 if TYPE_CHECKING:
     from pace.pao.advice import Advisor
@@ -24,7 +23,7 @@ SEARCH_QUOTA = 30_000_000
 
 
 class Chosen(NamedTuple):
-    directives: tuple[Directive, ...]
+    variant: Variant
     #: Whether a learned model expects it to beat the original, or None if none was asked.
     pays: bool | None = None
 
@@ -42,7 +41,8 @@ def choose(model: Model, estimator: Estimator, wishes: Wishes, advisor: Advisor 
     """Raises `Declined`."""
     with quota("the search for a schedule", SEARCH_QUOTA):
         search, winner = search_under(model, estimator, wishes.style, wishes.share)
-        usual = Chosen(threaded(model, estimator, winner) if wishes.threads else winner.directives)
+        directives = threaded(model, estimator, winner) if wishes.threads else winner.directives
+    usual = Chosen(Variant(estimator.unit, directives))
     is_cold = wishes.share is not None and wishes.share < COLD
     if advisor and advisor.decides & {"schedule", "sizes"} and wishes.style in ("auto", "eager") and not is_cold:
         with suppress(Declined), quota("the learned model's options", SEARCH_QUOTA):
@@ -54,12 +54,12 @@ def choose(model: Model, estimator: Estimator, wishes: Wishes, advisor: Advisor 
 
 def _advised(search: Search, winner: Candidate, usual: Chosen, wishes: Wishes, advisor: Advisor) -> Chosen | None:
     """The models rank schedules for one thread, so they may not take away the threads that the usual one has."""
-    model, needs_threads = search.model, usual.directives != winner.directives
+    model, needs_threads = search.model, usual.variant.directives != winner.directives
     verdict = pays(native_estimate(model, advisor.unit), search.estimate(winner))
     found = advisor.choose(search, winner, pays=verdict, may_keep=wishes.may_keep and not needs_threads)
     if found is None:
         return usual._replace(pays=False)
     if not wishes.threads:
         return Chosen(found, True)
-    shared = with_threads(search, Candidate(model.source, 0).then(*found)).directives
-    return Chosen(shared, True) if shared != found or not needs_threads else None
+    shared = threaded(model, Estimator(model, found.unit), Candidate(model.source, 0).then(*found.directives))
+    return Chosen(Variant(found.unit, shared), True) if shared != found.directives or not needs_threads else None

@@ -29,6 +29,7 @@ _Pairs = Iterator[tuple[str, float]]
 #: The innermost loops that are described one by one.
 _LEVELS = 4
 _MISFIT = 4
+_MOVES = ("load", "store", "shuffle")
 
 
 def _log(amount: float) -> float:
@@ -53,9 +54,13 @@ class Describer:
         estimate = self.native if directives is None else self.estimator.estimate(tree)
         if not isfinite(estimate.cycles):
             return None
-        verbs = Counter(f"directives.{directive.verb}" for directive in directives or ())
+        verbs = Counter(f"directives.{one.verb}" for one in directives or () if one.verb != "parallel")
         found = {**self.of_nest, "original": directives is None, **verbs, **dict(self._costs(estimate))}
         found |= self._schedule(tree)
+        if estimate.hottest and directives:
+            operations, width = estimate.hottest.body.operations, found.get("tile.size", 0) + found.get("tile.lanes", 0)
+            amounts = {"all": sum(operations.values())} | {kind: operations.get(kind, 0) for kind in _MOVES}
+            found |= {f"each.{kind}": _log(amount) - width for kind, amount in amounts.items()}
         return {name: round(float(value), 3) for name, value in found.items() if value}
 
     def _nest(self) -> _Pairs:

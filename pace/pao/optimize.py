@@ -17,6 +17,7 @@ from pace.pao.follow import Refusal, follow
 from pace.pao.generate import generate
 from pace.pao.layout import Proofs, lay_out
 from pace.pao.model import Model
+from pace.pao.options import Variant
 from pace.pao.rows import require_certain_rows
 from pace.pao.search.native import native_estimate
 from pace.pao.solver import quota
@@ -25,6 +26,7 @@ from pace.pao.threshold import Crossovers, Threshold, pays, threshold
 from pace.pao.transforms import apply
 from pace.pao.tree import Tree, loops
 from pace.plan.model import Directive
+from pace.tao.unit import VectorUnit, available
 
 if TYPE_CHECKING:
     from pace.pao.advice import Advisor, Counsel, Guess
@@ -38,9 +40,11 @@ _NATIVE = {
     "schedule": ("schedule-insns", "sched-pressure"),
     "align": ("align-loops=64",),
     "rename": ("rename-registers",),
+    "addresses": ("no-ivopts",),
 }
 #: How many guesses a tuner gets.
 _GUESSES = 4
+_UNPROFITABLE = "no schedule is expected to beat the native compiler's code for it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,13 +83,25 @@ class Notes:
 @dataclass(frozen=True, slots=True)
 class Optimized:
     fast_path: FastPath
+    isa: str
     directives: tuple[Directive, ...]
     native: str
     has_threads: bool
 
 
 def optimize_nest(nest: Nest, request: Request, notes: Notes) -> Optimized:
-    """Raises `Declined`."""
+    """Raises `Declined`. If a learned model's schedule cannot be generated, the analytical model's gets its turn."""
+    try:
+        return _optimize(nest, request, notes)
+    except Declined as declined:
+        if declined.reason == _UNPROFITABLE or not (notes.learned.get("schedule") or notes.learned.get("sizes")):
+            raise
+    notes.learned.clear()
+    notes.refusals.clear()
+    return _optimize(nest, replace(request, counsel=None), notes)
+
+
+def _optimize(nest: Nest, request: Request, notes: Notes) -> Optimized:
     manner, unit = request.manner, request.manner.unit
     with quota("dependence analysis", MODEL_QUOTA):
         model = Model(nest, unit.target)
@@ -95,25 +111,26 @@ def optimize_nest(nest: Nest, request: Request, notes: Notes) -> Optimized:
         planned = follow(model, request.directives, unit, request.threads, notes.refusals)
         native, advisor = native_estimate(model, unit), _advisor(model, request, notes)
     wishes = Wishes(request.style, request.threads, request.share, not request.eager and request.style == "auto")
-    directives, verdict = Chosen(planned, True) if planned else choose(model, estimator, wishes, advisor)
+    variant, verdict = Chosen(Variant(unit, planned), True) if planned else choose(model, estimator, wishes, advisor)
+    unit, directives = variant
     # The schedule is always built anew from its directives, so that a plan gives the same code as the search.
     tree = apply(model.source, directives)
-    estimate, has_threads = estimator.estimate(tree), _has_threads(tree)
+    estimate, has_threads = Estimator(model, unit).estimate(tree), _has_threads(tree)
     if nest.team and not has_threads:
         raise Declined("PACE cannot prove that its OpenMP loop is parallel, or worth threads")
     is_wanted = not wishes.may_keep or (has_threads and not nest.team)
     if not is_wanted and not (pays(native, estimate) if verdict is None or nest.team else verdict):
-        raise Declined("no schedule is expected to beat the native compiler's code for it")
+        raise Declined(_UNPROFITABLE)
     with quota("code generation", _CODE_QUOTA):
         if (fault := objection(model, tree)) or not is_complete(model, tree):
             raise AssertionError(f"the schedule failed its check: {fault or 'it loses or repeats an instance'}")
-    extras = _extras(advisor, request, directives, bool(planned), has_threads)
-    manner, gain = replace(manner, options=_NATIVE.get(extras.native, ())), native.cycles / estimate.cycles
+    extras = _extras(advisor, request, variant, bool(planned), has_threads)
+    manner, gain = replace(manner, unit=unit, options=_NATIVE.get(extras.native, ())), native.cycles / estimate.cycles
     notes.seconds, tuner = extras.seconds, None
     if request.online:
         from pace.pao.online import Start, Tuner  # An ordinary build pays nothing for the runtime.
 
-        guesses = tuple(guess.directives for guess in extras.guesses if guess.directives != directives)
+        guesses = tuple(one.directives for one, *_ in extras.guesses if one.unit == unit and one != variant)
         tuner = Tuner(model, unit, Start(directives, bool(planned), request.threads, not manner.sharing, gain, guesses))
         manner = replace(manner, sharing=manner.sharing or "runtime")
         has_threads = any(_has_threads(apply(model.source, schedule)) for schedule in tuner.schedules)
@@ -123,9 +140,13 @@ def optimize_nest(nest: Nest, request: Request, notes: Notes) -> Optimized:
         tests = (
             Threshold() if request.eager else threshold(model, tree, unit, estimate.cycles, saving, extras.crossovers)
         )
-        probes = None if request.probed is None else _probes(model, request, tree, directives, gain, extras)
+        probes = (
+            None
+            if request.probed is None
+            else _probes(model, replace(request, manner=manner), tree, directives, gain, extras)
+        )
         fast_path = assemble(model, versions, tests, manner, probes, tuner)
-    return Optimized(fast_path, directives, extras.native, has_threads)
+    return Optimized(fast_path, unit.name, directives, extras.native, has_threads)
 
 
 def _advisor(model: Model, request: Request, notes: Notes) -> Advisor | None:
@@ -148,17 +169,17 @@ class _Extras(NamedTuple):
 
 
 def _extras(
-    advisor: Advisor | None, request: Request, directives: tuple[Directive, ...], is_planned: bool, has_threads: bool
+    advisor: Advisor | None, request: Request, variant: Variant, is_planned: bool, has_threads: bool
 ) -> _Extras:
     """A plan with directives has settled `native` too, or a printed one would not replay."""
     extras = _Extras(request.native)
     if advisor:
         with suppress(Declined), quota("the learned model's options", SEARCH_QUOTA):
             extras = _Extras(
-                advisor.native(directives) if request.native == "auto" and not is_planned else request.native,
-                Crossovers() if request.eager else advisor.crossovers(directives, has_threads=has_threads),
-                advisor.guesses(directives, _GUESSES) if request.online or request.probed is not None else (),
-                advisor.seconds(directives) if request.explains and not has_threads else (),
+                advisor.native(variant) if request.native == "auto" and not is_planned else request.native,
+                Crossovers() if request.eager else advisor.crossovers(variant, has_threads=has_threads),
+                advisor.guesses(variant, _GUESSES) if request.online or request.probed is not None else (),
+                advisor.seconds(variant) if request.explains and not has_threads else (),
             )
     return extras
 
@@ -172,6 +193,13 @@ def probe_original(nest: Nest, request: Request, reason: str) -> FastPath:
 
 def _has_threads(tree: Tree) -> bool:
     return any(loop.parallel for loop, _ in loops(tree))
+
+
+def _wide_sets(unit: VectorUnit) -> list[str]:
+    """The user's flags allow these, and the machine that was described runs them."""
+    return [
+        name for name in ("avx512", "avx2") if name in available(unit.target) and unit.machine.vector_isa == "avx512"
+    ]
 
 
 def _version(model: Model, tree: Tree, manner: Manner) -> Version:
@@ -200,12 +228,14 @@ def _probes(
         "status": "kept" if reason else "optimized",
         "reason": reason,
         "directives": list(map(str, directives or ())),
+        "isa": unit.name,
+        "isas": [name for name in _wide_sets(unit) if name != unit.name],
         "native": extras.native,
         "has_threads": _has_threads(tree),
         "gain": min(gain, 1e9) if gain > 0 else 0,
         "knobs": knobs_of(tree, unit),
         "styles": other_styles(tree),
-        "guesses": [(list(map(str, guess.directives)), guess.native, guess.change) for guess in extras.guesses],
+        "guesses": [(one.unit.name, list(map(str, one.directives)), *rest) for one, *rest in extras.guesses],
         "features": Describer(model, unit).features(directives),
     }
     return Probes(model.nest, facts, reason or "one of its loops would not run, or a size is out of range")

@@ -15,7 +15,7 @@ SETTINGS = {
     "isa": ("auto", "avx512", "avx2", "sse2", "neon", "generic"),
     "threads": ("auto", "off"),
     "search": ("auto", "eager", "packed", "unpacked", "tiled", "untiled", "unjammed", "crosswise", "unfused"),
-    "native": ("auto", "unroll", "schedule", "align", "rename"),
+    "native": ("auto", "unroll", "schedule", "align", "rename", "addresses"),
     "schedule": ("auto", "static", "dynamic", "guided"),
     "chunk": ("auto",),
 }

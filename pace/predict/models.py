@@ -56,10 +56,12 @@ class Models(NamedTuple):
             for name, (low, high) in self.ranges.items()
         )
 
-    def changes(self, decision: str, base: Features, options: Sequence[Features]) -> list[float]:
-        """For each option, the logarithm to base 2 of its time over the base's."""
+    def change(self, decision: str, base: Features, option: Features) -> float:
+        """The logarithm to base 2 of the option's time over the base's. Asking both ways round halves the noise."""
         forest = self.forests[decision]
-        return [0.0 if option is base else forest.predict(contrast(option, base)) for option in options]
+        if option == base or decision == "flags":
+            return forest.predict(contrast(option, base)) * (option != base)
+        return (forest.predict(contrast(option, base)) - forest.predict(contrast(base, option))) / 2
 
     def seconds(self, features: Features) -> float:
         """The forest corrects the analytical model's count of cycles."""

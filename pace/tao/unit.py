@@ -55,6 +55,11 @@ def default_name(target: Target, machine: Machine) -> str:
     return available(target)[0]
 
 
+def narrower_unit(unit: VectorUnit) -> VectorUnit | None:
+    is_allowed = unit.name == "avx512" and "avx2" in available(unit.target)
+    return vector_unit("avx2", unit.target, unit.machine) if is_allowed else None
+
+
 def native_name(target: Target) -> str:
     """What the native compiler vectorizes for. It leaves AVX-512 alone unless told otherwise."""
     return next((name for name in ("avx2", "sse2", "neon") if name in target.features), "generic")

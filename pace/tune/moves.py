@@ -47,8 +47,8 @@ def neighbours(trial: Trial) -> Iterator[Move]:
     choice, facts, knobs = trial.followed, trial.facts, _knobs(trial)
     if facts["status"] != "optimized":
         return
-    for number, (directives, native, change) in enumerate(facts.get("guesses", ())):
-        guess = choice._replace(directives=tuple(directives))
+    for number, (isa, directives, native, change) in enumerate(facts.get("guesses", ())):
+        guess = choice._replace(directives=tuple(directives)).setting(isa=isa)
         rank = 0.1 + 0.1 * number if change < _PROMISING else 0.9 + 0.5 * number
         yield Move(f"the model's guess {number + 1}", rank, guess if native == "auto" else guess.setting(native=native))
     for name, rank, factors in _scalings(knobs):

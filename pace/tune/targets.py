@@ -18,7 +18,8 @@ def targets(default: Result) -> dict[Key, dict[str, Any]]:
     """With their facts. Where the program gives no timings of nests, the plan's settings are tuned as a whole."""
     if not default.probed:
         open_to = {"styles": SETTINGS["search"][2:], "isas": [], "knobs": [], "has_threads": False, "compiler": "gcc"}
-        return {WHOLE: {"status": "optimized", "gain": 1, "machine": {"cores": Machine().cores}, **open_to}}
+        machine = {"cores": Machine().cores, "registers": Machine().live_vectors}
+        return {WHOLE: {"status": "optimized", "gain": 1, "machine": machine, **open_to}}
     return {one.key: one.facts for one in _worthwhile(default.probed)}
 
 

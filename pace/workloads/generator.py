@@ -231,6 +231,7 @@ def _recurrences(w: Writer) -> str:
     return f"{nest(w.random.choice([counters, counters, w.shuffled(counters)]), '1')}{own} = {value};"
 
 
+_FRESH = 11_000_000
 _REAL, _ANY = ("double", "double", "float"), ("double", "double", "float", "float", "int", "short")
 _FAMILIES: tuple[tuple[str, Callable[[Writer], str], Sequence[str]], ...] = (
     ("stencils", _stencils, _REAL),
@@ -245,6 +246,11 @@ _FAMILIES: tuple[tuple[str, Callable[[Writer], str], Sequence[str]], ...] = (
     ("recurrences", _recurrences, (*_REAL, "int")),
     ("solves", _solves, _REAL),
 )
+
+
+def fresh() -> list[Kernel]:
+    """Three of each family, from seeds that `pace learn` would take years to reach."""
+    return [generated(seed) for seed in range(_FRESH, _FRESH + 3 * len(_FAMILIES))]
 
 
 def generated(seed: int) -> Kernel:

@@ -36,6 +36,17 @@ def test_it_finds_the_best_tiles_register_tile_and_schedule(start, machines):
     assert len(set(runner.plans)) == 46
 
 
+def test_it_starts_with_the_models_guesses(start):
+    class Guessing(Pretend):
+        def result(self, order):
+            found = super().result(order)
+            found.probed[0].facts["guesses"] = [("avx2", best.split("; "), "auto", -0.3)]
+            return found
+
+    best = "tile S1: k=128, j=32; unroll S1: i=4, j=2; vectorize S1: j; parallel S1: i"
+    assert tuned(start(Guessing()), 2).seconds == pytest.approx(1.1)
+
+
 def test_a_lucky_trial_does_not_displace_the_default(start):
     calls = count()
     finding = tuned(start(Pretend(lambda *_: 0.5 if next(calls) == 3 else 1)), 8)

@@ -16,7 +16,7 @@ from pace.tao.memory import stride_along
 from pace.tao.unit import VectorUnit, native_name, vector_unit
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=4)
 def native_estimate(model: Model, unit: VectorUnit) -> Estimate:
     """At `-O3`, and in clang, innermost loops are vectorized where their strides are short."""
     estimator = Estimator(model, vector_unit(native_name(unit.target), unit.target, unit.machine))
