@@ -141,10 +141,8 @@ def trials(program: Program, options: argparse.Namespace) -> Mapping[str, float]
     aim = 1.03 * min(series[0])
     needed = [next((n for n, time in enumerate(times, 1) if time <= aim), len(times) + 1) for times in series]
     tuned = program.compare([program.build(m, f"--pace-model={m}", f"--pace-plan={m}.plan") for m in models])
-    ratios = {
-        "first learned / tuned analytic": first[1] / tuned[0],
-        "tuned learned / tuned analytic": tuned[1] / tuned[0],
-    }
+    others = {"first analytic": first[0], "first learned": first[1], "tuned learned": tuned[1]}
+    ratios = {f"{name} / tuned analytic": seconds / tuned[0] for name, seconds in others.items()}
     return {f"{model} builds": count for model, count in zip(models, needed, strict=True)} | ratios
 
 

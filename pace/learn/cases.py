@@ -57,7 +57,10 @@ class Case:
 
     def slowdown(self, place: int, trials: Sequence[int]) -> float:
         """Against the best option at each size."""
-        return fmean(self.in_effect(at, place) - min(self.times[at][one] for one in self.serial) for at in trials)
+        return fmean(self.in_effect(at, place) - self.best(at) for at in trials)
+
+    def best(self, at: int) -> float:
+        return min(self.times[at][place] for place in self.serial)
 
 
 def _times(trial: Trial) -> dict[int, float]:

@@ -22,6 +22,7 @@ from pace.learn.train import train
 from pace.learn.trips import fit_trips, judge_trips
 from pace.machine.store import cpu_key, load_machine
 from pace.predict.models import Models
+from pace.workloads.workspace import DRIVER
 
 #: Of the budget, for counting loops.
 _COUNTING_SHARE = 0.2
@@ -78,7 +79,7 @@ class Course:
 
 def _compiler(native: Sequence[str], flags: Sequence[str]) -> str:
     """Its family. Raises `UsageError` and `StepFailed` unless pace-cc optimizes under these flags."""
-    command = Command(list(native), [*flags, "-c", "kernel.c"])
+    command = Command(list(native), [*flags, "-c", str(DRIVER)])
     if reason := refusal(command):
         raise UsageError(f"nothing is optimized under '{' '.join(flags)}': {reason}")
     macros = processes.run_step(f"trying '{' '.join(flags)}'", steps.list_macros(command)).decode("latin-1")

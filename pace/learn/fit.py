@@ -107,4 +107,5 @@ def _exported(nodes: Any, place: int) -> Tree:
     if node["is_leaf"]:
         return round(float(node["value"]), 4)
     below = (_exported(nodes, node[side]) for side in ("left", "right"))
-    return [int(node["feature_idx"]), round(float(node["num_threshold"]), 4), *below]
+    # A threshold may be one of the values, which must stay on its side of the rounded one.
+    return [int(node["feature_idx"]), round(float(node["num_threshold"]) + 1e-4, 4), *below]

@@ -98,28 +98,31 @@ def _label(case: Case, place: int) -> object:
     option = case.options[place]
     if option.kind != SIZES:
         alike = [one for one in case.options[:place] if (one.kind, one.isa) == (option.kind, option.isa)]
-        return (option.base == 1, option.native) if option.native != "auto" else (option.kind, option.isa, len(alike))
+        return option.native if option.native != "auto" else (option.kind, option.isa, len(alike))
     base = case.options[option.base].guessed
-    return option.base == 1, *(round(option.guessed.get(name, 0) - base.get(name, 0)) for name in _SIZE_FEATURES)
+    return tuple(round(option.guessed.get(name, 0) - base.get(name, 0)) for name in _SIZE_FEATURES)
 
 
 def _among(case: Case, places: Sequence[int], learned: int, usual: int, *, own_best: bool) -> Iterator[_Contest]:
     """Against the best of all options, or the best of just these."""
     slowdowns = {place: case.slowdown(place, case.large) for place in places}
     least = min(slowdowns.values()) * own_best
-    options = [(_label(case, place), value - least) for place, value in slowdowns.items()]
+    # That a rival's variants were timed gives away that the rival is good, which no baseline could know.
+    options = [(_label(case, p), value - least) for p, value in slowdowns.items() if case.options[p].base <= 1]
     if len(options) > 1:
         yield _Contest(case.sheet.family, slowdowns[learned] - least, slowdowns[usual] - least, options)
 
 
 def _first_choice(models: Models, case: Case) -> Iterator[_Contest]:
-    return _among(case, case.serial, replay.first_choice(models, case), case.sheet.usual, own_best=False)
+    learned = replay.slowdown(models, case, replay.first_choice(models, case), case.large)
+    return (one._replace(learned=learned) for one in _among(case, case.serial, 1, case.sheet.usual, own_best=False))
 
 
 def _informed_choice(models: Models, case: Case) -> Iterator[_Contest]:
-    learned = fmean(case.slowdown(replay.first_choice(models, case, at), [at]) for at in case.large)
+    learned = fmean(replay.slowdown(models, case, replay.first_choice(models, case, at), [at]) for at in case.large)
     usual = fmean(case.slowdown(replay.analytical_choice(case, at), [at]) for at in case.large)
-    yield from (one._replace(learned=learned, analytical=usual) for one in _first_choice(models, case))
+    for one in _among(case, case.serial, 1, case.sheet.usual, own_best=False):
+        yield one._replace(learned=learned, analytical=usual)
 
 
 def _single(decision: str) -> Callable[[Models, Case], Iterator[_Contest]]:

@@ -35,7 +35,7 @@ def verdict(old: Models | None, cases: Sequence[Case]) -> tuple[bool, str]:
 
 
 def _scores(models: Models, cases: Sequence[Case]) -> tuple[float, float]:
-    slowdown = fmean(case.slowdown(replay.first_choice(models, case), case.large) for case in cases)
+    slowdown = fmean(replay.slowdown(models, case, replay.first_choice(models, case), case.large) for case in cases)
     rows = [row for case in cases if replay.applies(models, case) for row in time_rows(case)]
     forest = models.forests.get("time")
     return slowdown, median(abs(row.target - forest.predict(row.features)) for row in rows) if forest and rows else 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import inf, log2
+from statistics import fmean
 
 from pace.learn.cases import Case
 from pace.learn.sheet import SCHEDULE
@@ -39,6 +40,14 @@ def first_choice(models: Models, case: Case, at: int | None = None) -> int:
         return chosen
     changed = [(decide(models, case, name, chosen, chosen, at), name) for name in ("sizes", "flags")]
     return min((changes(models, case, name, chosen, at)[place], place) for place, name in changed)[1]
+
+
+def slowdown(models: Models, case: Case, place: int, trials: Sequence[int]) -> float:
+    """Like `Case.slowdown`, with the learned threshold where there is one."""
+    timed = [at for at, times in enumerate(case.times) if times.keys() >= {0, place}]
+    if not place or (start := takes_over(models, case, 0, place, timed)) == inf:
+        return case.slowdown(place, trials)
+    return fmean(case.times[at][place if timed.index(at) > start else 0] - case.best(at) for at in trials)
 
 
 def estimate(case: Case, place: int, at: int) -> float:

@@ -36,6 +36,11 @@ def test_it_keeps_a_model_that_wins_and_no_other(learn, project):
     assert all(line in table for line in learn("--show").splitlines()[2:])
 
 
+def test_a_short_budget_is_kept_to(learn, project):
+    assert "No new model is kept: a comparison needs" in learn("--budget", "1")
+    assert os.listdir(project.root / "my home/learn/loops")
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
