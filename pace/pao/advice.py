@@ -8,6 +8,7 @@ from itertools import islice
 from math import inf, log2
 from typing import NamedTuple
 
+from pace.pao.cost import Sketches
 from pace.pao.features import Describer
 from pace.pao.follow import reason_against
 from pace.pao.model import Model
@@ -140,9 +141,9 @@ class Advisor:
             return Crossovers()
         sample, counts = self.model.nest.sample, [1, *(team_sizes(self.unit.machine) if has_threads else ())]
         rungs = [{s: max(min(v, 3), round(v**power)) if v > 0 else v for s, v in sample.items()} for power in _POWERS]
-        times = []
+        times, sketches = [], Sketches()
         for rung in rungs:
-            describer = Describer(self.model.at(rung), variant.unit)
+            describer = Describer(self.model.at(rung), variant.unit, sketches)
             original, fast = describer.features(None), describer.features(variant.directives)
             if not original or not fast:
                 return Crossovers()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil, inf, prod
 
 from pace.ir.expr import Array, reads, symbols, writes
-from pace.ir.loops import Code, For, Run
+from pace.ir.loops import Code, For, Run, nodes
 from pace.ir.poly import condition_symbols, conjuncts, poly
 from pace.ir.types import Symbol
 from pace.pao.layout import Guesses, Layout, lay_out
@@ -64,10 +64,29 @@ def stable_at(layout: Layout, depth: int) -> frozenset[Array]:
     return frozenset(view for view, settled_from in layout.views.items() if settled_from <= depth)
 
 
+class Sketches:
+    """The kernels of one schedule. At other sizes they differ only in their symbols, and need not be lowered again."""
+
+    def __init__(self) -> None:
+        self._first: dict[object, Code] = {}
+
+    def query(self, names: Iterable[str], code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer:
+        """`names` are those of the leaves in the code."""
+        outline = (
+            (node.counter.name, node.upper, node.unroll, node.lanes, len(node.body)) if isinstance(node, For) else ()
+            for node in nodes(code)
+        )
+        first = self._first.setdefault((*names, *outline), code)
+        old, new = ([node.counter for node in nodes(one) if isinstance(node, For)] for one in (first, code))
+        return query(first, {counter: trips[own] for counter, own in zip(old, new, strict=True)}, unit)
+
+
 class Estimator:
-    def __init__(self, model: Model, unit: VectorUnit, *, misfit: float = inf) -> None:
+    def __init__(
+        self, model: Model, unit: VectorUnit, *, misfit: float = inf, sketches: Sketches | None = None
+    ) -> None:
         """`misfit` is how much slower a loop is taken to run that is shorter than its register tile."""
-        self.unit, self.sample, self.misfit = unit, model.nest.sample, misfit
+        self.unit, self.sample, self.misfit, self.sketches = unit, model.nest.sample, misfit, sketches
         self.memory = MemoryModel(unit.machine, self.sample)
         self.guesses = Guesses()
         self.weights = {leaf.statement: leaf.weight for leaf in leaves(model.source)}
@@ -115,7 +134,10 @@ class Estimator:
             wastes = (_waste(loop, widths[id(loop)], self.unit) for loop, _ in loops([node]) if widths[id(loop)] > 1)
             waste = prod(self.misfit if factor == inf else factor for factor in wastes)
             code = self._sketch((node,), len(above), layout, trips, seldom)
-            answer = query(code, trips, self.unit)
+            names = (leaf.name for leaf in leaves([node]) if leaf not in seldom)
+            answer = (
+                self.sketches.query(names, code, trips, self.unit) if self.sketches else query(code, trips, self.unit)
+            )
             runs = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
             entry: float = _TILE_ENTRY_CYCLES * len(leaves([node])[0].tiles) * isinstance(node, Loop)
             entry += sum(_ragged_ends(loop, path, widths) for loop, path in loops([node]) if loop.is_innermost)

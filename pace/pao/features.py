@@ -12,7 +12,7 @@ from math import isfinite, log2, prod
 from pace.ir.expr import Binary, Call, Element, Select, When, evaluated, reads, symbols, writes
 from pace.ir.types import Float, Symbol
 from pace.pao.check import coupled
-from pace.pao.cost import Estimate, Estimator, lanes_of
+from pace.pao.cost import Estimate, Estimator, Sketches, lanes_of
 from pace.pao.memory_model import Footprint, MemoryModel
 from pace.pao.model import Model
 from pace.pao.search.native import native_estimate
@@ -39,8 +39,10 @@ def _log(amount: float) -> float:
 class Describer:
     """For one nest at its sample sizes."""
 
-    def __init__(self, model: Model, unit: VectorUnit) -> None:
-        self.model, self.unit, self.estimator = model, unit, Estimator(model, unit, misfit=_MISFIT)
+    def __init__(self, model: Model, unit: VectorUnit, sketches: Sketches | None = None) -> None:
+        """With `sketches`, it may describe only the original nest and their one schedule."""
+        self.model, self.unit = model, unit
+        self.estimator = Estimator(model, unit, misfit=_MISFIT, sketches=sketches)
         self.native = native_estimate(model, unit)
         self.instances = sum(leaf.weight for leaf in leaves(model.source))
         self.of_nest = dict(self._nest())
