@@ -156,7 +156,7 @@ def _models() -> Finding:
     try:
         decode(source)
     except ModelError as error:
-        remedy = _REINSTALL if source.path == SHIPPED else "delete it, or make another with pace learn"
+        remedy = _REINSTALL if source.path.startswith(SHIPPED) else "delete it, or make another with pace learn"
         return Finding("note", f"the learned models in {source.path} cannot be used: {error}", remedy)
     return Finding("ok", f"the learned models are {source.path}")
 

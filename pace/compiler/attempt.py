@@ -66,7 +66,7 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
         online=job.online,
         probed=_about(job) if job.profile else None,
         counsel=counsel,
-        explains=job.thorough,
+        explains=job.thorough and bool(models and models.was_tested_on(_platform(job))),
     )
     notes = Notes()
     refusals = notes.refusals

@@ -38,7 +38,7 @@ def make_job(command: Command, options: Options, source: str, text: str, plan: P
         profile=options.profile,
         online=options.online,
         feedback=_read_feedback(options.feedback) if options.feedback else (),
-        models=find_source(options.model, options.model_file),
+        models=find_source(options.model, options.model_file, maker=machine.maker),
     )
     if plan and plan.may_have_facts:
         from pace.driver.neighbours import read_neighbours  # It imports lark.

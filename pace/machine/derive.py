@@ -53,7 +53,12 @@ def derive_machine(description: Description) -> Machine:
             _scaled(description, "barrier_ns", clock, DEFAULT.barrier_cycles, rough=True), 64, 1 << 24
         ),
         source=description["caches"][0]["capacity_bytes"]["source"],
+        maker=maker_of(str(description.get("cpu"))),
     )
+
+
+def maker_of(cpu_name: str) -> str:
+    return next((maker for maker in ("amd", "intel") if maker in cpu_name.lower()), "")
 
 
 def _caches(description: Description, clock: float) -> tuple[CacheLevel, ...]:

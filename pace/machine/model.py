@@ -47,3 +47,5 @@ class Machine(NamedTuple):
     barrier_cycles: float = 1500
     #: "measured", "queried" or "default": where the cache figures come from.
     source: str = "default"
+    #: "amd", "intel" or "". Their cores can have the same caches and still favour different code.
+    maker: str = ""

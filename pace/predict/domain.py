@@ -19,12 +19,13 @@ class Platform(NamedTuple):
     best_isa: str
     first_cache: int
     second_cache: int
+    maker: str = ""
 
     def is_like(self, other: Platform) -> bool:
         return self[:3] == other[:3] and self._spread(other) <= _ALIKE
 
     def is_same_as(self, other: Platform) -> bool:
-        return self[:4] == other[:4] and self._spread(other) <= _SAME
+        return self[:4] == other[:4] and self.maker == other.maker and self._spread(other) <= _SAME
 
     def _spread(self, other: Platform) -> float:
         pairs = (self.first_cache, other.first_cache), (self.second_cache, other.second_cache)
@@ -33,4 +34,4 @@ class Platform(NamedTuple):
 
 def platform_of(target: Target, machine: Machine, isa: str) -> Platform:
     first, second = (cache.capacity_bytes for cache in machine.caches[:2])
-    return Platform(target.architecture, target.compiler, isa, machine.vector_isa, first, second)
+    return Platform(target.architecture, target.compiler, isa, machine.vector_isa, first, second, machine.maker)

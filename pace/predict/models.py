@@ -47,8 +47,12 @@ class Models(NamedTuple):
     def knows_platform(self, platform: Platform) -> bool:
         return any(map(platform.is_like, self.platforms))
 
+    def was_tested_on(self, platform: Platform) -> bool:
+        """Only there do `wins` and `spread` hold."""
+        return any(map(platform.is_same_as, self.platforms))
+
     def wins_on(self, platform: Platform) -> frozenset[str]:
-        return self.can_decide().intersection(self.wins if any(map(platform.is_same_as, self.platforms)) else ())
+        return self.can_decide().intersection(self.wins if self.was_tested_on(platform) else ())
 
     def knows_nest(self, features: Features) -> bool:
         return all(

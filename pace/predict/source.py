@@ -4,11 +4,15 @@ import os
 from typing import NamedTuple
 
 from pace.home import data_dir, read_at_most
+from pace.machine.derive import maker_of
 from pace.machine.store import cpu_key
+from pace.machine.system import query_cpu
 
 VERSION = 1
 MAX_BYTES = 16 << 20
-SHIPPED = os.path.join(os.path.dirname(__file__), "shipped.json")
+SHIPPED = os.path.join(os.path.dirname(__file__), "shipped")
+#: Those whose processors have models of their own. The first one's serve all others.
+MAKERS = ("intel",)
 
 
 class Source(NamedTuple):
@@ -25,11 +29,13 @@ def own_path() -> str:
     return os.path.join(data_dir(), "models", f"{cpu_key()}.v{VERSION}.json")
 
 
-def find_source(choice: str, named: str | None = None) -> Source | None:
-    """`choice` is the value of `--pace-model`, and `named` that of `--pace-model-file`."""
+def find_source(choice: str, named: str | None = None, *, maker: str | None = None) -> Source | None:
+    """`choice` is the value of `--pace-model`, and `named` that of `--pace-model-file`. `maker` is by default ours."""
     if choice == "analytic":
         return None
-    path = named or (own if os.path.lexists(own := own_path()) else SHIPPED)
+    maker = maker_of(query_cpu().name) if maker is None else maker
+    shipped = os.path.join(SHIPPED, f"{maker if maker in MAKERS else MAKERS[0]}.json")
+    path = named or (own if os.path.lexists(own := own_path()) else shipped)
     source = Source(path, is_demanded=choice == "learned")
     if os.path.exists(path) and not os.path.isfile(path):
         return source._replace(problem="it is not a file")

@@ -41,7 +41,7 @@ def decode(source: Source) -> Models:
             raise ValueError
         return Models(
             {name: forest_from(forest) for name, forest in data["forests"].items()},
-            tuple(Platform(*map(str, one[:4]), *map(_capacity, one[4:])) for one in data["platforms"]),  # type: ignore[arg-type]
+            tuple(map(_platform, data["platforms"])),
             {name: (float(least), float(most)) for name, (least, most) in data["ranges"].items()},
             (low, high),
             tuple(map(str, data["wins"])),
@@ -51,10 +51,11 @@ def decode(source: Source) -> Models:
         raise ModelError("it is damaged, or not a model") from None
 
 
-def _capacity(value: Any) -> int:
-    if not 0 < int(value) < 1 << 50:
+def _platform(fields: Any) -> Platform:
+    architecture, compiler, isa, best_isa, first, second, maker = fields
+    if not all(0 < int(capacity) < 1 << 50 for capacity in (first, second)):
         raise ValueError
-    return int(value)
+    return Platform(str(architecture), str(compiler), str(isa), str(best_isa), int(first), int(second), str(maker))
 
 
 def load(source: Source | None) -> tuple[Models | None, list[str]]:
@@ -68,6 +69,6 @@ def load(source: Source | None) -> tuple[Models | None, list[str]]:
 
 def trips_model(choice: str, named: str | None = None) -> tuple[Forest | None, list[str]]:
     """It predicts logarithms to base 10, and holds for any machine."""
-    models, warnings = load(find_source(choice, named))
+    models, warnings = load(find_source(choice, named, maker=""))
     is_used = models is not None and (choice == "learned" or "trips" in models.wins)
     return models.forests.get("trips") if models and is_used else None, warnings

@@ -75,6 +75,13 @@ def test_a_missing_file_is_named(tmp_path):
         load_machine(["cc"], str(tmp_path / "absent.json"))
 
 
+@pytest.mark.parametrize(
+    ("cpu", "maker"), [("AMD EPYC 7763", "amd"), ("11th Gen Intel(R) Core(TM) i7", "intel"), ("aarch64", "")]
+)
+def test_the_maker_is_the_described_one(cpu, maker):
+    assert derive_machine(description(32 << 10, 1 << 20) | {"cpu": cpu}).maker == maker
+
+
 def test_runs_that_differ_by_luck_give_one_machine():
     lucky = description(48 << 10, 1024 << 10, 14 << 20, l1_ways=12, clock_ghz=4.1, fork_ns=950)
     unlucky = description(40 << 10, 768 << 10, 10 << 20, l1_ways=12, clock_ghz=4.0, fork_ns=1100)

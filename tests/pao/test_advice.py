@@ -104,6 +104,7 @@ HUGE = Machine(caches=(CacheLevel(128 << 10, 4, 64), CacheLevel(16 << 20, 14, 28
         ({"machine": LARGER}, True, (), None, ""),
         ({}, False, (), None, "not known to win"),
         ({"machine": LARGER}, False, ("sizes",), None, "not known to win"),
+        ({"machine": Machine(maker="intel")}, False, ("sizes",), None, "not known to win"),
         ({"machine": HUGE}, True, ("sizes",), None, "machine or compiler is unlike"),
         ({"target": Target(compiler="clang")}, True, ("sizes",), None, "machine or compiler is unlike"),
         ({}, True, ("sizes",), {"nest.depth": (4, 6)}, "nest is unlike"),
@@ -113,6 +114,13 @@ def test_where_it_applies(fields, demanded, wins, ranges, reason):
     verdict = verdict_of(COLUMNS, models_with(sizes=WIDER, wins=wins, ranges=ranges), demanded, **fields)
     assert reason in verdict.basis.fallback_reason and bool(verdict.basis.learned) == (not reason)
     assert (verdict.transforms == verdict_of(COLUMNS, **fields).transforms) == bool(reason)
+
+
+def test_a_time_is_predicted_only_for_the_kind_of_machine_that_gave_its_range():
+    models = models_with(time=Forest((), -30.0, ()))
+    likeliest, low, high = verdict_of(COLUMNS, models, thorough=True).basis.seconds
+    assert (low, high) == (likeliest / 2, likeliest * 2)
+    assert not verdict_of(COLUMNS, models, thorough=True, machine=Machine(maker="intel")).basis.seconds
 
 
 def test_predicted_times_set_the_threshold_and_the_threads():

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pace.predict.models import DECISIONS, crossover
-from pace.predict.source import SHIPPED, Source, find_source
+from pace.predict.source import MAKERS, SHIPPED, Source, find_source
 from pace.predict.store import ModelError, decode, load
 from tests.models import PLATFORM, liking, models_with, source_of
 
-VERSION_1 = b"""{"pace-model":1, "about":{}, "platforms":[["x86_64","gcc","avx2","avx2",32768,524288]],
+VERSION_1 = b"""{"pace-model":1, "about":{}, "platforms":[["x86_64","gcc","avx2","avx2",32768,524288,"amd"]],
 "ranges":{"nest.depth":[2,6]}, "spread":[0.5,2], "wins":["sizes"], "seen":["0badcafe"],
 "forests":{"sizes":{"features":["change.tile.copies"],"base":0.25,"trees":[[0,0.5,0.125,-1],0.5]}}}"""
 
@@ -61,9 +61,11 @@ def test_whatever_opens_can_be_asked(place, length, junk):
     assert all(abs(forest.predict({})) <= 100 for forest in models.forests.values())
 
 
-def test_the_shipped_model_is_small_whole_and_says_how_it_did():
-    source = find_source("learned")
-    assert source.path == SHIPPED and len(source.data) < 1 << 20
+@pytest.mark.parametrize("maker", [*MAKERS, ""])
+def test_a_shipped_model_is_small_whole_and_says_how_it_did(maker):
+    source = find_source("learned", maker=maker)
+    assert source.path.startswith(SHIPPED) and len(source.data) < 1 << 20
+    assert {platform.maker for platform in decode(source).platforms} == {maker or MAKERS[0]}
     assert decode(source).can_decide() == DECISIONS.keys()
     assert any("First choice" in line for line in json.loads(source.data)["about"]["table"])
 
