@@ -36,7 +36,7 @@ def git_url(source):
 def prefix(request, tmp_path):
     pytest.importorskip("setuptools", minversion="77")
     source, prefix = tmp_path / "source", tmp_path / "prefix"
-    for name in ("pace", "microbenchmarks", "cmake"):
+    for name in ("pace", "microbenchmarks", "benchmarks/kernels", "cmake"):
         shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for path in (ROOT / "pyproject.toml", ROOT / "LICENSE", *ROOT.glob("README.md")):
         shutil.copy(path, source)

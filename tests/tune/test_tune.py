@@ -139,4 +139,4 @@ def test_a_cluster_finishes_though_a_worker_is_killed_in_a_trial(folder):
     assert "was lost; its trial goes to another" in said and "9.00x, from 9 us to 1 us" in said, said
     assert 'file "my app.c"' in Path("app.plan").read_text()
     assert sorted(os.listdir()) == ["app.plan", "my app.c"]
-    assert [path.suffix for path in (folder / "tmp").glob("pace-tune-*")] == [".lock"]
+    assert sorted(path.suffix for path in (folder / "tmp").glob("pace-tune-*")) == [".gate", ".lock"]
