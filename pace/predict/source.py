@@ -12,7 +12,7 @@ VERSION = 1
 MAX_BYTES = 16 << 20
 SHIPPED = os.path.join(os.path.dirname(__file__), "shipped")
 #: Those whose processors have models of their own. The first one's serve all others.
-MAKERS = ("intel",)
+MAKERS = ("intel", "amd")
 
 
 class Source(NamedTuple):
