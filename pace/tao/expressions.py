@@ -22,6 +22,7 @@ from pace.ir.expr import (
 )
 from pace.ir.poly import AllOf, AnyOf, Atom, Cond, Extreme, Floor, NonNegative, Pick, Poly, Zero
 from pace.ir.types import INDEX, INT, Float, Int, Pointer, Symbol, Type, Vector
+from pace.tao.vectors import vector_type
 from pace.tao.x86 import spelled
 
 _PRIMARY, _UNARY, _PRODUCT, _SUM, _RELATION, _CONDITIONAL = 15, 14, 13, 12, 10, 3
@@ -218,6 +219,10 @@ class Speller:
                 inputs = ", ".join(f'"v"({self.text(operand)})' for operand in operands)
                 instruction = f'__asm__("{name} {{%2, %1, %0|%0, %1, %2}}" : "=v"({result}) : {inputs})'
                 return f"__extension__({{ {self.type(kind)} {result}; {instruction}; {result}; }})", _UNARY
+            case "opaque":
+                result = f"{self.prefix}r"
+                barrier = f'__asm__("" : "=v"({result}) : "0"({parts}))'
+                return f"__extension__({{ {self.type(kind)} {result}; {barrier}; {result}; }})", _UNARY
             case "widen":
                 assert isinstance(kind, Vector)
                 return f"({self.type(kind)}){{{', '.join(f'{parts}[{n}]' for n in range(kind.lanes))}}}", _UNARY
@@ -228,6 +233,11 @@ class Speller:
                 return f"{self.text(operands[0], _PRIMARY)}[{expr.lanes[0]}]", _PRIMARY
             case "shuffle":
                 return f"__builtin_shufflevector({parts}, {', '.join(map(str, expr.lanes))})", _PRIMARY
+            case "pick":
+                pair, count = f"{self.prefix}pair", vector_type(operands[0]).lanes
+                picks = ", ".join(f"{pair}[{number // count}][{number % count}]" for number in expr.lanes)
+                both = f"{self.type(operands[0].type)} {pair}[] = {{{parts}}}"
+                return f"__extension__({{ {both}; ({self.type(kind)}){{{picks}}}; }})", _UNARY
             case "convert":
                 return f"__builtin_convertvector({parts}, {self.type(kind)})", _PRIMARY
             case "bits" if isinstance(kind, Vector):

@@ -11,6 +11,7 @@ from pace.tao.invariants import hoist, unswitch
 from pace.tao.jam import jam
 from pace.tao.masks import flatten
 from pace.tao.scalars import promote
+from pace.tao.shuffles import spell_shuffles
 from pace.tao.slices import expand_slices
 from pace.tao.unit import VectorUnit
 from pace.tao.vectors import Unvectorizable
@@ -30,7 +31,7 @@ def lower(code: Code, unit: VectorUnit) -> Code:
         optimized = optimize(code, unit)
     except Unvectorizable:
         optimized = optimize(_scalar_where_needed(code, unit), unit)
-    return lower_addresses(optimized, unit.machine.line_bytes)
+    return lower_addresses(spell_shuffles(optimized, unit), unit.machine.line_bytes)
 
 
 def _scalar_where_needed(code: Code, unit: VectorUnit) -> Code:

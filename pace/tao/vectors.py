@@ -3,9 +3,10 @@
     splat x             every lane is x
     lanes a b ...       a vector of these scalars
     lane v [n]          one lane of v
-    shuffle a b [..]    lanes picked from a and b
+    shuffle a b [..]    lanes picked from a and b; `pick` is spelled lane by lane
     bits x              the same bits as another type
     convert v, widen v  each lane cast as C would; `widen` is spelled lane by lane
+    opaque v            v, where the native compiler cannot see how it was made
     blend m a b         a where the mask is set, else b
     min a b, max a b    a < b ? a : b, and a > b ? a : b
     fold+ x v           x + v[0] + v[1] + ..., and so for other operations

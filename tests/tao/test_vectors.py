@@ -92,6 +92,29 @@ def test_bits(tmp_path, isa, family, flags, cases):
     Program(tmp_path, cases, isa, family, flags).assert_same_bits()
 
 
+@pytest.mark.parametrize("isa", ["avx512", "avx2"])
+def test_gcc_cannot_see_the_shuffles_of_vectors_that_are_widened(tmp_path, isa):
+    half, hidden = f"{ROWS} for (j = 0; j < m / 2; j++)", r'__asm__\("" : "=v"'
+    cases = {
+        "bytes": Case(f"{half} u[i*m + j] = s[i*m + 2*j] * v[i*m + j];", ALONG, hidden),
+        "floats": Case(f"{half} a[i*m + j] += f[i*m + 2*j + 1];", ALONG, hidden),
+        "gathered": Case(f"{ALL} a[i*m + j] += f[j*n + i];", ALONG, hidden),
+        "transposed": Case(f"{ALL} c[i] += f[i*m + j] * b[j];", f"{ACROSS}; unroll S1: j=8", hidden),
+    }
+    Program(tmp_path, cases, isa).assert_same_bits()
+
+
+@pytest.mark.parametrize("isa", ["avx512", "generic"])
+def test_gcc_before_12_gets_no_shufflevector(tmp_path, isa):
+    cases = {name: case._replace(shows=r"(?s)\A(?!.*shufflevector)") for name, case in (MOVES | SUMS).items()}
+    cases["joined"] = Case(f"{ALL} a[i*m + j] = sqrt(b[i*m + j] * b[i*m + j]);", ALONG, r"pair\[1\]", "avx512")
+    (old := tmp_path / "old-gcc").write_text(
+        f'#!/bin/sh\nexec {harness.compiler("gcc")} -U__GNUC__ -D__GNUC__=11 "$@"\n'
+    )
+    old.chmod(0o755)
+    Program(tmp_path, cases, isa, str(old)).assert_same_bits()
+
+
 def test_floating_sums_under_fast_math(tmp_path):
     cases = {
         "dot": Case(f"{ALL} c[i] -= a[i*m + j] * b[j];", f"{ALONG}; unroll S1: i=2, j=2", r"\bpart\b"),
