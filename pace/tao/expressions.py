@@ -202,6 +202,12 @@ class Speller:
         keeps_type = splat.type.element.bits >= 32 or isinstance(scalar, Var | Const | Cast)
         return scalar if keeps_type else Cast(scalar, splat.type.element)
 
+    def _assembly(self, kind: Type, instruction: str, inputs: str) -> _Text:
+        """The vector that an instruction leaves in its operand 0."""
+        result = f"{self.prefix}r"
+        statement = f'__asm__("{instruction}" : "=v"({result}) : {inputs})'
+        return f"__extension__({{ {self.type(kind)} {result}; {statement}; {result}; }})", _UNARY
+
     def _primitive(self, expr: Primitive) -> _Text:
         kind, operands = expr.type, expr.operands
         parts = ", ".join(map(self.text, operands))
@@ -215,14 +221,11 @@ class Speller:
             case "min" | "max":
                 # The instruction is exactly `a < b ? a : b`. gcc and clang have different built-ins for it.
                 assert isinstance(kind, Vector)
-                name, result = f"v{expr.op}p{'s' if kind.element.bits == 32 else 'd'}", f"{self.prefix}r"
+                name = f"v{expr.op}p{'s' if kind.element.bits == 32 else 'd'}"
                 inputs = ", ".join(f'"v"({self.text(operand)})' for operand in operands)
-                instruction = f'__asm__("{name} {{%2, %1, %0|%0, %1, %2}}" : "=v"({result}) : {inputs})'
-                return f"__extension__({{ {self.type(kind)} {result}; {instruction}; {result}; }})", _UNARY
+                return self._assembly(kind, f"{name} {{%2, %1, %0|%0, %1, %2}}", inputs)
             case "opaque":
-                result = f"{self.prefix}r"
-                barrier = f'__asm__("" : "=v"({result}) : "0"({parts}))'
-                return f"__extension__({{ {self.type(kind)} {result}; {barrier}; {result}; }})", _UNARY
+                return self._assembly(kind, "", f'"0"({parts})')
             case "widen":
                 assert isinstance(kind, Vector)
                 return f"({self.type(kind)}){{{', '.join(f'{parts}[{n}]' for n in range(kind.lanes))}}}", _UNARY
