@@ -85,6 +85,21 @@ class Verdict(NamedTuple):
     basis: Basis | None = None
 
 
+class Part(NamedTuple):
+    """The generated C of one nest, and where it goes. Any subset of a file's parts can be spliced in."""
+
+    #: The first fields of the nest's `Verdict`: file, line, column, function and name.
+    place: tuple[str, int, int, str, str]
+    #: Offsets in the text: of the nest's function, and of the nest's two ends.
+    function_start: int
+    span: tuple[int, int]
+    typedefs: tuple[str, ...]
+    routines: str
+    before: str
+    after: str
+    has_threads: bool
+
+
 class Outcome(NamedTuple):
     #: The preprocessed text with the optimized nests spliced in, or None if there are none.
     text: str | None
@@ -97,3 +112,5 @@ class Outcome(NamedTuple):
     warnings: tuple[str, ...] = ()
     #: Flags that compiling `text` needs besides the user's.
     flags: tuple[str, ...] = ()
+    #: What was spliced into `text`.
+    parts: tuple[Part, ...] = ()

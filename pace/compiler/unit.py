@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,10 +12,10 @@ from pace.aap.regions import Region
 from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
 from pace.compiler.isolate import Exhausted, Fault, describe, isolated
-from pace.compiler.job import Basis, Job, Outcome, Verdict
+from pace.compiler.job import Basis, Job, Outcome, Part, Verdict
 from pace.compiler.reading import Reading
 from pace.ir.nest import Nest
-from pace.ir.source import Declined, Location
+from pace.ir.source import Declined, Location, Span
 from pace.plan.model import APPLICATION_VERSION, VERSION, Section
 from pace.plan.settings import Orders, nests_named, orders_for
 from pace.target import Target
@@ -32,12 +32,22 @@ def optimize(job: Job) -> Outcome:
     return _File(job).outcome()
 
 
+def without(job: Job, outcome: Outcome, failures: Mapping[Part, str]) -> Outcome:
+    """The job's outcome with some parts left out, each for the fault that is given. No nest is optimized again."""
+    file = _File(job)
+    file.warnings = list(outcome.warnings)
+    file.parts = [part for part in outcome.parts if part not in failures]
+    failed = {part.place: Verdict(*part.place, "kept", fault, failed=True) for part, fault in failures.items()}
+    verdicts = [failed.pop(verdict[:5], verdict) for verdict in outcome.verdicts]
+    return file.spliced((*verdicts, *failed.values()))
+
+
 class _File:
     def __init__(self, job: Job) -> None:
         self.job, self.reading = job, Reading(job)
         self.plan, self.unit, self.informed = self.reading.plan, self.reading.unit, self.reading.informed
         self.warnings = self.reading.warnings()
-        self.optimized: list[tuple[Nest, Attempt]] = []
+        self.parts: list[Part] = []
 
     def outcome(self) -> Outcome:
         verdicts = tuple(v for d in self.reading.functions if self.is_wanted(d) for v in self.function(d))
@@ -47,11 +57,14 @@ class _File:
             for section in nests_named(self.plan, self.job.source)
             if section.directives and section.name not in known
         ]
+        return self.spliced(verdicts)
+
+    def spliced(self, verdicts: tuple[Verdict, ...]) -> Outcome:
         plan = self.recorded_plan(verdicts)
-        if not self.optimized and not (self.informed and self.informed.changes_the_object):
+        if not self.parts and not (self.informed and self.informed.changes_the_object):
             return Outcome(None, self.job.text, verdicts, plan, tuple(self.warnings))
         text, flags = self.reading.text, list[str]()
-        if any(attempt.has_threads for _, attempt in self.optimized) and not self.job.target.openmp:
+        if any(part.has_threads for part in self.parts) and not self.job.target.openmp:
             # The user's own pragmas were to be ignored. Blanks keep every offset as it is.
             text, flags = _OPENMP_PRAGMA.sub(lambda found: " " * len(found[0]), text), ["-fopenmp"]
         if (
@@ -60,10 +73,10 @@ class _File:
             and not self.job.target.contracts
         ):
             flags.append("-ffp-contract=off")  # Under -ffp-contract=fast, clang ignores the kernel's pragma.
-        edits = self.edits() if self.optimized else []
+        edits = self.edits() if self.parts else []
         texts = (splice(text, edits, markers=markers) for markers in (True, False))
         compiled, readable = map(self.informed.finished, texts) if self.informed else texts
-        return Outcome(compiled, readable, verdicts, plan, tuple(self.warnings), tuple(flags))
+        return Outcome(compiled, readable, verdicts, plan, tuple(self.warnings), tuple(flags), tuple(self.parts))
 
     def is_wanted(self, definition: Definition) -> bool:
         if definition.in_system_header or not definition.loops:
@@ -123,7 +136,7 @@ class _File:
         result = Attempt(*isolated(lambda: attempt(nest, self.job, orders, self.unit.prefix, models)))
         self.warnings += result.warnings
         if result.before:
-            self.optimized.append((nest, result))
+            self.parts.append(_part(nest, result))
         return result
 
     @cached_property
@@ -137,16 +150,15 @@ class _File:
     def edits(self) -> list[Edit]:
         from pace.tao.support import support_for
 
-        attempts = [attempt for _, attempt in self.optimized]
-        typedefs = dict.fromkeys(f"{line}\n" for attempt in attempts for line in attempt.typedefs)
-        used = "".join(attempt.routines + attempt.before for attempt in attempts)
+        typedefs = dict.fromkeys(f"{line}\n" for part in self.parts for line in part.typedefs)
+        used = "".join(part.routines + part.before for part in self.parts)
         shared = _allowances(self.job.target) + support_for(used, self.unit.prefix, self.job.target)
         shared += "".join(typedefs) + "\n"
         edits = []
-        for number, (nest, result) in enumerate(self.optimized):
-            tests = self.informed.prelude(result.before) if self.informed else ""
-            prelude = shared * (number == 0) + tests + result.routines
-            edits.append(Edit(nest.function_start, prelude, nest.span, result.before, result.after))
+        for number, part in enumerate(self.parts):
+            tests = self.informed.prelude(part.before) if self.informed else ""
+            prelude = shared * (number == 0) + tests + part.routines
+            edits.append(Edit(part.function_start, prelude, Span(*part.span), part.before, part.after))
         return edits
 
     def recorded_plan(self, verdicts: tuple[Verdict, ...]) -> str:
@@ -174,6 +186,20 @@ def _kept(at: Location, function: str, name: str, declined: Declined) -> Verdict
     elsewhere = declined.location and declined.location.line != at.line and f" (line {declined.location.line})"
     return Verdict(
         at.file, at.line, at.column, function, name, "kept", declined.reason + (elsewhere or ""), declined.advice
+    )
+
+
+def _part(nest: Nest, attempt: Attempt) -> Part:
+    at = nest.location
+    return Part(
+        (at.file, at.line, at.column, nest.function, nest.name),
+        nest.function_start,
+        (nest.span.start, nest.span.end),
+        tuple(attempt.typedefs),
+        attempt.routines,
+        attempt.before,
+        attempt.after,
+        attempt.has_threads,
     )
 
 

@@ -2,10 +2,10 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from pace.compiler.job import Basis, Job, Outcome, Verdict
+from pace.compiler.job import Basis, Job, Outcome, Part, Verdict
 from pace.driver import cache, probe, processes, steps
 from pace.driver.command import Command
 from pace.driver.options import Options, PlanRejected, UsageError
@@ -52,7 +52,7 @@ def make_job(command: Command, options: Options, source: str, text: str, plan: P
 def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> Outcome:
     if (stored := cache.load(key)) is not None:
         return _decode(stored)
-    answer = processes.isolate(lambda: _optimize(job), meanwhile)
+    answer = processes.isolate(lambda: _answer(lambda: _optimize(job)), meanwhile)
     outcome = _decode(answer)
     # A fault may not recur: memory may have been short.
     if not any(verdict.failed for verdict in outcome.verdicts):
@@ -64,12 +64,27 @@ def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None)
     return outcome
 
 
-def _optimize(job: Job) -> bytes:
+def outcome_without(job: Job, outcome: Outcome, failures: Mapping[Part, str]) -> Outcome:
+    """Leaves out the parts that failed, and says so in their verdicts."""
+
+    def splice_the_rest() -> Outcome:
+        from pace.compiler.unit import without
+
+        return without(job, outcome, failures)
+
+    return _decode(processes.isolate(lambda: _answer(splice_the_rest), lambda: None)) if failures else outcome
+
+
+def _optimize(job: Job) -> Outcome:
+    from pace.compiler.unit import optimize
+
+    return optimize(job)
+
+
+def _answer(work: Callable[[], Outcome]) -> bytes:
     answer: dict[str, object]
     try:
-        from pace.compiler.unit import optimize
-
-        answer = {"outcome": optimize(job)}
+        answer = {"outcome": work()}
     except PlanError as error:
         answer = {"plan_error": str(error)}
     except Exception as error:
@@ -86,7 +101,10 @@ def _decode(data: bytes) -> Outcome:
         raise processes.StepFailed(answer["fault"])
     outcome = Outcome(*_as_tuples(answer["outcome"]))
     verdicts = (Verdict(*fields) for fields in outcome.verdicts)
-    return outcome._replace(verdicts=tuple(one._replace(basis=one.basis and Basis(*one.basis)) for one in verdicts))
+    return outcome._replace(
+        verdicts=tuple(one._replace(basis=one.basis and Basis(*one.basis)) for one in verdicts),
+        parts=tuple(Part(*fields) for fields in outcome.parts),
+    )
 
 
 def _as_tuples(items: list[Any]) -> tuple[Any, ...]:

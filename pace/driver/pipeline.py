@@ -55,7 +55,7 @@ def _deliver(session: Session, original: list[str], command: Command, options: O
     if optimized := [unit for unit in units if unit.is_optimized]:
         from pace.driver.replace import replace_outputs
 
-        replace_outputs(session, original, command, optimized)
+        replace_outputs(session, original, command, options, optimized)
     if options.inputs and not units[0].refusal:
         from pace.driver.depfile import add_prerequisites
 

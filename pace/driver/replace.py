@@ -1,42 +1,101 @@
 """Putting optimized code in the place of the native compiler's outputs."""
 
+from __future__ import annotations
+
 import os
 
 from pace.driver import cache, keys, processes, steps
 from pace.driver.command import Command, stem
+from pace.driver.options import Options
 from pace.driver.session import NativeFailed, Session
-from pace.driver.unit import Unit
+from pace.driver.unit import Unit, optimize, plan_for
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
-def replace_outputs(session: Session, original: list[str], command: Command, units: list[Unit]) -> None:
-    """If any step fails, every output is the native compiler's again and the units say why.
+def replace_outputs(
+    session: Session, original: list[str], command: Command, options: Options, units: list[Unit]
+) -> None:
+    """A nest that fails is left out. A source that fails without its nests is the native compiler's again.
 
     Objects are written under their real names, because other files and the objects themselves mention those.
     """
-    try:
-        if command.stage:
-            for unit in units:
-                _compile(session, command, unit, command.output_of(unit.source))
-        else:
-            objects = {unit.source: session.scratch(stem(unit.source) + ".o") for unit in units}
-            for unit in units:
-                _compile(session, command, unit, objects[unit.source])
-            processes.run_step("linking the generated code", steps.link(command, objects), session.stdin)
-    except Exception as error:
-        for unit in units:
-            unit.fault = processes.describe_fault(error)
+    outputs = _Outputs(session, command, options)
+    while not outputs.replace(units):
         status, _, messages = processes.capture(original, session.stdin)
         if status:
             os.write(2, messages)
-            raise NativeFailed(status) from None
+            raise NativeFailed(status)
+        if not (units := [unit for unit in units if unit.is_optimized]):
+            return
+    for unit in units:
+        if unit.shortcut and unit.object_key:
+            cache.store(unit.shortcut, unit.object_key.encode())
+
+
+class _Outputs:
+    def __init__(self, session: Session, command: Command, options: Options) -> None:
+        self.session, self.command, self.options = session, command, options
+        #: For a command that links, each unit's object and the text that it was made of.
+        self.objects: dict[Unit, tuple[str, str | None]] = {}
+
+    def replace(self, units: list[Unit]) -> bool:
+        """False if a unit is no longer optimized, and an output of the native compiler's may be gone."""
+        for unit in units:
+            self.attempt([unit], self.compile)
+        if self.command.stage:
+            return all(unit.is_optimized for unit in units)
+        self.attempt([unit for unit in units if unit.is_optimized], self.link)
+        return any(unit.is_optimized for unit in units)
+
+    def attempt(self, units: list[Unit], step: Callable[[list[Unit]], None]) -> None:
+        try:
+            try:
+                step(units)
+            except processes.StepFailed as failure:
+                from pace.driver.bisection import drop_culprits
+
+                for unit in units:
+                    self.leave_shortcut(unit)
+                drop_culprits(units, lambda: step(units), failure)
+                step(units)
+        except Exception as error:
+            for unit in units:
+                unit.fault = processes.describe_fault(error)
+
+    def leave_shortcut(self, unit: Unit) -> None:
+        """A shortcut leads to an object that cannot be taken apart, and says nothing of a nest that failed."""
+        unit.shortcut = None
+        if unit.cached_object is not None:
+            unit.cached_object = None
+            optimize(self.session, self.command, self.options, unit, plan_for(self.options, unit.name))
+
+    def compile(self, units: list[Unit]) -> None:
+        """A unit that has lost its last nest is still compiled, to see whether its text is at fault."""
+        for unit in units:
+            text = unit.outcome and unit.outcome.text
+            if self.command.stage:
+                _compile(self.session, self.command, unit, self.command.output_of(unit.source))
+            elif unit not in self.objects or self.objects[unit][1] != text:
+                path = self.session.scratch(stem(unit.source) + ".o")
+                _compile(self.session, self.command, unit, path)
+                self.objects[unit] = path, text
+
+    def link(self, units: list[Unit]) -> None:
+        optimized = [unit for unit in units if unit.is_optimized]
+        self.compile(optimized)
+        objects = {unit.source: self.objects[unit][0] for unit in optimized}
+        processes.run_step("linking the generated code", steps.link(self.command, objects), self.session.stdin)
 
 
 def _compile(session: Session, command: Command, unit: Unit, output: str) -> None:
     if unit.cached_object is not None:
         _write(output, unit.cached_object)
         return
-    assert unit.outcome is not None and unit.outcome.text is not None
-    text, extra_flags = unit.outcome.text, unit.outcome.flags
+    assert unit.outcome is not None and unit.text is not None
+    text, extra_flags = unit.outcome.text or unit.text, unit.outcome.flags
     key = keys.object_key(command, unit.outcome_key, text, extra_flags)
     if key and (stored := cache.load(key)) is not None:
         _write(output, stored)
@@ -47,8 +106,7 @@ def _compile(session: Session, command: Command, unit: Unit, output: str) -> Non
             return
         with open(output, "rb") as result:
             cache.store(key, result.read())
-    if unit.shortcut:
-        cache.store(unit.shortcut, key.encode())
+    unit.object_key = key
 
 
 def _write(output: str, data: bytes) -> None:

@@ -11,7 +11,7 @@ from pace.driver.session import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pace.compiler.job import Outcome
+    from pace.compiler.job import Job, Outcome
     from pace.driver.plans import PlanText
 
 _NOTHING_TO_GAIN = b"native"
@@ -27,6 +27,7 @@ class Unit:
         self.fault = ""
         #: The preprocessed text.
         self.text: str | None = None
+        self.job: Job | None = None
         self.outcome: Outcome | None = None
         self.outcome_key = ""
         #: The other files that the plan's facts came from.
@@ -34,6 +35,8 @@ class Unit:
         #: The key under which to note the way to the object, and the object that it led to.
         self.shortcut: str | None = None
         self.cached_object: bytes | None = None
+        #: The key under which the cache holds the object that was compiled last.
+        self.object_key: str | None = None
 
     @property
     def is_optimized(self) -> bool:
@@ -58,14 +61,10 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
         shortcut = keys.shortcut_key(command, options, unit.name, unit.text)
         if shortcut and _follow(shortcut, unit):
             return unit
-        plan = _plan(options, unit.name)
+        plan = plan_for(options, unit.name)
         asked = options.reports or options.eager or options.machine or options.feedback
         if asked or (plan and (plan.may_have_facts or not plan.is_for_application)) or _is_promising(unit.text):
-            from pace.driver import analysis
-
-            job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text, plan)
-            unit.neighbours = [path for neighbour in job.neighbours for path in neighbour.paths]
-            unit.outcome = outcome = analysis.outcome_of(job, unit.outcome_key, session.finish_native)
+            outcome = optimize(session, command, options, unit, plan)
             # A shortcut would lose these messages, and would not see other files change.
             if not (outcome.warnings or unit.neighbours or any(verdict.failed for verdict in outcome.verdicts)):
                 unit.shortcut = shortcut
@@ -78,7 +77,18 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
     return unit
 
 
-def _plan(options: Options, source: str) -> PlanText | None:
+def optimize(session: Session, command: Command, options: Options, unit: Unit, plan: PlanText | None) -> Outcome:
+    """Gives a preprocessed unit its job and its outcome."""
+    from pace.driver import analysis
+
+    assert unit.text is not None
+    unit.job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text, plan)
+    unit.neighbours = [path for neighbour in unit.job.neighbours for path in neighbour.paths]
+    unit.outcome = analysis.outcome_of(unit.job, unit.outcome_key, session.finish_native)
+    return unit.outcome
+
+
+def plan_for(options: Options, source: str) -> PlanText | None:
     if options.plan is None:
         return None
     from pace.driver.plans import PlanText  # It imports re.

@@ -1,0 +1,59 @@
+"""Finding the nests whose generated C makes a step fail."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from pace.compiler.job import Part
+from pace.driver import analysis
+from pace.driver.processes import StepFailed
+from pace.driver.unit import Unit
+
+_Suspect = tuple[Unit, Part]
+
+
+def drop_culprits(units: Sequence[Unit], step: Callable[[], None], failure: StepFailed) -> None:
+    """`step` has failed on the units. Takes out of their outcomes the parts that it fails on, and no others.
+
+    Raises `StepFailed` if no nest is to blame.
+    """
+    whole = {unit: (unit.job, unit.outcome) for unit in units if unit.job and unit.outcome}
+    suspects = [(unit, part) for unit, (_, outcome) in whole.items() for part in outcome.parts]
+    if not suspects:
+        raise failure
+    faults_of = dict[Unit, dict[Part, str]]()
+
+    def leave_out(faults: Mapping[_Suspect, str]) -> None:
+        for unit, (job, outcome) in whole.items():
+            own = {part: fault for (owner, part), fault in faults.items() if owner is unit}
+            if own != faults_of.get(unit, {}):
+                unit.outcome, faults_of[unit] = analysis.outcome_without(job, outcome, own), own
+
+    def fault_with(chosen: Sequence[_Suspect]) -> str:
+        leave_out({suspect: str(failure) for suspect in suspects if suspect not in chosen})
+        try:
+            step()
+        except StepFailed as error:
+            return str(error)
+        return ""
+
+    if fault_with([]):
+        leave_out({})
+        raise failure
+    leave_out(_culprits(suspects, str(failure), fault_with))
+
+
+def _culprits(
+    suspects: list[_Suspect], fault: str, fault_with: Callable[[Sequence[_Suspect]], str]
+) -> dict[_Suspect, str]:
+    """Each group is tried beside all that have passed, so of two nests that only fail together the first stays."""
+    passed, culprits = list[_Suspect](), dict[_Suspect, str]()
+    groups = [(suspects, fault)]
+    while groups:
+        group, fault = groups.pop()
+        if not (fault := fault or fault_with(passed + group)):
+            passed += group
+        elif len(group) == 1:
+            culprits[group[0]] = fault
+        else:
+            middle = len(group) // 2
+            groups += [(group[middle:], ""), (group[:middle], "")]
+    return culprits
