@@ -15,11 +15,11 @@ from pace.aap.surroundings import Surroundings
 from pace.aap.tree import Nodes, elements, loops, map_statements, mentioned, roots
 from pace.aap.values import index
 from pace.ir import libm
-from pace.ir.expr import Array, Call, Element, Expr, Var, When, certain, symbols
-from pace.ir.nest import Assumption, Final, Nest, Statement, Survey, Team, Unknown, statements
+from pace.ir.expr import AddressOf, Array, Call, Element, Expr, Load, Var, When, certain, children, symbols
+from pace.ir.nest import Assumption, Final, Input, Nest, Statement, Survey, Team, Unknown, statements
 from pace.ir.poly import FALSE, Poly, compared, condition_symbols
-from pace.ir.source import Block, Declined, Loop, Span
-from pace.ir.types import INT, Float, Int, Symbol
+from pace.ir.source import Block, Declined, Loop, Span, StaticObject
+from pace.ir.types import INT, Float, Int, Pointer, Symbol
 
 MAX_STATEMENTS = 24
 SINGLE_LOOP = "it is a single loop, which is left to the native compiler"
@@ -31,10 +31,10 @@ _SPLIT = "split the loop's body into several nests"
 def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     """Raises `Declined` for what a nest cannot express."""
     first, function = source[0], around.function
-    block, spellings = _prepared(source, around)
+    block, reachable = _prepared(source, around)
     live_after = (around.liveness.after[id(source[-1])] & set(assigned(block))) - declared(block)
     live = liveness.analyse(block, frozenset(live_after))
-    executor = _execute(block, around, live, spellings, around.known_at(first))
+    executor = _execute(block, around, live, reachable, first)
     state = executor.state
     state.location = first.location
 
@@ -68,6 +68,8 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     surveys = tuple(_surveys(state, nodes, used))
     named = [state.inputs.sources[one.symbol].variable for one in inputs]
     named += [one.variable for one in scalars.results] + [one.variable for one in finals]
+    statics = {one: state.objects[one] for one in named if one and one not in state.spellings}
+    _check_copies(inputs, finals, statics, first)
     parameters = [one.symbol for one in inputs] + [end for one in surveys for end in (one.lowest, one.highest)]
     return Nest(
         name,
@@ -77,22 +79,23 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
         function.start,
         nodes,
         inputs,
-        {variable: state.spellings[variable] for variable in named if variable},
+        {variable: state.spellings[variable] for variable in named if variable and variable not in statics},
         {parameter: likely[parameter] for parameter in parameters if parameter in likely},
         assumptions,
         scalars.results,
         tuple(finals),
         surveys,
         team,
+        statics,
     )
 
 
-def _prepared(source: Sequence[Loop], around: Surroundings) -> tuple[Block, Mapping[Symbol, str]]:
+def _prepared(source: Sequence[Loop], around: Surroundings) -> tuple[Block, Mapping[Symbol, StaticObject]]:
     preparation = Preparation(around)
     try:
         block = preparation.block(tuple(source), {})
         if is_nest(block):
-            return members.as_variables(block), {**around.function.spellings, **preparation.spellings}
+            return members.as_variables(block), preparation.objects
     except Declined:
         if preparation.calls_loops or is_nest(tuple(source)):
             raise
@@ -103,14 +106,17 @@ def _execute(
     block: Block,
     around: Surroundings,
     live: liveness.Liveness,
-    spellings: Mapping[Symbol, str],
-    known: Mapping[Symbol, Expr],
+    reachable: Mapping[Symbol, StaticObject],
+    first: Loop,
 ) -> Executor:
     """Loads are first taken for inputs. Those that the nest stores to, or may not make, are data the next time."""
     inputs, unstable, doubtful = Inputs(), set[Symbol](), set[Symbol]()
     changing, local_objects = set(assigned(block)), declared(block) & addressed(block)
+    spellings, known, location = around.spellings_at(first), around.known_at(first), block[0].location
     while True:
-        state = State(around, inputs, changing, local_objects, spellings, unstable, doubtful, block[0].location, known)
+        state = State(
+            around, inputs, changing, local_objects, spellings, reachable, unstable, doubtful, location, known
+        )
         executor = Executor(state, live, subscript_variables(block), run_loop)
         executor.block(block)
         overwritten = arrays.overwritten_inputs(state, tuple(executor.nodes))
@@ -120,6 +126,26 @@ def _execute(
         unstable |= overwritten
         doubtful |= unsure
         inputs.forget_sites()
+
+
+def _check_copies(
+    inputs: Sequence[Input], finals: Sequence[Final], statics: Mapping[Symbol, StaticObject], loop: Loop
+) -> None:
+    """A copy of a table holds the same values at another address, so that address may serve only for loads."""
+    pointers = {symbol: symbol for symbol, static in statics.items() if static.is_copy}
+
+    def table_of(expr: Expr) -> Symbol | None:
+        if isinstance(expr, Var | AddressOf):
+            return pointers.get(expr.symbol)
+        return None if isinstance(expr, Load) else next(filter(None, map(table_of, children(expr))), None)
+
+    for given in inputs:
+        if isinstance(given.symbol.type, Pointer) and (table := table_of(given.value)):
+            pointers[given.symbol] = table
+    observed = [given.value for given in inputs if given.symbol not in pointers] + [final.value for final in finals]
+    if table := next(filter(None, map(table_of, observed)), None):
+        reason = f"it tests or keeps the address of the static {table.name}"
+        raise Declined(reason, loop.location, "declare the variable at file scope")
 
 
 def _limit(nodes: Nodes, most: int, loop: Loop) -> None:

@@ -29,8 +29,8 @@ class Preparation:
         self._around = around
         self._size = self._depth = 0
         self._calling = [around.function.name]
-        #: The globals that only inlined functions name.
-        self.spellings: dict[Symbol, str] = {}
+        #: The objects of static storage that the function and the inlined ones name.
+        self.objects = dict(around.function.objects)
         self.calls_loops = False
 
     def block(self, block: Block, names: Names) -> Block:
@@ -142,13 +142,14 @@ class Preparation:
         return callee
 
     def _share(self, symbol: Symbol, callee: Function, call: Invoke) -> None:
-        """A callee's global must be declared ahead of the caller, and not hidden in it."""
-        caller = self._around.function
-        visible = symbol in caller.spellings or callee.start < caller.start
-        if not visible or symbol not in callee.spellings or not self._around.is_unambiguous(symbol):
-            reason = f"it calls {callee.name}, whose variable {symbol.name} cannot be named here"
+        """Generated code reaches a callee's objects from file scope, where no name of the caller's can hide them."""
+        if symbol in self._around.function.privatized:
+            reason = f"it calls {callee.name}, which uses {symbol.name} and not the private copy that OpenMP makes"
             raise Declined(reason, call.location, "pass the variable as an argument")
-        self.spellings[symbol] = callee.spellings[symbol]
+        if symbol not in callee.objects:
+            reason = f"it calls {callee.name}, whose variable {symbol.name} cannot be reached from outside it"
+            raise Declined(reason, call.location, "declare the variable at file scope, or pass it as an argument")
+        self.objects.setdefault(symbol, callee.objects[symbol])
 
 
 def _agree(given: Type, wanted: Type) -> bool:

@@ -11,7 +11,7 @@ from pace.aap.surroundings import Surroundings
 from pace.ir.expr import Array, Expr, Var
 from pace.ir.nest import Assumption
 from pace.ir.poly import TRUE, Cond, Poly, all_of, at_most, poly
-from pace.ir.source import Declined, Location
+from pace.ir.source import Declined, Location, StaticObject
 from pace.ir.types import Int, Scalar, Symbol
 
 #: What the guard must check if a value is relied on: an input's range and memory, or an assumption.
@@ -90,6 +90,8 @@ class State:
     local_objects: set[Symbol]
     #: Every variable that can be named at the nest's start.
     spellings: Mapping[Symbol, str]
+    #: The objects that can be reached from file scope instead.
+    objects: Mapping[Symbol, StaticObject]
     #: Loaded inputs that the nest turned out to store to, and those that it may not load at all.
     unstable: set[Symbol]
     doubtful: set[Symbol]

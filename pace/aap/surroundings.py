@@ -22,7 +22,8 @@ class Surroundings:
         self.target = target
         self.liveness = liveness.analyse(function.body)
         self.automatic = declared(function.body).union(function.parameters)
-        self._names = Counter(symbol.name for symbol in self.automatic.union(function.spellings))
+        directives = (one.openmp for one in descend(function.body) if isinstance(one, Loop))
+        self._lists_all = any(directive and directive.lists_all for directive in directives)
         #: The size of each value that is the same throughout the function: a parameter's, or one built from those.
         self._sizes: dict[Symbol, int] = {}
         self._constant = self._find_constant()
@@ -34,9 +35,13 @@ class Surroundings:
         """What variables hold before the loop, in terms of constants and unmodified parameters."""
         return ChainMap(self._constant, self._recent[id(loop)])
 
-    def is_unambiguous(self, symbol: Symbol) -> bool:
-        """Whether no other variable that the function declares or uses has this one's name."""
-        return self._names[symbol.name] == (symbol in self.automatic or symbol in self.function.spellings)
+    def spellings_at(self, loop: Loop) -> dict[Symbol, str]:
+        """C text for each variable that can be named just before the loop."""
+        visible = self.function.visible[loop.span.start]
+        return {symbol: text for symbol, text in self.function.spellings.items() if symbol in visible}
+
+    def _is_always_visible(self, symbol: Symbol) -> bool:
+        return not self._lists_all and all(symbol in visible for visible in self.function.visible.values())
 
     def _size(self, value: Expr) -> int | None:
         nodes = list(walk(value))
@@ -52,7 +57,7 @@ class Surroundings:
             elif not isinstance(statement, Declare):
                 writes[target(statement)] += 1
         for parameter in function.parameters:
-            if not writes[parameter] and parameter in function.spellings and self.is_unambiguous(parameter):
+            if not writes[parameter] and self._is_always_visible(parameter):
                 self._sizes[parameter] = 1
             writes[parameter] += 2
         found: dict[Symbol, Expr] = {}

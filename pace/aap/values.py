@@ -258,7 +258,7 @@ def address(state: State, expr: Expr, approximate: bool = False) -> Address:
         case AddressOf(symbol) if symbol in state.local_objects:
             return Address(symbol, (), poly(0))
         case AddressOf(symbol):
-            if symbol not in state.spellings:
+            if symbol not in state.spellings and symbol not in state.objects:
                 raise Irregular(f"{symbol.name}, which cannot be named before the nest", _HOIST)
             return Address(state.inputs.pointer(expr), (), poly(0))
         case Cast(operand) if isinstance(operand.type, Pointer):

@@ -40,14 +40,11 @@ class Context:
         self.block: list[Statement] = []
         self.location = self.locate(0)
         self.spellings: dict[Symbol, str] = {}
-        #: Each name that has been declared, its meaning, and the local meaning that this hid.
-        self.bindings: list[tuple[str, Entity, Entity | None]] = []
 
     def locate(self, index: int) -> Location:
         return self.environment.locate(self.tokens.spans[index][0])
 
     def bind(self, name: str, entity: Entity) -> None:
-        self.bindings.append((name, entity, self.scope.local(name)))
         self.scope.bind(name, entity)
 
     @contextmanager

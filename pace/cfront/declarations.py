@@ -12,11 +12,13 @@ from pace.cfront.declarators import declared, tagged
 from pace.cfront.expressions import Expressions, place
 from pace.cfront.filescope import FileScope, give_up
 from pace.cfront.initializers import fixed_value, initialize, initializer, sized
+from pace.cfront.openmp import privatized
 from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.scope import Callee, Entity, Signature, Typedef, Unknown, Variable
+from pace.cfront.statics import Statics
 from pace.cfront.typer import attributes, specifier
 from pace.ir.expr import Var
-from pace.ir.source import Declare, Declined, Foreign, Statement, Store
+from pace.ir.source import Declare, Declined, Foreign, Statement, StaticObject, Store
 from pace.ir.types import ArrayOf, Opaque, Pointer, Record, Symbol, Type, Void
 
 _JUMPS = frozenset({"goto", "return", "break", "continue", "case"})
@@ -61,6 +63,10 @@ class Declarations:
         self._layouts = file.environment.layouts
         self._addresses = Addresses(self._context.tokens, file.is_type)
         self._automatic: set[Symbol] = set()
+        self._statics = Statics(self._context)
+        self._privatized = privatized(self._context.tokens.words, file.environment.target)
+        #: See `Function.visible`.
+        self.visible: dict[int, frozenset[Symbol]] = {}
         #: Each variable extent's C text, and the declaration that the text names.
         self._extents: dict[Symbol, tuple[str, Entity]] = {}
 
@@ -113,8 +119,12 @@ class Declarations:
             give_up(context.bind, declared(tokens, where.start, where.stop))
             forget_tags(context, where)
             return
+        is_lasting = all(not node.name or {"typedef", "static", "extern"} & set(node.storage) for node in nodes)
+        needed = self._statics.dependencies(where) if is_lasting else None
         for node in nodes:
             self._declarator(node, where, lambda name: self._addresses.taken(name, where.start, scope_end))
+        if is_lasting:
+            self._statics.note(where, nodes, needed)
 
     def _declarator(self, node: Node, where: range, taken: Callable[[str], bool]) -> None:
         context, name = self._context, node.name
@@ -196,18 +206,27 @@ class Declarations:
                     self._extents[kind.extent] = (spelling, variable)
             kind, text = kind.element, f"*{text}"
 
+    def note_scope(self, offset: int) -> None:
+        """Records what the names mean at a loop that starts here."""
+        scope = self._context.scope
+        entities = scope.locals()
+        found = {entity.symbol for entity in entities.values() if isinstance(entity, Variable)}
+        found &= self._automatic | self._statics.local
+        found.update(one.symbol for one in map(scope.lookup, sorted(self._privatized)) if isinstance(one, Variable))
+        in_scope = set(map(id, entities.values()))
+        found.update(extent for extent, (_, entity) in self._extents.items() if id(entity) in in_scope)
+        self.visible[offset] = frozenset(found)
+
     def spellings(self) -> dict[Symbol, str]:
-        """Later stages see that a name is hidden by the `Declare` that hides it. Other hidden names get no spelling."""
-        bindings = self._context.bindings
-        silent = [(name, entity, hid) for name, entity, hid in bindings if _symbol(entity) not in self._automatic]
-        lost = {_symbol(hid) for _, entity, hid in silent if _symbol(hid) is not _symbol(entity)}
-        for name, entity, _ in silent:
-            outer = _symbol(self._file.lookup(name))
-            lost.add(None if outer is _symbol(entity) else outer)
-        hidden = {id(hid) for _, _, hid in bindings}
-        found = {symbol: name for symbol, name in self._context.spellings.items() if symbol not in lost}
-        return found | {extent: text for extent, (text, entity) in self._extents.items() if id(entity) not in hidden}
+        return self._context.spellings | {extent: text for extent, (text, _) in self._extents.items()}
 
+    def privatized(self) -> frozenset[Symbol]:
+        entities = map(self._file.lookup, sorted(self._privatized))
+        return frozenset(entity.symbol for entity in entities if isinstance(entity, Variable))
 
-def _symbol(entity: Entity | None) -> Symbol | None:
-    return entity.symbol if isinstance(entity, Variable) else None
+    def objects(self, start: int) -> dict[Symbol, StaticObject]:
+        """See `Function.objects`. The function starts at this offset."""
+        local = self._automatic | self._statics.local
+        outer = (symbol for symbol in self._context.spellings if symbol not in local)
+        earlier = [symbol for symbol in outer if any(one.start < start for one in self._file.declarations(symbol.name))]
+        return self._statics.objects(earlier, start)

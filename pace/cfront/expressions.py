@@ -21,7 +21,7 @@ from pace.ir.types import INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Typ
 
 #: How deep an expression's tree may be. Later stages recurse over it.
 MAX_DEPTH = 200
-_FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
+FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 
 
 class Expressions:
@@ -125,7 +125,7 @@ class Expressions:
                 raise Unsupported(what)
             case Callee():
                 raise Unsupported("a function pointer")
-        if name in _FUNCTION_NAMES and context.function:
+        if name in FUNCTION_NAMES and context.function:
             exact = name != "__PRETTY_FUNCTION__" and context.function.isascii() and "\\" not in context.function
             return place(Symbol(name, ArrayOf(self._arithmetic.char, len(context.function) + 1 if exact else None)))
         if name in ("true", "false") and context.environment.target.standard >= 2023:

@@ -27,6 +27,7 @@ _STANDALONE = re.compile(
     r"|acc (update|wait|enter|exit|declare|cache|init|set|shutdown)"
 )
 _UNRECORDED = {"shared", "simdlen", "safelen", "aligned", "proc_bind", "nowait"}
+_PRIVATIZING = ("private", "firstprivate", "lastprivate", "linear", "reduction", "in_reduction", "task_reduction")
 _REDUCTIONS = {"+", "-", "*", "&", "|", "^", "&&", "||", "min", "max"}
 
 
@@ -77,6 +78,12 @@ def directive(pragma: str, target: Target) -> Directive | None:
     elif words[0] == "omp" and not {"target", "teams"} & set(parts):
         kind = "loop" if _LOOP_WORDS & set(parts) else "region" if _REGIONS.issuperset(parts) else "sealed"
     return Directive(kind, construct, f"#pragma {words[0]} {construct}", tokens, clauses)
+
+
+def privatized(words: list[str], target: Target) -> set[str]:
+    """The names that the directives among these tokens may give private copies."""
+    directives = filter(None, (directive(word, target) for word in words if word[:1] == "#"))
+    return {name for one in directives for clause in _PRIVATIZING for name in one.listed(clause)}
 
 
 def loop_directive(found: Directive, expressions: Expressions) -> OpenMP:
@@ -138,7 +145,7 @@ def _with_clause(result: OpenMP, name: str, where: range, tokens: Tokens, expres
                     context.hold(size, "chunk")
             return result
         case "default" if words in (["shared"], ["none"]):
-            return result
+            return replace(result, lists_all=words == ["none"])
     if name not in _UNRECORDED:
         raise Unsupported(name)
     return result

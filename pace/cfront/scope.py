@@ -69,6 +69,10 @@ class Scope:
         """What the name means if a block declares it. This parses nothing."""
         return (self.names.get(name) or self.parent.local(name)) if self.parent else None
 
+    def locals(self) -> dict[str, Entity]:
+        """What each name means that a block declares."""
+        return {**self.parent.locals(), **self.names} if self.parent else {}
+
     def is_type(self, name: str) -> bool:
         if name in self.names:
             return isinstance(self.names[name], Typedef)

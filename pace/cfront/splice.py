@@ -17,6 +17,8 @@ class Edit(NamedTuple):
     span: Span
     before: str
     after: str
+    #: More file-scope C, each piece with the start of the function that it is to stand before.
+    elsewhere: Sequence[tuple[int, str]] = ()
 
 
 def splice(text: str, edits: Sequence[Edit], *, markers: bool) -> str:
@@ -30,6 +32,7 @@ def splice(text: str, edits: Sequence[Edit], *, markers: bool) -> str:
         start, end = edit.span.start, edit.span.end
         insertions.append((end, 0, -start, -order, edit.after, start))
         insertions.append((edit.function_start, 1, 0, order, edit.prelude, start))
+        insertions += [(offset, 1, 1, order, code, start) for offset, code in edit.elsewhere]
         insertions.append((start, 2, -end, order, edit.before, start))
     insertions = sorted(insertion for insertion in insertions if insertion[4])
 

@@ -235,6 +235,7 @@ class Statements:
         clauses = tokens.split(";", head.start, head.stop) if keyword == "for" else [range(0), head, range(0)]
         if len(clauses) != 3:
             raise Declined("the function could not be parsed: a for statement is malformed", location)
+        self.declarations.note_scope(tokens.spans[first][0])
         with context.nested():
             with context.apart() as start:
                 parallel = openmp.loop_directive(directive, self._expressions) if directive else None

@@ -65,6 +65,7 @@ class Tokens:
 
     def __init__(self, text: str, start: int, end: int, target: Target) -> None:
         spellings = _spellings(target)
+        self.text = text
         self.words: list[str] = []
         self.spans: list[tuple[int, int]] = []
         for match in _TOKEN.finditer(text, start, end):

@@ -102,6 +102,9 @@ class TranslationUnit:
             definition.start,
             final,
             statements.declarations.spellings(),
+            statements.declarations.visible,
+            statements.declarations.objects(definition.start),
+            statements.declarations.privatized(),
         )
 
     def _tokens(self, definition: Definition) -> Tokens:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pace.compiler.job import Basis, Job
@@ -34,6 +34,7 @@ class Attempt(NamedTuple):
     routines: str = ""
     before: str = ""
     after: str = ""
+    accessors: Sequence[Sequence[Any]] = ()
     has_threads: bool = False
     #: The fields of a `Basis`.
     basis: Sequence[Any] = Basis()
@@ -133,7 +134,7 @@ def _basis(nest: Nest, notes: Notes, fallback_reason: str) -> Basis:
 
 
 def _with_code(result: Attempt, code: FastPath) -> Attempt:
-    return result._replace(typedefs=list(code.typedefs), routines=code.routines, before=code.before, after=code.after)
+    return result._replace(**asdict(code))
 
 
 def _observed(nest: Nest, job: Job) -> tuple[Nest, float | None]:

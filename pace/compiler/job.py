@@ -97,6 +97,8 @@ class Part(NamedTuple):
     routines: str
     before: str
     after: str
+    #: Further definitions at file scope, each with its offset.
+    accessors: tuple[tuple[int, str], ...]
     has_threads: bool
 
 

@@ -158,7 +158,7 @@ class _File:
         for number, part in enumerate(self.parts):
             tests = self.informed.prelude(part.before) if self.informed else ""
             prelude = shared * (number == 0) + tests + part.routines
-            edits.append(Edit(part.function_start, prelude, Span(*part.span), part.before, part.after))
+            edits.append(Edit(part.function_start, prelude, Span(*part.span), part.before, part.after, part.accessors))
         return edits
 
     def recorded_plan(self, verdicts: tuple[Verdict, ...]) -> str:
@@ -199,6 +199,7 @@ def _part(nest: Nest, attempt: Attempt) -> Part:
         attempt.routines,
         attempt.before,
         attempt.after,
+        tuple((offset, text) for offset, text in attempt.accessors),
         attempt.has_threads,
     )
 

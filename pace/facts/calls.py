@@ -62,9 +62,8 @@ class Flow:
     @cached_property
     def nameable(self) -> dict[str, Symbol]:
         """The steady parameters that no other variable hides."""
-        spellings = self.function.spellings
-        counts = Counter(symbol.name for symbol in spellings)
-        return {one.name: one for one in self.steady if spellings.get(one) == one.name and counts[one.name] == 1}
+        named = (one for one in self.steady if one in self.function.spellings)
+        return {one.name: one for one in named if all(one in visible for visible in self.function.visible.values())}
 
 
 class Site(NamedTuple):

@@ -15,11 +15,11 @@ The nest means the same as its source wherever the guard holds. The PAO builds t
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pace.ir.expr import Action, Array, Expr
 from pace.ir.poly import TRUE, Cond, Poly
-from pace.ir.source import Location, Span
+from pace.ir.source import Location, Span, StaticObject
 from pace.ir.types import Symbol
 
 
@@ -138,6 +138,7 @@ class Nest:
     function_start: int
     body: tuple[NestLoop | Statement, ...]
     inputs: tuple[Input, ...]
+    #: C text that the front end has found to denote each of these variables just before the nest.
     spellings: Mapping[Symbol, str]
     #: A likely value for every parameter. It guides choices and proves nothing.
     sample: Mapping[Symbol, int]
@@ -146,6 +147,8 @@ class Nest:
     finals: tuple[Final, ...] = ()
     surveys: tuple[Survey, ...] = ()
     team: Team | None = None
+    #: The objects among the inputs that have no spelling.
+    objects: Mapping[Symbol, StaticObject] = field(default_factory=dict)
 
 
 def statements(nodes: Iterable[NestLoop | Statement]) -> Iterator[Statement]:

@@ -89,6 +89,8 @@ class OpenMP:
     reductions: tuple[Symbol, ...] = ()
     threads: Expr | None = None
     condition: Expr | None = None
+    #: `default(none)`: code inside may name only the outer variables that the directive lists.
+    lists_all: bool = False
     #: A clause that PACE does not understand; the loop must then stay as it is.
     unknown: str | None = None
 
@@ -122,6 +124,17 @@ Block = tuple[Statement, ...]
 
 
 @dataclass(frozen=True, slots=True)
+class StaticObject:
+    """How a function that stands at the offset `at`, at file scope, can name an object of static storage."""
+
+    at: int
+    #: The tokens of the declarations to repeat first, each in a block inside that of the one before.
+    declarations: tuple[tuple[str, ...], ...] = ()
+    #: They define a second object, which always holds the same values.
+    is_copy: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Function:
     name: str
     #: Always `Var` symbols: a parameter whose address is taken is copied into a local at the top of `body`.
@@ -133,9 +146,15 @@ class Function:
     start: int
     #: Whether a call from this file is certain to run this body: it is not weak and cannot be interposed.
     final: bool
-    #: C text for the user's variables and for the extents of their variable-length types. It is valid wherever the
-    #: variable is in scope and not hidden. Temporaries of the front end have no entry.
+    #: C text for the user's variables and for the extents of their variable-length types. Temporaries of the front
+    #: end have no entry.
     spellings: Mapping[Symbol, str]
+    #: By the start of each loop's span, the symbols that their spellings denote there. No other may be spelled.
+    visible: Mapping[int, frozenset[Symbol]]
+    #: The objects of static storage that it names and that can be reached from file scope.
+    objects: Mapping[Symbol, StaticObject]
+    #: The file-scope objects of which its OpenMP directives make private copies. Only their names reach those.
+    privatized: frozenset[Symbol]
 
 
 class Declined(Exception):

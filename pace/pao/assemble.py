@@ -52,7 +52,15 @@ from pace.tao.addresses import lower_addresses
 from pace.tao.expressions import Speller
 from pace.tao.lower import lower
 from pace.tao.memory import surely_evaluated
-from pace.tao.printer import Routine, StatementPrinter, free_symbols, indented, print_routine, print_typedefs
+from pace.tao.printer import (
+    Routine,
+    StatementPrinter,
+    free_symbols,
+    indented,
+    print_accessor,
+    print_routine,
+    print_typedefs,
+)
 from pace.tao.unit import VectorUnit
 
 if TYPE_CHECKING:
@@ -92,6 +100,8 @@ class FastPath:
     routines: str
     before: str
     after: str
+    #: Further definitions at file scope, each with its offset in the text.
+    accessors: tuple[tuple[int, str], ...]
 
 
 def assemble(
@@ -157,15 +167,26 @@ def _fast_path(
     additions: Sequence[Addition],
 ) -> FastPath:
     spellings = {**nest.spellings, **{symbol: text for one in additions for symbol, text in one.spellings.items()}}
+    ahead, accessors, namer = list[str](), list[tuple[int, str]](), Speller("", f"{manner.prefix}{_stem(nest)}_at_")
+    for symbol, static in nest.objects.items():
+        prototype, definition = print_accessor(namer.name(symbol), symbol, static)
+        spellings[symbol] = f"*(const char *){namer.name(symbol)}()"
+        # A name at file scope keeps its meaning from its declaration on.
+        if static.at <= nest.function_start and not static.declarations:
+            ahead += definition
+        else:
+            ahead += [prototype, ""]
+            accessors.append((static.at, "\n".join([*definition, ""])))
     speller, start = Speller(manner.prefix, manner.prefix + "_", spellings), Run((Assign(Var(done), Const(0, INT)),))
     lines = [line for one in additions for line in one.opening]
     lines += StatementPrinter(speller, manner.unit).block((start, *site), set(spellings))
     closing = ["}", *(one.closing.format(done=speller.name(done)) for one in reversed(additions))]
     return FastPath(
         tuple(dict.fromkeys([*typedefs, *(text for one in additions for text in one.shared)])),
-        "\n".join([*(line for one in additions for line in one.definitions), *routines, ""]),
+        "\n".join([*(line for one in additions for line in one.definitions), *routines, *ahead, ""]),
         "\n".join(["{", *indented([*lines, f"if (!{speller.name(done)}) {{"]), ""]),
         "\n".join([*indented(closing), "}", ""]),
+        tuple(accessors),
     )
 
 

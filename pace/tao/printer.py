@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pace.ir.expr import Action, Assign, Binary, Call, Expr, Index, Load, Primitive, Var, When, assignments, walk
 from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions
 from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
+from pace.ir.source import StaticObject
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
 from pace.tao.expressions import Speller
 from pace.tao.memory import assigned
@@ -16,6 +17,7 @@ from pace.tao.unit import VectorUnit
 from pace.tao.x86 import masked_store
 
 _INDENT = "    "
+_ROW_TOKENS = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,15 @@ def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[
     head = f"static {speller.type(routine.result)} {speller.prefix}{routine.name}({', '.join(parameters) or 'void'})"
     body = printer.scope(routine.body, set(routine.parameters))
     return [f"__attribute__(({', '.join(attributes)}))", head, "{", *pragmas, *indented(body), "}", ""]
+
+
+def print_accessor(name: str, symbol: Symbol, static: StaticObject) -> tuple[str, list[str]]:
+    """The prototype and the definition of a function that returns the address of an object."""
+    head, body = f"static __inline__ const void *{name}(void)", [f"return &{symbol.name};"]
+    for number, tokens in enumerate(reversed(static.declarations)):
+        rows = (" ".join((*tokens, ";")[at : at + _ROW_TOKENS]) for at in range(0, len(tokens) + 1, _ROW_TOKENS))
+        body = [*rows, *(["{", *indented(body), "}"] if number else body)]
+    return f"{head};", [head, "{", *indented(body), "}", ""]
 
 
 def print_typedefs(vectors: dict[str, Vector]) -> list[str]:

@@ -127,9 +127,13 @@ def test_extents_are_spelled_by_their_variable():
     ]
 
 
-def test_a_name_hidden_without_a_declare_has_no_spelling():
-    function = lower("int g; void f(int n, int m, double a[][m]) { m = g; { enum { n, g }; int a; } }")
-    assert sorted(function.spellings.values()) == ["a", "a", "m"]
+def test_a_loop_knows_which_names_are_hidden():
+    hiding = "{ enum { n }; typedef int a; for (;;); } { _Thread_local static int m; for (;;); }"
+    function = lower(f"int g; void f(int n, int m, double a[][m]) {{ for (;;) m = g; {hiding} }}")
+    extent = "(sizeof *a / sizeof **a)"
+    spelled = [{function.spellings[symbol] for symbol in visible} for visible in function.visible.values()]
+    assert spelled == [{"n", "m", "a", extent}, {"m"}, {"n", "a", extent}]
+    assert [symbol.name for symbol in function.objects] == ["g"]
 
 
 def test_library_calls():

@@ -67,7 +67,7 @@ def test_a_constant_is_dropped_when_its_file_changes():
     assert "main.c has changed" in dropped(job_with(COLUMNS, **facts, main=main.replace("512", "100")))
 
 
-@pytest.mark.parametrize("change", ["n--;", "int *p = &n;", "{ int n = 3; s[n] = 0; }"])
+@pytest.mark.parametrize("change", ["n--;", "int *p = &n;", "{ int n = 3; while (n--) s[n] = 0; }"])
 def test_only_a_parameter_that_keeps_its_value_is_assumed(change):
     assert "keeps its value" in dropped(job_with(COLUMNS.replace("{", "{" + change, 1), "assume n = 8"))
 

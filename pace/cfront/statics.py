@@ -1,0 +1,128 @@
+"""How generated code at file scope reaches the objects of static storage that a function names.
+
+A file-scope object has its name there, and no block can hide it. Any other object is named only inside its block, so
+its declaration is repeated, after the local declarations that it depends on. For an `extern` that gives the same
+object. For a `static` it gives a copy, which serves only if nothing ever changes the original.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
+
+from pace.cfront.context import Context
+from pace.cfront.declarators import declared
+from pace.cfront.expressions import FUNCTION_NAMES
+from pace.cfront.phrases import Node
+from pace.cfront.scope import Scope, Variable
+from pace.cfront.tokens import TAGS, is_name
+from pace.ir.expr import AddressOf, Cast, Expr, Load, Member, Offset, children
+from pace.ir.source import Block, Foreign, If, Invoke, Jump, Loop, StaticObject, Store
+from pace.ir.types import Pointer, Symbol
+
+#: Declarations as ranges of tokens, in source order.
+_Needed = tuple[range, ...]
+
+
+class Statics:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        #: What it takes to declare each local name or tag again. Those that cannot be repeated have no entry.
+        self._repeatable: dict[tuple[Scope, bool, str], _Needed] = {}
+        self._externs: dict[Symbol, _Needed] = {}
+        self._tables: dict[Symbol, _Needed] = {}
+        self._constant: set[Symbol] = set()
+        #: What initializers of static storage mention. They are never lowered, and may take addresses.
+        self._in_initializers: set[Symbol] = set()
+        self.local: set[Symbol] = set()
+
+    def dependencies(self, where: range) -> _Needed | None:
+        """The declarations that one needs, before its names are bound. None if it cannot stand in another function."""
+        tokens = self._context.tokens
+        words, own = tokens.words, declared(tokens, where.start, where.stop)
+        found, mentions = {where}, Counter[str]()
+        for at in where:
+            word, is_tag = words[at], words[at - 1] in TAGS
+            if word in FUNCTION_NAMES or word[0] == "#" or word == "&&":
+                return None
+            if not is_name(word) or words[at - 1] in (".", "->"):
+                continue
+            if not is_tag and word in own.names:
+                mentions[word] += 1
+            elif scope := self._declaring(word, is_tag):
+                if (needed := self._repeatable.get((scope, is_tag, word))) is None:
+                    return None
+                found.update(needed)
+        return None if max(mentions.values(), default=0) > 1 else tuple(sorted(found, key=lambda one: one.start))
+
+    def _declaring(self, name: str, is_tag: bool) -> Scope | None:
+        scope = self._context.scope
+        while scope.parent and name not in (scope.tags if is_tag else scope.names):
+            scope = scope.parent
+        return scope if scope.parent else None
+
+    def note(self, where: range, nodes: list[Node], needed: _Needed | None) -> None:
+        """Takes a declaration without automatic variables, once its names are bound."""
+        scope, tokens = self._context.scope, self._context.tokens
+        names = declared(tokens, where.start, where.stop)
+        repeatable = [(True, tag) for tag in names.tags] + [(False, name) for name in names.enumerators]
+        for node in (node for node in nodes if node.name):
+            entity = scope.names[node.name]
+            if getattr(node, "init", None):
+                words = tokens.words[node.init.coord.line : node.init.coord.column]
+                self._in_initializers |= self._context.mentions(words)
+            if not isinstance(entity, Variable) or entity.value is not None or "extern" in node.storage:
+                repeatable.append((False, node.name))
+            if isinstance(entity, Variable) and "static" in node.storage:
+                self.local.add(entity.symbol)
+                self._constant.update([entity.symbol] if _is_constant(node.type) else [])
+            if isinstance(entity, Variable) and needed:
+                (self._tables if "static" in node.storage else self._externs)[entity.symbol] = needed
+        if needed:
+            self._repeatable.update(((scope, *key), needed) for key in repeatable)
+
+    def objects(self, file_objects: list[Symbol], start: int) -> dict[Symbol, StaticObject]:
+        """For a function that is lowered. `file_objects` are declared at file scope before its `start`."""
+        changed = self._in_initializers.union(_exposed(tuple(self._context.block)) if self._tables else ())
+        found = {symbol: StaticObject(start, self._texts(needed)) for symbol, needed in self._externs.items()}
+        for symbol, needed in self._tables.items():
+            if symbol in self._constant or symbol not in changed:
+                found[symbol] = StaticObject(start, self._texts(needed), is_copy=True)
+        return found | {symbol: StaticObject(start) for symbol in file_objects}
+
+    def _texts(self, needed: _Needed) -> tuple[tuple[str, ...], ...]:
+        tokens = self._context.tokens
+        return tuple(tuple(tokens.text[slice(*tokens.spans[at])] for at in where) for where in needed)
+
+
+def _is_constant(declarator: Node) -> bool:
+    while isinstance(declarator, c_ast.ArrayDecl):
+        declarator = declarator.type
+    return "const" in getattr(declarator, "quals", ())
+
+
+def _exposed(block: Block) -> Iterator[Symbol]:
+    """The objects whose addresses serve for anything but loads."""
+    for statement in block:
+        match statement:
+            case Store(target, value):
+                yield from _escaping(target.address) if isinstance(target, Load) else ()
+                yield from _escaping(value)
+            case Invoke(_, _, arguments):
+                yield from (symbol for argument in arguments for symbol in _escaping(argument))
+            case If(condition, then, otherwise):
+                yield from (*_escaping(condition), *_exposed(then + otherwise))
+            case Loop(start, test, condition, body, step):
+                yield from (*_escaping(condition), *_exposed(start + test + body + step))
+            case Jump(_, value) if value is not None:
+                yield from _escaping(value)
+            case Foreign(_, mentions, _, blocks):
+                yield from (*mentions, *(symbol for inner in blocks for symbol in _exposed(inner)))
+
+
+def _escaping(expr: Expr, *, is_loaded: bool = False) -> Iterator[Symbol]:
+    if isinstance(expr, AddressOf) and not is_loaded:
+        yield expr.symbol
+    for child in children(expr):
+        is_derived = isinstance(expr, Cast | Offset | Member) and isinstance(child.type, Pointer)
+        yield from _escaping(child, is_loaded=isinstance(expr, Load) or (is_loaded and is_derived))
