@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-# Under PYTHONDONTWRITEBYTECODE, every run of pace-cc would otherwise compile PACE's own sources.
+# An editable install makes no bytecode, and copies the launchers.
 COMPILE = $(BIN)/python -m compileall -q pace
+PACKAGING = pyproject.toml launchers/pace-cc launchers/pace-launch
 
 .PHONY: demo test check format
 
@@ -27,20 +28,18 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else \
 		"PACE needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-# The scripts that older versions of pip write import `re`, which every run of pace-cc would pay for.
-	$(BIN)/python -m pip install --quiet --upgrade pip
 
 # An editable install leaves data files out.
 $(VENV)/share/cmake/PACE: | $(BIN)/pip
 	@mkdir -p $(@D)
 	@ln -sfn "$$PWD/cmake" $@
 
-$(VENV)/.installed: pyproject.toml | $(VENV)/share/cmake/PACE
+$(VENV)/.installed: $(PACKAGING) | $(VENV)/share/cmake/PACE
 	$(BIN)/python -m pip install --quiet --editable .
 	$(COMPILE)
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(VENV)/share/cmake/PACE
+$(VENV)/.installed-dev: $(PACKAGING) | $(VENV)/share/cmake/PACE
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(COMPILE)
 	@touch $@ $(VENV)/.installed

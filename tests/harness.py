@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import shlex
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +57,27 @@ def execute(command, **environment):
     )
     assert done.returncode == 0, f"{' '.join(command)} ended with {done.returncode}:\n{done.stderr[-4000:]}"
     return done
+
+
+def python_settings(folder, **variables):
+    """Environment variables under which PACE's commands heed these PYTHON* variables, which they otherwise ignore."""
+    python = folder / "python-not-isolated"
+    python.write_text(f'#!/bin/sh\n[ "$1" = -I ] && shift && exec {shlex.quote(sys.executable)} -P "$@"\n')
+    python.chmod(0o755)
+    return {"PACE_PYTHON": str(python), **variables}
+
+
+def patch_settings(folder, statements):
+    """Environment variables under which PACE's commands first run some Python, which may put a fault into them."""
+    (folder := folder / "patch").mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(statements)
+    return python_settings(folder, PYTHONPATH=str(folder), PYTHONDONTWRITEBYTECODE="1")
+
+
+def patch_commands(folder, statements, monkeypatch):
+    """The same, for every command that this test starts from now on."""
+    for name, value in patch_settings(folder, statements).items():
+        monkeypatch.setenv(name, value)
 
 
 def trace_counts(errors):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.driver.support import KERNEL, PACE_CC, need, patched
+from tests.harness import python_settings
 
 COMPILE = ("-O2", "-c", "kernel.c")
 OUTCOME = """
@@ -93,7 +94,7 @@ def test_passing_through_imports_nothing_dear(project):
 
 def test_a_file_with_nothing_to_gain_imports_no_optimizer(project):
     project.write("plain.c", "#include <stdio.h>\nvoid f(char **s) { while (*s) puts(*s++); }\n")
-    result = project.pace("-O2", "-c", "plain.c", PYTHONPROFILEIMPORTTIME="1")
+    result = project.pace("-O2", "-c", "plain.c", **python_settings(project.root, PYTHONPROFILEIMPORTTIME="1"))
     modules = {line.split("|")[-1].strip() for line in result.stderr.decode().splitlines()}
     assert "pace.cfront.skim" in modules
     assert not modules & {"islpy", "pycparser", "lark", "subprocess", "dataclasses", "json"}

@@ -1,6 +1,5 @@
 """A quick seeded run of the fuzzer, and checks of the fuzzer itself."""
 
-import os
 import sys
 
 import pytest
@@ -58,8 +57,7 @@ def test_a_seed_gives_the_same_program_in_every_process():
 
 def caught(fault, seeds, folder, monkeypatch):
     """The seeds at which a pace-cc with this fault gives wrong results. Every nest gets a plan, which is quick."""
-    (folder / "sitecustomize.py").write_text(fault)
-    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    harness.patch_commands(folder, fault, monkeypatch)
     monkeypatch.setattr(plans, "SEARCHED", 0)
     monkeypatch.setattr(plans, "SPOILED", 1)
     setting = Setting(harness.compiler("gcc"))

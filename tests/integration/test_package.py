@@ -1,27 +1,17 @@
-"""The package, installed from a wheel and from a git URL, away from the checkout.
-
-Its dependencies are the running interpreter's.
-"""
+"""The package, installed in each way that pip knows."""
 
 import os
 import shutil
 import sys
-import sysconfig
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from pace.launch import COMMANDS
 from tests.driver.support import Project, need
 from tests.harness import compiler, execute
-
-ROOT = Path(__file__).parents[2]
-
-
-def wheel(source):
-    execute([sys.executable, "-m", "build", "--no-isolation", "--outdir", source.parent / "dist", source])
-    [path] = (source.parent / "dist").glob("*.whl")
-    return path
+from tests.integration.installing import DEPENDENCIES, OFFLINE, ROOT, copy_source, foreign_python, install, wheel
 
 
 def git_url(source):
@@ -34,19 +24,14 @@ def git_url(source):
 
 @pytest.fixture(params=[wheel, git_url])
 def prefix(request, tmp_path):
-    pytest.importorskip("setuptools", minversion="77")
-    source, prefix = tmp_path / "source", tmp_path / "prefix"
-    for name in ("pace", "microbenchmarks", "benchmarks/kernels", "cmake"):
-        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    for path in (ROOT / "pyproject.toml", ROOT / "LICENSE", *ROOT.glob("README.md")):
-        shutil.copy(path, source)
-    execute([sys.executable, "-m", "venv", "--without-pip", prefix])
-    [packages] = prefix.glob("lib/*/site-packages")
-    # A folder that a .pth file names does not have its own .pth files read, so the checkout stays out of sight.
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("platlib"))
-    install = ["install", "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed"]
-    execute([prefix / "bin/python", "-m", "pip", *install, request.param(source)])
-    return prefix
+    return install(tmp_path / "my prefix", request.param(copy_source(tmp_path / "source")))
+
+
+def assert_optimizes(project, pace_cc, **settings):
+    project.write("app.plan", "pace-plan 1\n")
+    result = project.traced("-O2", "kernel.c", "main.c", "--pace-plan=app.plan", command=[pace_cc], **settings)
+    assert result.optimized and not result.stderr, result.stderr
+    project.assert_runs_fast("a.out")
 
 
 def test_the_installed_package_is_whole(prefix, tmp_path):
@@ -57,11 +42,8 @@ def test_the_installed_package_is_whole(prefix, tmp_path):
 
     project = Project(tmp_path, compiler("gcc"))
     assert str(package) in project.output(prefix / "bin/python", "-c", "import pace; print(pace.__file__)")
-    project.write("app.plan", "pace-plan 1\n")
-    assert project.traced(
-        "-O2", "kernel.c", "main.c", "--pace-plan=app.plan", command=[prefix / "bin/pace-cc"]
-    ).optimized
-    project.assert_runs_fast("a.out")
+    assert set(COMMANDS) <= set(os.listdir(prefix / "bin"))
+    assert_optimizes(project, prefix / "bin/pace-cc", **foreign_python(tmp_path))
     assert "--quick" in project.output(prefix / "bin/pace-characterize", "--help")
 
     need("cmake")
@@ -71,3 +53,24 @@ def test_the_installed_package_is_whole(prefix, tmp_path):
     project.write("CMakeLists.txt", lists)
     path = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
     assert f"{prefix}/bin/pace-cc" in project.output("cmake", "-B", "build", PATH=path)
+
+
+def test_an_editable_install_works_through_links(project, tmp_path):
+    prefix = install(tmp_path / "it's mine", "--editable", copy_source(tmp_path / "source"))
+    (tmp_path / "pace-cc@1").symlink_to(Path(prefix.name, "bin/pace-cc"))
+    (tmp_path / "cc").symlink_to(tmp_path / "pace-cc@1")
+    (tmp_path / "pace@1").symlink_to(prefix / "bin/pace")
+    foreign = foreign_python(tmp_path)
+    assert_optimizes(project, tmp_path / "cc", **foreign)
+    assert project.output(tmp_path / "pace@1", "tune", "--include-dir", **foreign).startswith(str(tmp_path / "source"))
+
+
+def test_a_user_install_does_not_depend_on_the_environment(project, tmp_path):
+    base, python = tmp_path / "user base", shutil.which(sys._base_executable)
+    pip = [python, "-m", "pip", "install", "--user", *OFFLINE, wheel(copy_source(tmp_path / "source"))]
+    execute(pip, PYTHONUSERBASE=str(base), PYTHONPATH=DEPENDENCIES, PIP_BREAK_SYSTEM_PACKAGES="1")
+    # At first its dependencies are only on PYTHONPATH, where pip takes them for installed.
+    assert_optimizes(project, base / "bin/pace-cc", PYTHONPATH=DEPENDENCIES, PACE_HOME=str(tmp_path / "first"))
+    [packages] = base.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(DEPENDENCIES)
+    assert_optimizes(project, base / "bin/pace-cc", **foreign_python(tmp_path), PACE_HOME=str(tmp_path / "second"))

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -179,10 +178,10 @@ def test_a_perverse_model_cannot_change_a_result(tmp_path):
 
 def test_a_build_follows_the_stored_model_without_importing_a_library(project, monkeypatch):
     monkeypatch.setenv("PACE_HOME", str(project.root / "home"))
-    command, words = [sys.executable, "-X", "importtime", pace_command("pace-cc")], ("-O2", "-c", "kernel.c")
+    settings, words = harness.python_settings(project.root, PYTHONPROFILEIMPORTTIME="1"), ("-O2", "-c", "kernel.c")
 
     def built(*options):
-        result = project.pace(*words, "--pace-strict", *options, command=command)
+        result = project.pace(*words, "--pace-strict", *options, **settings)
         assert result.status == 0 and not re.search(rb"\| +(sklearn|numpy|scipy|networkx)\b", result.stderr)
         return (project.folder / "kernel.o").read_bytes()
 

@@ -1,0 +1,39 @@
+"""Where the scripts in `launchers/` arrive: puts the user's environment back, and calls a command's entry function."""
+
+import os
+import sys
+
+#: Each command's module, whose `main` is its entry function.
+COMMANDS = {
+    "pace": "pace.cli.main",
+    "pace-cc": "pace.driver.main",
+    "pace-characterize": "pace.characterize.cli",
+    "pace-gcc-ar": "pace.driver.archivers",
+    "pace-gcc-ranlib": "pace.driver.archivers",
+    "pace-llvm-ar": "pace.driver.archivers",
+    "pace-llvm-ranlib": "pace.driver.archivers",
+}
+
+
+def launch(folder: str) -> None:
+    """`folder` holds the commands, and the first argument names one."""
+    name = sys.argv[1] if sys.argv[1:] else ""
+    if name not in COMMANDS:
+        sys.exit(f"pace-launch: error: this is a part of PACE's commands; run one of {', '.join(COMMANDS)}")
+    sys.argv[:2] = [os.path.join(folder, name)]
+    _restore_environment()
+    sys.exit(__import__(COMMANDS[name], fromlist=["main"]).main())
+
+
+def _restore_environment() -> None:
+    """Undoes what the shell did. The script makes no copy of an environment that is too large for one variable."""
+    if not (copy := os.environb.get(b"PACE_ENVIRONMENT")):
+        return
+    from binascii import a2b_base64
+
+    for name in filter(None, list(os.environb)):
+        del os.environb[name]
+    for entry in a2b_base64(copy).split(b"\0"):
+        name, equals, value = entry.partition(b"=")
+        if name and equals:
+            os.environb.setdefault(name, value)

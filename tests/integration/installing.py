@@ -1,0 +1,54 @@
+"""Installs PACE away from the checkout and without a network. Its dependencies are the running interpreter's."""
+
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tests.harness import execute
+
+ROOT = Path(__file__).parents[2]
+DEPENDENCIES = sysconfig.get_path("platlib")
+OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed")
+
+
+def copy_source(source):
+    pytest.importorskip("setuptools", minversion="77")
+    for name in ("pace", "launchers", "microbenchmarks", "benchmarks/kernels", "cmake"):
+        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for path in (ROOT / "pyproject.toml", ROOT / "LICENSE", *ROOT.glob("README.md")):
+        shutil.copy(path, source)
+    return source
+
+
+def wheel(source):
+    execute([sys.executable, "-m", "build", "--no-isolation", "--outdir", source.parent / "dist", source])
+    [path] = (source.parent / "dist").glob("*.whl")
+    return path
+
+
+def install(prefix, *what):
+    """Into a new virtual environment."""
+    execute([sys.executable, "-m", "venv", "--without-pip", prefix])
+    [packages] = prefix.glob("lib/*/site-packages")
+    # A folder that a .pth file names does not have its own .pth files read, so the checkout stays out of sight.
+    (packages / "dependencies.pth").write_text(DEPENDENCIES)
+    execute([prefix / "bin/python", "-m", "pip", "install", *OFFLINE, *what])
+    return prefix
+
+
+def foreign_python(folder):
+    """The settings of another Python, each of which stops an ordinary Python program or makes it talk."""
+    folder = folder / "foreign"
+    user_site = Path(sysconfig.get_path("purelib", "posix_user", {"userbase": str(folder)}))
+    user_site.mkdir(parents=True)
+    for name in ("pace", "os", "json", "encodings", "islpy", "pycparser", "numpy", "sitecustomize", "usercustomize"):
+        for place in (folder, user_site):
+            (place / f"{name}.py").write_text(f"raise SystemExit('the foreign {name} was imported')\n")
+    places = ("HOME", "PATH", "USERBASE", "EXECUTABLE", "PYCACHEPREFIX")
+    switches = ("VERBOSE", "INSPECT", "DEVMODE", "NOUSERSITE", "PROFILEIMPORTTIME")
+    nonsense = ("IOENCODING", "HASHSEED", "MALLOC", "UTF8", "PLATLIBDIR", "WARNINGS")
+    settings = dict.fromkeys(places, str(folder)) | dict.fromkeys(switches, "1") | dict.fromkeys(nonsense, "other")
+    return {f"PYTHON{name}": value for name, value in settings.items()} | {"__PYVENV_LAUNCHER__": "/other/python"}
