@@ -8,12 +8,15 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Iterator
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from pace.driver import cache, probe, processes, steps
-from pace.driver.command import Command
+from pace.driver import analysis, cache, flags, probe, processes, response, steps
+from pace.driver.bits import bits_of
+from pace.driver.command import Command, flag_refusal, level_refusal
+from pace.driver.effective import Effective
 from pace.driver.options import UsageError, separate
 from pace.machine.store import DescriptionError, read_description, stored_path
 from pace.native import NativeError, find_native
@@ -34,15 +37,25 @@ class Finding(NamedTuple):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The exit status is 1 if pace-cc cannot optimize with this set-up."
+    parser.usage = "%(prog)s [-- FLAGS]"
+    parser.epilog = (
+        "FLAGS are the compiler flags of your build; without them, -O2 is assumed. "
+        "The exit status is 1 if pace-cc cannot optimize with this set-up and these flags."
+    )
+    parser.set_defaults(compiler_arguments=[])
 
 
-def run(_arguments: argparse.Namespace) -> int:
-    # The second round needs all that the first one checks.
-    for checks in ((_libraries, _command, _settings, _compiler), (_trial, _state, _machine, _models, _openmp, _cmake)):
-        if "FAIL" in [_show(check()) for check in checks]:
-            return 1
-    return 0
+def run(arguments: argparse.Namespace) -> int:
+    given = [word for word in arguments.compiler_arguments if word != "--"]
+    # As in `pace doctor -- "$CFLAGS"`.
+    words = response.expand(response.split(given[0]) if len(given) == 1 else given)
+    # Each round needs all that the one before it checks.
+    rounds = (
+        (check() for check in (_libraries, _command, _settings, _compiler)),
+        _flags(words),
+        (check() for check in (_trial, _state, _machine, _models, _openmp, _cmake)),
+    )
+    return int(any("FAIL" in [_show(finding) for finding in findings] for findings in rounds))
 
 
 def _show(finding: Finding) -> str:
@@ -106,6 +119,30 @@ def _compiler() -> Finding:
     )
 
 
+def _flags(given: list[str]) -> Iterator[Finding]:
+    options, words = separate(given, "")
+    program, *arguments = find_native(os.environ)
+    command = Command([program], ["-O2", *arguments, *words])
+    if words and not Command([program], [*arguments, *words]).level:
+        yield Finding("note", "these flags have no -O flag, so -O2 is assumed", "make sure that your build adds one")
+    causes = [*map(flag_refusal, command.having(*flags.REFUSALS)), level_refusal(command.level)]
+    causes += ["--pace-off was given"] * options.off
+    if not any(causes):
+        try:
+            effective = Effective(command, str(_SAMPLE))
+            target = analysis.target_of(command, effective)[0]
+        except processes.StepFailed as error:
+            yield Finding("FAIL", f"the native compiler rejects the flags: {error}", "correct them, or PACE_CC")
+            return
+        causes = effective.warnings or [effective.refusal or target.refusal]
+    for cause in filter(None, causes):
+        yield Finding("FAIL", f"PACE is switched off: {cause}", "change that for the files that should gain")
+    if not any(causes):
+        yield Finding("ok", f"PACE optimizes under {' '.join(words) or '-O2'}")
+        bits = bits_of(target)
+        yield Finding("note" if bits.flags else "ok", bits.statement, bits.remedy)
+
+
 def _trial() -> Finding:
     with tempfile.TemporaryDirectory() as folder:
         native, paced, report = (os.path.join(folder, name) for name in ("native", "paced", "report.json"))
@@ -125,7 +162,9 @@ def _trial() -> Finding:
         return Finding("ok", "pace-cc optimizes a matrix product; this compiler's programs do not run here")
     if actual != expected:
         return Finding("FAIL", "an optimized matrix product gives other results", "use --pace-off and report this")
-    return Finding("ok", "pace-cc optimizes a matrix product, and its result has the same bits")
+    return Finding(
+        "ok", f"under {' '.join(_FLAGS)}, pace-cc optimizes a matrix product, and its result has the same bits"
+    )
 
 
 def _state() -> Finding:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from pace.driver.environment import restore_locale
+from pace.driver.environment import keep_exit_statuses, reserve_standard_streams, restore_locale
 from pace.driver.options import PlanRejected, UsageError
 from pace.driver.processes import StepFailed
 from pace.native import NativeError
@@ -27,6 +27,8 @@ SUBCOMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    keep_exit_statuses()
+    reserve_standard_streams()
     restore_locale()
     words = list(sys.argv[1:] if argv is None else argv)
     name = _top_parser().parse_args(words[:1]).subcommand

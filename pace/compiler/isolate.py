@@ -26,7 +26,12 @@ class Exhausted(Exception):
 def isolated(work: Callable[[], Any]) -> Any:
     """The result travels as JSON."""
     reader, writer = os.pipe()
-    child = os.fork()
+    try:
+        child = os.fork()
+    except OSError:
+        os.close(reader)
+        os.close(writer)
+        raise
     if not child:
         try:
             os.close(reader)
@@ -42,7 +47,7 @@ def isolated(work: Callable[[], Any]) -> Any:
         os.kill(child, signal.SIGKILL)
         raise
     finally:
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        status = _status_of(child)
     if status == -signal.SIGVTALRM:
         raise Exhausted(f"its budget of {CPU_SECONDS} s was spent")
     if status or not text:
@@ -53,9 +58,19 @@ def isolated(work: Callable[[], Any]) -> Any:
     return value
 
 
+def _status_of(child: int) -> int:
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    except ChildProcessError:
+        return 0  # A program that calls PACE ignores SIGCHLD. The child's answer tells whether it finished.
+
+
 def _attempt(work: Callable[[], Any]) -> tuple[str, Any]:
     # isl prints its errors besides raising them, and the build's diagnostics must stay the native compiler's.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    # Whoever started the build may have left this signal ignored or blocked.
+    signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGVTALRM])
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
     for limit, most in ((resource.RLIMIT_DATA, _inherited_bytes() + MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
         soft, hard = resource.getrlimit(limit)
@@ -63,7 +78,7 @@ def _attempt(work: Callable[[], Any]) -> tuple[str, Any]:
     try:
         return "result", work()
     except MemoryError:
-        return "exhausted", f"its budget of {MEMORY_BYTES >> 20} MiB was spent"
+        return "exhausted", f"its budget of {MEMORY_BYTES >> 20} MiB was spent, or the system had no more to give"
     except RecursionError:
         return "exhausted", "its expressions are nested too deeply"
     except Exception as error:

@@ -1,24 +1,32 @@
 """From a promising preprocessed file to its `Outcome`, through the cache."""
 
 import json
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from pace.compiler.job import Basis, Job, Outcome, Part, Verdict
-from pace.driver import cache, probe, processes, steps
+from pace.driver import cache, limits, probe, processes, steps
 from pace.driver.command import Command
+from pace.driver.effective import Effective
 from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.plans import PlanText
 from pace.machine.store import DescriptionError, load_machine
 from pace.plan.errors import PlanError
 from pace.predict.source import find_source
 from pace.runtime.feedback import FeedbackError, Observation, read_feedback
+from pace.target import Target
 
 
-def make_job(command: Command, options: Options, source: str, text: str, plan: PlanText | None) -> tuple[Job, str]:
+def make_job(
+    command: Command,
+    options: Options,
+    source: str,
+    text: str,
+    plan: PlanText | None,
+    effective: Effective | None = None,
+) -> tuple[Job, str]:
     """The job, and a key that covers all that its outcome depends on."""
-    macros = processes.run_step("listing the predefined macros", steps.list_macros(command)).decode("latin-1")
+    target, macros = target_of(command, effective or Effective(command, source))
     try:
         machine = load_machine(command.native, options.machine)
     except DescriptionError as error:
@@ -26,7 +34,7 @@ def make_job(command: Command, options: Options, source: str, text: str, plan: P
     job = Job(
         source=source,
         text=text,
-        target=probe.derive_target(probe.parse_macros(macros), command.switches(), command.level),
+        target=target,
         machine=machine,
         plan_name=options.plan or "",
         plan_text=plan.text if plan else "",
@@ -49,13 +57,20 @@ def make_job(command: Command, options: Options, source: str, text: str, plan: P
     return job, cache.key(cache.installation(), macros, repr(settings), text)
 
 
+def target_of(command: Command, effective: Effective) -> tuple[Target, str]:
+    """With the listing of the macros that it comes from."""
+    step = steps.list_macros(command, *effective.for_probing)
+    macros = processes.run_step("listing the predefined macros", step).decode("latin-1")
+    return probe.derive_target(probe.parse_macros(macros), effective.flags.switches(), effective.flags.level), macros
+
+
 def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> Outcome:
     if (stored := cache.load(key)) is not None:
         return _decode(stored)
     answer = processes.isolate(lambda: _answer(lambda: _optimize(job)), meanwhile)
     outcome = _decode(answer)
-    # A fault may not recur: memory may have been short.
-    if not any(verdict.failed for verdict in outcome.verdicts):
+    # A fault may not recur, and under a low limit a nest may have been kept for that alone.
+    if not (any(verdict.failed for verdict in outcome.verdicts) or limits.low_limits()):
         cache.store(key, answer)
     if job.online:
         from pace.driver.notes import leave_notes
@@ -89,7 +104,6 @@ def _answer(work: Callable[[], Outcome]) -> bytes:
         answer = {"plan_error": str(error)}
     except Exception as error:
         answer = {"fault": processes.describe_fault(error)}
-    sys.stderr.flush()
     return json.dumps(answer).encode()
 
 

@@ -13,6 +13,7 @@ from pace.native import NativeError
 
 def main() -> int:
     name = os.path.basename(sys.argv[0])
+    environment.keep_exit_statuses()
     try:
         native, _ = environment.choose_native([])
         environment.enter(native)

@@ -63,7 +63,10 @@ class Command:
 
     def switches(self) -> list[str]:
         """The flags that may change the meaning of the code, in order and without separate values."""
-        return [argument.words[0] for argument in self.having(flags.PLAIN)]
+        plain = [argument.words for argument in self.having(flags.PLAIN)]
+        # clang's front end gets these after all the others.
+        last = [words[1] for words in plain if words[0] == "-Xclang"]
+        return [words[0] for words in plain if words[0] != "-Xclang"] + last
 
     @property
     def compiles(self) -> bool:
@@ -96,15 +99,38 @@ def refusal(command: Command) -> str:
     if any("++" in os.path.basename(word) for word in command.native):
         return "the native compiler is a C++ compiler"
     for argument in command.having(*flags.REFUSALS):
-        return f"{' '.join(argument.words)} {flags.REFUSALS[argument.role]}"
-    if not (command.level == "-Ofast" or (command.level[2:].isdecimal() and command.level[2:] not in "01")):
-        return f"PACE optimizes at -O2, -O3 and -Ofast, and this is {command.level or '-O0'}"
+        return flag_refusal(argument)
+    if reason := level_refusal(command.level):
+        return reason
     for argument in command.having(flags.PREPROCESSOR):
         if argument.words[0].startswith("-include"):
             header = argument.value("-include")
             if os.path.exists(header + ".gch") or os.path.exists(header + ".pch"):
                 return f"-include {header} {flags.REFUSALS[flags.PRECOMPILED]}"
     return _output_refusal(command)
+
+
+def flag_refusal(argument: Argument) -> str:
+    return f"{' '.join(argument.words)} {flags.REFUSALS[argument.role]}"
+
+
+def level_refusal(level: str) -> str:
+    optimizes = level == "-Ofast" or (level[2:].isdecimal() and level[2:] not in "01")
+    return "" if optimizes else f"PACE optimizes at -O2, -O3 and -Ofast, and this is {level or '-O0'}"
+
+
+def surprises(command: Command) -> list[str]:
+    """The flags that alone stand between a command and its optimization, unless the user means it to be so."""
+    if level_refusal(command.level) or command.having(*flags.DELIBERATE):
+        return []
+    if any(source.language != "c" for source in command.sources):
+        return []
+    side_files = [] if command.stage else command.words(flags.SIDE_FILES)
+    return [*map(flag_refusal, command.having(*flags.REFUSALS)), *map(_side_file_refusal, side_files)]
+
+
+def _side_file_refusal(flag: str) -> str:
+    return f"{flag} is followed only with -c or -S"
 
 
 def _output_refusal(command: Command) -> str:
@@ -117,7 +143,7 @@ def _output_refusal(command: Command) -> str:
     if command.stage and len({stem(source) for source in command.sources}) < len(command.sources):
         return "two sources have the same output"
     if not command.stage and (side_files := command.words(flags.SIDE_FILES)):
-        return f"{side_files[0]} is followed only with -c or -S"
+        return _side_file_refusal(side_files[0])
     return ""
 
 
@@ -129,6 +155,8 @@ def _classify(arguments: list[str]) -> list[Argument]:
         if word in flags.TAKES_VALUE:
             value = next(words, None)
             argument = Argument(flags.TAKES_VALUE[word], [word, value]) if value else Argument(flags.UNKNOWN, [word])
+            if value and word in ("-Xclang", "-Xpreprocessor"):
+                argument.role = flags.role_behind(word, value)
         elif word.startswith("-Wp,"):
             argument = Argument(_preprocessor_role(word.split(",")[1:]), [word])
         elif word.startswith("-") and word != "-":

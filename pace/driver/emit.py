@@ -39,12 +39,14 @@ def readable_c(session: Session, command: Command, unit: Unit) -> str:
     if unit.text is not None:
         text = unit.outcome.readable if unit.outcome and unit.is_optimized else unit.text
         try:
-            listing = steps.preprocess(command, unit.source, "-dI", "-dD")
+            listing = steps.preprocess(
+                command, unit.source, *(unit.effective.for_preprocessing if unit.effective else ()), "-dI", "-dD"
+            )
             return fold(text, processes.run_step("listing the includes", listing, session.stdin).decode("latin-1"))
         except Exception as error:
             unit.fault = unit.fault or processes.describe_fault(error)
-    path = session.stdin if unit.name == "-" else unit.name
-    source = _read(path).removeprefix("\xef\xbb\xbf") if path else ""
+    source = (session.stdin or b"").decode("latin-1") if unit.name == "-" else _read(unit.name)
+    source = source.removeprefix("\xef\xbb\xbf")
     return "/* PACE left this file to the native compiler; --pace-report says why. */\n" + source
 
 

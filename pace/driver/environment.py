@@ -1,11 +1,14 @@
 """Which native compiler to run, and the environment that it would have had without PACE."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`.
 import os
 
 from pace.native import LAUNCHERS, NativeError, find_native, is_wrapper
 
 #: The native compilers that the pace-cc processes above this one are running.
 CALLERS = "PACE_CALLERS"
+#: Ignoring these turns a broken pipe or too large a file into an exception. The native compiler gets them back.
+PYTHON_IGNORES = (_signal.SIGPIPE, _signal.SIGXFSZ)
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++", "icc", "icx")
 
 
@@ -22,6 +25,34 @@ def restore_locale() -> None:
     for entry in entries:
         if entry.startswith(b"LC_CTYPE="):
             os.environb[b"LC_CTYPE"] = entry.partition(b"=")[2]
+
+
+def keep_exit_statuses() -> None:
+    """While SIGCHLD is ignored, as a parent may have left it, nobody can learn how a child ended."""
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+
+
+def reserve_standard_streams() -> None:
+    """Keeps our own files from taking the numbers of closed streams. For the native compiler they stay closed."""
+    for number in range(3):
+        try:
+            os.fstat(number)
+        except OSError:
+            os.open(os.devnull, os.O_RDWR)
+
+
+def say(line: str) -> None:
+    """One write for each line, so that the lines of parallel compiles do not mix. A lost line fails no build."""
+    try:
+        os.write(2, line.encode("utf-8", "surrogateescape") + b"\n")
+    except OSError:
+        return
+
+
+def real_program(name: str) -> str | None:
+    """The program of this name or path, unless it is pace-cc."""
+    paths = [name] if os.sep in name else _on_path(name)
+    return next((path for path in paths if _is_program(path) and not is_wrapper(path)), None)
 
 
 def choose_native(arguments: list[str]) -> tuple[list[str], list[str]]:

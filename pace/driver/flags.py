@@ -40,6 +40,8 @@ REFUSALS = {
     PRECOMPILED: "uses a precompiled header",
     UNKNOWN: "is not a flag that PACE knows",
 }
+#: Whoever gives these wants the code as it was written, so `--pace-strict` does not warn of them.
+DELIBERATE = (SANITIZER, INSTRUMENTS)
 
 
 def _table(rows: dict[str, str]) -> dict[str, str]:
@@ -56,7 +58,7 @@ TAKES_VALUE = _table(
         DEPENDENCY: "-MF -MT -MQ -MJ",
         DIAGNOSTIC: "--serialize-diagnostics",
         LINKER: "-l -L -T -u -z -e -Xlinker -rpath",
-        PLAIN: "-B -isysroot --sysroot -target --param -Xassembler -specs -resource-dir",
+        PLAIN: "-B -isysroot --sysroot -target --param -Xassembler -specs --specs -resource-dir --config",
         PRECOMPILED: "-include-pch",
         UNKNOWN: "-Xclang -Xpreprocessor -mllvm -arch -aux-info -dumpbase -dumpbase-ext -dumpdir -wrapper",
     }
@@ -70,18 +72,20 @@ _WHOLE = _table(
         DIAGNOSTIC: "-v -H -W -pedantic -pedantic-errors --pedantic --verbose -Q -fanalyzer -ftime-report",
         PREPROCESSOR: "-nostdinc -nostdlibinc",
         LINKER: """-shared -static -pie -no-pie -rdynamic -s -static-pie -static-libgcc -shared-libgcc
-            -nostartfiles -static-openmp""",
+            -nostartfiles -static-openmp -static-libstdc++ -r -nopie -frtlib-add-rpath -fno-rtlib-add-rpath""",
         SIDE_FILES: "-gsplit-dwarf -save-temps --save-temps -fstack-usage -fsave-optimization-record",
         PLAIN: """-w -ansi -pipe -pthread -trigraphs -Qunused-arguments -Qn -no-canonical-prefixes -integrated-as
             -no-integrated-as -m32 -m64 -msse2avx -mfpmath=sse -mfpmath=387 -mabi=lp64 -mabi=sysv -mcmodel=small
             -mcmodel=medium -mcmodel=large -mlittle-endian -mgeneral-regs-only -finput-charset=UTF-8
             -finput-charset=utf-8 -fexec-charset=UTF-8 -fexec-charset=utf-8 -fno-short-enums -fno-short-wchar
-            -fhosted -fno-sanitize=all -Wa,--noexecstack""",
+            -fhosted -fno-sanitize=all -Wa,--noexecstack --no-default-config --start-no-unused-arguments
+            --end-no-unused-arguments -fplugin=annobin -fplugin=gcc-annobin -mno-outline -mbackchain -mpower8-fusion
+            -mpower8-vector -fexperimental-new-pass-manager -fno-experimental-new-pass-manager""",
         INSTRUMENTS: "-p -pg --coverage -coverage -ftest-coverage -fprofile-arcs -fcoverage-mapping",
         LAYOUT: """-fshort-enums -fshort-wchar -fsingle-precision-constant -funsigned-bitfields -fms-extensions
             -fplan9-extensions -fnon-call-exceptions -malign-double -mms-bitfields -msoft-float""",
         FREESTANDING: "-ffreestanding -nostdlib -nodefaultlibs -nolibc -mcmodel=kernel",
-        UNKNOWN: "-undef -gtoggle -grecord-command-line -gembed-source -gmodules -gen-reproducer -I-",
+        UNKNOWN: "-undef -gtoggle -gembed-source -gmodules -gen-reproducer -I-",
     }
 )
 
@@ -93,7 +97,7 @@ _PREFIXES = (
     (PROFILE, "-fprofile-use -fprofile-instr-use -fprofile-sample-use -fauto-profile -fbranch-probabilities"),
     (LAYOUT, "-fpack-struct -fsso-struct -mlong-double- -finput-charset= -fexec-charset= -fwide-exec-charset="),
     (DEPENDENCY, "-MF -MT -MQ -MJ"),
-    (LINKER, "-Wl, -l -L -T -fuse-ld= --ld-path= -rtlib= --rtlib= -unwindlib= --unwindlib="),
+    (LINKER, "-Wl, -l -L -T -fuse-ld= --ld-path= -rtlib= --rtlib= -unwindlib= --unwindlib= -stdlib="),
     (SIDE_FILES, "-gsplit-dwarf= -save-temps= -ftime-trace -fcallgraph-info -fdump- -Wa,-a"),
     (PLAIN, "-Wno- -Wa,"),
     (UNKNOWN, "-Wp, -objc -object"),
@@ -104,6 +108,7 @@ _PREFIXES = (
     (LANGUAGE, "-x"),
     (PLAIN, "-O -g -std= --std= -B -isysroot --sysroot= --target= --gcc-toolchain= --gcc-install-dir= --param="),
     (PLAIN, "-specs= --specs= -march= -mtune= -mcpu= -fno-sanitize -fsanitize-"),
+    (PLAIN, "--config= --config-system-dir= --config-user-dir= --gcc-triple= -resource-dir= -fplugin-arg-annobin-"),
 )
 
 #: Code generation switches, without `-f`, `no-` and `=VALUE`.
@@ -127,6 +132,11 @@ _CODE_SWITCHES = """
     aggressive-loop-optimizations guess-branch-probability partial-inlining early-inlining finite-loops conserve-stack
     allow-store-data-races version-loops-for-strides variable-expansion-in-unroller if-conversion if-conversion2
     canonical-system-headers pch-deps dwarf2-cfi-asm unit-at-a-time shrink-wrap optimize-strlen code-hoisting
+    visibility-inlines-hidden record-command-line file-compilation-dir coverage-compilation-dir coverage-prefix-map
+    profile-prefix-map pch-timestamp pch-instantiate-templates lifetime-dse gnu-unique gnuc-version gnu-keywords
+    strict-enums split-lto-unit unique-section-names limit-debug-info force-dwarf-frame
+    use-init-array use-cxa-atexit delayed-branch strict-volatile-bitfields
+    trigraphs crash-diagnostics spell-checking pch-preprocess lto-jobs
 """
 _CODE_FAMILIES = """
     builtin- stack- align- tree- ipa- loop- graphite inline unroll- sched gcse reorder- debug- var-tracking
@@ -139,7 +149,7 @@ _MACHINE_SWITCHES = """
     crc32 sahf fxsr prfchw fsgsbase clflushopt clwb rtm xop shstk evex512 vzeroupper prefer-vector-width prefer-avx128
     omit-leaf-frame-pointer red-zone stackrealign tls-dialect branch-protection outline-atomics harden-sls retpoline
     indirect-branch indirect-branch-register function-return branches-within-32B-boundaries direct-extern-access
-    accumulate-outgoing-args inline-all-stringops ieee-fp strict-align
+    accumulate-outgoing-args inline-all-stringops ieee-fp strict-align relax-relocations sign-return-address
 """
 _MACHINE_FAMILIES = "sse avx xsave amx- fix-cortex-"
 
@@ -156,6 +166,14 @@ def role_of(flag: str) -> str:
     if flag.startswith("-m"):
         return _switch_role(flag, _MACHINE_SWITCHES, _MACHINE_FAMILIES)
     return UNKNOWN
+
+
+def role_behind(carrier: str, flag: str) -> str:
+    """The role of `-Xclang FLAG` or `-Xpreprocessor FLAG`."""
+    role = TAKES_VALUE.get(flag) or role_of(flag)
+    if role == PRECOMPILED or (flag not in TAKES_VALUE and role in (DIAGNOSTIC, PREPROCESSOR, *REFUSALS)):
+        return role
+    return PLAIN if carrier == "-Xclang" and role == PLAIN and flag.startswith(("-f", "-m", "-W")) else UNKNOWN
 
 
 def _switch_role(flag: str, names: str, families: str) -> str:

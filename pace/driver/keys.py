@@ -5,6 +5,8 @@ target and the machine description. Reading those costs more than a small file t
 the object from what is at hand after preprocessing; it holds only on this host and until it restarts.
 """
 
+from __future__ import annotations
+
 import os
 
 from pace.driver import cache, flags, steps
@@ -13,20 +15,24 @@ from pace.driver.options import Options
 from pace.home import data_dir
 from pace.native import compiler_identity
 
-#: Variables that change what the compiler makes of preprocessed text.
-_VARIABLES = ("PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS", "SOURCE_DATE_EPOCH")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pace.driver.effective import Effective
+
 _BOOT = "/proc/sys/kernel/random/boot_id"
 
 
-def object_key(command: Command, outcome_key: str, text: str, extra_flags: tuple[str, ...]) -> str | None:
+def object_key(
+    command: Command, effective: Effective, outcome_key: str, text: str, extra_flags: tuple[str, ...]
+) -> str | None:
     """None if compiling reads or writes a file that an entry would not cover."""
-    if command.having(flags.SIDE_FILES) or ".incbin" in text or ".include" in text:
+    if command.having(flags.SIDE_FILES) or effective.has_side_files or ".incbin" in text or ".include" in text:
         return None
-    return cache.key("object", outcome_key, text, *_compilation(command, extra_flags))
+    return cache.key("object", outcome_key, text, *_compilation(command, effective, extra_flags))
 
 
-def shortcut_key(command: Command, options: Options, source: str, text: str) -> str | None:
-    """None if more than the object is wanted."""
+def request_key(options: Options, source: str, text: str) -> str | None:
+    """Covers what is known without asking the compiler what it would run. None if more than the object is wanted."""
     files = [_BOOT, *options.inputs]
     if options.reports or options.emit is not None or not all(map(os.path.isfile, files)):
         return None
@@ -36,14 +42,22 @@ def shortcut_key(command: Command, options: Options, source: str, text: str) -> 
     except OSError:
         return None
     settings = repr((sorted(vars(options).items()), os.sched_getaffinity(0), stored))
-    return cache.key("shortcut", cache.installation(), source, text, settings, *contents, *_compilation(command, ()))
+    return cache.key("request", cache.installation(), source, text, settings, *contents)
 
 
-def _compilation(command: Command, extra_flags: tuple[str, ...]) -> list[str]:
+def shortcut_key(request: str, command: Command, effective: Effective, text: str) -> str:
+    return cache.key("shortcut", request, text, *_compilation(command, effective, ()))
+
+
+def _compilation(command: Command, effective: Effective, extra_flags: tuple[str, ...]) -> list[str]:
     settings = steps.compile_settings(command, extra_flags)
-    records_folder = any(flag.startswith(("-g", "-flto")) for flag in settings)
+    # Every dry run has a `-grecord-` flag of PACE's own.
+    added = [flag for flag in effective.flags.switches() if not flag.startswith("-grecord-")]
+    records_folder = any(flag.startswith(("-g", "-flto")) for flag in (*settings, *added))
     folder = [os.getcwd(), os.environ.get("PWD", "")] if records_folder else []
-    return [compiler_identity(command.native), *(os.environ.get(name, "") for name in _VARIABLES), *folder, *settings]
+    output = [command.output or ""] * any(flag.startswith(("-grecord-", "-frecord-")) for flag in settings)
+    date = os.environ.get("SOURCE_DATE_EPOCH", "")
+    return [compiler_identity(command.native), effective.identity, date, *folder, *output, *settings]
 
 
 def _stored(kind: str) -> list[tuple[str, int, int]]:

@@ -5,18 +5,21 @@ import os
 import sys
 
 from pace.driver import environment, response
-from pace.driver.command import Command, refusal
+from pace.driver.command import Command, refusal, surprises
 from pace.driver.options import Options, UsageError, separate
 from pace.native import NativeError
 
 
 def main() -> None:
-    _restore_signals()
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    environment.keep_exit_statuses()
+    environment.reserve_standard_streams()
     environment.restore_locale()
     try:
         status = _run(sys.argv[1:])
     except (UsageError, NativeError) as error:
-        os.write(2, os.fsencode(f"pace-cc: error: {error}\n"))
+        environment.say(f"pace-cc: error: {error}")
         status = 1
     if status < 0:
         if -status != _signal.SIGKILL:
@@ -53,22 +56,22 @@ def _run(arguments: list[str]) -> int:
 
         record(options.record, command)
     reason = "--pace-off was given" if options.off else refusal(command)
-    if reason and not options.reports and options.emit is None:
+    warnings = surprises(command) if options.strict and not options.off else []
+    if reason and not (warnings or options.reports or options.emit is not None):
         return _become(original)
-    from pace.driver.pipeline import build
-
-    return build(original, command, options, reason)
-
-
-def _restore_signals() -> None:
-    """Undo the interpreter's settings, which children would inherit."""
-    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
-        _signal.signal(number, _signal.SIG_DFL)
-    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
-        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    try:
+        from pace.driver.limits import has_room_for_processes
+        from pace.driver.pipeline import build
+    except (ImportError, MemoryError, OSError):
+        return _become(original)  # Memory or descriptors are that short.
+    if not has_room_for_processes():
+        return _become(original)
+    return build(original, command, options, reason, warnings)
 
 
 def _become(command: list[str]) -> int:
+    for number in environment.PYTHON_IGNORES:
+        _signal.signal(number, _signal.SIG_DFL)
     try:
         os.execv(command[0], command)
     except OSError as error:

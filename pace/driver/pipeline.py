@@ -6,14 +6,15 @@ The user's own command runs unchanged, so its messages, its status and its depen
 import os
 import sys
 
-from pace.driver import flags, processes
+from pace.driver import flags, limits, processes
 from pace.driver.command import Command
+from pace.driver.environment import say
 from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.session import NativeFailed, Session
 from pace.driver.unit import Unit, analyse
 
 
-def build(original: list[str], command: Command, options: Options, refusal: str) -> int:
+def build(original: list[str], command: Command, options: Options, refusal: str, warnings: list[str]) -> int:
     """Returns an exit status, or minus the signal to die of."""
     _check_files(command, options, set())
     session = Session()
@@ -27,6 +28,7 @@ def build(original: list[str], command: Command, options: Options, refusal: str)
             for source in command.sources
         ]
         session.finish_native()
+        units[0].warnings += warnings
         _deliver(session, original, command, options, units)
         if not _complain(options, units):
             return 0
@@ -37,9 +39,17 @@ def build(original: list[str], command: Command, options: Options, refusal: str)
     except processes.Interrupted as interruption:
         status = -interruption.signal
     except PlanRejected as error:
-        status = _say(str(error))
+        say(str(error))
+        status = 1
     except UsageError as error:
-        status = _say(f"pace-cc: error: {error}")
+        say(f"pace-cc: error: {error}")
+        status = 1
+    except (ImportError, MemoryError, OSError) as error:
+        fault = processes.describe_fault(error)
+        if session.outputs_are_whole and (limits.excuse(fault) or not options.strict):
+            return 0
+        say(f"pace-cc: error: {fault}")
+        status = 1
     finally:
         session.close()
     # An output that stayed would look up to date to make.
@@ -55,7 +65,9 @@ def _deliver(session: Session, original: list[str], command: Command, options: O
     if optimized := [unit for unit in units if unit.is_optimized]:
         from pace.driver.replace import replace_outputs
 
+        session.outputs_are_whole = False
         replace_outputs(session, original, command, options, optimized)
+        session.outputs_are_whole = True
     if options.inputs and not units[0].refusal:
         from pace.driver.depfile import add_prerequisites
 
@@ -67,27 +79,29 @@ def _deliver(session: Session, original: list[str], command: Command, options: O
     if options.reports:
         from pace.driver import report
 
-        verdicts = [verdict for unit in units for verdict in report.verdicts_of(unit)]
         if options.remarks:
-            for line in report.remarks(verdicts):
-                _say(line)
+            for line in report.remarks(units):
+                say(line)
         if options.report is not None:
-            _write(options.report, report.as_json(verdicts).encode())
+            _write(options.report, report.as_json(units).encode())
 
 
 def _complain(options: Options, units: list[Unit]) -> bool:
-    """Print the plan's warnings and, under `--pace-strict`, PACE's own faults. True if the build must fail."""
+    """Print the plan's warnings and, under `--pace-strict`, PACE's own. True if the build must fail."""
     faults = []
     for unit in units:
+        for warning in unit.warnings if options.strict else ():
+            say(f"{unit.name}: warning: PACE optimizes nothing here: {warning} [--pace-strict]")
         if unit.fault:
             faults.append((unit.name, unit.fault))
         if unit.outcome is not None:
             for warning in unit.outcome.warnings:
-                _say(warning)
+                say(warning)
             faults += [(f"{v.file}:{v.line}:{v.column}", v.reason) for v in unit.outcome.verdicts if v.failed]
+    faults = [(place, fault) for place, fault in faults if not limits.excuse(fault)]
     if options.strict:
         for place, fault in faults:
-            _say(f"{place}: error: {fault} [--pace-strict]")
+            say(f"{place}: error: {fault} [--pace-strict]")
     return options.strict and bool(faults)
 
 
@@ -116,9 +130,9 @@ def _check_files(command: Command, options: Options, headers: set[str]) -> None:
 
 def _keep_stdin(session: Session) -> None:
     try:
-        session.stdin = session.write_scratch("stdin", sys.stdin.buffer.read() if sys.stdin else b"")
+        session.stdin = sys.stdin.buffer.read() if sys.stdin else b""
     except OSError as error:
-        raise UsageError(f"cannot keep a copy of standard input: {error.strerror}") from None
+        raise UsageError(f"cannot read standard input: {error.strerror}") from None
 
 
 def _write(path: str, data: bytes) -> None:
@@ -128,9 +142,3 @@ def _write(path: str, data: bytes) -> None:
         write_atomically(path, data)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _say(line: str) -> int:
-    # One write for each line, so that the lines of parallel compiles do not mix.
-    os.write(2, line.encode("utf-8", "surrogateescape") + b"\n")
-    return 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import os
 
+from pace.driver.environment import PYTHON_IGNORES
 from pace.native import NativeError
 
 TYPE_CHECKING = False
@@ -65,11 +66,35 @@ def start(
     if stdin is not None:
         actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
     try:
-        child = os.posix_spawn(command[0], list(command), environ, file_actions=actions)
+        child = os.posix_spawn(command[0], list(command), environ, file_actions=actions, setsigdef=PYTHON_IGNORES)
     except OSError as error:
         raise NativeError(f"cannot run the native compiler {command[0]}: {error.strerror}") from None
     _running.add(child)
     return child
+
+
+def start_fed(command: Sequence[str], data: bytes) -> int:
+    """Returns when the child has taken `data` on its standard input, or has stopped reading."""
+    reading, writing = os.pipe()
+    try:
+        try:
+            child = start(command, None, [(reading, 0)])
+        finally:
+            os.close(reading)
+        unsent = memoryview(data)
+        while unsent:
+            unsent = _feed(writing, unsent)
+    finally:
+        os.close(writing)
+    return child
+
+
+def _feed(pipe: int, data: memoryview) -> memoryview:
+    """What is left to send."""
+    try:
+        return data[os.write(pipe, data) :]
+    except BrokenPipeError:
+        return data[:0]
 
 
 def wait(child: int) -> int:
@@ -83,31 +108,44 @@ def step_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _DEPENDENCY_VARIABLES}
 
 
-def capture(command: Sequence[str], stdin: str | None = None) -> tuple[int, bytes, bytes]:
-    """Run a step that the user does not see. Returns its status, its output and its messages."""
+def capture(command: Sequence[str], stdin: str | bytes | None = None) -> tuple[int, bytes, bytes]:
+    """Run a step that the user does not see, on a file or on data. Returns its status, its output and its messages."""
     import select
 
-    (output, output_end), (messages, messages_end) = os.pipe(), os.pipe()
-    received: dict[int, list[bytes]] = {output: [], messages: []}
+    unsent = memoryview(stdin if isinstance(stdin, bytes) else b"")
+    opened: list[int] = []
     try:
-        try:
-            child = start(command, stdin or os.devnull, [(output_end, 1), (messages_end, 2)], step_environment())
-        finally:
-            os.close(output_end)
-            os.close(messages_end)
-        pending = [output, messages]
-        while pending:
-            for descriptor in select.select(pending, [], [])[0]:
-                received[descriptor].append(os.read(descriptor, 1 << 16))
-                if not received[descriptor][-1]:
-                    pending.remove(descriptor)
+        for _ in range(3):
+            opened += os.pipe()
+        source_end, source, output, output_end, messages, messages_end = opened
+        ends = [(source_end, 0), (output_end, 1), (messages_end, 2)]
+        child = start(command, stdin if isinstance(stdin, str) else None, ends, step_environment())
+        for descriptor, _ in ends:
+            opened.remove(descriptor)
+            os.close(descriptor)
+        os.set_blocking(source, False)
+        received: dict[int, list[bytes]] = {output: [], messages: []}
+        poll = select.poll()
+        for descriptor in opened:
+            poll.register(descriptor, select.POLLOUT if descriptor == source else select.POLLIN)
+        while opened:
+            for descriptor, _ in poll.poll():
+                if descriptor == source:
+                    goes_on = bool(unsent := unsent and _feed(source, unsent))
+                else:
+                    received[descriptor].append(os.read(descriptor, 1 << 16))
+                    goes_on = bool(received[descriptor][-1])
+                if not goes_on:
+                    poll.unregister(descriptor)
+                    opened.remove(descriptor)
+                    os.close(descriptor)
     finally:
-        os.close(output)
-        os.close(messages)
+        for descriptor in opened:
+            os.close(descriptor)
     return wait(child), b"".join(received[output]), b"".join(received[messages])
 
 
-def run_step(what: str, command: Sequence[str], stdin: str | None = None) -> bytes:
+def run_step(what: str, command: Sequence[str], stdin: str | bytes | None = None) -> bytes:
     """The output of a step that must succeed."""
     status, output, messages = capture(command, stdin)
     if status:
@@ -117,7 +155,13 @@ def run_step(what: str, command: Sequence[str], stdin: str | None = None) -> byt
 
 def cause_of(status: int, messages: bytes) -> str:
     lines = os.fsdecode(messages).splitlines()
-    return next((line for line in lines if "error" in line or "undefined" in line), f"status {status}")
+    causes = (
+        line
+        for words in (("error", "undefined"), ("Error", "Cannot"))
+        for line in lines
+        if any(w in line for w in words)
+    )
+    return next(causes, f"status {status}")
 
 
 def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
@@ -128,6 +172,8 @@ def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
         try:
             _handle_signals(_signal.SIG_DFL)
             _signal.signal(_signal.SIGPIPE, _signal.SIG_IGN)
+            # A library that runs out of memory says so as it dies, and the messages must stay the native compiler's.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
             os.close(reading)
             with open(writing, "wb") as answer:
                 answer.write(work())

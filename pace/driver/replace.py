@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from pace.driver import cache, keys, processes, steps
+from pace.driver import cache, environment, flags, keys, processes, steps
 from pace.driver.command import Command, stem
 from pace.driver.options import Options
 from pace.driver.session import NativeFailed, Session
-from pace.driver.unit import Unit, optimize, plan_for
+from pace.driver.unit import Unit, optimize
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def replace_outputs(
     while not outputs.replace(units):
         status, _, messages = processes.capture(original, session.stdin)
         if status:
-            os.write(2, messages)
+            environment.say(os.fsdecode(messages).removesuffix("\n"))
             raise NativeFailed(status)
         if not (units := [unit for unit in units if unit.is_optimized]):
             return
@@ -70,7 +70,7 @@ class _Outputs:
         unit.shortcut = None
         if unit.cached_object is not None:
             unit.cached_object = None
-            optimize(self.session, self.command, self.options, unit, plan_for(self.options, unit.name))
+            optimize(self.session, self.command, self.options, unit)
 
     def compile(self, units: list[Unit]) -> None:
         """A unit that has lost its last nest is still compiled, to see whether its text is at fault."""
@@ -94,14 +94,24 @@ def _compile(session: Session, command: Command, unit: Unit, output: str) -> Non
     if unit.cached_object is not None:
         _write(output, unit.cached_object)
         return
-    assert unit.outcome is not None and unit.text is not None
-    text, extra_flags = unit.outcome.text or unit.text, unit.outcome.flags
-    key = keys.object_key(command, unit.outcome_key, text, extra_flags)
+    assert unit.job and unit.effective and unit.outcome and unit.text is not None
+    text, extra_flags = unit.outcome.text or unit.text, (*unit.effective.for_compiling, *unit.outcome.flags)
+    if unit.job.target.compiler == "clang" and "-ffp-contract=off" in unit.outcome.flags:
+        extra_flags += ("-Xclang", "-ffp-contract=off")  # This outranks what a wrapper appends.
+    key = keys.object_key(command, unit.effective, unit.outcome_key, text, extra_flags)
     if key and (stored := cache.load(key)) is not None:
         _write(output, stored)
     else:
-        path = session.write_scratch(stem(unit.source) + ".i", text.encode("latin-1"))
-        processes.run_step("compiling the generated C", steps.compile_text(command, extra_flags, path, output))
+        data = text.encode("latin-1")
+        if command.having(flags.SIDE_FILES) or unit.effective.has_side_files:
+            # Some are named after the input.
+            step = steps.compile_text(
+                command, extra_flags, session.write_scratch(stem(unit.source) + ".i", data), output
+            )
+        else:
+            # Pipes need no room on a disk, and have no name that the object could record.
+            step = steps.compile_text(command, (*extra_flags, "-pipe"), "-", output)
+        processes.run_step("compiling the generated C", step, data)
         if not key or not os.path.isfile(output):
             return
         with open(output, "rb") as result:

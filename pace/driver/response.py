@@ -59,9 +59,12 @@ def fit(native: list[str], arguments: list[str]) -> list[str]:
     if sum(map(len, arguments)) < _LONG_COMMAND_BYTES or not hasattr(os, "memfd_create"):
         return [*native, *arguments]
     # A file in memory outlives `exec` and needs nobody to delete it.
-    descriptor = os.memfd_create("arguments", 0)
-    with open(descriptor, "wb", closefd=False) as stream:
-        stream.write(os.fsencode("\n".join(map(_quote, arguments))))
+    try:
+        descriptor = os.memfd_create("arguments", 0)
+        with open(descriptor, "wb", closefd=False) as stream:
+            stream.write(os.fsencode("\n".join(map(_quote, arguments))))
+    except OSError:
+        return [*native, *arguments]  # A limit on the size of files holds in memory too.
     return [*native, f"@/dev/fd/{descriptor}"]
 
 

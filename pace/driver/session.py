@@ -15,7 +15,9 @@ class NativeFailed(BaseException):
 class Session:
     def __init__(self) -> None:
         #: A copy of standard input, if that is a source.
-        self.stdin: str | None = None
+        self.stdin: bytes | None = None
+        #: The user's own command has succeeded, and none of its outputs is being replaced.
+        self.outputs_are_whole = False
         self._child: int | None = None
         self._slot: jobserver.Slot | None = None
         self._folders: list[str] = []
@@ -23,7 +25,7 @@ class Session:
     def start_native(self, command: list[str]) -> None:
         """Run the user's own command, beside this process if there is a slot for it."""
         self._slot = jobserver.borrow(os.environ.get("MAKEFLAGS", ""))
-        self._child = processes.start(command, self.stdin)
+        self._child = processes.start(command) if self.stdin is None else processes.start_fed(command, self.stdin)
         if self._slot is None:
             self.finish_native()
 
@@ -36,15 +38,22 @@ class Session:
             self._slot.release()
         if status:
             raise NativeFailed(status)
+        self.outputs_are_whole = True
 
     def scratch(self, name: str) -> str:
         """The path for a file of this name, alone in a private folder."""
-        places = [place for place in (os.environ.get("TMPDIR"), "/tmp", os.curdir) if place]
-        place = next((place for place in places if os.access(place, os.W_OK | os.X_OK)), os.curdir)
+        for place in filter(None, (os.environ.get("TMPDIR"), "/tmp")):
+            try:
+                return os.path.join(self._folder_in(place), name)
+            except OSError:
+                continue
+        return os.path.join(self._folder_in(os.curdir), name)
+
+    def _folder_in(self, place: str) -> str:
         folder = os.path.abspath(os.path.join(place, f"pace-{os.urandom(8).hex()}"))
         self._folders.append(folder)
         os.mkdir(folder, 0o700)
-        return os.path.join(folder, name)
+        return folder
 
     def write_scratch(self, name: str, data: bytes) -> str:
         path = self.scratch(name)

@@ -4,6 +4,7 @@ from pace.driver import flags, response
 from pace.driver.command import Argument, Command
 
 LIST_MACROS = ("-w", "-E", "-dM", "-x", "c", "-")
+TEXT = ("-x", "cpp-output")
 
 
 def preprocess(command: Command, source: Argument, *extra: str) -> list[str]:
@@ -13,8 +14,8 @@ def preprocess(command: Command, source: Argument, *extra: str) -> list[str]:
     return response.fit(command.native, [*settings, *extra, "-w", "-E", "-x", "c", *source.words])
 
 
-def list_macros(command: Command) -> list[str]:
-    return response.fit(command.native, [*command.words(flags.PLAIN), *LIST_MACROS])
+def list_macros(command: Command, *extra: str) -> list[str]:
+    return response.fit(command.native, [*command.words(flags.PLAIN), *extra, *LIST_MACROS])
 
 
 def compile_settings(command: Command, extra: tuple[str, ...]) -> list[str]:
@@ -24,7 +25,7 @@ def compile_settings(command: Command, extra: tuple[str, ...]) -> list[str]:
 
 def compile_text(command: Command, extra: tuple[str, ...], path: str, output: str) -> list[str]:
     settings = compile_settings(command, extra)
-    return response.fit(command.native, [*settings, "-x", "cpp-output", path, "-o", output])
+    return response.fit(command.native, [*settings, *TEXT, path, "-o", output])
 
 
 def link(command: Command, objects: dict[Argument, str]) -> list[str]:

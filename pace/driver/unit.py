@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from pace.driver import cache, flags, keys, processes, steps
+from pace.driver import cache, flags, keys, limits, processes, steps
 from pace.driver.command import Argument, Command
 from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.session import Session
@@ -12,8 +12,10 @@ from pace.driver.session import Session
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pace.compiler.job import Job, Outcome
+    from pace.driver.effective import Effective
     from pace.driver.plans import PlanText
 
+_PROMISING = b"promising"
 _NOTHING_TO_GAIN = b"native"
 
 
@@ -23,6 +25,9 @@ class Unit:
         self.name = source.words[0]
         #: Why the whole file is the native compiler's.
         self.refusal = refusal
+        #: For `--pace-strict`: why no nest is optimized, if the user may not expect that.
+        self.warnings: list[str] = []
+        self.effective: Effective | None = None
         #: What went wrong inside PACE. The native compiler's result then stands.
         self.fault = ""
         #: The preprocessed text.
@@ -37,11 +42,20 @@ class Unit:
         self.cached_object: bytes | None = None
         #: The key under which the cache holds the object that was compiled last.
         self.object_key: str | None = None
+        self._plan: PlanText | None = None
 
     @property
     def is_optimized(self) -> bool:
         has_text = self.outcome is not None and self.outcome.text is not None
         return not self.fault and (has_text or self.cached_object is not None)
+
+    def plan(self, options: Options) -> PlanText | None:
+        """Read once, since it may be a pipe."""
+        if self._plan is None and options.plan is not None:
+            from pace.driver.plans import PlanText  # It imports re.
+
+            self._plan = PlanText(options.plan, self.name)
+        return self._plan
 
     def files_read(self) -> set[str]:
         markers = (line for line in (self.text or "").split("\n") if line.startswith('# 1 "'))
@@ -52,24 +66,7 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
     """Raises only for the user's mistakes."""
     unit = Unit(source)
     try:
-        preprocess = steps.preprocess(command, source, "-fpch-preprocess")
-        text = processes.run_step("preprocessing", preprocess, session.stdin).decode("latin-1")
-        # gcc takes X.gch for `#include "X"`, whatever has become of X since.
-        if "\n#pragma GCC pch_preprocess " in text:
-            return Unit(source, f"{unit.name} {flags.REFUSALS[flags.PRECOMPILED]}")
-        unit.text = text
-        shortcut = keys.shortcut_key(command, options, unit.name, unit.text)
-        if shortcut and _follow(shortcut, unit):
-            return unit
-        plan = plan_for(options, unit.name)
-        asked = options.reports or options.eager or options.machine or options.feedback
-        if asked or (plan and (plan.may_have_facts or not plan.is_for_application)) or _is_promising(unit.text):
-            outcome = optimize(session, command, options, unit, plan)
-            # A shortcut would lose these messages, and would not see other files change.
-            if not (outcome.warnings or unit.neighbours or any(verdict.failed for verdict in outcome.verdicts)):
-                unit.shortcut = shortcut
-            if unit.shortcut and outcome.text is None:
-                cache.store(unit.shortcut, _NOTHING_TO_GAIN)
+        _analyse(session, command, options, unit)
     except (UsageError, PlanRejected):
         raise
     except Exception as error:
@@ -77,23 +74,61 @@ def analyse(session: Session, command: Command, options: Options, source: Argume
     return unit
 
 
-def optimize(session: Session, command: Command, options: Options, unit: Unit, plan: PlanText | None) -> Outcome:
+def _analyse(session: Session, command: Command, options: Options, unit: Unit) -> None:
+    text = _preprocess(session, command, unit)
+    # gcc takes X.gch for `#include "X"`, whatever has become of X since.
+    if "\n#pragma GCC pch_preprocess " in text:
+        unit.refusal = f"{unit.name} {flags.REFUSALS[flags.PRECOMPILED]}"
+        return
+    unit.text = text
+    request = keys.request_key(options, unit.name, text)
+    if not (request and cache.load(request) == _PROMISING):
+        if not _is_wanted(options, unit, text):
+            return
+        if request:
+            cache.store(request, _PROMISING)
+    from pace.driver.effective import Effective  # It runs the compiler, which a file with nothing to gain is spared.
+
+    unit.effective = effective = Effective(command, unit.name)
+    if effective.refusal:
+        unit.text, unit.refusal, unit.warnings = None, effective.refusal, effective.warnings
+        return
+    if effective.for_preprocessing:
+        unit.text = text = _preprocess(session, command, unit, *effective.for_preprocessing)
+    shortcut = request and keys.shortcut_key(request, command, effective, text)
+    if shortcut and _follow(shortcut, unit):
+        return
+    outcome = optimize(session, command, options, unit)
+    # A shortcut would lose these messages, and would not see other files change.
+    has_messages = outcome.warnings or unit.warnings or any(verdict.failed for verdict in outcome.verdicts)
+    if not (has_messages or unit.neighbours or limits.low_limits()):
+        unit.shortcut = shortcut
+    if unit.shortcut and outcome.text is None:
+        cache.store(unit.shortcut, _NOTHING_TO_GAIN)
+
+
+def _preprocess(session: Session, command: Command, unit: Unit, *extra: str) -> str:
+    step = steps.preprocess(command, unit.source, *extra, "-fpch-preprocess")
+    return processes.run_step("preprocessing", step, session.stdin).decode("latin-1")
+
+
+def _is_wanted(options: Options, unit: Unit, text: str) -> bool:
+    plan = unit.plan(options)
+    asked = options.reports or options.eager or options.machine or options.feedback
+    return bool(asked or (plan and (plan.may_have_facts or not plan.is_for_application)) or _is_promising(text))
+
+
+def optimize(session: Session, command: Command, options: Options, unit: Unit) -> Outcome:
     """Gives a preprocessed unit its job and its outcome."""
     from pace.driver import analysis
 
     assert unit.text is not None
-    unit.job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text, plan)
+    plan = unit.plan(options)
+    unit.job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text, plan, unit.effective)
+    unit.warnings = [unit.job.target.refusal] if unit.job.target.refusal.startswith("-") else []  # It names a flag.
     unit.neighbours = [path for neighbour in unit.job.neighbours for path in neighbour.paths]
     unit.outcome = analysis.outcome_of(unit.job, unit.outcome_key, session.finish_native)
     return unit.outcome
-
-
-def plan_for(options: Options, source: str) -> PlanText | None:
-    if options.plan is None:
-        return None
-    from pace.driver.plans import PlanText  # It imports re.
-
-    return PlanText(options.plan, source)
 
 
 def _follow(shortcut: str, unit: Unit) -> bool:

@@ -5,6 +5,7 @@ import os
 from pace.compiler.job import Job, Outcome
 from pace.driver import analysis, environment, flags, processes, response, steps
 from pace.driver.command import Command, refusal
+from pace.driver.effective import Effective
 from pace.driver.options import UsageError, separate
 from pace.driver.plans import PlanText
 
@@ -16,18 +17,27 @@ def load(arguments: list[str]) -> tuple[Job, Outcome]:
     command = Command(native, ["-O2", "-c", *words])
     name = _only_source(command)
     if reason := "--pace-off was given" if options.off else refusal(command):
-        raise UsageError(f"pace-cc would leave this file to the native compiler: {reason}")
+        raise _left_alone(reason)
     check = [*command.words(flags.PLAIN, flags.PREPROCESSOR), "-w", "-fsyntax-only", "-x", "c", name]
     status, _, messages = processes.capture(response.fit(native, check))
     if status:
         raise UsageError(f"the native compiler rejects {name}:\n{os.fsdecode(messages).rstrip()}")
-    text = processes.run_step("preprocessing", steps.preprocess(command, command.sources[0])).decode("latin-1")
+    effective = Effective(command, name)
+    if effective.refusal:
+        raise _left_alone(effective.refusal)
+    step = steps.preprocess(command, command.sources[0], *effective.for_preprocessing)
+    text = processes.run_step("preprocessing", step).decode("latin-1")
     options.remarks = True
-    job, key = analysis.make_job(command, options, name, text, PlanText(options.plan, name) if options.plan else None)
+    plan = PlanText(options.plan, name) if options.plan else None
+    job, key = analysis.make_job(command, options, name, text, plan, effective)
     outcome = analysis.outcome_of(job, key)
     if options.strict and (fault := next((verdict for verdict in outcome.verdicts if verdict.failed), None)):
         raise processes.StepFailed(f"{fault.file}:{fault.line}: {fault.reason} [--pace-strict]")
     return job, outcome
+
+
+def _left_alone(reason: str) -> UsageError:
+    return UsageError(f"pace-cc would leave this file to the native compiler: {reason}")
 
 
 def _only_source(command: Command) -> str:

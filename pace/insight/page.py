@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from html import escape
 
+from pace.driver.bits import bits_of
 from pace.insight.listing import CAUSE, Line, Listing, visible
 from pace.insight.survey import Entry, Survey
 from pace.insight.wording import GUARD, counted, explanation, single_loops, summary
@@ -68,6 +69,7 @@ def as_html(survey: Survey) -> str:
         f"<title>{name}: pace explain</title><style>{_STYLE}</style></head><body>",
         f"<header><h1>{name}: {summary(survey.entries)}</h1>",
         f"<p>{setting}, with the machine's {job.machine.source} figures. {GUARD}</p>",
+        f"<p>{_text(bits_of(target).text)}</p>",
         *(f'<p class="kept">{_text(warning)}</p>' for warning in survey.outcome.warnings),
         "</header><main>",
         *(_index(survey, entries) if entries else ()),

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from pace.driver.bits import bits_of
 from pace.insight.listing import CAUSE, Line, Listing, visible, width
 from pace.insight.survey import Entry, Survey
 from pace.insight.wording import GUARD, explanation, single_loops, summary
@@ -24,7 +25,9 @@ def as_text(survey: Survey, columns: int, *, colour: bool = False) -> str:
     for entry in (entry for entry in survey.entries if not entry.is_single_loop):
         lines += ["", *screen.nest(entry)]
     guarded = any(entry.verdict.status == "optimized" for entry in survey.entries)
-    for remark in single_loops(survey.entries) + [GUARD] * guarded:
+    for remark in (
+        single_loops(survey.entries) + [GUARD] * guarded + [bits_of(survey.job.target).text] * bool(survey.entries)
+    ):
         lines += ["", *_wrapped(remark, screen.columns)]
     return "".join(f"{line.rstrip()}\n" for line in lines)
 

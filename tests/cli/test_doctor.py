@@ -24,3 +24,20 @@ def test_a_working_set_up_with_a_home_that_cannot_be_written(project):
 def test_a_broken_set_up(project, environment, text):
     result = project.pace(command=DOCTOR, **environment)
     assert (result.status, result.stderr) == (1, b"") and text in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "causes"),
+    [
+        (["-O2", "-Xclang", "-load", "-fshort-enums"], ["-Xclang -load is not a flag", "-fshort-enums changes"]),
+        (["-g -O2 -ftrapv"], ["-ftrapv makes"]),
+        (["-Os"], ["this is -Os"]),
+        (["-O2", "-march=none"], ["rejects the flags"]),
+        (["-O2", "-specs=added.specs"], ["-fsanitize=address, which the native compiler adds"]),
+    ],
+)
+def test_flags_that_switch_pace_off_are_named(project, flags, causes):
+    project.write("added.specs", "*cc1_options:\n+ -fsanitize=address\n\n")
+    result = project.pace("--", *flags, command=DOCTOR)
+    assert (result.status, result.stderr) == (1, b"")
+    assert all(cause.encode() in result.stdout for cause in causes), result.stdout

@@ -68,6 +68,21 @@ def test_endless_work_is_stopped(monkeypatch):
         isolate.isolated(spin)
 
 
+def test_work_is_stopped_and_answers_whatever_signals_the_caller_ignores(monkeypatch):
+    monkeypatch.setattr(isolate, "CPU_SECONDS", 0.05)
+
+    def ignoring(number, work):
+        before = signal.signal(number, signal.SIG_IGN)
+        try:
+            return isolate.isolated(work)
+        finally:
+            signal.signal(number, before)
+
+    assert ignoring(signal.SIGCHLD, lambda: 7) == 7
+    with pytest.raises(isolate.Exhausted):
+        ignoring(signal.SIGVTALRM, spin)
+
+
 def test_the_child_changes_nothing_here_and_is_not_heard(capfd):
     seen = []
     assert isolate.isolated(lambda: (seen.append(os.write(2, b"isl says")), "x" * 200_000)) == [None, "x" * 200_000]

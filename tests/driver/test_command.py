@@ -11,6 +11,22 @@ DISTRIBUTIONS = [
     "-mtls-dialect=gnu2 -mbranch-protection=standard -fno-plt",
     "-O3 -funroll-loops -fno-unroll-loops -pthread --sysroot /x --sysroot=/x --target=aarch64-linux-gnu -target x "
     "-isystem /y -fdiagnostics-color=always -Winvalid-pch -MD -MQ a.o -MF a.d --param ssp-buffer-size=4 -mavx2 -mfma",
+    # Fedora with clang, and its flags for linking and for other processors.
+    "-O2 -flto=thin -Wp,-D_GLIBCXX_ASSERTIONS --config=/x/hardened-clang.cfg --config /x/hardened-clang.cfg "
+    "-Wno-complain-wrong-lang -Wa,--generate-missing-build-notes=yes -fplugin=annobin -Wl,--build-id=sha1 "
+    "-mcpu=power8 -mbackchain -march=x86-64-v2 -mfpmath=sse -mstackrealign -fno-omit-frame-pointer",
+    # conda-forge.
+    "-march=nocona -mtune=haswell -ftree-vectorize -fPIC -fstack-protector-strong -fno-plt -O2 -ffunction-sections "
+    "-pipe -isystem /x -fdebug-prefix-map=/a=/b -fno-merge-constants -fvisibility-inlines-hidden -fmessage-length=0 "
+    "-fvar-tracking-assignments -mpower8-fusion -mpower8-vector -Wl,--sort-common -Wl,-rpath-link,/x",
+    # Python's sysconfig.
+    "-pthread -B /x/compiler_compat -fno-strict-overflow -Wsign-compare -Wunreachable-code -DNDEBUG -g -fwrapv -O3 "
+    "-fno-semantic-interposition -fuse-linker-plugin -flto-partition=none -fvisibility=hidden -shared "
+    "-Wl,-Bsymbolic-functions -fdebug-default-version=4 -fno-reorder-blocks-and-partition",
+    # CMake and Meson.
+    "-O3 -fPIE -std=gnu11 -flto=auto -fno-fat-lto-objects -fcolor-diagnostics -Xclang -fcolor-diagnostics -rdynamic "
+    "-Xclang -fno-pch-timestamp -D_FILE_OFFSET_BITS=64 -Xlinker --dependency-file=x.d -Xpreprocessor -DX "
+    "-fpch-instantiate-templates -fpch-preprocess -fopenmp=libomp -flto-jobs=2 --gcc-toolchain=/x -fuse-ld=lld",
 ]
 
 
@@ -49,6 +65,10 @@ def test_flags_of_real_builds_are_understood(flags):
         ("-include pre.h", "precompiled"),
         ("-fnew-idea", "-fnew-idea is not a flag"),
         ("-Xclang -c", "-Xclang -c"),
+        ("-Xclang -include-pch -Xclang x.pch", "precompiled"),
+        ("-Xclang -fshort-enums", "does not model"),
+        ("-Xclang -load -Xclang x.so", "-Xclang -load"),
+        ("-fplugin=other.so", "-fplugin"),
         ("-Wp,-P", "-Wp,-P"),
         ("-Wp,-MD,a.d,-DX", "-Wp"),
         ("@missing", "@missing"),
@@ -62,6 +82,10 @@ def test_flags_of_real_builds_are_understood(flags):
 )
 def test_every_pass_through_names_its_cause(flags, cause):
     assert cause in refusal(parse(f"-O2 -c a.c {flags}"))
+
+
+def test_a_flag_behind_xclang_outranks_the_drivers():
+    assert parse("-Xclang -ffp-contract=off -ffp-contract=fast").switches()[-1] == "-ffp-contract=off"
 
 
 def test_values_are_not_sources_and_x_lasts_until_none():

@@ -223,7 +223,7 @@ def test_extreme_code_is_handed_over(project, body):
 
 def test_launcher_form(each_project):
     result = each_project.traced(*COMPILE, command=[PACE_CC, "--pace-report", PACE_CC, each_project.cc], PACE_CC="no")
-    assert re.fullmatch(rb"kernel\.c:\d+:\d+: remark: nest \S+ optimized.*\n", result.stderr)
+    assert re.fullmatch(rb"kernel\.c:\d+:\d+: remark: nest \S+ optimized.*\nkernel\.c:1:1: note: .*\n", result.stderr)
     each_project.assert_links_and_runs_fast("kernel.o")
 
 

@@ -1,0 +1,80 @@
+"""Whether optimized code gives the native compiler's floating-point bits, in the words of every command."""
+
+from typing import NamedTuple
+
+from pace.target import Target
+
+#: From the strictest to the loosest.
+CASES = ("identical", "fused", "fast-math")
+
+_NO_FAST_MATH = "-fno-fast-math"
+_UNSAFE = {"-freciprocal-math", "-fno-signed-zeros", "-fapprox-func"}
+_FINITE = {"-fno-honor-nans", "-fno-honor-infinities"}
+#: The liberties that can change a value, for each flag that grants some and the flag that takes those back.
+_LIBERTIES = {
+    ("-ffast-math", _NO_FAST_MATH): _UNSAFE | _FINITE,
+    ("-ffp-model=fast", "-ffp-model=precise"): _UNSAFE | _FINITE,
+    ("-ffp-model=aggressive", "-ffp-model=strict"): _UNSAFE | _FINITE,
+    ("-Ofast", _NO_FAST_MATH): _UNSAFE | _FINITE,
+    ("-funsafe-math-optimizations", "-fno-unsafe-math-optimizations"): _UNSAFE,
+    ("-ffinite-math-only", "-fno-finite-math-only"): _FINITE,
+    ("-freciprocal-math", "-fno-reciprocal-math"): {"-freciprocal-math"},
+    ("-fno-signed-zeros", "-fsigned-zeros"): {"-fno-signed-zeros"},
+    ("-fapprox-func", "-fno-approx-func"): {"-fapprox-func"},
+    ("-fno-honor-nans", "-fhonor-nans"): {"-fno-honor-nans"},
+    ("-fno-honor-infinities", "-fhonor-infinities"): {"-fno-honor-infinities"},
+}
+
+
+class Bits(NamedTuple):
+    #: One of `CASES`.
+    case: str
+    #: Whole sentences.
+    statement: str
+    #: Added last, to the native build too, these make the bits identical.
+    flags: tuple[str, ...] = ()
+
+    @property
+    def remedy(self) -> str:
+        return f"add {' '.join(self.flags)} after your other flags" if self.flags else ""
+
+    @property
+    def text(self) -> str:
+        return self.statement + f" For identical bits, {self.remedy}." * bool(self.flags)
+
+
+UNTOUCHED = Bits("identical", "Results are bit-identical to the native compiler's, because PACE changes nothing.")
+
+
+def bits_of(target: Target) -> Bits:
+    if target.refusal:
+        return UNTOUCHED
+    fusing = "multiply-adds may be fused differently"
+    if target.reassociates or _has_liberties(target):
+        effects = ["sums may be reordered"] * target.reassociates + [fusing] * target.contracts
+        effects.append("fast math lets both take liberties with arithmetic")
+        # Without fast math, both compilers may still fuse.
+        bits = Bits(
+            "fast-math", _differing(effects), (_NO_FAST_MATH, *["-ffp-contract=off"] * ("fma" in target.features))
+        )
+    elif target.contracts:
+        bits = Bits("fused", _differing([fusing]), ("-ffp-contract=off",))
+    else:
+        bits = Bits("identical", "Under these flags, results are bit-identical to the native compiler's.")
+    simd = " A sum in an OpenMP simd reduction may be reordered, as its pragma allows."
+    return bits._replace(statement=bits.statement + simd * (target.openmp_simd and not target.reassociates))
+
+
+def _differing(effects: list[str]) -> str:
+    *others, last = effects
+    listed = f"{', '.join(others)}, and {last}" if others else last
+    return f"Under these flags, results may differ from the native compiler's: {listed}."
+
+
+def _has_liberties(target: Target) -> bool:
+    """Reassociation aside, which the target itself knows."""
+    granted: set[str] = set()
+    for flag in target.liberties:
+        for (grant, denial), liberties in _LIBERTIES.items():
+            granted = granted | liberties if flag == grant else granted - liberties if flag == denial else granted
+    return bool(granted)
