@@ -15,6 +15,8 @@ class Target(NamedTuple):
     features: frozenset[str] = frozenset({"sse2"})
     #: Whether code for a wider instruction set may be added behind a CPU check (no `-mno-avx2` or the like).
     may_widen: bool = True
+    #: The widest vectors that the flags allow or prefer (`-mno-avx512f`, `-mprefer-vector-width=`).
+    vector_bytes: int = 64
     #: Whether the native compiler vectorizes loops of unknown length at this optimization level.
     vectorizes: bool = False
     #: The year of the C standard: 1989, 1999, 2011, 2017 or 2023.
@@ -35,6 +37,10 @@ class Target(NamedTuple):
     reassociates: bool = False
     #: The flags that let the native compiler take other liberties with arithmetic, or take them back, as given.
     liberties: tuple[str, ...] = ()
+    #: A program may test or trap floating-point exceptions (no `-fno-trapping-math`).
+    traps: bool = True
+    #: The sign of a zero matters (no `-fno-signed-zeros`).
+    signed_zeros: bool = True
     math_errno: bool = True
     #: A call of `sqrt` means the library's (no `-fno-builtin`).
     builtins: bool = True

@@ -30,9 +30,13 @@ class Case(NamedTuple):
     on: str = ""
 
 
-def require_isa(isa):
+def has_isa(isa):
     info = Path("/proc/cpuinfo")
-    if not _CPU_FLAGS.get(isa, set()) <= set(info.read_text().split() if info.exists() else ()):
+    return _CPU_FLAGS.get(isa, set()) <= set(info.read_text().split() if info.exists() else ())
+
+
+def require_isa(isa):
+    if not has_isa(isa):
         pytest.skip(f"this CPU has no {isa}")
 
 

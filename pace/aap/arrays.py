@@ -6,11 +6,11 @@ from dataclasses import replace
 from pace.aap.delinearize import Splitter
 from pace.aap.inputs import Site
 from pace.aap.state import State
-from pace.aap.tree import Nodes, elements, inside, loops, rewrite
+from pace.aap.tree import Nodes, always_evaluated, elements, rewrite
 from pace.aap.values import in_units
-from pace.ir.expr import Array, Element, Expr, Var, When, certain, writes
+from pace.ir.expr import Array, Element, Expr, Var, writes
 from pace.ir.nest import Assumption, Statement, statements
-from pace.ir.poly import TRUE, Cond, Poly, any_of, at_most, floor, poly
+from pace.ir.poly import TRUE, Poly, any_of, at_most, floor, poly
 from pace.ir.source import Declined
 from pace.ir.types import Int, Symbol
 
@@ -60,16 +60,10 @@ def hoist_invariants(state: State, nodes: Nodes) -> Nodes:
     # The guard could not tell an input from the written members of the structs around it.
     swept = {array.base for array in changed - still}
     constant = {array for array in still - changed if len(array.strides) == 1 and array.base not in swept}
-    always: set[Cond] = {TRUE}
     inputs: dict[Expr, Expr] = {}
-    for loop in loops(nodes) if constant else ():
-        always |= {inside(loop)} if loop.domain in always else set()
-    for statement in statements(nodes):
-        for action in statement.body if constant and statement.domain in always else ():
-            for node in certain(action.condition if isinstance(action, When) else action.value):
-                if isinstance(node, Element) and node.array in constant and node not in inputs:
-                    site = Site(statement.counters, statement.domain)
-                    inputs[node] = state.inputs.hoisted(node.array.name, node, site)
+    for statement, node in always_evaluated(nodes) if constant else ():
+        if isinstance(node, Element) and node.array in constant and node not in inputs:
+            inputs[node] = state.inputs.hoisted(node.array.name, node, Site(statement.counters, statement.domain))
     return rewrite(nodes, lambda node: inputs.get(node, node)) if inputs else nodes
 
 

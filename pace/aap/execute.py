@@ -13,10 +13,28 @@ from pace.aap.liveness import Liveness
 from pace.aap.state import Environment, Irregular, Known, Place, State, Test
 from pace.aap.tree import Node, kill
 from pace.ir import nest
-from pace.ir.expr import Action, Assign, Binary, Call, Cast, Const, Element, Expr, Load, Unary, Var, When, walk
+from pace.ir.expr import (
+    Action,
+    Assign,
+    Binary,
+    Call,
+    Cast,
+    Const,
+    Element,
+    Expr,
+    Load,
+    Unary,
+    Var,
+    When,
+    map_children,
+    symbols,
+    walk,
+)
 from pace.ir.poly import FALSE, TRUE, Cond, Poly, at_most, condition_symbols, negate
 from pace.ir.source import Block, Declare, If, Loop, Store
 from pace.ir.types import INDEX, INT, Float, Int, Pointer, Symbol
+
+_QUIET = {"<": "isless", "<=": "islessequal", ">": "isgreater", ">=": "isgreaterequal"}
 
 
 class Executor:
@@ -30,8 +48,8 @@ class Executor:
         self._in_subscripts = in_subscripts
         self._run_loop = run_loop
         self.nodes: list[Node] = []
-        #: The `num_threads` and `if` clauses of each `parallel for`.
-        self.teams: list[tuple[Poly | None, Poly | None]] = []
+        #: The `num_threads`, `if` and `proc_bind` clauses of each `parallel for`.
+        self.teams: list[tuple[Poly | None, Poly | None, str]] = []
         #: The domain of code that runs in every iteration of the innermost loop.
         self.whole: Cond = TRUE
         #: The outcomes of data-dependent branches around loops, which each statement inside tests again.
@@ -202,11 +220,11 @@ class Executor:
         state = self.state
         for node in walk(condition):
             traps = isinstance(node, Binary) and node.op in ("/", "%", "<<", ">>", "+", "-", "*")
-            converts = isinstance(node, Cast) and isinstance(node.type, Int) and isinstance(node.operand.type, Float)
+            converts = isinstance(node, Cast) and symbols(node) and not _is_exact(node)
             changes = isinstance(node, Var) and node.symbol in state.changing
             if traps or converts or changes or isinstance(node, Load | Call) or isinstance(node.type, Pointer):
                 return None
-        flag = state.inputs.computed("chosen", _truth(data.value(state, condition)))
+        flag = state.inputs.computed("chosen", _truth(_quiet(data.value(state, condition))))
         state.ranges.limits[flag] = (0, 1)
         return Test(at_most(1, flag))
 
@@ -251,6 +269,21 @@ class Executor:
                 yield self.nodes
         finally:
             self.nodes, self.whole = outer
+
+
+def _is_exact(cast: Cast) -> bool:
+    source, kind = cast.operand.type, cast.type
+    if isinstance(source, Int | Float) and isinstance(kind, Float):
+        return source.bits < kind.bits
+    return not isinstance(source, Float)
+
+
+def _quiet(test: Expr) -> Expr:
+    """With comparisons that raise no exception for a NaN: the source might never have come to them."""
+    test = map_children(test, _quiet)
+    if isinstance(test, Binary) and test.op in _QUIET and isinstance(test.left.type, Float):
+        return Call(_QUIET[test.op], (test.left, test.right), INT)
+    return test
 
 
 def _side(found: Test, outcome: bool) -> Cond:

@@ -98,7 +98,8 @@ def _note_team(executor: Executor, loop: Loop) -> None:
         except Irregular as error:
             raise error.declined("an OpenMP clause", loop.location, "compute it before the nest") from None
         state.commit(join(threads.needs if threads else (), wanted.needs if wanted else ()))
-        executor.teams.append((threads.poly if threads else None, pick(wanted.holds, 1, 0) if wanted else None))
+        condition = pick(wanted.holds, 1, 0) if wanted else None
+        executor.teams.append((threads.poly if threads else None, condition, directive.binding))
 
 
 @contextmanager

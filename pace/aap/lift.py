@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from pace.aap import arrays, edges, leftovers, liveness, members, objects, sample, temporaries, webs
+from pace.aap import arrays, edges, folding, leftovers, liveness, members, objects, sample, temporaries, webs, zeros
 from pace.aap.effects import addressed, assigned, declared, in_order, subscript_variables
 from pace.aap.execute import Executor
 from pace.aap.induction import run_loop
@@ -54,11 +54,20 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     nodes = temporaries.settle(state, nodes, scalars.private)
     _limit(nodes, MAX_STATEMENTS, first)
 
+    tests: list[Expr] = []
+    if not around.target.reassociates:
+        # A call that moves ahead of the others must not change which of them leaves its value in errno.
+        nodes = folding.hoist_calls(state, nodes) if len(_errors(state, nodes)) < 2 else nodes
+        tests += folding.tests_against_folding(state, nodes)
+    signs = zeros.requirements(state, nodes, scalars.results)
+    tests += signs.tests
+
     team = _team(state, executor.teams)
     assumptions = tuple(need for need in state.committed if isinstance(need, Assumption))
     likely = sample.choose(state, nodes, roles, assumptions)
     nodes = _finished(state, map_statements(nodes, lambda statement: edges.split(state, statement, likely)))
     used = {*_used(nodes, assumptions, finals), *(need for need in state.committed if isinstance(need, Symbol))}
+    used.update(*map(symbols, tests))
     inputs = state.inputs.listed(
         used.union(filter(None, (team.threads, team.condition) if team else ())), likely, assumptions
     )
@@ -87,6 +96,8 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
         surveys,
         team,
         statics,
+        tuple(tests),
+        signs.arrays,
     )
 
 
@@ -156,18 +167,18 @@ def _limit(nodes: Nodes, most: int, loop: Loop) -> None:
         raise Declined("it computes nothing that needs a loop", loop.location)
 
 
-def _team(state: State, teams: list[tuple[Poly | None, Poly | None]]) -> Team | None:
+def _team(state: State, teams: list[tuple[Poly | None, Poly | None, str]]) -> Team | None:
     if not teams:
         return None
-    if len(set(teams)) > 1 or not all(state.ranges.is_invariant(part) for part in teams[0] if part):
+    if len(set(teams)) > 1 or not all(state.ranges.is_invariant(part) for part in teams[0][:2] if part):
         reason = "its OpenMP directives ask for different teams"
-        raise Declined(reason, state.location, "give each the same `num_threads` and `if` clauses")
+        raise Declined(reason, state.location, "give each the same `num_threads`, `if` and `proc_bind` clauses")
 
     def clause(name: str, value: Poly | None) -> Symbol | None:
         made = value and state.inputs.scalar(name, Source(index(state.inputs.affine(value), INT)))
         return made.symbol if isinstance(made, Var) else None
 
-    return Team(clause("threads", teams[0][0]), clause("threaded", teams[0][1]))
+    return Team(clause("threads", teams[0][0]), clause("threaded", teams[0][1]), teams[0][2])
 
 
 def _errors(state: State, nodes: Nodes) -> frozenset[str]:

@@ -1,9 +1,11 @@
 """What a loop's OpenMP directive means for its variables."""
 
-from pace.aap.effects import addressed, assigned, declared, descend, expressions, has_loop, target, variables
+from pace.aap.effects import addressed, assigned, declared, descend, expressions, has_loop, variables
+from pace.aap.effects import target as target_of
 from pace.ir.expr import Binary, Cast, Const, Var
 from pace.ir.source import Block, Declare, Declined, Location, Loop, OpenMP, Store
-from pace.ir.types import INT, Symbol
+from pace.ir.types import INT, Float, Symbol
+from pace.target import Target
 
 
 def bound_loops(loop: Loop) -> list[Loop]:
@@ -17,7 +19,7 @@ def bound_loops(loop: Loop) -> list[Loop]:
     return found
 
 
-def private(loop: Loop, directive: OpenMP) -> list[Symbol]:
+def private(loop: Loop, directive: OpenMP, target: Target) -> list[Symbol]:
     """The variables that keep their outer values. Declines a directive that the nest could not honour."""
 
     def refusal(what: str) -> Declined:
@@ -30,10 +32,14 @@ def private(loop: Loop, directive: OpenMP) -> list[Symbol]:
         raise refusal(f"`{directive.construct}` shares the loop among an enclosing team")
     if threaded and (odd := next((one for one in directive.reductions if not _is_sum(loop, one)), None)):
         raise refusal(f"reduces {odd.name} other than by adding to it in an inner loop")
+    may_reorder = target.reassociates or directive.construct.endswith("simd")
+    if not may_reorder and (total := next((one for one in directive.reductions if isinstance(one.type, Float)), None)):
+        reason = f"each thread must add its own iterations to {total.name} in the source's order"
+        raise Declined(reason, loop.location, "write `parallel for simd` if the sum may be reordered")
     written = set(assigned(loop.body)) | addressed(loop.body)
     if changed := next((symbol for symbol in directive.firstprivate if symbol in written), None):
         raise refusal(f"gives each thread a copy of {changed.name} that the loop may change")
-    counters = [target(one) for bound in bound_loops(loop) for one in bound.step] if threaded else []
+    counters = [target_of(one) for bound in bound_loops(loop) for one in bound.step] if threaded else []
     own = declared((loop,)).union(directive.lastprivate)
     return [symbol for symbol in dict.fromkeys((*directive.private, *counters)) if symbol and symbol not in own]
 
@@ -47,7 +53,7 @@ def _is_sum(loop: Loop, symbol: Symbol) -> bool:
                 read = (term,)
             case Store(Var(one), Binary("+", term, Var(other))) if one is other is symbol:
                 read = (term,)
-            case _ if target(statement) is symbol:
+            case _ if target_of(statement) is symbol:
                 return False
         if symbol in variables(*read):
             return False
@@ -55,7 +61,7 @@ def _is_sum(loop: Loop, symbol: Symbol) -> bool:
 
 
 def with_partial_sum(body: Block, total: Symbol, part: Symbol, location: Location) -> Block:
-    """A reduction may add in any order. Each iteration sums into its own `part`, so that iterations stay parallel."""
+    """Where the order is free, each iteration sums into its own `part`, so that iterations stay parallel."""
     return (
         Declare(part, location),
         Store(Var(part), Cast(Const(0, INT), part.type), location),

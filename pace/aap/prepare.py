@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from pace.aap import openmp
 from pace.aap.effects import addressed, descend, has_loop, nodes
+from pace.aap.sequencing import require_fixed_order
 from pace.aap.surroundings import Surroundings
 from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_children, walk
 from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Invoke, Jump, Loop, OpenMP, Statement, Store
@@ -69,10 +70,10 @@ class Preparation:
         copies: dict[Symbol, Symbol] = {}
         parts: dict[Symbol, Symbol] = {}
         if directive:
-            copies = {symbol: _twin(symbol) for symbol in openmp.private(loop, directive)}
+            copies = {symbol: _twin(symbol) for symbol in openmp.private(loop, directive, self._around.target)}
             parts = {symbol: _twin(symbol) for symbol in directive.reductions if directive.construct != "simd"}
             threads, wanted = (part and _rename(part, names) for part in (directive.threads, directive.condition))
-            directive = OpenMP(directive.construct, threads=threads, condition=wanted)
+            directive = OpenMP(directive.construct, threads=threads, condition=wanted, binding=directive.binding)
         inner = {**names, **copies, **parts}
         self._depth += 1
         if self._depth > MAX_DEPTH:
@@ -108,6 +109,7 @@ class Preparation:
         self._calling.append(callee.name)
         body = self.block(callee.body, copies)
         self._calling.pop()
+        require_fixed_order(call, self._around.lookup)
         # After the body, so that a call of `printf` is blamed rather than its string.
         for node in nodes(callee.body):
             if isinstance(node, AddressOf | Var) and node.symbol not in own:

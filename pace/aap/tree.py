@@ -3,14 +3,29 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from pace.ir.expr import Action, Assign, Element, Expr, Var, When, map_actions, map_children, walk
+from pace.ir.expr import (
+    Action,
+    Array,
+    Assign,
+    Element,
+    Expr,
+    Var,
+    When,
+    assignments,
+    certain,
+    map_actions,
+    map_children,
+    walk,
+)
 from pace.ir.nest import NestLoop, Statement, statements
-from pace.ir.poly import Cond, all_of, at_most, conjuncts
+from pace.ir.poly import TRUE, Cond, all_of, at_most, conjuncts
 from pace.ir.source import Location
 from pace.ir.types import Symbol
 
 Node = NestLoop | Statement
 Nodes = tuple[Node, ...]
+#: A variable or an array; None for an expression that is neither.
+Storage = Symbol | Array | None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -84,6 +99,30 @@ def mentioned(nodes: Iterable[Node]) -> Iterator[Expr]:
 
 def elements(statement: Statement) -> list[Element]:
     return list(dict.fromkeys(node for node in mentioned((statement,)) if isinstance(node, Element)))
+
+
+def always_evaluated(nodes: Nodes) -> Iterator[tuple[Statement, Expr]]:
+    """The expressions that are evaluated in every iteration of loops that the guard finds to run, parents first."""
+    always: set[Cond] = {TRUE}
+    for loop in loops(nodes):
+        always |= {inside(loop)} if loop.domain in always else set()
+    for statement in statements(nodes):
+        for action in statement.body if statement.domain in always else ():
+            top = action.condition if isinstance(action, When) else action.value
+            yield from ((statement, node) for node in certain(top))
+
+
+def storage_of(expr: Expr) -> Storage:
+    return expr.symbol if isinstance(expr, Var) else expr.array if isinstance(expr, Element) else None
+
+
+def stored_values(nodes: Nodes) -> dict[Storage, list[tuple[Expr, bool]]]:
+    """What is assigned to each variable and array, and whether that stands outside all branches on data."""
+    found: dict[Storage, list[tuple[Expr, bool]]] = {}
+    for action in (action for statement in statements(nodes) for action in statement.body):
+        for assignment in assignments([action]):
+            found.setdefault(storage_of(assignment.target), []).append((assignment.value, assignment is action))
+    return found
 
 
 def only_assignment(node: Node) -> Assign | None:

@@ -4,6 +4,7 @@ A struct is passed as its scalars, one by one. One that is returned is stored th
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
@@ -13,6 +14,7 @@ from pace.cfront.arithmetic import complex_of, convert, promote, select, unsuppo
 from pace.cfront.context import Context
 from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.scope import Callee, Signature, Unknown
+from pace.cfront.sequencing import in_any_order
 from pace.ir import libm
 from pace.ir.expr import Call, Const, Expr, Load, Unary, walk
 from pace.ir.source import Declined, Invoke
@@ -39,6 +41,8 @@ def call(context: Context, node: Node, value: _Lower, operand: _Lower, wanted: b
         return found
     plain = name.removeprefix("__builtin_")
     library = _library(context, plain) if environment.target.builtins and plain not in environment.defined else None
+    if libm.family(plain) == "cabs" and plain.replace("cabs", "hypot") in environment.defined:
+        library = None  # It is lowered to a call that would reach the file's own function.
     declared_so = isinstance(callee, Callee) and callee.signature == library and not callee.attributes
     if library and (builtin or declared_so) and len(nodes) == len(library.parameters or ()):
         return _library_call(context, plain, library.result, _arguments(context, library, nodes, value, operand))
@@ -71,7 +75,8 @@ def _arguments(
     step = -1 if target.compiler == "gcc" and target.architecture in ("x86_64", "i386") else 1
     kinds = [context.environment.layouts.complete(kind) for kind in signature.parameters or ()]
     structs = {at for at, kind in enumerate(kinds) if isinstance(kind, Record)}
-    values = [(operand if at in structs else value)(nodes[at]) for at in range(len(nodes))[::step]][::step]
+    lowerings = [partial(operand if at in structs else value, node) for at, node in enumerate(nodes)]
+    values = in_any_order(context, lowerings[::step])[::step]
     fixed = [part for argument, kind in zip(values, kinds, strict=False) for part in _passed(context, argument, kind)]
     rest = [convert(extra, DOUBLE) if extra.type == FLOAT else promote(extra) for extra in values[len(kinds) :]]
     return (*fixed, *rest)

@@ -4,6 +4,7 @@ An lvalue is a `Var` or a `Load`. Only here may a `Load` have an array or a stru
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
@@ -14,6 +15,7 @@ from pace.cfront.context import Context
 from pace.cfront.literals import characters, literal
 from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.scope import Callee, Enumerator, Unknown, Variable
+from pace.cfront.sequencing import in_any_order
 from pace.cfront.typer import Typer, as_object
 from pace.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, Load, Var, walk
 from pace.ir.source import Declined, If, Statement, Store
@@ -80,14 +82,14 @@ class Expressions:
             case c_ast.Constant():
                 return self._string(node) if node.type == "string" else literal(node.value, self._arithmetic)
             case c_ast.ArrayRef():
-                return _target(self._arithmetic.binary("+", self.value(node.name), self.value(node.subscript)))
+                return _target(self._arithmetic.binary("+", *self._both(node.name, node.subscript)))
             case c_ast.StructRef():
                 whole = _target(self.value(node.name)) if node.type == "->" else self.operand(node.name)
                 return member(self._layouts, whole, node.field.name)
             case c_ast.BinaryOp() if node.op in ("&&", "||"):
                 return self._logical(node)
             case c_ast.BinaryOp():
-                return self._arithmetic.binary(node.op, self.value(node.left), self.value(node.right))
+                return self._arithmetic.binary(node.op, *self._both(node.left, node.right))
             case c_ast.UnaryOp():
                 return self._unary(node, wanted)
             case c_ast.Assignment():
@@ -107,6 +109,10 @@ class Expressions:
             case c_ast.FuncCall():
                 return call(self.context, node, self.value, self.operand, wanted)
         raise Unsupported("syntax that PACE does not know")
+
+    def _both(self, left: Node, right: Node) -> tuple[Expr, Expr]:
+        first, second = in_any_order(self.context, [partial(self.value, left), partial(self.value, right)])
+        return first, second
 
     def _type_name(self, node: Node) -> Type:
         return self._layouts.complete(as_object(self.typer.declared(node)))
@@ -174,11 +180,20 @@ class Expressions:
         return found
 
     def _assignment(self, node: Node, wanted: bool) -> Expr:
-        target = self._target_of(node.lvalue)
+        target: Var | Load
+
+        def address() -> Expr:
+            nonlocal target
+            target = self._target_of(node.lvalue)
+            return target.address if isinstance(target, Load) else target
+
+        def assigned() -> Expr:
+            return (self.operand if isinstance(target.type, Record) and not wanted else self.value)(node.rvalue)
+
+        _, value = in_any_order(self.context, [address, assigned])
         if isinstance(target.type, Record) and isinstance(target, Load) and not wanted:
-            copy(self.context, target, self.operand(node.rvalue))
+            copy(self.context, target, value)
             return NOTHING
-        value = self.value(node.rvalue)
         if node.op != "=":
             value = self._arithmetic.binary(node.op[:-1], target, value)
         return self.store(target, value, wanted)

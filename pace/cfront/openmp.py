@@ -26,7 +26,7 @@ _STANDALONE = re.compile(
     r"|target (update|enter|exit)|ordered .*(depend|doacross))"
     r"|acc (update|wait|enter|exit|declare|cache|init|set|shutdown)"
 )
-_UNRECORDED = {"shared", "simdlen", "safelen", "aligned", "proc_bind", "nowait"}
+_UNRECORDED = {"shared", "simdlen", "safelen", "aligned", "nowait"}
 _PRIVATIZING = ("private", "firstprivate", "lastprivate", "linear", "reduction", "in_reduction", "task_reduction")
 _REDUCTIONS = {"+", "-", "*", "&", "|", "^", "&&", "||", "min", "max"}
 
@@ -144,6 +144,8 @@ def _with_clause(result: OpenMP, name: str, where: range, tokens: Tokens, expres
                 if not isinstance(size := value(chunk), Const):
                     context.hold(size, "chunk")
             return result
+        case "proc_bind" if words in (["master"], ["primary"], ["close"], ["spread"]):
+            return replace(result, binding=words[0])
         case "default" if words in (["shared"], ["none"]):
             return replace(result, lists_all=words == ["none"])
     if name not in _UNRECORDED:

@@ -90,6 +90,7 @@ class TranslationUnit:
         final = self._check_linkage(definition, callee, location)
         statements = Statements(context, file)
         parameters = statements.returning(file.environment.layouts.complete(callee.signature.result))
+        destination = parameters[0] if parameters else None
         for parameter in node.type.args.params if node.type.args else ():
             parameters += statements.declarations.parameter(parameter, range(brace))
         statements.items(brace)
@@ -105,6 +106,7 @@ class TranslationUnit:
             statements.declarations.visible,
             statements.declarations.objects(definition.start),
             statements.declarations.privatized(),
+            destination,
         )
 
     def _tokens(self, definition: Definition) -> Tokens:

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pace.compiler.job import Basis, Job
 from pace.ir.nest import Nest, statements
 from pace.ir.source import Declined
-from pace.pao.assemble import FastPath, Manner
+from pace.pao.assemble import FastPath
 from pace.pao.follow import Refusal
+from pace.pao.kernel import Manner
 from pace.pao.optimize import Notes, Request, optimize_nest, probe_original
 from pace.plan.model import Section
 from pace.plan.settings import Orders, names_file
 from pace.predict.domain import Platform, platform_of
 from pace.predict.models import Models
 from pace.runtime.embed import hidden_among, hidden_function
+from pace.tao.support import can_copy_environment, library_calls, support_for
 from pace.tao.unit import VectorUnit, available, default_name, narrower_unit, vector_unit
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
     request = Request(
         Manner(unit, prefix, job.trace, (), sharing, orders.most_threads),
         orders.directives,
-        threads=nest.team is not None or (job.parallel and orders.threads),
+        threads=nest.team is not None or (job.parallel and orders.threads and can_copy_environment(job.target)),
         eager=job.eager,
         style=orders.search,
         native=orders.native,
@@ -75,8 +77,9 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
         if not orders.optimize:
             raise Declined("the plan says so")
         optimized = optimize_nest(nest, request, notes)
-        if f"{prefix}allocate(" in optimized.fast_path.routines and (own := hidden_among(job.text, ("malloc", "free"))):
-            raise Declined(f"it needs scratch memory, and the file's static '{own}' hides the C library's")
+        needed = library_calls(support_for(optimized.fast_path.routines, prefix, job.target))
+        if needed and (own := hidden_among(job.text, needed)):
+            raise Declined(f"it needs the C library's '{own}', which a static of the file hides")
     except Declined as declined:
         kept = Attempt(declined.reason, warnings + _warnings(job, refusals), basis=_basis(nest, notes, fallback_reason))
         with suppress(Declined):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -23,8 +22,6 @@ from pace.target import Target
 if TYPE_CHECKING:
     from pace.compiler.attempt import Attempt
     from pace.predict.models import Models
-
-_OPENMP_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp\b.*", re.MULTILINE)
 
 
 def optimize(job: Job) -> Outcome:
@@ -65,8 +62,9 @@ class _File:
             return Outcome(None, self.job.text, verdicts, plan, tuple(self.warnings))
         text, flags = self.reading.text, list[str]()
         if any(part.has_threads for part in self.parts) and not self.job.target.openmp:
-            # The user's own pragmas were to be ignored. Blanks keep every offset as it is.
-            text, flags = _OPENMP_PRAGMA.sub(lambda found: " " * len(found[0]), text), ["-fopenmp"]
+            from pace.compiler.openmp import ready_for_openmp
+
+            text, flags = ready_for_openmp(text, self.job.target), ["-fopenmp"]
         if (
             self.job.target.compiler == "clang"
             and "fma" not in self.job.target.features

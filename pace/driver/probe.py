@@ -15,9 +15,13 @@ _FEATURES = {
 }
 _FMA_MACROS = ("__FMA__", "__ARM_FEATURE_FMA")
 _STANDARDS = ((201710, 2023), (201112, 2017), (199901, 2011), (199409, 1999), (-1, 1989))
-_NARROWING = ("-mno-sse", "-mno-ssse3", "-mno-avx", "-mno-fma", "-mno-evex512", "-mno-xsave", "-mgeneral-regs-only")
+#: What AVX2 builds on, and what AVX-512 does besides.
+_FOR_AVX2 = ("sse", "sse2", "sse3", "ssse3", "sse4", "sse4.1", "sse4.2", "avx", "avx2", "xsave")
+_FOR_AVX512 = ("avx512f", "avx512vl", "avx512bw", "avx512dq", "fma", "f16c")
 _FAST_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-ffp-model=fast")
 _CAREFUL_MATH = ("-fno-fast-math", "-fno-unsafe-math-optimizations", "-ffp-model=precise", "-ffp-model=strict")
+_NO_TRAPS = ("-fno-trapping-math", "-ffp-exception-behavior=ignore")
+_TRAPS = ("-ftrapping-math", "-ffp-exception-behavior=maytrap")
 _OLDEST = {"gcc": 9, "clang": 10}
 
 
@@ -43,7 +47,8 @@ def derive_target(macros: Mapping[str, str], switches: Sequence[str], level: str
         compiler_major=major,
         architecture=architecture,
         features=frozenset(features),
-        may_widen=not any(flag.startswith(_NARROWING) for flag in switches),
+        may_widen=not _forbids(switches, _FOR_AVX2) and "-mgeneral-regs-only" not in switches,
+        vector_bytes=_vector_bytes(switches, features),
         vectorizes=_vectorizes(compiler, switches, level),
         standard=next(year for previous, year in _STANDARDS if version > previous),
         gnu="__STRICT_ANSI__" not in macros and not _is_on(switches, ["-fno-asm"], ["-fasm"]),
@@ -57,6 +62,8 @@ def derive_target(macros: Mapping[str, str], switches: Sequence[str], level: str
         contracts="fma" in features and _may_contract(compiler, major, macros, switches),
         reassociates=_reassociates(compiler, major, macros, switches, level),
         liberties=(*["-Ofast"] * level.endswith("fast"), *(s for s in switches if any(w in s for w in _LIBERTIES))),
+        traps=not _takes_liberty(switches, level, _NO_TRAPS, _TRAPS),
+        signed_zeros=not _takes_liberty(switches, level, ("-fno-signed-zeros",), ("-fsigned-zeros",)),
         math_errno="__NO_MATH_ERRNO__" not in macros,
         builtins=not any(flag.startswith("-fno-builtin") for flag in switches),
         interposes=_interposes(macros, switches),
@@ -81,6 +88,22 @@ def _value(switches: Sequence[str], prefix: str) -> str:
     return next((flag.removeprefix(prefix) for flag in reversed(switches) if flag.startswith(prefix)), "")
 
 
+def _forbids(switches: Sequence[str], extensions: Sequence[str]) -> bool:
+    return any(_is_on(switches, [f"-mno-{name}"], [f"-m{name}"]) for name in extensions)
+
+
+def _vector_bytes(switches: Sequence[str], features: set[str]) -> int:
+    spelled = [flag.replace("-mprefer-avx128", "-mprefer-vector-width=128") for flag in switches]
+    preferred = {"128": 16, "256": 32}.get(_value(spelled, "-mprefer-vector-width="), 64)
+    forbidden = _forbids(switches, ["evex512"]) or ("avx512" not in features and _forbids(switches, _FOR_AVX512))
+    return min(preferred, 32) if forbidden else preferred
+
+
+def _takes_liberty(switches: Sequence[str], level: str, on: Sequence[str], off: Sequence[str]) -> bool:
+    """For one of those that fast math implies."""
+    return _is_on(switches, [*on, *_FAST_MATH], [*off, *_CAREFUL_MATH], default=level == "-Ofast")
+
+
 def _vectorizes(compiler: str, switches: Sequence[str], level: str) -> bool:
     on = ["-ftree-vectorize", "-ftree-loop-vectorize", "-fvectorize"]
     off = ["-fno-" + flag[2:] for flag in on]
@@ -101,7 +124,7 @@ def _reassociates(compiler: str, major: int, macros: Mapping[str, str], switches
         return "__ASSOCIATIVE_MATH__" in macros
     # Both compilers reorder sums only if the sign of a zero does not matter.
     return all(
-        _is_on(switches, [on, *_FAST_MATH], [off, *_CAREFUL_MATH], default=level == "-Ofast")
+        _takes_liberty(switches, level, [on], [off])
         for on, off in (("-fassociative-math", "-fno-associative-math"), ("-fno-signed-zeros", "-fsigned-zeros"))
     )
 

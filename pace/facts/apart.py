@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pace.aap.tree import elements, rewrite
 from pace.facts.calls import Calls, Flow
-from pace.ir.expr import AddressOf, Array, Cast, Element, Expr, Member, Offset, Var, map_children
+from pace.ir.expr import AddressOf, Array, Element, Expr, Var, map_children, origin
 from pace.ir.nest import Nest, statements
 from pace.ir.source import Invoke, Store
 from pace.ir.types import Opaque, Pointer, Symbol
@@ -17,16 +17,6 @@ _ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
 _MAX_CHAIN = 24
 #: Variables by name, since a local `extern` declares one anew; and the results of allocations. None is any object.
 _Objects = frozenset[str | Symbol] | None
-
-
-def origin(pointer: Expr) -> Expr:
-    """What a pointer is derived from without leaving its object."""
-    while True:
-        match pointer:
-            case Cast(inner) | Offset(inner) | Member(inner) if isinstance(inner.type, Pointer):
-                pointer = inner
-            case _:
-                return pointer
 
 
 class Targets:

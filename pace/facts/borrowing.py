@@ -106,7 +106,9 @@ def as_guests(borrowed: Borrowed, file: str) -> dict[str, Function]:
     def renamed(statement: Statement) -> Statement:
         match statement:
             case Invoke():
-                return replace(statement, callee=f"{statement.callee} of {file}")
+                others = frozenset(f"{callee} of {file}" for callee in statement.unsequenced.callees)
+                unsequenced = replace(statement.unsequenced, callees=others)
+                return replace(statement, callee=f"{statement.callee} of {file}", unsequenced=unsequenced)
             case If(_, then, otherwise):
                 return replace(statement, then=block(then), otherwise=block(otherwise))
             case Loop(start, test, _, body, step):

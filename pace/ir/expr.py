@@ -13,7 +13,7 @@ from operator import attrgetter, is_
 from typing import Any, TypeVar
 
 from pace.ir.poly import Atom, Poly
-from pace.ir.types import Scalar, Symbol, Type, Vector
+from pace.ir.types import Pointer, Scalar, Symbol, Type, Vector
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 
@@ -286,6 +286,21 @@ def walk(expr: Expr) -> Iterator[Expr]:
         yield node
         if getter := _CHILDREN.get(type(node)):
             pending += getter(node)[::-1]
+
+
+def is_literal(expr: Expr) -> bool:
+    """Whether it is computed from constants alone."""
+    return not any(isinstance(node, Var | Index | Element | Slice | Load | AddressOf) for node in walk(expr))
+
+
+def origin(pointer: Expr) -> Expr:
+    """What a pointer is derived from without leaving its object."""
+    while True:
+        match pointer:
+            case Cast(inner) | Offset(inner) | Member(inner) if isinstance(inner.type, Pointer):
+                pointer = inner
+            case _:
+                return pointer
 
 
 def map_actions(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tuple[Action, ...]:

@@ -18,6 +18,11 @@ REAL_FUNCTIONS: dict[str, tuple[int, frozenset[str]]] = {
     "fma": (3, _NONE),
 }
 
+#: Those whose result IEEE 754 defines to the last bit. Any other is as the library, or the compiler, rounds it.
+EXACT = frozenset(
+    {"fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "fmin", "fmax", "copysign", "sqrt", "fmod", "fma"}
+)
+
 
 def family(name: str) -> str:
     """The double-precision name of a function: `sqrt` for `sqrtf`."""

@@ -124,6 +124,8 @@ class Team:
 
     threads: Symbol | None = None
     condition: Symbol | None = None
+    #: What `proc_bind` says, or "".
+    binding: str = ""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -149,6 +151,10 @@ class Nest:
     team: Team | None = None
     #: The objects among the inputs that have no spelling.
     objects: Mapping[Symbol, StaticObject] = field(default_factory=dict)
+    #: Further conditions for the fast path, on the inputs.
+    tests: tuple[Expr, ...] = ()
+    #: Floating-point arrays in which the guard must find no -0 among the elements that the nest reads.
+    without_negative_zero: tuple[Array, ...] = ()
 
 
 def statements(nodes: Iterable[NestLoop | Statement]) -> Iterator[Statement]:

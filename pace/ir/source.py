@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pace.ir.expr import Expr, Load, Var
 from pace.ir.types import Symbol, Type
@@ -40,6 +40,22 @@ class Store:
 
 
 @dataclass(frozen=True, slots=True)
+class Accesses:
+    """The types that some code loads and stores, and the functions that it calls."""
+
+    loads: frozenset[Type] = frozenset()
+    stores: frozenset[Type] = frozenset()
+    callees: frozenset[str] = frozenset()
+
+    def joined(self, *others: Accesses) -> Accesses:
+        return Accesses(
+            self.loads.union(*(other.loads for other in others)),
+            self.stores.union(*(other.stores for other in others)),
+            self.callees.union(*(other.callees for other in others)),
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class Invoke:
     """A direct call of anything but a `pace.ir.libm` function, with arguments converted as its prototype says."""
 
@@ -47,6 +63,8 @@ class Invoke:
     callee: str
     arguments: tuple[Expr, ...]
     location: Location
+    #: What the parts of its expression do that may be evaluated before the call or after it.
+    unsequenced: Accesses = field(default=Accesses(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +109,8 @@ class OpenMP:
     condition: Expr | None = None
     #: `default(none)`: code inside may name only the outer variables that the directive lists.
     lists_all: bool = False
+    #: What `proc_bind` says, or "".
+    binding: str = ""
     #: A clause that PACE does not understand; the loop must then stay as it is.
     unknown: str | None = None
 
@@ -155,6 +175,8 @@ class Function:
     objects: Mapping[Symbol, StaticObject]
     #: The file-scope objects of which its OpenMP directives make private copies. Only their names reach those.
     privatized: frozenset[Symbol]
+    #: The parameter through which a struct is returned.
+    destination: Symbol | None
 
 
 class Declined(Exception):

@@ -18,13 +18,13 @@ from pace.ir.poly import Poly, at_most, equal, floor, maximum, poly
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.addition import Addition
-from pace.pao.assemble import Version
 from pace.pao.check import is_complete
 from pace.pao.cost import Estimator
 from pace.pao.distances import distance_vector
 from pace.pao.facts import fingerprint, trips_of
 from pace.pao.follow import reason_against
 from pace.pao.guard import GiveUp, give_up
+from pace.pao.kernel import Version
 from pace.pao.knobs import Knob, fitted, grain, knobs_of, retuned
 from pace.pao.model import Model
 from pace.pao.parametric import Window, resizable, version_of

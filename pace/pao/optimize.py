@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pace.ir.nest import Nest
 from pace.ir.source import Declined
-from pace.pao.assemble import FastPath, Manner, Version, assemble, only_probed
+from pace.pao.assemble import FastPath, assemble, only_probed
 from pace.pao.check import is_complete, objection
 from pace.pao.choose import SEARCH_QUOTA, Chosen, Wishes, choose
 from pace.pao.cost import Estimator
 from pace.pao.follow import Refusal, follow
 from pace.pao.generate import generate
+from pace.pao.kernel import Manner, Version
 from pace.pao.layout import Proofs, lay_out
 from pace.pao.model import Model
 from pace.pao.options import Variant
+from pace.pao.portable import avx2_variant
 from pace.pao.rows import require_certain_rows
 from pace.pao.search.native import native_estimate
 from pace.pao.solver import quota
@@ -127,6 +130,7 @@ def _optimize(nest: Nest, request: Request, notes: Notes) -> Optimized:
     extras = _extras(advisor, request, variant, bool(planned), has_threads)
     manner, gain = replace(manner, unit=unit, options=_NATIVE.get(extras.native, ())), native.cycles / estimate.cycles
     notes.seconds, tuner = extras.seconds, None
+    fallback = _fallback(model, variant, manner, request, native.cycles)
     if request.online:
         from pace.pao.online import Start, Tuner  # An ordinary build pays nothing for the runtime.
 
@@ -145,8 +149,19 @@ def _optimize(nest: Nest, request: Request, notes: Notes) -> Optimized:
             if request.probed is None
             else _probes(model, replace(request, manner=manner), tree, directives, gain, extras)
         )
-        fast_path = assemble(model, versions, tests, manner, probes, tuner)
+        fast_path = assemble(model, versions, tests, manner, probes, tuner, fallback)
     return Optimized(fast_path, unit.name, directives, extras.native, has_threads)
+
+
+def _fallback(
+    model: Model, variant: Variant, manner: Manner, request: Request, native_cycles: float
+) -> tuple[Version, Manner] | None:
+    """The version for CPUs with AVX2 alone, if the binary must run on those and the variant does not."""
+    with suppress(Declined), quota("the version for AVX2", _CODE_QUOTA):
+        if found := avx2_variant(model, variant, request.threads, inf if request.eager else native_cycles):
+            narrow = replace(manner, unit=found.unit)
+            return _version(model, apply(model.source, found.directives), narrow), narrow
+    return None
 
 
 def _advisor(model: Model, request: Request, notes: Notes) -> Advisor | None:

@@ -20,10 +20,10 @@ from pace.ir.expr import Array, Assign, Call, Const, Index, Var, When, assignmen
 from pace.ir.loops import Code, For, Node, Run, map_blocks, nodes
 from pace.ir.poly import Cond, Poly, all_of, at_most, condition_symbols, conjuncts, poly
 from pace.ir.types import INDEX, INT, Symbol
-from pace.pao.assemble import Version
 from pace.pao.check import objection
 from pace.pao.distances import runs_backward
 from pace.pao.generate import generate
+from pace.pao.kernel import Version
 from pace.pao.layout import Proofs, lay_out
 from pace.pao.model import Model, same_iteration
 from pace.pao.solver import Solver

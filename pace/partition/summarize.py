@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from pace.aap.effects import declared, descend, expressions, has_loop, nodes, variables
 from pace.aap.naming import Names
 from pace.cfront.prospects import LIBRARY
-from pace.facts.apart import Targets, origin
+from pace.facts.apart import Targets
 from pace.facts.borrowing import borrow, meaning
 from pace.facts.calls import Calls, Flow
 from pace.facts.index import Index, Item
 from pace.facts.intervals import Intervals
 from pace.facts.layouts import layouts_of
 from pace.facts.rewriting import text_hash
-from pace.ir.expr import AddressOf, Cast, Load, Var, walk
+from pace.ir.expr import AddressOf, Cast, Load, Var, origin, walk
 from pace.ir.source import Declined, Foreign, Invoke, Loop, Statement, Store
 from pace.ir.types import Int, Pointer, Symbol
 from pace.partition.division import Division

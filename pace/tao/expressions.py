@@ -210,7 +210,8 @@ class Speller:
 
     def _primitive(self, expr: Primitive) -> _Text:
         kind, operands = expr.type, expr.operands
-        parts = ", ".join(map(self.text, operands))
+        texts = list(map(self.text, operands))
+        parts = ", ".join(texts)
         match expr.op:
             case "splat":
                 assert isinstance(kind, Vector)
@@ -224,8 +225,12 @@ class Speller:
                 name = f"v{expr.op}p{'s' if kind.element.bits == 32 else 'd'}"
                 inputs = ", ".join(f'"v"({self.text(operand)})' for operand in operands)
                 return self._assembly(kind, f"{name} {{%2, %1, %0|%0, %1, %2}}", inputs)
-            case "opaque":
-                return self._assembly(kind, "", f'"0"({parts})')
+            case "opaque" | "pinned":
+                result, volatile = f"{self.prefix}r", " __volatile__" * (expr.op == "pinned")
+                start = f"{self.type(kind)} {result} = {texts[0]}"
+                assert isinstance(operands[1], Const)
+                barrier = f'__asm__{volatile}("" : {operands[1].value}({result}))'
+                return f"__extension__({{ {start}; {barrier}; {result}; }})", _UNARY
             case "widen":
                 assert isinstance(kind, Vector)
                 return f"({self.type(kind)}){{{', '.join(f'{parts}[{n}]' for n in range(kind.lanes))}}}", _UNARY

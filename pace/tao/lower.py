@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pace.ir.loops import Code, For, Node, join_runs, map_blocks
 from pace.tao.addresses import lower_addresses
+from pace.tao.exceptions import pin_to_branches
 from pace.tao.forwarding import forward
 from pace.tao.invariants import hoist, unswitch
 from pace.tao.jam import jam
@@ -21,7 +22,7 @@ from pace.tao.widen import vectorize
 def optimize(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
     """All of the lowering that decides which operations run. Raises `Unvectorizable`."""
     code = jam(unswitch(code), unit, edges=edges)
-    code = _joined(vectorize(code))
+    code = _joined(vectorize(code, unit))
     code = forward(hoist(promote(code)))
     return expand_slices(flatten(code, unit), unit)
 
@@ -31,7 +32,7 @@ def lower(code: Code, unit: VectorUnit) -> Code:
         optimized = optimize(code, unit)
     except Unvectorizable:
         optimized = optimize(_scalar_where_needed(code, unit), unit)
-    return lower_addresses(spell_shuffles(optimized, unit), unit.machine.line_bytes)
+    return lower_addresses(pin_to_branches(spell_shuffles(optimized, unit), unit), unit.machine.line_bytes)
 
 
 def _scalar_where_needed(code: Code, unit: VectorUnit) -> Code:

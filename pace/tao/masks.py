@@ -18,6 +18,7 @@ from pace.ir.expr import (
     Var,
     When,
     assignments,
+    is_literal,
     map_children,
 )
 from pace.ir.loops import Code, Run, actions, map_runs
@@ -115,7 +116,7 @@ class _Flattener:
             case Primitive("convert", (operand,), Vector() as kind) if self.unit.target.compiler == "gcc":
                 return self.convert_for_gcc(operand, kind)
             case Call(name, arguments, Vector() as kind):
-                return self.call(name, [self.named(argument) for argument in arguments], kind)
+                return self.call(name, [one if _is_literal(one) else self.named(one) for one in arguments], kind)
         return expr
 
     def blend_for_gcc(self, mask: Expr, then: Expr, otherwise: Expr, kind: Vector) -> Expr:
@@ -162,6 +163,11 @@ class _Flattener:
                 signs = Binary("|", signs, Call(f"ia32_movmsk{suffix}", (piece,), INT), INT)
             self.output.append(When(signs, (Assign(result, by_lanes),)))
         return result
+
+
+def _is_literal(vector: Expr) -> bool:
+    """The native compiler must see a constant argument as it does in the source: it decides what `fmin` returns."""
+    return isinstance(vector, Primitive) and vector.op == "splat" and is_literal(vector.operands[0])
 
 
 def _bits(value: Expr, kind: Vector) -> Expr:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from pace.ir.expr import Action, Assign, Binary, Call, Expr, Index, Load, Primitive, Var, When, assignments, walk
 from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions
+from pace.ir.nest import Team
 from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
 from pace.ir.source import StaticObject
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
@@ -32,6 +33,8 @@ class Routine:
     is_kernel: bool = False
     #: More options for gcc to compile a kernel with, without their `-f`. None of them may change a result.
     options: tuple[str, ...] = ()
+    #: The OpenMP team that the user asked for. Other threads compute in the caller's floating-point environment.
+    team: Team | None = None
 
 
 def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[str]:
@@ -41,7 +44,8 @@ def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[
             attributes.append(f'__target__("{",".join(unit.extra_features)}")')
         if target.compiler == "gcc":
             # A wider instruction set may bring fused multiply-add with it, which would change the bits.
-            options = ['"O2"', '"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
+            level = '"Ofast"' if "-Ofast" in target.liberties else '"O2"'  # A level resets the flags that it implies.
+            options = [level, '"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
             # gcc may address an array from a null base, and then take the kernel for one that has no effect.
             options.append('"no-delete-null-pointer-checks"')
             options += [f'"{option}"' for option in routine.options]
@@ -53,7 +57,7 @@ def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[
     parameters = [
         speller.declaration(p, "__restrict " * r) for p, r in zip(routine.parameters, restricted, strict=True)
     ]
-    printer = StatementPrinter(speller, unit)
+    printer = StatementPrinter(speller, unit, routine.team)
     head = f"static {speller.type(routine.result)} {speller.prefix}{routine.name}({', '.join(parameters) or 'void'})"
     body = printer.scope(routine.body, set(routine.parameters))
     return [f"__attribute__(({', '.join(attributes)}))", head, "{", *pragmas, *indented(body), "}", ""]
@@ -136,8 +140,8 @@ def _read_out_of_scope(code: Iterable[Node | Action], visible: set[Symbol]) -> s
 
 
 class StatementPrinter:
-    def __init__(self, speller: Speller, unit: VectorUnit) -> None:
-        self.speller, self.unit = speller, unit
+    def __init__(self, speller: Speller, unit: VectorUnit, team: Team | None = None) -> None:
+        self.speller, self.unit, self.team = speller, unit, team
         self.text = speller.text
         #: Whether the code at hand already runs on every thread of a team.
         self.in_team = False
@@ -165,11 +169,10 @@ class StatementPrinter:
                     lines += ["} else {", *indented(self.block(otherwise, visible)), "}"] if otherwise else ["}"]
                 case For() if not self.in_team and (shared := self.for_a_team(node, visible)):
                     self.in_team = True
-                    lines += [
-                        f"#pragma omp parallel num_threads({self.speller.name(THREADS)})",
-                        *self.loop(shared, visible),
-                    ]
+                    lines += self.parallel_region(self.loop(shared, visible))
                     self.in_team = False
+                case For() if node.parallel and not self.in_team:
+                    lines += self.parallel_region(self.loop(node, visible))
                 case For():
                     lines += self.loop(node, visible)
                 case Perform(call):
@@ -177,6 +180,29 @@ class StatementPrinter:
                 case Return(value):
                     lines.append(f"return {self.text(value)};")
         return lines
+
+    def parallel_region(self, body: list[str]) -> list[str]:
+        name, prefix = self.speller.name, self.speller.prefix
+        directive = f"#pragma omp parallel num_threads({name(THREADS)})"
+        if self.team:
+            return [directive + f" proc_bind({self.team.binding})" * bool(self.team.binding), "{", *indented(body), "}"]
+        # The source computes under the caller's rounding mode, flush-to-zero and traps, and leaves its flags there.
+        callers, after, own = (name(Symbol(word)) for word in ("callers_environment", "environment", "own_environment"))
+        each = [
+            f"unsigned long {own} = {prefix}environment();",
+            f"{prefix}set_environment({callers});",
+            *body,
+            f"{after} = {prefix}environment();",
+            f"{prefix}set_environment({own});",
+        ]
+        region = [
+            f"{directive} reduction(| : {after})",
+            "{",
+            *indented(each),
+            "}",
+            f"{prefix}set_environment({after});",
+        ]
+        return ["{", *indented([f"unsigned long {callers} = {prefix}environment(), {after} = 0;", *region]), "}"]
 
     def for_a_team(self, loop: For, visible: set[Symbol]) -> For | None:
         """A loop around parallel loops starts threads just once, if all can run it with no variable in common."""
@@ -228,10 +254,8 @@ class StatementPrinter:
         return ["{", *indented([declared, *lines]), "}"] if apart else lines
 
     def pragmas(self, loop: For) -> list[str]:
-        if loop.parallel and self.in_team:
-            return [f"#pragma omp for schedule({loop.parallel})"]
         if loop.parallel:
-            return [f"#pragma omp parallel for schedule({loop.parallel}) num_threads({self.speller.name(THREADS)})"]
+            return [f"#pragma omp for schedule({loop.parallel}){'' if self.in_team else ' nowait'}"]
         if self.unit.target.compiler == "clang" and all(isinstance(node, Run) for node in loop.body):
             return ["#pragma clang loop vectorize(disable) interleave(disable)" + " unroll(disable)" * loop.resumes]
         return []

@@ -295,7 +295,7 @@ class _Body:
                 return "simple", 1, 1
             case Call(name):
                 return "call", 1 if libm.errors(name) or "tan" in name else 0.25, _CALL_CYCLES
-            case Primitive("splat" | "bits") | Primitive("head"):
+            case Primitive("splat" | "bits" | "opaque" | "head"):
                 return "simple", 0, 0
             case Primitive("min" | "max"):
                 return "simple", 1, machine.add.latency_cycles

@@ -21,7 +21,7 @@ from pace.ir.expr import (
 )
 from pace.ir.loops import Code, Run, actions, map_runs
 from pace.tao.unit import VectorUnit
-from pace.tao.vectors import mask_type, vector_type
+from pace.tao.vectors import mask_type, opaque, vector_type
 
 #: Shorter vectors have no register of their own in older versions of gcc.
 _LEAST_BITS = 64
@@ -64,7 +64,7 @@ def _hidden_where_widened(code: Code, unit: VectorUnit) -> Code:
         if action.target in widened and isinstance(source, Primitive) and source.op in ("shuffle", "lanes"):
             kind = vector_type(action.value)
             if _LEAST_BITS <= kind.lanes * kind.element.bits <= 8 * unit.bytes:
-                return Assign(action.target, Primitive("opaque", (action.value,), kind))
+                return Assign(action.target, opaque(action.value, unit))
         return action
 
     return map_runs(code, lambda run: Run(hidden(run.actions))) if widened else code

@@ -31,7 +31,7 @@ from pace.ir.types import INDEX, INT, Int, Symbol, Vector
 from pace.tao.memory import lane_element, offset, pitch, table_subscripts
 from pace.tao.transposes import transpose
 from pace.tao.unit import VectorUnit
-from pace.tao.vectors import lane, mask_type
+from pace.tao.vectors import lane, mask_type, opaque
 
 _LONGEST_STRIDE = 4
 MASK_BITS = Int("unsigned long long", 64, False)
@@ -125,7 +125,13 @@ def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Action]
 
 
 def _head(whole: Slice, spare: Expr, count: Symbol, unit: VectorUnit) -> Expr:
-    return Primitive("head", (whole, spare, _first_lanes(whole.type, count, unit)), whole.type)
+    return Primitive("head", (whole, spare, _for_a_load(_first_lanes(whole.type, count, unit), unit)), whole.type)
+
+
+def _for_a_load(mask: Expr, unit: VectorUnit) -> Expr:
+    """Before version 11, gcc may turn a load under a constant mask into a whole load and a blend."""
+    is_at_risk = unit.name == "avx512" and unit.target.compiler == "gcc" and unit.target.compiler_major < 11
+    return opaque(mask, unit) if is_at_risk else mask
 
 
 def _first_lanes(kind: Vector, count: Symbol, unit: VectorUnit) -> Expr:
@@ -135,6 +141,12 @@ def _first_lanes(kind: Vector, count: Symbol, unit: VectorUnit) -> Expr:
     mask = mask_type(kind)
     numbers = Primitive("lanes", tuple(Const(number, mask.element) for number in range(kind.lanes)), mask)
     return Binary("<", numbers, Primitive("splat", (Index(poly(count), mask.element),), mask), mask)
+
+
+def _where(mask: Expr, value: Expr, unit: VectorUnit) -> Expr:
+    """gcc would fold the extraction of a half into the store, and `vextracti32x8` faults in masked-off lanes too."""
+    hidden = unit.name == "avx512" and unit.target.compiler == "gcc"
+    return Primitive("where", (mask, opaque(value, unit) if hidden else value), value.type)
 
 
 def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Action]:
@@ -149,7 +161,7 @@ def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Action]:
         if vector.count:
             first = _first_lanes(kind, vector.count, unit)
             mask = Binary("&", mask, first, first.type) if mask else first
-        yield Assign(_whole(vector, 0), Primitive("where", (mask, value), kind) if mask else value)
+        yield Assign(_whole(vector, 0), _where(mask, value, unit) if mask else value)
         return
     if not isinstance(value, Var):
         yield Assign(named := Var(Symbol(vector.first.array.name, kind)), value)
@@ -159,7 +171,7 @@ def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Action]:
             numbers = {number * stride - start: number for number in range(kind.lanes)}
             spread = Primitive("shuffle", (value, value), kind, tuple(numbers.get(at, 0) for at in range(kind.lanes)))
             chosen = Const(sum(1 << at for at in range(kind.lanes) if at in numbers), MASK_BITS)
-            yield Assign(_whole(vector, start), spread if stride == -1 else Primitive("where", (chosen, spread), kind))
+            yield Assign(_whole(vector, start), spread if stride == -1 else _where(chosen, spread, unit))
         return
     for number in range(kind.lanes):
         store = Assign(lane_element(vector, number), lane(value, number))

@@ -43,16 +43,17 @@ def available(target: Target) -> list[str]:
     names = [name for name in _SETS if name in target.features]
     if target.architecture == "x86_64" and target.may_widen and "sse2" in target.features:
         names += [name for name in ("avx512", "avx2") if name not in names]
-    return [*names, "generic"]
+    return [*(name for name in names if width_of(name) <= target.vector_bytes), "generic"]
 
 
 def default_name(target: Target, machine: Machine) -> str:
     """Flags that switch AVX2 on say what the user wants. Plainer ones get the described machine's best."""
-    if "avx512" in target.features:
+    names = available(target)
+    if "avx512" in target.features and "avx512" in names:
         return "avx2" if machine.vector_isa == "avx2" and machine.source == "measured" else "avx512"
-    if "avx2" not in target.features and machine.vector_isa in available(target):
+    if "avx2" not in target.features and machine.vector_isa in names:
         return machine.vector_isa
-    return available(target)[0]
+    return "avx2" if machine.vector_isa == "avx512" and "avx2" in names else names[0]
 
 
 def narrower_unit(unit: VectorUnit) -> VectorUnit | None:
@@ -62,7 +63,8 @@ def narrower_unit(unit: VectorUnit) -> VectorUnit | None:
 
 def native_name(target: Target) -> str:
     """What the native compiler vectorizes for. It leaves AVX-512 alone unless told otherwise."""
-    return next((name for name in ("avx2", "sse2", "neon") if name in target.features), "generic")
+    allowed = (name for name in ("avx2", "sse2", "neon") if width_of(name) <= target.vector_bytes)
+    return next((name for name in allowed if name in target.features), "generic")
 
 
 def vector_unit(name: str, target: Target, machine: Machine) -> VectorUnit:

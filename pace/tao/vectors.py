@@ -6,7 +6,8 @@
     shuffle a b [..]    lanes picked from a and b; `pick` is spelled lane by lane
     bits x              the same bits as another type
     convert v, widen v  each lane cast as C would; `widen` is spelled lane by lane
-    opaque v            v, where the native compiler cannot see how it was made
+    opaque v c          v, where the native compiler cannot see how it was made; c is a constraint for `asm`
+    pinned v c          the same, and not before the branch that it stands in is taken
     blend m a b         a where the mask is set, else b
     min a b, max a b    a < b ? a : b, and a > b ? a : b
     fold+ x v           x + v[0] + v[1] + ..., and so for other operations
@@ -28,6 +29,7 @@ from pace.ir.expr import (
     COMPARISONS,
     Action,
     Binary,
+    Const,
     Expr,
     Primitive,
     Unary,
@@ -35,7 +37,7 @@ from pace.ir.expr import (
     evaluated,
     symbols,
 )
-from pace.ir.types import INDEX, INT, Float, Int, Scalar, Symbol, Vector
+from pace.ir.types import DOUBLE, FLOAT, INDEX, INT, VOID, Float, Int, Scalar, Symbol, Vector
 from pace.tao.memory import assigned
 from pace.tao.unit import VectorUnit
 
@@ -75,6 +77,19 @@ def blend(mask: Expr, then: Expr, otherwise: Expr) -> Expr:
     return Primitive("blend", (convert(mask, mask_type(kind).element), then, otherwise), kind)
 
 
+def opaque(value: Expr, unit: VectorUnit, *, pinned: bool = False) -> Expr:
+    """The value passes through a register of its kind, or through memory if it fits none."""
+    kind, registers = value.type, {"x86_64": "v", "i386": "v", "aarch64": "w"}.get(unit.target.architecture, "m")
+    if isinstance(kind, Vector):
+        least = 64 if unit.target.compiler == "gcc" else 128
+        constraint = registers if least <= kind.lanes * kind.element.bits <= 8 * unit.bytes else "m"
+    elif isinstance(kind, Int):
+        constraint = "r" if kind.bits <= unit.target.pointer_bits else "m"
+    else:
+        constraint = registers if kind in (FLOAT, DOUBLE) else "m"
+    return Primitive("pinned" if pinned else "opaque", (value, Const(f'"+{constraint}"', VOID)), kind)
+
+
 @lru_cache(maxsize=256)
 def natural_lanes(body: tuple[Action, ...], counter: Symbol, unit: VectorUnit) -> int:
     """As many lanes as fill a register with the widest value that varies along the counter."""
@@ -86,7 +101,10 @@ def natural_lanes(body: tuple[Action, ...], counter: Symbol, unit: VectorUnit) -
         for node in found
         if isinstance(node.type, Int | Float) and node not in tests and not varying.isdisjoint(symbols(node))
     ]
-    return max(2, unit.bytes * 8 // min(64, max(widths, default=64)))
+    # SSE would also divide what the upper half of the register holds, and that may raise an exception.
+    divides = any(isinstance(node, Binary) and node.op == "/" and node.type == FLOAT for node in found)
+    least = 4 if divides and unit.target.traps and unit.target.architecture != "aarch64" else 2
+    return max(least, unit.bytes * 8 // min(64, max(widths, default=64)))
 
 
 def is_test(expr: Expr) -> bool:

@@ -33,12 +33,17 @@ from pace.ir.loops import Code, Run, actions, map_runs
 from pace.ir.poly import poly
 from pace.ir.types import DOUBLE, FLOAT, INT, Float, Int, Symbol, Type, Vector
 from pace.ir.updates import combined
+from pace.tao.exceptions import can_raise, is_finite_constant
 from pace.tao.memory import assigned, lane_place, steps_along, surely_evaluated
-from pace.tao.vectors import SIGNED, Unvectorizable, blend, convert, is_test, lane, mask_type, part, vector_type
+from pace.tao.unit import VectorUnit
+from pace.tao.vectors import SIGNED, Unvectorizable, blend, convert, is_test, lane, mask_type, opaque, part, vector_type
 
 
-def vectorize(code: Code) -> Code:
-    """Rewrites every run that has an `across`. Variables assigned in such runs become vectors."""
+def vectorize(code: Code, unit: VectorUnit) -> Code:
+    """Rewrites every run that has an `across`. Variables assigned in such runs become vectors.
+
+    Where exceptions matter, floating-point operations get zeros as operands in the lanes that the source skips.
+    """
     wide: dict[Symbol, Symbol] = {}
 
     def register(run: Run) -> Run:
@@ -52,7 +57,7 @@ def vectorize(code: Code) -> Code:
     subscripted.update(*(symbols(a.target) for a in assignments(actions(code)) if isinstance(a.target, Element)))
     if not subscripted.isdisjoint(wide):
         raise Unvectorizable("a subscript depends on data")
-    return map_runs(code, lambda run: _Widener(run, wide).run() if run.across else _folded(run, wide))
+    return map_runs(code, lambda run: _Widener(run, wide, unit).run() if run.across else _folded(run, wide))
 
 
 def _folded(run: Run, wide: dict[Symbol, Symbol]) -> Run:
@@ -84,15 +89,17 @@ def _widened(kind: Type, lanes: int) -> Vector:
 
 
 class _Widener:
-    def __init__(self, run: Run, wide: dict[Symbol, Symbol]) -> None:
+    def __init__(self, run: Run, wide: dict[Symbol, Symbol], unit: VectorUnit) -> None:
         assert run.across
         self.counter, self.lanes, self.count = run.across.counter, run.across.lanes, run.across.count
         self.source = run.actions
-        self.wide = wide
+        self.wide, self.unit = wide, unit
         #: The blocks that every lane runs, and the masks of the lanes that run the code at hand.
         self.entered, self.masks = [self.source], list[Expr]()
         self._steady: dict[tuple[Action, ...], set[Expr]] = {}
         self.output: list[Action] = []
+        #: The variables that hold masks of active lanes for the action at hand.
+        self._active: dict[Expr, Expr] = {}
 
     def is_safe(self, expr: Expr) -> bool:
         """Whether it may be evaluated in every lane, because the source does so too."""
@@ -130,6 +137,7 @@ class _Widener:
     def block(self, block: Iterable[Action]) -> tuple[Action, ...]:
         outer, self.output = self.output, []
         for action in block:
+            self._active = {}
             self.output.extend(list(self.action(action)))
         inner, self.output = self.output, outer
         return tuple(inner)
@@ -176,7 +184,32 @@ class _Widener:
         return self.counter in mentioned or not self.wide.keys().isdisjoint(mentioned)
 
     def needs_lanes(self, expr: Expr) -> bool:
-        return self.varies(expr) or (bool(self.masks) and any(map(self.may_be_undefined, walk(expr))))
+        if self.varies(expr):
+            return True
+        return bool(self.masks) and any(self.may_be_undefined(node) or self.may_raise(node) for node in walk(expr))
+
+    def may_raise(self, expr: Expr) -> bool:
+        """A floating-point exception, in a lane that the source skips."""
+        return self.unit.target.traps and bool(self.masks) and can_raise(expr) and not self.is_safe(expr)
+
+    def operand(self, operation: Expr, expr: Expr) -> Expr:
+        """The vector for an operand. On zeros and finite constants, every operation that is masked is exact."""
+        vector = self.vector(expr)
+        if not self.may_raise(operation) or is_finite_constant(expr) or self.gives_zeros(expr):
+            return vector
+        kind = vector_type(vector)
+        if (active := self.active(kind)) not in self._active:
+            # clang would see that the zeros are never chosen, and compute with the operands as they were.
+            hidden = opaque(active, self.unit) if self.unit.target.compiler == "clang" else active
+            self._active[active] = self.named(hidden, "active")
+        kept = Binary("&", Primitive("bits", (vector,), active.type), self._active[active], active.type)
+        return Primitive("bits", (kept,), kind)
+
+    def gives_zeros(self, expr: Expr) -> bool:
+        """Whether its vector is zero in the lanes that the source skips."""
+        if isinstance(expr, Binary) and expr.op != "*" and any(map(is_finite_constant, (expr.left, expr.right))):
+            return False
+        return not is_test(expr) and self.may_raise(expr)
 
     def may_be_undefined(self, expr: Expr) -> bool:
         """In a lane that the source skips. clang would let that spoil the blend, although no bit of it is chosen."""
@@ -246,19 +279,19 @@ class _Widener:
                 return Primitive("lanes", tuple(self.each_lane(expr)), kind)
             case Cast(operand) if is_test(operand) and isinstance(kind.element, Int):
                 return Unary("-", convert(self.mask(operand), kind.element), kind)
-            case Cast(operand) if self.may_be_undefined(expr):
+            case Cast(operand) if self.may_be_undefined(expr) and not self.may_raise(expr):
                 real = self.vector(operand)
                 zero = self.vector(Cast(Const(0, INT), operand.type))
                 return convert(blend(self.active(vector_type(real)), real, zero), kind.element)
             case Cast(operand):
-                return convert(self.vector(operand), kind.element)
+                return convert(self.operand(expr, operand), kind.element)
             case Unary("-" | "~" as op, operand):
                 return Unary(op, self.vector(operand), kind)
             case Binary("<<" | ">>" as op, left, right) if self.may_be_undefined(expr):
                 count = Binary("&", _as(right, left.type), Const(kind.element.bits - 1, left.type), left.type)
                 return Binary(op, self.vector(left), self.vector(count), kind)
             case Binary(op, left, right):
-                return Binary(op, self.vector(left), self.vector(_as(right, left.type)), kind)
+                return Binary(op, self.operand(expr, left), self.operand(expr, _as(right, left.type)), kind)
             case Select(condition, then, otherwise):
                 mask = self.mask(condition)
                 return blend(mask, self.speculated(mask, then), self.speculated(_inverted(mask), otherwise))
@@ -283,8 +316,8 @@ class _Widener:
             case Unary("!", operand):
                 return _inverted(self.mask(operand))
             case Binary(op, left, right) if op in COMPARISONS:
-                first = self.vector(left)
-                return Binary(op, first, self.vector(right), mask_type(vector_type(first)))
+                first = self.operand(test, left)
+                return Binary(op, first, self.operand(test, right), mask_type(vector_type(first)))
         return self.mask(Binary("!=", test, Cast(Const(0, INT), test.type), INT))
 
 

@@ -1,5 +1,5 @@
 /* Objects that share a name. Every nest must reach the one that its source means, and must still be optimized. */
-#include "trap.h"
+#include "../../traps/trap.h"
 enum { N = 45 };
 float weight[3] = {100, 200, 300}, in[N][N], out[N][N];
 int gain = 3, bias = 7, level = 11, c[N][N];
