@@ -5,35 +5,39 @@ import os
 import sys
 
 from pace.cli.application import accept_database, analyse, tell
+from pace.cli.destination import check_own_file, plan_file
 from pace.driver.options import UsageError
 from pace.home import write_atomically
 from pace.insight.wording import counted
 from pace.partition import emit, page
 from pace.partition.application import Application
+from pace.partition.merge import merged
 from pace.partition.planning import application_plan
+from pace.plan.storage import empty_plan
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     accept_database(parser)
-    parser.add_argument("-o", "--output", metavar="FILE", help="write the plan here, for --pace-plan")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write or update the plan, for --pace-plan")
     parser.add_argument("--emit", metavar="DIR", help="write the units as C files, with a Makefile")
     parser.add_argument("--html", metavar="FILE", help="write a page with the call graph, hotness and units")
     parser.epilog = "Without --output, --emit and --html, the plan is printed."
 
 
 def run(arguments: argparse.Namespace) -> int:
-    _check_destination("--output", arguments.output, b"pace-plan")
-    _check_destination("--html", arguments.html, b"<!DOCTYPE html>")
-    if arguments.emit is not None:
-        emit.check_folder(arguments.emit)
-    application = analyse(arguments, os.path.dirname(os.path.realpath(arguments.output or "app.plan")))
-    plan = str(application_plan(application))
+    _check_destinations(arguments)
+    folder = os.path.dirname(os.path.realpath(arguments.output or "app.plan"))
+    application = analyse(arguments, folder)
+    # It is read again, since the user may have edited it meanwhile.
+    output = None if arguments.output is None else plan_file(arguments.output)
+    old = output.document if output else empty_plan()
+    plan = str(document := merged(old, application_plan(application), application.files, folder))
     tell("note", application.notes)
     try:
-        if arguments.output is not None:
-            write_atomically(arguments.output, plan.encode())
+        if output:
+            output.write(document)
         if arguments.html is not None:
-            write_atomically(arguments.html, page.as_html(application, plan).encode())
+            write_atomically(arguments.html, page.as_html(application, plan).encode("utf-8", "replace"))
         if arguments.emit is not None:
             tell("note", emit.emit(application, arguments.emit))
     except OSError as error:
@@ -45,15 +49,19 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _check_destination(flag: str, path: str | None, mark: bytes) -> None:
-    """A slip of the hand must not cost the user a source file."""
-    if path == "":
-        raise UsageError(f"{flag} needs a file name")
-    if path and os.path.isfile(path) and os.access(path, os.R_OK):
-        with open(path, "rb") as stream:
-            head = stream.read(1 << 16)
-        if head and not any(line.lstrip(b"\xef\xbb\xbf \t").startswith(mark) for line in head.splitlines()):
-            raise UsageError(f"{flag} would overwrite {path}, which is a file of another kind")
+def _check_destinations(arguments: argparse.Namespace) -> None:
+    """A slip of the hand must not cost the user a file."""
+    if "" in (arguments.output, arguments.html):
+        raise UsageError(f"{'--output' if arguments.output == '' else '--html'} needs a file name")
+    if arguments.output is not None:
+        plan_file(arguments.output)
+    if arguments.html is not None:
+        if arguments.output is not None and os.path.realpath(arguments.output) == os.path.realpath(arguments.html):
+            raise UsageError("--output and --html each need a file of their own")
+        check_own_file("--html", arguments.html, b"<!DOCTYPE html>", b"<title>pace partition</title>")
+    if arguments.emit is not None:
+        emit.check_folder(arguments.emit)
+        plan_file(os.path.join(arguments.emit, emit.PLAN))
 
 
 def _summary(application: Application) -> str:

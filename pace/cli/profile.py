@@ -5,8 +5,9 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+from pace.cli.destination import check_own_file
 from pace.driver.options import UsageError
 from pace.home import write_atomically
 from pace.machine.derive import DEFAULT_CLOCK_GHZ
@@ -19,15 +20,24 @@ from pace.profile.record import record
 from pace.profile.speedscope import as_speedscope
 from pace.profile.terminal import as_text
 
-#: Each file's option: how to make it, how an earlier one starts, and what it is.
-_OUTPUTS: dict[str, tuple[Callable[[dict[str, Any]], str], bytes, str]] = {
-    "html": (as_html, b"<!DOCTYPE html>", "a page with a flame graph and a roofline"),
-    "speedscope": (
+
+class _Output(NamedTuple):
+    make: Callable[[dict[str, Any]], str]
+    #: How an earlier one starts, and what else tells it from another program's file.
+    marks: tuple[bytes, bytes]
+    what: str
+
+
+_OUTPUTS = {
+    "html": _Output(
+        as_html, (b"<!DOCTYPE html>", b": pace profile</title>"), "a page with a flame graph and a roofline"
+    ),
+    "speedscope": _Output(
         lambda profile: json.dumps(as_speedscope(profile)),
-        b'{"$schema": "https://www.speedscope',
+        (b'{"$schema": "https://www.speedscope', b'"exporter": "pace profile"'),
         "a file for speedscope",
     ),
-    "json": (json.dumps, b'{"pace-profile"', "all of the profile, which --pace-feedback takes"),
+    "json": _Output(json.dumps, (b'{"pace-profile"', b""), "all of the profile, which --pace-feedback takes"),
 }
 
 
@@ -58,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
     sys.stderr.flush()
     for name, path in wanted.items():
         try:
-            write_atomically(path, _OUTPUTS[name][0](profile).encode())
+            write_atomically(path, _OUTPUTS[name].make(profile).encode())
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
     return recording.status if recording.status >= 0 else 128 - recording.status
@@ -68,11 +78,7 @@ def _check_destination(name: str, path: str) -> None:
     """Before the run, which may be long. `pace profile --html ./app input` must not cost the user a program."""
     if not path or os.path.isdir(path):
         raise UsageError(f"--{name} needs a file name")
-    if os.path.isfile(path) and os.access(path, os.R_OK):
-        with open(path, "rb") as stream:
-            start = stream.read(len(_OUTPUTS[name][1]))
-        if start not in (b"", _OUTPUTS[name][1]):
-            raise UsageError(f"--{name} would overwrite {path}, which it did not write")
+    check_own_file(f"--{name}", path, *_OUTPUTS[name].marks)
 
 
 def _clock_ghz() -> float:

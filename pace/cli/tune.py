@@ -2,25 +2,25 @@
 
 import argparse
 import os
-import re
 import sys
-from collections.abc import Mapping
 from contextlib import ExitStack
 from math import isfinite
 from pathlib import Path
 
+from pace.cli.destination import plan_file
 from pace.driver.options import UsageError, separate
-from pace.home import data_dir, write_atomically
+from pace.home import data_dir
 from pace.insight.listing import visible
 from pace.insight.wording import counted, duration
 from pace.runtime.embed import INCLUDE_FOLDER
-from pace.tune.choice import plan_of
+from pace.tune.choice import Choice
 from pace.tune.cluster import Cluster
 from pace.tune.commands import run_command
 from pace.tune.database import Database
+from pace.tune.merge import ExistingPlan
 from pace.tune.runners import Local, Runner
 from pace.tune.study import Finding, Study, name_of
-from pace.tune.trial import WHOLE, Key, Setup, option
+from pace.tune.trial import Key, Setup, option
 
 
 class _IncludeFolder(argparse.Action):
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--build", required=True, metavar="COMMAND", help="compiles with pace-cc every time, as `make -B` does")
     add("--run", required=True, metavar="COMMAND", help="runs the program on a typical input")
-    add("--output", required=True, metavar="FILE.plan", help="where to write the plan")
+    add("--output", required=True, metavar="FILE.plan", help="the plan to write, or to update")
     add("--budget", type=float, default=60, metavar="SECONDS", help="the time to spend (default: 60)")
     add("--trials", type=int, metavar="N", help="stop after this many trials, even within the budget")
     add("--check", default="", metavar="COMMAND", help="runs after each trial, which counts only if it succeeds")
@@ -48,13 +48,18 @@ def run(arguments: argparse.Namespace) -> int:
     database = Database(arguments.database or os.path.join(data_dir(), "trials.sqlite"))
     try:
         findings = _tune(arguments, setup, database)
-        write_atomically(arguments.output, _plan(findings).encode())
+        # It is read again, since the user may have edited it meanwhile.
+        output = plan_file(arguments.output)
+        plan = ExistingPlan(output.document, output.folder)
+        choices = {key: finding.choice for key, finding in findings.items() if finding.choice is not None}
+        output.write(plan.merged(choices, {key: _gain(findings[key]) for key in choices if choices[key] != Choice()}))
     except KeyboardInterrupt:
         _say("interrupted; the same command goes on from here")
         raise
     except OSError as error:
         raise UsageError(f"cannot use {error.filename or arguments.output}: {error.strerror}") from None
-    lines = [f"{name_of(key)}: {_verdict(finding)}" for key, finding in findings.items()] or ["no nest is worth tuning"]
+    lines = [f"{name_of(key)}: {_verdict(found, plan.earlier(key) is not None)}" for key, found in findings.items()]
+    lines = lines or ["no nest is worth tuning"]
     lines.append(f"Build with {option('plan', arguments.output)}")
     sys.stdout.buffer.write("".join(f"{visible(line)}\n" for line in lines).encode(sys.stdout.encoding, "replace"))
     if arguments.scheduler is None:
@@ -66,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> dict[Key, Finding]:
+    output = plan_file(arguments.output)
     with ExitStack() as stack:
         runner: Runner
         if arguments.scheduler is None:
@@ -73,7 +79,7 @@ def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> di
         else:
             runner = cluster = Cluster(arguments.scheduler, setup, _say)
             stack.callback(cluster.close)
-        study = Study(setup, runner, database, _say)
+        study = Study(setup, runner, database, _say, ExistingPlan(output.document, output.folder))
         study.search(arguments.budget, arguments.trials)
         return study.findings()
 
@@ -92,25 +98,23 @@ def _check(arguments: argparse.Namespace, setup: Setup) -> None:
     folder = next(one for one in Path(path).absolute().parents if one.exists())
     if not folder.is_dir() or not (os.path.exists(path) or os.access(folder, os.W_OK)):
         raise UsageError(f"cannot write {path}: {folder} is not a folder that you may write to")
-    if os.path.isfile(path) and os.access(path, os.R_OK):
-        with open(path, "rb") as stream:
-            start = stream.read(1 << 16).replace(b"\0", b"")
-        if start.strip() and not re.search(rb"(^|[\r\xbf\xfe\xff])[ \t]*pace-plan\b", start, re.MULTILINE):
-            raise UsageError(f"--output would overwrite {path}, which is not a plan")
+    if os.path.realpath(path) == os.path.realpath(arguments.database or os.devnull) != os.devnull:
+        raise UsageError("--output and --database each need a file of their own")
 
 
-def _verdict(finding: Finding) -> str:
-    trials, usual = counted(finding.trials, "trial"), duration(finding.default_seconds)
+def _verdict(finding: Finding, was_tuned: bool) -> str:
+    trials = counted(finding.trials, "trial")
+    if finding.choice is None and was_tuned:
+        return f"the earlier choice stays, after {trials}"
     if finding.choice is None:
-        return f"the default stays, at {usual}, after {trials}"
-    gain = finding.default_seconds / finding.seconds
-    return f"{gain:.2f}x, from {usual} to {duration(finding.seconds)}, after {trials}"
+        return f"the default stays, at {duration(finding.default_seconds)}, after {trials}"
+    winner = "the default" if finding.choice == Choice() else "a new choice"
+    return f"{winner} beats the earlier one: " * was_tuned + _gain(finding)
 
 
-def _plan(findings: Mapping[Key, Finding]) -> str:
-    choices = {key: finding.choice for key, finding in findings.items() if finding.choice}
-    comments = {key: _verdict(findings[key]) for key in choices}
-    return plan_of(choices, {WHOLE: "Made by pace tune. Nests that it does not name keep their defaults.", **comments})
+def _gain(finding: Finding) -> str:
+    times = f"from {duration(finding.default_seconds)} to {duration(finding.seconds)}"
+    return f"{finding.default_seconds / finding.seconds:.2f}x, {times}, after {counted(finding.trials, 'trial')}"
 
 
 def _say(line: str) -> None:

@@ -30,10 +30,12 @@ from pace.partition import planning
 from pace.partition.application import Application
 from pace.partition.division import Division, as_source
 from pace.partition.graph import Node
+from pace.partition.merge import merged
 from pace.partition.scan import preprocessed
 from pace.partition.units import NEEDS, Unit
 from pace.plan.facts import Apart, Assume, Source
 from pace.plan.model import Section
+from pace.plan.storage import PlanFile
 
 PLAN = "units.plan"
 _MARK = "# Written by `pace partition --emit`, which may overwrite any file in this folder.\n"
@@ -62,7 +64,7 @@ def check_folder(folder: str) -> None:
 
 
 def emit(application: Application, folder: str) -> list[str]:
-    """Returns notes for the user. Raises `OSError` and `UsageError`."""
+    """Returns notes for the user. Raises `OSError`, `PlanError` and `UsageError`."""
     emitter = _Emitter(application, os.path.abspath(folder))
     if not os.path.exists(os.path.join(folder, "Makefile")):
         emitter.write("Makefile", _MARK)  # So that a run that is cut short can be repeated.
@@ -72,7 +74,8 @@ def emit(application: Application, folder: str) -> list[str]:
     for file, stem in tqdm(_stems(list(units)).items(), unit=" files", desc="Writing", leave=False, disable=None):
         with limits.headroom():
             emitter.file(file, stem, units[file])
-    emitter.write(PLAN, str(emitter.plan()))
+    plan, plan_file = emitter.plan(), PlanFile(os.path.join(folder, PLAN))
+    plan_file.write(merged(plan_file.document, plan, [file.name for file in plan.sections], plan_file.folder))
     emitter.write("Makefile", "".join(f"{line}\n" for line in emitter.makefile()))
     return emitter.notes
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 
 from pace.plan.spelling import quoted
 
@@ -24,7 +25,22 @@ def may_have_facts(text: str) -> bool:
 
 def excerpt(text: str, plan_path: str, source: str) -> str:
     """Lines keep their numbers. A section whose path leads from the plan to this very file replaces its namesakes."""
-    folder, real = os.path.dirname(os.path.realpath(plan_path)), os.path.realpath(source)
+    return _excerpt(text, os.path.dirname(os.path.realpath(plan_path)), source, os.path.realpath(source))
+
+
+def possible_excerpts(text: str, source: str) -> Iterator[str]:
+    """What a compile may have read of any plan, if all that is known of the compile is how it spelled its source."""
+    if not is_application_plan(text):
+        yield text
+        return
+    # Nothing lies under this folder, so only equal names lead to one file.
+    folder, base = os.devnull, os.path.basename(source)
+    names = [os.path.join(os.devnull, "elsewhere", base), *filter(None, map(_name, _FILE.finditer(text)))]
+    for name in sorted(names, key=lambda name: os.path.basename(name) != base):
+        yield _excerpt(text, folder, source, os.path.realpath(os.path.join(folder, name)))
+
+
+def _excerpt(text: str, folder: str, source: str, real: str) -> str:
     wanted = {os.path.basename(source), os.path.basename(real)}
     sections = {found.start(): name for found in _FILE.finditer(text) if (name := _name(found))}
     namesakes = {at for at, name in sections.items() if os.path.basename(name) in wanted}

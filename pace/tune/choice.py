@@ -60,10 +60,10 @@ def shape_of(directives: Iterable[str]) -> str:
     return "".join(letter for letter in "".join(words) if not letter.isdigit())
 
 
-def plan_of(choices: Mapping[Key, Choice], comments: Mapping[Key, str] | None = None) -> str:
+def plan_of(choices: Mapping[Key, Choice]) -> str:
     def section(kind: str, key: Key, inner: tuple[Section, ...] = ()) -> Section:
-        choice, comment = choices.get(key, Choice()), (comments or {}).get(key)
-        return Section(kind, key[1], dict(choice.settings), choice.parsed(), inner, (comment,) if comment else ())
+        choice = choices.get(key, Choice())
+        return Section(kind, key[1], dict(choice.settings), choice.parsed(), inner)
 
     files: dict[str, list[Section]] = {}
     for key in sorted(choices.keys() - {WHOLE}):

@@ -25,6 +25,8 @@ CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 _POLL_SECONDS = 0.05
 #: A trial under which this many workers were lost is taken to be the cause.
 _MOST_LOSSES = 3
+#: The copy of the current folder on a worker, beside the trial's plan.
+_PROJECT = "project"
 
 
 class Place(NamedTuple):
@@ -44,6 +46,8 @@ def preferred_cpu(places: Mapping[str, Place]) -> str:
 
 
 class Cluster:
+    project = _PROJECT
+
     def __init__(self, address: str, setup: Setup, say: Callable[[str], None]) -> None:
         try:
             distributed = import_module("distributed")
@@ -132,7 +136,7 @@ class _Task:
 
     def __call__(self) -> list[Result]:
         home = _home(self.token)
-        if not os.path.isdir(project := os.path.join(home, "project")):
+        if not os.path.isdir(project := os.path.join(home, _PROJECT)):
             os.makedirs(home, 0o700, exist_ok=True)
             with tarfile.open(fileobj=io.BytesIO(self.archive)) as archive:
                 # The client may run any command here, so its links need no filter.

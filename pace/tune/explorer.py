@@ -7,6 +7,7 @@ optimizer would still be sampling at random. Its next choice follows from its tr
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import chain, islice
 from math import inf
 from random import Random
@@ -20,8 +21,9 @@ _LEAPS = 30
 
 
 class Explorer:
-    def __init__(self, default: Trial) -> None:
-        self.default, self.trials = default, [default]
+    def __init__(self, default: Trial, fixed: Mapping[str, str]) -> None:
+        """`fixed` are the settings that no trial may change."""
+        self.default, self.trials, self.fixed = default, [default], fixed
         self.seen = {default.asked, default.followed}
         self.failures, self.latest_gain = Counter[str](), ""
 
@@ -59,7 +61,8 @@ class Explorer:
         return chosen
 
     def is_new(self, move: Move) -> bool:
-        return move.choice not in self.seen
+        is_allowed = all(self.fixed.get(name, value) == value for name, value in move.choice.settings)
+        return is_allowed and move.choice not in self.seen
 
     def rank(self, move: Move) -> float:
         if move.name == "leap":

@@ -14,6 +14,8 @@ from pace.tune.trial import Order, Result, Setup, cpu_name, perform
 class Runner(Protocol):
     #: The one kind of CPU that all of its trials run on.
     cpu: str
+    #: The path from the folder of a trial's plan to the one in which its commands run.
+    project: str
 
     def machines(self) -> int:
         """How many trials can run at once."""
@@ -26,11 +28,11 @@ class Local:
     """In the current folder."""
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, self.cpu, self.folder = setup, cpu_name(), os.getcwd()
-        self.files = os.path.join(data_dir(), "tune", f"{zlib.crc32(os.fsencode(self.folder)):08x}")
+        self.setup, self.cpu, self.project = setup, cpu_name(), os.getcwd()
+        self.files = os.path.join(data_dir(), "tune", f"{zlib.crc32(os.fsencode(self.project)):08x}")
 
     def machines(self) -> int:
         return 1
 
     def perform(self, batches: Sequence[Sequence[Order]]) -> list[list[Result]]:
-        return [perform(self.setup, orders, self.folder, self.files) for orders in batches]
+        return [perform(self.setup, orders, self.project, self.files) for orders in batches]

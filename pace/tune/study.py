@@ -17,14 +17,16 @@ from typing import NamedTuple
 from pace.driver.options import UsageError
 from pace.insight.wording import duration
 from pace.pao.facts import plan_digest
+from pace.plan.excerpt import possible_excerpts
 from pace.runtime import feedback
-from pace.tune.choice import OFF, Choice, Trial, plan_of
+from pace.tune.choice import OFF, Choice, Trial
 from pace.tune.database import Database
 from pace.tune.explorer import GAIN, Explorer
+from pace.tune.merge import ExistingPlan
 from pace.tune.moves import Move
 from pace.tune.runners import Runner
 from pace.tune.targets import targets
-from pace.tune.trial import WHOLE, Key, Order, Result, Setup
+from pace.tune.trial import CHECK, WHOLE, Key, Order, Result, Setup
 
 #: The finalists run this many heats, and the better this many rounds with the default, of which it may lose one.
 _FINALISTS, _HEATS, _ROUNDS = 2, 2, 6
@@ -38,10 +40,15 @@ _LEAST_RUN_LIMIT, _LEAST_BUILD_LIMIT = 2, 60
 _REBUILD = (
     "The build must compile with pace-cc each time, as `make -B CC=pace-cc` does, and must not name a plan of its own."
 )
+_LAST_BITS = (
+    "if the check compares exact results, build with -ffp-contract=off: where the flags allow fused multiply-add "
+    "(-march=native on x86, or AArch64) or -ffast-math, the last bits may differ between plans and from the native "
+    "compiler's"
+)
 
 
 class Finding(NamedTuple):
-    #: None if the default stays.
+    #: None if the plan stays as it is. The empty choice takes an earlier search's out of it.
     choice: Choice | None
     default_seconds: float
     seconds: float
@@ -53,29 +60,49 @@ def name_of(key: Key) -> str:
 
 
 class Study:
-    def __init__(self, setup: Setup, runner: Runner, database: Database, say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        runner: Runner,
+        database: Database,
+        say: Callable[[str], None],
+        plan: ExistingPlan | None = None,
+    ) -> None:
         """Times the default build. Raises `UsageError`."""
         self.runner, self.database, self.say, self.start = runner, database, say, time.monotonic()
+        self.plan = plan or ExistingPlan()
         say(f"timing the default plan on {runner.cpu}")
-        order = Order(plan_of({}), runs=2, seconds=1)
+        order = Order(self.plan.trial({}, runner.project), runs=2, seconds=1)
         ((default,),) = runner.perform([[order]])
+        self.has_explained_bits = False
+        self.explain_bits(default)
         if default.fault:
             raise UsageError(f"with the default plan, {default.fault}" + f":\n{default.output}" * bool(default.output))
         if not default.probed and not default.has_compiled:
             raise UsageError(f"the build compiled nothing with pace-cc. {_REBUILD}")
         _require_rebuilt(order, default)
         self.default, wanted = default, targets(default)
+        for key in [key for key in wanted if self.plan.fixed(key).get("optimize") == "off"]:
+            say(f"{name_of(key)} is not tuned, since the plan has `set optimize = off` for it")
+            del wanted[key]
         self.sizes = {one.key: one.sizes for one in default.probed if one.key in wanted}
         self.explorers = {
-            key: Explorer(Trial("default", Choice(), f, default.seconds[key])) for key, f in wanted.items()
+            key: Explorer(Trial("default", Choice(), facts, default.seconds[key]), self.plan.fixed(key))
+            for key, facts in wanted.items()
         }
         nests = [(key, f.get("fingerprint"), f.get("directives"), self.sizes.get(key)) for key, f in wanted.items()]
-        identity = hashlib.sha256(json.dumps([setup, runner.cpu, nests]).encode()).hexdigest()
+        fixed = [explorer.fixed for explorer in self.explorers.values() if explorer.fixed]
+        identity = hashlib.sha256(json.dumps([setup, runner.cpu, nests, *fixed]).encode()).hexdigest()
         self.spent_before = database.enter(identity, runner.cpu, setup)
         self.controls = [default]
         self.resume()
         if WHOLE in wanted:
             say("no nest reported its time, so whole runs are timed; the probes report when a program calls exit()")
+
+    def explain_bits(self, result: Result) -> None:
+        if result.fault.startswith(CHECK) and not self.has_explained_bits:
+            self.has_explained_bits = True
+            self.say(_LAST_BITS)
 
     def resume(self) -> None:
         for key, explorer in self.explorers.items():
@@ -112,7 +139,7 @@ class Study:
         wall, build = self.default.seconds[WHOLE], self.default.build_seconds
         best = {key: self.explorers[key].ranked[0].seconds or 0 for key in choices if not is_final}
         return Order(
-            plan_of(others | dict(choices)),
+            self.plan.trial(others | dict(choices), self.runner.project),
             "" if is_final or not nests else json.dumps({"pace-profile": feedback.VERSION, "nests": nests}),
             runs=2,
             seconds=min(build / 6, 1),
@@ -140,6 +167,7 @@ class Study:
                 self.controls += [one for one in controls if self.explorers.keys() <= one.seconds.keys()]
                 for key, move in moves.items():
                     self.learn(key, move, result, f"[{self.spent:3.0f} s of {budget:g}]")
+                self.explain_bits(result)
             self.database.note_spent(self.spent)
             last, count = time.monotonic() - began, count + len(proposals)
 
@@ -167,8 +195,12 @@ class Study:
             key: Finding(None, self.default.seconds[key], self.default.seconds[key], len(explorer.trials) - 1)
             for key, explorer in self.explorers.items()
         }
-        if challengers := self.challengers():
-            usual, tuned = self.in_turns([{}, challengers], _ROUNDS)
+        # What an earlier search chose must be beaten to be replaced, if only by the default.
+        earlier = {key: choice for key in self.explorers if (choice := self.plan.earlier(key))}
+        best = dict.fromkeys(earlier, Choice()) | self.challengers()
+        challengers = {key: choice for key, choice in best.items() if not self.is_same(key, choice, earlier.get(key))}
+        if challengers:
+            usual, tuned = self.in_turns([earlier, earlier | challengers], _ROUNDS)
             for key, choice in challengers.items():
                 old, new = _times(usual, key), _times(tuned, key)
                 ratios = sorted(after / before for before, after in zip(old, new, strict=True))
@@ -176,6 +208,9 @@ class Study:
                     found[key] = Finding(choice, min(old), min(new), found[key].trials)
         self.database.note_spent(0)
         return found
+
+    def is_same(self, key: Key, choice: Choice, earlier: Choice | None) -> bool:
+        return choice.setting(**dict.fromkeys(self.explorers[key].fixed, "auto")) == earlier
 
     def challengers(self) -> dict[Key, Choice]:
         finalists = {key: some for key, one in self.explorers.items() if (some := one.finalists(_FINALISTS))}
@@ -199,5 +234,6 @@ def _times(results: Sequence[Result], key: Key) -> list[float]:
 
 
 def _require_rebuilt(order: Order, result: Result) -> None:
-    if stale := next((one for one in result.probed if one.facts["plan"] != plan_digest(order.plan)), None):
-        raise UsageError(f"{stale.key[0]} was not compiled with the trial's plan. {_REBUILD}")
+    for source, digest in sorted({(one.key[0], one.facts["plan"]) for one in result.probed}):
+        if digest not in map(plan_digest, possible_excerpts(order.plan, source)):
+            raise UsageError(f"{source} was not compiled with the trial's plan. {_REBUILD}")

@@ -19,6 +19,8 @@ from pace.tune.turns import alone
 Key = tuple[str, str]
 #: Stands for the whole run, where no nest can be timed.
 WHOLE: Key = ("", "")
+#: How the fault of a trial starts if `--check` failed.
+CHECK = "the check"
 _MOST_RUNS = 7
 
 
@@ -77,7 +79,7 @@ def perform(setup: Setup, orders: Sequence[Order], folder: str, files: str) -> l
 
 def _perform(setup: Setup, order: Order, folder: str, files: str) -> Result:
     plan, feedback, report = (os.path.join(files, name) for name in ("trial.plan", "sizes.json", "report.json"))
-    write_atomically(plan, order.plan.encode())
+    write_atomically(plan, order.plan.encode("utf-8", "surrogateescape"))
     flags = [setup.flags, "--pace-profile", option("plan", plan), option("report", report)]
     if order.feedback:
         write_atomically(feedback, order.feedback.encode())
@@ -105,5 +107,5 @@ def _perform(setup: Setup, order: Order, folder: str, files: str) -> Result:
         if order.hopeless and all(least.get(key, bound) >= bound for key, bound in order.hopeless):
             break
     if setup.check and (checked := run_command(setup.check, folder, environment, order.build_limit)).fault:
-        return Result(f"the check {checked.fault}", checked.output)
+        return Result(f"{CHECK} {checked.fault}", checked.output)
     return Result("", "", least, probed, built.seconds, os.path.exists(report))

@@ -27,7 +27,7 @@ def bowl(values, orders):
 
 
 class Pretend:
-    cpu = "a pretended CPU"
+    cpu, project = "a pretended CPU", "."
 
     def __init__(self, cost=bowl, machines=1):
         """`cost` gives seconds, or a fault."""

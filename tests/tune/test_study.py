@@ -116,3 +116,12 @@ def test_a_file_that_is_not_our_database_is_left_alone(tmp_path, kind):
     with pytest.raises(UsageError, match="--database"):
         Database(str(path))
     assert path.read_bytes() == before
+
+
+def test_a_failed_check_is_explained_once(tmp_path):
+    said, runner = (
+        [],
+        Pretend(lambda values, orders: 1 if values["tile", "k"] == 16 else "the check ended with status 1"),
+    )
+    Study(SETUP, runner, Database(str(tmp_path / "trials.sqlite")), said.append).search(1e6, 20)
+    assert sum("the check ended" in line for line in said) > 1 == sum("-ffp-contract=off" in line for line in said)

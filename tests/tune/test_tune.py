@@ -17,6 +17,7 @@ from pace.tune.cluster import Place, preferred_cpu, usable
 from pace.tune.commands import run_command
 from pace.tune.trial import cpu_name
 from tests import harness
+from tests.partition.support import write_database
 
 #: The program's clock says that the nest takes STEP nanoseconds: less under any plan that sets something for it.
 PROGRAM = f"""#include "{Path(__file__).parents[1] / "runtime/clock.h"}"
@@ -86,6 +87,29 @@ def test_it_survives_a_crash_a_hang_a_failed_check_and_ctrl_c(folder):
     assert sqlite3.connect(folder / "the home/trials.sqlite").execute("SELECT count(*) FROM trials").fetchone() == (7,)
     assert Path("app.plan").read_text().startswith("pace-plan 1\n")
     assert b"PACE_PROFILE_FOLDER" not in Path("app").read_bytes()
+
+
+def test_it_builds_with_the_facts_of_an_applications_plan_and_keeps_them(folder):
+    """The nest can be optimized only with a function of another file, and the build runs in another folder."""
+    program = PROGRAM.replace("+= y[j * n + i]", "+= same(y[j * n + i])").replace(
+        "static long long step", "double same(double);\nstatic long long step"
+    )
+    files = {"src/my app.c": program, "src/op.c": "double same(double x) { return x; }\n"}
+    write_database(folder / "project", files, "-O2 -DSTEP=1")
+    harness.execute([pace_command("pace"), "partition", "db.json", "--output", "plans/app.plan"])
+    plan = folder / "project/plans/app.plan"
+    plan.write_text(before := plan.read_text() + "# Mine.\n")
+    build = "cd src; " + BUILD.replace("grep -q 'set '", "grep -q '# tune'").replace("-o app", "op.c -o ../app")
+    said = finish(start("--output", str(plan), "--trials", "4", build=build))
+    assert "inline same" in before and "9.00x" in said, said
+    assert set(before.splitlines()) < set(plan.read_text().splitlines())
+    report = harness.execute(
+        [pace_command("pace-cc"), "-O2", "-DSTEP=1", "-c", "src/my app.c", f"--pace-plan={plan}", "--pace-report"]
+    )
+    assert "optimized" in report.stderr and "warning" not in report.stderr
+    tuned = plan.read_text()
+    harness.execute([pace_command("pace"), "partition", "db.json", "--output", plan])
+    assert plan.read_text() == tuned
 
 
 @pytest.mark.parametrize(

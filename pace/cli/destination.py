@@ -1,0 +1,32 @@
+"""Files that a command is told to write, and that the user may have already."""
+
+import os
+
+from pace.driver.options import PlanRejected, UsageError
+from pace.plan.errors import PlanError
+from pace.plan.storage import NotAPlan, PlanFile
+
+
+def plan_file(path: str) -> PlanFile:
+    """What cannot be read cannot be kept, so it is never overwritten."""
+    try:
+        return PlanFile(path)
+    except NotAPlan:
+        raise UsageError(f"--output would overwrite {path}, which is not a plan") from None
+    except PlanError as error:
+        raise PlanRejected(f"{error}\n{path} is left as it is; correct it, or write to another place") from None
+    except OSError as error:
+        raise UsageError(f"cannot read {path} to update it: {error.strerror}") from None
+
+
+def check_own_file(flag: str, path: str, start: bytes, mark: bytes = b"") -> None:
+    """The file must be new, empty, or one that this option wrote: it begins with `start`, and soon has `mark`."""
+    if not os.path.isfile(path):
+        return
+    try:
+        with open(path, "rb") as stream:
+            head = stream.read(4 << 20)
+    except OSError as error:
+        raise UsageError(f"{flag} would overwrite {path}, which it cannot read: {error.strerror}") from None
+    if head and not (head.startswith(start) and mark in head):
+        raise UsageError(f"{flag} would overwrite {path}, which it did not write")
