@@ -21,7 +21,8 @@ from pace.profile.record import Recording
 from pace.profile.symbols import OPENMP, Frame
 from pace.runtime.feedback import VERSION
 
-_C_LIBRARY = ("libc.so", "libc-", "libpthread", "vdso")
+_C_LIBRARY = ("libc.so", "libc-", "libpthread", "ld-musl", "vdso")
+_STARTS = re.compile(r"(run_thread|run_c11_thread|asan_thread_start|__tsan_thread_start_func)\b")
 _RUNTIME = re.compile(r"pace\d*_(rt_\w+|apart|min|max|floor)$")
 _Stack = tuple[Frame, ...]
 
@@ -127,7 +128,7 @@ def _trimmed(stack: Sequence[Frame]) -> _Stack:
     """Outermost first, without the code that starts a process or a thread, and with unnamed code once."""
     names = [frame.function for frame in stack]
     start = names.index("main") if "main" in names else 0
-    while start < len(stack) - 1 and (stack[start].module.startswith(_C_LIBRARY) or names[start] == "run_thread"):
+    while start < len(stack) - 1 and (stack[start].module.startswith(_C_LIBRARY) or _STARTS.match(names[start])):
         start += 1
     runs = groupby(stack[start:], lambda frame: frame.function if frame.function.startswith("[") else object())
     return tuple(next(frames) for _, frames in runs) or (Frame("[unknown]"),)
@@ -184,14 +185,15 @@ class _Sites:
 
 def _nest(site: _Site, cost: _Cost, recording: Recording, total: float, clock_ghz: float) -> dict[str, Any]:
     entry = {"name": site.name, "function": site.function, "file": site.file, "line": site.line, **cost.fields()}
-    entry |= {"share": min(cost.seconds / total, 1) if total else 0.0, "probed": site.probe >= 0, "limit": None}
+    share = min(cost.seconds / total, 1) if total else 0.0
+    entry |= {"share": share, "cpu_share": share, "probed": site.probe >= 0, "limit": None}
     if site.probe >= 0:
         probed = recording.probed[site.probe]
         facts, paths = probed.facts, dict[int, dict[str, Any]]()
         for row in probed.rows:
             path = paths.setdefault(row.outcome, {"reason": facts["outcomes"][row.outcome], "calls": 0, "seconds": 0})
             path.update(path="original" if row.outcome else "fast", calls=path["calls"] + row.calls)
-            path["seconds"] += row.seconds
+            path["seconds"] = path["wall_seconds"] = path["seconds"] + row.seconds
         # The probes also see what the sampler cannot place, such as a kept nest without debug information.
         timed = probed.seconds / max(total, recording.cpu_seconds, recording.wall_seconds)
         entry |= {name: facts[name] for name in ("source", "status", "reason")}
@@ -230,7 +232,12 @@ def _notes(recording: Recording, total: float, has_lines: bool) -> Iterator[str]
         yield "The run was too short for its samples to say much."
     elif total < 0.8 * recording.cpu_seconds:
         yield "Much time was not sampled: processes or threads were short-lived, static, or did not take SIGURG."
+    if log.lacks_callers:
+        yield "Calling contexts are not supported under musl, which has no unwinder. A callee's time is not its nest's."
     if log.samples and not has_lines:
         yield "Build with -g for source lines, and for the loops that PACE did not optimize."
     if not recording.probed:
-        yield "Build with --pace-profile for each nest's calls, sizes, guards and limit. They are written at exit()."
+        yield (
+            "Build with --pace-profile, and no sanitizer, for each nest's calls, sizes, guards and limit. "
+            "They are written at exit()."
+        )

@@ -38,6 +38,7 @@ def flame_graph(profile: dict[str, Any], measure: str) -> str:
             box = box.inner.setdefault(frame, _Box())
             box.seconds += context[measure]
     parts, pending, height = [], [(root, 0.0, 0)], 0
+    clock = "CPU" if measure == "seconds" else "wall"
     while root.seconds and pending:
         box, left, depth = pending.pop()
         for number, inner in sorted(box.inner.items(), key=lambda item: -item[1].seconds):
@@ -45,7 +46,7 @@ def flame_graph(profile: dict[str, Any], measure: str) -> str:
             if share >= _THINNEST:
                 kind = "other" if frame["name"].startswith("[") else frame["kind"]
                 where = f" ({place(frame)})" * bool(frame["line"])
-                hint = text(f"{frame['name']}{where}: {duration(inner.seconds)}, {share:.1%}")
+                hint = text(f"{frame['name']}{where}: {duration(inner.seconds)} {clock}, {share:.1%}")
                 style = f"left:{left:.3%};width:{share:.3%};bottom:{depth * _ROW}px"
                 parts.append(f'<div class="{kind}" style="{style}" title="{hint}">{text(frame["name"])}</div>')
                 pending.append((inner, left, depth + 1))

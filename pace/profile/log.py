@@ -15,7 +15,7 @@ COUNTERS = {"cycles": (0, 0), "instructions": (0, 1), "cache_misses": (0, 3), "p
 _HEADER = struct.Struct(f"={4 + 2 * len(COUNTERS)}Q")
 #: Bytes, kind, process, thread and time.
 _RECORD = struct.Struct("=4IQ")
-_SAMPLE, _MAPPING, _THREAD_START, _THREAD_END = range(1, 5)
+_SAMPLE, _MAPPING, _THREAD_START, _THREAD_END, _NO_UNWINDER = range(1, 6)
 
 #: A file and an offset in it.
 Place = tuple[str, int]
@@ -38,6 +38,8 @@ class Log(NamedTuple):
     lives: dict[Thread, tuple[int, int]]
     counters: list[str]
     dropped: int
+    #: Whether some process could not see its callers.
+    lacks_callers: bool = False
 
 
 def create(path: str, rate: int, counters: Mapping[str, tuple[int, int]] = COUNTERS) -> None:
@@ -54,7 +56,9 @@ def read(path: str) -> Log:
     chosen = [number for number in range(len(COUNTERS)) if opened >> number & 1]
     spaces: dict[int, _AddressSpace] = {}
     samples, started, ended, latest = list[Sample](), dict[Thread, int](), dict[Thread, int](), dict[int, int]()
+    lacks_callers = False
     for kind, thread, time, payload in _records(data):
+        lacks_callers |= kind == _NO_UNWINDER
         space = spaces.setdefault(thread[0], _AddressSpace())
         latest[thread[0]] = time
         if kind == _MAPPING:
@@ -66,7 +70,7 @@ def read(path: str) -> Log:
         elif kind in (_THREAD_START, _THREAD_END):
             (started if kind == _THREAD_START else ended)[thread] = time
     lives = {thread: (start, ended.get(thread, latest[thread[0]])) for thread, start in started.items()}
-    return Log(samples, lives, [list(COUNTERS)[number] for number in chosen], dropped)
+    return Log(samples, lives, [list(COUNTERS)[number] for number in chosen], dropped, lacks_callers)
 
 
 def _records(data: bytes) -> Iterator[tuple[int, Thread, int, bytes]]:

@@ -42,10 +42,14 @@ def as_html(profile: dict[str, Any]) -> str:
         ),
         (
             "Idle threads",
-            "Their waiting, charged to the code that ran meanwhile.",
+            "The wall time of their waiting, charged to the code that ran meanwhile.",
             flame_graph(profile, "idle_seconds"),
         ),
-        ("Roofline", f"The roofs are for one core, from the machine's {roofs} figures.", roofline(profile)),
+        (
+            "Roofline",
+            f"Rates are by wall time. The roofs are for one core, from the machine's {roofs} figures.",
+            roofline(profile),
+        ),
     )
     found = tables(profile, _MOST_ROWS)
     parts = [

@@ -19,6 +19,12 @@ from pace.native import compiler_identity, find_native
 from pace.profile import log
 from pace.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 
+#: Sanitizers and hardening, from PACE_CC or the compiler's defaults, would need symbols that a program may lack.
+_FLAGS = (
+    *("-O2", "-std=gnu11", "-w", "-fPIC", "-shared", "-Wl,--eh-frame-hdr"),
+    *("-fno-sanitize=all", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
+)
+
 
 class Recording(NamedTuple):
     command: list[str]
@@ -40,6 +46,8 @@ def record(command: Sequence[str], rate: int) -> Recording:
             raise UsageError(f"cannot make room for the samples in {folder}: {error.strerror}") from None
         preloaded = [*filter(None, [os.environ.get("LD_PRELOAD")]), _loadable(sampler(folder), folder)]
         settings = {"LD_PRELOAD": ":".join(preloaded), "PACE_PROFILE_LOG": path, FOLDER_VARIABLE: folder}
+        # gcc's AddressSanitizer refuses to start behind a preloaded library, lest it replace malloc. Ours does not.
+        settings["ASAN_OPTIONS"] = ":".join(filter(None, [os.environ.get("ASAN_OPTIONS"), "verify_asan_link_order=0"]))
         status, wall, cpu = _run(command, os.environ | settings)
         return Recording(list(command), status, wall, cpu, log.read(path), read_probes(folder))
 
@@ -52,8 +60,10 @@ def sampler(scratch: str) -> str:
     if os.path.isfile(cached):
         return cached
     built = os.path.join(scratch, "sampler.so")
-    flags = ["-O2", "-std=gnu11", "-w", "-fPIC", "-shared", "-pthread", str(source), "-o", built, "-ldl"]
-    done = subprocess.run([*native, *flags], capture_output=True, check=False)
+    # musl's library has a name that glibc's loader cannot open, and every program has loaded its own already.
+    macros = subprocess.run([*native, "-E", "-dM", "-xc", "-"], input=b"#include <errno.h>\n", capture_output=True)
+    libraries = ["-pthread", "-ldl"] if b"__GLIBC__" in macros.stdout else ["-nostdlib", "-lgcc"]
+    done = subprocess.run([*native, *_FLAGS, str(source), "-o", built, *libraries], capture_output=True, check=False)
     if done.returncode:
         raise UsageError(f"{native[0]} cannot build the sampler:\n{os.fsdecode(done.stderr).rstrip()}")
     try:

@@ -20,7 +20,7 @@ def as_speedscope(profile: dict[str, Any]) -> dict[str, Any]:
             "weights": weights,
         }
 
-    idle = weighted("Idle time of other threads", "idle_seconds")
+    idle = weighted("Idle wall time of other threads", "idle_seconds")
     return {
         "$schema": "https://www.speedscope.app/file-format-schema.json",
         "exporter": "pace profile",

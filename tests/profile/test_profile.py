@@ -12,6 +12,7 @@ import pytest
 from benchmarks.tools import pace_command
 from pace.profile.charts import roofline
 from pace.profile.page import as_html
+from pace.profile.tables import tables
 from pace.profile.terminal import as_text
 from tests import harness
 
@@ -101,7 +102,14 @@ def test_a_kept_nest_is_probed_and_its_limit_is_named(nests):
     chain = nest_in(nests, "chain")
     assert (chain["status"], chain["limit"]) == ("kept", "latency of dependent operations")
     assert chain["operations"] == pytest.approx(300 * 301 * chain["calls"], rel=0.03)
-    assert f"because {chain['reason']}" in as_text(nests, 10)
+    assert f"wall, because {chain['reason']}" in as_text(nests, 10)
+
+
+def test_wall_time_and_cpu_time_stand_apart(nests):
+    nest = nest_in(nests, "multiply") | {"seconds": 1, "wall_seconds": 3, "share": 0.75}
+    table = tables(nests | {"sampled_seconds": 4, "nests": [nest]}, 1)[0]
+    row = dict(zip(table.heads, table.rows[0][0], strict=True))
+    assert (row["CPU share"], row["CPU time"], row["wall time"]) == ("25.0%", "1 s", "3 s")
 
 
 @pytest.mark.parametrize("policy", ["active", "passive"])
@@ -147,11 +155,13 @@ def test_probes_rest_in_a_plain_run(folder):
         ((), "name a program"),
         (("./missing",), "cannot run ./missing"),
         (("--html", "native", "./probed"), "would overwrite native"),
+        (("--html", "index.html", "./probed"), "would overwrite index.html"),
         (("--html", "x", "--json", "x", "true"), "a file of its own"),
         (("--rate", "0", "true"), "--rate must be"),
     ],
 )
 def test_mistakes_get_a_plain_error(folder, words, message):
+    (folder / "index.html").write_text("<!DOCTYPE html>\n<title>Mine</title>")
     done = pace_profile(folder, *words)
     assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr
 
