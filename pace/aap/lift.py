@@ -4,7 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from pace.aap import arrays, edges, folding, leftovers, liveness, members, objects, sample, temporaries, webs, zeros
+from pace.aap import (
+    arrays,
+    edges,
+    folding,
+    leftovers,
+    liveness,
+    members,
+    objects,
+    sample,
+    signs,
+    temporaries,
+    webs,
+    zeros,
+)
 from pace.aap.effects import addressed, assigned, declared, in_order, subscript_variables
 from pace.aap.execute import Executor
 from pace.aap.induction import run_loop
@@ -59,8 +72,9 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
         # A call that moves ahead of the others must not change which of them leaves its value in errno.
         nodes = folding.hoist_calls(state, nodes) if len(_errors(state, nodes)) < 2 else nodes
         tests += folding.tests_against_folding(state, nodes)
-    signs = zeros.requirements(state, nodes, scalars.results)
-    tests += signs.tests
+    for_zeros = zeros.requirements(state, nodes, scalars.results)
+    tests += for_zeros.tests
+    nodes = signs.mark_roots(nodes) if around.target.math_errno else nodes
 
     team = _team(state, executor.teams)
     assumptions = tuple(need for need in state.committed if isinstance(need, Assumption))
@@ -97,7 +111,7 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
         team,
         statics,
         tuple(tests),
-        signs.arrays,
+        for_zeros.arrays,
     )
 
 

@@ -7,6 +7,7 @@ an operand is an input that is not zero, or neither operand can be -0. What cann
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pace.aap.signs import Signs
 from pace.aap.state import State
 from pace.aap.tree import Nodes, Storage, mentioned, storage_of, stored_values
 from pace.ir import libm
@@ -14,8 +15,6 @@ from pace.ir.expr import Array, Binary, Call, Cast, Const, Element, Expr, Select
 from pace.ir.nest import Result
 from pace.ir.source import Declined
 from pace.ir.types import INT, Float, Int
-
-_NEVER_NEGATIVE = ("fabs", "exp", "exp2", "hypot", "cosh", "acos", "erfc")
 
 
 class Requirements(NamedTuple):
@@ -31,23 +30,24 @@ def requirements(state: State, nodes: Nodes, results: Sequence[Result]) -> Requi
     calls = [one for one in mentioned(nodes) if isinstance(one, Call) and libm.family(one.name) in ("fmin", "fmax")]
     if not calls or not target.signed_zeros or target.architecture == "aarch64":
         return Requirements()
-    signs = _Signs(state, nodes, results)
+    zeros = _Zeros(state, nodes, results)
     for call in (call for call in calls if not any(map(is_literal, call.arguments))):
-        if all(map(signs.is_safe, call.arguments)):
-            signs.rely_on(*call.arguments)
-        elif bound := next((one for one in call.arguments if signs.is_input(one)), None):
-            signs.tests[Binary("!=", bound, Cast(Const(0, INT), bound.type), INT)] = None
+        if all(map(zeros.is_safe, call.arguments)):
+            zeros.rely_on(*call.arguments)
+        elif bound := next((one for one in call.arguments if zeros.is_input(one)), None):
+            zeros.tests[Binary("!=", bound, Cast(Const(0, INT), bound.type), INT)] = None
         else:
             reason = f"{call.name} may meet +0 and -0, between which the native compiler chooses in its own way"
             raise Declined(reason, state.location, "compare with `<` and `?:`, or give -fno-signed-zeros")
-    return Requirements(tuple(signs.tests), tuple(signs.arrays))
+    return Requirements(tuple(zeros.tests), tuple(zeros.arrays))
 
 
-class _Signs:
+class _Zeros:
     """Shows by induction over the nest's stores that values are not -0, if none is where the nest starts."""
 
     def __init__(self, state: State, nodes: Nodes, results: Sequence[Result]) -> None:
         self._state, self._stored = state, stored_values(nodes)
+        self._signs = Signs(nodes)
         self._incoming = {result.cell: result.variable for result in results if result.copy_in}
         self._relied: set[Storage] = set()
         self.tests: dict[Expr, None] = {}
@@ -69,7 +69,7 @@ class _Signs:
     def _premises(self, expr: Expr) -> list[Expr] | None:
         """The variables and elements that must not be -0 for the value not to be; None if that is not enough."""
         match expr:
-            case _ if isinstance(expr.type, Int) or _is_never_negative(expr):
+            case _ if isinstance(expr.type, Int) or self._signs.is_never_negative(expr):
                 return []
             case Unary("-", operand) if is_literal(operand):
                 return [] if any(digit in _digits(operand) for digit in "123456789n") else None
@@ -115,18 +115,3 @@ def _digits(constant: Expr) -> str:
     inner = constant.operand if isinstance(constant, Cast) else constant
     text = str(inner.value).lower() if isinstance(inner, Const) else ""
     return text if text.startswith("__builtin") else text.split("p" if "x" in text else "e")[0]
-
-
-def _is_never_negative(expr: Expr) -> bool:
-    match expr:
-        case Const(value):
-            return not str(value).startswith("-")
-        case Cast(operand) if isinstance(expr.type, Float):
-            return (isinstance(operand.type, Int) and not operand.type.signed) or _is_never_negative(operand)
-        case Binary("*", left, right) if left == right and isinstance(expr.type, Float):
-            return True
-        case Binary("*" | "/" | "+", left, right) if isinstance(expr.type, Float):
-            return _is_never_negative(left) and _is_never_negative(right)
-        case Call(name):
-            return libm.family(name) in _NEVER_NEGATIVE
-    return False

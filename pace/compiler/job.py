@@ -7,6 +7,9 @@ from pace.predict.source import Source
 from pace.runtime.feedback import Observation
 from pace.target import Target
 
+#: The one reason for taking a `Part` out again that is no fault in PACE.
+NEEDS_LIBM = "its fast path would need libm, which the native compiler's object does not"
+
 
 class Neighbour(NamedTuple):
     """A file that the plan's facts came from, as it is now."""

@@ -11,7 +11,7 @@ from pace.aap.regions import Region
 from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
 from pace.compiler.isolate import Exhausted, Fault, describe, isolated
-from pace.compiler.job import Basis, Job, Outcome, Part, Verdict
+from pace.compiler.job import NEEDS_LIBM, Basis, Job, Outcome, Part, Verdict
 from pace.compiler.reading import Reading
 from pace.ir.nest import Nest
 from pace.ir.source import Declined, Location, Span
@@ -34,7 +34,7 @@ def without(job: Job, outcome: Outcome, failures: Mapping[Part, str]) -> Outcome
     file = _File(job)
     file.warnings = list(outcome.warnings)
     file.parts = [part for part in outcome.parts if part not in failures]
-    failed = {part.place: Verdict(*part.place, "kept", fault, failed=True) for part, fault in failures.items()}
+    failed = {part.place: Verdict(*part.place, "kept", why, failed=why != NEEDS_LIBM) for part, why in failures.items()}
     verdicts = [failed.pop(verdict[:5], verdict) for verdict in outcome.verdicts]
     return file.spliced((*verdicts, *failed.values()))
 

@@ -40,6 +40,8 @@ class _Outputs:
         self.session, self.command, self.options = session, command, options
         #: For a command that links, each unit's object and the text that it was made of.
         self.objects: dict[Unit, tuple[str, str | None]] = {}
+        #: Whether the native compiler's object did, before it was replaced.
+        self.needs_libm: dict[Unit, bool | None] = {}
 
     def replace(self, units: list[Unit]) -> bool:
         """False if a unit is no longer optimized, and an output of the native compiler's may be gone."""
@@ -77,11 +79,24 @@ class _Outputs:
         for unit in units:
             text = unit.outcome and unit.outcome.text
             if self.command.stage:
-                _compile(self.session, self.command, unit, self.command.output_of(unit.source))
+                self.compile_in_place(unit, self.command.output_of(unit.source))
             elif unit not in self.objects or self.objects[unit][1] != text:
                 path = self.session.scratch(stem(unit.source) + ".o")
                 _compile(self.session, self.command, unit, path)
                 self.objects[unit] = path, text
+
+    def compile_in_place(self, unit: Unit, output: str) -> None:
+        if unit.outcome is None or self.command.stage != "-c" or not os.path.isfile(output):
+            return _compile(self.session, self.command, unit, output)
+        from pace.compiler.job import NEEDS_LIBM
+        from pace.driver import libm
+
+        is_called = libm.is_called(unit.outcome)
+        if is_called and unit not in self.needs_libm:
+            self.needs_libm[unit] = libm.is_needed(output)
+        _compile(self.session, self.command, unit, output)
+        if is_called and self.needs_libm[unit] is False and libm.is_needed(output):
+            raise processes.StepFailed(NEEDS_LIBM)
 
     def link(self, units: list[Unit]) -> None:
         optimized = [unit for unit in units if unit.is_optimized]

@@ -25,7 +25,7 @@ from pace.ir.loops import Code, Run, actions, map_runs
 from pace.ir.types import DOUBLE, INT, Float, Int, Symbol, Vector
 from pace.tao.printer import outliving
 from pace.tao.unit import VectorUnit
-from pace.tao.vectors import SIGNED, blend, convert, lane, mask_type, part, vector_type
+from pace.tao.vectors import SIGNED, blend, convert, is_magnitude, lane, mask_type, part, vector_type
 
 
 def flatten(code: Code, unit: VectorUnit) -> Code:
@@ -115,6 +115,8 @@ class _Flattener:
                 return _bits(Binary("^", others, changes, bits), kind)
             case Primitive("convert", (operand,), Vector() as kind) if self.unit.target.compiler == "gcc":
                 return self.convert_for_gcc(operand, kind)
+            case Call("sqrt" | "sqrtf" as name, (argument,), Vector() as kind) if is_magnitude(argument):
+                return self.call(name, [self.named(argument)], kind, is_positive=True)
             case Call(name, arguments, Vector() as kind):
                 return self.call(name, [one if _is_literal(one) else self.named(one) for one in arguments], kind)
         return expr
@@ -143,8 +145,12 @@ class _Flattener:
             return self.convert_for_gcc(convert(operand, SIGNED[source.bits // 2]), kind)
         return convert(operand, kind.element)
 
-    def call(self, name: str, arguments: list[Expr], kind: Vector) -> Expr:
-        each = (Call(name, tuple(lane(vector, n) for vector in arguments), kind.element) for n in range(kind.lanes))
+    def call(self, name: str, arguments: list[Expr], kind: Vector, *, is_positive: bool = False) -> Expr:
+        def scalar(vector: Expr, number: int) -> Expr:
+            value = lane(vector, number)
+            return Call(name.replace("sqrt", "fabs"), (value,), value.type) if is_positive else value
+
+        each = (Call(name, tuple(scalar(vector, n) for vector in arguments), kind.element) for n in range(kind.lanes))
         by_lanes = Primitive("lanes", tuple(each), kind)
         lanes = 256 // kind.element.bits
         if libm.family(name) != "sqrt" or self.unit.name not in ("avx2", "avx512") or kind.lanes % lanes:
@@ -157,7 +163,7 @@ class _Flattener:
         result = Var(Symbol("root", kind))
         joined = roots[0] if len(roots) == 1 else Primitive("shuffle", tuple(roots), kind, tuple(range(kind.lanes)))
         self.output.append(Assign(result, joined))
-        if self.unit.target.math_errno:
+        if self.unit.target.math_errno and not is_positive:
             signs: Expr = Call(f"ia32_movmsk{suffix}", (parts[0],), INT)
             for piece in parts[1:]:
                 signs = Binary("|", signs, Call(f"ia32_movmsk{suffix}", (piece,), INT), INT)

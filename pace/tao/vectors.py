@@ -77,6 +77,24 @@ def blend(mask: Expr, then: Expr, otherwise: Expr) -> Expr:
     return Primitive("blend", (convert(mask, mask_type(kind).element), then, otherwise), kind)
 
 
+def magnitude(vector: Expr) -> Expr:
+    """`fabs` of each lane."""
+    bits = mask_type(vector_type(vector))
+    kept = Binary("&", Primitive("bits", (vector,), bits), _all_but_the_sign(bits), bits)
+    return Primitive("bits", (kept,), vector.type)
+
+
+def is_magnitude(vector: Expr) -> bool:
+    match vector:
+        case Primitive("bits", (Binary("&", _, mask, Vector() as bits),)):
+            return mask == _all_but_the_sign(bits)
+    return False
+
+
+def _all_but_the_sign(bits: Vector) -> Expr:
+    return Primitive("splat", (Const(SIGNED[bits.element.bits].highest, bits.element),), bits)
+
+
 def opaque(value: Expr, unit: VectorUnit, *, pinned: bool = False) -> Expr:
     """The value passes through a register of its kind, or through memory if it fits none."""
     kind, registers = value.type, {"x86_64": "v", "i386": "v", "aarch64": "w"}.get(unit.target.architecture, "m")

@@ -36,7 +36,19 @@ from pace.ir.updates import combined
 from pace.tao.exceptions import can_raise, is_finite_constant
 from pace.tao.memory import assigned, lane_place, steps_along, surely_evaluated
 from pace.tao.unit import VectorUnit
-from pace.tao.vectors import SIGNED, Unvectorizable, blend, convert, is_test, lane, mask_type, opaque, part, vector_type
+from pace.tao.vectors import (
+    SIGNED,
+    Unvectorizable,
+    blend,
+    convert,
+    is_test,
+    lane,
+    magnitude,
+    mask_type,
+    opaque,
+    part,
+    vector_type,
+)
 
 
 def vectorize(code: Code, unit: VectorUnit) -> Code:
@@ -296,10 +308,7 @@ class _Widener:
                 mask = self.mask(condition)
                 return blend(mask, self.speculated(mask, then), self.speculated(_inverted(mask), otherwise))
             case Call(name, (argument,)) if libm.family(name) == "fabs":
-                bits = Primitive("bits", (self.vector(argument),), mask_type(kind))
-                magnitude = Const(_mask_element(kind).highest, _mask_element(kind))
-                keep = Primitive("splat", (magnitude,), mask_type(kind))
-                return Primitive("bits", (Binary("&", bits, keep, mask_type(kind)),), kind)
+                return magnitude(self.vector(argument))
             case Call(name, arguments):
                 return Call(name, tuple(self.vector(argument) for argument in arguments), kind)
         raise Unvectorizable("it computes with complex numbers")
@@ -323,10 +332,6 @@ class _Widener:
 
 def _inverted(mask: Expr) -> Expr:
     return Unary("~", mask, mask.type)
-
-
-def _mask_element(kind: Vector) -> Int:
-    return SIGNED[kind.element.bits]
 
 
 def _as(expr: Expr, kind: Type) -> Expr:

@@ -1,0 +1,25 @@
+"""An object must link wherever the native compiler's does, so it may need libm only if that one does."""
+
+import re
+
+from pace.compiler.job import Outcome
+from pace.driver import processes
+from pace.ir.libm import REAL_FUNCTIONS
+from pace.native import NativeError
+
+#: Compilers make the last two of other calls.
+_FUNCTION = re.compile(rf"\b(?:__builtin_)?(?:{'|'.join(REAL_FUNCTIONS)}|sincos|exp10)f?\b")
+
+
+def is_called(outcome: Outcome) -> bool:
+    """Whether generated code calls one of libm's functions, which the native compiler may yet expand in place."""
+    return any(_FUNCTION.search(part.routines + part.before) for part in outcome.parts)
+
+
+def is_needed(path: str) -> bool | None:
+    """Whether an object leaves one of libm's functions undefined; None if `nm` cannot tell."""
+    try:
+        status, listing, _ = processes.capture(["nm", "--undefined-only", "--", path])
+    except (OSError, NativeError):
+        return None
+    return None if status else bool(_FUNCTION.search(listing.decode("latin-1")))
