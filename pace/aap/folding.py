@@ -69,6 +69,8 @@ def hoist_calls(state: State, nodes: Nodes) -> Nodes:
 def tests_against_folding(state: State, nodes: Nodes) -> list[Expr]:
     """Conditions for the fast path: that the native compiler cannot work out these inputs. Raises `Declined`."""
     calls = dict.fromkeys(node for node in mentioned(nodes) if isinstance(node, Call) and _is_rounded(node))
+    if not calls:
+        return []
     constants, tests = _Constants(state, nodes), dict[Expr, None]()
     for call in calls:
         for operand in (call, *call.arguments) if libm.family(call.name) == "pow" else (call,):
@@ -90,9 +92,16 @@ class _Constants:
         self._counters = {loop.counter for loop in loops(nodes)}
         spans = ((loop.counter, loop.upper - loop.lower) for loop in loops(nodes))
         self._short = {counter for counter, span in spans if span.is_constant and span.constant < _MOST_UNROLLED}
-        self._stored = stored_values(nodes)
-        self._open: set[Storage] = set()
-        self._known: dict[Storage, _Ways] = {}
+        stored = stored_values(nodes)
+        # What the nest stores to the program's arrays counts as data. Its own variables are constants until data
+        # is found to flow into them.
+        own = [place for place in stored if not isinstance(place, Array) or place.base is None or place.owned]
+        self._known: dict[Storage, _Ways] = dict.fromkeys(stored, frozenset()) | dict.fromkeys(own, _ALWAYS)
+        for _ in own:
+            before = dict(self._known)
+            self._known.update((place, self._of_stores(stored[place])) for place in own)
+            if self._known == before:
+                break
 
     def ways(self, expr: Expr) -> _Ways:
         match expr:
@@ -103,8 +112,8 @@ class _Constants:
             case Index(value):
                 rest = value.symbols() - self._counters
                 return frozenset({frozenset(map(Var, rest))} if rest <= self._inputs.keys() else ())
-            case Var() | Element() if storage_of(expr) in self._stored:
-                return self._of_stores(storage_of(expr))
+            case Var() | Element() if storage_of(expr) in self._known:
+                return self._known[storage_of(expr)]
             case Var():
                 return frozenset({frozenset({expr})})
             case Element(array) if array.base in self._inputs and array.base and None not in array.strides:
@@ -115,24 +124,11 @@ class _Constants:
                 return frozenset()
         return _together([self.ways(child) for child in children(expr)])
 
-    def _of_stores(self, place: Storage) -> _Ways:
+    def _of_stores(self, stores: Sequence[tuple[Expr, bool]]) -> _Ways:
         """Data that is stored in every iteration outlasts a constant start, since no loop is empty."""
-        if place in self._open:
-            return _ALWAYS
-        if place not in self._known:
-            self._open.add(place)
-            found = [(self.ways(value), is_certain) for value, is_certain in self._stored[place]]
-            self._open.remove(place)
-            certain = [ways for ways, is_certain in found if is_certain]
-            is_users = isinstance(place, Array) and place.base is not None and not place.owned
-            others = (ways for ways, is_certain in found if not is_certain)
-            start = _together(certain) if certain else frozenset()
-            self._known[place] = frozenset() if is_users and not self._is_filled(place) else start.union(*others)
-        return self._known[place]
-
-    def _is_filled(self, place: Storage) -> bool:
-        """Whether some store does not depend on what the array held."""
-        return any(all(storage_of(node) is not place for node in walk(value)) for value, _ in self._stored[place])
+        certain = [self.ways(value) for value, is_certain in stores if is_certain]
+        others = (self.ways(value) for value, is_certain in stores if not is_certain)
+        return (_together(certain) if certain else frozenset()).union(*others)
 
 
 def _together(parts: Sequence[_Ways]) -> _Ways:

@@ -1,11 +1,11 @@
 """An object must link wherever the native compiler's does, so it may need libm only if that one does."""
 
 import re
+import shutil
 
 from pace.compiler.job import Outcome
 from pace.driver import processes
 from pace.ir.libm import REAL_FUNCTIONS
-from pace.native import NativeError
 
 #: Compilers make the last two of other calls.
 _FUNCTION = re.compile(rf"\b(?:__builtin_)?(?:{'|'.join(REAL_FUNCTIONS)}|sincos|exp10)f?\b")
@@ -18,8 +18,7 @@ def is_called(outcome: Outcome) -> bool:
 
 def is_needed(path: str) -> bool | None:
     """Whether an object leaves one of libm's functions undefined; None if `nm` cannot tell."""
-    try:
-        status, listing, _ = processes.capture(["nm", "--undefined-only", "--", path])
-    except (OSError, NativeError):
+    if (nm := shutil.which("nm")) is None:
         return None
+    status, listing, _ = processes.capture([nm, "--undefined-only", "--", path])
     return None if status else bool(_FUNCTION.search(listing.decode("latin-1")))

@@ -70,18 +70,17 @@ def test_an_object_needs_no_symbol_that_the_native_one_does_not(name, cc, flags,
     assert "_kernel" in listing and needed <= symbols(cc)[0]
 
 
-def test_a_root_that_cannot_fail_needs_no_libm_and_no_nest_adds_it(tmp_path):
-    each = "for (int j = 0; j < n; j++) for (int i = 0; i < n; i++)"
-    (tmp_path / "roots.c").write_text(f"""#include <math.h>
-        void lengths(int n, double (*a)[n], double (*b)[n]) {{
-            {each} {{ double x = a[i][j], square = x * x + 1; b[i][j] = sqrt(square); }}
-        }}
-        void dead(int n, double (*a)[n], double x) {{
-            if (x > 1) return;
-            {each} a[i][j] = x > 1 ? tanh(a[i][j]) : a[i][j] + 1;
-        }}""")
-    for cc in map(harness.compiler, ("gcc", "clang")):
-        command = [pace_command("pace-cc"), cc, "--pace-strict", "--pace-eager", "--pace-report", "-O2", "-c"]
-        remarks = harness.execute([*command, tmp_path / "roots.c", "-o", tmp_path / "roots.o"]).stderr
-        assert re.search(r"nest lengths\S+ optimized", remarks) and re.search(r"nest dead\S+ kept: .*libm", remarks)
-        assert not re.search("sqrt|tanh", harness.execute(["nm", "-u", tmp_path / "roots.o"]).stdout)
+@pytest.mark.parametrize(
+    ("family", "statement", "verdict"),
+    [
+        ("clang", "{ double x = a[i][j], square = x * x + 1; a[i][j] = sqrt(square); }", "optimized"),
+        ("gcc", "never_read[i][j] = tanh(a[i][j]++);", "kept: its fast path would need libm"),
+    ],
+)
+def test_no_nest_adds_the_need_for_libm(family, statement, verdict, tmp_path):
+    (tmp_path / "unit.c").write_text(f"""#include <math.h>
+        static double never_read[99][99];
+        void kernel(int n, double (*a)[n]) {{ for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) {statement} }}""")
+    command = [pace_command("pace-cc"), harness.compiler(family), "--pace-strict", "--pace-eager", "--pace-report"]
+    assert verdict in harness.execute([*command, "-O2", "-c", tmp_path / "unit.c", "-o", tmp_path / "unit.o"]).stderr
+    assert not harness.execute(["nm", "-u", tmp_path / "unit.o"]).stdout
