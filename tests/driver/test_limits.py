@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.driver.support import KERNEL, PACE_CC, need, patched
+from tests.harness import python_settings
 
 LINE = ("-O2", "-c", "kernel.c")
 STRICT = ("--pace-strict", "--pace-eager", "--pace-trace")
@@ -66,8 +67,9 @@ def test_the_report_names_the_limit(project):
 
 def test_a_limit_on_file_size_cuts_no_bytecode_short(project):
     command = after(limited("FSIZE", 10 << 10))
-    assert project.pace(*LINE, *STRICT, command=command, PYTHONPYCACHEPREFIX=str(project.root / "pyc")).status == 0
-    assert not list((project.root / "pyc").rglob("pace/driver/command.*"))
+    settings = python_settings(project.root, PYTHONPYCACHEPREFIX=str(project.root / "pyc"))
+    assert project.pace(*LINE, *STRICT, command=command, **settings).status == 0
+    assert not list((project.root / "pyc").rglob("pace/**/*.pyc"))
 
 
 @pytest.mark.parametrize(
