@@ -24,7 +24,6 @@ from pace.predict.source import SHIPPED, find_source
 from pace.predict.store import ModelError, decode
 
 _SAMPLE = Path(__file__).with_name("sample.c")
-_PACE_CC = [sys.executable, "-P", "-c", "from pace.driver.main import main; main()"]
 _FLAGS = ["-O2", "-ffp-contract=off"]
 _REINSTALL = "reinstall PACE and its dependencies with pip"
 
@@ -143,12 +142,19 @@ def _flags(given: list[str]) -> Iterator[Finding]:
         yield Finding("note" if bits.flags else "ok", bits.statement, bits.remedy)
 
 
+def _pace_cc() -> list[str]:
+    """The command that is installed beside this one, which no PYTHONHOME can break; or else its entry function."""
+    installed = os.path.join(os.path.dirname(os.path.realpath(sys.argv[0])), "pace-cc")
+    entry = [sys.executable, "-P", "-c", "from pace.driver.main import main; main()"]
+    return [installed] if os.access(installed, os.X_OK) else entry
+
+
 def _trial() -> Finding:
     with tempfile.TemporaryDirectory() as folder:
         native, paced, report = (os.path.join(folder, name) for name in ("native", "paced", "report.json"))
         if error := _build([*find_native(os.environ), "-o", native]):
             return Finding("FAIL", f"the native compiler cannot build a program: {error}", "install its C library")
-        if error := _build([*_PACE_CC, "--pace-strict", f"--pace-report={report}", "-o", paced]):
+        if error := _build([*_pace_cc(), "--pace-strict", f"--pace-report={report}", "-o", paced]):
             return Finding("FAIL", f"pace-cc cannot build a matrix product: {error}", _REINSTALL)
         regions = json.loads(Path(report).read_text())["regions"]
         if not any(region["status"] == "optimized" for region in regions):

@@ -5,8 +5,8 @@ from benchmarks.tools import pace_command
 DOCTOR = [pace_command("pace"), "doctor"]
 
 
-def test_a_working_set_up_with_a_home_that_cannot_be_written(project):
-    result = project.pace(command=DOCTOR, PACE_HOME=str(project.folder / "kernel.c"))
+def test_a_working_set_up_with_a_foreign_python_and_a_home_that_cannot_be_written(project):
+    result = project.pace(command=DOCTOR, PACE_HOME=str(project.folder / "kernel.c"), PYTHONHOME="/nowhere")
     assert (result.status, result.stderr, result.files) == (0, b"", {}), result.stdout
     for text in (b"has the same bits", b"set PACE_HOME", b"run pace-characterize", b"PACE_DIR"):
         assert text in result.stdout
