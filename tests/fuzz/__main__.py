@@ -14,10 +14,11 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.tools import find_compiler, pace_command
+from tests.fuzz.builds import Setting, build_harness
 from tests.fuzz.campaign import CSMITH_HEADERS, Campaign, batches, run_batch, run_csmith
-from tests.fuzz.generate import FEATURES, generate
+from tests.fuzz.features import FEATURES, UNSPECIFIED
+from tests.fuzz.generate import generate
 from tests.fuzz.printer import print_programs
-from tests.fuzz.trial import Setting, build_harness
 
 
 def _seeds(text):
@@ -34,6 +35,13 @@ def _compiler(name):
     raise argparse.ArgumentTypeError(f"{name} is not installed")
 
 
+def _features(text):
+    names = frozenset(text.split(","))
+    if unknown := sorted(names - FEATURES.keys()):
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(FEATURES)}")
+    return names
+
+
 def _parser():
     parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
     add = parser.add_argument
@@ -43,6 +51,8 @@ def _parser():
     add("--sanitize", type=int, nargs="?", const=1, default=0, metavar="N", help="use ASan and UBSan in 1 of N batches")
     add("--csmith", action="store_true", help="take the programs from Csmith")
     add("--pace-flags", type=shlex.split, default="", help="further flags for pace-cc; name files by their full paths")
+    add("--pace-cc", default=pace_command("pace-cc"), metavar="COMMAND", help="test this pace-cc (default: our own)")
+    add("--without", type=_features, default=frozenset(), metavar="FEATURE,...", help="leave these features out")
     add("--against", type=_compiler, metavar="COMPILER", help="test the generator: use this in place of pace-cc")
     add("--failures", type=Path, default=Path("build/fuzz"), metavar="FOLDER", help="default: build/fuzz")
     add("--shrink", type=int, default=60, metavar="ATTEMPTS", help="for each failure (default: 60)")
@@ -72,19 +82,22 @@ def _summarize(results, verbose):
 def main():
     parser = _parser()
     options = parser.parse_args()
+    without = options.without | UNSPECIFIED if options.against else options.without
     if options.print:
-        print(print_programs([generate(seed) for seed in options.seeds]))
+        print(print_programs([generate(seed, without) for seed in options.seeds]))
         return 0
     if options.jobs < 1 or options.sanitize < 0:
         parser.error("--jobs must be at least 1, and --sanitize at least 0")
     if options.csmith and not (shutil.which("csmith") and CSMITH_HEADERS.is_dir()):
         parser.error(f"--csmith needs the csmith command, and its headers in {CSMITH_HEADERS}")
-    if not (options.against or shutil.which(pace_command("pace-cc"))):
-        parser.error("pace-cc is not installed")
-    setting = Setting(options.compiler, options.sanitize, options.against or "", tuple(options.pace_flags))
+    pace_cc = shutil.which(options.pace_cc)
+    if not (options.against or pace_cc):
+        parser.error(f"{options.pace_cc} is not installed")
+    pace_cc = os.path.abspath(pace_cc or options.pace_cc)
+    setting = Setting(options.compiler, options.sanitize, options.against or "", tuple(options.pace_flags), pace_cc)
     start, results = time.monotonic(), []
     with tempfile.TemporaryDirectory(prefix="pace-fuzz-") as folder, ProcessPoolExecutor(options.jobs) as pool:
-        campaign = Campaign(setting, build_harness(setting, Path(folder)), options.failures, options.shrink)
+        campaign = Campaign(setting, build_harness(setting, Path(folder)), options.failures, options.shrink, without)
         work = partial(run_csmith if options.csmith else run_batch, campaign=campaign)
         for batch in pool.map(work, batches(options.seeds)):
             results += batch

@@ -64,6 +64,8 @@ def _binary(operator, left, right):
     type_ = common_type(left.type, right.type)
     if operator in ("<", "<=", ">", ">=", "==", "!="):
         return Value(f"({left.text} {operator} {right.text})", "int", 1)
+    if operator == "quotient":
+        return any_value(f"({left.text} / {right.text})", type_) if type_ in REALS else _binary("/", left, right)
     if operator in ("/", "%"):
         if type_ in REALS:
             return (
@@ -96,11 +98,17 @@ def apply(operator, operands, threaded):
         return _result(
             f"({test.text} ? {yes.text} : {no.text})", common_type(yes.type, no.type), max(yes.bound, no.bound)
         )
+    if operator in ("min", "max"):
+        type_ = "float" if common_type(*(each.type for each in operands)) == "float" else "double"
+        return any_value(f"f{operator}{'f' * (type_ == 'float')}({operands[0].text}, {operands[1].text})", type_)
     if len(operands) == 2:
         return _binary(operator, *operands)
     text, type_ = operands[0].text, "float" if operands[0].type == "float" else "double"
     suffix = "f" * (type_ == "float")
+    # Of an infinity, these would set `errno`.
+    if operator in ("sin", "cos") and threaded:
+        operator = "atan"
     if operator == "root" or (operator == "sqrt" and threaded):
         operator, text = "sqrt", f"fabs{suffix}({text})"
-    # C leaves open which zero is the greater, so the second operand is never one.
+    # C leaves open which zero is the greater, so here the second operand is never one.
     return any_value(f"{operator}{suffix}({text}{', 0.25f' * (operator in ('fmin', 'fmax'))})", type_)

@@ -3,7 +3,21 @@
 import math
 import random
 
-from tests.fuzz.tree import ELEMENTS, Call, If, Loop, Store, arrays_of, extent, find, value_of
+from tests.fuzz.tree import (
+    DATA,
+    EDGES,
+    ELEMENTS,
+    MODES,
+    REALS,
+    Call,
+    If,
+    Loop,
+    Store,
+    arrays_of,
+    extent,
+    find,
+    value_of,
+)
 
 #: The most stores that one call executes. The printer relies on it to rule out overflow in sums.
 MAX_WORK = 400_000
@@ -12,6 +26,7 @@ MAX_ELEMENTS = 100_000
 MAX_SIZE = 600
 #: Arrays of these styles are plain runs of elements, which C allows to overlap at any offset.
 _UNSHAPED = ("flat", "strided", "global", "struct", "rows", "cursor")
+_APART = ("static", "state")
 
 
 def _work(statements, call):
@@ -26,22 +41,24 @@ def _work(statements, call):
     return total
 
 
-def choose_calls(body, choice):
+def choose_calls(body, sums, choice):
     arrays, loops = arrays_of(body), list(find(body, Loop))
     # A variable-length array may not be empty, and a counter of one byte must be able to pass its bound.
     least = int(any(array.style == "vla" for array in arrays))
     most = 240 if any(loop.type == "unsigned char" for loop in loops) else MAX_SIZE
     # An OpenMP directive promises that iterations do not touch each other's data.
     may_overlap = not any(loop.pragma for loop in loops)
+    # With more threads, the order in which they add their partial sums would show.
+    teams = (1, 2, 2) if any(each.type in REALS for each in sums) else (2, 3, 3)
 
-    def call(sizes, hostile=False):
+    def call(sizes, hostile=False, **setting):
         sizes = [min(max(size, least), most) for size in sizes]
         steps = choice.choice((1, 2, 3, 4, 7, 12)) if min(sizes) else choice.randrange(3)
         hostile = hostile and may_overlap
         slack = choice.choice((-1, -2, -MAX_SIZE, 0) if hostile else (0, 0, 1, 3))
         rest = (choice.randrange(2), slack, choice.randrange(3 if hostile else 2), hostile * choice.randint(1, 9999))
         while True:
-            result = Call((*sizes, steps), *rest)
+            result = Call((*sizes, steps), *rest, threads=choice.choice(teams), **setting)
             elements = max((math.prod(extent(d, result) for d in array.dimensions) for array in arrays), default=0)
             if _work(body, result) <= MAX_WORK and elements <= MAX_ELEMENTS:
                 return result
@@ -55,7 +72,11 @@ def choose_calls(body, choice):
         others[choice.randrange(3)] = special
         return others
 
-    return (
+    def partial(low, high):
+        """Sizes that leave a part of a vector of any width."""
+        return [size + (size % 4 == 0) for size in between(low, high)]
+
+    calls = [
         call(one_of(0, between(0, 9))),
         call(one_of(1, between(1, 5))),
         call([size | 1 for size in between(5, 45)]),
@@ -63,7 +84,16 @@ def choose_calls(body, choice):
         call(between(60, 280)),
         call(one_of(choice.randint(257, MAX_SIZE), between(9, 40))),
         *(call(between(low, high), hostile=True) for low, high in ((2, 12), (9, 40), (9, 40), (30, 90))),
-    )
+        *(call(partial(low, high), edge=edge) for edge in EDGES[1:] for low, high in ((2, 15), (17, 39), (41, 79))),
+    ]
+    if any(array.element in REALS for array in arrays):
+        # The threads of a directive do not take the caller's modes.
+        if may_overlap:
+            calls.append(call(partial(9, 40), data="tiny", mode="flush to zero"))
+            calls.append(call(partial(9, 40), mode="toward zero"))
+        # The fewer the operations, the likelier that none of them raises what a skipped one would.
+        calls += [call(partial(low, high), data=data) for data in DATA[1:] for low, high in ((3, 9), (9, 35))]
+    return tuple(calls)
 
 
 def extents(array, call, program):
@@ -90,7 +120,7 @@ def _can_overlap(first, second):
         return False
     if first.style in _UNSHAPED and second.style in _UNSHAPED:
         return True
-    return (first.style, first.dimensions) == (second.style, second.dimensions) and first.style != "static"
+    return (first.style, first.dimensions) == (second.style, second.dimensions) and first.style not in _APART
 
 
 def encode(call, program):
@@ -108,7 +138,8 @@ def encode(call, program):
         offset = choice.choice(offsets) if arrays[host].style in _UNSHAPED else 0
         places[guest] = (host, offset)
         lengths[host], lengths[guest] = max(end, offset + lengths[guest]), 0
-    numbers = [*call.sizes, call.flag, call.rows, len(arrays)]
+    numbers = [*call.sizes, call.flag, call.rows, call.threads]
+    numbers += [DATA.index(call.data), MODES.index(call.mode), EDGES.index(call.edge), len(arrays)]
     for array, length in zip(arrays, lengths, strict=True):
         numbers += [ELEMENTS.index(array.element), length]
     for array, place in zip(arrays, places, strict=True):

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.fuzz import plans
+from tests.fuzz.builds import Builds, Failure, Setting
+from tests.fuzz.compare import compare, compare_whole, traces
+from tests.fuzz.flags import BATCH, FLAG_SETS, Flags, flags_for
 from tests.fuzz.generate import generate
 from tests.fuzz.printer import OutOfScope, kernel_name, print_programs
 from tests.fuzz.shrink import shrink
-from tests.fuzz.trial import FLAG_SETS, Failure, Setting, trial
 
-#: Programs in one file. Batches start at its multiples, and a batch has one set of flags, so a seed fixes its flags.
-BATCH = 20
 CSMITH_HEADERS = Path("/usr/include/csmith")
 #: Csmith does not promise that a program ends. Those that take longer than this natively are left out.
 CSMITH_SECONDS = 2
@@ -28,6 +28,8 @@ class Campaign(NamedTuple):
     #: Gets a folder for each failure.
     failures: Path
     shrink_attempts: int = 0
+    #: Features to leave out.
+    without: frozenset[str] = frozenset()
 
 
 class Result(NamedTuple):
@@ -51,10 +53,6 @@ def batches(seeds):
     return [range(max(at, seeds.start), min(at + BATCH, seeds.stop)) for at in range(first, seeds.stop, BATCH)]
 
 
-def flags_for(seed):
-    return FLAG_SETS[seed // BATCH % len(FLAG_SETS)]
-
-
 def _setting_for(seed, campaign):
     """Sanitizers move on by one batch in each round, so that they meet every set of flags."""
     period, batch = campaign.setting.sanitize, seed // BATCH
@@ -68,17 +66,20 @@ def _passed(seed, features, regions, trace):
     return Result(seed, features, optimized, bool(re.search(r"(?m)^pace: .* fast$", trace)), reasons, verbs=verbs)
 
 
-def _keep(folder, failure, target):
+def _keep(folder, failures, target):
     target.mkdir(parents=True, exist_ok=True)
     for name in _KEPT_FILES:
         (target / name).unlink(missing_ok=True)
         if (folder / name).exists():
             shutil.copy(folder / name, target)
-    (target / "failure.txt").write_text(f"{failure.kind}\n{failure.detail}\n")
+    (target / "failure.txt").write_text("".join(f"{each.kind}\n{each.detail}\n" for each in failures))
 
 
 def attempt(programs, campaign, keep_in=None):
-    """Gives what passed or the failure. The files of a failure are copied to `keep_in`."""
+    """Gives the result of each program, or raises the `Failure` of the whole file.
+
+    If anything fails, the files are copied to `keep_in`.
+    """
     flags, setting = flags_for(programs[0].seed), _setting_for(programs[0].seed, campaign)
     with tempfile.TemporaryDirectory(prefix="pace-fuzz-") as name:
         folder = Path(name)
@@ -87,60 +88,92 @@ def attempt(programs, campaign, keep_in=None):
             (folder / "program.plan").write_text(
                 plans.plan_for(programs, folder / "program.c", setting.compiler, flags)
             )
+        builds = Builds(folder, setting, flags, campaign.objects)
         try:
-            return trial(folder, setting, flags, campaign.objects)
+            failures, run = compare(programs, builds)
         except Failure as failure:
             if keep_in:
-                _keep(folder, failure, keep_in)
-            return failure
+                _keep(folder, [failure], keep_in)
+            raise
+        if keep_in and failures:
+            _keep(folder, failures.values(), keep_in)
+    trace = traces(run)
+    return [
+        _failed(p, failures[p.seed])
+        if p.seed in failures
+        else _passed(p.seed, p.features, [r for r in builds.regions if r["function"] == kernel_name(p)], trace[p.seed])
+        for p in programs
+    ]
 
 
-def _signature(failure):
+def _failed(program, failure):
+    return Result(program.seed, program.features, failure=failure.kind, detail=failure.detail)
+
+
+def _alone(program, campaign, keep_in=None):
+    try:
+        return attempt([program], campaign, keep_in)[0]
+    except Failure as failure:
+        return _failed(program, failure)
+
+
+def _signature(result):
     """Shrinking must not drift to another fault. Internal ones are told apart by the exception that they name."""
-    names = re.findall(r"\w*(?:Error|Exception)\b", failure.detail) if failure.kind == "internal" else []
-    return failure.kind, names[-1:]
+    names = re.findall(r"\w*(?:Error|Exception)\b", result.detail) if result.failure == "internal" else []
+    return result.failure, names[-1:]
 
 
-def _shrink(program, failure, campaign, folder):
+def _check_alone(program, campaign):
     def fails(candidate):
         try:
-            outcome = attempt([candidate], campaign)
+            return _signature(_alone(candidate, campaign)) == _signature(result)
         except OutOfScope:
             return False
-        return isinstance(outcome, Failure) and _signature(outcome) == _signature(failure)
 
-    if campaign.shrink_attempts:
-        attempt([shrink(program, fails, campaign.shrink_attempts)], campaign, folder / "shrunk")
+    folder = campaign.failures / str(program.seed)
+    result = _alone(program, campaign, folder)
+    if result.failure and campaign.shrink_attempts:
+        _alone(shrink(program, fails, campaign.shrink_attempts), campaign, folder / "shrunk")
+    return result
+
+
+def _named_in(errors, programs):
+    """The seeds of the programs that error messages point at, by function or by line."""
+    lines = print_programs(programs).splitlines()
+    rests = ("\n".join(lines[int(line) - 1 :]) for line in re.findall(r"program\.c:(\d+):\d+: error", errors))
+    # Each program ends with the numbers for its calls.
+    by_line = [seed for rest in rests for seed in re.findall(r"numbers_(\d+)", rest)[:1]]
+    return {int(seed) for seed in re.findall(r"kernel_(\d+)", errors) + by_line}
 
 
 def _check(programs, campaign):
-    first, alone = programs[0], len(programs) == 1
-    folder = campaign.failures / (f"{first.seed}" if alone else f"{first.seed}-to-{programs[-1].seed}")
-    outcome = attempt(programs, campaign, folder if alone else None)
-    if not isinstance(outcome, Failure):
-        _, *parts = re.split(r"(?m)^program \d+$", outcome.trace)
-        return [
-            _passed(p.seed, p.features, [r for r in outcome.regions if r["function"] == kernel_name(p)], trace)
-            for p, trace in zip(programs, parts, strict=True)
+    if len(programs) == 1:
+        return [_check_alone(programs[0], campaign)]
+    folder = campaign.failures / f"{programs[0].seed}-to-{programs[-1].seed}"
+    try:
+        together = attempt(programs, campaign, folder)
+    except Failure as failure:
+        # The suspects go alone and the others together. Without suspects, all go alone.
+        named = _named_in(failure.detail, programs)
+        suspects = [program for program in programs if program.seed in named] or programs
+        groups = [*([program] for program in suspects), [program for program in programs if program not in suspects]]
+        results = sorted(result for group in groups if group for result in _check(group, campaign))
+        is_explained = any(result.failure for result in results)
+        unexplained = [] if is_explained else [_failed(programs[0], failure)]
+    else:
+        pairs = zip(programs, together, strict=True)
+        results = [_check_alone(program, campaign) if result.failure else result for program, result in pairs]
+        unexplained = [
+            first for first, again in zip(together, results, strict=True) if first.failure and not again.failure
         ]
-    if alone:
-        _shrink(first, outcome, campaign, folder)
-        return [Result(first.seed, first.features, failure=outcome.kind, detail=outcome.detail)]
-    # The suspects go alone and the others together. Without suspects, all go alone.
-    named = {int(seed) for seed in re.findall(r"kernel_(\d+)", outcome.detail)} | set(outcome.seeds)
-    if outcome.kind == "crash":
-        named = {int(seed) for seed in re.findall(r"(?m)^program (\d+)$", outcome.detail)[-1:]}
-    suspects = [program for program in programs if program.seed in named] or programs
-    groups = [*([program] for program in suspects), [program for program in programs if program not in suspects]]
-    results = [result for group in groups if group for result in _check(group, campaign)]
-    if not any(result.failure for result in results):
-        attempt(programs, campaign, folder)
-        results[0] = results[0]._replace(failure=outcome.kind, detail=f"only in {folder.name}: {outcome.detail}")
-    return sorted(results, key=lambda result: result.seed)
+    if not unexplained:
+        shutil.rmtree(folder, ignore_errors=True)
+    marked = {each.seed: each._replace(detail=f"{each.detail}\nonly in {folder.name}") for each in unexplained}
+    return [marked.get(result.seed, result) for result in results]
 
 
 def run_batch(seeds, campaign):
-    return _check([generate(seed) for seed in seeds], campaign)
+    return _check([generate(seed, campaign.without) for seed in seeds], campaign)
 
 
 def run_csmith(seeds, campaign):
@@ -153,12 +186,13 @@ def _csmith(seed, campaign):
         # Volatile objects would keep nearly every nest from being modelled.
         options = ["--max-funcs", "4", "--no-packed-struct", *["--no-volatiles"] * (seed % 4 != 0)]
         subprocess.run(["csmith", "--seed", str(seed), *options, "-o", "program.c"], cwd=folder, check=True)
-        flags = (*FLAG_SETS[seed % 2], f"-I{CSMITH_HEADERS}")
+        flags = Flags((*FLAG_SETS[seed % 2].native, f"-I{CSMITH_HEADERS}"))
+        builds = Builds(folder, _setting_for(seed, campaign), flags, seconds=CSMITH_SECONDS)
         try:
-            passed = trial(folder, _setting_for(seed, campaign), flags, native_seconds=CSMITH_SECONDS)
+            run = compare_whole(builds)
         except Failure as failure:
             if failure.kind == "native-slow":
                 return Result(seed, failure="skipped")
-            _keep(folder, failure, campaign.failures / f"csmith-{seed}")
+            _keep(folder, [failure], campaign.failures / f"csmith-{seed}")
             return Result(seed, failure=failure.kind, detail=failure.detail)
-    return _passed(seed, frozenset(), passed.regions, passed.trace)
+    return _passed(seed, frozenset(), builds.regions, run.stderr)

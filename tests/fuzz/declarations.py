@@ -6,6 +6,7 @@
 | strided  | T *a, int a_stride     | a[i * a_stride + j]        |
 | optional | T *a, perhaps null     | (a ? a[i * n + j] : 1)     |
 | cursor   | T *a                   | *a++                       |
+| state    | T *a, never overlapped | a[i * n + j]               |
 | global   | T *a at file scope     | a[i * n + j]               |
 | struct   | struct {...} *a        | a->data[i * a->cols + j]   |
 | fields   | struct {T re, im;} *a  | a[i * n + j].re            |

@@ -1,15 +1,13 @@
-"""Composes a random program from a seed.
+"""Composes a random program from a seed, out of the features that the seed switches on."""
 
-Each program switches on only a few features and uses those often. That keeps most programs within the optimizer's
-reach, and still brings every pair of features together.
-"""
-
-import random
 from dataclasses import replace
 
 from tests.fuzz.calls import choose_calls
+from tests.fuzz.definitions import spelling
+from tests.fuzz.expressions import ExpressionComposer
+from tests.fuzz.printer import file_scope, functions
+from tests.fuzz.scopes import choose_renames, renamed
 from tests.fuzz.tree import (
-    ELEMENTS,
     REALS,
     Access,
     Array,
@@ -20,70 +18,37 @@ from tests.fuzz.tree import (
     Local,
     Loop,
     Name,
+    Named,
     Operation,
+    Pragma,
     Program,
     Skip,
     Store,
     Subscript,
     Swap,
     find,
+    named_of,
 )
 
-#: The share of programs that may use each feature.
-FEATURES = {
-    **dict.fromkeys(("imperfect", "in_place", "offsets", "accumulator"), 0.45),
-    **dict.fromkeys(("triangular", "mixed_types", "counter_types", "loop_forms", "outliving_counters"), 0.22),
-    **dict.fromkeys(("temporaries", "live_scalars", "affine_if", "data_if", "select", "second_nest"), 0.14),
-    **dict.fromkeys(("pivot", "truth_values", "extremes"), 0.14),
-    **dict.fromkeys(("vla", "fixed", "static", "global", "struct", "rows", "strided", "fields", "interleaved"), 0.09),
-    **dict.fromkeys(("index", "row", "helper", "walks", "steps", "bounds", "libm", "division", "time_loop"), 0.09),
-    **dict.fromkeys(("skip", "invariant_if", "reversed", "window", "remote_sizes", "counter_values", "openmp"), 0.09),
-    **dict.fromkeys(("periodic", "clamped", "halved", "remainder", "indirect", "ragged"), 0.04),
-    **dict.fromkeys(("cursor", "optional", "local", "high_rank"), 0.04),
-}
 _COUNTERS = "ijkluv"
 _COUNTER_TYPES = ("long", "unsigned long", "unsigned", "short", "unsigned char")
+_SCHEDULES = (*[""] * 6, "static", "static", "static, 1", "static, 3", "dynamic", "dynamic, 2", "guided")
 
 
-class _Composer:
-    """Methods take the enclosing loops, outermost first and without their bodies, and the scalars in scope."""
+class _Composer(ExpressionComposer):
+    """Adds loops and statements."""
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.features = frozenset(name for name, share in FEATURES.items() if self.chance(share))
-        self.element = self.pick(*["double"] * 6, *["float"] * 4, "int", "int", *ELEMENTS[3:5], "unsigned char")
-        square = self.features & {"triangular", "in_place"} and self.chance(0.6)
-        self.sizes = ("n",) if square else ("n", "m", "p")
-        self.arrays, self.written = [], set()
-        self.names = 0
-
-    def chance(self, share):
-        return self.random.random() < share
-
-    def pick(self, *choices):
-        return self.random.choice(choices)
-
-    def uses(self, feature, share=0.5):
-        return feature in self.features and self.chance(share)
-
-    def one_of(self, features, otherwise, share=0.5):
-        enabled = [feature for feature in features if feature in self.features]
-        return self.pick(*enabled) if enabled and self.chance(share) else otherwise
-
-    def fresh(self, prefix):
-        self.names += 1
-        return f"{prefix}{self.names}"
-
-    def type(self):
-        return self.pick(*ELEMENTS) if self.uses("mixed_types") else self.element
-
-    def constant(self):
-        return Constant(self.pick(0.3, -0.7, 0.5, 1.1, 2.0) if self.element in REALS else self.pick(1, 2, 3, 7, -5))
+    def pragma(self):
+        construct = self.pick(*["parallel for"] * 4, "parallel for simd", "simd")
+        binding = self.pick("close", "spread", "master") if self.chance(0.25) else ""
+        return Pragma(construct, self.pick(*_SCHEDULES), self.pick(0, 0, 0, 1, 2, 2, 3), binding)
 
     def header(self, loops):
         size = self.sizes[len(loops) % len(self.sizes)] if self.chance(0.8) else self.pick(*self.sizes)
         if len(loops) >= 2 and self.chance(0.5 if "window" in self.features or len(loops) > 2 else 0.05):
             size = self.pick("2", "3", "5")
+        elif not any(outer.size.isdigit() for outer in loops) and self.uses("short_loops", 0.9 if loops else 0.1):
+            size = self.pick("4", "7", "8", "12", "16")
         loop = Loop(_COUNTERS[len(loops)], size, outlives=self.uses("outliving_counters", 0.8))
         outer = self.pick(*loops) if loops else None
         if outer and outer.size != "steps" and self.uses("triangular", 0.7):
@@ -101,128 +66,22 @@ class _Composer:
             type=self.pick(*_COUNTER_TYPES) if self.uses("counter_types", 0.7) else "int",
             form=self.pick("<=", "!=", "down", "down", "while") if self.uses("loop_forms", 0.7) else "<",
             walks=self.uses("walks", 0.9),
-            pragma=self.pick("parallel for", "parallel for schedule(static)", "simd")
-            if self.uses("openmp", 0.8)
-            else "",
+            pragma=self.pragma() if self.uses("openmp", 0.8) else None,
         )
-
-    def new_array(self, loops, writing):
-        rank = self.pick(len(loops), max(1, len(loops) - 1), min(2, len(loops)), min(2, len(loops)))
-        along = self.random.sample(loops, min(rank, 3))
-        dimensions = [Dimension((loop.size,), padding=self.pick(1, 2) * self.uses("offsets", 0.2)) for loop in along]
-        if len(loops) > 1 and self.uses("window", 0.3 if writing else 0.7):
-            other = self.pick(*(loop for loop in loops if loop != along[-1]))
-            dimensions[-1] = Dimension((along[-1].size, other.size))
-        elif self.uses("interleaved"):
-            dimensions[-1] = Dimension((along[-1].size,), scale=self.pick(2, 3, 4))
-        while len(dimensions) < 5 and self.uses("high_rank", 0.7):
-            dimensions.insert(self.random.randrange(len(dimensions)), Dimension((self.pick("2", "3"),)))
-        styles = ["global", "struct", "strided", "fields", *["optional"] * (not writing)]
-        styles += [*["vla"] * (len(dimensions) > 1), *["rows"] * (len(dimensions) in (2, 3))]
-        styles += ["fixed", "static"] * (len(dimensions) <= 2)
-        style, element = self.one_of(styles, "flat", 0.75), self.type()
-        constant = style == "optional" or (not writing and element in ("int", "long") and self.chance(0.7))
-        if style == "fields":
-            dimensions.append(Dimension(("2",)))
-        self.arrays.append(Array(self.fresh("a"), element, tuple(dimensions), style, constant))
-        return self.arrays[-1]
-
-    def subscript(self, dimension, loops, taken):
-        """A subscript within the dimension, preferring counters that are not taken. None if there is none."""
-        chosen = []
-        for size in dimension.sizes:
-            fitting = [loop for loop in loops if loop.size == size]
-            if not fitting:
-                constant = len(dimension.sizes) == 1 and size.isdigit()
-                return Subscript("offset", (), self.random.randrange(int(size))) if constant else None
-            chosen.append(self.pick(*([loop for loop in fitting if loop not in taken] or fitting)))
-            taken.append(chosen[-1])
-        counters = tuple(loop.counter for loop in chosen)
-        if dimension.scale > 1:
-            return Subscript("offset", counters, self.random.randrange(dimension.scale))
-        kind = self.one_of(("reversed", "halved", "remainder", "periodic", "clamped", "indirect"), "offset", 0.3)
-        kind = "pivot" if self.uses("pivot", 0.25) else kind
-        if kind != "offset" and len(chosen) == 1:
-            return Subscript(kind, counters, self.pick(-1, 1))
-        offset = self.random.randint(-chosen[0].low, chosen[0].high + dimension.padding)
-        return Subscript("offset", counters, offset if self.chance(0.7) else 0)
-
-    def index(self, array, loops):
-        taken = []
-        subscripts = [self.subscript(dimension, loops, taken) for dimension in array.dimensions]
-        if array.style == "fields":
-            subscripts[-1] = Subscript("offset", (), self.pick(0, 1))
-        spelling = self.one_of(("index", "row", "helper"), "direct")
-        return None if None in subscripts else Access(array, tuple(subscripts), spelling)
-
-    def access(self, loops, writing=False):
-        known = [array for array in self.arrays if not (writing and array.constant)]
-        if "in_place" not in self.features and self.chance(0.7):
-            known = [array for array in known if (array in self.written) == writing]
-        access = None
-        if known and self.chance(0.65 if "in_place" in self.features or len(self.arrays) > 3 else 0.25):
-            access = self.index(self.pick(*known), loops)
-        access = access or self.index(self.new_array(loops, writing), loops)
-        if writing:
-            self.written.add(access.array)
-        return access
-
-    def leaf(self, loops, scalars):
-        if scalars and self.chance(0.35):
-            return Name(self.pick(*scalars))
-        if self.uses("counter_values", 0.3):
-            return Name(self.pick(*loops).counter)
-        if self.chance(0.12):
-            return Name("alpha") if self.element in REALS and self.chance(0.5) else self.constant()
-        return self.access(loops)
-
-    def value(self, loops, scalars, depth=None):
-        depth = self.pick(0, 1, 1, 1, 1, 2) if depth is None else depth
-        if depth == 0:
-            return self.leaf(loops, scalars)
-        left = self.value(loops, scalars, depth - 1)
-        if self.uses("libm", 0.4):
-            return Operation(self.pick("fabs", "sqrt", "root", "floor", "tanh", "fmax", "fmin"), (left,))
-        if self.uses("mixed_types", 0.15):
-            return Operation(self.pick(*ELEMENTS), (left,))
-        if self.uses("helper", 0.3):
-            return Operation(self.pick("clip", "square"), (left,))
-        right = self.value(loops, scalars, self.random.randrange(depth))
-        if self.uses("select", 0.4):
-            right = self.pick(right, Constant(0))
-            test = Operation(self.pick("<", ">", ">="), (left, right))
-            return Operation("?", (test, left, right if self.chance(0.7) else self.constant()))
-        if self.uses("division", 0.4):
-            return Operation(self.pick("/", "%"), (left, self.pick(right, Constant(3), Constant(8))))
-        if self.uses("truth_values", 0.3):
-            return Operation(self.pick("<", ">=", "!="), (left, right))
-        bitwise = () if self.element in REALS else ("&", "^", "|", ">>", "<<", "==")
-        return Operation(self.pick(*"+++--*****", *bitwise), (left, right))
-
-    def condition(self, kind, loops, scalars):
-        if kind == "invariant_if":
-            return self.pick(Name("flag"), Operation("==", (Name("flag"), Constant(0))))
-        if kind == "data_if":
-            return Operation(self.pick("<", ">", "==", "!="), (self.leaf(loops, scalars), Constant(0)))
-        first, second = (Name(self.pick(*loops).counter) for _ in range(2))
-        if self.chance(0.3):
-            parity = Operation("%", (Operation("+", (first, Name(loops[0].counter))), Constant(self.pick(2, 3))))
-            return Operation("==", (parity, Constant(self.pick(0, 1))))
-        limit = Constant(self.pick(0, 1, 5)) if first == second else second
-        return Operation(self.pick("<", "<=", ">", "==", "!="), (first, limit))
-
-    def damped(self, value, factor):
-        """Keeps feedback from ending in infinities, which would hide wrong results."""
-        feeds = any(access.array in self.written for access in find(value, Access))
-        feeds = feeds or any(name.name[0] == "r" for name in find(value, Name))
-        return Operation("*", (Constant(factor), value)) if feeds and self.element in REALS else value
 
     def store(self, loops, scalars, value=None):
         if self.uses("cursor") and len(loops) <= 3:
             array = Array(self.fresh("a"), self.type(), tuple(Dimension((loop.size,)) for loop in loops), "cursor")
             return Store(Access(array, ()), "=", value or self.value(loops, scalars))
         target = Name(self.pick(*scalars)) if scalars and not value and self.chance(0.3) else self.access(loops, True)
+        if not value and self.uses("guarded", 0.7):
+            condition, value = self.guarded(loops, scalars)
+            return If(condition, (Store(target, self.pick("=", "+="), self.damped(value, 0.3)),))
         value = value or self.value(loops, scalars)
+        if self.uses("state", 0.6):
+            return Store(target, self.pick("=", "+="), self.with_effect(self.damped(value, 0.003), loops, scalars))
+        if self.uses("signed_zeros", 0.3):
+            return Store(target, "=", Operation(self.pick("min", "max"), self.pick((target, value), (value, target))))
         if self.uses("data_if", 0.3):
             return If(Operation(self.pick("<", ">"), (value, target)), (Store(target, "=", value),))
         if self.uses("extremes", 0.7):
@@ -233,6 +92,16 @@ class _Composer:
             value = Operation(self.pick("+", "-"), (Operation("*", (Constant(0.9), target)), value))
             value = value if self.element in REALS else value.operands[1]
         return Store(target, operator, self.damped(value, 0.3 if operator == "=" else 0.003))
+
+    def addition(self, loops, scalars):
+        """Adds to a scalar that a directive can reduce."""
+        if not self.sums or self.chance(0.3):
+            type_ = self.pick(*REALS * 3, "unsigned", "unsigned long", "long")
+            self.sums.append(Declare(self.fresh("sum"), type_, Constant(0)))
+        total, term = self.pick(*self.sums), self.value(loops, scalars)
+        # The threads' partial sums are added in the signed type, so they must be small.
+        term = Operation("int", (term,)) if total.type == "long" else term
+        return Store(Name(total.name), self.pick("+=", "+=", "-="), term)
 
     def simple(self, loops, scalars):
         """A statement without loops, perhaps behind a temporary or a condition."""
@@ -261,7 +130,10 @@ class _Composer:
         inner = self.header(loops)
         term, total = self.value((*loops, inner), (), 1), Name(name)
         step = Store(total, self.pick("+=", "+=", "-="), self.damped(term, 0.003))
-        if self.uses("data_if"):
+        if self.uses("guarded", 0.7):
+            condition, value = self.guarded((*loops, inner), ())
+            step = If(condition, (Store(total, "+=", self.damped(value, 0.003)),))
+        elif self.uses("data_if"):
             step = If(Operation(self.pick("<", ">"), (term, total)), (Store(total, "=", term),))
         result = total if self.chance(0.6) else Operation(self.pick("*", "+"), (total, self.leaf(loops, scalars)))
         return first, replace(inner, body=(step,)), self.store(loops, scalars, result)
@@ -281,13 +153,15 @@ class _Composer:
             body = self.simple(loops, scalars) + (self.simple(loops, scalars) if self.chance(0.2) else ())
         elif depth == 2 and self.uses("local", 0.8):
             body = self.work_array(loops, scalars)
-        elif depth == 2 and self.uses("accumulator", 0.7):
+        elif depth == 2 and self.uses("accumulator", 0.3 if "elementwise" in self.features else 0.7):
             body = self.accumulation(loops, scalars)
         else:
             body = (self.nest(depth - 1, loops, scalars),)
             if self.uses("imperfect", 0.6):
                 more = (self.nest(1, loops, scalars),) if self.chance(0.4) else self.simple(loops, scalars)
                 body = self.pick(more + body, body + more)
+        if self.uses("reduction", 0.9 if depth == 1 else 0.1 if self.sums else 1):
+            body = (*(() if depth == 1 and self.chance(0.3) else body), self.addition(loops, scalars))
         return replace(loop, body=body)
 
     def time_loop(self, scalars):
@@ -313,8 +187,9 @@ class _Composer:
         return replace(time, body=(sweep(later, now), Swap(now, later) if self.chance(0.6) else sweep(now, later)))
 
 
-def generate(seed):
-    composer = _Composer(seed)
+def generate(seed, without=()):
+    """`without` names features to leave out."""
+    composer = _Composer(seed, without)
     count = composer.pick(1, 1, 2) if "live_scalars" in composer.features else 0
     scalars = tuple(Declare(f"r{at}", composer.type(), composer.constant()) for at in range(count))
     names = tuple(scalar.name for scalar in scalars)
@@ -324,13 +199,28 @@ def generate(seed):
         body = (composer.nest(composer.pick(*[2] * 26, *[3] * 13, 4), (), names),)
     if "second_nest" in composer.features:
         body += (composer.nest(2, (), names),)
-    return Program(
+    program = Program(
         seed,
         "float" if composer.element == "float" else "double",
         composer.pick("long", "unsigned long", "unsigned") if composer.uses("counter_types") else "int",
         composer.pick("globals", "struct") if "remote_sizes" in composer.features else "parameters",
-        scalars,
+        (*scalars, *composer.states),
         body,
-        choose_calls(body, composer.random),
+        choose_calls(body, composer.sums, composer.random),
         composer.features,
+        tuple(composer.sums),
     )
+    return _with_hidden_names(program, composer) if "hiding" in composer.features else program
+
+
+def _with_hidden_names(program, composer):
+    """What the helpers use gets unused namesakes, and then any names may hide each other."""
+    direct = set(find(program.body, Named))
+    pairs = [(named, composer.helpers.namesake(named)) for named in named_of(program) if named not in direct]
+    pairs = [sorted(pair, key=lambda named: named.has_file_scope) for pair in pairs if composer.chance(0.7)]
+    renames = tuple((inner.name, spelling(outer, program)) for inner, outer in pairs)
+    unused = [named for pair in pairs for named in pair if named not in named_of(program)]
+    unused += [composer.helpers.named(composer.pick("scalar", "table", "typedef"))] * composer.chance(0.5)
+    program = replace(program, unused=tuple(unused))
+    more = choose_renames(renamed(functions(program), renames), file_scope(program), composer.random)
+    return replace(program, renames=renames + more)

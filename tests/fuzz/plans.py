@@ -37,20 +37,21 @@ def plan_for(programs, source, compiler, flags):
 
     A program's directives depend on nothing else in the file, so that a failure in a batch comes back alone.
     """
-    text = subprocess.run([compiler, *flags, "-E", source], capture_output=True, check=True).stdout.decode("latin-1")
-    target = Target(openmp="-fopenmp" in flags, openmp_simd="-fopenmp" in flags, wraps="-fwrapv" in flags)
+    command = [compiler, *flags.native, "-E", source]
+    text = subprocess.run(command, capture_output=True, check=True).stdout.decode("latin-1")
+    target = Target(openmp=flags.openmp, openmp_simd=flags.openmp, wraps="-fwrapv" in flags.native)
     unit, widest = TranslationUnit(text, skim(text), target), load_machine([compiler]).vector_isa
     sets = _X86[: _X86.index(widest) + 1] if widest in _X86 else ("auto", "generic")
     sections = []
     for program in programs:
         draw, name, nests = random.Random(f"plan {program.seed}"), kernel_name(program), []
-        isa = draw.choice(sets)
+        isa = draw.choice((*sets, sets[-1]))
         # What fails here fails in pace-cc too, which is where it is reported.
         with suppress(Exception):
             regions = find_regions(unit.function(name), unit.function, target, eager=True)
             for nest in _nests(regions) if draw.random() >= SEARCHED else ():
                 with quota("a random plan", _ISL_OPERATIONS):
-                    nests.append(Section("nest", nest.name, {}, _Planner(nest, draw, target).directives()))
+                    nests.append(Section("nest", nest.name, {}, _Planner(nest, draw, target, flags).directives()))
         sections.append(Section("function", name, {"isa": isa}, sections=tuple(nests)))
     return str(Section(sections=tuple(sections)))
 
@@ -70,8 +71,8 @@ def _directive(verb, group, *loops, inside=""):
 class _Planner:
     """A move takes a leaf and the loops around it, and gives directives; none if it does not fit there."""
 
-    def __init__(self, nest, draw, target):
-        self.model, self.draw, self.threads = Model(nest, target), draw, target.openmp
+    def __init__(self, nest, draw, target, flags):
+        self.model, self.draw, self.threads = Model(nest, target), draw, flags.parallel
         self.tree, self.made = self.model.source, []
 
     def directives(self):
@@ -88,6 +89,9 @@ class _Planner:
         for move, share in ((self.unroll, 0.6), (self.unroll, 0.3), (self.pack, 0.6), *[(self.vectorize, 0.7)] * 2):
             if draw.random() < share:
                 any(self.attempt(move) for _ in range(3))
+        # Rows mostly run along an innermost loop, and only vectors along a row get masked loads and stores.
+        if draw.random() < 0.5:
+            any(self.attempt(self.vectorize_innermost) for _ in range(2))
         if draw.random() < SPOILED:
             spoilers = (self.interchange, self.distribute, self.fuse, self.shift, self.unroll, *[self.vectorize] * 2)
             any(self.attempt(move, legal=False) for move in draw.sample(spoilers, 5))
@@ -198,6 +202,9 @@ class _Planner:
         if any(loop.vector for loop in path):
             return []
         return [_directive("vectorize", [leaf], self.draw.choice((*path, path[-1])))]
+
+    def vectorize_innermost(self, leaf, path):
+        return [] if any(loop.vector for loop in path) else [_directive("vectorize", [leaf], path[-1])]
 
 
 def _tried(tree, directives):

@@ -19,6 +19,8 @@ void *point_at(const struct call *call, void *rows, long count, long row_bytes);
 
 double fabs(double), sqrt(double), floor(double), tanh(double), fmin(double, double), fmax(double, double);
 float fabsf(float), sqrtf(float), floorf(float), tanhf(float), fminf(float, float), fmaxf(float, float);
+double sin(double), cos(double), atan(double), cbrt(double), erf(double), asinh(double);
+float sinf(float), cosf(float), atanf(float), cbrtf(float), erff(float), asinhf(float);
 
 static inline int offset(int row, int column) { return row + column; }
 static inline double square(double x) { return x * x; }

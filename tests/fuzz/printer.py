@@ -1,26 +1,37 @@
 """Prints programs as C."""
 
+import re
 from pathlib import Path
 
-from tests.fuzz import arithmetic
+from tests.fuzz import arithmetic, definitions
 from tests.fuzz.arithmetic import FILLED, Value, any_value, common_type, is_unsigned
 from tests.fuzz.calls import MAX_SIZE, MAX_WORK, encode
 from tests.fuzz.declarations import array_name, extent_text, grouped, interface, plus, size_text
+from tests.fuzz.directives import directive
+from tests.fuzz.scopes import renamed
 from tests.fuzz.tree import (
     REALS,
+    STATEFUL_BOUND,
+    TABLE_LENGTH,
     Access,
     Constant,
     Declare,
     If,
+    Invoke,
     Local,
     Loop,
     Name,
     Operation,
+    Return,
     Skip,
+    Stateful,
     Store,
     Subscript,
     Swap,
+    Use,
     find,
+    helpers_of,
+    named_of,
 )
 
 _BRACKETED = ("rows", "vla", "fixed", "static", "local")
@@ -34,24 +45,8 @@ def _indented(lines):
     return ["    " + line for line in lines]
 
 
-def _independent(loop):
-    """Whether each iteration keeps to its own slice of every array that is written, and to its own scalars."""
-    own = {declare.name for declare in find(loop, Declare)}
-    targets = [store.target for store in find(loop, Store)]
-    if any(find(loop, Swap)) or any(target.name not in own for target in targets if isinstance(target, Name)):
-        return False
-    if any(inner.outlives or inner.walks for inner in find(loop, Loop)):
-        return False
-    for array in {target.array for target in targets if isinstance(target, Access)}:
-        uses = [access.subscripts for access in find(loop, Access) if access.array == array]
-        slices = (set(column) for column in zip(*uses, strict=True))
-        if {Subscript("offset", (loop.counter,))} not in slices:
-            return False
-    return True
-
-
 class _Printer:
-    """`scope` maps the names of scalars and counters to their values, and work arrays' names to None."""
+    """`scope` maps the names of scalars and counters to their values, and other declared names to None."""
 
     def __init__(self, program, calm):
         self.program = program
@@ -59,7 +54,9 @@ class _Printer:
         self.calm = calm
         #: The types for which that turned out false.
         self.agitated = set()
-        self.threaded = any(loop.pragma for loop in find(program.body, Loop))
+        self.threaded = is_threaded(program)
+        #: The type that the function returns.
+        self.result = "void"
         self.in_directive = False
         self.temporaries = 0
         #: Declarations that must come before the statement that is being printed.
@@ -143,6 +140,33 @@ class _Printer:
             return f"{base}[{at}].{('re', 'im')[access.subscripts[-1].offset]}"
         return f"({base} ? {base}[{at}] : 1)" if style == "optional" else f"{base}[{at}]"
 
+    def declare(self, named, scope):
+        if named.place in ("function", "statement") and named.name not in scope:
+            self.pending.append(definitions.declaration(named, self.program))
+            scope[named.name] = None
+
+    def use(self, named, operands, scope):
+        self.declare(named, scope)
+        name, values = definitions.spelling(named, self.program), [self.value(each, scope) for each in operands]
+        if named.form == "typedef":
+            converted = arithmetic.convert(values[0], named.type)
+            return converted._replace(text=converted.text.replace(named.type, name, 1))
+        if named.form == "table":
+            at = arithmetic.integral(values[0]).text
+            # Only a helper's counter, which runs over the table, has such a name.
+            fits = at in map(str, range(TABLE_LENGTH)) or re.fullmatch(r"k\d+", at)
+            name += f"[{at}]" if fits else f"[{at} & {TABLE_LENGTH - 1}]"
+        value = any_value(name, named.type)
+        return value._replace(bound=FILLED) if named.type in ("int", "long") else value
+
+    def invoke(self, helper, operands, scope):
+        name, values = f"{helper.name}_{self.program.seed}", [self.value(each, scope) for each in operands]
+        if isinstance(helper, Stateful):
+            return Value(f"{name}({''.join(f'&{value.text}' for value in values)})", helper.type, STATEFUL_BOUND)
+        pairs = zip(helper.parameters, values, strict=True)
+        texts = ((value if type_ in REALS else arithmetic.integral(value)).text for (_, type_), value in pairs)
+        return any_value(f"{name}({', '.join(texts)})", helper.type)
+
     def value(self, expression, scope):
         match expression:
             case Name(name):
@@ -151,9 +175,13 @@ class _Printer:
                 return Value(str(number) if number >= 0 else f"({number})", "int", abs(number))
             case Constant(number):
                 text = f"{number}{'f' * (self.program.real == 'float')}"
-                return any_value(text if number >= 0 else f"({text})", self.program.real)
+                return any_value(f"({text})" if text[0] == "-" else text, self.program.real)
             case Operation(operator, operands):
                 return arithmetic.apply(operator, [self.value(each, scope) for each in operands], self.threaded)
+            case Use(named, operands):
+                return self.use(named, operands, scope)
+            case Invoke(helper, operands):
+                return self.invoke(helper, operands, scope)
         array = expression.array
         value = any_value(self.place(expression, scope), array.element)
         return value._replace(bound=FILLED) if array.constant and array.element in ("int", "long") else value
@@ -163,6 +191,8 @@ class _Printer:
         value = self.value(expression, scope)
         if type_ in REALS:
             return value.text
+        if value.type in REALS and any(find(expression, Stateful)):
+            value = value._replace(text=self.temporary("once", f"{value.type} ", value.text))
         value = arithmetic.integral(value)
         if arithmetic.overflows(type_, value.bound * (MAX_WORK + 1) + FILLED):
             self.agitated.add(type_)
@@ -230,17 +260,17 @@ class _Printer:
         inside = scope | {loop.counter: Value(loop.counter, loop.type, MAX_SIZE)}
         # OpenMP wants the counter alone on one side of the test, and a bound of the counter's type.
         canonical = loop.type == self.program.size_type and not (loop.high and is_unsigned(loop.type))
-        directive = bool(loop.pragma) and not self.in_directive and canonical and _independent(loop)
-        form = "<" if directive or (loop.form == "while" and any(find(loop, Skip))) else loop.form
+        pragma = directive(loop, self.program) if canonical and not self.in_directive else ""
+        form = "<" if pragma or (loop.form == "while" and any(find(loop, Skip))) else loop.form
         first, test, step = self.control(loop, form, scope)
         walkers = self.start_walkers(loop, inside)
-        lines = self.flush() + [f"#pragma omp {loop.pragma}"] * directive
+        lines = self.flush() + [pragma] * bool(pragma)
         steps = [step, *(f"{walker}++" for walker in walkers.values())]
         # Loops that share a counter at the top of the function must agree on its type.
         shared = loop.outlives and self.outliving.setdefault(loop.counter, loop.type) == loop.type
         start = f"{'' if shared else loop.type + ' '}{loop.counter} = {first};"
         saved = self.walkers, self.in_directive
-        self.walkers, self.in_directive = self.walkers | walkers, self.in_directive or directive
+        self.walkers, self.in_directive = self.walkers | walkers, self.in_directive or bool(pragma)
         body = self.block(loop.body, inside)
         self.walkers, self.in_directive = saved
         if form != "while":
@@ -265,6 +295,8 @@ class _Printer:
             case Declare(name, type_, value):
                 line = f"{type_} {name} = {self.stored(type_, '=', value, scope)};"
                 scope[name] = any_value(name, type_)
+            case Return(value):
+                line = f"return {self.stored(self.result, '=', value, scope)};"
             case Local(array):
                 line, scope[array.name] = f"{array.element} {array.name}[3] = {{0, 0, 0}};", None
             case Swap(first, second):
@@ -276,11 +308,28 @@ class _Printer:
         scope = dict(scope)
         return _indented([line for statement in statements for line in self.statement(statement, scope)])
 
+    def outermost_block(self, statements, scope, unused=()):
+        for named in (*unused, *(use.named for use in find(statements, Use))):
+            if named.place == "function" or named in unused:
+                self.declare(named, scope)
+        return [*_indented(self.flush()), *self.block(statements, scope)]
+
+    def helper(self, helper):
+        if isinstance(helper, Stateful):
+            body = _indented(definitions.stateful_body(helper, self.program))
+        else:
+            self.result = helper.type
+            body = self.outermost_block(
+                helper.body, {name: any_value(name, type_) for name, type_ in helper.parameters}
+            )
+        return [f"{definitions.signature(helper, self.program)} {{", *body, "}"]
+
     def body(self):
         program = self.program
         scope = {"flag": Value("flag", "int", 1), "alpha": any_value("alpha", program.real)}
-        lines = self.block(program.scalars + program.body, scope)
-        kept = {scalar.name: scalar.type for scalar in program.scalars} | self.outliving
+        scalars = program.scalars + program.sums
+        lines = self.outermost_block(scalars + program.body, scope, program.unused)
+        kept = {scalar.name: scalar.type for scalar in scalars} | self.outliving
         counters = [f"{type_} {name} = 77;" for name, type_ in self.outliving.items()]
         keeps = [f"keep_{'real' if type_ in REALS else 'integer'}({name});" for name, type_ in kept.items()]
         return [*_indented(counters), *lines, *_indented(keeps)]
@@ -290,21 +339,42 @@ def kernel_name(program):
     return f"kernel_{program.seed}"
 
 
-def _program(program):
+def is_threaded(program):
+    return any(loop.pragma for loop in find(program.body, Loop))
+
+
+def functions(program):
+    """The lines of each helper and then of the kernel, before any name hides another."""
     trial = _Printer(program, {"int", "long"})
     trial.body()
     body = _Printer(program, {"int", "long"} - trial.agitated).body()
+    kernel = [f"void {kernel_name(program)}({', '.join(interface(program).parameters)}) {{", *body, "}"]
+    return [*(_Printer(program, set()).helper(helper) for helper in helpers_of(program.body)), kernel]
+
+
+def file_scope(program):
+    """The declarations ahead of the functions."""
+    named = [definitions.declaration(each, program) for each in named_of(program) if each.place in ("file", "late")]
+    prototypes = [f"{definitions.signature(each, program)};" for each in helpers_of(program.body) if each.late]
+    return [*interface(program).ahead, *named, *prototypes]
+
+
+def _program(program):
+    *texts, kernel = renamed(functions(program), program.renames)
+    helpers, named = list(zip(helpers_of(program.body), texts, strict=True)), named_of(program)
     face, seed = interface(program), program.seed
+    before = [line for each in named for line in definitions.assignments(each, program, is_threaded(program))]
     numbers = ",\n    ".join(", ".join(map(str, encode(call, program))) for call in program.calls)
     # The pointer hides the callee: gcc 12 can take a kernel with strided stores for pure, and drop the call.
     entry = f"void (*volatile kernel)({', '.join(face.parameters)}) = {kernel_name(program)};"
     return [
-        *face.ahead,
-        f"void {kernel_name(program)}({', '.join(face.parameters)}) {{",
-        *body,
-        "}",
+        *file_scope(program),
+        *(line for helper, text in helpers if not helper.late for line in text),
+        *kernel,
+        *(line for helper, text in helpers if helper.late for line in text),
+        *(definitions.definition(each, program) for each in named if each.is_defined_late),
         f"static void call_{seed}(const struct call *call) {{",
-        *_indented([entry, *face.before, f"kernel({', '.join(face.arguments)});", *face.after]),
+        *_indented([entry, *before, *face.before, f"kernel({', '.join(face.arguments)});", *face.after]),
         "}",
         f"static const int numbers_{seed}[] = {{\n    {numbers}}};\n",
     ]

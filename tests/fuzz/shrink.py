@@ -1,18 +1,54 @@
 """Makes a failing program smaller, step by step, while it still fails."""
 
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 
-from tests.fuzz.tree import Access, Constant, Declare, If, Loop, Operation, Skip, Store, Swap, arrays_of, find
+from tests.fuzz.tree import (
+    Access,
+    Call,
+    Constant,
+    Declare,
+    Helper,
+    If,
+    Invoke,
+    Loop,
+    Operation,
+    Pragma,
+    Return,
+    Skip,
+    Stateful,
+    Store,
+    Use,
+    arrays_of,
+    find,
+    helpers_of,
+    named_of,
+)
 
-_PLAIN_LOOP = {"shape": "full", "step": 1, "type": "int", "form": "<", "outlives": False, "walks": False, "pragma": ""}
+_PLAIN_LOOP = {
+    "shape": "full",
+    "step": 1,
+    "type": "int",
+    "form": "<",
+    "outlives": False,
+    "walks": False,
+    "pragma": None,
+}
+_PLAIN_HELPER = {"linkage": "static", "late": False}
+_PLAIN_CALL = {name: getattr(Call, name) for name in ("slack", "rows", "overlap", "data", "mode", "edge")}
 
 
 def _spliced(items, at, middle):
     return (*items[:at], *middle, *items[at + 1 :])
 
 
+def _plainer(node, plain):
+    return (replace(node, **{name: value}) for name, value in plain.items() if getattr(node, name) != value)
+
+
 def _expressions(expression):
-    if isinstance(expression, Operation):
+    if isinstance(expression, Invoke) and isinstance(expression.helper, Stateful):
+        yield Constant(1)
+    elif isinstance(expression, Operation | Use | Invoke) and expression.operands:
         yield from expression.operands
         for at, operand in enumerate(expression.operands):
             for simpler in _expressions(operand):
@@ -42,12 +78,14 @@ def _statements(statement):
         yield from (replace(statement, otherwise=block) for block in _blocks(statement.otherwise))
     if isinstance(statement, If | Skip):
         yield from (replace(statement, condition=simpler) for simpler in _expressions(statement.condition))
-    if isinstance(statement, Store | Declare):
+    if isinstance(statement, Store | Declare | Return):
         yield from (replace(statement, value=simpler) for simpler in _expressions(statement.value))
     if isinstance(statement, Store):
         yield from (replace(statement, target=simpler) for simpler in _accesses(statement.target))
     if isinstance(statement, Loop):
-        yield from (replace(statement, **{k: v}) for k, v in _PLAIN_LOOP.items() if getattr(statement, k) != v)
+        yield from _plainer(statement, _PLAIN_LOOP)
+        if statement.pragma:
+            yield from (replace(statement, pragma=plain) for plain in _plainer(statement.pragma, vars(Pragma())))
 
 
 def _blocks(block):
@@ -69,9 +107,21 @@ def _substituted(node, old, new):
         return new
     if isinstance(node, tuple):
         return tuple(_substituted(child, old, new) for child in node)
-    if isinstance(node, Access | Operation | Store | Declare | If | Skip | Swap | Loop):
+    if is_dataclass(node):
         return replace(node, **{f.name: _substituted(getattr(node, f.name), old, new) for f in fields(node)})
     return node
+
+
+def _definitions(program):
+    """Pairs of a helper or a `Named`, and a simpler one to take its place in all uses."""
+    for helper in helpers_of(program.body):
+        if isinstance(helper, Helper):
+            bodies = (body for body in _blocks(helper.body) if body and isinstance(body[-1], Return))
+            yield from ((helper, replace(helper, body=body)) for body in bodies)
+        yield from ((helper, plain) for plain in _plainer(helper, _PLAIN_HELPER))
+    for named in named_of(program):
+        if place := {"late": "file", "statement": "function"}.get(named.place):
+            yield named, replace(named, place=place)
 
 
 def candidates(program):
@@ -80,9 +130,12 @@ def candidates(program):
     if half:
         yield from (replace(program, calls=part) for part in (calls[:half], calls[half:]))
     yield from (replace(program, body=body) for body in _blocks(program.body) if body)
-    yield from (replace(program, scalars=_spliced(program.scalars, at, ())) for at in range(len(program.scalars)))
+    for name in ("renames", "unused", "scalars", "sums"):
+        items = getattr(program, name)
+        yield from (replace(program, **{name: _spliced(items, at, ())}) for at in range(len(items)))
+    yield from (_substituted(program, old, new) for old, new in _definitions(program))
     for array in arrays_of(program.body):
-        if array.style not in ("flat", "cursor", "fields"):
+        if array.style not in ("flat", "cursor", "fields", "state"):
             yield replace(program, body=_substituted(program.body, array, replace(array, style="flat")))
     if (program.size_type, program.sizes_in) != ("int", "parameters"):
         yield replace(program, size_type="int", sizes_in="parameters")
@@ -91,9 +144,7 @@ def candidates(program):
         for at, size in enumerate(call.sizes):
             if size > 1:
                 yield replace(program, calls=(replace(call, sizes=_spliced(call.sizes, at, [size // 2])),))
-        for name in ("slack", "rows", "overlap"):
-            if getattr(call, name):
-                yield replace(program, calls=(replace(call, **{name: 0}),))
+        yield from (replace(program, calls=(plain,)) for plain in _plainer(call, _PLAIN_CALL))
 
 
 def shrink(program, fails, attempts):

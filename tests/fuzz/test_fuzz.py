@@ -6,10 +6,12 @@ import pytest
 
 from tests import harness
 from tests.fuzz import plans
-from tests.fuzz.campaign import BATCH, Campaign, attempt, run_batch
+from tests.fuzz.builds import SANITIZE, Setting, build_harness
+from tests.fuzz.campaign import Campaign, attempt, run_batch
+from tests.fuzz.features import UNSPECIFIED
+from tests.fuzz.flags import BATCH
 from tests.fuzz.generate import generate
 from tests.fuzz.printer import print_programs
-from tests.fuzz.trial import SANITIZE, Failure, Setting, build_harness
 
 #: Each is run as `sitecustomize` in pace-cc's interpreter, and nowhere else.
 DROPPED_DEPENDENCE = """
@@ -26,15 +28,16 @@ Guard.keep_apart = lambda self, regions: None
 """
 
 
-def run(seeds, setting, folder, shrink_attempts=0):
-    return run_batch(seeds, Campaign(setting, build_harness(setting, folder), folder / "failures", shrink_attempts))
+def run(seeds, setting, folder, shrink_attempts=0, without=frozenset()):
+    objects = build_harness(setting, folder)
+    return run_batch(seeds, Campaign(setting, objects, folder / "failures", shrink_attempts, without))
 
 
 def failures(results):
     return [f"seed {result.seed}: {result.failure}: {result.detail}" for result in results if result.failure]
 
 
-@pytest.mark.parametrize(("family", "first"), [("gcc", 0), ("clang", BATCH)])
+@pytest.mark.parametrize(("family", "first"), [("gcc", 5 * BATCH), ("clang", BATCH)])
 def test_generated_programs_keep_their_bits(family, first, tmp_path):
     results = run(range(first, first + BATCH), Setting(harness.compiler(family)), tmp_path)
     assert not failures(results)
@@ -46,7 +49,7 @@ def test_generated_programs_keep_their_bits(family, first, tmp_path):
 def test_generated_programs_have_one_meaning(tmp_path):
     gcc, clang = harness.compiler("gcc"), harness.compiler("clang")
     harness.require(gcc, SANITIZE, tmp_path)
-    assert not failures(run(range(BATCH), Setting(gcc, sanitize=1, against=clang), tmp_path))
+    assert not failures(run(range(BATCH), Setting(gcc, sanitize=1, against=clang), tmp_path, without=UNSPECIFIED))
 
 
 def test_a_seed_gives_the_same_program_in_every_process():
@@ -61,9 +64,8 @@ def caught(fault, seeds, folder, monkeypatch):
     monkeypatch.setattr(plans, "SEARCHED", 0)
     monkeypatch.setattr(plans, "SPOILED", 1)
     setting = Setting(harness.compiler("gcc"))
-    outcome = attempt([generate(seed) for seed in seeds], Campaign(setting, build_harness(setting, folder), folder))
-    assert isinstance(outcome, Failure) and outcome.kind == "mismatch", outcome
-    return outcome.seeds
+    results = attempt([generate(seed) for seed in seeds], Campaign(setting, build_harness(setting, folder), folder))
+    return [result.seed for result in results if result.failure == "mismatch"]
 
 
 def test_a_dropped_dependence_is_caught(tmp_path, monkeypatch):
@@ -71,7 +73,7 @@ def test_a_dropped_dependence_is_caught(tmp_path, monkeypatch):
 
 
 def test_a_dropped_overlap_check_is_caught_and_shrunk(tmp_path, monkeypatch):
-    seed, *_ = caught(DROPPED_OVERLAP_CHECK, range(4), tmp_path, monkeypatch)
+    seed, *_ = caught(DROPPED_OVERLAP_CHECK, range(100, 104), tmp_path, monkeypatch)
     run([seed], Setting(harness.compiler("gcc")), tmp_path, shrink_attempts=2)
     folder = tmp_path / "failures" / str(seed)
     assert (folder / "shrunk" / "failure.txt").read_text().startswith("mismatch")
