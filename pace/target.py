@@ -33,6 +33,9 @@ class Target(NamedTuple):
     wraps: bool = False
     #: The flags and the instruction set let the native compiler fuse a multiplication with an addition.
     contracts: bool = False
+    #: How clang would contract if the instruction set let it: "off", "on" (within expressions, and then it works out
+    #: constants fused on any target) or "fast" (heedless of pragmas). For gcc it is "off".
+    clang_contraction: str = "off"
     #: The flags allow sums to be reordered.
     reassociates: bool = False
     #: The flags that let the native compiler take other liberties with arithmetic, or take them back, as given.

@@ -67,14 +67,13 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     nodes = temporaries.settle(state, nodes, scalars.private)
     _limit(nodes, MAX_STATEMENTS, first)
 
-    tests: list[Expr] = []
+    tests, written = list[Expr](), folding.written_literals(block)
     if not around.target.reassociates:
-        # A call that moves ahead of the others must not change which of them leaves its value in errno.
-        nodes = folding.hoist_calls(state, nodes) if len(_errors(state, nodes)) < 2 else nodes
-        tests += folding.tests_against_folding(state, nodes)
-    for_zeros = zeros.requirements(state, nodes, scalars.results)
+        nodes = folding.hoist_calls(state, nodes, keeps_errno=len(_errors(state, nodes)) > 1)
+        tests += folding.tests_against_folding(state, nodes, written)
+    for_zeros = zeros.requirements(state, nodes, scalars.results, written)
     tests += for_zeros.tests
-    nodes = signs.mark_roots(nodes) if around.target.math_errno else nodes
+    nodes = signs.mark_roots(nodes, around.target)
 
     team = _team(state, executor.teams)
     assumptions = tuple(need for need in state.committed if isinstance(need, Assumption))

@@ -6,6 +6,7 @@ from pace.aap.tree import Nodes, map_statements, storage_of, stored_values
 from pace.ir import libm
 from pace.ir.expr import Array, Binary, Call, Cast, Const, Element, Expr, Select, Var, map_children, map_reads
 from pace.ir.types import Float, Int
+from pace.target import Target
 
 _NEVER_NEGATIVE = ("fabs", "exp", "exp2", "hypot", "cosh", "acos", "erfc")
 
@@ -40,8 +41,10 @@ class Signs:
         return False
 
 
-def mark_roots(nodes: Nodes) -> Nodes:
+def mark_roots(nodes: Nodes, target: Target) -> Nodes:
     """sqrt(x) becomes sqrt(fabs(x)) where that is the same. It then needs no libm, as it may not in the source."""
+    if not target.math_errno or (target.compiler == "gcc" and target.compiler_major < 13):
+        return nodes  # No root calls the library, or every root of the source may.
     signs = Signs(nodes)
 
     def change(expr: Expr) -> Expr:

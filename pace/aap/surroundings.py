@@ -22,8 +22,6 @@ class Surroundings:
         self.target = target
         self.liveness = liveness.analyse(function.body)
         self.automatic = declared(function.body).union(function.parameters)
-        directives = (one.openmp for one in descend(function.body) if isinstance(one, Loop))
-        self._lists_all = any(directive and directive.lists_all for directive in directives)
         #: The size of each value that is the same throughout the function: a parameter's, or one built from those.
         self._sizes: dict[Symbol, int] = {}
         self._constant = self._find_constant()
@@ -41,7 +39,9 @@ class Surroundings:
         return {symbol: text for symbol, text in self.function.spellings.items() if symbol in visible}
 
     def _is_always_visible(self, symbol: Symbol) -> bool:
-        return not self._lists_all and all(symbol in visible for visible in self.function.visible.values())
+        if self.function.lists_all or symbol in self.function.privatized:
+            return False
+        return all(symbol in visible for visible in self.function.visible.values())
 
     def _size(self, value: Expr) -> int | None:
         nodes = list(walk(value))

@@ -4,9 +4,11 @@ They always pass a constant last, in a kernel as in the source. Any other call m
 an operand is an input that is not zero, or neither operand can be -0. What cannot be proved is left to the guard.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pace.aap.folding import Literal
 from pace.aap.signs import Signs
 from pace.aap.state import State
 from pace.aap.tree import Nodes, Storage, mentioned, storage_of, stored_values
@@ -24,14 +26,16 @@ class Requirements(NamedTuple):
     arrays: tuple[Array, ...] = ()
 
 
-def requirements(state: State, nodes: Nodes, results: Sequence[Result]) -> Requirements:
+def requirements(state: State, nodes: Nodes, results: Sequence[Result], written: set[Literal]) -> Requirements:
     """Raises `Declined`."""
     target = state.around.target
     calls = [one for one in mentioned(nodes) if isinstance(one, Call) and libm.family(one.name) in ("fmin", "fmax")]
     if not calls or not target.signed_zeros or target.architecture == "aarch64":
         return Requirements()
     zeros = _Zeros(state, nodes, results)
-    for call in (call for call in calls if not any(map(is_literal, call.arguments))):
+    for call in calls:
+        if any((call.name, one) in written or _is_nonzero(one) for one in call.arguments):
+            continue
         if all(map(zeros.is_safe, call.arguments)):
             zeros.rely_on(*call.arguments)
         elif bound := next((one for one in call.arguments if zeros.is_input(one)), None):
@@ -72,7 +76,7 @@ class _Zeros:
             case _ if isinstance(expr.type, Int) or self._signs.is_never_negative(expr):
                 return []
             case Unary("-", operand) if is_literal(operand):
-                return [] if any(digit in _digits(operand) for digit in "123456789n") else None
+                return [] if _is_nonzero(operand) else None
             case Var() | Element():
                 return None if storage_of(expr) in self._unsafe else [expr]
             case Cast(operand) if isinstance(operand.type, Int | Float) and isinstance(expr.type, Float):
@@ -110,8 +114,9 @@ class _Zeros:
         self.tests[Unary("!", Binary("&&", is_zero, Call("signbit", (value,), INT), INT), INT)] = None
 
 
-def _digits(constant: Expr) -> str:
-    """Those of a literal before its exponent, or `n` for an infinity or a NaN."""
-    inner = constant.operand if isinstance(constant, Cast) else constant
-    text = str(inner.value).lower() if isinstance(inner, Const) else ""
-    return text if text.startswith("__builtin") else text.split("p" if "x" in text else "e")[0]
+def _is_nonzero(expr: Expr) -> bool:
+    """For a literal: whether it is an infinity, a NaN, or has another digit than 0 before its exponent."""
+    if isinstance(expr, Cast) or (isinstance(expr, Unary) and expr.op == "-"):
+        return _is_nonzero(expr.operand)
+    text = str(expr.value).lower() if isinstance(expr, Const) else ""
+    return re.match(r"__builtin|0x[0.]*[1-9a-f]|-?[0.]*[1-9]", text) is not None

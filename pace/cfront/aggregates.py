@@ -7,7 +7,7 @@ from pace.cfront.arithmetic import scalar, unsupported
 from pace.cfront.context import Context
 from pace.cfront.layout import Layouts
 from pace.cfront.phrases import Unsupported
-from pace.ir.expr import AddressOf, Cast, Const, Expr, Load, Member, Offset, walk
+from pace.ir.expr import AddressOf, Cast, Const, Expr, Load, Member, Offset, origin, walk
 from pace.ir.source import Store
 from pace.ir.types import INT, ArrayOf, Pointer, Record
 
@@ -53,7 +53,9 @@ def scalars(layouts: Layouts, whole: Load) -> list[Load]:
 
 def fresh_object(context: Context, kind: ArrayOf | Record, name: str) -> Load:
     """A local in memory that has no name in the source."""
-    return Load(AddressOf(context.temporary(kind, name).symbol, Pointer(kind)), kind)
+    address = AddressOf(context.temporary(kind, name).symbol, Pointer(kind))
+    context.local_addresses.add(address)
+    return Load(address, kind)
 
 
 def copy(context: Context, target: Load, source: Expr) -> None:
@@ -66,4 +68,9 @@ def copy(context: Context, target: Load, source: Expr) -> None:
         reads_memory = any(isinstance(node, Load) for node in walk(side.address))
         address = context.hold(side.address) if reads_memory else side.address
         sides.append(scalars(context.environment.layouts, Load(address, side.type)))
+    used = sum(size for size, _ in filter(None, (context.environment.layouts.measure(one.type) for one in sides[0])))
+    # The padding of a local holds nothing that the program could rely on.
+    is_local = any(origin(one.address) in context.local_addresses for one in (target, source))
+    if isinstance(target.type, Record) and used != target.type.size and not is_local:
+        raise Unsupported("a copy of a struct with padding, which the native compiler copies too")
     context.block += [Store(to, value, context.location) for to, value in zip(*sides, strict=True)]

@@ -40,6 +40,8 @@ class Context:
         self.block: list[Statement] = []
         self.location = self.locate(0)
         self.spellings: dict[Symbol, str] = {}
+        #: The addresses of the automatic objects, and of the struct that is returned.
+        self.local_addresses: set[Expr] = set()
 
     def locate(self, index: int) -> Location:
         return self.environment.locate(self.tokens.spans[index][0])

@@ -192,6 +192,7 @@ class Declarations:
         self._context.spellings[symbol] = symbol.name
         if automatic:
             self._automatic.add(symbol)
+            self._context.local_addresses.add(place(symbol).address)
         # Past a second pointer, `sizeof` would load from memory.
         kind, text = symbol.type, symbol.name
         if isinstance(kind, Pointer):
@@ -221,12 +222,15 @@ class Declarations:
         return self._context.spellings | {extent: text for extent, (text, _) in self._extents.items()}
 
     def privatized(self) -> frozenset[Symbol]:
-        entities = map(self._file.lookup, sorted(self._privatized))
-        return frozenset(entity.symbol for entity in entities if isinstance(entity, Variable))
+        return frozenset(symbol for symbol in self._context.spellings if symbol.name in self._privatized).union(
+            entity.symbol for entity in map(self._file.lookup, sorted(self._privatized)) if isinstance(entity, Variable)
+        )
 
     def objects(self, start: int) -> dict[Symbol, StaticObject]:
         """See `Function.objects`. The function starts at this offset."""
         local = self._automatic | self._statics.local
         outer = (symbol for symbol in self._context.spellings if symbol not in local)
         earlier = [symbol for symbol in outer if any(one.start < start for one in self._file.declarations(symbol.name))]
-        return self._statics.objects(earlier, start)
+        return self._statics.objects(start) | {
+            symbol: StaticObject(start, is_unaliased=self._file.is_unaliased(symbol)) for symbol in earlier
+        }

@@ -22,11 +22,12 @@ from pace.cfront.skim import Outline
 from pace.cfront.tokens import Tokens
 from pace.cfront.typer import attributes
 from pace.ir.source import Declined, Location
-from pace.ir.types import ArrayOf, Opaque, Record, Symbol, Type
+from pace.ir.types import ArrayOf, Float, Int, Opaque, Record, Symbol, Type
 from pace.target import Target
 
 #: A name in a place where it could be being declared; a type that is merely used is followed by a name or a star.
 _CANDIDATE = re.compile(rf"(?<!{LETTER}){NAME}(?=\s*(?:[(\[{{}}),;=:#<%/]|__attr|__asm|asm\b))", re.ASCII)
+_ADDRESSED = re.compile(rf"&(?:[\s(]|#.*\n|__extension__|__real\w*|__imag\w*)*({NAME})", re.ASCII)
 _BUILTIN_TYPE = re.compile(
     r"__builtin_\w*va_list|_Float\d+x?|_Decimal\d+|__u?int128_t|__float(80|128)|__ibm128|__fp16|__bf16"
     r"|__(Int|Uint|Float|Poly|Bfloat|SV)\w+_t"
@@ -83,6 +84,18 @@ class FileScope(Scope):
 
     def declarations(self, name: str) -> list[Declaration]:
         return [one for one in self._mentioning(name) if name in one.declared.names or name in one.declared.enumerators]
+
+    @cached_property
+    def _addressed(self) -> set[str]:
+        return set(_ADDRESSED.findall(self._text))
+
+    def is_unaliased(self, symbol: Symbol) -> bool:
+        """Whether this is a static number whose address the file never takes."""
+        words = {word for declaration in self.declarations(symbol.name) for word in declaration.tokens.words}
+        is_plain = isinstance(symbol.type, Int | Float) and "static" in words and "__attribute" not in words
+        # An alias would name it in a string, and a generic selection may yield it as an lvalue.
+        others = (f'"{symbol.name}"', "_Generic", "__builtin_choose_expr")
+        return is_plain and symbol.name not in self._addressed and not any(text in self._text for text in others)
 
     def is_type(self, name: str) -> bool:
         if found := self.declarations(name):

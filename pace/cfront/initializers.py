@@ -72,16 +72,18 @@ def initialize(expressions: Expressions, target: Var | Load, where: range) -> No
         flat = not any(tokens.words[item.start] in ("{", ".", "[") for item in items)
         # Where inner braces are left out, a struct among the items fails as a scalar, so none is misplaced.
         slots = leaves if flat else parts(layouts, target)
-        filled: set[int] = set()
+        filled: dict[int, range] = {}
         position = 0
         for item in items:
             if tokens.words[item.start] == "." and tokens.words[item.start + 2] == "=":
                 position, item = slots.index(member(layouts, target, tokens.words[item.start + 1])), item[3:]
             if position >= len(slots) or position in filled or not item or tokens.words[item.start] in (".", "["):
                 raise Unsupported("an initializer with unusual designators")
-            initialize(expressions, slots[position], item)
-            filled.add(position)
+            filled[position] = item
             position += 1
+        # C leaves the order open. Both compilers take that of the members.
+        for position, item in sorted(filled.items()):
+            initialize(expressions, slots[position], item)
         for position, slot in enumerate(slots):
             for leaf in () if position in filled else scalars(layouts, slot):
                 expressions.store(leaf, Const(0, INT))

@@ -80,10 +80,21 @@ def directive(pragma: str, target: Target) -> Directive | None:
     return Directive(kind, construct, f"#pragma {words[0]} {construct}", tokens, clauses)
 
 
+def _directives(words: list[str], target: Target) -> list[Directive]:
+    return [found for word in words if word[:1] == "#" and (found := directive(word, target))]
+
+
 def privatized(words: list[str], target: Target) -> set[str]:
-    """The names that the directives among these tokens may give private copies."""
-    directives = filter(None, (directive(word, target) for word in words if word[:1] == "#"))
-    return {name for one in directives for clause in _PRIVATIZING for name in one.listed(clause)}
+    """The names that the directives among these tokens may give private copies. A loop's counter needs no clause."""
+    directives = _directives(words, target)
+    names = {name for one in directives for clause in _PRIVATIZING for name in one.listed(clause)}
+    if any(_LOOP_WORDS & set(one.construct.split()) for one in directives):
+        names.update(words[at + 2] for at, word in enumerate(words) if word == "for" and words[at + 3] == "=")
+    return names
+
+
+def lists_all(words: list[str], target: Target) -> bool:
+    return any("none" in one.listed("default") for one in _directives(words, target))
 
 
 def loop_directive(found: Directive, expressions: Expressions) -> OpenMP:
@@ -147,7 +158,7 @@ def _with_clause(result: OpenMP, name: str, where: range, tokens: Tokens, expres
         case "proc_bind" if words in (["master"], ["primary"], ["close"], ["spread"]):
             return replace(result, binding=words[0])
         case "default" if words in (["shared"], ["none"]):
-            return replace(result, lists_all=words == ["none"])
+            return result
     if name not in _UNRECORDED:
         raise Unsupported(name)
     return result

@@ -50,6 +50,7 @@ class Statements:
             return []
         pointer = Symbol("result", Pointer(kind))
         self._destination = Load(Var(pointer), kind)
+        self._context.local_addresses.add(Var(pointer))
         return [pointer]
 
     def items(self, brace: int, stop: int | None = None) -> int:

@@ -81,14 +81,14 @@ class Statics:
         if needed:
             self._repeatable.update(((scope, *key), needed) for key in repeatable)
 
-    def objects(self, file_objects: list[Symbol], start: int) -> dict[Symbol, StaticObject]:
-        """For a function that is lowered. `file_objects` are declared at file scope before its `start`."""
+    def objects(self, start: int) -> dict[Symbol, StaticObject]:
+        """Those that blocks declare, once the function that starts at this offset is lowered."""
         changed = self._in_initializers.union(_exposed(tuple(self._context.block)) if self._tables else ())
         found = {symbol: StaticObject(start, self._texts(needed)) for symbol, needed in self._externs.items()}
         for symbol, needed in self._tables.items():
             if symbol in self._constant or symbol not in changed:
                 found[symbol] = StaticObject(start, self._texts(needed), is_copy=True)
-        return found | {symbol: StaticObject(start) for symbol in file_objects}
+        return found
 
     def _texts(self, needed: _Needed) -> tuple[tuple[str, ...], ...]:
         tokens = self._context.tokens

@@ -9,7 +9,9 @@ from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 from pace.cfront import limits
 from pace.cfront.context import Context
 from pace.cfront.filescope import FileScope
+from pace.cfront.lexicon import LETTER
 from pace.cfront.lines import LineMap
+from pace.cfront.openmp import lists_all
 from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.scope import Callee, Entity, Scope
 from pace.cfront.skim import Definition, Outline
@@ -107,7 +109,18 @@ class TranslationUnit:
             statements.declarations.objects(definition.start),
             statements.declarations.privatized(),
             destination,
+            lists_all(tokens.words, self._target),
+            self._may_be_inlined(name),
         )
+
+    def _may_be_inlined(self, name: str) -> bool:
+        """A static function with one call is inlined whatever its size."""
+        declarations = self._file.declarations(name)
+        words = {word.strip("_") for declaration in declarations for word in declaration.tokens.words}
+        calls = len(re.findall(rf"{re.escape(name)}(?<!{LETTER}{re.escape(name)})\s*\(", self._text)) - len(
+            declarations
+        )
+        return calls > ("static" in words) and words.isdisjoint(("noinline", "noipa", "always_inline"))
 
     def _tokens(self, definition: Definition) -> Tokens:
         """The function's tokens, once they have passed the checks that need no parsing."""

@@ -65,12 +65,12 @@ class _File:
             from pace.compiler.openmp import ready_for_openmp
 
             text, flags = ready_for_openmp(text, self.job.target), ["-fopenmp"]
-        if (
-            self.job.target.compiler == "clang"
-            and "fma" not in self.job.target.features
-            and not self.job.target.contracts
-        ):
-            flags.append("-ffp-contract=off")  # Under -ffp-contract=fast, clang ignores the kernel's pragma.
+        if self.job.target.clang_contraction == "fast" and not self.job.target.contracts:
+            # clang would ignore the kernel's pragma. Behind -Xclang, the flag outranks what a wrapper appends.
+            flags += [
+                "-Xclang",
+                f"-ffp-contract={'fast-honor-pragmas' if self.job.target.compiler_major >= 12 else 'off'}",
+            ]
         edits = self.edits() if self.parts else []
         texts = (splice(text, edits, markers=markers) for markers in (True, False))
         compiled, readable = map(self.informed.finished, texts) if self.informed else texts
@@ -150,8 +150,10 @@ class _File:
 
         typedefs = dict.fromkeys(f"{line}\n" for part in self.parts for line in part.typedefs)
         used = "".join(part.routines + part.before for part in self.parts)
-        shared = _allowances(self.job.target) + support_for(used, self.unit.prefix, self.job.target)
-        shared += "".join(typedefs) + "\n"
+        shared = support_for(used, self.unit.prefix, self.job.target) + "".join(typedefs)
+        # Under the user's `#pragma GCC visibility`, the library functions that these declare would not link.
+        shared = f"#pragma GCC visibility push(default)\n{shared}#pragma GCC visibility pop\n\n"
+        shared = _allowances(self.job.target) + shared
         edits = []
         for number, part in enumerate(self.parts):
             tests = self.informed.prelude(part.before) if self.informed else ""

@@ -13,7 +13,7 @@ _FEATURES = {
     "avx512": ("__AVX512F__", "__AVX512VL__", "__AVX512BW__", "__AVX512DQ__"),
     "neon": ("__ARM_NEON",),
 }
-_FMA_MACROS = ("__FMA__", "__ARM_FEATURE_FMA")
+_FMA_MACROS = ("__FMA__", "__ARM_FEATURE_FMA", "__FP_FAST_FMA")
 _STANDARDS = ((201710, 2023), (201112, 2017), (199901, 2011), (199409, 1999), (-1, 1989))
 #: What AVX2 builds on, and what AVX-512 does besides.
 _FOR_AVX2 = ("sse", "sse2", "sse3", "ssse3", "sse4", "sse4.1", "sse4.2", "avx", "avx2", "xsave")
@@ -60,6 +60,7 @@ def derive_target(macros: Mapping[str, str], switches: Sequence[str], level: str
         wraps=_is_on(switches, ["-fwrapv"], ["-fno-wrapv"])
         or _is_on(switches, ["-fno-strict-overflow"], ["-fstrict-overflow"]),
         contracts="fma" in features and _may_contract(compiler, major, macros, switches),
+        clang_contraction=_clang_contraction(major, macros, switches) if compiler == "clang" else "off",
         reassociates=_reassociates(compiler, major, macros, switches, level),
         liberties=(*["-Ofast"] * level.endswith("fast"), *(s for s in switches if any(w in s for w in _LIBERTIES))),
         traps=not _takes_liberty(switches, level, _NO_TRAPS, _TRAPS),
@@ -117,6 +118,13 @@ def _may_contract(compiler: str, major: int, macros: Mapping[str, str], switches
     if "__FAST_MATH__" in macros:
         return True
     return major >= 14 if compiler == "clang" else "__STRICT_ANSI__" not in macros
+
+
+def _clang_contraction(major: int, macros: Mapping[str, str], switches: Sequence[str]) -> str:
+    if not _may_contract("clang", major, macros, switches):
+        return "off"
+    setting = _value(switches, "-ffp-contract=") or ("fast" if "__FAST_MATH__" in macros else "on")
+    return "fast" if setting == "fast" else "on"
 
 
 def _reassociates(compiler: str, major: int, macros: Mapping[str, str], switches: Sequence[str], level: str) -> bool:

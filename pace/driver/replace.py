@@ -111,8 +111,6 @@ def _compile(session: Session, command: Command, unit: Unit, output: str) -> Non
         return
     assert unit.job and unit.effective and unit.outcome and unit.text is not None
     text, extra_flags = unit.outcome.text or unit.text, (*unit.effective.for_compiling, *unit.outcome.flags)
-    if unit.job.target.compiler == "clang" and "-ffp-contract=off" in unit.outcome.flags:
-        extra_flags += ("-Xclang", "-ffp-contract=off")  # This outranks what a wrapper appends.
     key = keys.object_key(command, unit.effective, unit.outcome_key, text, extra_flags)
     if key and (stored := cache.load(key)) is not None:
         _write(output, stored)

@@ -107,8 +107,6 @@ class OpenMP:
     reductions: tuple[Symbol, ...] = ()
     threads: Expr | None = None
     condition: Expr | None = None
-    #: `default(none)`: code inside may name only the outer variables that the directive lists.
-    lists_all: bool = False
     #: What `proc_bind` says, or "".
     binding: str = ""
     #: A clause that PACE does not understand; the loop must then stay as it is.
@@ -152,6 +150,8 @@ class StaticObject:
     declarations: tuple[tuple[str, ...], ...] = ()
     #: They define a second object, which always holds the same values.
     is_copy: bool = False
+    #: It is a static number whose address the file never takes, so only its name leads to it.
+    is_unaliased: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,10 +173,14 @@ class Function:
     visible: Mapping[int, frozenset[Symbol]]
     #: The objects of static storage that it names and that can be reached from file scope.
     objects: Mapping[Symbol, StaticObject]
-    #: The file-scope objects of which its OpenMP directives make private copies. Only their names reach those.
+    #: The variables of which its OpenMP directives may make private copies. Only their names reach those.
     privatized: frozenset[Symbol]
     #: The parameter through which a struct is returned.
     destination: Symbol | None
+    #: Whether a directive has `default(none)`. Code inside it may name only the outer variables that it lists.
+    lists_all: bool
+    #: Whether the native compiler would weigh its size to decide on inlining it into a caller in this file.
+    may_be_inlined: bool
 
 
 class Declined(Exception):

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pace.ir.expr import (
+    AddressOf,
     Assign,
     Binary,
     Call,
@@ -25,6 +26,7 @@ from pace.ir.expr import (
     Unary,
     Var,
     certain,
+    origin,
     symbols,
     walk,
 )
@@ -162,12 +164,21 @@ def _fast_path(
 def _loaded_inputs(nest: Nest) -> dict[Symbol, Load]:
     """A pointer for each place in memory that an input comes from: the nest must not store there."""
     found: dict[Load, Symbol] = {}
+    # Passing the address of one of these would keep the native compiler from taking it for a constant.
+    unaliased = {
+        Var(given.symbol)
+        for given in nest.inputs
+        if isinstance(base := origin(given.value), AddressOf)
+        and (way := nest.objects.get(base.symbol))
+        and way.is_unaliased
+    }
     for given in nest.inputs:
         sure = set(certain(given.value))
         for load in (node for node in walk(given.value) if isinstance(node, Load)):
             if load not in sure and any(isinstance(node, Load | Binary) for node in walk(load.address)):
                 raise Declined("a bound or pointer is loaded only under a condition")
-            found.setdefault(load, Symbol(f"{given.symbol.name}_source", _BYTES))
+            if origin(load.address) not in unaliased:
+                found.setdefault(load, Symbol(f"{given.symbol.name}_source", _BYTES))
     return {symbol: load for load, symbol in found.items()}
 
 

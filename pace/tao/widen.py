@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 
 from pace.ir import libm
@@ -265,7 +265,16 @@ class _Widener:
     def masked_load(self, vector: Slice) -> Expr:
         return Primitive("masked", (self.active(vector.type), vector), vector.type)
 
+    def unmasked(self, widen: Callable[[Expr], Expr], expr: Expr) -> Expr:
+        """What the source evaluates in all lanes anyway must see its real operands in all of them."""
+        masks, self.masks = self.masks, []
+        result = widen(expr)
+        self.masks = masks
+        return result
+
     def vector(self, expr: Expr) -> Expr:
+        if self.masks and self.is_safe(expr):
+            return self.unmasked(self.vector, expr)
         kind = _widened(expr.type, self.lanes)
         if not self.needs_lanes(expr):
             return Primitive("splat", (self.uniform(expr),), kind)
@@ -314,6 +323,8 @@ class _Widener:
         raise Unvectorizable("it computes with complex numbers")
 
     def mask(self, test: Expr) -> Expr:
+        if self.masks and self.is_safe(test):
+            return self.unmasked(self.mask, test)
         if not self.needs_lanes(test):
             truth = Binary("!=", self.uniform(test), Const(0, INT), INT)
             return Primitive("splat", (Unary("-", truth, INT),), Vector(INT, self.lanes))

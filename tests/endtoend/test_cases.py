@@ -8,6 +8,7 @@ from tests import harness
 from tests.kernels import require_isa
 
 CASES = Path(__file__).parent / "cases"
+OPENMP = ("-O2", "-fopenmp")
 EAGER = ("--pace-eager",)
 
 
@@ -22,22 +23,39 @@ def functions(runs):
 
 
 @pytest.mark.parametrize(
-    ("name", "flags", "fast"),
+    ("name", "family", "flags", "fast"),
     [
-        ("enum_hides_global", harness.PLAIN, {"f"}),
-        ("static_local_wrong", harness.PLAIN, {"gray"}),
-        ("static_local_loses_file", harness.PLAIN, {"apply", "product"}),
-        ("masked_store_segv", harness.PLAIN, {"scale"}),
-        ("fp_trap", harness.PLAIN, {"squares"}),
-        ("signal_malloc", ("-O2", "-pthread"), {"tick"}),
-        ("invariant_product_bits", harness.NATIVE, {"accumulate"}),
-        ("fmin_zero", harness.PLAIN, set()),
-        ("eval_order", harness.PLAIN, set()),
-        ("libm_folding", harness.NATIVE, set()),
+        ("enum_hides_global", "gcc", harness.PLAIN, {"f"}),
+        ("static_local_wrong", "gcc", harness.PLAIN, {"gray"}),
+        ("static_local_loses_file", "gcc", harness.PLAIN, {"apply", "product"}),
+        ("masked_store_segv", "gcc", harness.PLAIN, {"scale"}),
+        ("fp_trap", "gcc", harness.PLAIN, {"squares"}),
+        ("signal_malloc", "gcc", ("-O2", "-pthread"), {"tick"}),
+        ("invariant_product_bits", "gcc", harness.NATIVE, {"accumulate"}),
+        ("fmin_zero", "gcc", harness.PLAIN, set()),
+        ("eval_order", "gcc", harness.PLAIN, set()),
+        ("libm_folding", "gcc", harness.NATIVE, set()),
+        ("fused_outside_the_nest", "clang", harness.PLAIN, {"nest"}),
+        ("fused_constant", "clang", harness.PLAIN, {"nest"}),
+        ("designator_order", "gcc", harness.PLAIN, {"main"}),
+        ("overwritten_operand", "gcc", harness.PLAIN, set()),
+        ("constant_by_inlining", "clang", harness.PLAIN, set()),
+        ("repeated_root", "gcc", harness.PLAIN, {"f"}),
+        ("repeated_division", "clang", harness.PLAIN, {"f"}),
+        ("omp_global_counters", "gcc", OPENMP, {"main"}),
+        ("omp_default_none", "gcc", OPENMP, {"f"}),
+        ("omp_private_extent", "gcc", OPENMP, {"f"}),
+        ("pow_of_test", "gcc", harness.NATIVE, set()),
+        ("pow_through_call", "gcc", harness.PLAIN, set()),
+        ("static_never_written", "gcc", harness.PLAIN, {"f"}),
+        ("struct_padding", "gcc", harness.PLAIN, set()),
+        ("table_filled_before", "gcc", harness.NATIVE, set()),
+        ("table_with_propagated_bound", "clang", harness.NATIVE, set()),
+        ("hidden_visibility", "gcc", OPENMP, {"f"}),
     ],
 )
-def test_case(name, flags, fast, tmp_path):
-    assert functions(compare(name, tmp_path, flags=flags, options=EAGER).pace.fast) == fast
+def test_case(name, family, flags, fast, tmp_path):
+    assert functions(compare(name, tmp_path, family, flags, EAGER).pace.fast) == fast
 
 
 @pytest.mark.parametrize("family", ["gcc", "clang"])
