@@ -52,7 +52,7 @@ _OPERATORS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-_FUNCTIONS = {"fabs": abs, "sqrt": math.sqrt, "exp": math.exp, "fmax": max}
+_FUNCTIONS = {"fabs": abs, "sqrt": math.sqrt, "exp": math.exp, "fmax": max, "isgreater": operator.gt}
 
 
 class Fault(Exception):

@@ -94,7 +94,7 @@ def test_bits(tmp_path, isa, family, flags, cases):
 
 @pytest.mark.parametrize("isa", ["avx512", "avx2"])
 def test_gcc_cannot_see_the_shuffles_of_vectors_that_are_widened(tmp_path, isa):
-    half, hidden = f"{ROWS} for (j = 0; j < m / 2; j++)", r'__asm__\("" : "=v"'
+    half, hidden = f"{ROWS} for (j = 0; j < m / 2; j++)", r'__asm__\("" : "\+v"'
     cases = {
         "bytes": Case(f"{half} u[i*m + j] = s[i*m + 2*j] * v[i*m + j];", ALONG, hidden),
         "floats": Case(f"{half} a[i*m + j] += f[i*m + 2*j + 1];", ALONG, hidden),
