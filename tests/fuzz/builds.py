@@ -86,6 +86,11 @@ class Builds:
         self.link("native-build", self.compiler, "unoptimized", "program.o")
         return self.run("native-run", "unoptimized")
 
+    def serial(self):
+        """One thread of LLVM's OpenMP would not do: it clears the exception flags at the end of a region."""
+        self.link("native-build", [word for word in self.plain if word != "-fopenmp"], "serial", "program.c")
+        return self.run("native-run", "serial")
+
     def native(self, source="program.c"):
         self.link("native-build", self.compiler, "native", source)
         return self.run("native-run", "native")

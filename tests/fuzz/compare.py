@@ -67,8 +67,8 @@ class _Judge:
         return _lines(self.native_run)[seed]
 
     @cached_property
-    def unoptimized_on_one_thread(self):
-        return _lines(self.builds.on_one_thread("native-run", "unoptimized"))
+    def serial(self):
+        return _lines(self.builds.serial())
 
     @cached_property
     def paced_on_one_thread(self):
@@ -123,7 +123,7 @@ class _Judge:
             added, lost = found.raised - expected.raised, expected.raised - found.raised
             # The caller sees the exceptions of its own share of a directive's loop, and PACE may give it another.
             if added and has_team:
-                added -= self.unoptimized_on_one_thread[seed][at].raised
+                added -= self.serial[seed][at].raised
             if added and (added := added - self.native(seed)[at].raised):
                 is_written = any(added & line.raised for line in self.generated[seed][at : at + 1])
                 kind = "exception" if is_written else "speculation"
