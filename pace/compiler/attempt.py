@@ -104,6 +104,12 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
     return _with_code(result, optimized.fast_path)._replace(has_threads=optimized.has_threads, basis=basis)
 
 
+def count_versions(job: Job, orders: Orders) -> int:
+    """A portable build for AVX-512 has one for AVX2 too."""
+    isa = default_name(job.target, job.machine) if orders.isa == "auto" else orders.isa
+    return 2 if isa == "avx512" and isa not in job.target.features else 1
+
+
 def _platform(job: Job) -> Platform:
     return platform_of(job.target, job.machine, default_name(job.target, job.machine))
 

@@ -23,8 +23,9 @@ class Exhausted(Exception):
     """The work ran into a backstop."""
 
 
-def isolated(work: Callable[[], Any]) -> Any:
-    """The result travels as JSON."""
+def isolated(work: Callable[[], Any], versions: int = 1) -> Any:
+    """The result travels as JSON. The time is allowed once for each of the versions that the work may generate."""
+    seconds = CPU_SECONDS * versions
     reader, writer = os.pipe()
     try:
         child = os.fork()
@@ -36,7 +37,7 @@ def isolated(work: Callable[[], Any]) -> Any:
         try:
             os.close(reader)
             with os.fdopen(writer, "w") as pipe:
-                json.dump(_attempt(work), pipe)
+                json.dump(_attempt(work, seconds), pipe)
         finally:
             os._exit(0)
     os.close(writer)
@@ -49,7 +50,7 @@ def isolated(work: Callable[[], Any]) -> Any:
     finally:
         status = _status_of(child)
     if status == -signal.SIGVTALRM:
-        raise Exhausted(f"its budget of {CPU_SECONDS} s was spent")
+        raise Exhausted(f"its budget of {seconds} s was spent")
     if status or not text:
         raise Fault(f"the optimizer died of {signal.Signals(-status).name}" if status < 0 else "the optimizer died")
     kind, value = json.loads(text)
@@ -65,13 +66,13 @@ def _status_of(child: int) -> int:
         return 0  # A program that calls PACE ignores SIGCHLD. The child's answer tells whether it finished.
 
 
-def _attempt(work: Callable[[], Any]) -> tuple[str, Any]:
+def _attempt(work: Callable[[], Any], seconds: float) -> tuple[str, Any]:
     # isl prints its errors besides raising them, and the build's diagnostics must stay the native compiler's.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     # Whoever started the build may have left this signal ignored or blocked.
     signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGVTALRM])
-    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     for limit, most in ((resource.RLIMIT_DATA, _inherited_bytes() + MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
         soft, hard = resource.getrlimit(limit)
         resource.setrlimit(limit, (most if soft == resource.RLIM_INFINITY else min(soft, most), hard))

@@ -128,10 +128,11 @@ class _File:
         yield from inner
 
     def attempt(self, nest: Nest, orders: Orders) -> Attempt:
-        from pace.compiler.attempt import Attempt, attempt  # isl is dear, and most files never need it.
+        from pace.compiler.attempt import Attempt, attempt, count_versions  # isl is dear, and most files never need it.
 
         models = self.models
-        result = Attempt(*isolated(lambda: attempt(nest, self.job, orders, self.unit.prefix, models)))
+        versions = count_versions(self.job, orders)
+        result = Attempt(*isolated(lambda: attempt(nest, self.job, orders, self.unit.prefix, models), versions))
         self.warnings += result.warnings
         if result.before:
             self.parts.append(_part(nest, result))

@@ -27,6 +27,7 @@ from pace.pao.solver import quota
 from pace.pao.styles import other_styles
 from pace.pao.threshold import Crossovers, Threshold, pays, threshold
 from pace.pao.transforms import apply
+from pace.pao.transforms.select import Inapplicable
 from pace.pao.tree import Tree, loops
 from pace.plan.model import Directive
 from pace.tao.unit import VectorUnit, available
@@ -157,8 +158,8 @@ def _fallback(
     model: Model, variant: Variant, manner: Manner, request: Request, native_cycles: float
 ) -> tuple[Version, Manner] | None:
     """The version for CPUs with AVX2 alone, if the binary must run on those and the variant does not."""
-    with suppress(Declined), quota("the version for AVX2", _CODE_QUOTA):
-        if found := avx2_variant(model, variant, request.threads, inf if request.eager else native_cycles):
+    with suppress(Declined, Inapplicable), quota("the version for AVX2", _CODE_QUOTA):
+        if found := avx2_variant(model, variant, inf if request.eager else native_cycles):
             narrow = replace(manner, unit=found.unit)
             return _version(model, apply(model.source, found.directives), narrow), narrow
     return None

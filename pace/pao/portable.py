@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from pace.pao.check import is_complete
+from pace.pao.check import is_complete, objection
 from pace.pao.cost import Estimator
-from pace.pao.follow import reason_against
 from pace.pao.knobs import knobs_of, retuned, scaled
 from pace.pao.model import Model
 from pace.pao.options import Variant
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
+from pace.pao.tree import Tree
 from pace.plan.model import Directive
 from pace.tao.unit import narrower_unit
 from pace.tao.vectors import Unvectorizable
@@ -25,7 +25,7 @@ _FACTORS = ((1, 1), (1, 0.5), (0.5, 1), (0.67, 0.75), (0.5, 0.5))
 _LEAST_GAIN = 1.05
 
 
-def avx2_variant(model: Model, wide: Variant, threads: bool, native_cycles: float) -> Variant | None:
+def avx2_variant(model: Model, wide: Variant, native_cycles: float) -> Variant | None:
     """None if every CPU that the flags allow runs the given variant, or if nothing would beat the original."""
     unit = narrower_unit(wide.unit)
     if unit is None or not wide.unit.extra_features:
@@ -41,6 +41,11 @@ def avx2_variant(model: Model, wide: Variant, threads: bool, native_cycles: floa
     for directives in sorted(cycles, key=cycles.__getitem__):
         if cycles[directives] * _LEAST_GAIN > native_cycles:
             break
-        if not reason_against(model, directives, unit, threads) and is_complete(model, apply(model.source, directives)):
+        # The checker has passed the given schedule already, and that holds for vectors of any width.
+        if directives == wide.directives or _is_legal(model, apply(model.source, directives)):
             return Variant(unit, directives)
     return None
+
+
+def _is_legal(model: Model, tree: Tree) -> bool:
+    return not objection(model, tree) and is_complete(model, tree)
