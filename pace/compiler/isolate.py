@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import resource
@@ -76,6 +77,9 @@ def _attempt(work: Callable[[], Any], seconds: float) -> tuple[str, Any]:
     for limit, most in ((resource.RLIMIT_DATA, _inherited_bytes() + MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
         soft, hard = resource.getrlimit(limit)
         resource.setrlimit(limit, (most if soft == resource.RLIM_INFINITY else min(soft, most), hard))
+    # The optimizer's trees hold no cycles, and a collection would copy every page that the parent has filled.
+    gc.freeze()
+    gc.set_threshold(50_000)
     try:
         return "result", work()
     except MemoryError:

@@ -13,17 +13,20 @@ from pace.ir.expr import (
     Call,
     Cast,
     Const,
+    Element,
     Expr,
     Primitive,
     Select,
     Unary,
+    Var,
     When,
+    assignments,
     children,
     is_literal,
     map_children,
     walk,
 )
-from pace.ir.loops import Code, Run, map_runs
+from pace.ir.loops import Code, Run, actions, map_runs
 from pace.ir.types import Float, Int, Vector
 from pace.tao.unit import VectorUnit
 from pace.tao.vectors import opaque
@@ -61,9 +64,11 @@ def _literal(expr: Expr) -> int | str:
 
 
 def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
-    """clang takes exceptions for invisible, and would compute both sides of a branch. gcc does not."""
+    """clang takes exceptions for invisible. It would compute both sides of a branch, and for an operation on two
+    lanes it would operate on the whole vectors. gcc does neither."""
     if unit.target.compiler != "clang" or not unit.target.traps:
         return code
+    has_vectors = any(isinstance(one.target.type, Vector) for one in assignments(actions(code)))
 
     def pinned(expr: Expr, is_conditional: bool) -> Expr:
         is_lazy = isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||"))
@@ -72,18 +77,24 @@ def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
         if is_conditional and _is_at_risk(expr) and not any(map(_is_at_risk, children(expr))):
             at = next((at for at, one in enumerate(parts) if not is_literal(one)), None)
             parts = [opaque(one, unit, pinned=True) if number == at else one for number, one in enumerate(parts)]
+        elif has_vectors and isinstance(expr, Binary) and can_raise(expr) and all(map(_may_be_a_lane, children(expr))):
+            parts[0] = opaque(parts[0], unit)
         changed = iter(parts)
         return map_children(expr, lambda _: next(changed))
 
-    def block(actions: Iterable[Action], is_conditional: bool) -> tuple[Action, ...]:
+    def block(steps: Iterable[Action], is_conditional: bool) -> tuple[Action, ...]:
         return tuple(
             Assign(one.target, pinned(one.value, is_conditional))
             if isinstance(one, Assign)
             else When(pinned(one.condition, is_conditional), block(one.then, True), block(one.otherwise, True))
-            for one in actions
+            for one in steps
         )
 
     return map_runs(code, lambda run: Run(block(run.actions, False)))
+
+
+def _may_be_a_lane(expr: Expr) -> bool:
+    return isinstance(expr, Var | Element) or (isinstance(expr, Primitive) and expr.op == "lane")
 
 
 def _is_at_risk(expr: Expr) -> bool:
