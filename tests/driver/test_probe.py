@@ -60,3 +60,20 @@ def test_refusals(flags, cause):
 def test_nothing_comes_from_the_host():
     found = target("clang", "--target=aarch64-linux-gnu")
     assert (found.architecture, found.features, found.char_signed) == ("aarch64", {"neon", "fma"}, False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "traps", "vector_bytes"),
+    [
+        ("-mno-sse4a -mno-avx512vnni", True, 64),
+        ("-fno-trapping-math -mno-avx512f", False, 32),
+        ("-ffast-math -ftrapping-math -mprefer-vector-width=128", True, 16),
+    ],
+)
+def test_exceptions_and_the_width_of_vectors(flags, traps, vector_bytes):
+    found = target("gcc", flags)
+    assert (found.traps, found.vector_bytes, found.may_widen) == (traps, vector_bytes, True)
+
+
+def test_gcc_can_fuse_with_avx512_alone():
+    assert target("gcc", "-mavx512f").contracts

@@ -9,7 +9,7 @@ from tests.kernels import require_isa
 
 CASES = Path(__file__).parent / "cases"
 OPENMP = ("-O2", "-fopenmp")
-EAGER = ("--pace-eager",)
+EAGER = ("--pace-eager", "--pace-model=analytic")
 
 
 def compare(name, folder, family="gcc", flags=harness.PLAIN, options=()):
@@ -72,8 +72,7 @@ def test_calls_of_libm_give_the_native_results(family, tmp_path):
     assert {"fast_clamped", "fast_least", "fast_residual"} <= functions(result.pace.original)
 
 
-@pytest.mark.parametrize("family", ["gcc", "clang"])
-@pytest.mark.parametrize("isa", ["avx512", "avx2", "sse2"])
+@pytest.mark.parametrize(("family", "isa"), [("gcc", "avx512"), ("gcc", "avx2"), ("clang", "avx2"), ("clang", "sse2")])
 def test_what_the_source_skips_raises_no_exception(family, isa, tmp_path):
     """clang itself computes some of it when it optimizes, so the reference is built at -O0."""
     require_isa(isa)

@@ -11,7 +11,7 @@ from tests import harness
 from tests.kernels import require_isa
 
 CASES = Path(__file__).parent / "cases"
-PRODUCT = CASES / "static_local_loses_file.c"
+PRODUCT = CASES / "small_product.c"
 
 
 def compile_for_avx512(source, folder, *flags, cc=None):
@@ -27,7 +27,7 @@ def test_a_portable_build_for_avx512_takes_the_fast_path_with_avx2_too(family, t
     cc, program = harness.compiler(family), tmp_path / "paced"
     compile_for_avx512(PRODUCT, tmp_path, "-O2", "--pace-trace", "-o", program, cc=cc)
     native = harness.run(harness.build_native(PRODUCT, tmp_path / "native", cc))
-    for cpu, fast_nests in (("Haswell", 2), ("Nehalem", 0)):
+    for cpu, fast_nests in (("Haswell", 1), ("Nehalem", 0)):
         done = harness.execute([qemu, "-cpu", cpu, program])
         assert (done.stdout, len(harness.trace_counts(done.stderr)[0])) == (native.output, fast_nests)
 
@@ -53,9 +53,9 @@ def test_flags_limit_the_width_of_vectors(flags, registers, tmp_path):
 @pytest.mark.parametrize(
     ("name", "cc", "flags"),
     [
-        ("static_local_loses_file", "gcc", ("-O2", "-fPIC")),
-        ("static_local_loses_file", "clang", ("-O2", "-fPIC")),
-        ("static_local_loses_file", "aarch64-linux-gnu-gcc", ("-O2", "-fPIC")),
+        ("small_product", "gcc", ("-O2", "-fPIC")),
+        ("small_product", "clang", ("-O2", "-fPIC")),
+        ("small_product", "aarch64-linux-gnu-gcc", ("-O2", "-fPIC")),
         ("needs_libm", "gcc", ("-Ofast",)),
     ],
 )

@@ -56,6 +56,7 @@ def test_settings_reach_the_code_and_the_recorded_plan():
     outcome = planned(SCALE, f"{settings}; parallel S1: i", parallel=True)
     (verdict,) = outcome.verdicts
     assert all(
-        part in verdict.code for part in ("schedule(guided, 7)", "pace_min(pace_offered_threads(), 3LL)", '"unroll-loops"')
+        part in verdict.code
+        for part in ("schedule(guided, 7)", "pace_min(pace_offered_threads(), 3LL)", '"unroll-loops"')
     )
     assert all(line in outcome.plan for line in settings.split("; "))
