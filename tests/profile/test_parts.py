@@ -107,7 +107,7 @@ def test_feedback_sets_the_sizes_and_the_budget(monkeypatch, share, effort, coun
             return start
 
     monkeypatch.setattr(styles, "Search", Spy)
-    monkeypatch.setattr("pace.compiler.unit.isolated", lambda work: work())
+    monkeypatch.setattr("pace.compiler.unit.isolated", lambda work, _: work())
     observed = Observation("src/test.c", regions(function(PRODUCT))[0].name, share, (("n", 5), ("m", 70), ("p", 33)))
     optimize(job_for(function(PRODUCT), feedback=(observed._replace(source="other.c", sizes=()), observed)))
     assert seen[0] == ([5, 33, 70], effort, count)
