@@ -18,6 +18,9 @@ from pace.ir.nest import Result
 from pace.ir.source import Declined
 from pace.ir.types import INT, Float, Int
 
+#: A sum can also come to -0 by being flushed to zero or rounded down. These are the bits of MXCSR for those modes.
+_USUAL_MODES = Unary("!", Binary("&", Call(".environment", (), INT), Const(0xE040, INT), INT), INT)
+
 
 class Requirements(NamedTuple):
     #: Conditions on inputs.
@@ -33,14 +36,20 @@ def requirements(state: State, nodes: Nodes, results: Sequence[Result], written:
     if not calls or not target.signed_zeros or target.architecture == "aarch64":
         return Requirements()
     zeros = _Zeros(state, nodes, results)
+    # gcc orders the operands by the numbers of its temporaries. Our code changes those in the original nest too, so
+    # falling back to that nest is no answer to data that holds zeros.
+    is_gcc = target.compiler == "gcc"
     for call in calls:
         if any((call.name, one) in written or _is_nonzero(one) for one in call.arguments):
             continue
-        if all(map(zeros.is_safe, call.arguments)):
+        is_safe = all(map(zeros.is_safe, call.arguments))
+        bound = None if is_safe or is_gcc else next((one for one in call.arguments if zeros.is_input(one)), None)
+        if is_safe:
             zeros.rely_on(*call.arguments)
-        elif bound := next((one for one in call.arguments if zeros.is_input(one)), None):
+            zeros.tests.update(dict.fromkeys([_USUAL_MODES] if target.architecture in ("x86_64", "i386") else []))
+        elif bound:
             zeros.tests[Binary("!=", bound, Cast(Const(0, INT), bound.type), INT)] = None
-        else:
+        if not (is_safe or bound) or (is_gcc and zeros.arrays):
             reason = f"{call.name} may meet +0 and -0, between which the native compiler chooses in its own way"
             raise Declined(reason, state.location, "compare with `<` and `?:`, or give -fno-signed-zeros")
     return Requirements(tuple(zeros.tests), tuple(zeros.arrays))

@@ -33,6 +33,7 @@ def functions(runs):
         ("signal_malloc", "gcc", ("-O2", "-pthread"), {"tick"}),
         ("invariant_product_bits", "gcc", harness.NATIVE, {"accumulate"}),
         ("fmin_zero", "gcc", harness.PLAIN, set()),
+        ("flushed_to_zero", "clang", harness.PLAIN, set()),
         ("eval_order", "gcc", harness.PLAIN, set()),
         ("libm_folding", "gcc", harness.NATIVE, set()),
         ("fused_outside_the_nest", "clang", harness.PLAIN, {"nest"}),
@@ -68,8 +69,10 @@ def test_every_object_is_reached_whatever_hides_its_name(family, tmp_path):
 def test_calls_of_libm_give_the_native_results(family, tmp_path):
     result = compare("library_calls", tmp_path, family, harness.NATIVE, EAGER)
     fast = {region["function"] for region in result.regions if region["function"].startswith("fast_")}
-    assert len(fast) == 7 and functions(result.pace.fast) == fast
-    assert {"fast_clamped", "fast_least", "fast_residual"} <= functions(result.pace.original)
+    guarded = {"fast_clamped", "fast_least"}
+    kept = guarded if family == "gcc" else set()
+    assert len(fast) == 7 and functions(result.pace.fast) == fast - kept
+    assert {"fast_residual", *guarded} - kept <= functions(result.pace.original)
 
 
 @pytest.mark.parametrize(("family", "isa"), [("gcc", "avx512"), ("gcc", "avx2"), ("clang", "avx2"), ("clang", "sse2")])
