@@ -44,7 +44,7 @@ _LONG = re.compile(
     "|test_cmake_with_link_time|test_cmakes_database|test_autotools|test_random_programs|test_edits_reach_the_nest"
     r"|test_the_cache_gives_no_object_of_other_hidden_flags\[clang|test_strict_c89_builds|test_trials_of_the_offline"
 )
-_STARTED, _LONG_TESTS_UNTIL_SECONDS = time.monotonic(), 11 * 60
+_STARTED, _LONG_TESTS_UNTIL_SECONDS = time.monotonic(), 9 * 60
 
 
 def pytest_collection_modifyitems(items):
