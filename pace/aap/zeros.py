@@ -1,7 +1,8 @@
 """`fmin` and `fmax` of +0 and -0 return one operand or the other, and compilers swap the operands freely on x86.
 
 They always pass a constant last, in a kernel as in the source. Any other call must never meet two different zeros:
-an operand is an input that is not zero, or neither operand can be -0. What cannot be proved is left to the guard.
+an operand is an input that is not zero, or neither operand can be -0. What cannot be proved is left to the guard,
+except under gcc, where a nest that would need a scan of arrays or a nonzero input is kept.
 """
 
 import re

@@ -13,6 +13,7 @@ from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 from pace.cfront.context import Context
 from pace.cfront.declarators import declared
 from pace.cfront.expressions import FUNCTION_NAMES
+from pace.cfront.initializers import initializer
 from pace.cfront.phrases import Node
 from pace.cfront.scope import Scope, Variable
 from pace.cfront.tokens import TAGS, is_name
@@ -68,9 +69,8 @@ class Statics:
         repeatable = [(True, tag) for tag in names.tags] + [(False, name) for name in names.enumerators]
         for node in (node for node in nodes if node.name):
             entity = scope.names[node.name]
-            if getattr(node, "init", None):
-                words = tokens.words[node.init.coord.line : node.init.coord.column]
-                self._in_initializers |= self._context.mentions(words)
+            if isinstance(node, c_ast.Decl) and (value := initializer(node)):
+                self._in_initializers |= self._context.mentions(tokens.words[value.start : value.stop])
             if not isinstance(entity, Variable) or entity.value is not None or "extern" in node.storage:
                 repeatable.append((False, node.name))
             if isinstance(entity, Variable) and "static" in node.storage:

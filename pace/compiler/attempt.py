@@ -44,7 +44,7 @@ class Attempt(NamedTuple):
 
 def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | None) -> Attempt:
     warnings: list[str] = []
-    isa = default_name(job.target, job.machine) if orders.isa == "auto" else orders.isa
+    isa = _wanted_isa(job, orders)
     if isa not in available(job.target):
         fallback = default_name(job.target, job.machine)
         warnings.append(f"{job.plan_name}: warning: nest {nest.name}: this build cannot use {isa}; it uses {fallback}")
@@ -106,8 +106,12 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
 
 def count_versions(job: Job, orders: Orders) -> int:
     """A portable build for AVX-512 has one for AVX2 too."""
-    isa = default_name(job.target, job.machine) if orders.isa == "auto" else orders.isa
+    isa = _wanted_isa(job, orders)
     return 2 if isa == "avx512" and isa not in job.target.features else 1
+
+
+def _wanted_isa(job: Job, orders: Orders) -> str:
+    return default_name(job.target, job.machine) if orders.isa == "auto" else orders.isa
 
 
 def _platform(job: Job) -> Platform:
