@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.tools import find_compiler, pace_command
-from pace.workloads.kernel import Kernel
-from pace.workloads.workspace import DRIVER, driver_macros
+from pace.learn.corpus.kernel import Kernel
+from pace.learn.corpus.workspace import DRIVER, driver_macros
 
 POLLY = ("-mllvm", "-polly", "-mllvm", "-polly-vectorizer=stripmine")
 _HERE = Path(__file__).parent

@@ -15,19 +15,19 @@ from typing import NamedTuple
 
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
+from pace.compiler.file import optimize
 from pace.compiler.job import Job
-from pace.compiler.reading import regions_of
-from pace.compiler.unit import optimize
-from pace.driver import probe
+from pace.compiler.parsed import regions_of
+from pace.learn.corpus.kernel import Kernel
+from pace.learn.corpus.suite import SUITE
 from pace.machine.store import load_machine
-from pace.pao.cost import Estimator
-from pace.pao.model import Model
+from pace.pao.cost.estimate import Estimator
+from pace.pao.model.polyhedral import Model
 from pace.pao.transforms import apply
 from pace.plan.parse import parse_directives
+from pace.tao.isa import default_name, vector_unit
 from pace.tao.query import BodyCost
-from pace.tao.unit import default_name, vector_unit
-from pace.workloads.kernel import Kernel
-from pace.workloads.suite import SUITE
+from pace.toolchain import probe
 
 _ARITHMETIC = re.compile(r"v?(add|sub|mul|div|sqrt|fn?m(add|sub)\d+)[ps][sd]$")
 _MOVE = re.compile(r"v?(p?mov|p?broadcast)|lea|prefetch")

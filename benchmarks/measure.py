@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from benchmarks.build import Entry
-from pace.workloads.kernel import Problem
-from pace.workloads.workspace import Workspace, difference, load_driver
+from pace.learn.corpus.kernel import Problem
+from pace.learn.corpus.workspace import Workspace, difference, load_driver
 
 #: A contestant's turn lasts at least this long, so that short kernels run often and with warm caches.
 TURN_SECONDS = 0.01

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import permutations, product
 
-from pace.workloads.kernel import Kernel, Problem, read, source_of, write
+from pace.learn.corpus.kernel import Kernel, Problem, read, source_of, write
 
 SIZES = ((3, 3, 3), (97, 101, 89), (997, 1003, 991))
 _EXTENT = {"i": "m", "j": "n", "k": "p"}

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import build
 from benchmarks.measure import measure
-from pace.workloads.kernel import Array, Kernel, Problem, read, write
+from pace.learn.corpus.kernel import Array, Kernel, Problem, read, write
 
 _HEADER = "#include <string.h>\n"
 _COPY = _HEADER + "void kernel(long n, char *to, const char *from) { memcpy(to, from, n); }\n"

@@ -20,9 +20,9 @@ from benchmarks.chart import chart
 from benchmarks.measure import Timing, measure
 from benchmarks.products import PRODUCTS, SPELLINGS
 from benchmarks.tools import find_compiler, pace_command
-from pace.workloads.generator import fresh
-from pace.workloads.kernel import SIZES, Kernel
-from pace.workloads.suite import SUITE
+from pace.learn.corpus.generator import fresh
+from pace.learn.corpus.kernel import SIZES, Kernel
+from pace.learn.corpus.suite import SUITE
 
 GROUPS = {"suite": SUITE, "products": PRODUCTS, "spellings": SPELLINGS, "fresh": fresh()}
 #: The first one present is the reference for outputs and ratios.

@@ -17,12 +17,12 @@ from statistics import geometric_mean, median
 import numpy as np
 
 from benchmarks.tools import pace_command
-from pace.pao.knobs import Knob, fitted, retuned
-from pace.profile.probes import FOLDER_VARIABLE, Probed, read_probes
-from pace.tune.choice import Choice, plan_of
-from pace.workloads.generator import fresh
-from pace.workloads.kernel import SIZES, Array, Kernel
-from pace.workloads.suite import SUITE
+from pace.learn.corpus.generator import fresh
+from pace.learn.corpus.kernel import SIZES, Array, Kernel
+from pace.learn.corpus.suite import SUITE
+from pace.pao.search.tunables import Knob, fitted, retuned
+from pace.runtime.profile.probes import FOLDER_VARIABLE, Probed, read_probes
+from pace.runtime.tune.choice import Choice, plan_of
 
 FLAGS = ("-O3", "-march=native")
 #: What a run of a program should take, in kernel time.

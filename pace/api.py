@@ -15,15 +15,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from pace.driver.options import PlanRejected, UsageError
-from pace.driver.processes import StepFailed
-from pace.insight import loading, page, terminal
-from pace.insight.answers import answer
-from pace.insight.questions import ORIGIN, Query, Unanswerable, parse_queries
-from pace.insight.survey import Survey
-from pace.native import NativeError
 from pace.plan.errors import PlanError
 from pace.plan.parse import parse_directives
+from pace.report.explain import page, terminal
+from pace.report.nests import loading
+from pace.report.nests.index import Survey
+from pace.report.query.answers import answer
+from pace.report.query.questions import ORIGIN, Query, Unanswerable, parse_queries
+from pace.support.errors import PlanRejected, UsageError
+from pace.toolchain.native import NativeError
+from pace.toolchain.processes import StepFailed
 
 __all__ = ["Error", "Source"]
 

@@ -7,7 +7,7 @@ import sys
 COMMANDS = {
     "pace": "pace.cli.main",
     "pace-cc": "pace.driver.main",
-    "pace-characterize": "pace.characterize.cli",
+    "pace-characterize": "pace.cli.characterize",
     "pace-gcc-ar": "pace.driver.archivers",
     "pace-gcc-ranlib": "pace.driver.archivers",
     "pace-llvm-ar": "pace.driver.archivers",

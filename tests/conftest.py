@@ -38,7 +38,7 @@ def each_project(request, tmp_path):
 
 #: The longest tests. They run last, and on a slow machine they are skipped to keep the suite within 15 minutes.
 _LONG = re.compile(
-    "learn/test_training|test_it_keeps_a_model_that_wins|test_it_times_a_kernel|test_a_cluster_finishes"
+    "train/test_training|test_it_keeps_a_model_that_wins|test_it_times_a_kernel|test_a_cluster_finishes"
     "|test_it_survives_a_crash|test_a_run_is_stored_shown|test_every_experiment_runs|deep_convolution"
     r"|test_nothing_beyond_an_array_is_touched\[\w+-avx2|test_generated_programs_have_one_meaning|test_a_dropped_"
     "|test_cmake_with_link_time|test_cmakes_database|test_autotools|test_random_programs|test_edits_reach_the_nest"

@@ -1,12 +1,12 @@
 """Small models with known opinions."""
 
+from pace.learn.predict.domain import platform_of
+from pace.learn.predict.forest import Forest
+from pace.learn.predict.models import Models
+from pace.learn.predict.source import Source
+from pace.learn.predict.store import encode
 from pace.machine.model import Machine
-from pace.predict.domain import platform_of
-from pace.predict.forest import Forest
-from pace.predict.models import Models
-from pace.predict.source import Source
-from pace.predict.store import encode
-from pace.target import Target
+from pace.toolchain.target import Target
 
 PLATFORM = platform_of(Target(), Machine(), "sse2")
 

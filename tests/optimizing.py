@@ -5,17 +5,17 @@ from pathlib import Path
 
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
+from pace.compiler.file import optimize
 from pace.compiler.job import Job
-from pace.compiler.reading import regions_of
-from pace.compiler.unit import optimize
+from pace.compiler.parsed import regions_of
 from pace.machine.model import Machine
-from pace.pao.follow import reason_against
-from pace.pao.model import Model
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import Leaf
+from pace.pao.search.follow import reason_against
 from pace.pao.transforms import apply
-from pace.pao.tree import Leaf
 from pace.plan.parse import parse_directives
-from pace.tao.unit import vector_unit
-from pace.target import Target
+from pace.tao.isa import vector_unit
+from pace.toolchain.target import Target
 from tests import harness
 
 #: A nest is the body of a function with these parameters. Its first line is line 1.

@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks import build, run
 from benchmarks.measure import measure
-from pace.workloads.kernel import Kernel, Problem, read, write
-from pace.workloads.workspace import difference
+from pace.learn.corpus.kernel import Kernel, Problem, read, write
+from pace.learn.corpus.workspace import difference
 from tests import harness
 
 ADD = "void kernel(int n, double *y, const double *x) { for (int i = 0; i < n; i++) y[i] += x[i]; }"

@@ -1,1 +1,1 @@
-"""The application-aware partitioner: finds the loop nests of C functions and models them as affine nests."""
+"""The application-aware partitioner analyses the whole program, and writes a plan for it."""

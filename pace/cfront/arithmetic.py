@@ -7,7 +7,7 @@ from fractions import Fraction
 from pace.cfront.phrases import Unsupported
 from pace.ir.expr import COMPARISONS, Binary, Cast, Const, Expr, Offset, Select, Unary
 from pace.ir.types import BYTE, DOUBLE, FLOAT, INDEX, INT, ArrayOf, Float, Int, Opaque, Pointer, Record, Type, Void
-from pace.target import Target
+from pace.toolchain.target import Target
 
 BOOL = Int("_Bool", 8, False)
 UNSIGNED = Int("unsigned int", 32, False)

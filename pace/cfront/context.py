@@ -13,7 +13,7 @@ from pace.cfront.tokens import Tokens
 from pace.ir.expr import Expr, Var
 from pace.ir.source import Declare, Location, Statement, Store
 from pace.ir.types import Symbol, Type
-from pace.target import Target
+from pace.toolchain.target import Target
 
 
 @dataclass(frozen=True, slots=True)

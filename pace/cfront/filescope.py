@@ -23,7 +23,7 @@ from pace.cfront.tokens import Tokens
 from pace.cfront.typer import attributes
 from pace.ir.source import Declined, Location
 from pace.ir.types import ArrayOf, Float, Int, Opaque, Record, Symbol, Type
-from pace.target import Target
+from pace.toolchain.target import Target
 
 #: A name in a place where it could be being declared; a type that is merely used is followed by a name or a star.
 _CANDIDATE = re.compile(rf"(?<!{LETTER}){NAME}(?=\s*(?:[(\[{{}}),;=:#<%/]|__attr|__asm|asm\b))", re.ASCII)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pace.cfront.arithmetic import real_of
 from pace.ir.types import ArrayOf, Float, Int, Pointer, Record, Type
-from pace.target import Target
+from pace.toolchain.target import Target
 
 
 class Field(NamedTuple):

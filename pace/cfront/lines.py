@@ -57,3 +57,9 @@ class LineMap:
         row = bisect_right(self._starts, offset)
         line += row - bisect_right(self._starts, self._offsets[marker])
         return Position(spelling, line, offset - self._starts[row - 1] + 1, flags)
+
+
+def files_of(text: str, folder: str, *, system: bool = False) -> tuple[str, ...]:
+    """The files that went into a preprocessed text, with or without the system's headers."""
+    paths = (os.path.join(folder, one.file) for one in LineMap(text).files() if system or "3" not in one.flags)
+    return tuple(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isfile(path)))

@@ -13,7 +13,7 @@ from pace.cfront.tokens import Tokens
 from pace.ir.expr import Const, Expr
 from pace.ir.source import Foreign, OpenMP
 from pace.ir.types import Symbol
-from pace.target import Target
+from pace.toolchain.target import Target
 
 _HINT = re.compile(r"#\s*pragma\s+(GCC\s+(unroll|ivdep|novector)|clang\s+loop|(no)?unroll(_and_jam)?|omp)\b")
 _FAMILY = re.compile(r"#\s*pragma\s+(omp|acc)\b")

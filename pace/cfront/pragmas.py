@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 
 from pace.cfront.skim import Outline
-from pace.target import Target
+from pace.toolchain.target import Target
 
 _LAYOUT = re.compile(r"pack\b|scalar_storage_order|ms_struct|options\s+align|align\b")
 _FLOATING = re.compile(

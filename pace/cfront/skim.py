@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from pace.cfront.lexicon import DIRECTIVE, INERT, LETTER, NAME, NOT_FUNCTIONS, partners
-from pace.cfront.prospects import Prospects, words_of
+from pace.cfront.prefilter import Prospects, words_of
 
 
 class Definition(NamedTuple):

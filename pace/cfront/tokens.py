@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from pace.cfront.lexicon import CHARACTER, COMMENT, DIGRAPHS, DIRECTIVE, NAME, NUMBER, RAW_TAIL, STRING, partners
-from pace.target import Target
+from pace.toolchain.target import Target
 
 _TOKEN = re.compile(
     rf'(?:u8|[LuU])?(?:R"{RAW_TAIL}|{STRING}|{CHARACTER})|{NAME}|{NUMBER}|{DIRECTIVE}|{COMMENT}|'

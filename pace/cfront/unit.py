@@ -19,7 +19,7 @@ from pace.cfront.statements import Statements
 from pace.cfront.tokens import Tokens, is_name
 from pace.cfront.typer import LINKAGE
 from pace.ir.source import Declined, Function, Location
-from pace.target import Target
+from pace.toolchain.target import Target
 
 _RETURNS_TWICE = re.compile(r"_*(builtin_)?(setjmp|sigsetjmp|setjmp_syscall|savectx|vfork|getcontext)")
 

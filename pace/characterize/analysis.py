@@ -1,6 +1,6 @@
 """What each experiment's readings say. A function returns None, or nothing, where they say nothing clear."""
 
-from pace.characterize.readings import Readings
+from pace.characterize.samples import Readings
 from pace.characterize.steps import Curve, Step, find_jump, find_levels, monotone, reach
 from pace.machine.description import VECTOR_BYTES
 

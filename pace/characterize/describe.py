@@ -5,7 +5,7 @@ from statistics import median
 from typing import Any
 
 from pace.characterize import analysis
-from pace.characterize.readings import Readings
+from pace.characterize.samples import Readings
 from pace.characterize.steps import Curve, Step, find_jump
 from pace.machine.description import MAX_LEVELS, OPERATIONS, SCHEMA, TYPES, Description, admits, fact
 from pace.machine.queried import default_speeds

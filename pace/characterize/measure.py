@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pace.characterize import analysis
-from pace.characterize.readings import Readings
+from pace.characterize.builder import BenchmarkError, Workshop, instructions_per_addition, run
+from pace.characterize.samples import Readings
 from pace.characterize.steps import Step
-from pace.characterize.workshop import BenchmarkError, Workshop, instructions_per_addition, run
 from pace.machine.description import VECTOR_BYTES
 
 KIB, MIB = 1 << 10, 1 << 20

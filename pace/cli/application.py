@@ -3,10 +3,10 @@
 import argparse
 import os
 
-from pace.driver.options import MODELS, separate
-from pace.partition.application import Application, Settings
-from pace.predict.forest import Forest
-from pace.predict.store import trips_model
+from pace.aap.application import Application, Settings
+from pace.learn.predict.forest import Forest
+from pace.learn.predict.store import trips_model
+from pace.toolchain.options import MODELS, separate
 
 _DEFAULTS = Settings()
 

@@ -2,9 +2,9 @@
 
 import os
 
-from pace.driver.options import PlanRejected, UsageError
 from pace.plan.errors import PlanError
 from pace.plan.storage import NotAPlan, PlanFile
+from pace.support.errors import PlanRejected, UsageError
 
 
 def plan_file(path: str) -> PlanFile:

@@ -13,15 +13,18 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from pace.driver import analysis, cache, flags, probe, processes, response, steps
+from pace.driver import analysis
 from pace.driver.bits import bits_of
-from pace.driver.command import Command, flag_refusal, level_refusal
-from pace.driver.effective import Effective
-from pace.driver.options import UsageError, separate
+from pace.learn.predict.source import SHIPPED, find_source
+from pace.learn.predict.store import ModelError, decode
 from pace.machine.store import DescriptionError, read_description, stored_path
-from pace.native import NativeError, find_native
-from pace.predict.source import SHIPPED, find_source
-from pace.predict.store import ModelError, decode
+from pace.support import cache
+from pace.support.errors import UsageError
+from pace.toolchain import flags, probe, processes, response, steps
+from pace.toolchain.command import Command, flag_refusal, level_refusal
+from pace.toolchain.effective import Effective
+from pace.toolchain.native import NativeError, find_native
+from pace.toolchain.options import separate
 
 _SAMPLE = Path(__file__).with_name("sample.c")
 _FLAGS = ["-O2", "-ffp-contract=off"]

@@ -6,10 +6,10 @@ import shutil
 import sys
 
 from pace.cli.source import accept_compiler_arguments, optimize_file
-from pace.driver.options import UsageError
-from pace.home import write_atomically
-from pace.insight import page, terminal
-from pace.insight.survey import Survey
+from pace.report.explain import page, terminal
+from pace.report.nests.index import Survey
+from pace.support.errors import UsageError
+from pace.support.home import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,14 +10,14 @@ import sys
 from collections.abc import Iterable
 from math import isfinite
 
-from pace.driver.options import UsageError
-from pace.home import data_dir, write_atomically
-from pace.insight.listing import visible
-from pace.native import find_native
-from pace.predict import store
-from pace.predict.source import find_source, own_path
-from pace.tune.trial import cpu_name
-from pace.tune.turns import locked
+from pace.learn.predict import store
+from pace.learn.predict.source import find_source, own_path
+from pace.report.nests.listing import visible
+from pace.runtime.tune.timing_lock import locked
+from pace.runtime.tune.trial import cpu_name
+from pace.support.errors import UsageError
+from pace.support.home import data_dir, write_atomically
+from pace.toolchain.native import find_native
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,9 +59,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _learn(arguments: argparse.Namespace, flag_sets: list[list[str]], budget: float) -> None:
-    from pace.learn.course import Course  # It imports numpy, which must first see its setting.
-    from pace.learn.promote import verdict
-    from pace.learn.table import as_text
+    from pace.learn.train.promote import verdict
+    from pace.learn.train.run import Course  # It imports numpy, which must first see its setting.
+    from pace.learn.train.table import as_text
 
     course, usual = Course(_say), os.path.join(data_dir(), "trials.sqlite")
     course.take_records([*[usual] * os.path.exists(usual), *(arguments.database or ())])

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from pace.driver.environment import keep_exit_statuses, reserve_standard_streams, restore_locale
-from pace.driver.options import PlanRejected, UsageError
-from pace.driver.processes import StepFailed
-from pace.native import NativeError
+from pace.support.errors import PlanRejected, UsageError
+from pace.toolchain.environment import keep_exit_statuses, reserve_standard_streams, restore_locale
+from pace.toolchain.native import NativeError
+from pace.toolchain.processes import StepFailed
 
 #: Each is the module of that name in this package. Only the one that runs is imported.
 SUBCOMMANDS = {

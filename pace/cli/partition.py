@@ -4,16 +4,17 @@ import argparse
 import os
 import sys
 
+from pace.aap import emit
+from pace.aap.application import Application
+from pace.aap.merge import merged
+from pace.aap.planning import application_plan
 from pace.cli.application import accept_database, analyse, tell
 from pace.cli.destination import check_own_file, plan_file
-from pace.driver.options import UsageError
-from pace.home import write_atomically
-from pace.insight.wording import counted
-from pace.partition import emit, page
-from pace.partition.application import Application
-from pace.partition.merge import merged
-from pace.partition.planning import application_plan
 from pace.plan.storage import empty_plan
+from pace.report.partition import page
+from pace.support.english import counted
+from pace.support.errors import UsageError
+from pace.support.home import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

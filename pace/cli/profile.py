@@ -8,17 +8,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pace.cli.destination import check_own_file
-from pace.driver.options import UsageError
-from pace.home import write_atomically
 from pace.machine.derive import DEFAULT_CLOCK_GHZ
 from pace.machine.description import lookup
 from pace.machine.store import DescriptionError, read_description, stored_path
-from pace.native import find_native
-from pace.profile.attribute import profile_of
-from pace.profile.page import as_html
-from pace.profile.record import record
-from pace.profile.speedscope import as_speedscope
-from pace.profile.terminal import as_text
+from pace.report.profile.page import as_html
+from pace.report.profile.speedscope import as_speedscope
+from pace.report.profile.terminal import as_text
+from pace.runtime.profile.attribute import profile_of
+from pace.runtime.profile.record import record
+from pace.support.errors import UsageError
+from pace.support.home import write_atomically
+from pace.toolchain.native import find_native
 
 
 class _Output(NamedTuple):

@@ -5,11 +5,11 @@ import json
 import sys
 
 from pace.cli.source import accept_compiler_arguments, optimize_file
-from pace.driver.options import PlanRejected, UsageError
-from pace.insight import answers, tables
-from pace.insight.questions import Unanswerable, parse_queries
-from pace.insight.survey import Survey
 from pace.plan.errors import PlanError
+from pace.report.nests.index import Survey
+from pace.report.query import answers, tables
+from pace.report.query.questions import Unanswerable, parse_queries
+from pace.support.errors import PlanRejected, UsageError
 
 _QUERIES = """queries, separated by ';' or new lines:
   nests

@@ -6,8 +6,8 @@ import os
 import sys
 
 from pace.cli.application import accept_database, analyse
-from pace.insight.answers import VERSION
-from pace.partition import questions
+from pace.report.partition import questions
+from pace.report.query.answers import VERSION
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from pace.compiler.job import Job, Outcome
-from pace.insight.loading import load
+from pace.report.nests.loading import load
 
 
 def accept_compiler_arguments(parser: argparse.ArgumentParser) -> None:

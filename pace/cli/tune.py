@@ -8,19 +8,20 @@ from math import isfinite
 from pathlib import Path
 
 from pace.cli.destination import plan_file
-from pace.driver.options import UsageError, separate
-from pace.home import data_dir
-from pace.insight.listing import visible
-from pace.insight.wording import counted, duration
+from pace.report.nests.listing import visible
 from pace.runtime.embed import INCLUDE_FOLDER
-from pace.tune.choice import Choice
-from pace.tune.cluster import Cluster
-from pace.tune.commands import run_command
-from pace.tune.database import Database
-from pace.tune.merge import ExistingPlan
-from pace.tune.runners import Local, Runner
-from pace.tune.study import Finding, Study, name_of
-from pace.tune.trial import Key, Setup, option
+from pace.runtime.tune.choice import Choice
+from pace.runtime.tune.cluster import Cluster
+from pace.runtime.tune.commands import run_command
+from pace.runtime.tune.database import Database
+from pace.runtime.tune.merge import ExistingPlan
+from pace.runtime.tune.runners import Local, Runner
+from pace.runtime.tune.study import Finding, Study, name_of
+from pace.runtime.tune.trial import Key, Setup, option
+from pace.support.english import counted, duration
+from pace.support.errors import UsageError
+from pace.support.home import data_dir
+from pace.toolchain.options import separate
 
 
 class _IncludeFolder(argparse.Action):

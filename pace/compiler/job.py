@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from pace.learn.predict.source import Source
 from pace.machine.model import Machine
-from pace.predict.source import Source
-from pace.runtime.feedback import Observation
-from pace.target import Target
+from pace.runtime.profile.feedback import Observation
+from pace.toolchain.target import Target
 
 #: The one reason for taking a `Part` out again that is no fault in PACE.
 NEEDS_LIBM = "its fast path would need libm, which the native compiler's object does not"

@@ -2,10 +2,10 @@
 
 import re
 
+from pace.aap.facts.index import Index
 from pace.cfront.openmp import directive
 from pace.cfront.tokens import Tokens
-from pace.facts.index import Index
-from pace.target import Target
+from pace.toolchain.target import Target
 
 _PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp\b.*", re.MULTILINE)
 #: The directives that mean the same under `-fopenmp-simd` and `-fopenmp`.

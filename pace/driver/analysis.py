@@ -5,16 +5,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pace.compiler.job import Basis, Job, Outcome, Part, Verdict
-from pace.driver import cache, limits, probe, processes, steps
-from pace.driver.command import Command
-from pace.driver.effective import Effective
-from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.plans import PlanText
+from pace.learn.predict.source import find_source
 from pace.machine.store import DescriptionError, load_machine
 from pace.plan.errors import PlanError
-from pace.predict.source import find_source
-from pace.runtime.feedback import FeedbackError, Observation, read_feedback
-from pace.target import Target
+from pace.runtime.profile.feedback import FeedbackError, Observation, read_feedback
+from pace.support import cache
+from pace.support.errors import PlanRejected, UsageError
+from pace.toolchain import limits, probe, processes, steps
+from pace.toolchain.command import Command
+from pace.toolchain.effective import Effective
+from pace.toolchain.options import Options
+from pace.toolchain.target import Target
 
 
 def make_job(
@@ -83,7 +85,7 @@ def outcome_without(job: Job, outcome: Outcome, failures: Mapping[Part, str]) ->
     """Leaves out the parts that failed, and says so in their verdicts."""
 
     def splice_the_rest() -> Outcome:
-        from pace.compiler.unit import without
+        from pace.compiler.file import without
 
         return without(job, outcome, failures)
 
@@ -91,7 +93,7 @@ def outcome_without(job: Job, outcome: Outcome, failures: Mapping[Part, str]) ->
 
 
 def _optimize(job: Job) -> Outcome:
-    from pace.compiler.unit import optimize
+    from pace.compiler.file import optimize
 
     return optimize(job)
 

@@ -7,8 +7,8 @@ import os
 import shutil
 import sys
 
-from pace.driver import environment, processes
-from pace.native import NativeError
+from pace.toolchain import environment, processes
+from pace.toolchain.native import NativeError
 
 
 def main() -> int:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from pace.compiler.job import Part
 from pace.driver import analysis
-from pace.driver.processes import StepFailed
 from pace.driver.unit import Unit
+from pace.toolchain.processes import StepFailed
 
 _Suspect = tuple[Unit, Part]
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pace.target import Target
+from pace.toolchain.target import Target
 
 #: From the strictest to the loosest.
 CASES = ("identical", "fused", "fast-math")

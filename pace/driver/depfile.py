@@ -3,9 +3,9 @@
 import os
 import re
 
-from pace.driver import flags
-from pace.driver.command import Command, stem
-from pace.driver.options import UsageError
+from pace.support.errors import UsageError
+from pace.toolchain import flags
+from pace.toolchain.command import Command, stem
 
 #: The end of the first rule: a line break that no backslash continues.
 _RULE_END = re.compile(rb"(?<!\\)\n")

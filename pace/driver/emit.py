@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pace.driver import processes, steps
-from pace.driver.command import Command
 from pace.driver.session import Session
 from pace.driver.unit import Unit
+from pace.toolchain import processes, steps
+from pace.toolchain.command import Command
 
 _MARKER = re.compile(r'# (\d+) "((?:[^"\\]|\\.)*)"((?: \d)*)\s*$')
 _INCLUDE = re.compile(r'#\s*(?:include|include_next|import)\s*(<[^>]*>|"[^"]*")')

@@ -9,15 +9,16 @@ from __future__ import annotations
 
 import os
 
-from pace.driver import cache, flags, steps
-from pace.driver.command import Command
-from pace.driver.options import Options
-from pace.home import data_dir
-from pace.native import compiler_identity
+from pace.support import cache
+from pace.support.home import data_dir
+from pace.toolchain import flags, steps
+from pace.toolchain.command import Command
+from pace.toolchain.native import compiler_identity
+from pace.toolchain.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pace.driver.effective import Effective
+    from pace.toolchain.effective import Effective
 
 _BOOT = "/proc/sys/kernel/random/boot_id"
 

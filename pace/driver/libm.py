@@ -4,8 +4,8 @@ import re
 import shutil
 
 from pace.compiler.job import Outcome
-from pace.driver import processes
 from pace.ir.libm import REAL_FUNCTIONS
+from pace.toolchain import processes
 
 #: Compilers make the last two of other calls.
 _FUNCTION = re.compile(rf"\b(?:__builtin_)?(?:{'|'.join(REAL_FUNCTIONS)}|sincos|exp10)f?\b")

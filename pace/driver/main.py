@@ -4,10 +4,11 @@ import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`
 import os
 import sys
 
-from pace.driver import environment, response
-from pace.driver.command import Command, refusal, surprises
-from pace.driver.options import Options, UsageError, separate
-from pace.native import NativeError
+from pace.support.errors import UsageError
+from pace.toolchain import environment, response
+from pace.toolchain.command import Command, refusal, surprises
+from pace.toolchain.native import NativeError
+from pace.toolchain.options import Options, separate
 
 
 def main() -> None:
@@ -60,8 +61,8 @@ def _run(arguments: list[str]) -> int:
     if reason and not (warnings or options.reports or options.emit is not None):
         return _become(original)
     try:
-        from pace.driver.limits import has_room_for_processes
         from pace.driver.pipeline import build
+        from pace.toolchain.limits import has_room_for_processes
     except (ImportError, MemoryError, OSError):
         return _become(original)  # Memory or descriptors are that short.
     if not has_room_for_processes():

@@ -3,9 +3,9 @@
 import json
 
 from pace.compiler.job import Job, Outcome
-from pace.driver import cache
 from pace.machine.model import CacheLevel, Machine, Operation
-from pace.target import Target
+from pace.support import cache
+from pace.toolchain.target import Target
 
 
 def leave_notes(job: Job, outcome: Outcome) -> None:

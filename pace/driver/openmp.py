@@ -2,8 +2,8 @@
 
 import os
 
-from pace.driver import flags, processes, response
-from pace.driver.command import Command
+from pace.toolchain import flags, processes, response
+from pace.toolchain.command import Command
 
 
 def runtime_flags(command: Command) -> list[str]:

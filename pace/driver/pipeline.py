@@ -6,12 +6,13 @@ The user's own command runs unchanged, so its messages, its status and its depen
 import os
 import sys
 
-from pace.driver import flags, limits, processes
-from pace.driver.command import Command
-from pace.driver.environment import say
-from pace.driver.options import Options, PlanRejected, UsageError
 from pace.driver.session import NativeFailed, Session
 from pace.driver.unit import Unit, analyse
+from pace.support.errors import PlanRejected, UsageError
+from pace.toolchain import flags, limits, processes
+from pace.toolchain.command import Command
+from pace.toolchain.environment import say
+from pace.toolchain.options import Options
 
 
 def build(original: list[str], command: Command, options: Options, refusal: str, warnings: list[str]) -> int:
@@ -77,13 +78,13 @@ def _deliver(session: Session, original: list[str], command: Command, options: O
 
         _write(options.emit, readable_c(session, command, units[0]).encode("latin-1"))
     if options.reports:
-        from pace.driver import report
+        from pace.driver import remarks
 
         if options.remarks:
-            for line in report.remarks(units):
+            for line in remarks.remarks(units):
                 say(line)
         if options.report is not None:
-            _write(options.report, report.as_json(units).encode())
+            _write(options.report, remarks.as_json(units).encode())
 
 
 def _complain(options: Options, units: list[Unit]) -> bool:
@@ -136,7 +137,7 @@ def _keep_stdin(session: Session) -> None:
 
 
 def _write(path: str, data: bytes) -> None:
-    from pace.home import write_atomically
+    from pace.support.home import write_atomically
 
     try:
         write_atomically(path, data)

@@ -1,8 +1,8 @@
 """The part of `--pace-plan` that concerns one source."""
 
-from pace.driver.options import UsageError
-from pace.home import read_at_most
 from pace.plan.excerpt import excerpt, is_application_plan, may_have_facts
+from pace.support.errors import UsageError
+from pace.support.home import read_at_most
 
 MAX_PLAN_BYTES = 16 << 20
 

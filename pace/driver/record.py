@@ -4,10 +4,10 @@ import fcntl
 import json
 import os
 
-from pace.driver import flags
-from pace.driver.command import Command
-from pace.driver.options import UsageError
-from pace.home import write_atomically
+from pace.support.errors import UsageError
+from pace.support.home import write_atomically
+from pace.toolchain import flags
+from pace.toolchain.command import Command
 
 
 def record(path: str, command: Command) -> None:

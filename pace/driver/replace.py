@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
-from pace.driver import cache, environment, flags, keys, processes, steps
-from pace.driver.command import Command, stem
-from pace.driver.options import Options
+from pace.driver import keys
 from pace.driver.session import NativeFailed, Session
 from pace.driver.unit import Unit, optimize
+from pace.support import cache
+from pace.toolchain import environment, flags, processes, steps
+from pace.toolchain.command import Command, stem
+from pace.toolchain.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import os
 
-from pace.driver import jobserver, processes
+from pace.toolchain import jobserver, processes
 
 
 class NativeFailed(BaseException):

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 
-from pace.driver import cache, flags, keys, limits, processes, steps
-from pace.driver.command import Argument, Command
-from pace.driver.options import Options, PlanRejected, UsageError
+from pace.driver import keys
 from pace.driver.session import Session
+from pace.support import cache
+from pace.support.errors import PlanRejected, UsageError
+from pace.toolchain import flags, limits, processes, steps
+from pace.toolchain.command import Argument, Command
+from pace.toolchain.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pace.compiler.job import Job, Outcome
-    from pace.driver.effective import Effective
     from pace.driver.plans import PlanText
+    from pace.toolchain.effective import Effective
 
 _PROMISING = b"promising"
 _NOTHING_TO_GAIN = b"native"
@@ -87,7 +90,7 @@ def _analyse(session: Session, command: Command, options: Options, unit: Unit) -
             return
         if request:
             cache.store(request, _PROMISING)
-    from pace.driver.effective import Effective  # It runs the compiler, which a file with nothing to gain is spared.
+    from pace.toolchain.effective import Effective  # It runs the compiler, which a file with nothing to gain is spared.
 
     unit.effective = effective = Effective(command, unit.name)
     if effective.refusal:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pace.ir.expr import Assign, Binary, Const, Expr, Select, walk
 from pace.ir.types import DOUBLE, FLOAT, INT, Int, Type
-from pace.target import Target
+from pace.toolchain.target import Target
 
 
 def operation(update: Assign) -> str:

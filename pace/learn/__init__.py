@@ -1,1 +1,1 @@
-"""Collects timings, trains models on them, and judges the models on kernels that they have not seen."""
+"""This package holds the learned models, the code that trains them, and the programs that they are trained on."""

@@ -4,13 +4,13 @@ import os
 import zlib
 from collections.abc import Sequence
 
-from pace.home import data_dir, read_at_most, write_atomically
 from pace.machine.derive import derive_machine
 from pace.machine.description import VERSION, Description, DescriptionError, decode, encode
 from pace.machine.model import Machine
 from pace.machine.queried import queried_description
 from pace.machine.system import query_cpu
-from pace.native import compiler_identity
+from pace.support.home import data_dir, read_at_most, write_atomically
+from pace.toolchain.native import compiler_identity
 
 __all__ = ["DescriptionError", "cpu_key", "load_machine", "read_description", "save_description", "stored_path"]
 

@@ -6,11 +6,11 @@ import os
 import re
 import stat
 
-from pace.home import read_at_most, write_atomically
 from pace.plan.document import Entry, parse_document
 from pace.plan.errors import PlanError
 from pace.plan.model import VERSION
 from pace.plan.syntax import MAX_CHARACTERS
+from pace.support.home import read_at_most, write_atomically
 
 _ENCODINGS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be", b"\xef\xbb\xbf": "utf-8", b"": "utf-8"}
 _HEADING = re.compile(r"(^|[\r;])[^\S\n]*pace-plan", re.MULTILINE)

@@ -1,1 +1,1 @@
-"""C that generated code calls."""
+"""The runtime observes and tunes running programs: it holds the profiler, the offline tuner and the online tuner."""

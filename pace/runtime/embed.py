@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 INCLUDE_FOLDER = os.path.join(os.path.dirname(__file__), "include")
 #: Each part's headers, in order. A file that has both parts needs what they share only once.
-PROBES = ("include/pace_system.h", "probes.h")
+PROBES = ("include/pace_system.h", "profile/probes.h")
 ONLINE = ("include/pace_system.h", "include/pace_search.h", "include/pace_store.h", "include/pace_online.h")
 
 

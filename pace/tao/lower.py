@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pace.ir.loops import Code, For, Node, join_runs, map_blocks
-from pace.tao.addresses import lower_addresses
-from pace.tao.exceptions import pin_to_branches
-from pace.tao.forwarding import forward
-from pace.tao.invariants import hoist, unswitch
-from pace.tao.jam import jam
-from pace.tao.masks import flatten
-from pace.tao.scalars import promote
-from pace.tao.shuffles import spell_shuffles
-from pace.tao.slices import expand_slices
-from pace.tao.unit import VectorUnit
+from pace.tao.isa import VectorUnit
+from pace.tao.scalar.addresses import lower_addresses
+from pace.tao.scalar.forwarding import forward
+from pace.tao.scalar.invariants import hoist, unswitch
+from pace.tao.scalar.replacement import promote
+from pace.tao.vectorize.exceptions import pin_to_branches
+from pace.tao.vectorize.jam import jam
+from pace.tao.vectorize.masks import flatten
+from pace.tao.vectorize.shuffles import spell_shuffles
+from pace.tao.vectorize.slices import expand_slices
+from pace.tao.vectorize.widen import vectorize
 from pace.tao.vectors import Unvectorizable
-from pace.tao.widen import vectorize
 
 
 def optimize(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:

@@ -31,9 +31,9 @@ from pace.ir.expr import (
 from pace.ir.loops import Branch, Code, For, Run
 from pace.ir.poly import Atom, Poly, poly
 from pace.ir.types import Float, Symbol, Type, Vector
+from pace.tao.isa import VectorUnit, width_of
 from pace.tao.lower import optimize
 from pace.tao.memory import Reference, element_of, loaded, offset, stored, table_subscripts
-from pace.tao.unit import VectorUnit, width_of
 from pace.tao.vectors import vector_type
 
 # What the machine description does not measure, for a current out-of-order core.

@@ -18,7 +18,7 @@
     address e           where an element lies, as a number
     prefetch p n        asks for the line n bytes after p
 
-A *mask* is a vector of signed integers, each 0 or -1. A `When` on a mask survives until `pace.tao.masks`.
+A *mask* is a vector of signed integers, each 0 or -1. A `When` on a mask survives until `pace.tao.vectorize.masks`.
 """
 
 from __future__ import annotations
@@ -38,8 +38,8 @@ from pace.ir.expr import (
     symbols,
 )
 from pace.ir.types import DOUBLE, FLOAT, INDEX, INT, VOID, Float, Int, Scalar, Symbol, Vector
+from pace.tao.isa import VectorUnit
 from pace.tao.memory import assigned
-from pace.tao.unit import VectorUnit
 
 SIGNED = {8: Int("signed char", 8, True), 16: Int("short", 16, True), 32: INT, 64: INDEX}
 

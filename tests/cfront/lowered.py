@@ -11,7 +11,7 @@ from pace.cfront.unit import TranslationUnit
 from pace.ir import expr as e
 from pace.ir import source as s
 from pace.ir.types import INT, ArrayOf, Float, Int, Pointer, Record, Symbol
-from pace.target import Target
+from pace.toolchain.target import Target
 
 CLANG = "clang-19" if shutil.which("clang-19") else "clang"
 COMPILERS = [

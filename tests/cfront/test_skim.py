@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from pace.cfront.prospects import LIBRARY
+from pace.cfront.prefilter import LIBRARY
 from pace.cfront.skim import skim
 from pace.ir.libm import REAL_FUNCTIONS
 

@@ -9,12 +9,12 @@ import pytest
 
 from pace.characterize import analysis
 from pace.characterize.describe import describe
-from pace.characterize.readings import Readings
-from pace.characterize.report import PLOTS, as_html
-from pace.characterize.tables import as_text
+from pace.characterize.samples import Readings
 from pace.machine.derive import derive_machine
 from pace.machine.description import decode, encode
 from pace.machine.queried import queried_description
+from pace.report.machine.page import PLOTS, as_html
+from pace.report.machine.tables import as_text
 
 
 def recorded(name="zen3_huge_pages"):

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from benchmarks.tools import pace_command
-from pace.learn import sheet
+from pace.learn.predict.source import own_path
+from pace.learn.train import measurements as sheet
 from pace.machine.store import cpu_key
-from pace.predict.source import own_path
-from pace.tune.turns import locked
-from tests.learn import made_up
+from pace.runtime.tune.timing_lock import locked
+from tests.learn.train import made_up
 
 
 @pytest.fixture

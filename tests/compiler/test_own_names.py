@@ -1,5 +1,5 @@
-from pace.compiler.unit import optimize
-from pace.target import Target
+from pace.compiler.file import optimize
+from pace.toolchain.target import Target
 from tests.optimizing import PRODUCT, function, job_for, section
 
 PACKED = "tile S1: k=8, j=8; interchange S1: k/8, j/8, i; pack S1: j inside j/8"

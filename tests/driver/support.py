@@ -63,7 +63,7 @@ def need(*programs):
 
 def patched(statements):
     """A pace-cc that first runs some Python, which may replace `unit.optimize`."""
-    script = f"import os, pace.compiler.unit as unit\n{statements}\nfrom pace.driver.main import main\nmain()"
+    script = f"import os, pace.compiler.file as unit\n{statements}\nfrom pace.driver.main import main\nmain()"
     return [sys.executable, "-c", script]
 
 

@@ -8,7 +8,7 @@ from tests.driver.support import HEADER, KERNEL, patched
 from tests.harness import run
 
 SPOILED = """
-import pace.compiler.attempt as module
+import pace.compiler.nest as module
 real = module.attempt
 def attempt(nest, *rest):
     with open("../attempts", "a") as log:

@@ -9,8 +9,8 @@ import pytest
 from benchmarks.tools import pace_command
 from pace.driver import analysis
 from pace.driver.bits import bits_of
-from pace.driver.command import Command
-from pace.driver.effective import Effective
+from pace.toolchain.command import Command
+from pace.toolchain.effective import Effective
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the flags are those of x86-64")
 

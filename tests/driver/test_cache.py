@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pace.driver import cache
+from pace.support import cache
 from tests.driver.support import HEADER, patched
 
 LINE = ("-O2", "-c", "kernel.c", "-MD", "--pace-strict", "--pace-eager", "--pace-trace")

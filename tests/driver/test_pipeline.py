@@ -88,7 +88,7 @@ def test_passing_through_imports_nothing_dear(project):
     command = [sys.executable, "-S", "-X", "importtime", "-c", script]
     result = project.pace("-c", "kernel.c", command=command, PYTHONPATH=str(Path(__file__).parents[2]))
     modules = {line.split("|")[-1].strip() for line in result.stderr.decode().splitlines()}
-    assert "kernel.o" in result.files and "pace.driver.command" in modules
+    assert "kernel.o" in result.files and "pace.toolchain.command" in modules
     assert not modules & {"re", "enum", "typing", "collections", "functools", "warnings", "pace.driver.pipeline"}
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from pace.aap.regions import find_regions
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
-from pace.target import Target
+from pace.scop.detect import find_regions
+from pace.toolchain.target import Target
 from tests import harness
 
 

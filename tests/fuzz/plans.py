@@ -9,19 +9,19 @@ import subprocess
 from contextlib import suppress
 from math import prod
 
-from pace.aap.regions import find_regions
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
 from pace.machine.store import load_machine
-from pace.pao.check import objection
-from pace.pao.layout import Proofs, lay_out
-from pace.pao.model import Model
-from pace.pao.solver import quota
+from pace.pao.model.isl import quota
+from pace.pao.model.legality import objection
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import chain, leaves, paths
+from pace.pao.storage.layout import Proofs, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
-from pace.pao.tree import chain, leaves, paths
 from pace.plan.model import Amount, Directive, Section, Subject
-from pace.target import Target
+from pace.scop.detect import find_regions
+from pace.toolchain.target import Target
 from tests.fuzz.printer import kernel_name
 
 #: The share of programs that are left to the search, and that of plans which end in an illegal move.

@@ -15,14 +15,14 @@ from tests.fuzz.printer import print_programs
 
 #: Each is run as `sitecustomize` in pace-cc's interpreter, and nowhere else.
 DROPPED_DEPENDENCE = """
-from pace.pao.model import Model
+from pace.pao.model.polyhedral import Model
 find = Model._find_dependences
 Model._find_dependences = lambda *given: {
     pair: kept for pair, found in find(*given).items() if (kept := [one for one in found if one.kind != "flow"])
 }
 """
 DROPPED_OVERLAP_CHECK = """
-from pace.pao.guard import Guard
+from pace.pao.codegen.guard import Guard
 assert Guard.keep_apart
 Guard.keep_apart = lambda self, regions: None
 """

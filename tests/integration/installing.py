@@ -16,7 +16,7 @@ OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--ignore-installe
 
 def copy_source(source):
     pytest.importorskip("setuptools", minversion="77")
-    for name in ("pace", "launchers", "microbenchmarks", "benchmarks/kernels", "cmake"):
+    for name in ("pace", "launchers", "cmake"):
         shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for path in (ROOT / "pyproject.toml", ROOT / "LICENSE", *ROOT.glob("README.md")):
         shutil.copy(path, source)

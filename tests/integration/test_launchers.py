@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from benchmarks.tools import pace_command
-from pace.native import is_wrapper
+from pace.toolchain.native import is_wrapper
 from tests import harness
 from tests.driver.support import PACE_CC
 from tests.integration.installing import ROOT, foreign_python

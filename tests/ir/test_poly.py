@@ -6,7 +6,7 @@ import pytest
 
 from pace.ir import poly as p
 from pace.ir.types import Symbol
-from pace.pao.solver import Solver
+from pace.pao.model.isl import Solver
 
 SYMBOLS = X, Y, Z = Symbol("x"), Symbol("y"), Symbol("z")
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from pace import api
-from pace.compiler.unit import optimize
-from pace.insight.wording import PHRASES, steps
+from pace.compiler.file import optimize
 from pace.pao.transforms import TRANSFORMS
 from pace.plan.parse import parse_directives
 from pace.plan.settings import SETTINGS, Orders
+from pace.report.nests.wording import PHRASES, steps
 from tests.optimizing import job_for
 
 PLANS, QUERIES = ((Path(__file__).parents[2] / "docs" / name).read_text() for name in ("plans.md", "query.md"))

@@ -1,7 +1,7 @@
 """Plans in use: names that last, recorded choices that replay, and refusals that do not stop a build."""
 
 from benchmarks.tools import pace_command
-from pace.compiler.unit import optimize
+from pace.compiler.file import optimize
 from tests.optimizing import PRODUCT, SCALE, TRIANGLE, WAVE, function, job_for, planned, regions, section
 
 

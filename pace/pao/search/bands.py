@@ -11,13 +11,13 @@ import islpy as isl
 from pace.ir.expr import reads, symbols, writes
 from pace.ir.poly import Poly, all_of, at_most, poly
 from pace.ir.types import Symbol
-from pace.pao.check import coupled
-from pace.pao.distances import carries, components, least_distance, may_share, relations
-from pace.pao.search import shapes, tiles
+from pace.pao.model.distances import carries, components, least_distance, may_share, relations
+from pace.pao.model.legality import coupled
+from pace.pao.model.schedule import Leaf, chain, counters, paths, wrap
+from pace.pao.search import register_tiles, tiles
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
-from pace.pao.search.stretch import main_leaves
+from pace.pao.search.perfect_band import main_leaves
 from pace.pao.transforms.select import amount_of, directive
-from pace.pao.tree import Leaf, chain, counters, paths, wrap
 from pace.plan.model import Directive, Subject
 
 #: A dependence may reach this far back in a loop, and a skew may be this steep.
@@ -53,13 +53,13 @@ def tiled_bands(search: Searcher, start: Candidate) -> Iterator[Candidate]:
     if blocked := _blocked_sum(search, band):
         yield blocked
         return
-    yield from shapes.register_tiles(search, band, Effort.FULL)
+    yield from register_tiles.register_tiles(search, band, Effort.FULL)
     if len(order) == 2 and all(
         carries(search.model, band.leaves, [*band.within, o], c) for c, o in (order, order[::-1])
     ):
         # One more step of skew puts the rows on a wavefront, so that they can share a register tile.
         wavefront = band.then(directive("skew", band.leaves, {order[1]: poly(order[0])}))
-        yield from shapes.register_tiles(search, wavefront, Effort.POINT)
+        yield from register_tiles.register_tiles(search, wavefront, Effort.POINT)
 
 
 def _fused(search: Searcher, start: Candidate) -> Candidate | None:

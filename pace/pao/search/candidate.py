@@ -8,10 +8,10 @@ from enum import IntEnum
 from typing import Protocol
 
 from pace.ir.types import Symbol
-from pace.pao.cost import Estimate, Estimator
-from pace.pao.model import Model
+from pace.pao.cost.estimate import Estimate, Estimator
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves
 from pace.pao.transforms import apply
-from pace.pao.tree import Leaf, Loop, Path, Tree, counters, leaves
 from pace.plan.model import Directive, Subject
 
 

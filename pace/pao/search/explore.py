@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
-from pace.pao.check import objection
-from pace.pao.cost import Estimate, Estimator
-from pace.pao.distances import components
-from pace.pao.model import Model
-from pace.pao.search import bands, reuse, shapes
+from pace.pao.cost.estimate import Estimate, Estimator
+from pace.pao.model.distances import components
+from pace.pao.model.legality import objection
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import Leaf, Loop, Tree, chain, leaves, paths, wrap
+from pace.pao.search import bands, register_tiles, reuse
 from pace.pao.search.candidate import Candidate, Effort, distribution
 from pace.pao.transforms.select import Inapplicable
-from pace.pao.tree import Leaf, Loop, Tree, chain, leaves, paths, wrap
 
 #: After costing this many schedules the search makes only quick choices.
 BUDGET = 700
@@ -79,9 +79,9 @@ class Search:
             yield from strips
             if not strips or not reuse.shares_privates(groups):
                 yield self.best(start.then(distribution(groups, loop.counter)), effort)
-        yield from shapes.register_tiles(self, start, effort)
+        yield from register_tiles.register_tiles(self, start, effort)
         is_perfect = chain(loop)[-1].is_innermost
-        if not loop.is_innermost and not (is_perfect and shapes.may_reorder_freely(self.model, start)):
+        if not loop.is_innermost and not (is_perfect and register_tiles.may_reorder_freely(self.model, start)):
             yield self.best(start.at_depth(start.depth + 1), effort).at_depth(start.depth)
             if len(groups) == 1 and effort == Effort.FULL:
                 try:

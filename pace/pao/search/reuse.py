@@ -7,11 +7,11 @@ from math import isqrt
 
 from pace.ir.expr import Array, Element, reads, writes
 from pace.ir.poly import Poly, poly
-from pace.pao.distances import carries
+from pace.pao.model.distances import carries
+from pace.pao.model.schedule import Leaf, Loop, chain, counters, leaves, paths
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
 from pace.pao.search.tiles import last_cache_share
 from pace.pao.transforms.select import amount_of, directive
-from pace.pao.tree import Leaf, Loop, chain, counters, leaves, paths
 from pace.plan.model import Directive, Subject
 from pace.tao.vectors import natural_lanes
 

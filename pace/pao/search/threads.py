@@ -6,10 +6,10 @@ from math import inf, prod
 
 from pace.ir.poly import poly
 from pace.machine.model import Machine
-from pace.pao.distances import components, may_share
+from pace.pao.model.distances import components, may_share
+from pace.pao.model.schedule import Loop, Path, chain, counters, leaves, wrap
 from pace.pao.search.candidate import Candidate, Searcher, distribution
 from pace.pao.transforms.select import directive
-from pace.pao.tree import Loop, Path, chain, counters, leaves, wrap
 from pace.plan.model import Directive
 
 #: A loop must offer this many pieces of work.

@@ -12,8 +12,8 @@ from math import isqrt, lcm, prod
 from pace.ir.expr import reads, symbols, writes
 from pace.ir.types import Symbol
 from pace.machine.model import Machine
-from pace.pao.memory_model import USABLE, MemoryModel
-from pace.pao.tree import Leaf
+from pace.pao.cost.memory import USABLE, MemoryModel
+from pace.pao.model.schedule import Leaf
 
 #: The share of a cache for the operand that is to stay in it, while others stream through.
 _RESIDENT = 0.5

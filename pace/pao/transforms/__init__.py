@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from pace.pao.model.schedule import Tree
 from pace.pao.transforms.cut import cut
 from pace.pao.transforms.distribute import distribute
 from pace.pao.transforms.fuse import fuse
@@ -14,7 +15,6 @@ from pace.pao.transforms.select import Inapplicable
 from pace.pao.transforms.skew import shift, skew
 from pace.pao.transforms.split import split
 from pace.pao.transforms.tile import tile
-from pace.pao.tree import Tree
 from pace.plan.model import Directive
 
 TRANSFORMS: dict[str, Callable[[Tree, Directive], Tree]] = {

@@ -9,8 +9,8 @@ Unlike `split`, it leaves the loop whole, so the pieces may be distributed at an
 from __future__ import annotations
 
 from pace.ir.poly import at_most
+from pace.pao.model.schedule import Leaf, Tree, map_leaves
 from pace.pao.transforms.select import chosen, only_loop, value_of
-from pace.pao.tree import Leaf, Tree, map_leaves
 from pace.plan.model import Directive
 
 

@@ -6,8 +6,8 @@ for i: S1; S2      =>      for i: S1
 
 from __future__ import annotations
 
+from pace.pao.model.schedule import Tree, leaves, prune, swap
 from pace.pao.transforms.select import Inapplicable, find, only_loop
-from pace.pao.tree import Tree, leaves, prune, swap
 from pace.plan.model import Directive
 
 

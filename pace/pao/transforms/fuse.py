@@ -14,8 +14,8 @@ from dataclasses import replace
 
 from pace.ir.poly import Atom, Poly, equal, poly
 from pace.ir.types import Symbol
+from pace.pao.model.schedule import Leaf, Loop, Path, Tree, leaves, prune, swap, wrap
 from pace.pao.transforms.select import Inapplicable, find, path_to, value_of
-from pace.pao.tree import Leaf, Loop, Path, Tree, leaves, prune, swap, wrap
 from pace.plan.model import Directive
 
 

@@ -5,8 +5,8 @@ for i: for j: S1      =>      for j: for i: S1
 
 from __future__ import annotations
 
+from pace.pao.model.schedule import Tree, swap, wrap
 from pace.pao.transforms.select import named_loops, perfect_stretch
-from pace.pao.tree import Tree, swap, wrap
 from pace.plan.model import Directive
 
 

@@ -12,8 +12,8 @@ from __future__ import annotations
 
 from pace.ir.poly import TRUE, Cond, NonNegative, all_of, at_most, condition_symbols, conjuncts, negate, poly
 from pace.ir.types import Symbol
+from pace.pao.model.schedule import Leaf, Tree, counters, map_leaves, paths
 from pace.pao.transforms.select import Inapplicable, chosen, named_loops
-from pace.pao.tree import Leaf, Tree, counters, map_leaves, paths
 from pace.plan.model import Directive
 
 

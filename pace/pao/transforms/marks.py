@@ -1,8 +1,8 @@
 """Directives that mark a loop for a later stage, and leave the shape of the tree alone.
 
-unroll S1: i=4                   four copies, jammed into the loops inside (`pace.tao.jam`)
+unroll S1: i=4                   four copies, jammed into the loops inside (`pace.tao.vectorize.jam`)
 vectorize S1: j                  iterations in vector lanes (`pace.tao.vectors`)
-pack S1: j inside k/256          operands that vary along j, copied once an iteration of k/256 (`pace.pao.packing`)
+pack S1: j inside k/256          operands that vary along j, copied once an iteration of k/256
 parallel S1: i                   iterations shared among threads
 """
 
@@ -11,8 +11,8 @@ from __future__ import annotations
 from dataclasses import replace
 from math import prod
 
+from pace.pao.model.schedule import Pack, Tree, paths, swap
 from pace.pao.transforms.select import Inapplicable, chosen, named_loops, number, only_loop, path_to
-from pace.pao.tree import Pack, Tree, paths, swap
 from pace.plan.model import Directive, Subject
 
 #: The most copies of a statement that unrolling may make.

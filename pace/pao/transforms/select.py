@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from pace.ir.poly import Poly, poly
 from pace.ir.types import Symbol
-from pace.pao.tree import Leaf, Loop, Path, Tree, paths
+from pace.pao.model.schedule import Leaf, Loop, Path, Tree, paths
 from pace.plan.model import Amount, Directive, Subject
 
 

@@ -6,8 +6,8 @@ for t: for j: S1(t, j)      =>      for t: for j: S1(t, j - 2*t)
 from __future__ import annotations
 
 from pace.ir.poly import Atom, Poly, poly
+from pace.pao.model.schedule import Tree, map_leaves
 from pace.pao.transforms.select import Inapplicable, chosen, named_loops, value_of
-from pace.pao.tree import Tree, map_leaves
 from pace.plan.model import Directive
 
 

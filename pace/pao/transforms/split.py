@@ -8,8 +8,8 @@ for j: S1      =>      for j < k: S1.lo
 from __future__ import annotations
 
 from pace.ir.poly import Cond, at_most, equal
+from pace.pao.model.schedule import Leaf, Tree, map_leaves, swap
 from pace.pao.transforms.select import only_loop, value_of
-from pace.pao.tree import Leaf, Tree, map_leaves, swap
 from pace.plan.model import Directive
 
 

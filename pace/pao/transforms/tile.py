@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from pace.ir.poly import at_most, poly
 from pace.ir.types import Symbol
+from pace.pao.model.schedule import Leaf, Loop, Tree, loops, map_leaves, swap, wrap
 from pace.pao.transforms.select import Inapplicable, named_loops, number, perfect_stretch
-from pace.pao.tree import Leaf, Loop, Tree, loops, map_leaves, swap, wrap
 from pace.plan.model import Directive
 
 MAX_TILE = 1 << 20

@@ -61,7 +61,7 @@ static __inline__ unsigned long long pace_rt_identity(const char *name, const st
     return hash;
 }
 
-/* As `pace.home.data_dir` finds it. Leaves `path` empty if there is no place. */
+/* As `pace.support.home.data_dir` finds it. Leaves `path` empty if there is no place. */
 static __inline__ void pace_rt_locate(char *path, const char *folder, unsigned long long identity)
 {
     const char *base = pace_rt_variable("PACE_HOME"), *below = "";

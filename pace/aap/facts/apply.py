@@ -1,0 +1,253 @@
+"""A file with the facts of its plan applied. Each is proved again, or put behind a test, or dropped with a warning."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, reduce
+
+from pace.aap.facts import inlining, padding
+from pace.aap.facts.calls import Calls, Flow
+from pace.aap.facts.index import Index
+from pace.aap.facts.intervals import Intervals
+from pace.aap.facts.layouts import Layouts, layouts_of
+from pace.aap.facts.no_alias import Targets, without_overlap_tests
+from pace.aap.facts.rewriting import Replacement, renamed, replaced, text_hash
+from pace.ir.effects import descend
+from pace.ir.expr import Binary, Call, Const, Expr, Var
+from pace.ir.nest import Input, Nest
+from pace.ir.poly import at_most
+from pace.ir.source import Block, Declare, Declined, Function, Invoke, Loop, Store
+from pace.ir.types import INT, Int, Pointer, Symbol
+from pace.plan.facts import Apart, Assume, Export, Fact, Inline, Pad, Source
+from pace.scop.detect import Region, find_regions
+from pace.toolchain.target import Target
+
+_MAX_AMOUNT = 4096
+_AGAIN = "run `pace partition` again"
+
+
+@dataclass(frozen=True, slots=True)
+class Others:
+    """The files that facts came from, by the plan's names for them."""
+
+    texts: Mapping[str, str]
+    #: Why a file has no text.
+    problems: Mapping[str, str]
+    #: The name of the file that is being compiled, or "".
+    own: str
+
+    def text(self, name: str) -> str:
+        if name not in self.texts:
+            raise Declined(self.problems.get(name, f"the plan has no source {name}"))
+        return self.texts[name]
+
+
+@dataclass(slots=True)
+class _Known:
+    """What holds in one function."""
+
+    guests: dict[str, Function] = field(default_factory=dict)
+    #: For each function of another file, the name of the test that it is the linked one.
+    tests: dict[str, str] = field(default_factory=dict)
+    values: dict[Symbol, int] = field(default_factory=dict)
+    apart: list[Symbol] = field(default_factory=list)
+
+
+class Informed:
+    def __init__(self, text: str, target: Target, facts: Sequence[tuple[str, Fact]], others: Others) -> None:
+        self._target, self._others = target, others
+        self._hashes = {fact.name: fact.hash for _, fact in facts if isinstance(fact, Source)}
+        #: Each fact that was dropped, and why.
+        self.dropped: list[tuple[Fact, str]] = []
+        self._indexes: dict[str, Index] = {}
+        self._names: dict[str, str] = {}
+        self._known: dict[str, _Known] = {}
+        self._tests: dict[str, str] = {}
+        self._witnesses: dict[str, str] = {}
+        self.index = Index(text, target)
+        if replacements := self._padding([fact for _, fact in facts if isinstance(fact, Pad)]):
+            self.index = Index(replaced(text, replacements), target)
+        self._is_padded = bool(replacements)
+        self._calls = Calls(self.index)
+        for function, fact in facts:
+            try:
+                self._learn(function, fact)
+            except Declined as declined:
+                self.dropped.append((fact, declined.reason))
+
+    @property
+    def changes_the_object(self) -> bool:
+        """Even if no nest is optimized."""
+        return self._is_padded or bool(self._witnesses)
+
+    def borrows(self, function: str) -> bool:
+        return function in self._known and bool(self._known[function].guests)
+
+    def regions(self, name: str, eager: bool) -> list[Region]:
+        """Raises `Declined` if the function as a whole cannot be modelled."""
+        unit, known = self.index.unit, self._known.get(name, _Known())
+        if (function := unit.function(name)) is None:
+            return []
+
+        def lookup(callee: str) -> Function | None:
+            return unit.function(callee) or known.guests.get(callee)
+
+        def informed(region: Region) -> Region:
+            nest = region.nest and self._gated(region.nest, function, known, lookup)
+            return replace(region, nest=nest, inner=cache(lambda: list(map(informed, region.inner()))))
+
+        return list(
+            map(informed, find_regions(_specialized(function, known.values), lookup, self._target, eager=eager))
+        )
+
+    def prelude(self, site: str) -> str:
+        """The tests that a nest's call site makes and that no earlier one did."""
+        wanted = [test for test in self._tests if re.search(rf"\b{test}\b", site)]
+        return "".join(map(self._tests.pop, wanted))
+
+    def finished(self, text: str) -> str:
+        """The text with the nests spliced in, as it is to be compiled."""
+        return f"{renamed(text, self._names, self._target)}\n{''.join(self._witnesses.values())}"
+
+    def _index_of(self, name: str) -> Index:
+        if name not in self._indexes:
+            self._indexes[name] = Index(self._others.text(name), self._target)
+        return self._indexes[name]
+
+    def _padding(self, facts: list[Pad]) -> list[Replacement]:
+        own = self._others.own or "this file"
+        layouts = cache(lambda name: _layouts(self.index if name == own else self._index_of(name)))
+        replacements: list[Replacement] = []
+        done: set[tuple[str, int]] = set()
+        suffixes: dict[str, dict[int, str]] = {}
+        for fact in facts:
+            try:
+                group = _group(fact, {name: layouts(name) for name in fact.files or (own,)})
+                members = [member for file, member in group.members if file == own]
+                if not done.isdisjoint(keys := {(member.name, member.place) for member in members}):
+                    raise Declined("it is padded already")
+            except Declined as declined:
+                self.dropped.append((fact, declined.reason))
+                continue
+            done |= keys
+            replacements += padding.padded(self.index, members, fact.amounts)
+            for member in (member for member in members if not member.is_static):
+                suffixes.setdefault(member.name, {})[member.place] = padding.name_suffix(member, fact.amounts)
+        self._names = {name: name + "".join(parts[at] for at in sorted(parts)) for name, parts in suffixes.items()}
+        return replacements
+
+    def _learn(self, function: str, fact: Fact) -> None:
+        if isinstance(fact, Export):
+            if fact.function in self._names:
+                raise Declined("it takes a padded array")
+            digest = inlining.borrow(self.index, fact.function).digest
+            self._witnesses[fact.function] = inlining.witness(fact.function, digest)
+        elif isinstance(fact, Inline | Assume | Apart):
+            if (flow := self._calls.flow(function)) is None:
+                raise Declined(f"the file has no function {function} that PACE can read")
+            known = self._known.setdefault(function, _Known())
+            if isinstance(fact, Inline):
+                self._inline(fact, flow, known)
+            elif isinstance(fact, Assume):
+                self._assume(fact, flow, known)
+            else:
+                parameters = [_parameter(flow, name, Pointer) for name in dict.fromkeys(fact.parameters)]
+                if not Targets(self._calls).are_apart(flow, parameters):
+                    raise Declined("the calls in this file do not prove it")
+                known.apart = parameters
+
+    def _inline(self, fact: Inline, flow: Flow, known: _Known) -> None:
+        index, name = self.index, fact.function
+        if name in index.functions or name not in index.callable:
+            raise Declined(f"this file defines {name} itself, or does not declare it")
+        if index.declaring[name][0].tokens.spans[0][0] > flow.function.start:
+            raise Declined(f"{name} is not declared before {flow.function.name}")
+        borrowed = inlining.borrow(self._index_of(fact.file), name)
+        if hidden := sorted(borrowed.library_calls & index.statics):
+            raise Declined(f"{name} calls the library's {hidden[0]}, which a static of this file hides")
+        known.guests |= inlining.as_guests(borrowed, fact.file)
+        known.tests[name] = test = f"linked_{borrowed.digest}"
+        self._tests[index.unit.prefix + test] = inlining.linkage_test(index.unit.prefix + test, name, borrowed.digest)
+
+    def _assume(self, fact: Assume, flow: Flow, known: _Known) -> None:
+        parameter = _parameter(flow, fact.parameter, Int)
+        assert isinstance(parameter.type, Int)
+        if not parameter.type.lowest <= fact.value <= parameter.type.highest:
+            raise Declined(f"{fact.parameter} cannot hold that value")
+        for file in fact.files:
+            if text_hash(self._others.text(file)) != self._hashes.get(file):
+                raise Declined(f"{file} has changed; {_AGAIN}")
+        known.values[parameter] = fact.value
+
+    def _gated(self, nest: Nest, function: Function, known: _Known, lookup: Callable[[str], Function | None]) -> Nest:
+        """Nothing is loaded, and the fast path does not run, unless what the nest relies on holds."""
+        nest = without_overlap_tests(nest, known.apart) if known.apart else nest
+        tests: list[Expr] = [Binary("==", Var(one), Const(value, one.type), INT) for one, value in known.values.items()]
+        tests += [
+            Call(f".{known.tests[name]}", (), INT) for name in _callees(nest, function, lookup) if name in known.tests
+        ]
+        if not tests:
+            return nest
+        holds = Symbol("facts_hold")
+        gate = Input(holds, reduce(lambda left, right: Binary("&&", left, right, INT), tests))
+        # The second input only makes sure that the gate is tested, and before any that follows it.
+        closed = Input(Symbol("facts_tested", INT), Const(1, INT), at_most(1, holds))
+        return replace(
+            nest,
+            inputs=(gate, closed, *nest.inputs),
+            spellings={**nest.spellings, **{parameter: parameter.name for parameter in known.values}},
+            sample={**nest.sample, holds: 1},
+        )
+
+
+def _layouts(index: Index) -> Layouts:
+    calls = Calls(index)
+    return layouts_of(calls, Intervals(calls))
+
+
+def _group(fact: Pad, files: Mapping[str, Layouts]) -> padding.Group:
+    home = next(iter(files))
+    for group in padding.groups_of(files):
+        if any(file == home and member.name == fact.array for file, member in group.arrays):
+            if group.fault:
+                raise Declined(f"its layout could be observed ({group.fault})")
+            if not fact.files and not group.is_private:
+                raise Declined("other files could use it, or a function that it is passed to")
+            if len(fact.amounts) != len(group.members[0][1].extents) or max(fact.amounts) > _MAX_AMOUNT:
+                raise Declined(f"it needs an amount of at most {_MAX_AMOUNT} for each extent but the first")
+            return group
+    raise Declined(f"{home} defines no such array of numbers with several constant extents")
+
+
+def _parameter(flow: Flow, name: str, kind: type[Int | Pointer]) -> Symbol:
+    parameter = flow.nameable.get(name)
+    if parameter is None or not isinstance(parameter.type, kind):
+        what = "an integer" if kind is Int else "a pointer"
+        raise Declined(f"{name} is not {what} parameter that keeps its value")
+    return parameter
+
+
+def _specialized(function: Function, values: Mapping[Symbol, int]) -> Function:
+    """The parameters become variables with one store, whose values the AAP follows."""
+    at = function.location
+    stores = [
+        s for one, value in values.items() for s in (Declare(one, at), Store(Var(one), Const(value, one.type), at))
+    ]
+    parameters = tuple(one for one in function.parameters if one not in values)
+    return replace(function, parameters=parameters, body=(*stores, *function.body))
+
+
+def _callees(nest: Nest, function: Function, lookup: Callable[[str], Function | None]) -> Iterator[str]:
+    """The functions that were inlined into the nest."""
+    loops = (one for one in descend(function.body) if isinstance(one, Loop))
+    blocks: list[Block] = [(one,) for one in loops if nest.span.start <= one.span.start < nest.span.end]
+    seen: set[str] = set()
+    while blocks:
+        for call in descend(blocks.pop()):
+            if isinstance(call, Invoke) and call.callee not in seen:
+                seen.add(call.callee)
+                yield call.callee
+                callee = lookup(call.callee)
+                blocks += [callee.body] if callee else []

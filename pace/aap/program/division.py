@@ -1,0 +1,259 @@
+"""Divides one preprocessed file into several that link to the same program.
+
+Every part keeps all types, prototypes and pragmas. A definition stays in one part and is a declaration in the others.
+A static name that several parts use becomes a hidden global with a suffix, so there is still one object of it. Small
+static functions and constants are copied instead, if no address could tell the copies apart.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple
+
+from networkx.utils import UnionFind
+
+from pace.aap.facts.index import Index, Item, Kind, place_of
+from pace.aap.facts.rewriting import OWN_NAME, Replacement, renamed, replaced
+from pace.cfront.lines import LineMap
+from pace.cfront.scope import Variable
+from pace.cfront.tokens import TAGS
+from pace.ir.types import ArrayOf
+
+_SMALL_TOKENS = 200
+_HIDDEN = '__attribute__((__visibility__("hidden")))'
+_NAMING_ATTRIBUTES = frozenset({"alias", "ifunc", "weakref", "symver", "target_clones"})
+#: What has these attributes is run or laid out in the order of the file.
+_ORDERED = frozenset({"constructor", "destructor", "section"})
+_NAMING_PRAGMA = re.compile(r"weak\b|redefine_extname\b|omp\s+(threadprivate|declare|begin)\b|clang\s+section\b")
+#: These outlast a function's body, and would be lost with it.
+_LASTING_PRAGMA = re.compile(
+    r"(pack|scalar_storage_order|ms_struct|options|align|GCC\s+(visibility|optimize|target|\w+_options)"
+    r"|clang\s+(attribute|optimize))\b"
+)
+_MEASURES = frozenset({"sizeof", "__typeof", "_Alignof"})
+_NESTING_FLAG = re.compile(r'^(# \d+ "(?:[^"\\\n]|\\.)*") [12]\b', re.MULTILINE)
+#: The text has been expanded once, and these are the compilers' only macros with unreserved names.
+_HEADING = "#undef linux\n#undef unix\n#undef i386\n"
+
+
+class Parts(NamedTuple):
+    texts: list[str]
+    #: The new name of each static that the parts share.
+    names: dict[str, str]
+
+
+class Division:
+    def __init__(self, index: Index) -> None:
+        self.index = index
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why the file must stay whole, or ""."""
+        index = self.index
+        for offset, text in index.outline.pragmas:
+            is_inside = _LASTING_PRAGMA.match(text) and any(f.start < offset < f.end for f in index.outline.functions)
+            if is_inside or _NAMING_PRAGMA.match(text):
+                return f"it has a #pragma {text.split()[0]}"
+        for item in index.items:
+            if item.tokens.words[item.first] == "__asm":
+                return "it has assembly at file scope"
+            if found := sorted(item.attributes & _NAMING_ATTRIBUTES):
+                return f"{' '.join(item.names)} has the attribute {found[0]}"
+            if item.kind is Kind.VARIABLE and not index.functions.keys().isdisjoint(item.names):
+                return f"one declaration has both variables and functions ({', '.join(item.names)})"
+        named = sorted(name for name in index.statics if name in index.quoted or "asm" in index.attributes(name))
+        return f"assembly or a pragma names the static {named[0]}" if named else ""
+
+    @cached_property
+    def _definitions(self) -> dict[str, list[Item]]:
+        found: dict[str, list[Item]] = {}
+        for item in self.index.items:
+            for name in item.names if item.kind is not Kind.DECLARATION else ():
+                found.setdefault(name, []).append(item)
+        return found
+
+    def _mentions(self, name: str) -> set[str]:
+        """The definitions that a definition may refer to."""
+        usages = [self.index.usage[item] for item in self._definitions[name]]
+        return {other for usage in usages for other in (*usage.calls, *usage.named) if other in self._definitions}
+
+    @cached_property
+    def _copied(self) -> set[str]:
+        """What stands in every part that uses it."""
+        index = self.index
+        under_ampersand = {
+            _operand(item, at) for item in index.items for at, word in enumerate(item.tokens.words) if word == "&"
+        }
+        found = set()
+        for name, (item, *_) in self._definitions.items():
+            if any(len(one.names) > 1 for one in index.declaring[name]) or index.is_entered(name):
+                continue
+            if name not in index.statics:
+                is_copied = item.kind is Kind.FUNCTION and self._is_inline_only(name)
+            elif item.definition:
+                is_small = "__inline" in item.head or (
+                    item.tokens.count <= _SMALL_TOKENS and not item.definition.promising
+                )
+                has_state = not {"static", "__asm"}.isdisjoint(item.tokens.words[item.brace :])
+                is_copied = is_small and not (has_state or _has_strings(item) or name in index.addressed)
+            else:
+                entity = index.unit.entity(name) if "const" in item.head and name not in under_ampersand else None
+                is_copied = isinstance(entity, Variable) and entity.value is not None
+            found |= {name} if is_copied else set()
+        return found
+
+    def _is_inline_only(self, name: str) -> bool:
+        """Such a definition makes no symbol."""
+        index = self.index
+        if "gnu_inline" in index.attributes(name) or index.target.standard < 1999:
+            return {"__inline", "extern"} <= index.functions[name].head
+        return all("__inline" in item.head and "extern" not in item.head for item in index.declaring[name])
+
+    @cached_property
+    def ties(self) -> list[set[str]]:
+        """The definitions that must be in one part."""
+        index = self.index
+        groups = UnionFind(self._definitions)
+        groups.union(*(name for name in self._definitions if not _ORDERED.isdisjoint(index.attributes(name))))
+        for item in index.items:
+            if item.kind is Kind.VARIABLE or "static" in item.head:
+                groups.union(*(name for name in item.names if name in self._definitions))
+        # Shared, a static that nothing needs would be kept, and what it calls need not exist.
+        groups.union(*self._unreachable() - self._copied)
+        unsized = {name for name, items in self._definitions.items() if any(self._extent(i, name) == 0 for i in items)}
+        inlined = {name for name in index.functions.keys() - self._copied if "always_inline" in index.attributes(name)}
+        for name in self._definitions.keys() - self._copied if unsized or inlined else ():
+            for user in self._contents([name]):
+                measures = any(not _MEASURES.isdisjoint(item.words) for item in self._definitions[user])
+                mentions = self._mentions(user)
+                groups.union(name, *mentions & inlined, *(mentions & unsized if measures else ()))
+        return sorted((set(group) for group in groups.to_sets() if len(group) > 1), key=min)
+
+    def _unreachable(self) -> set[str]:
+        index = self.index
+        pending = [name for name in self._definitions if name not in index.statics or index.is_entered(name)]
+        left = self._definitions.keys() - pending
+        while pending:
+            reached = self._mentions(pending.pop()) & left
+            left -= reached
+            pending += reached
+        return left
+
+    def _extent(self, item: Item, name: str) -> int | None:
+        """The extent that an initializer gives to `name[]`: 0 if it is not known, and None if there is none to give."""
+        words = item.tokens.words
+        at = place_of(item.tokens, name)
+        if item.kind is not Kind.VARIABLE or words[at + 1 : at + 3] != ["[", "]"] or "=" not in item.head:
+            return None
+        entity = self.index.unit.entity(name)
+        kind = entity.symbol.type if isinstance(entity, Variable) else None
+        return kind.extent if isinstance(kind, ArrayOf) and isinstance(kind.extent, int) else 0
+
+    def parts(self, wanted: Mapping[str, int], number: int, suffix: str) -> Parts:
+        """`wanted` gives functions their parts. Each variable goes with the first function that uses it."""
+        homes = self._homes(wanted)
+        contents = [self._contents(name for name, home in homes.items() if home == part) for part in range(number)]
+        used = {other for content in contents for name in content for other in self._mentions(name) - content}
+        shared = used & self.index.statics
+        while more := {n for name in shared for item in self.index.declaring[name] for n in item.names} - shared:
+            shared |= more
+        names = {name: name + suffix for name in sorted(shared)}
+        lines = LineMap(self.index.text)
+        texts = []
+        for content in contents:
+            changes = (change for item in self.index.items for change in self._changes(item, content, shared))
+            text = renamed(replaced(self.index.text, changes, lines), names, self.index.target)
+            texts.append(as_source(text))
+        return Parts(texts, names)
+
+    def _homes(self, wanted: Mapping[str, int]) -> dict[str, int]:
+        tied = {name: tie for tie in self.ties for name in tie}
+        homes: dict[str, int] = {}
+        for start in (*(name for name in self._definitions if name in wanted), *self._definitions):
+            pending = [start]
+            while pending:
+                if (name := pending.pop()) not in homes:
+                    group = sorted(tied.get(name, {name}))
+                    home = next((wanted[one] for one in group if one in wanted), homes.get(start, 0))
+                    homes.update(dict.fromkeys(group, home))
+                    pending += sorted(other for one in group for other in self._mentions(one) if other not in wanted)
+        return {name: home for name, home in homes.items() if name not in self._copied}
+
+    def _contents(self, owned: Iterable[str]) -> set[str]:
+        """With the copies that they need."""
+        content = set(owned)
+        pending = list(content)
+        while pending:
+            fresh = (self._mentions(pending.pop()) & self._copied) - content
+            content |= fresh
+            pending += fresh
+        return content
+
+    def _changes(self, item: Item, content: set[str], shared: set[str]) -> Iterator[Replacement]:
+        tokens, name = item.tokens, next((name for name in item.names if name in self._definitions), "")
+        if not name:
+            return
+        is_here, is_shared = name in content, name in shared
+        if name in self._copied and (is_here or item.kind is not Kind.FUNCTION):
+            return
+        end = tokens.spans[tokens.count - 1][1]
+        if item.kind is Kind.FUNCTION and not is_here:
+            # A head can declare a tag that later prototypes rely on.
+            if name in self.index.statics and not is_shared and TAGS.isdisjoint(tokens.words[item.first : item.brace]):
+                assert item.definition
+                yield Replacement(item.definition.start, end, "")
+                return
+            yield from _without_body(item, end)
+        is_elsewhere = item.kind is Kind.VARIABLE and not is_here
+        if is_elsewhere:
+            yield from self._without_initializers(item)
+        if is_elsewhere and item.head.isdisjoint(("static", "extern")):
+            start = tokens.spans[tokens.after_annotations(item.first)][0]
+            yield Replacement(start, start, "extern ")
+        for at in tokens.level(item.first, item.brace):
+            if tokens.words[at] == "static" and (is_shared or is_elsewhere):
+                yield Replacement(*tokens.spans[at], f"{'extern ' * is_elsewhere}{_HIDDEN * is_shared}")
+            elif tokens.words[at] == "__inline" and name not in self._copied and (is_shared or not is_here):
+                yield Replacement(*tokens.spans[at], "")
+
+    def _without_initializers(self, item: Item) -> Iterator[Replacement]:
+        tokens = item.tokens
+        for name in item.names:
+            if extent := self._extent(item, name):
+                inside = tokens.spans[place_of(tokens, name) + 1][1]
+                yield Replacement(inside, inside, str(extent))
+        for at in tokens.level(item.first, item.brace):
+            if tokens.words[at] == "=":
+                yield Replacement(tokens.spans[at][0], tokens.spans[tokens.find((",", ";"), at, item.brace)][0], "")
+
+
+def as_source(text: str) -> str:
+    """Preprocessed text that may be preprocessed again. Markers no longer nest, since some may be missing."""
+    return _HEADING + _NESTING_FLAG.sub(r"\1", text)
+
+
+def _without_body(item: Item, end: int) -> Iterator[Replacement]:
+    """An old-style definition also loses its parameters."""
+    tokens = item.tokens
+    if ";" not in item.head:
+        yield Replacement(tokens.spans[item.brace][0], end, ";")
+        return
+    opening = tokens.words.index("(", place_of(tokens, item.names[0]))
+    yield Replacement(tokens.spans[opening][0], end, "();")
+
+
+def _has_strings(function: Item) -> bool:
+    """Each copy would have them at an address of its own. Nothing can compare those of a failed assertion."""
+    tokens, at = function.tokens, function.brace
+    while at < tokens.count:
+        if tokens.words[at].endswith('"') or tokens.words[at] in OWN_NAME:
+            return True
+        at = tokens.after(at + 1) if tokens.words[at] == "__assert_fail" else at + 1
+    return False
+
+
+def _operand(item: Item, ampersand: int) -> str:
+    return next(word for at in count(ampersand + 1) if (word := item.tokens.words[at]) != "(")

@@ -1,0 +1,109 @@
+"""The application's call graph. It has an edge wherever a call is possible."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import networkx as nx
+
+from pace.aap.program.summary import Effects, FileSummary, FunctionSummary
+
+
+class Node(NamedTuple):
+    file: str
+    name: str
+
+
+#: Stand-ins for a call through a pointer, and for code that the database does not hold.
+POINTER, OUTSIDE = Node("", "(a function pointer)"), Node("", "(other code)")
+
+
+class CallGraph:
+    """A direct edge has a `weight`: the calls for one call of the caller. Edges of the stand-ins have none."""
+
+    def __init__(self, files: Mapping[str, FileSummary], *, whole_program: bool, has_unseen_files: bool) -> None:
+        self.files, self.whole_program = files, whole_program
+        self.functions = {Node(file, one.name): one for file, summary in files.items() for one in summary.functions}
+        self.named: dict[str, list[Node]] = {}
+        self._exported: dict[str, list[Node]] = {}
+        for node, function in self.functions.items():
+            self.named.setdefault(node.name, []).append(node)
+            if not function.is_static:
+                self._exported.setdefault(node.name, []).append(node)
+        self.mains = self._exported.get("main", [])
+        self.addressed = {
+            node for file, one in files.items() for name in one.addressed for node in self.resolve(file, name)
+        }
+        replaceable = any(function.is_replaceable for function in self.functions.values())
+        #: Whether it looks like one program with all its callers in sight. This guides choices and proves nothing.
+        self.looks_closed = whole_program or (len(self.mains) == 1 and not has_unseen_files and not replaceable)
+        self.direct: nx.DiGraph[Node] = nx.DiGraph()
+        self.direct.add_nodes_from(self.functions)
+        self.possible: nx.DiGraph[Node] = nx.DiGraph([(POINTER, OUTSIDE), (OUTSIDE, POINTER)])
+        for node, function in self.functions.items():
+            self._add_calls(node, function)
+        self.possible.add_nodes_from(self.functions)
+        self.possible.add_edges_from(self.direct.edges)
+
+    def _add_calls(self, node: Node, function: FunctionSummary) -> None:
+        for name, weight in function.calls:
+            callees = self.resolve(node.file, name)
+            self.direct.add_edges_from(((node, callee) for callee in callees), weight=weight)
+            if not callees or any(self.functions[callee].is_replaceable for callee in callees):
+                self.possible.add_edge(node, OUTSIDE)
+        if function.calls_pointers:
+            self.possible.add_edge(node, POINTER)
+        if node in self.addressed:
+            self.possible.add_edge(POINTER, node)
+        if self.is_open(node):
+            self.possible.add_edge(OUTSIDE, node)
+
+    def resolve(self, file: str, name: str) -> list[Node]:
+        """The definitions that a name in a file may mean."""
+        own = self.functions.get(Node(file, name))
+        if own and (own.is_static or not own.is_replaceable):
+            return [Node(file, name)]
+        return self._exported.get(name, [])
+
+    def calls_from(self, callers: list[Node]) -> list[tuple[Node, Node, float]]:
+        return [(node, callee, edge["weight"]) for node in callers for callee, edge in self.direct[node].items()]
+
+    def is_open(self, node: Node) -> bool:
+        """Whether other code may call it by name."""
+        function = self.functions[node]
+        return function.is_entry or (not function.is_static and (node.name == "main" or not self.whole_program))
+
+    def label(self, node: Node) -> str:
+        return node.name if len(self.named.get(node.name, ())) <= 1 else f"{node.file}:{node.name}"
+
+    @cached_property
+    def cycles(self) -> list[list[Node]]:
+        """The functions in groups that call one another. Callers come first."""
+        condensed = nx.condensation(self.direct)
+        return [sorted(condensed.nodes[number]["members"]) for number in nx.topological_sort(condensed)]
+
+    def effects(self, node: Node) -> Effects:
+        """With those of all that it may call."""
+        reached = [node, *sorted(nx.descendants(self.direct, node))]
+        own = [self.functions[one].effects for one in reached]
+        return Effects(
+            tuple(sorted({name for effects in own for name in effects.reads})),
+            tuple(sorted({name for effects in own for name in effects.writes})),
+            any(effects.reads_through_pointers for effects in own),
+            any(effects.writes_through_pointers for effects in own),
+            next((reason for one in reached for reason in self._doubts(one)), ""),
+        )
+
+    def _doubts(self, node: Node) -> Iterator[str]:
+        function = self.functions[node]
+        if function.is_replaceable:
+            yield f"another definition may replace {node.name}"
+        if function.calls_pointers:
+            yield f"{node.name} calls through a pointer"
+        for name, _ in function.calls:
+            if not self.resolve(node.file, name):
+                yield f"{node.name} calls {name}, which is outside the database"
+        if function.effects.unknown:
+            yield function.effects.unknown

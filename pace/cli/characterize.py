@@ -1,0 +1,112 @@
+"""The pace-characterize command."""
+
+import argparse
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from pace.characterize.builder import BenchmarkError, Workshop
+from pace.characterize.describe import describe
+from pace.characterize.measure import FULL, QUICK, Effort, Host, measure
+from pace.characterize.progress import progress_bar
+from pace.machine import system
+from pace.machine.description import Description, DescriptionError, encode
+from pace.machine.queried import queried_description
+from pace.machine.store import read_description, save_description, stored_path
+from pace.report.machine.page import as_html
+from pace.report.machine.tables import as_text
+from pace.support.home import cache_dir, write_atomically
+from pace.toolchain.native import NativeError, find_native
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    # Ends like Ctrl-C: the running microbenchmark is stopped and the scratch folder removed.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if options.show is None:
+            description = _characterize(QUICK if options.quick else FULL)
+        else:
+            description = _current() if options.show is True else read_description(options.show)
+        text = encode(description).decode() if options.json else as_text(description)
+        sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "replace"))
+        sys.stdout.flush()
+        if options.html is not None:
+            _write_report(options.html, description)
+    except KeyboardInterrupt:
+        _say("interrupted")
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (NativeError, DescriptionError, BenchmarkError) as error:
+        _say(f"error: {error}")
+        return 1
+    except OSError as error:
+        _say(f"error: cannot write {error.filename or 'the result'}: {error.strerror}")
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pace-characterize",
+        description="Measures this machine and its native compiler (PACE_CC, else cc), and stores the result for "
+        "pace-cc. Takes about a minute, and is best run while the machine is idle.",
+        epilog="To export the description: pace-characterize --show --json > machine.json",
+        allow_abbrev=False,
+    )
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--quick", action="store_true", help="measure for about 15 seconds")
+    action.add_argument(
+        "--show", nargs="?", const=True, metavar="FILE", help="measure nothing; show the description in use, or FILE"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    parser.add_argument("--html", metavar="FILE", help="also write a report with the curves and the roofline")
+    return parser
+
+
+def _characterize(effort: Effort) -> Description:
+    compiler = find_native(os.environ)
+    host = Host(
+        system.query_page_bytes(), system.usable_cores(), system.query_cpu().vector_isas, system.usable_memory()
+    )
+    # Made first, so that a home that cannot be written is found before the wait. Programs may not run from /tmp.
+    for needed in (os.path.dirname(stored_path(compiler)), cache_dir()):
+        os.makedirs(needed, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="characterize-", dir=cache_dir()) as folder:
+        workshop = Workshop(compiler, Path(folder))
+        fallback = {"version": None, "cpu": None, "compiler": workshop.version()} | queried_description()
+        with progress_bar(sys.stderr) as progress:
+            readings = measure(workshop, host, effort, progress)
+    description = describe(readings, fallback)
+    _say(f"stored in {save_description(compiler, description)}")
+    return description
+
+
+def _current() -> Description:
+    """What a compile would use."""
+    path = stored_path(find_native(os.environ))
+    try:
+        return read_description(path)
+    except DescriptionError as error:
+        reason = error if os.path.exists(path) else "this machine and compiler have not been measured"
+        _say(f"{reason}; showing queried and default values (run pace-characterize to measure)")
+        return queried_description()
+
+
+def _write_report(path: str, description: Description) -> None:
+    try:
+        write_atomically(path, as_html(description).encode())
+    except OSError as error:
+        # The user knows the report's name, not that of its temporary file.
+        raise OSError(error.errno, error.strerror, path) from None
+
+
+def _say(message: str) -> None:
+    print(f"pace-characterize: {message}", file=sys.stderr)

@@ -1,0 +1,73 @@
+"""A job's file as the optimizer sees it: after whatever its plan says about the application."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pace.cfront.skim import Definition, skim
+from pace.cfront.unit import TranslationUnit
+from pace.compiler.job import Job
+from pace.ir.source import Declined
+from pace.plan.model import Section
+from pace.plan.settings import facts_for
+from pace.scop.detect import Region, find_regions
+
+if TYPE_CHECKING:
+    from pace.aap.facts.apply import Informed
+
+
+class Reading:
+    """Raises `PlanError`."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.plan = job, _read_plan(job)
+        self.facts = [] if job.target.refusal else facts_for(self.plan, job.source)
+        self.informed = self._informed() if self.facts else None
+        if self.informed:
+            index = self.informed.index
+            self.text, self.unit = index.text, index.unit
+            self.functions = [
+                one._replace(promising=True) if one.loops and self.informed.borrows(one.name) else one
+                for one in index.outline.functions
+            ]
+        else:
+            outline = skim(job.text)
+            self.text, self.unit = job.text, TranslationUnit(job.text, outline, job.target)
+            self.functions = list(outline.functions)
+
+    def _informed(self) -> Informed:
+        from pace.aap.facts.apply import Informed, Others  # Most files have no facts.
+
+        files = self.job.neighbours
+        texts = {one.name: self.job.text if one.is_own else one.text for one in files if not one.problem}
+        own = next((one.name for one in files if one.is_own), "")
+        others = Others(texts, {one.name: one.problem for one in files}, own)
+        return Informed(self.job.text, self.job.target, self.facts, others)
+
+    def regions(self, definition: Definition, *, eager: bool = False) -> list[Region]:
+        """Raises `Declined` if the function as a whole cannot be modelled."""
+        job = self.job._replace(eager=self.job.eager or eager)
+        if self.informed:
+            return self.informed.regions(definition.name, job.eager)
+        return regions_of(self.unit, definition, job)
+
+    def warnings(self) -> list[str]:
+        dropped = self.informed.dropped if self.informed else []
+        name = self.job.plan_name
+        return [f"{name}:{fact.line}:{fact.column}: warning: dropped '{fact}': {reason}" for fact, reason in dropped]
+
+
+def regions_of(unit: TranslationUnit, definition: Definition, job: Job) -> list[Region]:
+    """Raises `Declined` if the function as a whole cannot be modelled."""
+    if job.target.refusal:
+        raise Declined(job.target.refusal)
+    function = unit.function(definition.name)
+    return find_regions(function, unit.function, job.target, eager=job.eager) if function else []
+
+
+def _read_plan(job: Job) -> Section:
+    if not job.plan_name:
+        return Section()
+    from pace.plan.parse import parse_plan  # lark is dear, and most builds have no plan.
+
+    return parse_plan(job.plan_text, job.plan_name)

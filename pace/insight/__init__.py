@@ -1,1 +1,0 @@
-"""What `pace explain`, `pace query` and `pace.api` tell about a file. Nothing here takes part in a build."""

@@ -1,0 +1,120 @@
+"""Runs experiments within a budget of time. Each leaves a file, so another run goes on where this one stops."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from typing import NamedTuple
+
+from pace.ir.source import Declined
+from pace.learn.corpus.generator import generated
+from pace.learn.corpus.kernel import Kernel
+from pace.learn.corpus.suite import SUITE
+from pace.learn.train.experiment import Setting, experiment
+from pace.learn.train.measurements import Sheet, path_of, save
+from pace.machine.model import Machine
+from pace.machine.system import usable_cores
+from pace.support.isolate import Fault
+from pace.toolchain.native import NativeError
+from pace.toolchain.processes import StepFailed, describe_fault
+
+#: Timings take turns, so more builders than this would only wait.
+_MOST_WORKERS = 4
+#: An experiment that computes for longer is given up.
+_CPU_SECONDS = 120
+#: Generated kernels for each one of the suite.
+_GENERATED = 3
+
+
+class Task(NamedTuple):
+    name: str
+    kernel: Kernel
+    setting: Setting
+
+
+def kernels() -> Iterator[Kernel]:
+    """Without end. Families take turns, so that a short run has some of each."""
+    suite = sorted(SUITE, key=lambda one: [k for k in SUITE if k.family == one.family].index(one))
+    for number in count():
+        yield from map(generated, range(number * _GENERATED, (number + 1) * _GENERATED))
+        yield from suite[number : number + 1]
+
+
+def usual_flags(machine: Machine) -> list[tuple[str, ...]]:
+    """Those that users build with most, the first of them for half of the kernels."""
+    tuned, narrower = ("-O3", "-march=native"), ("-O3", "-march=x86-64-v3")
+    return [tuned, ("-O2",), tuned, narrower if machine.vector_isa == "avx512" else ("-O2",)]
+
+
+def tasks(native: Sequence[str], compiler: str, flag_sets: Sequence[Sequence[str]]) -> Iterator[Task]:
+    """A kernel's name picks its flags, and whether it is optimized for the measured machine."""
+    for kernel in kernels():
+        number = zlib.crc32(kernel.name.encode())
+        flags = tuple(flag_sets[number % len(flag_sets)])
+        setting = Setting(tuple(native), flags, is_unmeasured=number // len(flag_sets) % 3 == 0)
+        yield Task(f"{kernel.name}.{compiler}-{zlib.crc32(os.fsencode(' '.join(flags))):08x}", kernel, setting)
+
+
+def collect(waiting: Iterator[Task], folder: str, seconds: float, done: Callable[[Task], None]) -> None:
+    """An experiment that the budget cuts short leaves nothing, and is the next run's first."""
+    end, context = time.monotonic() + seconds, multiprocessing.get_context("fork")
+    running: dict[BaseProcess, Task] = {}
+    fresh = (task for task in waiting if not os.path.exists(path_of(folder, task.name)))
+    with tempfile.TemporaryDirectory(prefix="pace-learn-", ignore_cleanup_errors=True) as scratch:
+        try:
+            while time.monotonic() < end:
+                while len(running) < min(usable_cores(), _MOST_WORKERS) and (task := next(fresh, None)):
+                    running[worker := context.Process(target=_work, args=(task, folder, scratch))] = task
+                    worker.start()
+                if not running:
+                    break
+                wait([one.sentinel for one in running], min(end - time.monotonic(), 60))
+                for one in [one for one in running if one.exitcode is not None]:
+                    _note_ending(task := running.pop(one), one.exitcode or 0, folder)
+                    done(task)
+        finally:
+            for one in (one for one in running if one.pid):
+                with suppress(ProcessLookupError):
+                    os.killpg(one.pid or 0, signal.SIGKILL)
+                one.kill()
+                one.join()
+
+
+def _note_ending(task: Task, status: int, folder: str) -> None:
+    if status < 0:
+        excuse = "it took too long" if status == -signal.SIGVTALRM else f"it died of {signal.Signals(-status).name}"
+        save(folder, Sheet(task.name, task.kernel.family, excuse))
+    elif status:
+        raise StepFailed(f"the experiment on {task.kernel.name} could not be made")
+
+
+def _work(task: Task, folder: str, scratch: str) -> None:
+    """In a process of its own, since a kernel's libraries cannot be unloaded, and may crash."""
+    os.setpgid(0, 0)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
+    try:
+        try:
+            with tempfile.TemporaryDirectory(dir=scratch) as own:
+                sheet = experiment(task.name, task.kernel, task.setting, own)
+        except Declined as declined:
+            sheet = Sheet(task.name, task.kernel.family, declined.reason)
+        except Fault as error:
+            sheet = Sheet(task.name, task.kernel.family, f"a fault in PACE: {error}")
+        except (OSError, NativeError, StepFailed):
+            raise
+        except Exception as error:
+            sheet = Sheet(task.name, task.kernel.family, f"a fault in PACE: {describe_fault(error)}")
+        save(folder, sheet)
+    except (OSError, NativeError, StepFailed) as error:
+        # A full disk or a broken compiler is not the kernel's fault, so it keeps its turn.
+        sys.exit(f"pace learn: {error}")

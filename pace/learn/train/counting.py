@@ -1,0 +1,163 @@
+"""Runs a C program with a counter in each loop whose length the analysis cannot bound."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from pace.aap.facts.calls import Calls, Flow
+from pace.aap.facts.index import Index
+from pace.aap.facts.intervals import Intervals
+from pace.aap.program.trips import Trips
+from pace.cfront.tokens import Tokens
+from pace.ir.effects import assigned, descend, expressions, target, variables
+from pace.ir.source import Foreign, If, Invoke, Jump, Loop
+from pace.ir.types import Symbol
+from pace.learn.corpus.kernel import Array, Problem
+from pace.toolchain import probe
+from pace.toolchain.native import NativeError
+from pace.toolchain.preprocess import preprocess_in
+from pace.toolchain.processes import StepFailed, run_step
+from pace.toolchain.target import Target
+
+#: A loop's features, and its mean iterations for each entry.
+Counted = tuple[dict[str, float], float]
+
+_COUNTERS = str(Path(__file__).with_name("counters.h"))
+#: A kernel reads `struct pace_table` as a type of its own.
+_FLAGS = ("-w", "-fno-strict-aliasing")
+
+
+def count_program(source: str, native: Sequence[str], folder: str) -> list[Counted]:
+    """`source` names a file with a `main` that needs no input. Raises `StepFailed`."""
+    subject = _Subject(source, native, folder)
+    return subject.run(subject.build("-O0", subject.instrumented()))
+
+
+def count_kernel(source: str, problems: Sequence[Problem], native: Sequence[str], folder: str) -> list[Counted]:
+    """Counts each call of the file's `kernel` apart. Raises `StepFailed`.
+
+    Large problems would take seconds. So innermost loops run without their bodies, where that changes no count.
+    """
+    subject = _Subject(source, native, folder)
+    flow = subject.calls.flow("kernel")
+    if flow is None:
+        raise StepFailed(f"{source} has no kernel that PACE can read")
+    steering, data, calls = _steering(flow), bytearray(), []
+    may_idle = True
+    for number, problem in enumerate(problems):
+        arguments = []
+        for parameter, given in zip(flow.function.parameters, problem.arguments, strict=True):
+            # A struct is read for its sizes.
+            steers = isinstance(given, Array) and parameter in steering and given.passing != "struct"
+            may_idle &= not (steers and isinstance(given, Array) and given.written)
+            arguments.append(_array(given, data if steers else None) if isinstance(given, Array) else repr(given))
+        calls.append(f"if (atoi(argv[1]) == {number}) kernel({', '.join(arguments)});")
+    idle = {id(one) for one in flow.statements if may_idle and isinstance(one, Loop) and _is_inert(one, steering)}
+    main = "\n".join(["int main(int argc, char **argv) {", *calls, "return 0; }\n"])
+    program, stdin = subject.build("-O2", subject.instrumented(idle) + main), Path(folder, "counted.in")
+    stdin.write_bytes(data)
+    return [one for number in range(len(problems)) for one in subject.run([*program, str(number)], str(stdin))]
+
+
+class _Subject:
+    def __init__(self, source: str, native: Sequence[str], folder: str) -> None:
+        self._native, self._folder, self._name = native, os.path.abspath(folder), os.path.basename(source)
+        text = preprocess_in(folder, native, ["-include", _COUNTERS], os.path.abspath(source))
+        self._index = Index(text, _target(tuple(native)))
+        self.calls = Calls(self._index)
+        self._loops = list(unbounded_loops(self.calls))
+
+    def instrumented(self, idle: Collection[int] = ()) -> str:
+        return instrumented(self._index, [loop for loop, _ in self._loops], idle)
+
+    def build(self, level: str, text: str) -> list[str]:
+        path, program = os.path.join(self._folder, "counted.i"), os.path.join(self._folder, "counted")
+        Path(path).write_text(text, "latin-1")
+        _step(f"building {self._name}", [*self._native, level, *_FLAGS, path, "-o", program, "-lm"])
+        return [program]
+
+    def run(self, command: Sequence[str], stdin: str | None = None) -> list[Counted]:
+        """Loops that are never reached are left out."""
+        _, found, line = _step(f"running {self._name}", command, stdin).rpartition(b"\ncounts")
+        if not found:
+            raise StepFailed(f"{self._name} printed no counts")
+        rows = (map(int, word.split(b":")) for word in line.split())
+        return [(self._loops[number][1], trips / entries) for number, entries, trips in rows]
+
+
+def unbounded_loops(calls: Calls) -> Iterator[tuple[Loop, dict[str, float]]]:
+    """With their features. Those of headers are left out: they would occur in many programs."""
+    trips = Trips(calls, Intervals(calls))
+    for name, item in calls.index.functions.items():
+        flow = calls.flow(name) if item.definition and item.definition.loops else None
+        if flow and not flow.function.location.file.endswith(".h"):
+            yield from trips.unbounded(flow)
+
+
+def instrumented(index: Index, loops: Sequence[Loop], idle: Collection[int] = ()) -> str:
+    """The file's text with the counters of counters.h. The loops whose `id` is in `idle` skip their bodies."""
+    insertions = []
+    for number, loop in enumerate(loops):
+        tokens = Tokens(index.text, loop.span.start, loop.span.end, index.target)
+        opening = tokens.words.index("(")
+        closing = tokens.partner[opening]
+        clauses = tokens.split(";", opening + 1, closing)
+        test = clauses[len(clauses) // 2]
+        # Each `if` has its `else`, so that one of the program's own keeps its partner.
+        insertions += [
+            (loop.span.start, f" if (pace_entries[{number}]++, 0) {{}} else\n"),
+            (tokens.spans[test.start - 1][1], "(" if test else "(1"),
+            (tokens.spans[test.stop][0], f") && (pace_trips[{number}]++, 1)"),
+            (tokens.spans[closing][1], " if (1) {} else " * (id(loop) in idle)),
+        ]
+    pieces, done = [], 0
+    for offset, text in sorted(insertions, key=lambda one: one[0]):
+        pieces += [index.text[done:offset], text]
+        done = offset
+    return "".join([*pieces, index.text[done:]])
+
+
+@cache
+def _target(native: tuple[str, ...]) -> Target:
+    return probe.derive_target(probe.parse_macros(preprocess_in(os.curdir, native, ["-dM"], os.devnull)), [], "-O2")
+
+
+def _step(what: str, command: Sequence[str], stdin: str | None = None) -> bytes:
+    try:
+        return run_step(what, command, stdin)
+    except NativeError:
+        raise StepFailed(f"{what} failed: {command[0]} cannot be run") from None
+
+
+def _steering(flow: Flow) -> set[Symbol]:
+    """The variables that may decide which loops run, and how often."""
+    deciding = (one for one in flow.statements if isinstance(one, Loop | If))
+    found = variables(*(one.condition for one in deciding if any(isinstance(s, Loop | Jump) for s in descend([one]))))
+    while True:
+        sources = variables(*(expr for one in flow.statements if target(one) in found for expr in expressions(one)))
+        if sources <= found:
+            return found
+        found |= sources
+
+
+def _is_inert(loop: Loop, steering: set[Symbol]) -> bool:
+    is_plain = not any(isinstance(one, Loop | Jump | Invoke | Foreign) for one in descend(loop.body))
+    return is_plain and steering.isdisjoint(assigned(loop.body))
+
+
+def _array(array: Array, data: bytearray | None) -> str:
+    """C text for an argument. Its values are added to `data`, the program's input, or else are zeros."""
+    size = prod(array.shape) * np.dtype(array.element).itemsize
+    text = f"pace_zeros({size})"
+    if data is not None:
+        text = f"pace_input({len(data)}, {size})"
+        data += array.fill(np.random.default_rng(1), array.shape).astype(array.element).tobytes()
+    if array.passing == "struct":
+        return f"(void *)&(struct pace_table){{{array.shape[0]}, {array.shape[1]}, {text}}}"
+    return f"pace_rows({text}, {array.shape[0]}, {size})" if array.passing == "rows" else text

@@ -1,0 +1,229 @@
+"""From one kernel to its sheet: build every option that a model could choose, and time each at every size."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Iterable, Sequence
+from math import inf
+from random import Random
+from typing import Any, NamedTuple
+
+from pace.compiler.file import optimize
+from pace.compiler.job import Job
+from pace.compiler.parsed import Reading
+from pace.driver import analysis
+from pace.ir.source import Declined
+from pace.learn.corpus.kernel import Kernel, Problem
+from pace.learn.corpus.workspace import DRIVER, driver_macros, load_driver
+from pace.learn.predict.domain import platform_of
+from pace.learn.predict.features import Describer
+from pace.learn.train import sizing
+from pace.learn.train.measurements import (
+    LEVELS,
+    NATIVE,
+    ORIGINAL,
+    SCHEDULE,
+    SIZES,
+    THREADS,
+    Option,
+    Samples,
+    Sheet,
+    Trial,
+)
+from pace.learn.train.timing import race, speeds, wrong_ones
+from pace.machine.derive import derive_machine
+from pace.machine.queried import queried_description
+from pace.pao.cost.baseline import native_estimate
+from pace.pao.cost.estimate import Estimator
+from pace.pao.cost.profitability import Crossovers, Threshold, pays, threshold
+from pace.pao.model.polyhedral import Model
+from pace.pao.search.candidate import Candidate, Effort
+from pace.pao.search.explore import Search
+from pace.pao.search.follow import reason_against
+from pace.pao.search.threads import team_sizes, with_threads
+from pace.pao.search.variants import NATIVES, Variant, other_sizes, schedules
+from pace.pao.transforms import apply
+from pace.plan.model import Directive
+from pace.runtime.tune.choice import Choice, plan_of
+from pace.runtime.tune.timing_lock import alone, among_others
+from pace.support.isolate import Fault
+from pace.tao.isa import default_name, narrower_unit, vector_unit
+from pace.toolchain import steps
+from pace.toolchain.command import Command
+from pace.toolchain.options import Options
+from pace.toolchain.processes import StepFailed, run_step
+
+#: A problem shrinks until its best option takes no longer than this, and an option that would take this is left out.
+_LONGEST_BEST, _LONGEST = 0.05, 0.25
+#: The time for a race at each of `LEVELS`.
+_SECONDS = dict(zip(LEVELS, (0.06, 0.06, 0.1, 0.4, 0.9, 1.8), strict=True))
+#: A rival that comes this close to the usual schedule gets other sizes and flags too.
+_CLOSE = 1.03
+
+
+class Setting(NamedTuple):
+    native: tuple[str, ...]
+    flags: tuple[str, ...]
+    #: As for a user who never ran `pace-characterize`.
+    is_unmeasured: bool = False
+
+
+def experiment(name: str, kernel: Kernel, setting: Setting, folder: str) -> Sheet:
+    """`folder` is for scratch. Raises `Declined`, `StepFailed` and `Fault`."""
+    with among_others():
+        lab = _Lab(kernel, setting, folder)
+    lab.add_schedules()
+    with alone():
+        problems, first_look = lab.first_look()
+    lab.add_variants(first_look)
+    with alone():
+        samples = lab.races(problems)
+    trials = tuple(lab.trial(level, problems[level], *samples[level]) for level in problems)
+    platform, flags = platform_of(lab.job.target, lab.job.machine, lab.unit.name), " ".join(setting.flags)
+    return Sheet(name, kernel.family, "", platform, flags, lab.usual, tuple(lab.options), trials)
+
+
+class _Lab:
+    def __init__(self, kernel: Kernel, setting: Setting, folder: str) -> None:
+        self.kernel, self.folder, source = kernel, folder, os.path.join(folder, "kernel.c")
+        with open(source, "w", encoding="utf-8") as stream:
+            stream.write(kernel.source)
+        self.command = Command(list(setting.native), [*setting.flags, "-fPIC", "-c", source])
+        self.job = job = self.read(source, setting)
+        reading = Reading(job)
+        regions = [
+            region
+            for function in reading.functions
+            if function.name == "kernel"
+            for region in reading.regions(function)
+        ]
+        if len(regions) != 1 or not regions[0].nest:
+            raise Declined("it is not one nest")
+        self.model = Model(regions[0].nest, job.target)
+        self.unit = vector_unit(default_name(job.target, job.machine), job.target, job.machine)
+        sizing.parameters_at(self.model.nest, sizing.arguments_of(kernel, kernel.problem(*kernel.sizes[0])))
+        self.search = Search(self.model, Estimator(self.model, self.unit))
+        self.winner = self.search.best(Candidate(self.model.source, 0), Effort.FULL)
+        self.options, self.variants = list[Option](), list[Variant]()
+        self.functions, self.tests = dict[int, Any](), list[Threshold]()
+        self.usual = 0
+        driver = os.path.join(folder, "driver.so")
+        flags = ["-O2", "-fPIC", "-shared", *driver_macros(kernel)]
+        run_step("building the timer", [*self.command.native, *flags, str(DRIVER), "-o", driver])
+        self.drive = load_driver(driver)
+
+    def read(self, source: str, setting: Setting) -> Job:
+        text = run_step("preprocessing", steps.preprocess(self.command, self.command.sources[0])).decode("latin-1")
+        options = Options()
+        options.model, options.eager = "analytic", True
+        job = analysis.make_job(self.command, options, source, text, None)[0]
+        return job._replace(machine=derive_machine(queried_description())) if setting.is_unmeasured else job
+
+    def add_schedules(self) -> None:
+        self.add(ORIGINAL, 0, None)
+        with among_others():
+            found = schedules(self.search, self.winner, narrower_unit(self.unit))
+        for variant in found:
+            self.add(SCHEDULE, 1, variant)
+        if len(self.options) < 2:
+            raise Declined("the search finds nothing to do")
+        is_winner = self.variants[1] == (self.unit, self.winner.directives)
+        self.usual = int(is_winner and pays(native_estimate(self.model, self.unit), self.search.estimate(self.winner)))
+
+    def add_variants(self, seconds: dict[int, float]) -> None:
+        rival = min(seconds.keys() - {0, 1}, key=seconds.__getitem__, default=0)
+        for base in [1, rival] if rival and seconds[rival] < _CLOSE * seconds[1] else [1]:
+            for variant in other_sizes(self.model, self.variants[base]):
+                self.add(SIZES, base, variant)
+            for native in NATIVES if self.job.target.compiler == "gcc" else ():
+                self.add(NATIVE, base, self.variants[base], native=native)
+        first = self.variants[1]
+        with among_others():
+            shared = with_threads(self.search, Candidate(self.model.source, 0).then(*first.directives)).directives
+        for count in team_sizes(self.job.machine) if shared != first.directives else ():
+            self.add(THREADS, 1, first._replace(directives=shared), threads=count)
+
+    def add(self, kind: str, base: int, variant: Variant | None, native: str = "auto", threads: int = 1) -> None:
+        """Unless the option is not legal, or cannot be built."""
+        unit, directives = variant = variant or Variant(self.unit, ())
+        option = Option(kind, base, tuple(map(str, directives)), {}, native, threads)
+        option = option if unit == self.unit else option._replace(isa=unit.name)
+        with among_others():
+            if directives and reason_against(self.model, directives, unit, threads > 1):
+                return
+            describer = Describer(self.model, unit)
+            if not (guessed := describer.features(directives or None)) or not (library := self.build(option)):
+                return
+            self.functions[len(self.options)] = ctypes.CDLL(library).kernel
+            self.options.append(option._replace(guessed=guessed))
+            self.variants.append(variant)
+            self.tests.append(self.analytical_tests(describer, directives) if directives else Threshold())
+
+    def analytical_tests(self, describer: Describer, directives: Sequence[Directive]) -> Threshold:
+        tree = apply(self.model.source, directives)
+        cycles = describer.estimator.estimate(tree).cycles
+        return threshold(self.model, tree, describer.unit, cycles, describer.native.cycles - cycles, Crossovers())
+
+    def build(self, option: Option) -> str:
+        text, extra = self.job.text, tuple[str, ...]()
+        if option.directives:
+            choice = Choice((), option.directives).setting(native=option.native, threads=option.threads, isa=option.isa)
+            plan = plan_of({(self.job.source, self.model.nest.name): choice})
+            outcome = optimize(self.job._replace(plan_name="option", plan_text=plan, parallel=option.threads > 1))
+            if fault := next((verdict.reason for verdict in outcome.verdicts if verdict.failed), ""):
+                raise Fault(f"{fault}, under {'; '.join(option.directives)}")
+            if outcome.text is None or outcome.warnings:
+                return ""
+            text, extra = outcome.text, outcome.flags
+        stem = os.path.join(self.folder, str(len(self.options)))
+        with open(f"{stem}.i", "w", encoding="latin-1") as stream:
+            stream.write(text)
+        try:
+            run_step("compiling", steps.compile_text(self.command, extra, f"{stem}.i", f"{stem}.o"))
+            run_step("linking", [*self.command.native, *extra, "-shared", f"{stem}.o", "-o", f"{stem}.so", "-lm"])
+        except StepFailed:
+            if option.directives:
+                return ""  # The compiler may have no OpenMP, or crash under one of its own options.
+            raise
+        return f"{stem}.so"
+
+    def first_look(self) -> tuple[dict[str, Problem], dict[int, float]]:
+        """The problem for each level that is quick enough, and how the schedules do on one of the larger ones."""
+        problems, most_work, size = dict[str, Problem](), inf, 0.0
+        for level, aim in sizing.footprints(self.job.machine, Random(self.kernel.name)).items():
+            problem = sizing.problem_within(self.kernel, aim, most_work)
+            if sizing.data_bytes(problem) > 1.5 * size:
+                problems[level], size = problem, sizing.data_bytes(problem)
+                taken = min(t for _, t in race(problem, self.drive, self.some([1]), 0))
+                most_work = _LONGEST_BEST / taken * sizing.work(problem)
+        middle = problems.get("last") or [*problems.values()][-1]
+        return problems, speeds(race(middle, self.drive, self.some(range(1, len(self.options))), 0.15))
+
+    def some(self, places: Iterable[int]) -> dict[int, Any]:
+        return {place: self.functions[place] for place in places}
+
+    def races(self, problems: dict[str, Problem]) -> dict[str, tuple[Samples, Samples]]:
+        """Threads run apart from the others, since they go on spinning for a while."""
+        teams = [place for place, option in enumerate(self.options) if option.kind == THREADS]
+        running, found = [place for place in self.functions if place not in teams], {}
+        rates: dict[int, float] = {}
+        for level, problem in problems.items():
+            if level in LEVELS[:4] and (wrong := wrong_ones(problem, self.drive, self.functions)):
+                raise Fault(f"the results differ under {'; '.join(self.options[wrong[0]].directives)}")
+            bound = max(_LONGEST / sizing.work(problem), 3 * min(rates.values(), default=0))
+            running = [place for place in running if rates.get(place, 0) < bound or place == 1]
+            samples = race(problem, self.drive, self.some(running), _SECONDS[level], stays=[1])
+            rates = {place: taken / sizing.work(problem) for place, taken in speeds(samples).items()}
+            both, seconds = self.some([1, *teams]), _SECONDS[level] / 12
+            found[level] = samples, race(problem, self.drive, both, seconds, stays=list(both)) if teams else []
+        return found
+
+    def trial(self, level: str, problem: Problem, samples: Samples, team_samples: Samples) -> Trial:
+        arguments = sizing.arguments_of(self.kernel, problem)
+        with among_others():
+            model = self.model.at(sizing.parameters_at(self.model.nest, arguments))
+            describers = {unit: Describer(model, unit) for unit in {variant.unit for variant in self.variants}}
+            features = {one: describers[one.unit].features(one.directives or None) for one in set(self.variants)}
+        admitted = [t.admits(model.nest.sample, o.threads) for t, o in zip(self.tests, self.options, strict=True)]
+        return Trial(level, arguments, samples, team_samples, [features[one] for one in self.variants], admitted)

@@ -1,0 +1,125 @@
+"""Makes sheets of the samples that online searches leave, with the help of the notes that their compiles left."""
+
+from __future__ import annotations
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import groupby
+from math import prod
+from typing import Any
+
+from pace.compiler.job import Job
+from pace.compiler.parsed import Reading
+from pace.driver.notes import noted_job
+from pace.ir.nest import Nest
+from pace.ir.source import Declined
+from pace.ir.types import Symbol
+from pace.learn.predict.domain import Platform, platform_of
+from pace.learn.predict.features import Describer
+from pace.learn.train.measurements import Sheet
+from pace.learn.train.recorded import Record, sheet_of
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import leaves
+from pace.pao.search.tunables import fitted, knobs_of, retuned
+from pace.pao.transforms import apply
+from pace.plan.model import Directive
+from pace.plan.parse import parse_directives
+from pace.runtime.metadata import fingerprint, trips_of
+from pace.support.home import data_dir, read_at_most
+from pace.support.isolate import Exhausted, Fault, isolated
+from pace.tao.isa import VectorUnit, default_name, vector_unit
+
+_HEADING, _MAX_BYTES = "pace-samples 1", 1 << 20
+#: The lines of /proc/cpuinfo that `pace_rt_cpu` hashes.
+_CPU_FIELDS = (b"model", b"cpu family", b"cache size", b"CPU implementer", b"CPU part")
+
+
+def online_sheets() -> Iterator[Sheet]:
+    """Like the online store itself, a file that is damaged or has lost its note counts as empty."""
+    folder = os.path.join(data_dir(), "samples")
+    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        with suppress(OSError, Fault, Exhausted):
+            text = read_at_most(os.path.join(folder, name), _MAX_BYTES).decode("utf-8", "replace")
+            for platform, trips, sizes, rows in isolated(lambda text=text: list(_classes(text))):  # type: ignore[misc]
+                records = [Record(tuple(directives), *rest) for directives, *rest in rows]
+                yield sheet_of((name, trips), Platform(*platform), sizes, records)
+
+
+def _this_cpu() -> int:
+    value, text = 1, b""
+    with suppress(OSError), open("/proc/cpuinfo", "rb") as stream:
+        text = stream.read(1023)
+    for byte in b"".join(line for field in _CPU_FIELDS for line in re.findall(rb"\n%s[^\n]*" % field, text)):
+        value = (value ^ byte) * 0x100000001B3 % (1 << 64)
+    return value
+
+
+def _classes(text: str) -> Iterator[tuple[Any, ...]]:
+    """For each size that has samples, plain data. Raises anything if the text is damaged."""
+    table, _, identity = text.partition("\n\n")
+    heading, names, *lines = table.split("\n")
+    name, expected, isa, *versions = identity.split("\n")
+    if heading != f"{_HEADING} {_this_cpu():016x}" or not (job := noted_job(name)):
+        return
+    nest = next(one for one in _nests(job) if one.name == name and fingerprint(one) == expected)
+    model, unit = Model(nest, job.target), vector_unit(isa, job.target, job.machine)
+    samples = sorted((tuple(map(int, words[:4])), words[4:]) for words in map(str.split, lines))
+    for trips, group in groupby(samples, lambda sample: sample[0]):
+        if (sizes := _parameters(model, trips)) is None:
+            continue
+        describer, records = Describer(model.at(sizes), unit), []
+        for _, (cost, *values) in group:
+            directives = _directives(model, unit, versions, names.split(), list(map(int, values)))
+            if features := describer.features(directives or None):
+                seconds = float(cost) * 1e-15 * prod(trips)
+                records.append(Record(tuple(map(str, directives)), "auto", features, seconds))
+        if any(record.directives for record in records):
+            named = {symbol.name: value for symbol, value in sizes.items()}
+            yield platform_of(job.target, job.machine, default_name(job.target, job.machine)), trips, named, records
+
+
+def _nests(job: Job) -> Iterator[Nest]:
+    reading = Reading(job)
+    for function in (function for function in reading.functions if function.promising):
+        with suppress(Declined):
+            regions = reading.regions(function, eager=True)
+            for region in regions:
+                yield from [region.nest] if region.nest else ()
+                regions += region.inner()
+
+
+def _directives(
+    model: Model, unit: VectorUnit, versions: Sequence[str], names: Sequence[str], values: Sequence[int]
+) -> tuple[Directive, ...]:
+    """A name is `loop/size:mask`, with a bit for each version that has the tile. The last value is the version."""
+    if (version := values[-1]) == len(versions):
+        return ()
+    directives = parse_directives(versions[version], "a version")
+    pairs = zip((name.rpartition(":") for name in names), values, strict=True)
+    tiles = {name: value for (name, _, mask), value in pairs if int(mask) >> version & 1}
+    knobs = knobs_of(apply(model.source, directives), unit)
+    wanted = [
+        tiles.get(f"{knob.loop}/{knob.value}", knob.value) if knob.kind == "tile" else knob.value for knob in knobs
+    ]
+    return retuned(directives, knobs, fitted(knobs, wanted))
+
+
+def _parameters(model: Model, trips: Sequence[int]) -> Mapping[Symbol, int] | None:
+    """Values that give the hottest statement's loops these trips, the last of which stands for all further loops."""
+    hot, sizes = max(leaves(model.source), key=lambda leaf: leaf.weight).statement, dict(model.nest.sample)
+    counts = [dict(trips_of(model.nest.body, {}))[counter] for counter in hot.counters]
+    further = [count for count in counts[3:] if not count.is_constant]
+    if len(further) > 1:
+        return None
+    solved: set[Symbol] = set()
+    for count, wanted in zip(counts[:3] + further, trips, strict=False):
+        for symbol in sorted(count.symbols() - solved, key=lambda symbol: -sizes[symbol])[:1]:
+            rising = range(1, 1 << 31)
+            sizes[symbol] = 1 + bisect_left(rising, wanted, key=lambda v: count.evaluate({**sizes, symbol: v}))
+            solved.add(symbol)
+        if abs(count.evaluate(sizes) - wanted) > 0.1 * wanted:
+            return None
+    return sizes

@@ -1,0 +1,159 @@
+"""A version of a nest as functions that are compiled for the vector unit, and the call that runs them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from pace.ir import libm
+from pace.ir.expr import (
+    Assign,
+    Binary,
+    Call,
+    Cast,
+    Const,
+    Element,
+    Expr,
+    Load,
+    Select,
+    Var,
+    When,
+    evaluated,
+    map_actions,
+    map_children,
+    reads,
+    writes,
+)
+from pace.ir.loops import THREAD, Code, For, Node, Perform, Run, actions, map_blocks, map_runs
+from pace.ir.nest import Team
+from pace.ir.types import BYTE, INDEX, INT, VOID, Pointer, Symbol
+from pace.pao.model.polyhedral import Model
+from pace.pao.storage.scratch import Buffer
+from pace.tao.emit.expressions import Speller
+from pace.tao.emit.printer import Routine, free_symbols, print_routine, print_typedefs
+from pace.tao.isa import VectorUnit
+from pace.tao.lower import lower
+from pace.tao.memory import surely_evaluated
+
+_BYTES = Pointer(BYTE)
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """Scheduled loops, and what is to be done to them after the TAO."""
+
+    code: Code
+    buffers: Sequence[Buffer]
+    finish: Callable[[Code], Code] = tuple
+
+
+@dataclass(frozen=True, slots=True)
+class Manner:
+    unit: VectorUnit
+    #: Starts every name that generated code declares.
+    prefix: str
+    trace: bool = False
+    #: gcc's options for the kernels, without their `-f`.
+    options: tuple[str, ...] = ()
+    #: What OpenMP's `schedule` clause is to say, or "" to leave that to each loop.
+    sharing: str = ""
+    most_threads: int = 0
+
+
+class Kernel(NamedTuple):
+    call: Perform
+    lines: list[str]
+    typedefs: list[str]
+
+
+def kernel_of(name: str, model: Model, version: Version, manner: Manner) -> Kernel:
+    unit, speller = manner.unit, Speller(manner.prefix)
+    routine, arguments = _routine(name, version, manner, model.nest.team)
+    parts = _outline_threads(routine) if unit.target.compiler == "clang" and unit.extra_features else [routine]
+    lines = [line for part in parts for line in print_routine(part, speller, unit)]
+    call = Perform(Call(f".{routine.name}", _never_null(model, arguments), VOID))
+    return Kernel(call, lines, print_typedefs(speller.vectors))
+
+
+def _routine(name: str, version: Version, manner: Manner, team: Team | None) -> tuple[Routine, tuple[Expr, ...]]:
+    """The kernel takes each base pointer with the type that it uses; the second result is what to pass."""
+    unit = manner.unit
+    typed: dict[Expr, Symbol] = {}
+
+    def retype(expr: Expr) -> Expr:
+        if isinstance(expr, Cast) and isinstance(expr.operand, Var) and isinstance(expr.type, Pointer):
+            return Var(typed.setdefault(expr, Symbol(expr.operand.symbol.name, expr.type)))
+        return map_children(expr, retype)
+
+    def shared(block: Code) -> Code:
+        inner = (map_blocks(node, shared) for node in block)
+        return tuple(replace(n, parallel=manner.sharing) if isinstance(n, For) and n.parallel else n for n in inner)
+
+    body = map_runs(version.finish(lower(version.code, unit)), lambda run: Run(map_actions(run.actions, retype)))
+    body = shared(body) if manner.sharing else body
+    if team is None and unit.target.math_errno:
+        body = _with_errno_shared(body)
+    if THREAD in free_symbols(body):
+        body = (Run((Assign(Var(THREAD), Const(0, INDEX)),)), *body)
+    parameters = free_symbols(body)
+    passed = {symbol: cast for cast, symbol in typed.items()}
+    kernel = Routine(name, VOID, tuple(parameters), body, True, manner.options, team)
+    return kernel, tuple(passed.get(p, Var(p)) for p in parameters)
+
+
+def _never_null(model: Model, arguments: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    """A masked access forms its address even if no lane is on, and C allows no arithmetic on a null pointer."""
+    sure = (node for statement in model.statements for node in surely_evaluated(statement.body))
+    used = (element for statement in model.statements for element in reads(statement.body) + writes(statement.body))
+    optional = {e.array.base for e in used if not e.array.owned} - {
+        e.array.base for e in sure if isinstance(e, Element)
+    }
+
+    def change(expr: Expr) -> Expr:
+        if isinstance(expr, Var) and expr.symbol in optional:
+            return Select(expr, expr, Cast(Const('""', _BYTES), expr.type), expr.type)
+        return map_children(expr, change)
+
+    return tuple(map(change, arguments))
+
+
+def _outline_threads(kernel: Routine) -> list[Routine]:
+    """Makes a routine of each parallel loop's body: clang compiles such a body without its function's `target`."""
+    parts: list[Routine] = []
+
+    def outlined(node: Node) -> Node:
+        if not isinstance(node, For) or not node.parallel:
+            return map_blocks(node, lambda block: tuple(map(outlined, block)))
+        name, parameters = f"{kernel.name}_{len(parts) + 1}", tuple(free_symbols(node.body))
+        parts.append(replace(kernel, name=name, parameters=parameters, body=node.body))
+        return replace(node, body=(Perform(Call(f".{name}", tuple(map(Var, parameters)), VOID)),))
+
+    whole = replace(kernel, body=tuple(map(outlined, kernel.body)))
+    return [*parts, whole]
+
+
+def _with_errno_shared(code: Code) -> Code:
+    """Each thread has an `errno` of its own, and the source would have set the caller's.
+
+    Calls that can leave different values are never run in parallel, so it does not matter which thread stores last.
+    """
+    place = Call(".errno", (), Pointer(INT))
+    callers, own = Var(Symbol("callers_errno", Pointer(INT))), Load(place, INT)
+    clear = When(Var(THREAD), (Assign(own, Const(0, INT)),))
+    hand_over = When(Binary("&&", Var(THREAD), own, INT), (Assign(Load(callers, INT), own),))
+
+    def sets_errno(block: Code) -> bool:
+        names = {libm.family(node.name) for node in evaluated(actions(block)) if isinstance(node, Call)}
+        return any(map(libm.errors, names & libm.REAL_FUNCTIONS.keys()))
+
+    def change(block: Code) -> Code:
+        return tuple(
+            replace(node, body=(Run((clear,)), *node.body, Run((hand_over,))))
+            if isinstance(node, For) and node.parallel and sets_errno(node.body)
+            else map_blocks(node, change)
+            for node in block
+        )
+
+    changed = change(code)
+    return code if changed == code else (Run((Assign(callers, place),)), *changed)

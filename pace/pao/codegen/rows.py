@@ -1,0 +1,136 @@
+"""The guard for row pointers: every row that the nest touches is listed, and the list is tested for overlap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from pace.ir.expr import (
+    Action,
+    Array,
+    Assign,
+    Call,
+    Const,
+    Element,
+    Expr,
+    Index,
+    Select,
+    Unary,
+    Var,
+    certain,
+    reads,
+    writes,
+)
+from pace.ir.loops import Branch, Code, Perform, Run
+from pace.ir.nest import Statement
+from pace.ir.poly import Cond, Poly, all_of, any_of, equal, poly
+from pace.ir.source import Declined
+from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
+from pace.pao.codegen.generate import scan
+from pace.pao.codegen.guard import Guard, Region, give_up
+from pace.pao.model.polyhedral import Model, unknown_bounds
+from pace.tao.memory import offset, table_subscripts
+from pace.tao.scalar.addresses import row_pointer
+
+#: `struct pace_span`, twice over for sorting.
+_BYTES_PER_SPAN = 48
+_Row = tuple[Array, tuple[Poly, ...]]
+
+
+def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) -> None:
+    tables = [array for array in guard.uses if None in array.strides]
+    if not tables:
+        return
+    require_certain_rows(guard.model)
+    spans, count = Var(Symbol("spans", Pointer(VOID))), Symbol("count")
+
+    def note(first: Poly, end: Poly, written: bool) -> Code:
+        arguments = (spans, Var(count), Index(first, INDEX), Index(end, INDEX), Const(int(written), INT))
+        return Perform(Call(".note", arguments, VOID)), Run((Assign(Var(count), Index(poly(count) + 1, INDEX)),))
+
+    listing = [node for region in others for node in note(region.first, region.end, region.written)]
+    most = poly(len(others))
+    for array in tables:
+        depth = array.strides.count(None)
+        if guard.extent(array) is None or (box := guard.box(array, range(depth))) is None:
+            continue
+        # The size of the list is computed from the rows' bounds, which mean nothing unless there are rows.
+        guard.require(guard.solver.project(s.domain for s, _ in guard.uses[array]), f"no row of {array.name} is used")
+        rows = poly(1)
+        for level in range(depth + 1):
+            indices = [Symbol("row") for _ in range(level)]
+            cases = [(_selecting(s, e, indices), _reach(e, level, depth)) for s, e in guard.uses[array]]
+            if not all(value.is_affine for _, value in cases):
+                raise Declined(f"the rows of {array.name} have several dimensions of their own")
+            ends = guard.solver.bounds(cases, indices)
+            assert ends
+            size = array.element.bits // 8 if level == depth else pointer_bytes
+            start, pointer = Symbol("start"), row_pointer(array, [poly(index) for index in indices])
+            locate = Run((Assign(Var(start), Call(".address", (pointer,), INDEX)),))
+            written = level == depth and array in guard.model.written
+            body = (locate, *note(ends[0] * size + start, (ends[1] + 1) * size + start, written))
+            used = guard.solver.project((case for case, _ in cases), indices)
+            listing += scan(guard.solver, indices, used, body, guard.uses[array][0][0])
+            most += rows
+            rows *= box[level][1] - box[level][0] + 1 if level < depth else 1
+    guard.keep_small([most * _BYTES_PER_SPAN])
+    apart = Var(Symbol("apart", INT))
+    allocation: Expr = Call(".allocate", (Index(most * _BYTES_PER_SPAN, INDEX),), Pointer(VOID))
+    guard.code += [
+        Run((Assign(spans, allocation), Assign(Var(count), Const(0, INDEX)))),
+        Branch(Unary("!", spans, INT), give_up("there is no memory for a list of its rows")),
+        *listing,
+        Run((Assign(apart, Call(".apart", (spans, Var(count)), INT)),)),
+        Perform(Call(".release", (spans,), VOID)),
+        Branch(Unary("!", apart, INT), give_up(f"a row of {' or '.join(a.name for a in tables)} overlaps other data")),
+    ]
+
+
+def _selecting(statement: Statement, element: Element, indices: Sequence[Symbol]) -> Cond:
+    """The instances in which the element lies under these entries of the tables."""
+    picked = (equal(index, subscript) for index, subscript in zip(indices, element.subscripts, strict=False))
+    return all_of(statement.domain, unknown_bounds(statement, element), *picked)
+
+
+def _reach(element: Element, level: int, depth: int) -> Poly:
+    return offset(element) if level == depth else element.subscripts[level]
+
+
+def require_certain_rows(model: Model) -> None:
+    """The guard may load only the row pointers that the source is sure to load, in some statement or other."""
+    uses: dict[Array, list[tuple[Statement, Element]]] = {}
+    for statement in model.statements:
+        for element in reads(statement.body) + writes(statement.body):
+            if None in element.array.strides:
+                uses.setdefault(element.array, []).append((statement, element))
+    for array, found in uses.items():
+        indices = [Symbol("row") for _ in range(array.strides.count(None))]
+        possible = any_of(*(_selecting(statement, element, indices) for statement, element in found))
+        sure = any_of(*(_selecting(s, element, indices) for s, element in found if _is_sure(s, element)))
+        if not model.solver.shadow(possible, indices).is_subset(model.solver.shadow(sure, indices)):
+            raise Declined(f"which rows of {array.name} it uses depends on data, so they cannot be tested for overlap")
+
+
+def _is_sure(statement: Statement, element: Element) -> bool:
+    picks = table_subscripts(element)
+    exact = not any(unknown.symbol in pick.symbols() for unknown in statement.unknowns for pick in picks)
+    return exact and (element.array, picks) in _sure_rows(statement.body)
+
+
+def _sure_rows(actions: Iterable[Action]) -> set[_Row]:
+    """The rows that the actions reach whichever way their branches go."""
+    rows: set[_Row] = set()
+    for action in actions:
+        rows.update(*map(_rows_in, (action.value, action.target) if isinstance(action, Assign) else [action.condition]))
+        if not isinstance(action, Assign):
+            rows |= _sure_rows(action.then) & _sure_rows(action.otherwise)
+    return rows
+
+
+def _rows_in(expr: Expr) -> set[_Row]:
+    rows: set[_Row] = set()
+    for node in certain(expr):
+        if isinstance(node, Element):
+            rows.add((node.array, table_subscripts(node)))
+        elif isinstance(node, Select):
+            rows |= _rows_in(node.then) & _rows_in(node.otherwise)
+    return rows

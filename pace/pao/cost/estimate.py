@@ -1,0 +1,217 @@
+"""Profit: the cycles that a schedule would take at the sample sizes. The TAO costs its innermost loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from math import ceil, inf, prod
+
+from pace.ir.expr import Array, reads, symbols, writes
+from pace.ir.loops import Code, For, Run, nodes
+from pace.ir.poly import condition_symbols, conjuncts, poly
+from pace.ir.types import Symbol
+from pace.pao.cost.memory import MemoryModel
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import Leaf, Loop, Path, Tree, leaves, loops, paths, prune
+from pace.pao.storage.layout import Guesses, Layout, lay_out
+from pace.pao.transforms.select import Inapplicable
+from pace.tao.isa import VectorUnit
+from pace.tao.memory import stride_along
+from pace.tao.query import Answer, query
+from pace.tao.vectorize.jam import ends_in_one_vector
+from pace.tao.vectors import Unvectorizable, natural_lanes
+
+_UNKNOWN_BOUND = Symbol("bound")
+#: How much slower than in a full register tile the iterations run that are left over: singly, and in one vector.
+_EDGE_SLOWDOWN, _SPARE_LANES_SLOWDOWN = 2.5, 1.3
+#: Entering a loop whose bounds take minima and maxima, and the first touch of a byte of fresh memory.
+_TILE_ENTRY_CYCLES = 4
+_FRESH_BYTE_CYCLES = 0.5
+#: Walking down a column, each step meets a new page and a line that nothing has prefetched.
+_ROW_JUMP_CYCLES, _PAGES_AT_HAND = 3, 32
+_STORE_JUMPS = 4
+_SLIVER = 0.06
+_RAGGED_END_CYCLES = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    compute: float
+    memory: float
+    #: The TAO's answer on the loops in which most time goes.
+    hottest: Answer | None = None
+    #: What `memory` is made of, and the parts of `compute` that go to those loops and to walks down columns.
+    levels: tuple[float, ...] = ()
+    in_hottest: float = 0
+    in_jumps: float = 0
+
+    @property
+    def cycles(self) -> float:
+        return max(self.compute, self.memory) + 0.35 * min(self.compute, self.memory)
+
+
+def lanes_of(loop: Loop, unit: VectorUnit) -> int:
+    if not loop.vector:
+        return 1
+    return min(natural_lanes(leaf.body, loop.counter, unit) for leaf in leaves(loop.body))
+
+
+def _width(loop: Loop, unit: VectorUnit) -> int:
+    return loop.unroll * lanes_of(loop, unit)
+
+
+def stable_at(layout: Layout, depth: int) -> frozenset[Array]:
+    return frozenset(view for view, settled_from in layout.views.items() if settled_from <= depth)
+
+
+class Sketches:
+    """The kernels of one schedule. At other sizes they differ only in their symbols, and need not be lowered again."""
+
+    def __init__(self) -> None:
+        self._first: dict[object, Code] = {}
+
+    def query(self, names: Iterable[str], code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer:
+        """`names` are those of the leaves in the code."""
+        outline = (
+            (node.counter.name, node.upper, node.unroll, node.lanes, len(node.body)) if isinstance(node, For) else ()
+            for node in nodes(code)
+        )
+        first = self._first.setdefault((*names, *outline), code)
+        old, new = ([node.counter for node in nodes(one) if isinstance(node, For)] for one in (first, code))
+        return query(first, {counter: trips[own] for counter, own in zip(old, new, strict=True)}, unit)
+
+
+class Estimator:
+    def __init__(
+        self, model: Model, unit: VectorUnit, *, misfit: float = inf, sketches: Sketches | None = None
+    ) -> None:
+        """`misfit` is how much slower a loop is taken to run that is shorter than its register tile."""
+        self.unit, self.sample, self.misfit, self.sketches = unit, model.nest.sample, misfit, sketches
+        self.memory = MemoryModel(unit.machine, self.sample)
+        self.guesses = Guesses()
+        self.weights = {leaf.statement: leaf.weight for leaf in leaves(model.source)}
+        #: How many schedules have been costed: the search's budget counts these.
+        self.count = 0
+
+    def estimate(self, tree: Tree) -> Estimate:
+        if self.misfit == inf and any(loop.unroll > 1 and _is_too_wide(loop, self.unit) for loop, _ in loops(tree)):
+            return Estimate(inf, inf)
+        self.count += 1
+        try:
+            return self.of_layout(lay_out(tree, self.guesses))
+        except (Inapplicable, Unvectorizable):
+            return Estimate(inf, inf)
+
+    def of_layout(self, layout: Layout) -> Estimate:
+        """Raises `Unvectorizable`."""
+        widths = {id(loop): _width(loop, self.unit) for loop, _ in loops(layout.tree)}
+        kernels = list(self._kernels(layout.tree, (), layout, widths))
+        scratch = sum(
+            buffer.elements.evaluate(self.sample) * buffer.array.element.bits / 8 for buffer in layout.buffers
+        )
+        levels = self.memory.cycles(layout.tree, widths, layout.buffers, self._is_edge)
+        # The levels work at the same time, though not perfectly.
+        memory = max(levels) + 0.4 * (sum(levels) - max(levels))
+        jumps = _ROW_JUMP_CYCLES * sum(_row_jumps(leaf, path, widths) for leaf, path in paths(layout.tree) if path)
+        fresh = _FRESH_BYTE_CYCLES * max(0, scratch - self.unit.machine.caches[-1].capacity_bytes / 4)
+        most, hottest = max(kernels, key=lambda kernel: kernel[0]) if kernels else (0, None)
+        return Estimate(sum(cycles for cycles, _ in kernels) + fresh + jumps, memory, hottest, levels, most, jumps)
+
+    def _is_edge(self, leaf: Leaf) -> bool:
+        """A sliver of its statement, whose data the rest brings into the caches."""
+        return bool(leaf.instance) and leaf.weight < _SLIVER * self.weights[leaf.statement]
+
+    def _kernels(
+        self, tree: Tree, above: Path, layout: Layout, widths: dict[int, int]
+    ) -> Iterator[tuple[float, Answer]]:
+        """A kernel is a lane loop, an innermost loop or a lone leaf."""
+        for node in tree:
+            if isinstance(node, Loop) and not node.has_lanes and not node.is_innermost:
+                yield from self._kernels(node.body, (*above, node), layout, widths)
+                continue
+            trips: dict[Symbol, float] = {}
+            seldom: list[Leaf] = []
+            wastes = (_waste(loop, widths[id(loop)], self.unit) for loop, _ in loops([node]) if widths[id(loop)] > 1)
+            waste = prod(self.misfit if factor == inf else factor for factor in wastes)
+            code = self._sketch((node,), len(above), layout, trips, seldom)
+            names = (leaf.name for leaf in leaves([node]) if leaf not in seldom)
+            answer = (
+                self.sketches.query(names, code, trips, self.unit) if self.sketches else query(code, trips, self.unit)
+            )
+            runs = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
+            entry: float = _TILE_ENTRY_CYCLES * len(leaves([node])[0].tiles) * isinstance(node, Loop)
+            entry += sum(_ragged_ends(loop, path, widths) for loop, path in loops([node]) if loop.is_innermost)
+            yield runs * (answer.cycles * waste + entry), answer
+            for leaf in seldom:
+                answer = query((Run(leaf.body),), {}, self.unit)
+                yield leaf.weight * answer.cycles, answer
+
+    def _sketch(self, tree: Tree, depth: int, layout: Layout, trips: dict[Symbol, float], seldom: list[Leaf]) -> Code:
+        """Loops as the TAO would get them, without their real bounds. Leaves that seldom run are set aside."""
+        code: list[Run | For] = []
+        for node in tree:
+            if isinstance(node, Leaf):
+                code.append(Run(node.body))
+                continue
+            below = leaves(node.body)
+            most = max(below, key=lambda leaf: leaf.trips[node.counter])
+            trips[node.counter] = most.trips[node.counter]
+            usual = [leaf for leaf in below if leaf.trips[node.counter] * 4 > trips[node.counter]]
+            seldom += [leaf for leaf in below if leaf not in usual]
+            body = self._sketch(prune(node.body, [leaf.name for leaf in usual]), depth + 1, layout, trips, seldom)
+            known = most.constant_trips(node.counter)
+            upper = poly(known - 1 if known else _UNKNOWN_BOUND)
+            lanes, stable = lanes_of(node, self.unit), stable_at(layout, depth)
+            code.append(For(node.counter, poly(0), upper, body, unroll=node.unroll, lanes=lanes, stable=stable))
+        return tuple(code)
+
+
+def _row_jumps(leaf: Leaf, path: Path, widths: dict[int, int]) -> float:
+    """How often the innermost loop moves on to another row of one of the user's arrays."""
+    inner = path[-1]
+    if leaf.trips[inner.counter] <= _PAGES_AT_HAND:
+        return 0
+    total = 0.0
+    streams = {(e.array, tuple(s.varying for s in e.subscripts)): e for e in reads(leaf.body) + writes(leaf.body)}
+    for element in (element for element in streams.values() if inner.counter in symbols(element)):
+        stride = stride_along(element, inner.counter) if not element.array.owned else poly(0)
+        if stride is None or not stride.is_constant or abs(stride.constant) * element.type.bits > 8 * 1024:
+            rows = frozenset().union(*(subscript.symbols() for subscript in element.subscripts[:-1]))
+            weight = leaf.weight * (_STORE_JUMPS if element in writes(leaf.body) else 1)
+            total += weight / prod(widths[id(loop)] for loop in path[:-1] if loop.counter not in rows)
+    return total
+
+
+def _ragged_ends(loop: Loop, above: Path, widths: dict[int, int]) -> float:
+    """Statements with different bounds share only the middle of a loop. The rest runs in loops of its own."""
+    below = leaves(loop.body)
+    bounds = {
+        frozenset(part for part in conjuncts(leaf.domain) if loop.counter in condition_symbols(part)) for leaf in below
+    }
+    return (
+        (len(bounds) - 1) * _RAGGED_END_CYCLES * prod(below[0].trips[o.counter] for o in above) * (widths[id(loop)] > 1)
+    )
+
+
+def _is_too_wide(loop: Loop, unit: VectorUnit) -> bool:
+    return max(leaf.trips[loop.counter] for leaf in leaves(loop.body)) < _width(loop, unit)
+
+
+def _waste(loop: Loop, width: int, unit: VectorUnit) -> float:
+    """The factor by which the iterations that fill no register tile slow a loop down."""
+    below = leaves(loop.body)
+    leaf, lanes = max(below, key=lambda leaf: leaf.weight), width // loop.unroll
+    trips, known = leaf.trips[loop.counter], leaf.constant_trips(loop.counter)
+    body = [action for member in below for action in member.body]
+    masked = lanes > 1 and ends_in_one_vector(body, loop.counter, lanes, unit, outer=not loop.is_innermost)
+    if trips < width and not (masked and loop.unroll == 1):
+        return inf
+    tile = leaf.smallest_tile(loop.counter, leaf.trips)
+    stretch = leaf.extent(loop.counter) if tile and tile[1] % width == 0 else trips
+    left = known % width if known else min(trips, (width - 1) / 2)
+    # What the rest costs, in iterations of a full tile.
+    if masked:
+        rest = ceil(left / lanes) * lanes * _SPARE_LANES_SLOWDOWN * (1 + (loop.unroll > 1))
+    else:
+        rest = left * _EDGE_SLOWDOWN + min(left, lanes / 2, 4) * (lanes - 1) * 0.7
+    return 1 + (rest - left) / stretch

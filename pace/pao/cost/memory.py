@@ -1,0 +1,190 @@
+"""How long a schedule waits for data, from what its loops touch and what the caches hold.
+
+For each level, the outermost loop is found whose single iterations fit in it. That loop reuses data from one
+iteration to the next, so each of its executions moves just its footprint across the level's boundary.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from math import gcd, prod
+
+from pace.ir.expr import Array, Element, reads, writes
+from pace.ir.poly import Poly
+from pace.ir.types import Symbol
+from pace.machine.model import Machine
+from pace.pao.model.schedule import Leaf, Path, Tree, leaves
+from pace.pao.storage.scratch import Buffer
+
+#: The share of a cache that a loop can count on.
+USABLE = 0.75
+#: How many misses at the starts of rows are under way at once: in the first cache, and beyond it, where the
+#: prefetchers must first find each row. And the cycles that a miss in the TLB costs.
+_OVERLAPPING_MISSES = (6, 2.5)
+_PAGE_WALK_CYCLES = 25
+#: What writing back adds to the traffic of data that is stored.
+_WRITE_BACK = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    bytes: float = 0
+    #: Bytes moved, counting those written back.
+    traffic: float = 0
+    #: Contiguous stretches, each of which starts with a miss that no prefetcher foresees.
+    runs: float = 0
+    pages: float = 0
+    #: The bytes of the first cache that it blocks: more than its size where rows fall into the same sets.
+    crowding: float = 0
+
+    def __add__(self, other: Footprint) -> Footprint:
+        return Footprint(
+            self.bytes + other.bytes,
+            self.traffic + other.traffic,
+            self.runs + other.runs,
+            self.pages + other.pages,
+            self.crowding + other.crowding,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _Stream:
+    """References to one array that differ only by constants."""
+
+    array: Array
+    #: For each subscript: how it moves with each counter, and the constants added to it.
+    slopes: tuple[tuple[tuple[Symbol, int], ...], ...]
+    offsets: tuple[frozenset[int], ...]
+    stored: bool
+
+
+class MemoryModel:
+    def __init__(self, machine: Machine, sample: Mapping[Symbol, int]) -> None:
+        self.machine, self.sample = machine, sample
+        self._streams: dict[Leaf, list[_Stream]] = {}
+
+    def cycles(
+        self, tree: Tree, widths: Mapping[int, int], buffers: Iterable[Buffer], is_edge: Callable[[Leaf], bool]
+    ) -> tuple[float, ...]:
+        """What crossing each cache's boundary costs, and last what the TLB's misses do.
+
+        `widths` gives, by `id`, how many iterations of a loop run together. Edges count for nothing.
+        """
+        machine = self.machine
+        sizes = {b.array: b.elements.evaluate(self.sample) * b.array.element.bits / 8 for b in buffers}
+        known: dict[tuple[int, bool], Footprint] = {}
+
+        def counted(block: Tree) -> list[Leaf]:
+            return [leaf for leaf in leaves(block) if not is_edge(leaf)]
+
+        def footprint(path: Path, whole: bool) -> Footprint:
+            if (key := (id(path[-1]), whole)) not in known:
+                fixed = {loop.counter: widths.get(id(loop), 1) for loop in path[: len(path) - whole]}
+                known[key] = self.footprint(counted(path[-1].body), fixed, sizes)
+            return known[key]
+
+        def crossing(block: Tree, above: Path, level: int) -> float:
+            total = 0.0
+            for loop in block:
+                if isinstance(loop, Leaf) or not counted(loop.body):
+                    continue
+                path = (*above, loop)
+                if not self.fits(footprint(path, whole=False), level) and not loop.is_innermost:
+                    total += crossing(loop.body, path, level)
+                    continue
+                runs = max(
+                    prod(leaf.trips[o.counter] / widths.get(id(o), 1) for o in above) for leaf in counted((loop,))
+                )
+                total += runs * self.transfer(footprint(path, whole=True), level)
+            return total
+
+        everything = self.footprint(counted(tree), {}, sizes)
+        return tuple(crossing(tree, (), n) * (not self.fits(everything, n)) for n in range(len(machine.caches) + 1))
+
+    def fits(self, footprint: Footprint, level: int) -> bool:
+        """One past the last cache stands for the TLB."""
+        if level == len(self.machine.caches):
+            return footprint.pages <= self.machine.tlb_pages * USABLE
+        return (footprint.bytes if level else footprint.crowding) <= self.machine.caches[level].capacity_bytes * USABLE
+
+    def transfer(self, footprint: Footprint, level: int) -> float:
+        machine = self.machine
+        if level == len(machine.caches):
+            return footprint.pages * _PAGE_WALK_CYCLES
+        beyond = machine.caches[level + 1 : level + 2]
+        rate = beyond[0].bytes_per_cycle if beyond else machine.memory_bytes_per_cycle
+        latency = beyond[0].latency_cycles if beyond else machine.memory_latency_cycles
+        return footprint.traffic / rate + footprint.runs * latency / _OVERLAPPING_MISSES[level > 0]
+
+    def footprint(
+        self, group: Iterable[Leaf], fixed: Mapping[Symbol, float], sizes: Mapping[Array, float] | None = None
+    ) -> Footprint:
+        """What the leaves touch while each `fixed` counter takes that many values, and the others all of theirs."""
+        parts: dict[object, list[Footprint]] = {}
+        for leaf in group:
+            spans = {counter: fixed.get(counter, trips) for counter, trips in leaf.trips.items()}
+            for tile, (point, _) in leaf.tiles.items():
+                spans[point] *= spans[tile]
+                spans[tile] = 1
+            for stream in self.streams(leaf):
+                extents = [
+                    sum(abs(slope) * (spans[counter] - 1) for counter, slope in slopes) + len(offsets)
+                    for slopes, offsets in zip(stream.slopes, stream.offsets, strict=True)
+                ]
+                # A diagonal or a skewed tile touches less than the box around it.
+                moving = {counter for slopes in stream.slopes for counter, _ in slopes}
+                if len(moving) < sum(map(len, stream.slopes)):
+                    steepest = max((abs(slope) for _, slope in stream.slopes[-1]), default=1)
+                    touched = prod(spans[counter] for counter in moving) * steepest
+                    extents[-1] = min(extents[-1], touched / prod(extents[:-1]) + len(stream.offsets[-1]))
+                part = self._box(stream, extents, (sizes or {}).get(stream.array))
+                shape = tuple(round(extent).bit_length() for extent in extents)
+                parts.setdefault((stream.array.base or stream.array, shape), []).append(part)
+        # Boxes of one shape in one array are taken to be the same box.
+        return sum((max(found, key=lambda part: part.traffic) for found in parts.values()), Footprint())
+
+    def _box(self, stream: _Stream, extents: list[float], scratch_bytes: float | None) -> Footprint:
+        machine, array, size = self.machine, stream.array, stream.array.element.bits / 8
+        weight = 1 + _WRITE_BACK * stream.stored
+        if scratch_bytes is not None or not array.strides:
+            total = min(prod(extents) * size, scratch_bytes or 1e18)
+            return Footprint(total, total * weight, 0, total / machine.page_bytes, total)
+        strides = [machine.page_bytes if s is None else s.evaluate(self.sample) * size for s in array.strides]
+        length, runs, apart, known = size, 1.0, 0.0, False
+        for extent, stride, exact in reversed(list(zip(extents, strides, array.strides, strict=True))):
+            if runs == 1 and stride <= length * 1.1 + machine.line_bytes / 2:
+                length = max(length, stride * (extent - 1) + length)
+            elif extent > 1:
+                apart, known = (stride, exact is not None and exact.is_constant) if runs == 1 else (apart, known)
+                runs *= extent
+        length += machine.line_bytes - size
+        pages = runs * (length / machine.page_bytes + min(1, apart / machine.page_bytes))
+        way = machine.caches[0].capacity_bytes // machine.l1_ways
+        blocked = max(length, gcd(int(apart), way)) if known and runs > machine.l1_ways else length
+        return Footprint(runs * length, runs * length * weight, runs, pages, runs * blocked)
+
+    def streams(self, leaf: Leaf) -> list[_Stream]:
+        if leaf not in self._streams:
+            groups: dict[tuple[Array, tuple[Poly, ...]], list[Element]] = {}
+            stores = writes(leaf.body)
+            for element in reads(leaf.body) + stores:
+                groups.setdefault((element.array, tuple(s - s.constant for s in element.subscripts)), []).append(
+                    element
+                )
+            self._streams[leaf] = [
+                _Stream(
+                    array,
+                    tuple(_slopes(leaf, subscript) for subscript in subscripts),
+                    tuple(frozenset(e.subscripts[d].constant for e in found) for d in range(len(subscripts))),
+                    any(element in stores for element in found),
+                )
+                for (array, subscripts), found in groups.items()
+            ]
+        return self._streams[leaf]
+
+
+def _slopes(leaf: Leaf, subscript: Poly) -> tuple[tuple[Symbol, int], ...]:
+    """A counter inside a division or a minimum is taken to move the subscript by one."""
+    mentioned = subscript.symbols()
+    return tuple((counter, subscript.coefficient(counter) or 1) for counter in leaf.counters if counter in mentioned)

@@ -1,0 +1,178 @@
+"""Profit: whether the fast path beats the original, and from which sizes on it does so, guard and all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from math import ceil, prod, sqrt
+from typing import NamedTuple
+
+from pace.ir.expr import Binary, Cast, Const, Expr, Index, reads, symbols, writes
+from pace.ir.poly import TRUE, Cond, Poly, all_of, any_of, at_most, holds, poly
+from pace.ir.types import DOUBLE, INDEX, INT, Symbol
+from pace.pao.cost.baseline import native_estimate
+from pace.pao.cost.estimate import Estimate, Estimator, lanes_of
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import Tree, counters, leaves, loops, paths
+from pace.pao.search.threads import least_cycles
+from pace.tao.isa import VectorUnit
+
+#: The least estimated speed-up for which a nest is touched.
+_LEAST_GAIN = 1.25
+#: Memory may hide this gain in the estimate, but the data is often nearer than the model fears.
+_CLEAR_COMPUTE_GAIN = 2.5
+#: Calling the fast path, testing one array, setting up one loop, getting scratch memory, and listing one row.
+_CALL_CYCLES, _ARRAY_CYCLES, _LOOP_CYCLES, _ALLOCATION_CYCLES, _ROW_CYCLES = 60, 15, 20, 300, 30
+#: Small problems sit in the first cache and in few register tiles: no more than this is saved on an instance.
+_SMALL_SAVING_CYCLES = 0.4
+#: A packed operand must be used at least this often.
+_LEAST_REUSE = 8
+#: What an operand costs that serves a single row, or a vector that is nearly empty.
+_SHARED_CYCLES = (3, 10)
+#: Below this gain on data in the first cache, a schedule is taken to gain only on memory.
+_LEAST_COMPUTE_GAIN = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    """The test that a product of extents reaches some number."""
+
+    extents: Sequence[Poly]
+    least: float
+
+    @property
+    def test(self) -> Expr:
+        factors: list[Expr] = [Cast(Index(extent, INDEX), DOUBLE) for extent in self.extents or [poly(1)]]
+        product = reduce(lambda left, right: Binary("*", left, right, DOUBLE), factors)
+        return Binary(">=", product, Const(f"{float(f'{self.least:.2g}')!r}", DOUBLE), INT)
+
+    def is_reached(self, sizes: Mapping[Symbol, int]) -> bool:
+        return prod(extent.evaluate(sizes) for extent in self.extents) >= self.least
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    #: Cheap tests on single sizes, which turn tiny problems away at once.
+    sizes: Cond = TRUE
+    #: A test on their product.
+    work: Volume | None = None
+    #: Below each volume, no more than so many threads run. The largest stands first.
+    teams: tuple[tuple[Volume, int], ...] = ()
+
+    def admits(self, sizes: Mapping[Symbol, int], threads: int) -> int:
+        """How many of these threads run the fast path, or 0 if the original runs."""
+        if not holds(self.sizes, sizes) or (self.work and not self.work.is_reached(sizes)):
+            return 0
+        return min([threads, *(most for volume, most in self.teams if not volume.is_reached(sizes))])
+
+
+#: Two sets of sizes, between which something starts to pay.
+Span = tuple[Mapping[Symbol, int], Mapping[Symbol, int]]
+
+
+class Crossovers(NamedTuple):
+    """What a learned model has found. The analytical one answers for the rest."""
+
+    fast_path: Span | None = None
+    #: For more threads than each number, the smallest number first.
+    teams: Sequence[tuple[Span, int]] = ()
+
+
+def pays(native: Estimate, estimate: Estimate) -> bool:
+    """The analytical model's test of profit at compile time."""
+    gain = native.cycles / estimate.cycles
+    return gain >= _LEAST_GAIN or (gain > 1.05 and native.compute > _CLEAR_COMPUTE_GAIN * estimate.compute)
+
+
+def threshold(
+    model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving: float, learned: Crossovers
+) -> Threshold:
+    """`cycles` is the schedule's time at the sample sizes, and `saving` what it gains on the original there."""
+    sizes = _Sizes(model, tree, unit)
+    arrays = {element.array for leaf in leaves(tree) for element in reads(leaf.body) + writes(leaf.body)}
+    tables = sum(None in array.strides for array in arrays)
+    scratch = sizes.packs or any(array.base is None for array in arrays)
+    overhead = _CALL_CYCLES + _ARRAY_CYCLES * len(arrays) + _LOOP_CYCLES * len(list(loops(tree)))
+    overhead += _ALLOCATION_CYCLES * (scratch + bool(tables))
+    gain = min(max(saving / sizes.at_sample(sizes.extents), 0.05), _SMALL_SAVING_CYCLES)
+    volume, (sides, least) = overhead / gain, sizes.beyond_the_cache
+    if learned.fast_path:
+        volume, sides, least = _middle(sizes.extents, learned.fast_path).least, [], 0
+    conditions = (
+        _some_side(sizes.extents, volume),
+        *sizes.fill_register_tiles(),
+        _some_side(sizes.extents[1:], tables * _ROW_CYCLES / gain) if tables else TRUE,
+        _some_side(sides, least),
+    )
+    sides, least = (sides, least) if sides else (sizes.extents, volume)
+    work = Volume(sides, least) if sum(not side.is_constant for side in sides) > 1 else None
+    teams = tuple((_middle(sizes.in_one_fork, span), few) for span, few in reversed(learned.teams))
+    return Threshold(all_of(*conditions), work, teams or sizes.pay_for_threads(cycles))
+
+
+def _middle(extents: Sequence[Poly], span: Span) -> Volume:
+    return Volume(extents, sqrt(prod(max(1, extent.evaluate(end)) for end in span for extent in extents)))
+
+
+class _Sizes:
+    """Conditions on the extents of the loops around the schedule's most frequent statement."""
+
+    def __init__(self, model: Model, tree: Tree, unit: VectorUnit) -> None:
+        self.model, self.tree, self.unit = model, tree, unit
+        self.hot, self.path = max(paths(tree), key=lambda placed: placed[0].weight)
+        self.packs = any(loop.packs for loop in self.path)
+        self.native_compute = native_estimate(model, unit).compute
+        statement = self.hot.statement
+        ends = (model.solver.bounds([(statement.domain, poly(counter))]) for counter in statement.counters)
+        self.extents = [both[1] - both[0] + 1 if both else poly(1) for both in ends]
+
+    def at_sample(self, extents: list[Poly]) -> int:
+        return max(1, prod(extent.evaluate(self.model.nest.sample) for extent in extents))
+
+    def fill_register_tiles(self) -> Iterator[Cond]:
+        """The slower the original is on each instance, the fewer of them must share a packed operand or a vector."""
+        instance_cycles = self.native_compute / sum(leaf.weight for leaf in leaves(self.model.source))
+        for loop in self.path:
+            least = max(lanes_of(loop, self.unit) // 2 * loop.vector, _LEAST_REUSE * (self.packs and loop.has_lanes))
+            if self.packs and (not loop.vector or self.unit.name == "avx512"):
+                least = min(least, ceil(_SHARED_CYCLES[loop.vector] / instance_cycles))
+            for extent, value in zip(self.extents, self.hot.instance, strict=True):
+                if value.symbols() == {loop.counter} and least > 1:
+                    yield at_most(min(least, self.at_sample([extent])), extent)
+
+    @cached_property
+    def beyond_the_cache(self) -> tuple[list[Poly], float]:
+        """Where a schedule only saves waiting for memory: the sides of its data, and the volume that makes it wait."""
+        compute = Estimator(self.model, self.unit).estimate(self.tree).compute
+        if self.native_compute > _LEAST_COMPUTE_GAIN * compute or any(loop.parallel for loop, _ in loops(self.tree)):
+            return [], 0
+        statement = self.hot.statement
+        elements = [element for element in reads(statement.body) + writes(statement.body) if element.array.base]
+        moving = frozenset().union(*map(symbols, elements))
+        sides = [extent for extent, counter in zip(self.extents, statement.counters, strict=True) if counter in moving]
+        point_bytes = sum(array.element.bits // 8 for array in {element.array for element in elements})
+        return sides, self.unit.machine.caches[1].capacity_bytes / max(1, point_bytes)
+
+    def pay_for_threads(self, cycles: float) -> tuple[tuple[Volume, int], ...]:
+        forks = sum(
+            max(prod(leaf.trips[outer.counter] for outer in above) for leaf in leaves([loop]))
+            for loop, above in loops(self.tree)
+            if loop.parallel
+        )
+        least = least_cycles(self.unit.machine) * self.at_sample(self.in_one_fork) * forks / cycles
+        return ((Volume(self.in_one_fork, least), 1),) if forks else ()
+
+    @cached_property
+    def in_one_fork(self) -> list[Poly]:
+        outside = set(counters(self.path[: next((at for at, loop in enumerate(self.path) if loop.parallel), 0)]))
+        return [e for e, value in zip(self.extents, self.hot.instance, strict=True) if not value.symbols() <= outside]
+
+
+def _some_side(extents: list[Poly], volume: float) -> Cond:
+    """What a box of this volume must satisfy, in one cheap comparison for each side."""
+    varying = [extent for extent in extents if not extent.is_constant]
+    if not varying:
+        return TRUE
+    fixed = max(1, prod(extent.constant for extent in extents if extent.is_constant))
+    return any_of(*(at_most(int((volume / fixed) ** (1 / len(varying))), extent) for extent in varying))

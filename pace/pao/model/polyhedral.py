@@ -1,0 +1,235 @@
+"""The polyhedral model of a nest: its context, its source schedule, and exact dependences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import islpy as isl
+
+from pace.ir.expr import Action, Array, Assign, Element, When, reads, symbols, walk, writes
+from pace.ir.nest import Nest, NestLoop, Statement, statements
+from pace.ir.poly import FALSE, AnyOf, Cond, Zero, all_of, at_most, condition_symbols, conjuncts
+from pace.ir.source import Declined
+from pace.ir.types import INDEX, INT, Symbol
+from pace.ir.updates import is_associative, operation
+from pace.pao.model.isl import Solver
+from pace.pao.model.schedule import Leaf, Loop, Tree, identity, paths, shared
+from pace.tao.vectorize.narrow import narrow
+from pace.toolchain.target import Target
+
+IN, OUT = isl.dim_type.in_, isl.dim_type.out
+_ERRNO = Element(Array("errno", INT), ())
+
+
+@dataclass(frozen=True, slots=True)
+class Dependence:
+    """{ x -> y : instance x of `source` runs before instance y of `sink`, and both touch one element }"""
+
+    source: Statement
+    sink: Statement
+    #: "flow" (write, then read), "anti" (read, then write) or "output".
+    kind: str
+    array: Array
+    relation: isl.Map
+
+
+def unknown_bounds(statement: Statement, element: Element | None = None) -> Cond:
+    """Only the element's own, if one is given: the bounds of an unknown in a branch that is not taken may be empty."""
+    unknowns = (u for u in statement.unknowns if element is None or u.symbol in symbols(element))
+    return all_of(*(all_of(at_most(u.lowest, u.symbol), at_most(u.symbol, u.highest)) for u in unknowns))
+
+
+def same_iteration(relation: isl.Map, source: Leaf, sink: Leaf, counters: Iterable[Symbol]) -> isl.Map:
+    for counter in counters:
+        relation = relation.equate(IN, source.counters.index(counter), OUT, sink.counters.index(counter))
+    return relation
+
+
+def _union(relations: Iterable[isl.Map]) -> isl.Map:
+    return reduce(isl.Map.union, relations).coalesce()
+
+
+class Model:
+    def __init__(self, nest: Nest, target: Target | None = None) -> None:
+        """`target` says which sums the user's flags let it reorder."""
+        self.nest = nest
+        self.statements = list(statements(nest.body))
+        surveyed = [symbol for survey in nest.surveys for symbol in (survey.lowest, survey.highest)]
+        self.parameters = [given.symbol for given in nest.inputs if given.symbol.type == INDEX] + surveyed
+        anywhere = Solver(self.parameters)
+        #: What the guard ensures, and everything else may assume: each loop runs at least once.
+        self.context = all_of(*(anywhere.project([entered]) for entered in self._loop_entries(nest.body)))
+        if self.context == FALSE or anywhere.is_empty(self.context):
+            raise Declined("there are no sizes at which all of its loops run")
+        self.solver = Solver(self.parameters, self.context)
+        self.source = self._tree(nest.body, {}, dict(nest.sample))
+        self.written = {element.array for statement in self.statements for element in writes(statement.body)}
+        self.dependences = self._find_dependences({})
+        #: The operation of each statement whose instances may combine their values in any order.
+        self.updates = {s: op for s in self.statements if (op := _update_operation(s, target or Target()))}
+        binding = self._find_dependences(self.updates) if self.updates else self.dependences
+        self._all_between = {pair: _union(d.relation for d in found) for pair, found in binding.items()}
+        self._instances: dict[Leaf, isl.Map] = {}
+        self._between: dict[tuple[Leaf, Leaf], isl.Map | None] = {}
+
+    def at(self, sizes: Mapping[Symbol, int]) -> Model:
+        """The same, with other sample sizes."""
+        other = copy(self)
+        other.nest = replace(self.nest, sample={**self.nest.sample, **sizes})
+        other.source = self._tree(self.nest.body, {}, dict(other.nest.sample))
+        return other
+
+    def _loop_entries(self, nodes: Iterable[NestLoop | Statement]) -> Iterator[Cond]:
+        for loop in nodes:
+            if isinstance(loop, NestLoop):
+                conditions = conjuncts(loop.domain)
+                if not any(condition_symbols(part).issubset(self.parameters) for part in conditions):
+                    yield all_of(loop.domain, at_most(loop.lower, loop.upper))
+                    yield from self._loop_entries(loop.body)
+
+    def _tree(self, nodes: Iterable[NestLoop | Statement], trips: dict[Symbol, float], at: dict[Symbol, int]) -> Tree:
+        """Trip counts are those at the middle of the loops outside."""
+        tree: list[Loop | Leaf] = []
+        for node in nodes:
+            if isinstance(node, Statement):
+                own = {**trips, **dict.fromkeys(_pinned(node), 1.0)}
+                tree.append(Leaf(node.name, node, identity(node.counters), node.domain, narrow(node.body), own))
+                continue
+            lower, upper = node.lower.evaluate(at), node.upper.evaluate(at)
+            inside = {**at, node.counter: (lower + upper) // 2}
+            if body := self._tree(node.body, {**trips, node.counter: max(1, upper - lower + 1)}, inside):
+                tree.append(Loop(node.counter, body))
+        return tuple(tree)
+
+    def access(self, counters: Sequence[Symbol], domain: Cond, statement: Statement, element: Element) -> isl.Map:
+        """{ counters -> subscripts }; a subscript that depends on data may be anything within its bounds."""
+        hidden = [unknown.symbol for unknown in statement.unknowns]
+        bounded = all_of(domain, unknown_bounds(statement, element))
+        return self.solver.function(counters, element.subscripts, bounded, hidden)
+
+    def _accesses(self, statement: Statement, elements: list[Element]) -> dict[Array, isl.Map]:
+        found: dict[Array, list[isl.Map]] = {}
+        for element in elements:
+            if element.array in self.written or element is _ERRNO:
+                relation = self.access(statement.counters, statement.domain, statement, element)
+                found.setdefault(element.array, []).append(relation.intersect_params(self.solver.context))
+        return {array: _union(relations) for array, relations in found.items()}
+
+    def _find_dependences(self, updates: dict[Statement, str]) -> dict[tuple[Statement, Statement], list[Dependence]]:
+        """Between two of the `updates` with one operation, only what their other operands read counts."""
+        placed = list(paths(self.source))
+        loads = {s: self._accesses(s, reads(s.body)) for s in self.statements}
+        stores = {s: self._accesses(s, writes(s.body) + [_ERRNO] * s.ordered) for s in self.statements}
+        operands = {s: self._accesses(s, [e for e in reads(s.body) if e not in writes(s.body)]) for s in updates}
+        found: dict[tuple[Statement, Statement], list[Dependence]] = {}
+        for first, (one, above_one) in enumerate(placed):
+            for second, (other, above_other) in enumerate(placed):
+                source, sink, depth = one.statement, other.statement, len(shared(above_one, above_other))
+                commute = source in updates and updates[source] == updates.get(sink)
+                read = operands if commute else loads
+                kinds = [("flow", stores, read), ("anti", read, stores), ("output", stores, stores)]
+                for kind, earlier, later in kinds[: 3 - commute]:
+                    for array in (array for array in earlier[source] if array in later[sink]):
+                        conflict = earlier[source][array].apply_range(later[sink][array].reverse())
+                        relation = _in_order(conflict, depth, first < second)
+                        if not relation.is_empty():
+                            found.setdefault((source, sink), []).append(Dependence(source, sink, kind, array, relation))
+        return found
+
+    def instances(self, leaf: Leaf) -> isl.Map:
+        """{ the leaf's counters -> its statement's }"""
+        if leaf not in self._instances:
+            self._instances[leaf] = self.solver.function(leaf.counters, leaf.instance, leaf.domain)
+        return self._instances[leaf]
+
+    def in_counters(self, relation: isl.Map, source: Leaf, sink: Leaf) -> isl.Map:
+        return self.instances(source).apply_range(relation).apply_range(self.instances(sink).reverse())
+
+    def between(self, source: Leaf, sink: Leaf, within: Iterable[Symbol] = ()) -> isl.Map | None:
+        """The dependences from one leaf to another in one iteration of the loops `within`, or None."""
+        if (source, sink) not in self._between:
+            relation = self._all_between.get((source.statement, sink.statement))
+            self._between[source, sink] = None if relation is None else self.in_counters(relation, source, sink)
+        relation = self._between[source, sink]
+        if relation is None or (relation := same_iteration(relation, source, sink, within)).is_empty():
+            return None
+        return relation
+
+    def conflicts(self, source: Leaf, sink: Leaf, within: Iterable[Symbol]) -> isl.Map | None:
+        """Like `between`, with the updates too: they may change places, but threads may not make them at once."""
+        if source.statement not in self.updates or sink.statement not in self.updates:
+            return self.between(source, sink, within)
+        if not (found := self.dependences.get((source.statement, sink.statement))):
+            return None
+        relation = self.in_counters(_union(dependence.relation for dependence in found), source, sink)
+        return None if (relation := same_iteration(relation, source, sink, within)).is_empty() else relation
+
+    def sees_stores(self, reader: Leaf, element: Element, writers: Iterable[Leaf], within: Sequence[Symbol]) -> bool:
+        """Whether this read may see a value that one of the writers stored in the same iteration of `within`."""
+        # No dependence joins an instance to itself.
+        for store in _stores_before(reader.body, element):
+            pair = (self.access(reader.counters, reader.domain, reader.statement, one) for one in (store, element))
+            if not reduce(isl.Map.intersect, pair).intersect_params(self.solver.context).is_empty():
+                return True
+        for writer in writers:
+            for flow in self.dependences.get((writer.statement, reader.statement), ()):
+                if flow.kind != "flow" or flow.array is not element.array:
+                    continue
+                near = same_iteration(self.in_counters(flow.relation, writer, reader), writer, reader, within)
+                read = self.access(reader.counters, reader.domain, reader.statement, element).reverse()
+                for store in (store for store in writes(writer.body) if store.array is element.array):
+                    stored = self.access(writer.counters, writer.domain, writer.statement, store)
+                    if not near.intersect(stored.apply_range(read)).is_empty():
+                        return True
+        return False
+
+
+def _update_operation(statement: Statement, target: Target) -> str:
+    *before, last = statement.body
+    if statement.ordered or not isinstance(last, Assign) or not isinstance(last.target, Element) or writes(before):
+        return ""
+    plain = all(subscript.is_linear for subscript in last.target.subscripts) and not statement.unknowns
+    op = operation(last) if plain and last.target not in reads(before) else ""
+    return op if is_associative(op, last.target.type, target) else ""
+
+
+def _stores_before(body: Iterable[Action], element: Element) -> list[Element]:
+    """The stores to the element's array that the body may make before some read of the element."""
+    made: list[Element] = []
+    seen = 0
+    pending = list(body)
+    while pending:
+        action = pending.pop(0)
+        if element in walk(action.condition if isinstance(action, When) else action.value):
+            seen = len(made)
+        if isinstance(action, When):
+            pending[:0] = action.then + action.otherwise
+        elif isinstance(action.target, Element) and action.target.array is element.array:
+            made.append(action.target)
+    return made[:seen]
+
+
+def _pinned(statement: Statement) -> list[Symbol]:
+    """Counters that the domain fixes, or, for an edge, the innermost one that it confines to a few values."""
+    found = []
+    for part in conjuncts(statement.domain):
+        mentioned = [counter for counter in statement.counters if counter in condition_symbols(part)]
+        if mentioned and _confines(part):
+            found.append(mentioned[-1])
+    return found
+
+
+def _confines(condition: Cond) -> bool:
+    return isinstance(condition, AnyOf) or (isinstance(condition, Zero) and condition.value.is_linear)
+
+
+def _in_order(conflict: isl.Map, depth: int, tie_is_earlier: bool) -> isl.Map:
+    """The pairs that are in lexicographic order on the first `depth` counters."""
+    parts = [isl.Map.empty(conflict.get_space())]
+    for level in range(depth):
+        parts.append(conflict.order_lt(IN, level, OUT, level))
+        conflict = conflict.equate(IN, level, OUT, level)
+    return _union([*parts, conflict] if tie_is_earlier else parts)

@@ -1,1 +1,0 @@
-"""The application-aware partitioner: from a compilation database to a plan for the whole program."""

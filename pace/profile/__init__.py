@@ -1,1 +1,0 @@
-"""`pace profile`: runs a program under the sampler, and attributes its time."""

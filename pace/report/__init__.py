@@ -1,0 +1,1 @@
+"""This package presents results to people, as text and as HTML pages. Nothing here takes part in a build."""

@@ -1,0 +1,1 @@
+"""`pace explain` shows what happened to each nest of a file."""

@@ -1,0 +1,1 @@
+"""This package presents a machine description."""

@@ -1,0 +1,192 @@
+"""Verdicts and directives in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pace.compiler.job import Basis
+from pace.plan.model import Directive
+from pace.plan.settings import Orders
+from pace.report.nests.index import Entry, Survey
+from pace.support.english import counted, duration, listed
+
+GUARD = "Each optimized nest starts with a test of its sizes and of overlap. If that fails, your own loops run."
+_VECTORS = {"avx512": "AVX-512", "avx2": "AVX2", "sse2": "SSE2", "neon": "NEON"}
+_DECISIONS = {
+    "schedule": "the schedule",
+    "sizes": "the sizes of tiles",
+    "flags": "gcc's options",
+    "threshold": "the sizes from which the fast path runs",
+    "threads": "the number of threads",
+}
+#: One of these reads the same whether it is given once for several statements or once for each.
+_SEPARABLE = ("interchange", "unroll", "vectorize")
+
+
+def summary(entries: Sequence[Entry]) -> str:
+    optimized = sum(entry.verdict.status == "optimized" for entry in entries)
+    single = sum(entry.is_single_loop for entry in entries)
+    text = f"{counted(optimized, 'nest')} optimized, {len(entries) - optimized - single} kept"
+    return text + f", {counted(single, 'single loop')}" * bool(single) if entries else "no loops"
+
+
+def single_loops(entries: Sequence[Entry]) -> list[str]:
+    """One sentence for each file. Most loops of a real program are single, and would bury its nests."""
+    lines: dict[str, list[str]] = {}
+    for verdict in (entry.verdict for entry in entries if entry.is_single_loop):
+        lines.setdefault(verdict.file, []).append(str(verdict.line))
+    return [
+        f"Single loops are left to the native compiler: {file}, line{'s' * (len(found) > 1)} {listed(found)}."
+        for file, found in lines.items()
+    ]
+
+
+def explanation(survey: Survey, entry: Entry) -> list[tuple[str, str]]:
+    """Sentences, each with its kind: "step", "reason", "advice" or "model"."""
+    verdict = entry.verdict
+    is_planned = bool(verdict.transforms and survey.given(verdict).directives)
+    basis = [("model", sentence) for sentence in basis_of(verdict.basis, is_planned)] if verdict.basis else []
+    if verdict.status == "optimized":
+        return [*(("step", sentence) for sentence in steps(survey.chosen(verdict))), *basis]
+    if verdict.failed:
+        return [("reason", f"Kept because of a fault in PACE: {verdict.reason}."), ("advice", "Please report this.")]
+    advice = [("advice", f"Advice: {verdict.advice}.")] if verdict.advice else []
+    return [("reason", f"Kept because {verdict.reason}."), *advice, *basis]
+
+
+def basis_of(basis: Basis, is_planned: bool) -> list[str]:
+    changed, kept = ([_DECISIONS[name] for name, differs in basis.learned if differs == way] for way in (True, False))
+    sentences = ["The plan chose the schedule."] * is_planned
+    sentences += [f"The learned model chose {listed(changed)}."] if changed else []
+    sentences += [f"The learned model agreed with the analytical one on {listed(kept)}."] if kept else []
+    if not sentences:
+        sentences.append(f"The analytical model decided{f': {basis.fallback_reason}' * bool(basis.fallback_reason)}.")
+    if basis.seconds:
+        likeliest, low, high = (duration(float(f"{seconds:.2g}")) for seconds in basis.seconds)
+        sizes = f" at {', '.join(f'{name}={value}' for name, value in basis.sizes)}" * bool(basis.sizes)
+        sentences.append(f"Predicted time{sizes}: {likeliest}, and nine times in ten from {low} to {high}.")
+    return sentences
+
+
+def steps(orders: Orders) -> list[str]:
+    merged: dict[object, Directive] = {}
+    for place, directive in enumerate(orders.directives):
+        alike = (directive.verb, directive.loops, _vector_loops(directive, orders))
+        key = alike if directive.verb in _SEPARABLE else place
+        earlier = merged[key].groups if key in merged else ()
+        merged[key] = replace(directive, groups=earlier + directive.groups)
+    sentences = [PHRASES[one.verb](one, orders) if one.verb in PHRASES else f"{one}." for one in merged.values()]
+    sentences = [f"{one[:-1]} again." if one in sentences[:at] else one for at, one in enumerate(sentences)]
+    return sentences or ["The loops keep their order, with repeated loads and invariant work taken out."]
+
+
+def _vector_loops(directive: Directive, orders: Orders) -> frozenset[str]:
+    def related(other: Directive) -> bool:
+        pairs = ((f"{a}.", f"{b}.") for a in directive.statements for b in other.statements)
+        return any(a.startswith(b) or b.startswith(a) for a, b in pairs)
+
+    marked = (other for other in orders.directives if other.verb == "vectorize" and related(other))
+    return frozenset(name for other in marked for name, _ in other.loops).intersection(dict(directive.loops))
+
+
+def _who(directive: Directive) -> str:
+    return listed(dict.fromkeys(directive.statements))
+
+
+def _loop(name: str) -> str:
+    counter, _, size = name.rpartition("/")
+    return f"the tiles of {counter}" if size != name else f"loop {name}"
+
+
+def _loops(directive: Directive) -> str:
+    return listed(_loop(name) for name, _ in directive.loops)
+
+
+def _distribute(directive: Directive, _: Orders) -> str:
+    groups = [" with ".join(subject.name for subject in group) for group in directive.groups]
+    return f"Makes separate copies of {_loops(directive)} for {listed(groups + ['the rest'] * (len(groups) == 1))}."
+
+
+def _fuse(directive: Directive, _: Orders) -> str:
+    depth = counted(len(directive.groups[0][0].place), "shared loop")
+    return f"Brings {_who(directive)} together in {depth}{f' inside {directive.inside}' * bool(directive.inside)}."
+
+
+def _interchange(directive: Directive, _: Orders) -> str:
+    return f"Reorders loops around {_who(directive)}: {' outside '.join(name for name, _ in directive.loops)}."
+
+
+def _skew(directive: Directive, _: Orders) -> str:
+    slants = listed(f"{_loop(name)} by {amount}" for name, amount in directive.loops)
+    return f"Skews {slants} for {_who(directive)}."
+
+
+def _shift(directive: Directive, _: Orders) -> str:
+    delays = [(name, amount.constant) for name, amount in directive.loops if amount]
+    moves = (f"{counted(abs(by), 'iteration')} {'earlier' if by < 0 else 'later'} in {_loop(n)}" for n, by in delays)
+    return f"Runs {_who(directive)} {listed(moves)}."
+
+
+def _split(directive: Directive, _: Orders) -> str:
+    return f"Cuts {_loops(directive)} around {_who(directive)} in three: below, at and above {directive.loops[0][1]}."
+
+
+def _cut(directive: Directive, _: Orders) -> str:
+    [(name, amount)] = directive.loops
+    return f"Parts {_who(directive)} where {name} reaches {amount}: below it (.lo) and from there on (.hi)."
+
+
+def _tile(directive: Directive, _: Orders) -> str:
+    names, sizes = (" x ".join(map(str, column)) for column in zip(*directive.loops, strict=True))
+    return f"Works through {names} in tiles of {sizes} around {_who(directive)}."
+
+
+def _isolate(directive: Directive, _: Orders) -> str:
+    loops = listed(name for name, _ in directive.loops)
+    return f"Parts the full tiles of {loops} (.core) from their edges (.head, .tail) for {_who(directive)}."
+
+
+def _pack(directive: Directive, _: Orders) -> str:
+    counter = directive.inside.rpartition("/")[0]
+    when = f"each tile of {counter}" if counter else f"each iteration of {directive.inside}"
+    operands = f"the operands of {_who(directive)} that vary along {directive.loops[0][0]}"
+    return f"Copies {operands} into contiguous memory, once for {when}."
+
+
+def _unroll(directive: Directive, orders: Orders) -> str:
+    vectors = _vector_loops(directive, orders)
+    factors = (
+        f"{counted(amount.constant, 'vector' if name in vectors else 'iteration')} of {name}"
+        for name, amount in directive.loops
+        if amount
+    )
+    return f"Computes {_who(directive)} for {listed(factors)} at a time."
+
+
+def _vectorize(directive: Directive, orders: Orders) -> str:
+    return f"Runs {_loops(directive)} around {_who(directive)} in {_VECTORS.get(orders.isa, 'generic')} vectors."
+
+
+def _parallel(directive: Directive, _: Orders) -> str:
+    return f"Shares {_loops(directive)} around {_who(directive)} among threads."
+
+
+PHRASES: dict[str, Callable[[Directive, Orders], str]] = {
+    phrase.__name__.removeprefix("_"): phrase
+    for phrase in (
+        _distribute,
+        _fuse,
+        _interchange,
+        _skew,
+        _shift,
+        _split,
+        _cut,
+        _tile,
+        _isolate,
+        _pack,
+        _unroll,
+        _vectorize,
+        _parallel,
+    )
+}

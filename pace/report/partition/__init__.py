@@ -1,0 +1,1 @@
+"""This package presents the partitioner's view of an application."""

@@ -1,0 +1,100 @@
+"""A profile's tables and sentences, which the terminal and the page share."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pace.support.english import counted, duration
+
+_Entry = dict[str, Any]
+#: Less than this share of the time gets no row.
+_LEAST_SHARE = 0.002
+
+
+class Table(NamedTuple):
+    title: str
+    heads: list[str]
+    #: Each row's cells, of which the first `numbers` are figures, and the sentences that go under it.
+    rows: list[tuple[list[str], list[str]]]
+    numbers: int
+
+
+def title(profile: _Entry) -> str:
+    return shlex.join(profile["command"])
+
+
+def summary(profile: _Entry) -> str:
+    status = profile["status"]
+    ending = f"; it ended with status {status}" if status > 0 else ""
+    ending += f"; it was ended by signal {-status} ({signal.strsignal(-status)})" if status < 0 else ""
+    times = f"{duration(profile['wall_seconds'])} wall, {duration(profile['cpu_seconds'])} CPU"
+    return f"{times}, {counted(profile['samples'], 'sample')}{ending}"
+
+
+def place(entry: _Entry) -> str:
+    file = entry["file"]
+    near = os.path.relpath(file) if os.path.isabs(file) else file
+    return f"{min(near, file, key=len)}:{entry['line']}" if entry["line"] else ""
+
+
+def label(nest: _Entry) -> str:
+    return str(nest["name"] or f"loop in {nest['function']}")
+
+
+def tables(profile: _Entry, most_rows: int) -> list[Table]:
+    total = profile["sampled_seconds"] or 1
+    has_idle = any(context["idle_seconds"] for context in profile["contexts"])
+    counters = [name for name in profile["counters"] if name != "cycles"]
+    heads = ["CPU share", "CPU time", *["idle (wall)"] * has_idle]
+    heads += ["IPC" if name == "instructions" else name.replace("_", " ") for name in counters]
+
+    def figures(entry: _Entry) -> list[str]:
+        counts = entry["counters"]
+        cells = [f"{entry['seconds'] / total:.1%}", duration(entry["seconds"])]
+        cells += [duration(entry["idle_seconds"])] * has_idle
+        per_cycle = f"{counts.get('instructions', 0) / counts['cycles']:.2f}" if counts.get("cycles") else "-"
+        return cells + [per_cycle if name == "instructions" else f"{counts.get(name, 0):,}" for name in counters]
+
+    def top(kind: str) -> list[_Entry]:
+        entries = (e for e in profile[kind] if e.get("share", e["seconds"] / total) >= _LEAST_SHARE)
+        return list(entries)[:most_rows]
+
+    def path(context: _Entry) -> str:
+        names = [profile["frames"][number]["name"] for number in context["stack"]]
+        return " > ".join(names if len(names) <= 8 else [*names[:2], "...", *names[-5:]])
+
+    def nest_row(nest: _Entry) -> tuple[list[str], list[str]]:
+        wall = [duration(nest.get("wall_seconds", 0))] * has_wall
+        return [*figures(nest), *wall, label(nest), place(nest), nest["limit"] or ""], list(_remarks(nest))
+
+    has_wall = any(nest["probed"] for nest in top("nests"))
+    nests, nest_heads = list(map(nest_row, top("nests"))), [*heads, *["wall time"] * has_wall]
+    functions = [[*figures(f), f"{f['total_seconds'] / total:.1%}", f["name"], f["module"]] for f in top("functions")]
+    lines = [[*figures(line), place(line), line["function"]] for line in top("lines")]
+    contexts = [[*figures(context), path(context)] for context in top("contexts")]
+    found = [
+        Table("Loop nests", [*nest_heads, "nest", "place", "limited by"], nests, len(nest_heads)),
+        Table(
+            "Functions", [*heads, "CPU with callees", "function", "in"], [(r, []) for r in functions], len(heads) + 1
+        ),
+        Table("Lines", [*heads, "place", "function"], [(row, []) for row in lines], len(heads)),
+        Table("Calling contexts", [*heads, "context"], [(row, []) for row in contexts], len(heads)),
+    ]
+    return [table for table in found if table.rows]
+
+
+def _remarks(nest: _Entry) -> Iterator[str]:
+    if not nest["probed"]:
+        return
+    if nest["trips"]:
+        sizes = ", ".join(f"{name}={value}" for name, value in nest["sizes"].items())
+        trips = ", ".join(f"{name}={count:.0f}" for name, count in nest["trips"])
+        rate = f"; {nest['operations_per_second'] / 1e9:.3g} Gop/s of wall time" if nest.get("operations") else ""
+        yield f"{f'sizes {sizes}; ' * bool(sizes)}trips {trips}{rate}"
+    for path in nest["paths"]:
+        calls = f"{path['path']} path: {counted(path['calls'], 'call')}, {duration(path['seconds'])} wall"
+        yield calls + (f", because {path['reason']}" if path["reason"] else "")

@@ -1,0 +1,1 @@
+"""`pace query` answers questions about a file's nests."""

@@ -1,0 +1,1 @@
+"""`pace profile` runs a program under the sampler, and attributes its time to functions and nests."""

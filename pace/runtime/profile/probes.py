@@ -1,0 +1,80 @@
+"""Reads what the probes of a `--pace-profile` build wrote. `pace.runtime.metadata` says what a nest's facts are."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+FOLDER_VARIABLE = "PACE_PROFILE_FOLDER"
+VERSION = 1
+
+
+class Row(NamedTuple):
+    """The calls that had one outcome, at sizes within a factor of two."""
+
+    #: 0 for the fast path; else an index into the facts' `outcomes`.
+    outcome: int
+    calls: int
+    seconds: float
+    #: The means of the nest's parameters, and of its loops' trips. Both are empty if they were not seen.
+    sizes: list[int]
+    trips: list[float]
+
+
+class Probed(NamedTuple):
+    facts: dict[str, Any]
+    rows: list[Row]
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.facts["source"], self.facts["name"]
+
+    @property
+    def seconds(self) -> float:
+        return sum(row.seconds for row in self.rows)
+
+    @property
+    def usual(self) -> Row | None:
+        """The calls of known sizes that took most time."""
+        return max((row for row in self.rows if row.trips), key=lambda row: row.seconds, default=None)
+
+    @property
+    def calls(self) -> float:
+        """How many of the usual calls would take all of its time. 0 unless they took the path that was built."""
+        usual = self.usual
+        is_as_built = usual and usual.seconds and (not usual.outcome or self.facts["status"] != "optimized")
+        return usual.calls * self.seconds / usual.seconds if usual and is_as_built else 0
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(self.facts["parameters"], self.usual.sizes, strict=True)) if self.usual else {}
+
+
+def read_probes(folder: str) -> list[Probed]:
+    """Adds up all processes. Lines of another version, from objects that another PACE built, are passed over."""
+    facts: dict[str, dict[str, Any]] = {}
+    sums: dict[str, dict[tuple[int, ...], list[int]]] = {}
+    for entry in _entries(folder):
+        key = json.dumps(entry["facts"])
+        facts[key] = entry["facts"]
+        rows = sums.setdefault(key, {})
+        for outcome, calls, *rest in entry["rows"]:
+            like = (outcome, *(max(0, total // calls).bit_length() for total in rest[1:]))
+            rows[like] = [a + b for a, b in zip(rows.get(like, [0] * (len(rest) + 1)), [calls, *rest], strict=True)]
+    return [
+        Probed(facts[key], [_row(facts[key], like[0], *totals) for like, totals in sorted(sums[key].items())])
+        for key in sorted(facts)
+    ]
+
+
+def _row(facts: dict[str, Any], outcome: int, calls: int, nanoseconds: int, *totals: int) -> Row:
+    means, count = [total / calls for total in totals], len(facts["parameters"])
+    return Row(outcome, calls, nanoseconds / 1e9, [round(mean) for mean in means[:count]], means[count:])
+
+
+def _entries(folder: str) -> Iterator[Any]:
+    for name in sorted(name for name in os.listdir(folder) if name.endswith(".probes")):
+        with open(os.path.join(folder, name), encoding="ascii") as lines:
+            yield from (entry for entry in map(json.loads, lines) if entry["version"] == VERSION)

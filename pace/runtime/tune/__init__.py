@@ -1,0 +1,1 @@
+"""`pace tune` searches for plans by building and running a program."""

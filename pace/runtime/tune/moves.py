@@ -1,0 +1,106 @@
+"""The choices that lie next to one that was tried."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+from random import Random
+from typing import Any, NamedTuple
+
+from pace.pao.search.tunables import Knob, retuned, scaled
+from pace.plan.settings import SETTINGS
+from pace.runtime.tune.choice import OFF, Choice, Trial
+
+#: With less gain than this in the model, the original nest is worth a trial.
+_DOUBTFUL_GAIN = 2
+#: A guess of the learned model goes first if it is predicted to change the time by less than this logarithm.
+_PROMISING = 0.03
+_SHARINGS = (
+    ("static", "auto"),
+    ("dynamic", "auto"),
+    ("guided", "auto"),
+    ("dynamic", 4),
+    ("static", 1),
+    ("dynamic", 32),
+)
+
+
+class Move(NamedTuple):
+    name: str
+    #: Lower ranks are tried first.
+    rank: float
+    choice: Choice
+
+
+def schedules(facts: Mapping[str, Any]) -> Iterator[Move]:
+    """Fresh searches, at the sizes that were seen. `facts` are those of the default build."""
+    yield Move("search at the real sizes", 0, Choice().setting(search="eager"))
+    for number, style in enumerate(facts["styles"]):
+        yield Move(f"search {style}", 0.5 + 0.7 * number, Choice().setting(search=style))
+    for isa in facts["isas"]:
+        yield Move(f"isa {isa}", 2, Choice().setting(search="eager", isa=isa))
+    if facts["status"] == "optimized" and facts["gain"] < _DOUBTFUL_GAIN:
+        yield Move("the original", 1, OFF)
+
+
+def neighbours(trial: Trial) -> Iterator[Move]:
+    choice, facts, knobs = trial.followed, trial.facts, _knobs(trial)
+    if facts["status"] != "optimized":
+        return
+    for number, (isa, directives, native, change) in enumerate(facts.get("guesses", ())):
+        guess = choice._replace(directives=tuple(directives)).setting(isa=isa)
+        rank = 0.1 + 0.1 * number if change < _PROMISING else 0.9 + 0.5 * number
+        yield Move(f"the model's guess {number + 1}", rank, guess if native == "auto" else guess.setting(native=native))
+    for name, rank, factors in _scalings(knobs):
+        yield from (Move(name, rank, changed) for changed in _scaled(trial, knobs, factors))
+    for count, (number, (schedule, chunk)) in product(_teams(facts), enumerate(_SHARINGS)):
+        if count != 1 or not number:
+            changed = choice.setting(threads=count, schedule=schedule, chunk=chunk)
+            yield Move(f"threads={count} {schedule},{chunk}", 1 + 0.5 * number + (count != "auto"), changed)
+    for number, native in enumerate(_natives(facts)):
+        yield Move(f"native {native}", 3 + 0.5 * number, choice.setting(native=native))
+
+
+def leap(trial: Trial, random: Random) -> Iterator[Move]:
+    """Several changes at once, to leave a place that no single one improves."""
+    knobs = _knobs(trial)
+    spreads = {"tile": 1.2, "unroll": 0.7, "register": 0}
+    factors = {number: 2 ** random.gauss(0, spreads[knob.kind]) for number, knob in enumerate(knobs)}
+    for choice in _scaled(trial, knobs, factors) if trial.facts["status"] == "optimized" else ():
+        if teams := _teams(trial.facts):
+            schedule, chunk = random.choice(_SHARINGS)
+            choice = choice.setting(threads=random.choice(teams), schedule=schedule, chunk=chunk)
+        yield Move("leap", 0, choice.setting(native=random.choice(["auto", "auto", *_natives(trial.facts)])))
+
+
+def _knobs(trial: Trial) -> list[Knob]:
+    return [Knob(*fields) for fields in trial.facts["knobs"]]
+
+
+def _teams(facts: Mapping[str, Any]) -> list[object]:
+    cores = facts["machine"]["cores"] if facts["has_threads"] else 0
+    return ["auto", *sorted({cores * 3 // 4, cores // 2, cores // 4, 1} - {0, cores}, reverse=True)] if cores else []
+
+
+def _natives(facts: Mapping[str, Any]) -> Sequence[str]:
+    return SETTINGS["native"][1:] if facts["compiler"] == "gcc" else ()
+
+
+def _scalings(knobs: Sequence[Knob]) -> Iterator[tuple[str, float, dict[int, float]]]:
+    tiles, unrolls = ([n for n, knob in enumerate(knobs) if knob.kind == kind] for kind in ("tile", "unroll"))
+    for factor, rank in ((2, 1), (1 / 2, 1), (4, 3), (1 / 4, 3), (1.4, 4), (1 / 1.4, 4)):
+        for number in tiles + unrolls:
+            yield f"{knobs[number].kind} {knobs[number].loop} *{factor:.2g}", rank + 0.1 * number, {number: factor}
+        if len(tiles) > 1:
+            yield f"tiles *{factor:.2g}", rank + 1, dict.fromkeys(tiles, factor)
+    # A register tile of another shape, with as many registers.
+    for (one, other), factor in product(combinations(unrolls, 2), (2, 1.5, 1 / 2, 1 / 1.5)):
+        name = f"unroll {knobs[other].loop} *{factor:.2g} for {knobs[one].loop}"
+        yield name, 0.8 + (factor != 2), {one: 1 / factor, other: factor}
+
+
+def _scaled(trial: Trial, knobs: Sequence[Knob], factors: Mapping[int, float]) -> Iterator[Choice]:
+    """Nothing, if the register tile could not fit."""
+    if (values := scaled(knobs, factors, trial.facts["machine"]["registers"])) is not None:
+        choice = trial.followed
+        yield choice._replace(directives=tuple(map(str, retuned(choice.parsed(), knobs, values))))

@@ -1,0 +1,91 @@
+"""What a nest needs to know of the function around it. It is worked out once for all of the function's nests."""
+
+from collections import ChainMap, Counter
+from collections.abc import Callable, Mapping
+
+from pace.ir import liveness
+from pace.ir.effects import blocks, declared, descend, target
+from pace.ir.expr import Binary, Cast, Const, Expr, Load, Unary, Var, walk
+from pace.ir.source import Block, Declare, Foreign, Function, If, Loop, Store
+from pace.ir.types import Int, Pointer, Symbol
+from pace.toolchain.target import Target
+
+#: A chain of definitions can double in size with each link.
+_MAX_KNOWN_NODES = 40
+_MAX_RECENT = 16
+
+
+class Surroundings:
+    def __init__(self, function: Function, lookup: Callable[[str], Function | None], target: Target) -> None:
+        self.function = function
+        self.lookup = lookup
+        self.target = target
+        self.liveness = liveness.analyse(function.body)
+        self.automatic = declared(function.body).union(function.parameters)
+        #: The size of each value that is the same throughout the function: a parameter's, or one built from those.
+        self._sizes: dict[Symbol, int] = {}
+        self._constant = self._find_constant()
+        #: By a loop's `id`, what other variables were last assigned before it.
+        self._recent: dict[int, dict[Symbol, Expr]] = {}
+        self._find_recent(function.body, {})
+
+    def known_at(self, loop: Loop) -> Mapping[Symbol, Expr]:
+        """What variables hold before the loop, in terms of constants and unmodified parameters."""
+        return ChainMap(self._constant, self._recent[id(loop)])
+
+    def spellings_at(self, loop: Loop) -> dict[Symbol, str]:
+        """C text for each variable that can be named just before the loop."""
+        visible = self.function.visible[loop.span.start]
+        return {symbol: text for symbol, text in self.function.spellings.items() if symbol in visible}
+
+    def _is_always_visible(self, symbol: Symbol) -> bool:
+        if self.function.lists_all or symbol in self.function.privatized:
+            return False
+        return all(symbol in visible for visible in self.function.visible.values())
+
+    def _size(self, value: Expr) -> int | None:
+        nodes = list(walk(value))
+        size = sum(self._sizes.get(node.symbol, _MAX_KNOWN_NODES) if isinstance(node, Var) else 1 for node in nodes)
+        return size if size < _MAX_KNOWN_NODES and all(map(_is_plain, nodes)) else None
+
+    def _find_constant(self) -> dict[Symbol, Expr]:
+        """A variable with one store either holds that value or may not be read, so the store need not dominate."""
+        function, writes = self.function, Counter[Symbol | None]()
+        for statement in descend(function.body):
+            if isinstance(statement, Foreign):
+                writes.update(2 * list(statement.mentions))
+            elif not isinstance(statement, Declare):
+                writes[target(statement)] += 1
+        for parameter in function.parameters:
+            if not writes[parameter] and self._is_always_visible(parameter):
+                self._sizes[parameter] = 1
+            writes[parameter] += 2
+        found: dict[Symbol, Expr] = {}
+        for statement in descend(function.body):
+            match statement:
+                case Store(Var(symbol), value) if writes[symbol] == 1 and (size := self._size(value)):
+                    found[symbol], self._sizes[symbol] = value, size
+        return found
+
+    def _find_recent(self, block: Block, recent: dict[Symbol, Expr]) -> None:
+        for statement in block:
+            before, inside = recent, list(descend((statement,)))
+            changed = set(map(target, inside))
+            # Foreign code may hide a label, and OpenMP makes copies.
+            plain = not any(isinstance(one, Foreign) or (isinstance(one, Loop) and one.openmp) for one in inside)
+            recent = {symbol: value for symbol, value in before.items() if plain and symbol not in changed}
+            match statement:
+                case Store(Var(symbol), value) if symbol not in self._constant and self._size(value):
+                    recent = dict([*recent.items(), (symbol, value)][-_MAX_RECENT:])
+                case Loop():
+                    self._recent[id(statement)] = before
+            for inner in blocks(statement):
+                self._find_recent(inner, before if isinstance(statement, If) else recent)
+
+
+def _is_plain(node: Expr) -> bool:
+    if isinstance(node, Load) or not isinstance(node.type, Int | Pointer):
+        return False
+    if isinstance(node, Binary):
+        return node.op in ("+", "-", "*") or (node.op in ("/", "<<", ">>") and isinstance(node.right, Const))
+    return isinstance(node, Const | Var | Cast | Unary)

@@ -1,0 +1,169 @@
+"""Divides a function's loops into regions, each modelled as a nest or declined with a reason."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from pace.ir.effects import blocks, declared, descend, has_loop
+from pace.ir.expr import Element, Var, walk
+from pace.ir.nest import Final, Nest, NestLoop, statements
+from pace.ir.source import Block, Declined, Foreign, Function, Invoke, Location, Loop, Statement
+from pace.ir.types import Symbol
+from pace.scop.context import Surroundings
+from pace.scop.extract import MAX_STATEMENTS, SINGLE_LOOP, lift
+from pace.scop.names import Names
+from pace.scop.normalize.openmp import bound_loops
+from pace.scop.tree import Nodes, depth, loops, mentioned
+from pace.toolchain.target import Target
+
+#: Fewer statement instances than this cannot pay for a guard and a call.
+MIN_INSTANCES = 2000
+
+#: Inside a parallel construct, the variables that each thread has for itself; elsewhere None.
+_Own = frozenset[Symbol] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """Exactly one of `nest` and `declined` is set. `inner` gives the regions to try if this one is kept."""
+
+    name: str
+    location: Location
+    nest: Nest | None
+    declined: Declined | None
+    inner: Callable[[], list[Region]]
+
+
+def find_regions(
+    function: Function, lookup: Callable[[str], Function | None], target: Target, *, eager: bool = False
+) -> list[Region]:
+    """Every outermost loop is in one region, in source order. If `eager`, small nests are modelled too."""
+    if not has_loop(function.body):
+        return []
+    return _Finder(Surroundings(function, lookup, target), eager).among(function.body, None, outermost=True)
+
+
+class _Finder:
+    def __init__(self, around: Surroundings, eager: bool) -> None:
+        self._around = around
+        self._eager = eager
+        self._names = Names(around.function)
+
+    def among(self, block: Block, own: _Own, outermost: bool) -> list[Region]:
+        regions: list[Region] = []
+        run: list[tuple[Loop, Region]] = []
+        for statement in block:
+            region = None
+            if isinstance(statement, Loop) and (outermost or _may_be_nest(statement)):
+                region = self._region((statement,), own, partial(self._inside, statement, own))
+            if not (isinstance(statement, Loop) and region and run and _joins(run, statement, region)):
+                regions += self._fused(run, own)
+                run = []
+            if isinstance(statement, Loop):
+                run += [(statement, region)] if region else []
+                continue
+            threaded = isinstance(statement, Foreign) and statement.what.startswith("#pragma")
+            for inner in blocks(statement):
+                regions += self.among(inner, self._own_in(statement, own) if threaded else own, outermost)
+        return regions + self._fused(run, own)
+
+    def _own_in(self, construct: Statement, own: _Own) -> _Own:
+        if isinstance(construct, Loop):
+            directive = construct.openmp
+            if directive is None or directive.construct == "simd":
+                return own
+            listed = (*directive.private, *directive.firstprivate, *directive.lastprivate, *directive.reductions)
+            outer = own if own and "parallel" not in directive.construct else frozenset()
+            return outer.union(declared((construct,)), listed)
+        assert isinstance(construct, Foreign)
+        return frozenset(declared((construct,)) | (self._around.automatic - construct.mentions))
+
+    def _fused(self, run: list[tuple[Loop, Region]], own: _Own) -> list[Region]:
+        apart = [region for _, region in run]
+        if len(run) < 2:
+            return apart
+        whole = self._region([loop for loop, _ in run], own, lambda _: list(apart))
+        return [whole] if whole.nest else apart
+
+    def _inside(self, loop: Loop, own: _Own, cause: Declined | None) -> list[Region]:
+        """A region that is kept for the very reason that the outer one is gives way to those inside it."""
+        found: list[Region] = []
+        for region in self.among(bound_loops(loop)[-1].body, self._own_in(loop, own), outermost=False):
+            again = cause and region.declined and region.declined.args == cause.args
+            single = region.declined and region.declined.reason == SINGLE_LOOP
+            found += region.inner() if again or single else [region]
+        return found
+
+    def _region(self, source: Sequence[Loop], own: _Own, inner: Callable[[Declined | None], list[Region]]) -> Region:
+        name, location = self._names.of(source), source[0].location
+        try:
+            nest = lift(name, source, self._around)
+            _check_shared(nest, own)
+            if not self._eager:
+                _check_profit(nest)
+        except Declined as error:
+            declined = Declined(error.reason, error.location or location, error.advice)
+        except RecursionError:
+            declined = Declined("its expressions are nested too deeply", location, "break them up with temporaries")
+        else:
+            return Region(name, location, nest, None, cache(partial(inner, None)))
+        return Region(name, location, None, declined, cache(partial(inner, declined)))
+
+
+def _may_be_nest(loop: Loop) -> bool:
+    return any(isinstance(statement, Loop | Invoke) for statement in descend(loop.body))
+
+
+def _swept(region: Region) -> set[str]:
+    """The arrays that the nest passes over once, with no loop to spare for reuse."""
+    if region.nest is None or region.nest.team:
+        return set()
+    levels = max(depth(region.nest.body), 2)
+    found = (node for node in mentioned(region.nest.body) if isinstance(node, Element) and node.array.base)
+    return {one.array.name for one in found if sum(not part.is_constant for part in one.subscripts) >= levels}
+
+
+def _joins(run: list[tuple[Loop, Region]], loop: Loop, region: Region) -> bool:
+    if not loop.follows_loop or _swept(region).isdisjoint(_swept(run[-1][1])):
+        return False
+    nests = [one.nest for one in (region, *(other for _, other in run)) if one.nest]
+    return sum(1 for nest in nests for _ in statements(nest.body)) <= MAX_STATEMENTS
+
+
+def _check_shared(nest: Nest, own: _Own) -> None:
+    """Writing back an unchanged copy of a shared variable could undo another thread's store."""
+    if own is None:
+        return
+    rewritten = [result.variable for result in nest.results if result.copy_in and result.copy_out]
+    rewritten += [final.variable for final in nest.finals if _is_read(nest, final)]
+    if shared := next((variable for variable in rewritten if variable not in own), None):
+        reason = f"it may store to {shared.name}, which other threads share"
+        raise Declined(reason, nest.location, "use a variable that is declared inside the parallel construct")
+
+
+def _is_read(nest: Nest, final: Final) -> bool:
+    return any(Var(final.variable) in walk(one.value) for one in nest.inputs)
+
+
+def _check_profit(nest: Nest) -> None:
+    arrays = (node.array for node in mentioned(nest.body) if isinstance(node, Element))
+    if not any(array.base and not array.owned for array in arrays):
+        raise Declined("it uses no array", nest.location)
+    counters = {loop.counter for loop in loops(nest.body)}
+    constant = all(counters.issuperset((loop.upper - loop.lower).symbols()) for loop in loops(nest.body))
+    if constant and _instances(nest.body, dict(nest.sample)) < MIN_INSTANCES:
+        raise Declined(f"it is too small to gain: fewer than {MIN_INSTANCES} operations", nest.location)
+
+
+def _instances(nodes: Nodes, values: dict[Symbol, int]) -> int:
+    """An estimate, from the middle iteration of each loop."""
+    total = 0
+    for node in nodes:
+        if isinstance(node, NestLoop):
+            lower, upper = node.lower.evaluate(values), node.upper.evaluate(values)
+            total += max(upper - lower + 1, 1) * _instances(node.body, values | {node.counter: (lower + upper) // 2})
+        else:
+            total += len(node.body)
+    return total

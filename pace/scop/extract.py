@@ -1,0 +1,237 @@
+"""From one or more neighbouring loops of a function to a `Nest`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from pace.ir import libm, liveness
+from pace.ir.effects import addressed, assigned, declared, in_order, subscript_variables
+from pace.ir.expr import AddressOf, Array, Call, Element, Expr, Load, Var, When, certain, children, symbols
+from pace.ir.nest import Assumption, Final, Input, Nest, Statement, Survey, Team, Unknown, statements
+from pace.ir.poly import FALSE, Poly, compared, condition_symbols
+from pace.ir.source import Block, Declined, Loop, Span, StaticObject
+from pace.ir.types import INT, Float, Int, Pointer, Symbol
+from pace.scop.context import Surroundings
+from pace.scop.normalize import members
+from pace.scop.normalize.statements import Preparation, is_nest
+from pace.scop.refine import arrays, edges, folding, live_outs, objects, signs, temporaries, webs, zeros
+from pace.scop.refine import sizes as sample
+from pace.scop.symbolic.execute import Executor
+from pace.scop.symbolic.induction import run_loop
+from pace.scop.symbolic.inputs import Inputs, Source
+from pace.scop.symbolic.state import State
+from pace.scop.symbolic.values import index
+from pace.scop.tree import Nodes, elements, loops, map_statements, mentioned, roots
+
+MAX_STATEMENTS = 24
+SINGLE_LOOP = "it is a single loop, which is left to the native compiler"
+#: Before temporaries are joined with their readers.
+_MAX_ASSIGNMENTS = 200
+_SPLIT = "split the loop's body into several nests"
+
+
+def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
+    """Raises `Declined` for what a nest cannot express."""
+    first, function = source[0], around.function
+    block, reachable = _prepared(source, around)
+    live_after = (around.liveness.after[id(source[-1])] & set(assigned(block))) - declared(block)
+    live = liveness.analyse(block, frozenset(live_after))
+    executor = _execute(block, around, live, reachable, first)
+    state = executor.state
+    state.location = first.location
+
+    nodes = objects.privatize(state, tuple(executor.nodes))
+    finals, kept = live_outs.finals(state, in_order(live_after))
+    live_out: dict[Symbol, Symbol] = {}
+    for variable in kept:
+        nodes, holder = live_outs.copy_last(state, nodes, variable)
+        live_out[holder] = variable
+    live_in = (one for one in in_order(live.before[id(block[0])] & state.changing) if isinstance(one.type, Int | Float))
+    scalars = webs.split(state, nodes, live_in, live_out)
+    _limit(scalars.nodes, _MAX_ASSIGNMENTS, first)
+
+    nodes = arrays.hoist_invariants(state, scalars.nodes)
+    roles = sample.roles(state, nodes)
+    nodes = arrays.shape(state, nodes, sample.provisional(roles))
+    nodes = temporaries.settle(state, nodes, scalars.private)
+    _limit(nodes, MAX_STATEMENTS, first)
+
+    tests, written = list[Expr](), folding.written_literals(block)
+    if not around.target.reassociates:
+        nodes = folding.hoist_calls(state, nodes, keeps_errno=len(_errors(state, nodes)) > 1)
+        tests += folding.tests_against_folding(state, nodes, written)
+    for_zeros = zeros.requirements(state, nodes, scalars.results, written)
+    tests += for_zeros.tests
+    nodes = signs.mark_roots(nodes, around.target)
+
+    team = _team(state, executor.teams)
+    assumptions = tuple(need for need in state.committed if isinstance(need, Assumption))
+    likely = sample.choose(state, nodes, roles, assumptions)
+    nodes = _finished(state, map_statements(nodes, lambda statement: edges.split(state, statement, likely)))
+    used = {*_used(nodes, assumptions, finals), *(need for need in state.committed if isinstance(need, Symbol))}
+    used.update(*map(symbols, tests))
+    inputs = state.inputs.listed(
+        used.union(filter(None, (team.threads, team.condition) if team else ())), likely, assumptions
+    )
+    if never := next((one for one in inputs if one.requires == FALSE), None):
+        reason = f"{never.symbol.name} cannot safely be computed before the nest"
+        raise Declined(reason, first.location, "load it into a local variable before the nest")
+    surveys = tuple(_surveys(state, nodes, used))
+    named = [state.inputs.sources[one.symbol].variable for one in inputs]
+    named += [one.variable for one in scalars.results] + [one.variable for one in finals]
+    statics = {one: state.objects[one] for one in named if one and one not in state.spellings}
+    _check_copies(inputs, finals, statics, first)
+    parameters = [one.symbol for one in inputs] + [end for one in surveys for end in (one.lowest, one.highest)]
+    return Nest(
+        name,
+        function.name,
+        first.location,
+        Span(first.span.start, source[-1].span.end),
+        function.start,
+        nodes,
+        inputs,
+        {variable: state.spellings[variable] for variable in named if variable and variable not in statics},
+        {parameter: likely[parameter] for parameter in parameters if parameter in likely},
+        assumptions,
+        scalars.results,
+        tuple(finals),
+        surveys,
+        team,
+        statics,
+        tuple(tests),
+        for_zeros.arrays,
+    )
+
+
+def _prepared(source: Sequence[Loop], around: Surroundings) -> tuple[Block, Mapping[Symbol, StaticObject]]:
+    preparation = Preparation(around)
+    try:
+        block = preparation.block(tuple(source), {})
+        if is_nest(block):
+            return members.as_variables(block), preparation.objects
+    except Declined:
+        if preparation.calls_loops or is_nest(tuple(source)):
+            raise
+    raise Declined(SINGLE_LOOP, source[0].location)
+
+
+def _execute(
+    block: Block,
+    around: Surroundings,
+    live: liveness.Liveness,
+    reachable: Mapping[Symbol, StaticObject],
+    first: Loop,
+) -> Executor:
+    """Loads are first taken for inputs. Those that the nest stores to, or may not make, are data the next time."""
+    inputs, unstable, doubtful = Inputs(), set[Symbol](), set[Symbol]()
+    changing, local_objects = set(assigned(block)), declared(block) & addressed(block)
+    spellings, known, location = around.spellings_at(first), around.known_at(first), block[0].location
+    while True:
+        state = State(
+            around, inputs, changing, local_objects, spellings, reachable, unstable, doubtful, location, known
+        )
+        executor = Executor(state, live, subscript_variables(block), run_loop)
+        executor.block(block)
+        overwritten = arrays.overwritten_inputs(state, tuple(executor.nodes))
+        unsure = {one for one, source in inputs.sources.items() if source.sites == [] and one in state.committed}
+        if overwritten <= unstable and unsure <= doubtful:
+            return executor
+        unstable |= overwritten
+        doubtful |= unsure
+        inputs.forget_sites()
+
+
+def _check_copies(
+    inputs: Sequence[Input], finals: Sequence[Final], statics: Mapping[Symbol, StaticObject], loop: Loop
+) -> None:
+    """A copy of a table holds the same values at another address, so that address may serve only for loads."""
+    pointers = {symbol: symbol for symbol, static in statics.items() if static.is_copy}
+
+    def table_of(expr: Expr) -> Symbol | None:
+        if isinstance(expr, Var | AddressOf):
+            return pointers.get(expr.symbol)
+        return None if isinstance(expr, Load) else next(filter(None, map(table_of, children(expr))), None)
+
+    for given in inputs:
+        if isinstance(given.symbol.type, Pointer) and (table := table_of(given.value)):
+            pointers[given.symbol] = table
+    observed = [given.value for given in inputs if given.symbol not in pointers] + [final.value for final in finals]
+    if table := next(filter(None, map(table_of, observed)), None):
+        reason = f"it tests or keeps the address of the static {table.name}"
+        raise Declined(reason, loop.location, "declare the variable at file scope")
+
+
+def _limit(nodes: Nodes, most: int, loop: Loop) -> None:
+    size = sum(1 for _ in statements(nodes))
+    if size > most:
+        raise Declined(f"it has more than {MAX_STATEMENTS} statements", loop.location, _SPLIT)
+    if not size:
+        raise Declined("it computes nothing that needs a loop", loop.location)
+
+
+def _team(state: State, teams: list[tuple[Poly | None, Poly | None, str]]) -> Team | None:
+    if not teams:
+        return None
+    if len(set(teams)) > 1 or not all(state.ranges.is_invariant(part) for part in teams[0][:2] if part):
+        reason = "its OpenMP directives ask for different teams"
+        raise Declined(reason, state.location, "give each the same `num_threads`, `if` and `proc_bind` clauses")
+
+    def clause(name: str, value: Poly | None) -> Symbol | None:
+        made = value and state.inputs.scalar(name, Source(index(state.inputs.affine(value), INT)))
+        return made.symbol if isinstance(made, Var) else None
+
+    return Team(clause("threads", teams[0][0]), clause("threaded", teams[0][1]), teams[0][2])
+
+
+def _errors(state: State, nodes: Nodes) -> frozenset[str]:
+    calls = (node for node in mentioned(nodes) if isinstance(node, Call) and state.around.target.math_errno)
+    return frozenset[str]().union(*(libm.errors(call.name) for call in calls))
+
+
+def _finished(state: State, nodes: Nodes) -> Nodes:
+    numbers, errno_varies = count(1), len(_errors(state, nodes)) > 1
+
+    def finish(statement: Statement) -> Iterator[Statement]:
+        found = in_order(state.unknowns & set[Symbol]().union(*map(symbols, elements(statement))))
+        unknowns = tuple(Unknown(one, *state.ranges.bounds[one]) for one in found)
+        ordered = errno_varies and bool(_errors(state, (statement,)))
+        yield replace(statement, name=f"S{next(numbers)}", unknowns=unknowns, ordered=ordered)
+
+    return map_statements(nodes, finish)
+
+
+def _used(nodes: Nodes, assumptions: Sequence[Assumption], finals: Sequence[Final]) -> Iterator[Symbol]:
+    values = [part for one in assumptions for part in (one.value, *compared(one.domain))]
+    values += [part for loop in loops(nodes) for part in (loop.lower, loop.upper, *compared(loop.domain))]
+    for statement in statements(nodes):
+        yield from condition_symbols(statement.domain)
+        yield from (symbol for root in roots(statement.body) for symbol in symbols(root))
+        values += [end for one in statement.unknowns for end in (one.lowest, one.highest)]
+        for element in elements(statement):
+            yield from filter(None, (element.array.base,))
+            values += filter(None, element.array.strides)
+    yield from (symbol for value in values for symbol in value.symbols())
+    yield from (symbol for final in finals for symbol in symbols(final.value))
+
+
+def _surveys(state: State, nodes: Nodes, used: set[Symbol]) -> Iterator[Survey]:
+    for (base, kind), (lowest, highest) in state.surveys.items():
+        if lowest not in used and highest not in used:
+            continue
+        array = state.shaped.get(state.raw_array(base, 0, kind))
+        if (
+            array is None
+            or len(array.strides) > 1
+            or not all(_reads_plainly(state, s, array) for s in statements(nodes))
+        ):
+            reason = f"a subscript is taken from {base.name}, whose values cannot be checked before the nest"
+            advice = "read it unconditionally from a one-dimensional array, or mask it with `&`"
+            raise Declined(reason, state.location, advice)
+        yield Survey(array, lowest, highest)
+
+
+def _reads_plainly(state: State, statement: Statement, array: Array) -> bool:
+    own = (action.condition if isinstance(action, When) else action.value for action in statement.body)
+    sure = {node for expr in own for node in certain(expr) if isinstance(node, Element)}
+    reads = (one for one in elements(statement) if one.array is array)
+    return all(one in sure and state.unknowns.isdisjoint(symbols(one)) for one in reads)

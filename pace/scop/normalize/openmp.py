@@ -1,0 +1,70 @@
+"""What a loop's OpenMP directive means for its variables."""
+
+from pace.ir.effects import addressed, assigned, declared, descend, expressions, has_loop, variables
+from pace.ir.effects import target as target_of
+from pace.ir.expr import Binary, Cast, Const, Var
+from pace.ir.source import Block, Declare, Declined, Location, Loop, OpenMP, Store
+from pace.ir.types import INT, Float, Symbol
+from pace.toolchain.target import Target
+
+
+def bound_loops(loop: Loop) -> list[Loop]:
+    """The loops that this one's directive binds to, outermost first."""
+    found = [loop]
+    while loop.openmp and len(found) < loop.openmp.collapse:
+        inner = next((one for one in descend(found[-1].body) if isinstance(one, Loop)), None)
+        if inner is None:
+            break
+        found.append(inner)
+    return found
+
+
+def private(loop: Loop, directive: OpenMP, target: Target) -> list[Symbol]:
+    """The variables that keep their outer values. Declines a directive that the nest could not honour."""
+
+    def refusal(what: str) -> Declined:
+        return Declined(f"its OpenMP directive {what}", loop.location, "only the nests inside it can be optimized")
+
+    if directive.unknown:
+        raise refusal(f"has `{directive.unknown}`, which PACE does not model")
+    threaded = directive.construct != "simd"
+    if threaded and not directive.construct.startswith("parallel for"):
+        raise refusal(f"`{directive.construct}` shares the loop among an enclosing team")
+    if threaded and (odd := next((one for one in directive.reductions if not _is_sum(loop, one)), None)):
+        raise refusal(f"reduces {odd.name} other than by adding to it in an inner loop")
+    may_reorder = target.reassociates or directive.construct.endswith("simd")
+    if not may_reorder and (total := next((one for one in directive.reductions if isinstance(one.type, Float)), None)):
+        reason = f"each thread must add its own iterations to {total.name} in the source's order"
+        raise Declined(reason, loop.location, "write `parallel for simd` if the sum may be reordered")
+    written = set(assigned(loop.body)) | addressed(loop.body)
+    if changed := next((symbol for symbol in directive.firstprivate if symbol in written), None):
+        raise refusal(f"gives each thread a copy of {changed.name} that the loop may change")
+    counters = [target_of(one) for bound in bound_loops(loop) for one in bound.step] if threaded else []
+    own = declared((loop,)).union(directive.lastprivate)
+    return [symbol for symbol in dict.fromkeys((*directive.private, *counters)) if symbol and symbol not in own]
+
+
+def _is_sum(loop: Loop, symbol: Symbol) -> bool:
+    """Whether the loop holds loops, and does nothing with the variable but add to it."""
+    for statement in descend(loop.body):
+        read = expressions(statement)
+        match statement:
+            case Store(Var(one), Binary("+" | "-", Var(other), term)) if one is other is symbol:
+                read = (term,)
+            case Store(Var(one), Binary("+", term, Var(other))) if one is other is symbol:
+                read = (term,)
+            case _ if target_of(statement) is symbol:
+                return False
+        if symbol in variables(*read):
+            return False
+    return symbol in assigned(loop.body) and has_loop(loop.body)
+
+
+def with_partial_sum(body: Block, total: Symbol, part: Symbol, location: Location) -> Block:
+    """Where the order is free, each iteration sums into its own `part`, so that iterations stay parallel."""
+    return (
+        Declare(part, location),
+        Store(Var(part), Cast(Const(0, INT), part.type), location),
+        *body,
+        Store(Var(total), Binary("+", Var(total), Var(part), total.type), location),
+    )

@@ -1,0 +1,239 @@
+"""Brings a region's source into a form with only declarations, stores, branches and loops.
+
+Calls are inlined, `continue` and a callee's `return` become branches, and OpenMP's private variables get new symbols.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pace.ir.effects import addressed, descend, has_loop, nodes
+from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_children, walk
+from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Invoke, Jump, Loop, OpenMP, Statement, Store
+from pace.ir.types import INT, ArrayOf, Opaque, Pointer, Symbol, Type
+from pace.scop.context import Surroundings
+from pace.scop.normalize import openmp
+from pace.scop.normalize.sequencing import require_fixed_order
+
+MAX_DEPTH = 8
+#: In statements, after inlining.
+MAX_SOURCE = 600
+_MAX_CALLEE = 150
+_MAX_CALL_DEPTH = 8
+_SPLIT = "move part of its body into a function of its own"
+_MOVE_CALL = "move the call out of the nest"
+
+Names = Mapping[Symbol, Symbol]
+
+
+class Preparation:
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+        self._size = self._depth = 0
+        self._calling = [around.function.name]
+        #: The objects of static storage that the function and the inlined ones name.
+        self.objects = dict(around.function.objects)
+        self.calls_loops = False
+
+    def block(self, block: Block, names: Names) -> Block:
+        return tuple(made for statement in block for made in self._statement(statement, names))
+
+    def _statement(self, statement: Statement, names: Names) -> Block:
+        self._size += 1
+        location = statement.location
+        if self._size > MAX_SOURCE:
+            raise Declined(f"it has more than {MAX_SOURCE} statements", location, _SPLIT)
+        match statement:
+            case Declare(symbol):
+                return (Declare(names.get(symbol, symbol), location),)
+            case Store(place, value):
+                renamed = _rename(place, names)
+                assert isinstance(renamed, Var | Load)
+                return (Store(renamed, _rename(value, names), location),)
+            case If(condition, then, otherwise):
+                return (If(_rename(condition, names), self.block(then, names), self.block(otherwise, names), location),)
+            case Loop():
+                return (self._loop(statement, names),)
+            case Invoke():
+                return self._inline(statement, names)
+            case Jump("continue"):
+                return (statement,)
+            case Jump("return", value) if len(self._calling) > 1:
+                return (Jump("return", value and _rename(value, names), location),)
+            case Jump(keyword):
+                advice = "state the exit in the loop's condition, or finish the loop and test afterwards"
+                raise Declined(f"`{keyword}` leaves the loop early", location, advice)
+            case Foreign(what):
+                raise Declined(f"it uses {what}", location, "move that out of the nest")
+
+    def _loop(self, loop: Loop, names: Names) -> Loop:
+        directive, location = loop.openmp, loop.location
+        copies: dict[Symbol, Symbol] = {}
+        parts: dict[Symbol, Symbol] = {}
+        if directive:
+            copies = {symbol: _twin(symbol) for symbol in openmp.private(loop, directive, self._around.target)}
+            parts = {symbol: _twin(symbol) for symbol in directive.reductions if directive.construct != "simd"}
+            threads, wanted = (part and _rename(part, names) for part in (directive.threads, directive.condition))
+            directive = OpenMP(directive.construct, threads=threads, condition=wanted, binding=directive.binding)
+        inner = {**names, **copies, **parts}
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise Declined(f"loops are nested more than {MAX_DEPTH} deep", location, "the inner loops are tried alone")
+        start, test, body, step = (self.block(part, inner) for part in (loop.start, loop.test, loop.body, loop.step))
+        self._depth -= 1
+        for statement in descend(body):
+            if isinstance(statement, Jump) and statement.keyword == "return":
+                advice = "finish the loop, and return afterwards"
+                raise Declined("`return` leaves a called function's loop early", statement.location, advice)
+        body = _without_jumps(body, None)
+        for total, part in parts.items():
+            body = openmp.with_partial_sum(body, names.get(total, total), part, location)
+        in_memory = addressed(body) if copies else set()
+        return replace(
+            loop,
+            start=(*(Declare(copy, location) for copy in copies.values() if copy not in in_memory), *start),
+            test=test,
+            condition=_rename(loop.condition, inner),
+            body=(*(Declare(copy, location) for copy in copies.values() if copy in in_memory), *body),
+            step=step,
+            openmp=directive,
+        )
+
+    def _inline(self, call: Invoke, names: Names) -> Block:
+        callee = self._callee(call)
+        own = dict.fromkeys((*callee.parameters, *(s.symbol for s in descend(callee.body) if isinstance(s, Declare))))
+        copies = {symbol: _twin(symbol) for symbol in own}
+        made: list[Statement] = []
+        for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
+            copy = copies[parameter]
+            made += [Declare(copy, call.location), Store(Var(copy), _rename(argument, names), call.location)]
+        self._calling.append(callee.name)
+        body = self.block(callee.body, copies)
+        self._calling.pop()
+        require_fixed_order(call, self._around.lookup)
+        # After the body, so that a call of `printf` is blamed rather than its string.
+        for node in nodes(callee.body):
+            if isinstance(node, AddressOf | Var) and node.symbol not in own:
+                self._share(node.symbol, callee, call)
+        return (*made, *_without_jumps(body, call.result and names.get(call.result, call.result)))
+
+    def _callee(self, call: Invoke) -> Function:
+        def refusal(why: str, advice: str = _MOVE_CALL) -> Declined:
+            return Declined(f"it calls {call.callee}, {why}", call.location, advice)
+
+        if call.callee in self._calling or len(self._calling) > _MAX_CALL_DEPTH:
+            raise refusal("which is recursive or too deep to inline")
+        try:
+            callee = self._around.lookup(call.callee)
+        except Declined as error:
+            raise refusal(f"which cannot be inlined: {error.reason}") from None
+        if callee is None:
+            raise refusal("whose body is not in this file", _advice_on_unseen(call.callee))
+        self.calls_loops |= has_loop(callee.body)
+        if not callee.final:
+            raise refusal("which another definition may replace", "declare the function `static`")
+        inside = list(descend(callee.body))
+        if len(inside) > _MAX_CALLEE:
+            raise refusal("which is too large to inline")
+        if foreign := next((one for one in inside if isinstance(one, Foreign)), None):
+            raise refusal(f"which uses {foreign.what}")
+        given, wanted = [a.type for a in call.arguments], [p.type for p in callee.parameters]
+        if call.result:
+            given, wanted = [*given, call.result.type], [*wanted, callee.result]
+        if len(given) != len(wanted) or not all(map(_agree, given, wanted)):
+            raise refusal("with arguments that its definition does not take", "give the function a prototype")
+        return callee
+
+    def _share(self, symbol: Symbol, callee: Function, call: Invoke) -> None:
+        """Generated code reaches a callee's objects from file scope, where no name of the caller's can hide them."""
+        if symbol in self._around.function.privatized:
+            reason = f"it calls {callee.name}, which uses {symbol.name} and not the private copy that OpenMP makes"
+            raise Declined(reason, call.location, "pass the variable as an argument")
+        if symbol not in callee.objects:
+            reason = f"it calls {callee.name}, whose variable {symbol.name} cannot be reached from outside it"
+            raise Declined(reason, call.location, "declare the variable at file scope, or pass it as an argument")
+        self.objects.setdefault(symbol, callee.objects[symbol])
+
+
+def _agree(given: Type, wanted: Type) -> bool:
+    if isinstance(given, Pointer):
+        return isinstance(wanted, Pointer)
+    return given == wanted and not isinstance(given, Opaque)
+
+
+def _advice_on_unseen(callee: str) -> str:
+    # Each C library has its own name for what a failed `assert` calls.
+    if callee.startswith("__assert"):
+        return "move the `assert` out of the nest, or build with -DNDEBUG"
+    return f"{_MOVE_CALL} or, if the function is yours, define it as `static` in this file"
+
+
+def _twin(symbol: Symbol) -> Symbol:
+    return Symbol(symbol.name, symbol.type)
+
+
+def _rename(expr: Expr, names: Names) -> Expr:
+    def kind(old: Type) -> Type:
+        match old:
+            case Pointer(inner):
+                return Pointer(kind(inner))
+            case ArrayOf(element, extent):
+                return ArrayOf(kind(element), names.get(extent, extent) if isinstance(extent, Symbol) else extent)
+        return old
+
+    def change(node: Expr) -> Expr:
+        match node:
+            case Var(symbol):
+                return Var(names.get(symbol, symbol))
+            case AddressOf(symbol):
+                return AddressOf(names.get(symbol, symbol), node.type)
+            case Offset(pointer, index):
+                # Only this type's extents are ever evaluated.
+                return Offset(change(pointer), change(index), kind(node.type))
+        return map_children(node, change)
+
+    return change(expr) if names and any(isinstance(n, Var | AddressOf) for n in walk(expr)) else expr
+
+
+def _jumps(block: Block) -> bool:
+    return any(isinstance(statement, Jump) for statement in descend(block))
+
+
+def _always_jumps(block: Block) -> bool:
+    return any(
+        isinstance(one, Jump) or (isinstance(one, If) and _always_jumps(one.then) and _always_jumps(one.otherwise))
+        for one in block
+    )
+
+
+def _without_jumps(block: Block, result: Symbol | None, flags: tuple[Symbol, ...] = ()) -> Block:
+    """Every jump leads to the end of the block. It sets `result` and the `flags` on its way."""
+    for place, statement in enumerate(block):
+        location, done, rest = statement.location, block[:place], block[place + 1 :]
+        if isinstance(statement, Jump):
+            stores = [Store(Var(flag), Const(1, INT), location) for flag in flags]
+            if statement.value is not None:
+                # A value that nobody wants may still set errno.
+                stores.append(Store(Var(result or Symbol("unused", statement.value.type)), statement.value, location))
+            return (*done, *stores)
+        if not isinstance(statement, If) or not _jumps((statement,)):
+            continue
+        then, otherwise = statement.then, statement.otherwise
+        if not rest or _always_jumps(then) or _always_jumps(otherwise):
+            then, otherwise = (
+                _without_jumps(part if _always_jumps(part) else part + rest, result, flags)
+                for part in (then, otherwise)
+            )
+            return (*done, If(statement.condition, then, otherwise, location))
+        flag = Symbol("skip", INT)
+        return (
+            *done,
+            Declare(flag, location),
+            Store(Var(flag), Const(0, INT), location),
+            *_without_jumps((statement,), result, (*flags, flag)),
+            If(Unary("!", Var(flag), INT), _without_jumps(rest, result, flags), (), location),
+        )
+    return block
+
+
+def is_nest(block: Block) -> bool:
+    return any(isinstance(one, Loop) and has_loop(one.body) for one in descend(block))

@@ -1,0 +1,89 @@
+"""What the user's variables hold after the nest."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pace.ir.expr import Action, Assign, Var, When, walk
+from pace.ir.nest import Assumption, Final, NestLoop, Statement
+from pace.ir.poly import TRUE, Atom, Cond, Poly, all_of, at_most, equal
+from pace.ir.source import Declined
+from pace.ir.types import Pointer, Symbol
+from pace.scop.refine.webs import stored, uses
+from pace.scop.symbolic import data
+from pace.scop.symbolic.state import Address, Irregular, State, Value
+from pace.scop.tree import Node, Nodes, implies, inside, only_assignment
+
+
+def finals(state: State, live: Iterable[Symbol]) -> tuple[list[Final], list[Symbol]]:
+    """The variables whose last values follow from the inputs, and the rest."""
+    found: list[Final] = []
+    rest: list[Symbol] = []
+    for variable in live:
+        if variable not in state.spellings:
+            raise Declined(f"a declaration hides {variable.name}", state.location, "rename one of the two")
+        known = state.env.get(variable)
+        if known is None and isinstance(variable.type, Pointer):
+            continue
+        value = None
+        if not isinstance(known, Irregular | None) and state.ranges.is_invariant(known.poly):
+            if isinstance(known, Value):
+                value = data.as_index(state, replace(known, needs=()), variable.type)
+            elif isinstance(known, Address) and not known.rows and known.base in state.inputs.sources:
+                value = state.inputs.at(known.base, known.poly)
+            state.commit(known.needs if value else ())
+        if value:
+            found.append(Final(variable, value))
+        elif isinstance(variable.type, Pointer):
+            reason = f"the pointer {variable.name} is used after the nest, and its last value is not known"
+            raise Declined(reason, state.location, "declare it inside the nest, or assign it afresh afterwards")
+        else:
+            rest.append(variable)
+    return found, rest
+
+
+def copy_last(state: State, nodes: Nodes, variable: Symbol) -> tuple[Nodes, Symbol]:
+    """If each iteration gives the variable a new value, only the last one stores it where it outlives the nest.
+
+    Returns the variable that then holds the result.
+    """
+    copy = Symbol(variable.name, variable.type)
+
+    def within(body: Nodes, whole: Cond, counters: tuple[Symbol, ...], last: dict[Atom, Poly]) -> Nodes | None:
+        places = [at for at, node in enumerate(body) if variable in stored((node,))]
+        if not places:
+            return None
+        at, made = places[-1], list[Node]()
+        if isinstance(loop := body[at], NestLoop) and implies(whole, loop.domain):
+            spare = (loop.upper - loop.lower).substitute(last)
+            further = last | {loop.counter: loop.upper.substitute(last)}
+            if state.roughly(spare, 0) >= 0 and (
+                inner := within(loop.body, inside(loop), (*counters, loop.counter), further)
+            ):
+                state.commit(() if state.ranges.proves(at_most(0, spare)) else (Assumption((), TRUE, spare),))
+                made = [replace(loop, body=inner)]
+        first = next(node for node in body if variable in uses(state, node))
+        renews = isinstance(first, Statement) and implies(whole, first.domain) and _overwrites(first.body, variable)
+        if not made and counters and renews and isinstance(first, Statement):
+            domain = all_of(whole, *(equal(counter, state.ranges.bounds[counter][1]) for counter in counters))
+            store = only_assignment(body[at])
+            # Computing the value again leaves the variable free to be a local of the statements that read it.
+            again = store is not None and implies(whole, body[at].domain)
+            value = store.value if store and again else Var(variable)
+            last_time = Statement("", counters, domain, (Assign(Var(copy), value),), first.location)
+            made = [last_time, body[at]] if again else [body[at], last_time]
+        return (*body[:at], *made, *body[at + 1 :]) if made else None
+
+    changed = within(nodes, TRUE, (), {})
+    return (changed, copy) if changed else (nodes, variable)
+
+
+def _overwrites(actions: tuple[Action, ...], variable: Symbol) -> bool:
+    """Whether the actions certainly assign the variable, and do not read it before."""
+    for action in actions:
+        if Var(variable) in walk(action.condition if isinstance(action, When) else action.value):
+            return False
+        if isinstance(action, When):
+            return _overwrites(action.then, variable) and _overwrites(action.otherwise, variable)
+        if action.target == Var(variable):
+            return True
+    return False

@@ -1,0 +1,219 @@
+"""Finds the cheapest home for each private scalar: none, the element that it ends up in, a local, or an array."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from pace.ir.effects import in_order
+from pace.ir.expr import (
+    COMPARISONS,
+    Action,
+    Array,
+    Assign,
+    Binary,
+    Cast,
+    Element,
+    Expr,
+    Unary,
+    Var,
+    When,
+    children,
+    substitute,
+    symbols,
+    walk,
+    writes,
+)
+from pace.ir.nest import NestLoop, Statement, statements
+from pace.ir.poly import Atom, Cond, Poly, any_of, at_most, poly
+from pace.ir.types import Float, Int, Symbol
+from pace.scop.refine.webs import sets_errno, stored, uses
+from pace.scop.symbolic.state import State
+from pace.scop.tree import Node, Nodes, elements, implies, map_statements, mentioned, only_assignment, rewrite, roots
+
+Private = dict[Symbol, tuple[Symbol, ...]]
+_MAX_MOVED_NODES = 60
+
+
+def settle(state: State, nodes: Nodes, private: Private) -> Nodes:
+    nodes = map_statements(nodes, lambda s: [replace(s, body=_own_unknowns(state, s.body))])
+    for symbol in [one for one in private if one in state.unknowns]:
+        state.unknowns.discard(symbol)
+    placing = _Placing(state, private)
+    for step in (placing.forward, placing.in_place):
+        for symbol in list(private):
+            nodes = _in_home(nodes, private[symbol], partial(step, symbol=symbol))
+        nodes = placing.grouped(nodes, ())
+    homes: dict[Expr, Expr] = {}
+    for symbol, counters in private.items():
+        assert isinstance(symbol.type, Int | Float)
+        homes[Var(symbol)] = Element(Array(state.array_name(symbol.name), symbol.type), tuple(map(poly, counters)))
+    return rewrite(nodes, lambda node: homes.get(node, node))
+
+
+def _own_unknowns(state: State, actions: tuple[Action, ...]) -> tuple[Action, ...]:
+    """Gives each action a copy of the unknowns in its subscripts. The originals are then scalars like any other."""
+    made: list[Action] = []
+    for action in actions:
+        own = [action.condition] if isinstance(action, When) else [action.value, action.target]
+        found = {one for expr in own for node in walk(expr) if isinstance(node, Element) for one in symbols(node)}
+        copies: dict[Atom, Poly] = {}
+        for unknown in in_order(found & state.unknowns):
+            copy = Symbol(unknown.name)
+            state.unknowns.add(copy)
+            state.ranges.bound(copy, *state.ranges.bounds[unknown])
+            made.append(Assign(Var(copy), Var(unknown)))
+            copies[unknown] = poly(copy)
+        own = [substitute(expr, copies) for expr in own] if copies else own
+        if isinstance(action, When):
+            made.append(When(own[0], _own_unknowns(state, action.then), _own_unknowns(state, action.otherwise)))
+        else:
+            assert isinstance(own[1], Var | Element)
+            made.append(Assign(own[1], own[0]))
+    return tuple(made)
+
+
+def _in_home(nodes: Nodes, counters: tuple[Symbol, ...], change: Callable[[Nodes], Nodes]) -> Nodes:
+    """Changes the body of the loop that these counters lead to."""
+    if not counters:
+        return change(nodes)
+    return tuple(
+        replace(node, body=_in_home(node.body, counters[1:], change))
+        if isinstance(node, NestLoop) and node.counter is counters[0]
+        else node
+        for node in nodes
+    )
+
+
+class _Placing:
+    def __init__(self, state: State, private: Private) -> None:
+        self._state = state
+        #: The scalars that have no home yet.
+        self._private = private
+
+    def _span(self, body: Nodes, symbol: Symbol) -> list[int]:
+        return [at for at, node in enumerate(body) if symbol in uses(self._state, node)]
+
+    def _differ(self, one: Element, other: Element, domain: Cond) -> bool:
+        """The guard keeps arrays apart, and the elements of one that is written."""
+        if one.array is not other.array:
+            return True
+        gaps = (a - b for a, b in zip(one.subscripts, other.subscripts, strict=True))
+        return any(self._state.ranges.proves(any_of(at_most(1, gap), at_most(gap, -1)), domain) for gap in gaps)
+
+    def forward(self, body: Nodes, symbol: Symbol) -> Nodes:
+        """t = a[i]; for j: c[j] += t * b[j]   becomes   for j: c[j] += a[i] * b[j]"""
+        places = self._span(body, symbol)
+        if len(places) < 2 or not (store := only_assignment(body[places[0]])) or store.target != Var(symbol):
+            return body
+        value, later = store.value, body[places[0] + 1 : places[-1] + 1]
+        readers = [one for one in statements(later) if symbol in uses(self._state, one)]
+        if symbol in stored(later) or symbol in symbols(value) or sets_errno(self._state, value):
+            return body
+        if not all(implies(reader.domain, body[places[0]].domain) for reader in readers):
+            return body
+        if not _is_worth_moving(store, readers, len(self._private[symbol])) or self._may_change(value, later, symbol):
+            return body
+        del self._private[symbol]
+        moved = rewrite(later, lambda node: value if node == store.target else node)
+        return (*body[: places[0]], *moved, *body[places[-1] + 1 :])
+
+    def _may_change(self, value: Expr, later: Nodes, symbol: Symbol) -> bool:
+        """Whether the value's operands can be overwritten before the last read of the symbol."""
+        if isinstance(last := later[-1], Statement):
+            later = (*later[:-1], replace(last, body=_before_last_read(last.body, Var(symbol))))
+        read = [node for node in walk(value) if isinstance(node, Element)]
+        return not symbols(value).isdisjoint(stored(later)) or any(
+            not self._differ(one, other, statement.domain)
+            for statement in statements(later)
+            for other in writes(statement.body)
+            for one in read
+        )
+
+    def in_place(self, body: Nodes, symbol: Symbol) -> Nodes:
+        """s = 0; for k: s += a[k]; c[i] = f(s)   becomes   c[i] = 0; for k: c[i] += a[k]; c[i] = f(c[i])"""
+        places = self._span(body, symbol)
+        if not places or all(isinstance(body[at], Statement) for at in places):
+            return body
+        life, last = body[places[0] : places[-1] + 1], body[places[-1]]
+        store, start = last.body[-1] if isinstance(last, Statement) else None, only_assignment(life[0])
+        if not isinstance(store, Assign) or not isinstance(home := store.target, Element):
+            return body
+        if home.type != symbol.type or home.array.owned or not self._state.unknowns.isdisjoint(symbols(home)):
+            return body
+        for statement in statements(life):
+            # The element may give the first value, and takes the last.
+            seen = elements(statement)
+            if statement is last:
+                seen = elements(replace(statement, body=(*statement.body[:-1], Assign(Var(symbol), store.value))))
+            elif statement is life[0] and start and start.target == Var(symbol):
+                seen = []
+            if not all(self._differ(home, other, statement.domain) for other in seen):
+                return body
+            if symbol in stored((statement,)) and not implies(statement.domain, last.domain):
+                return body
+
+        def without_copy(statement: Statement) -> Iterator[Statement]:
+            if actions := tuple(action for action in statement.body if action != Assign(home, home)):
+                yield replace(statement, body=actions)
+
+        del self._private[symbol]
+        renamed = rewrite(life, lambda node: home if node == Var(symbol) else node)
+        needed = map_statements(renamed, without_copy)
+        return (*body[: places[0]], *needed, *body[places[-1] + 1 :])
+
+    def grouped(self, body: Nodes, counters: tuple[Symbol, ...]) -> Nodes:
+        """Joins the neighbouring statements that a scalar links, and leaves it a local of theirs."""
+        nodes: list[Node] = [
+            replace(node, body=self.grouped(node.body, (*counters, node.counter)))
+            if isinstance(node, NestLoop)
+            else node
+            for node in body
+        ]
+        for symbol in [one for one, home in self._private.items() if home == counters]:
+            if not (places := self._span(tuple(nodes), symbol)):
+                continue
+            run = [node for node in nodes[places[0] : places[-1] + 1] if isinstance(node, Statement)]
+            if len(run) == places[-1] + 1 - places[0] and all(one.domain == run[0].domain for one in run):
+                actions = tuple(action for one in run for action in one.body)
+                nodes[places[0] : places[-1] + 1] = [replace(run[0], body=actions)]
+                del self._private[symbol]
+        return tuple(nodes)
+
+
+def _before_last_read(actions: tuple[Action, ...], variable: Var) -> tuple[Action, ...]:
+    """The actions whose stores may come before a read of the variable."""
+    for at, action in reversed(list(enumerate(actions))):
+        if any(variable in walk(root) for root in roots((action,))):
+            if isinstance(action, Assign):
+                return actions[:at]
+            sides = (_before_last_read(side, variable) for side in (action.then, action.otherwise))
+            return (*actions[:at], When(action.condition, *sides))
+    return ()
+
+
+def _operations(expr: Expr) -> Iterator[Expr]:
+    return (node for node in walk(expr) if children(node) and not isinstance(node, Cast))
+
+
+def _is_product(expr: Expr) -> bool:
+    while isinstance(expr, Unary | Cast):
+        expr = expr.operand
+    return isinstance(expr, Binary) and expr.op == "*" and isinstance(expr.type, Float)
+
+
+def _is_worth_moving(store: Assign, readers: Iterable[Statement], depth: int) -> bool:
+    readers, work = list(readers), list(_operations(store.value))
+    parents = [node for node in mentioned(readers) if store.target in children(node)]
+    reads = sum(node == store.target for node in mentioned(readers))
+    scaling = len(parents) == reads and all(isinstance(node, Binary) and node.op == "*" for node in parents)
+    if _is_product(store.value) and not scaling:
+        # Beside an addition it could be contracted, and round differently.
+        return False
+    if reads == 1 and len(readers[0].counters) == depth:
+        return len(work) <= _MAX_MOVED_NODES
+    cheap = (*COMPARISONS, "!", "+", "-", "*")
+    return (
+        len(work) <= 1
+        and all(isinstance(node, Unary | Binary) and node.op in cheap for node in work)
+        and (not work or any(len(reader.counters) > depth for reader in readers))
+    )

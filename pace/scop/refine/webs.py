@@ -1,0 +1,240 @@
+"""Splits each scalar variable into webs of stores and the reads that they reach, and drops dead stores.
+
+The nest is put into single-assignment form. A web is a set of live versions that merges connect. It is private to
+every loop that holds all of it and at whose head it is not merged.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from pace.ir import libm
+from pace.ir.effects import in_order
+from pace.ir.expr import Action, Array, Assign, Call, Element, Expr, Var, When, assignments, symbols, walk
+from pace.ir.nest import NestLoop, Result, Statement, statements
+from pace.ir.poly import TRUE, Cond
+from pace.ir.source import Declined
+from pace.ir.types import Float, Int, Symbol
+from pace.scop.symbolic import data
+from pace.scop.symbolic.inputs import BYTES
+from pace.scop.symbolic.state import State
+from pace.scop.tree import Kill, Node, Nodes, implies, inside, map_leaves, map_statements, mentioned, rewrite
+
+#: Each variable's version. A variable without a value has none.
+Versions = dict[Symbol, Symbol]
+
+
+@dataclass(frozen=True, slots=True)
+class Webs:
+    nodes: Nodes
+    #: The variables that are left, each with the counters of the loops that give it a new life.
+    private: dict[Symbol, tuple[Symbol, ...]]
+    results: tuple[Result, ...]
+
+
+@dataclass(slots=True)
+class _Version:
+    variable: Symbol
+    #: "entry", "store", "merge" or "undefined".
+    kind: str
+    needs: list[Symbol] = field(default_factory=list)
+    #: The counter of the loop at whose head this merge stands.
+    loop: Symbol | None = None
+
+
+def stored(nodes: Iterable[Node]) -> list[Symbol]:
+    targets = (action.target for statement in statements(nodes) for action in assignments(statement.body))
+    return list(dict.fromkeys(target.symbol for target in targets if isinstance(target, Var)))
+
+
+def sets_errno(state: State, expr: Expr) -> bool:
+    return state.around.target.math_errno and any(isinstance(n, Call) and libm.errors(n.name) for n in walk(expr))
+
+
+class _Numbering:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.versions: dict[Symbol, _Version] = {}
+        self.roots: list[Symbol] = []
+
+    def fresh(self, variable: Symbol, kind: str, needs: Iterable[Symbol] = ()) -> Symbol:
+        symbol = Symbol(variable.name, variable.type)
+        self.versions[symbol] = _Version(variable, kind, list(needs))
+        return symbol
+
+    def nodes(self, nodes: Nodes, now: Versions, whole: Cond) -> Nodes:
+        made: list[Node] = []
+        for node in nodes:
+            if isinstance(node, Kill):
+                for symbol in node.symbols:
+                    now.pop(symbol, None)
+            elif isinstance(node, Statement):
+                before = None if implies(whole, node.domain) else dict(now)
+                made.append(replace(node, body=self._actions(node.body, now, [])))
+                if before is not None:
+                    self._merge(now, before)
+            else:
+                made.append(self._loop(node, now))
+        return tuple(made)
+
+    def _loop(self, loop: NestLoop, now: Versions) -> NestLoop:
+        heads = {one: self.fresh(one, "merge", [now[one]] if one in now else []) for one in stored(loop.body)}
+        within = now | heads
+        body = self.nodes(loop.body, within, inside(loop))
+        for variable, head in heads.items():
+            self.versions[head].loop = loop.counter
+            self.versions[head].needs += [within[variable]] if variable in within else []
+        now.update(heads)
+        return replace(loop, body=body)
+
+    def _merge(self, now: Versions, other: Versions) -> None:
+        for variable, version in other.items():
+            if now.setdefault(variable, version) is not version:
+                now[variable] = self.fresh(variable, "merge", (now[variable], version))
+
+    def _actions(self, actions: tuple[Action, ...], now: Versions, control: list[Symbol]) -> tuple[Action, ...]:
+        made: list[Action] = []
+        for action in actions:
+            needs = list(control)
+            if isinstance(action, When):
+                condition, other = self._read(action.condition, now, needs), dict(now)
+                made.append(
+                    When(
+                        condition, self._actions(action.then, now, needs), self._actions(action.otherwise, other, needs)
+                    )
+                )
+                self._merge(now, other)
+                continue
+            value, target = self._read(action.value, now, needs), action.target
+            if isinstance(target, Var):
+                now[target.symbol] = self.fresh(target.symbol, "store", needs)
+                target = Var(now[target.symbol])
+            else:
+                self._read(target, now, needs)
+                self.roots += needs
+            made.append(Assign(target, value))
+        return tuple(made)
+
+    def _read(self, expr: Expr, now: Versions, needs: list[Symbol]) -> Expr:
+        def version(variable: Symbol) -> Symbol:
+            needs.append(now.get(variable) or self.fresh(variable, "undefined"))
+            return needs[-1]
+
+        def change(node: Expr) -> Expr:
+            if isinstance(node, Var):
+                return node if node.symbol in self.state.inputs.sources else Var(version(node.symbol))
+            assert isinstance(node, Element)
+            for unknown in in_order(symbols(node) & self.state.unknowns):
+                version(unknown)
+            return node
+
+        return map_leaves(expr, change)
+
+
+def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mapping[Symbol, Symbol]) -> Webs:
+    """`live_out` maps each variable whose last value is wanted to the user's variable that receives it."""
+    numbering = _Numbering(state)
+    now = {variable: numbering.fresh(variable, "entry") for variable in live_in}
+    nodes = numbering.nodes(nodes, now, TRUE)
+    exits = {now[variable]: user for variable, user in live_out.items() if variable in now}
+    versions, live = numbering.versions, set[Symbol]()
+    pending = [*numbering.roots, *exits]
+    while pending:
+        if (version := pending.pop()) not in live:
+            live.add(version)
+            pending += versions[version].needs
+    nodes = map_statements(nodes, lambda statement: _without_dead(state, statement, live))
+
+    replacement: dict[Symbol, Expr] = {}
+    results: dict[Symbol, Result] = {}
+    carried: dict[Symbol, set[Symbol | None]] = {}
+    for web in _connected(versions, live):
+        variable, kinds = versions[web[0]].variable, {versions[one].kind for one in web}
+        user = next((exits[one] for one in web if one in exits), None)
+        place: Expr
+        if "store" not in kinds:
+            if "entry" not in kinds and user is None:
+                raise Declined(f"{variable.name} is read before it has a value", state.location, "initialize it")
+            place = data.on_entry(state, Var(variable)) if "entry" in kinds else Var(variable)
+        elif user or "entry" in kinds:
+            place = _cell(state, results, user or variable, "entry" in kinds, user is not None)
+        else:
+            place = Var(variable if variable in state.unknowns else Symbol(variable.name, variable.type))
+            carried.setdefault(place.symbol, set()).update(versions[one].loop for one in web)
+        replacement.update(dict.fromkeys(web, place))
+    nodes = rewrite(nodes, lambda node: replacement.get(node.symbol, node) if isinstance(node, Var) else node)
+    return Webs(nodes, _lifetimes(state, nodes, carried), tuple(results.values()))
+
+
+def _without_dead(state: State, statement: Statement, live: Collection[Symbol]) -> Iterator[Statement]:
+    def dropped(expr: Expr) -> None:
+        if sets_errno(state, expr):
+            reason = "it calls a function that may set errno, and does not use the result"
+            raise Declined(reason, statement.location, "remove the call, or compile with -fno-math-errno")
+
+    def kept(actions: tuple[Action, ...]) -> Iterator[Action]:
+        for action in actions:
+            if isinstance(action, When):
+                then, otherwise = tuple(kept(action.then)), tuple(kept(action.otherwise))
+                if then or otherwise:
+                    yield When(action.condition, then, otherwise)
+                else:
+                    dropped(action.condition)
+            elif isinstance(action.target, Var) and action.target.symbol not in live:
+                dropped(action.value)
+            else:
+                yield action
+
+    if body := tuple(kept(statement.body)):
+        yield replace(statement, body=body)
+
+
+def _connected(versions: Mapping[Symbol, _Version], live: Collection[Symbol]) -> Iterator[list[Symbol]]:
+    neighbours: dict[Symbol, list[Symbol]] = {one: [] for one in versions if one in live}
+    for one in neighbours:
+        for other in versions[one].needs if versions[one].kind == "merge" else ():
+            neighbours[one].append(other)
+            neighbours[other].append(one)
+    seen: set[Symbol] = set()
+    for first in neighbours:
+        if first not in seen:
+            seen.add(first)
+            web = [first]
+            for one in web:
+                fresh = [other for other in dict.fromkeys(neighbours[one]) if other not in seen]
+                seen.update(fresh)
+                web += fresh
+            yield web
+
+
+def _cell(state: State, results: dict[Symbol, Result], variable: Symbol, copy_in: bool, copy_out: bool) -> Element:
+    if variable not in state.spellings:
+        raise Declined(f"a declaration hides {variable.name}", state.location, "rename one of the two")
+    assert isinstance(variable.type, Int | Float)
+    if variable not in results:
+        cell = Array(state.array_name(variable.name), variable.type, Symbol(variable.name, BYTES), owned=True)
+        results[variable] = Result(variable, cell, False, False)
+    old = results[variable]
+    results[variable] = replace(old, copy_in=old.copy_in or copy_in, copy_out=old.copy_out or copy_out)
+    return Element(old.cell, ())
+
+
+def uses(state: State, node: Node) -> Iterator[Symbol]:
+    """The variables that the node reads or writes, once for each time."""
+    for leaf in mentioned((node,)):
+        if isinstance(leaf, Var):
+            yield leaf.symbol
+        elif isinstance(leaf, Element) and state.unknowns:
+            yield from (one for part in leaf.subscripts for one in in_order(part.symbols() & state.unknowns))
+
+
+def _lifetimes(
+    state: State, nodes: Nodes, carried: Mapping[Symbol, Collection[Symbol | None]]
+) -> dict[Symbol, tuple[Symbol, ...]]:
+    private: dict[Symbol, tuple[Symbol, ...]] = {}
+    for statement in statements(nodes):
+        for symbol in uses(state, statement):
+            if symbol in carried:
+                shared = [one for one in private.get(symbol, statement.counters) if one in statement.counters]
+                end = next((at for at, one in enumerate(shared) if one in carried[symbol]), len(shared))
+                private[symbol] = tuple(shared[:end])
+    return private

@@ -1,0 +1,1 @@
+"""Symbolic execution turns integers and pointers into polynomials in loop counters and parameters."""

@@ -1,0 +1,131 @@
+"""Turns the values that a nest computes with into expressions over `Element`, `Index` and `Var`."""
+
+from pace.ir.expr import Binary, Cast, Const, Element, Expr, Load, Select, Unary, Var, map_children, walk
+from pace.ir.poly import FALSE, TRUE, condition_symbols, negate, pick
+from pace.ir.source import Declined
+from pace.ir.types import INT, Float, Int, Opaque, Pointer, Type
+from pace.scop.symbolic import values
+from pace.scop.symbolic.state import Irregular, Known, State, Test, Value
+
+_SUBSCRIPTS = "make each subscript a sum of counters times values that do not change in the nest"
+
+
+def unusable(state: State, kind: Type) -> Declined:
+    if isinstance(kind, Pointer):
+        advice = "keep pointers in local variables, and use them only to reach arrays"
+        return Declined("it stores a pointer or computes with its value", state.location, advice)
+    what = kind.what if isinstance(kind, Opaque) else "a struct or array as a whole"
+    return Declined(f"it uses {what}", state.location, "move that out of the nest")
+
+
+def as_index(state: State, known: Known | Irregular | None, kind: Type) -> Expr | None:
+    """The value as an expression of counters and parameters, if that adds nothing to the guard and cannot overflow."""
+    if not isinstance(known, Value) or not isinstance(kind, Int) or not state.is_free(known.needs):
+        return None
+    low, high = state.ranges.interval(known.poly)
+    fits = max(-low, high) < 1 << 63 and state.unknowns.isdisjoint(known.poly.symbols())
+    return values.index(known.poly, kind) if fits else None
+
+
+def element(state: State, load: Load) -> Element:
+    if not isinstance(load.type, Int | Float):
+        raise unusable(state, load.type)
+    waiting = len(state.pending)
+    try:
+        found = values.address(state, load.address, True)
+    except Irregular as error:
+        raise error.declined("an address", state.location, _SUBSCRIPTS) from None
+    used = found.poly.symbols()
+    state.pending[waiting:] = [entry for entry in state.pending[waiting:] if entry[0] in used]
+    state.commit(found.needs)
+    array = state.raw_array(found.base, len(found.rows), load.type)
+    state.sizes[array] |= found.sizes
+    return Element(array, (*found.rows, found.poly))
+
+
+def value(state: State, expr: Expr) -> Expr:
+    if not isinstance(expr.type, Int | Float):
+        raise unusable(state, expr.type)
+    match expr:
+        case Var(symbol):
+            if symbol not in state.changing or isinstance(symbol.type, Int):
+                return _variable(state, expr)
+        case Load():
+            return element(state, expr)
+        case Select(choice, then, otherwise, kind):
+            chosen, found = condition(state, choice, reads_memory(then, otherwise))
+            if found and found.holds in (TRUE, FALSE):
+                return value(state, then if found.holds == TRUE else otherwise)
+            return Select(chosen, _lazily(state, then, found, True), _lazily(state, otherwise, found, False), kind)
+        case Binary("&&" | "||" as op, left, right, kind):
+            first, found = condition(state, left, reads_memory(right))
+            if found and found.holds == (FALSE if op == "&&" else TRUE):
+                return Const(int(op == "||"), kind)
+            return Binary(op, first, _lazily(state, right, found, op == "&&", truth=True), kind)
+        case Unary("!", operand) | Binary(_, operand) if isinstance(operand.type, Pointer):
+            return _of_pointers(state, expr)
+    return map_children(expr, lambda child: value(state, child))
+
+
+def _variable(state: State, expr: Var) -> Expr:
+    symbol = expr.symbol
+    if isinstance(symbol.type, Int):
+        try:
+            if found := as_index(state, values.variable(state, symbol), symbol.type):
+                return found
+        except Irregular:
+            pass
+    return expr if symbol in state.changing else on_entry(state, expr)
+
+
+def on_entry(state: State, expr: Var) -> Expr:
+    if expr.symbol not in state.spellings:
+        raise Declined(f"a declaration hides {expr.symbol.name}", state.location, "rename one of the two")
+    return state.inputs.variable(expr.symbol)
+
+
+def _of_pointers(state: State, expr: Expr) -> Expr:
+    try:
+        found = values.integer(state, expr)
+    except Irregular as error:
+        raise error.declined("a test of a pointer", state.location, "make the test before the nest") from None
+    state.commit(found.needs)
+    assert isinstance(expr.type, Int)
+    return values.index(found.poly, expr.type)
+
+
+def reads_memory(*exprs: Expr) -> bool:
+    return any(isinstance(node, Load) for expr in exprs for node in walk(expr))
+
+
+def affine_test(state: State, expr: Expr) -> Test | None:
+    try:
+        return values.test(state, expr)
+    except Irregular:
+        return None
+
+
+def condition(state: State, expr: Expr, guards_memory: bool) -> tuple[Expr, Test | None]:
+    """A value that is zero where the condition fails, and the condition as a test if that is free to rely on.
+
+    A test of counters that guards a load becomes a `Pick`, so that the edges that it protects can be split off.
+    """
+    if isinstance(expr.type, Pointer):
+        expr = Binary("!=", expr, Cast(Const(0, INT), expr.type), INT)
+    found = affine_test(state, expr)
+    if found and guards_memory and state.ranges.varying(condition_symbols(found.holds)):
+        state.commit(found.needs)
+        return values.index(pick(found.holds, 1, 0), INT), found
+    return value(state, expr), found if found and state.is_free(found.needs) else None
+
+
+def _lazily(state: State, expr: Expr, found: Test | None, outcome: bool, truth: bool = False) -> Expr:
+    """An operand that is evaluated only if a condition has this outcome."""
+    waiting = len(state.pending)
+    place = state.where(Test(found.holds if outcome else negate(found.holds))) if found else state.perhaps()
+    with state.at(place):
+        made = condition(state, expr, False)[0] if truth else value(state, expr)
+    if len(state.pending) > waiting:
+        advice = "compute the subscript into a variable first, or use `if`"
+        raise Declined("a subscript inside `?:`, `&&` or `||` depends on data", state.location, advice)
+    return made

@@ -1,0 +1,299 @@
+"""Runs statements on symbolic values, and emits what they do to data.
+
+Every store to a scalar variable is emitted, a counter's too. A variable whose polynomial is known is not read, so
+those stores are usually dead. Pointer variables exist only in the environment.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from pace.ir import nest
+from pace.ir.effects import assigned, descend, expressions, has_loop
+from pace.ir.expr import (
+    Action,
+    Assign,
+    Binary,
+    Call,
+    Cast,
+    Const,
+    Element,
+    Expr,
+    Load,
+    Unary,
+    Var,
+    When,
+    map_children,
+    symbols,
+    walk,
+)
+from pace.ir.liveness import Liveness
+from pace.ir.poly import FALSE, TRUE, Cond, Poly, at_most, condition_symbols, negate
+from pace.ir.source import Block, Declare, If, Loop, Store
+from pace.ir.types import INDEX, INT, Float, Int, Pointer, Symbol
+from pace.scop.symbolic import data, values
+from pace.scop.symbolic.state import Environment, Irregular, Known, Place, State, Test
+from pace.scop.tree import Node, kill
+
+_QUIET = {"<": "isless", "<=": "islessequal", ">": "isgreater", ">=": "isgreaterequal"}
+
+
+class Executor:
+    """`run_loop` executes a loop, and comes back here for its blocks."""
+
+    def __init__(
+        self, state: State, live: Liveness, in_subscripts: set[Symbol], run_loop: Callable[["Executor", Loop], None]
+    ) -> None:
+        self.state = state
+        self.live = live
+        self._in_subscripts = in_subscripts
+        self._run_loop = run_loop
+        self.nodes: list[Node] = []
+        #: The `num_threads`, `if` and `proc_bind` clauses of each `parallel for`.
+        self.teams: list[tuple[Poly | None, Poly | None, str]] = []
+        #: The domain of code that runs in every iteration of the innermost loop.
+        self.whole: Cond = TRUE
+        #: The outcomes of data-dependent branches around loops, which each statement inside tests again.
+        self._flags: tuple[Expr, ...] = ()
+        #: The branch of a `When` that is being filled.
+        self._actions: list[Action] | None = None
+
+    def _flush(self) -> None:
+        """Assigns the unknowns that were just made, while the environment is still the one that they were made in."""
+        state = self.state
+        while state.pending:
+            unknown, expr = state.pending.pop(0)
+            self.forget([unknown])
+            later, state.pending = state.pending, []
+            self.emit(Assign(Var(unknown), Cast(data.value(state, expr), INDEX)))
+            state.pending = later
+
+    def emit(self, action: Action) -> None:
+        state = self.state
+        self._flush()
+        if self._actions is not None:
+            self._actions.append(action)
+            return
+        for flag in reversed(self._flags):
+            action = When(flag, (action,))
+        self.nodes.append(nest.Statement("", state.place.counters, state.place.domain, (action,), state.location))
+
+    def forget(self, symbols: Iterable[Symbol]) -> None:
+        state = self.state
+        if self._actions is None and not state.probing and (dead := list(symbols)):
+            self.nodes.append(kill(dead, state.place.counters, state.place.domain, state.location))
+
+    def restate(self, symbols: Iterable[Symbol]) -> None:
+        """Assigns variables what they are known to hold, so that no read of them needs an earlier store."""
+        for symbol in () if self.state.probing else symbols:
+            if value := data.as_index(self.state, self.state.env.get(symbol), symbol.type):
+                self.emit(Assign(Var(symbol), value))
+
+    def block(self, block: Block) -> None:
+        state = self.state
+        for statement in block:
+            state.location = statement.location
+            match statement:
+                case Declare(symbol):
+                    state.env[symbol] = Irregular(f"{symbol.name}, which may have no value")
+                    self.forget([symbol])
+                    self._note_life(symbol)
+                case Store(Var(symbol), value):
+                    self._assign(symbol, value)
+                case Store(Load() as target, value) if not state.probing:
+                    computed = data.value(state, value)
+                    self.emit(Assign(data.element(state, target), computed))
+                case If():
+                    self._branch(statement)
+                case Loop():
+                    self._run_loop(self, statement)
+
+    def _note_life(self, symbol: Symbol) -> None:
+        state = self.state
+        if symbol in state.local_objects and not state.probing:
+            # An unrolled loop declares it twice, and the two lives share the loops that are around both.
+            earlier = state.lifetimes.get(symbol, state.place.counters)
+            state.lifetimes[symbol] = tuple(counter for counter in earlier if counter in state.place.counters)
+
+    def _assign(self, symbol: Symbol, value: Expr) -> None:
+        state, known = self.state, None
+        if isinstance(symbol.type, Int | Pointer):
+            known = self._evaluate(symbol, value)
+        if not state.probing and isinstance(symbol.type, Pointer):
+            if isinstance(known, Irregular) and not values.is_null(value):
+                # Its loads and calls could not be dropped unseen, and it is bound to be used.
+                raise known.declined(f"the pointer {symbol.name}", state.location, "subscript the array directly")
+            self._flush()
+        elif not state.probing:
+            self.emit(Assign(Var(symbol), data.value(state, value)))
+        if known is not None:
+            state.env[symbol] = known
+
+    def _evaluate(self, symbol: Symbol, value: Expr) -> Known | Irregular:
+        state = self.state
+        try:
+            known = values.evaluate(state, value, isinstance(symbol.type, Pointer) or symbol in self._in_subscripts)
+            used = known.poly.symbols()
+            state.pending = [entry for entry in state.pending if entry[0] in used]
+            return known
+        except Irregular as error:
+            state.pending.clear()
+            return error
+
+    def _branch(self, branch: If) -> None:
+        state = self.state
+        found = data.affine_test(state, branch.condition)
+        if state.place.domain == self.whole and not self._flags and id(branch) in self.live.before:
+            self.forget(one for one in assigned((branch,)) if one not in self.live.before[id(branch)])
+        loops = has_loop((branch,))
+        if found is None and not state.probing:
+            if not branch.otherwise and (nested := self._nested(branch)):
+                return self._branch(nested)
+            found = self._invariant(branch.condition) if loops else None
+        if found and found.holds in (TRUE, FALSE):
+            state.commit(found.needs)
+            return self.block(branch.then if found.holds == TRUE else branch.otherwise)
+        on_counters = found is not None and bool(state.ranges.varying(condition_symbols(found.holds)))
+        if state.probing:
+            self._both(branch, found, lambda outcome, block: self._under(state.place, block))
+        elif found and self._actions is None and (loops or on_counters):
+            state.commit(found.needs)
+            self._both(
+                branch, found, lambda outcome, block: self._under(state.restricted(_side(found, outcome)), block)
+            )
+        elif loops:
+            self._around_loops(branch)
+        else:
+            self._when(branch, found)
+        return None
+
+    def _nested(self, branch: If) -> If | None:
+        """`if (affine && rest)` as two branches, so that the first can become a domain."""
+        first, inner = branch.condition, branch.then
+        while isinstance(first, Binary) and first.op == "&&":
+            inner, first = (If(first.right, inner, (), branch.location),), first.left
+            if data.affine_test(self.state, first):
+                return If(first, inner, (), branch.location)
+        return None
+
+    def _under(self, place: Place, block: Block) -> list[Symbol]:
+        """Returns the inputs that the block loads whenever it runs, unless it is certain to run."""
+        state, loads = self.state, list[Symbol]()
+        outer, state.side = state.side, (place, loads)
+        with state.at(place):
+            self.block(block)
+        state.side = outer
+        return loads
+
+    def _both(self, branch: If, found: Test | None, run: Callable[[bool, Block], list[Symbol]]) -> None:
+        """Runs the two sides from the same environment, and joins what they leave."""
+        state, before = self.state, self.state.env
+        ends: list[Environment] = []
+        loads: list[list[Symbol]] = []
+        for outcome, block in ((True, branch.then), (False, branch.otherwise)):
+            state.env = dict(before)
+            loads.append(run(outcome, block))
+            ends.append(state.env)
+        for symbol in loads[0]:
+            if symbol in loads[1]:
+                state.note_load(symbol)
+        joined = dict(before)
+        for symbol in assigned((branch,)):
+            if isinstance(symbol.type, Int | Pointer):
+                joined[symbol] = self._joined(symbol, found, ends)
+        state.env, state.location = joined, branch.location
+
+    def _joined(self, symbol: Symbol, found: Test | None, ends: list[Environment]) -> Known | Irregular:
+        state, sides = self.state, []
+        try:
+            for state.env in ends:
+                sides.append(values.variable(state, symbol))
+            if sides[0] == sides[1]:
+                return sides[0]
+            if found:
+                return values.merge(state, found, *sides)
+        except Irregular as error:
+            return error
+        return Irregular(f"{symbol.name}, which changes under a condition on data")
+
+    def _invariant(self, condition: Expr) -> Test | None:
+        """A condition on floating-point variables that do not change, as a parameter."""
+        state = self.state
+        for node in walk(condition):
+            traps = isinstance(node, Binary) and node.op in ("/", "%", "<<", ">>", "+", "-", "*")
+            converts = isinstance(node, Cast) and symbols(node) and not _is_exact(node)
+            changes = isinstance(node, Var) and node.symbol in state.changing
+            if traps or converts or changes or isinstance(node, Load | Call) or isinstance(node.type, Pointer):
+                return None
+        flag = state.inputs.computed("chosen", _truth(_quiet(data.value(state, condition))))
+        state.ranges.limits[flag] = (0, 1)
+        return Test(at_most(1, flag))
+
+    def _around_loops(self, branch: If) -> None:
+        flag = Symbol("taken", INT)
+        self.forget([flag])
+        self.emit(Assign(Var(flag), _truth(data.condition(self.state, branch.condition, False)[0])))
+        outer = self._flags
+
+        def run(outcome: bool, block: Block) -> list[Symbol]:
+            self._flags = (*outer, Var(flag) if outcome else Unary("!", Var(flag), INT))
+            return self._under(self.state.perhaps(), block)
+
+        self._both(branch, None, run)
+        self._flags = outer
+
+    def _when(self, branch: If, found: Test | None) -> None:
+        state, outer = self.state, self._actions
+        touches = data.reads_memory(*(e for one in descend(branch.then + branch.otherwise) for e in expressions(one)))
+        condition, free = data.condition(state, branch.condition, touches)
+        self._flush()
+        sides: list[list[Action]] = []
+
+        def run(outcome: bool, block: Block) -> list[Symbol]:
+            sides.append([])
+            self._actions = sides[-1]
+            return self._under(state.where(Test(_side(free, outcome))) if free else state.perhaps(), block)
+
+        self._both(branch, found, run)
+        self._actions = outer
+        if not sides[0]:
+            condition, sides = Unary("!", condition, INT), sides[::-1]
+        self.emit(When(condition, tuple(sides[0]), tuple(sides[1])))
+
+    @contextmanager
+    def collecting(self, place: Place) -> Iterator[list[Node]]:
+        """Gathers the nodes of a loop's body."""
+        outer = self.nodes, self.whole
+        self.nodes, self.whole = [], place.domain
+        try:
+            with self.state.at(place):
+                yield self.nodes
+        finally:
+            self.nodes, self.whole = outer
+
+
+def _is_exact(cast: Cast) -> bool:
+    source, kind = cast.operand.type, cast.type
+    if isinstance(source, Int | Float) and isinstance(kind, Float):
+        return source.bits < kind.bits
+    return not isinstance(source, Float)
+
+
+def _quiet(test: Expr) -> Expr:
+    """With comparisons that raise no exception for a NaN: the source might never have come to them."""
+    test = map_children(test, _quiet)
+    if isinstance(test, Binary) and test.op in _QUIET and isinstance(test.left.type, Float):
+        return Call(_QUIET[test.op], (test.left, test.right), INT)
+    return test
+
+
+def _side(found: Test, outcome: bool) -> Cond:
+    return found.holds if outcome else negate(found.holds)
+
+
+def _truth(value: Expr) -> Expr:
+    is_test = isinstance(value, Binary) and value.op in ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
+    if is_test or (isinstance(value, Unary) and value.op == "!"):
+        return value
+    if isinstance(value, Var | Element) and value.type == INT:
+        return Binary("!=", value, Const(0, INT), INT)
+    return Unary("!", Unary("!", value, INT), INT)

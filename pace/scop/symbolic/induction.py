@@ -1,0 +1,323 @@
+"""Executes a loop symbolically. Counters and walking pointers are found alike, as variables with an invariant step.
+
+A probe runs the body once on placeholders and guesses the steps. The real run then starts from
+`entry + step * iteration`, and must end at `entry + step * (iteration + 1)`.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from pace.ir.effects import assigned, descend, variables
+from pace.ir.expr import AddressOf, Load, Var
+from pace.ir.nest import NestLoop
+from pace.ir.poly import TRUE, Floor, Poly, all_of, at_most, equal, floor, maximum, minimum, pick, poly
+from pace.ir.source import Declare, Declined, Loop, Store
+from pace.ir.types import Int, Pointer, Symbol
+from pace.scop.symbolic import arithmetic, trips, values
+from pace.scop.symbolic.execute import Executor
+from pace.scop.symbolic.state import Address, Environment, Irregular, Known, Needs, Place, State, Test, Value, join
+
+#: A rounded count up to this is that of a loop over a remainder, which often does not run at all.
+_REMAINDER = 16
+_MAX_PERIOD = 3
+_BOUNDS = "count by a constant step up or down to a bound that the nest does not change"
+
+
+@dataclass(frozen=True, slots=True)
+class _Motion:
+    """How the integers and pointers that a loop assigns change from one iteration to the next."""
+
+    outer: Environment
+    changing: list[Symbol]
+    entry: dict[Symbol, Known]
+    steps: dict[Symbol, Poly]
+    #: Pointers that trade places, each with the one whose value it takes. After `period` iterations all are back.
+    swapped: dict[Symbol, Symbol]
+    period: int = 1
+
+    def origin(self, symbol: Symbol, phase: int) -> Known:
+        for _ in range(phase):
+            symbol = self.swapped[symbol]
+        return self.entry[symbol]
+
+    def at(self, state: State, iteration: Poly, phase: int = 0) -> Environment:
+        env = dict(self.outer)
+        for symbol in self.changing:
+            if symbol in self.steps:
+                start = self.entry[symbol]
+                env[symbol] = replace(
+                    start, poly=start.poly + arithmetic.multiply(state, self.steps[symbol], iteration)
+                )
+            elif symbol in self.swapped:
+                env[symbol] = self.origin(symbol, phase)
+            else:
+                env[symbol] = Irregular(f"{symbol.name}, which does not advance in equal steps")
+        return env
+
+
+def run_loop(executor: Executor, loop: Loop) -> None:
+    state = executor.state
+    executor.block(loop.start)
+    state.location = loop.location
+    if not all(
+        isinstance(one, Declare) or (isinstance(one, Store) and isinstance(one.target, Var)) for one in loop.test
+    ):
+        raise Declined("the loop's condition stores to memory, branches or loops", loop.location, _BOUNDS)
+    _note_team(executor, loop)
+    motion = _probe(executor, loop)
+    try:
+        limits = _count(executor, loop, motion)
+    except Irregular as error:
+        if not state.probing:
+            raise _no_end(loop, error) from None
+        state.env = motion.outer | dict.fromkeys(motion.changing, error)
+        return
+    trip = minimum(*limits)
+    last: Environment = {}
+    if not state.probing and not (trip.is_constant and trip.constant <= 0):
+        last = (_iterate_unrolled if motion.swapped else _iterate)(executor, loop, motion, limits)
+    state.location = loop.location
+    _leave(executor, loop, motion, trip, last)
+
+
+def _no_end(loop: Loop, error: Irregular) -> Declined:
+    for one in loop.step:
+        if isinstance(one, Store) and isinstance(one.target, Load) and isinstance(one.target.address, AddressOf):
+            reason = f"the counter {one.target.address.symbol.name} is a global or static, or has its address taken"
+            return Declined(reason, loop.location, "declare a counter in the `for` statement")
+    return error.declined("the loop's end", loop.location, _BOUNDS)
+
+
+def _note_team(executor: Executor, loop: Loop) -> None:
+    state, directive = executor.state, loop.openmp
+    if directive and directive.construct != "simd" and not state.probing:
+        try:
+            threads = directive.threads and values.exactly(state, directive.threads)
+            wanted = directive.condition and values.test(state, directive.condition)
+        except Irregular as error:
+            raise error.declined("an OpenMP clause", loop.location, "compute it before the nest") from None
+        state.commit(join(threads.needs if threads else (), wanted.needs if wanted else ()))
+        condition = pick(wanted.holds, 1, 0) if wanted else None
+        executor.teams.append((threads.poly if threads else None, condition, directive.binding))
+
+
+@contextmanager
+def _probing(state: State) -> Iterator[None]:
+    outer, state.probing = state.probing, True
+    try:
+        yield
+    finally:
+        state.probing = outer
+
+
+def _probe(executor: Executor, loop: Loop) -> _Motion:
+    state, outer = executor.state, executor.state.env
+    repeated = loop.test + loop.body + loop.step
+    changing = [symbol for symbol in assigned(repeated) if isinstance(symbol.type, Int | Pointer)]
+    entry: dict[Symbol, Known] = {}
+    for symbol in changing:
+        try:
+            if symbol in executor.live.head[id(loop)]:
+                entry[symbol] = values.variable(state, symbol)
+        except Irregular:
+            continue
+    marks = {symbol: poly(Symbol(symbol.name)) for symbol in entry}
+    state.env = _Motion(outer, changing, entry, {}, {}).at(state, poly(0))
+    state.env |= {symbol: replace(start, poly=marks[symbol]) for symbol, start in entry.items()}
+    with _probing(state):
+        executor.block(repeated)
+    ends, state.env, state.location = state.env, outer, loop.location
+    steps: dict[Symbol, Poly] = {}
+    swapped: dict[Symbol, Symbol] = {}
+    for symbol, start in entry.items():
+        if isinstance(end := ends[symbol], Irregular):
+            continue
+        if _same_array(start, end) and state.ranges.is_invariant(step := end.poly - marks[symbol]):
+            steps[symbol] = step
+            if isinstance(start, Value) and isinstance(end, Value):
+                entry[symbol] = replace(start, exact=start.exact and end.exact)
+        elif isinstance(end, Address):
+            swapped.update((symbol, other) for other, mark in marks.items() if end.poly == mark and other is not symbol)
+    cycles = {one: length for one in swapped if (length := _cycle(swapped, one))}
+    period = max(cycles.values(), default=1)
+    return _Motion(
+        outer, changing, entry, steps, {one: swapped[one] for one in cycles if cycles[one] == period}, period
+    )
+
+
+def _cycle(swapped: dict[Symbol, Symbol], first: Symbol) -> int | None:
+    symbol = first
+    for length in range(1, _MAX_PERIOD + 1):
+        if symbol not in swapped:
+            break
+        if (symbol := swapped[symbol]) is first:
+            return length
+    return None
+
+
+def _same_array(one: Known, other: Known) -> bool:
+    if isinstance(one, Address) and isinstance(other, Address):
+        return (one.base, one.rows) == (other.base, other.rows)
+    return isinstance(one, Value) and isinstance(other, Value)
+
+
+def _count(executor: Executor, loop: Loop, motion: _Motion) -> list[Poly]:
+    state, iteration = executor.state, Symbol("iteration")
+    outer = state.place
+    state.env = replace(motion, swapped={}).at(state, poly(iteration))
+    # Until the count is known, only the first test can be a witness for a load.
+    place = Place((*outer.counters, iteration), all_of(outer.domain, at_most(0, iteration)), outer.certain)
+    with executor.collecting(place):
+        for statement in loop.test:
+            if isinstance(statement, Store) and isinstance(statement.target, Var):
+                try:
+                    state.env[statement.target.symbol] = values.evaluate(state, statement.value)
+                except Irregular as error:
+                    state.env[statement.target.symbol] = error
+        limits, needs = trips.limits(state, loop.condition, iteration)
+    trip = minimum(*limits)
+    state.ranges.bound(iteration, poly(0), trip)
+    state.commit(trips.settle(state, needs, iteration, trip))
+    if state.probing and any(iteration in limit.symbols() for limit in limits):
+        raise Irregular("a condition that no counter approaches in equal steps")
+    return limits
+
+
+def _counter(state: State, loop: Loop, motion: _Motion) -> tuple[Symbol, Poly]:
+    """The counter and its first value: the user's own variable or its negation, else the iteration's number."""
+    tested = variables(loop.condition, *(one.value for one in descend(loop.test) if isinstance(one, Store)))
+    named = sorted((one for one, step in motion.steps.items() if step.terms), key=lambda one: one not in tested)
+    start = poly(0)
+    if named and isinstance(first := motion.entry[named[0]], Value) and motion.steps[named[0]] in (poly(1), poly(-1)):
+        low, high = state.ranges.interval(first.poly)
+        if first.poly.is_affine and state.unknowns.isdisjoint(first.poly.symbols()) and max(-low, high) < 1 << 40:
+            state.commit(first.needs)
+            start = first.poly * motion.steps[named[0]]
+    return _fresh(state, named[0].name if named else ""), start
+
+
+def _fresh(state: State, name: str) -> Symbol:
+    name = name if name.isascii() and name.isidentifier() else "i"
+    taken = {counter.name for counter in state.place.counters}
+    return Symbol(next(one for one in (name, *(f"{name}{n}" for n in range(2, 3 + len(taken)))) if one not in taken))
+
+
+@contextmanager
+def _looping(executor: Executor, counter: Symbol, lower: Poly, upper: Poly) -> Iterator[None]:
+    state, outer = executor.state, executor.state.place
+    state.ranges.bound(counter, lower, upper)
+    domain, count = outer.domain, upper - lower + 1
+    rounded = any(isinstance(atom, Floor) for atom in count.atoms())
+    if rounded and state.ranges.is_invariant(count) and state.roughly(count, 0) <= _REMAINDER:
+        domain = all_of(domain, at_most(1, count))
+    inside = all_of(domain, at_most(lower, counter), at_most(counter, upper))
+    with executor.collecting(Place((*outer.counters, counter), inside, outer.certain)) as body:
+        yield
+    executor.nodes.append(NestLoop(counter, lower, upper, domain, tuple(body)))
+
+
+def _once(executor: Executor, loop: Loop, motion: _Motion, iteration: Poly, phase: int = 0) -> Environment:
+    """Runs one iteration, and checks that it leaves what the next one starts from."""
+    state = executor.state
+    state.env, state.location = motion.at(state, iteration, phase), loop.location
+    executor.restate(motion.steps)
+    executor.block(loop.test)
+    if not phase:
+        executor.forget(one for one in assigned(loop.body + loop.step) if one not in executor.live.body[id(loop)])
+    executor.block(loop.body + loop.step)
+    expected = motion.at(state, iteration + 1, phase + 1)
+    for symbol in (*motion.steps, *motion.swapped):
+        end, wanted = state.env[symbol], expected[symbol]
+        assert not isinstance(wanted, Irregular)
+        if isinstance(end, Irregular) or not _agrees(end, wanted, symbol):
+            raise Declined(f"{symbol.name} does not advance in equal steps", loop.location, _BOUNDS)
+        state.commit(need for need in end.needs if need not in wanted.needs)
+    return state.env
+
+
+def _agrees(end: Known, wanted: Known, symbol: Symbol) -> bool:
+    if isinstance(end, Value) and isinstance(wanted, Value) and isinstance(symbol.type, Int):
+        if wanted.exact:
+            return end.exact and end.poly == wanted.poly
+        return values.in_units(end.poly - wanted.poly, 1 << symbol.type.bits) is not None
+    return _same_array(end, wanted) and end.poly == wanted.poly
+
+
+def _iterate(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]) -> Environment:
+    """Emits the loop. Returns what its last iteration leaves."""
+    state = executor.state
+    counter, lower = _counter(state, loop, motion)
+    upper = minimum(*(lower + limit - 1 for limit in limits))
+    with _looping(executor, counter, lower, upper):
+        end = _once(executor, loop, motion, poly(counter) - lower)
+    last: Environment = {}
+    for symbol in motion.changing:
+        value = end[symbol]
+        if isinstance(value, Irregular) or not state.unknowns.isdisjoint(value.poly.symbols()):
+            continue
+        last[symbol] = replace(value, poly=value.poly.substitute({counter: upper}))
+        if isinstance(value, Address) and value.rows:
+            del last[symbol]
+    return last
+
+
+def _iterate_unrolled(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]) -> Environment:
+    """A loop that swaps pointers is unrolled, so that each copy of its body knows which array is which."""
+    state, trip, period = executor.state, minimum(*limits), motion.period
+    counter = _counter(state, loop, motion)[0]
+    ends: list[Environment] = []
+    with _looping(executor, counter, poly(0), floor(trip - 1, period)):
+        for phase in range(period):
+            iteration = poly(counter) * period + phase
+            with state.at(state.restricted(at_most(iteration + 1, trip) if phase else TRUE)):
+                ends.append(_once(executor, loop, motion, iteration, phase))
+    last: Environment = {}
+    for symbol in motion.changing:
+        found = [value for end in ends if isinstance(value := end[symbol], Value)]
+        if len(found) == period and len({one.poly for one in found}) == 1 and state.ranges.is_invariant(found[0].poly):
+            last[symbol] = Value(found[0].poly, all(one.exact for one in found), join(*(one.needs for one in found)))
+    return last
+
+
+def _leave(executor: Executor, loop: Loop, motion: _Motion, trip: Poly, last: Environment) -> None:
+    """Sets what the loop leaves in its variables, and runs the test that fails."""
+    state = executor.state
+
+    def at_least(count: int) -> Needs | None:
+        if state.ranges.proves(at_most(count, trip), state.place.domain):
+            return ()
+        # A count that does not change is nearly always positive, and plain forms let an outer loop find its steps.
+        return state.assume(trip - count) if state.ranges.is_invariant(trip) and not trip.is_constant else None
+
+    runs = at_least(0)
+    count = maximum(trip, 0) if runs is None else trip
+    env = replace(motion, steps={}, swapped={}).at(state, count)
+    for symbol in motion.changing:
+        try:
+            if symbol in motion.steps:
+                start = motion.entry[symbol]
+                moved = start.poly + arithmetic.multiply(state, motion.steps[symbol], count)
+                env[symbol] = replace(start, poly=moved, needs=join(start.needs, runs or ()))
+            elif symbol in motion.swapped:
+                env[symbol] = _after_swaps(state, motion, symbol, count, runs or ())
+            elif symbol in executor.live.head[id(loop)] and not isinstance(end := last.get(symbol), Irregular | None):
+                if (entered := at_least(1)) is not None:
+                    env[symbol] = replace(end, needs=join(end.needs, entered))
+                elif symbol in motion.entry:
+                    env[symbol] = values.merge(state, Test(at_most(1, trip)), end, motion.entry[symbol])
+        except Irregular as error:
+            env[symbol] = error
+    state.env = env
+    executor.restate(motion.changing)
+    executor.block(loop.test)
+
+
+def _after_swaps(state: State, motion: _Motion, symbol: Symbol, count: Poly, needs: Needs) -> Known:
+    found = motion.entry[symbol]
+    for phase in range(1, motion.period):
+        other = motion.origin(symbol, phase)
+        assert isinstance(found, Address) and isinstance(other, Address)
+        base = values.either(state, equal(count - floor(count, motion.period) * motion.period, phase), other, found)
+        found = Address(base, (), poly(0), join(found.needs, other.needs, needs), found.sizes | other.sizes)
+    return found

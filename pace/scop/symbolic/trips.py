@@ -1,0 +1,114 @@
+"""Works out how often a loop runs, from its condition in a symbolic iteration."""
+
+from dataclasses import replace
+
+from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Unary
+from pace.ir.nest import Assumption
+from pace.ir.poly import Atom, Poly, all_of, at_most, cofactor, floor, poly, substitute_condition
+from pace.ir.types import INDEX, Int, Symbol
+from pace.scop.symbolic import arithmetic, values
+from pace.scop.symbolic.state import Irregular, Needs, Place, State, Value, join
+
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+
+
+def limits(state: State, condition: Expr, iteration: Symbol) -> tuple[list[Poly], Needs]:
+    """The loop runs as often as the least of the limits says, or not at all if that is negative.
+
+    The state is that of the test before this iteration, which is the last of the place's counters.
+    """
+    match condition:
+        case Binary("&&", left, right):
+            first, needs = limits(state, left, iteration)
+            reached = all_of(state.place.domain, *(at_most(poly(iteration) + 1, limit) for limit in first))
+            with state.at(replace(state.place, domain=reached)):
+                second, more = limits(state, right, iteration)
+            return first + second, join(needs, more)
+        case Unary("!", Binary(op, left, right, kind)) if op in COMPARISONS and isinstance(left.type, Int):
+            return limits(state, Binary(_OPPOSITE[op], left, right, kind), iteration)
+        case Binary(op, left, right) if op in COMPARISONS:
+            found = _limit(state, op, left, right, iteration)
+        case _:
+            found = _limit(state, "!=", condition, Const(0, condition.type), iteration)
+    return [state.affine(found.poly)], found.needs
+
+
+def _limit(state: State, op: str, left: Expr, right: Expr, iteration: Symbol) -> Value:
+    if op == "<" and (found := _until_wrap(state, left, right, iteration)):
+        return found
+    gap = values.gap(state, op, left, right)
+    slope = gap.poly.slope(iteration)
+    if op == "==" or slope is None or not slope.terms:
+        raise Irregular("a condition that no counter approaches in equal steps")
+    rises = state.roughly(slope, 0) > 0 if op == "!=" else op in ("<", "<=")
+    step, ahead = (slope, -gap.poly) if rises else (-slope, gap.poly)
+    ahead = ahead.substitute({iteration: poly(0)})
+    if step.is_constant and step.constant < 0:
+        raise Irregular("a counter that moves away from its bound")
+    needs = join(gap.needs, state.assume(step - 1))
+    whole = _divided(ahead, step)
+    if op != "!=":
+        if whole is not None:
+            return Value(whole + int("=" in op), True, needs)
+        count = _steps(state, ahead + int("=" in op), step)
+        return Value(count.poly, True, join(needs, count.needs))
+    # The counter must meet the bound, not start past it or step over it.
+    if whole is None and step.is_constant:
+        whole = floor(state.affine(ahead), step.constant)
+        needs = join(needs, state.assume(whole * step - state.affine(ahead)))
+    if whole is None:
+        raise Irregular("`!=` with a step that may miss the bound", "compare with `<`")
+    return Value(whole, True, join(needs, state.assume(whole)))
+
+
+def _until_wrap(state: State, left: Expr, right: Expr, iteration: Symbol) -> Value | None:
+    """`for (i = n - 1; i < n; i--)` with an unsigned counter ends when it passes zero."""
+    if not isinstance(left.type, Int) or left.type.signed:
+        return None
+    counter, bound = values.integer(state, left), values.exactly(state, right)
+    if counter.exact or counter.poly.slope(iteration) != poly(-1) or iteration in bound.poly.symbols():
+        return None
+    first = counter.poly + iteration
+    within = join(state.assume(first + 1), state.assume(bound.poly - 1 - first))
+    return Value(first + 1, True, join(counter.needs, bound.needs, within))
+
+
+def _divided(value: Poly, step: Poly) -> Poly | None:
+    if len(step.terms) != 1:
+        return None
+    ((divisor, scale),) = step.terms.items()
+    terms = {}
+    for monomial, factor in value.terms.items():
+        rest = cofactor(monomial, divisor)
+        if rest is None or factor % scale:
+            return None
+        terms[rest] = factor // scale
+    return Poly(terms)
+
+
+def _steps(state: State, ahead: Poly, step: Poly) -> Value:
+    """ceil(ahead / step), or anything up to zero if that is not positive."""
+    if step.is_constant:
+        return Value(floor(state.affine(ahead) + (step.constant - 1), step.constant))
+    if not state.ranges.is_invariant(ahead):
+        raise Irregular("a step that is a variable, towards a bound that changes", "make the step a constant")
+    return arithmetic.invariant(state, "/", state.affine(ahead + step - 1), state.affine(step), INDEX)
+
+
+def settle(state: State, needs: Needs, iteration: Symbol, trip: Poly) -> Needs:
+    """Restates the test's assumptions for the iterations that make it: the first, and those up to the last."""
+    outer, settled = state.place, list[Needs]()
+    for need in needs:
+        if not isinstance(need, Assumption) or iteration not in need.counters:
+            settled.append((need,))
+            continue
+        first: dict[Atom, Poly] = {iteration: poly(0)}
+        with state.at(Place(outer.counters, substitute_condition(need.domain, first))):
+            at_first = state.assume(need.value.substitute(first))
+        with state.at(Place(need.counters, all_of(need.domain, at_most(iteration, trip)))):
+            slope = need.value.slope(iteration)
+            # A value that never falls is least in the first iteration.
+            rises = slope is not None and slope.is_constant and slope.constant >= 0
+            plain = need.domain == all_of(outer.domain, at_most(0, iteration))
+            settled.append(join(at_first, () if rises and plain else state.assume(need.value)))
+    return join(*settled)

@@ -1,0 +1,417 @@
+"""Evaluates integer and pointer expressions to polynomials, and conditions to affine tests."""
+
+from dataclasses import replace
+
+from pace.ir.expr import (
+    COMPARISONS,
+    AddressOf,
+    Binary,
+    Cast,
+    Const,
+    Expr,
+    Index,
+    Load,
+    Member,
+    Offset,
+    Select,
+    Unary,
+    Var,
+)
+from pace.ir.nest import Assumption
+from pace.ir.poly import FALSE, TRUE, Cond, Poly, all_of, any_of, at_most, floor, negate, pick, poly
+from pace.ir.types import INDEX, INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
+from pace.scop.symbolic import arithmetic
+from pace.scop.symbolic.inputs import BYTES
+from pace.scop.symbolic.state import Address, Irregular, Known, Place, State, Test, Value, join
+
+_HOIST = "load it into a local variable before the nest"
+_DIFFERENCE = Int("long", 64, True)
+
+
+def variable(state: State, symbol: Symbol) -> Known:
+    found = state.env.get(symbol)
+    if found is None:
+        found = _on_entry(state, symbol)
+    if isinstance(found, Irregular):
+        raise Irregular(found.what, found.advice)
+    return found
+
+
+def _on_entry(state: State, symbol: Symbol) -> Known:
+    if symbol in state.known:
+        outer = state.env, state.place, state.probing
+        state.env, state.place, state.probing = {}, Place(), False
+        try:
+            found = evaluate(state, state.known[symbol])
+            if not any(isinstance(need, Assumption) for need in found.needs):
+                return found
+        except Irregular:
+            pass
+        finally:
+            state.env, state.place, state.probing = outer
+    if symbol not in state.spellings:
+        raise Irregular(f"{symbol.name}, which a declaration hides", "rename one of the two")
+    if isinstance(symbol.type, Pointer):
+        return Address(state.inputs.pointer(Var(symbol)), (), poly(0))
+    parameter = state.inputs.parameter(symbol)
+    return Value(poly(parameter), True, (parameter,))
+
+
+def evaluate(state: State, expr: Expr, approximate: bool = False) -> Known:
+    return address(state, expr, approximate) if isinstance(expr.type, Pointer) else integer(state, expr, approximate)
+
+
+def integer(state: State, expr: Expr, approximate: bool = False) -> Value:
+    """If `approximate`, a part that has no polynomial but has bounds becomes an unknown."""
+    kind = expr.type
+    if not isinstance(kind, Int) or kind.bits > 64:
+        raise Irregular("a floating-point value" if isinstance(kind, Float) else "a value of an unusual type")
+    operands: list[Value] = []
+    try:
+        return _integer(state, expr, kind, approximate, operands)
+    except Irregular:
+        if not approximate or state.probing or (bounds := _bounds(state, expr, kind, operands)) is None:
+            raise
+    if (unknown := next((one for one, value in state.pending if value == expr), None)) is None:
+        unknown = Symbol("at")
+        state.unknowns.add(unknown)
+        state.ranges.bound(unknown, bounds[0].poly, bounds[1].poly)
+        state.pending.append((unknown, expr))
+    return Value(poly(unknown), True, join(bounds[0].needs, bounds[1].needs))
+
+
+def exactly(state: State, expr: Expr, approximate: bool = False) -> Value:
+    value = integer(state, expr, approximate)
+    assert isinstance(expr.type, Int)
+    return arithmetic.exact(state, value, expr.type)
+
+
+def _integer(state: State, expr: Expr, kind: Int, approximate: bool, operands: list[Value]) -> Value:
+    match expr:
+        case Const(int(number)):
+            return Value(poly(number))
+        case Var(symbol):
+            found = variable(state, symbol)
+            if isinstance(found, Value):
+                return found
+        case Cast(operand) if kind.name == "_Bool":
+            return _truth(state, operand)
+        case Cast(operand):
+            value = integer(state, operand, approximate)
+            assert isinstance(operand.type, Int)
+            return arithmetic.convert(state, value, operand.type, kind)
+        case Unary("!") | Binary("&&" | "||" | "<" | "<=" | ">" | ">=" | "==" | "!="):
+            return _truth(state, expr)
+        case Unary("-" | "~" as op, operand):
+            value = integer(state, operand, approximate)
+            return arithmetic.result(state, -value.poly - int(op == "~"), kind, value)
+        case Binary("-", left, right) if isinstance(left.type, Pointer):
+            gap, size = distance(state, left, right), _size(state, left.type.target, False).poly.constant
+            return Value(floor(state.affine(gap.poly), size) if size > 1 else gap.poly, True, gap.needs)
+        case Binary(op, left, right):
+            operands.append(integer(state, left, approximate))
+            operands.append((exactly if op in ("<<", ">>") else integer)(state, right, approximate))
+            return arithmetic.binary(state, op, operands[0], operands[1], kind)
+        case Select():
+            found = _select(state, expr)
+            assert isinstance(found, Value)
+            return found
+        case Load(pointer):
+            symbol, needs = _loaded(state, pointer, address(state, pointer), kind)
+            return Value(poly(symbol), True, needs)
+    raise Irregular("data")
+
+
+def _truth(state: State, expr: Expr) -> Value:
+    found = test(state, expr)
+    return Value(pick(found.holds, 1, 0), True, found.needs)
+
+
+def _select(state: State, expr: Select) -> Known:
+    found = test(state, expr.condition)
+    if found.holds in (TRUE, FALSE):
+        only = evaluate(state, expr.then if found.holds == TRUE else expr.otherwise)
+        return replace(only, needs=join(found.needs, only.needs))
+    with state.at(state.where(found)):
+        then = evaluate(state, expr.then)
+    with state.at(state.where(Test(negate(found.holds), found.needs))):
+        otherwise = evaluate(state, expr.otherwise)
+    return merge(state, found, then, otherwise)
+
+
+def merge(state: State, found: Test, then: Known, otherwise: Known) -> Known:
+    needs = join(found.needs, then.needs, otherwise.needs)
+    if not state.unknowns.isdisjoint((then.poly - otherwise.poly).symbols()):
+        raise Irregular("data, under a condition")
+    if isinstance(then, Value) and isinstance(otherwise, Value):
+        chosen = arithmetic.choose(state, found.holds, then.poly, otherwise.poly)
+        return Value(chosen, then.exact and otherwise.exact, needs)
+    assert isinstance(then, Address) and isinstance(otherwise, Address)
+    if then.base is not otherwise.base or len(then.rows) != len(otherwise.rows):
+        base = either(
+            state, found.holds, replace(then, poly=then.poly - otherwise.poly), replace(otherwise, poly=poly(0))
+        )
+        return Address(base, (), otherwise.poly, needs, then.sizes | otherwise.sizes)
+    rows = tuple(arithmetic.choose(state, found.holds, a, b) for a, b in zip(then.rows, otherwise.rows, strict=True))
+    offset = otherwise.poly + arithmetic.multiply(state, pick(found.holds, 1, 0), then.poly - otherwise.poly)
+    return Address(then.base, rows, offset, needs, then.sizes | otherwise.sizes)
+
+
+def either(state: State, condition: Cond, then: Address, otherwise: Address) -> Symbol:
+    """A choice between two arrays that can be made before the nest."""
+    choice, inputs = pick(condition, 1, 0), state.inputs
+    for one in (then, otherwise):
+        if one.rows or one.base not in inputs.sources or not all(map(state.ranges.is_invariant, (one.poly, choice))):
+            raise Irregular("a choice between two arrays that changes", "write a nest for each array")
+    chosen = Select(
+        index(choice, INT), inputs.at(then.base, then.poly), inputs.at(otherwise.base, otherwise.poly), BYTES
+    )
+    return inputs.computed(f"{then.base.name}_or_{otherwise.base.name}", chosen)
+
+
+def _bounds(state: State, expr: Expr, kind: Int, operands: list[Value]) -> tuple[Value, Value] | None:
+    """Affine bounds, in terms of parameters, of an integer that has no polynomial."""
+    try:
+        match expr:
+            case Binary("&", left, right):
+                masks = [one.value for one in (left, right) if isinstance(one, Const) and isinstance(one.value, int)]
+                if masks and 0 <= masks[0] < 1 << 24:
+                    return Value(poly(0)), Value(poly(masks[0]))
+            case Binary("%", _, right) if state.ranges.is_invariant((modulus := exactly(state, right)).poly):
+                most = Value(state.affine(modulus.poly) - 1, True, join(modulus.needs, state.assume(modulus.poly - 1)))
+                positive = not kind.signed or (operands and _is_positive(state, operands[0]))
+                return Value(poly(0) if positive else -most.poly, True, operands[0].needs if operands else ()), most
+            case Binary("*" | "/" | ">>" as op) if len(operands) == 2:
+                return _scaled(state, op, operands, kind)
+            case Load(pointer) if kind.bits > 8 and state.place.certain:
+                return _surveyed(state, address(state, pointer), kind)
+    except Irregular:
+        pass
+    return (Value(poly(kind.lowest)), Value(poly(kind.highest))) if kind.bits <= 16 else None
+
+
+def _is_positive(state: State, value: Value) -> bool:
+    return value.exact and state.ranges.proves(at_most(0, value.poly), state.place.domain)
+
+
+def _scaled(state: State, op: str, operands: list[Value], kind: Int) -> tuple[Value, Value] | None:
+    """Bounds of a product or quotient of values that are not negative."""
+    left, right = (arithmetic.exact(state, one, kind) for one in operands)
+    needs = join(left.needs, right.needs, state.assume(left.poly), state.assume(right.poly - int(op == "/")))
+    most, other = (state.ranges.extreme(one.poly, True) for one in (left, right))
+    if most is None or other is None:
+        return None
+    surveyed = {symbol for pair in state.surveys.values() for symbol in pair}
+    if op == "*":
+        if not surveyed.isdisjoint(most.symbols() | other.symbols()):
+            return None
+        most = arithmetic.multiply(state, most, other)
+    most = state.affine(most)
+    if op != "*" and right.poly.is_constant and right.poly.constant < (kind.bits if op == ">>" else kind.highest):
+        most = floor(most, max(1, right.poly.constant) if op == "/" else 1 << max(0, right.poly.constant))
+    if op == "*" and (not kind.signed or state.around.target.wraps):
+        needs = join(needs, state.assume(poly(kind.highest) - most))
+    return Value(poly(0)), Value(most, True, needs)
+
+
+def _surveyed(state: State, slot: Address, kind: Int) -> tuple[Value, Value] | None:
+    if slot.rows or slot.base in state.local_objects or slot.base in state.unstable:
+        return None
+    if (slot.base, kind) not in state.surveys:
+        pair = (Symbol(f"{slot.base.name}_least"), Symbol(f"{slot.base.name}_greatest"))
+        state.surveys[slot.base, kind] = pair
+        for symbol in pair:
+            state.inputs.limit(symbol, kind)
+    least, greatest = state.surveys[slot.base, kind]
+    return Value(poly(least)), Value(poly(greatest))
+
+
+def _name(pointer: Expr, base: Symbol, joint: str) -> str:
+    return f"{base.name}{joint}{pointer.name}" if isinstance(pointer, Member) else base.name
+
+
+def _loaded(
+    state: State, pointer: Expr, slot: Address, kind: Int | Pointer
+) -> tuple[Symbol, tuple[Symbol | Assumption, ...]]:
+    name = _name(pointer, slot.base, "->")
+    if slot.base in state.local_objects:
+        advice = "use a plain variable, whose address is not taken"
+        raise Irregular(f"{name}, which is kept in a local array or struct, or has its address taken", advice)
+    invariant = not slot.rows and state.ranges.is_invariant(slot.poly)
+    if not invariant or any(isinstance(need, Assumption) and not need.value.is_affine for need in slot.needs):
+        raise Irregular(f"data in {name}")
+    symbol = state.inputs.loaded(_name(pointer, slot.base, "_"), slot.base, slot.poly, kind)
+    if symbol in state.unstable:
+        raise Irregular(f"{name}, which is in memory that the nest stores to", "keep it in a local variable")
+    if symbol in state.doubtful:
+        raise Irregular(f"{name}, which is loaded only under a condition", _HOIST)
+    state.note_load(symbol)
+    return symbol, join(slot.needs, (symbol,))
+
+
+def address(state: State, expr: Expr, approximate: bool = False) -> Address:
+    match expr:
+        case Var(symbol):
+            found = variable(state, symbol)
+            if isinstance(found, Address):
+                return found
+        case AddressOf(symbol) if symbol in state.local_objects:
+            return Address(symbol, (), poly(0))
+        case AddressOf(symbol):
+            if symbol not in state.spellings and symbol not in state.objects:
+                raise Irregular(f"{symbol.name}, which cannot be named before the nest", _HOIST)
+            return Address(state.inputs.pointer(expr), (), poly(0))
+        case Cast(operand) if isinstance(operand.type, Pointer):
+            return address(state, operand, approximate)
+        case Offset(pointer, index, Pointer(kind)):
+            return _offset(state, address(state, pointer, approximate), index, kind, approximate)
+        case Member(pointer, _, offset, kind):
+            whole = address(state, pointer, approximate)
+            inner = replace(whole, poly=whole.poly + offset)
+            # An array inside a single struct is an array of its own.
+            embedded = isinstance(kind, Pointer) and isinstance(kind.target, ArrayOf) and not whole.sizes
+            if embedded and not whole.rows and inner.poly.is_constant and whole.base not in state.local_objects:
+                return Address(
+                    state.inputs.moved(_name(expr, whole.base, "_"), whole.base, inner.poly), (), poly(0), whole.needs
+                )
+            return inner
+        case Load(pointer):
+            return _follow(state, pointer)
+        case Select():
+            found = _select(state, expr)
+            assert isinstance(found, Address)
+            return found
+    raise Irregular("a pointer that is made from an integer")
+
+
+def _offset(state: State, start: Address, index: Expr, kind: Type, approximate: bool) -> Address:
+    count, size = integer(state, index, approximate), _size(state, kind, True)
+    assert isinstance(index.type, Int)
+    if index.type.bits < 64:
+        count = arithmetic.exact(state, count, index.type)
+    elements = arithmetic.nearest(count.poly, INDEX) if index.type.bits == 64 else count.poly
+    sizes = {size.poly.constant} if isinstance(kind, ArrayOf | Record) and size.poly.is_constant else set()
+    offset = start.poly + arithmetic.multiply(state, elements, size.poly)
+    return Address(start.base, start.rows, offset, join(start.needs, count.needs, size.needs), start.sizes | sizes)
+
+
+def _size(state: State, kind: Type, may_vary: bool) -> Value:
+    match kind:
+        case Int(_, bits) | Float(_, bits):
+            return Value(poly(bits // 8))
+        case Pointer():
+            return Value(poly(state.around.target.pointer_bits // 8))
+        case Void():
+            return Value(poly(1))
+        case Record(_, int(size)) if size:
+            return Value(poly(size))
+        case ArrayOf(element, int(extent)) if extent:
+            each = _size(state, element, may_vary)
+            return replace(each, poly=each.poly * extent)
+        case ArrayOf(element, Symbol() as extent) if may_vary:
+            # An extent is positive, so no conversion on its way here has changed it.
+            count, each = integer(state, Var(extent)), _size(state, element, True)
+            return Value(arithmetic.multiply(state, count.poly, each.poly), True, join(count.needs, each.needs))
+    raise Irregular("the size of a type that PACE cannot measure")
+
+
+def _follow(state: State, pointer: Expr) -> Address:
+    """Where a pointer in memory leads."""
+    slot = address(state, pointer)
+    if slot.base in state.local_objects or (not slot.rows and state.ranges.is_invariant(slot.poly)):
+        symbol, needs = _loaded(state, pointer, slot, BYTES)
+        return Address(symbol, (), poly(0), needs)
+    row = in_units(state.affine(slot.poly), state.around.target.pointer_bits // 8)
+    if row is None or (slot.sizes and isinstance(pointer, Member)):
+        raise Irregular("a pointer in an array of structs", "handle one struct's array in a function of its own")
+    # Whether the guard may read this entry of the table is for the PAO to prove: it takes exact sets.
+    return Address(slot.base, (*slot.rows, row), poly(0), slot.needs)
+
+
+def in_units(value: Poly, unit: int) -> Poly | None:
+    if any(factor % unit for factor in value.terms.values()):
+        return None
+    return Poly({monomial: factor // unit for monomial, factor in value.terms.items()})
+
+
+def distance(state: State, left: Expr, right: Expr) -> Value:
+    """`left - right` in bytes."""
+    end, start = address(state, left), address(state, right)
+    gap, needs = end.poly - start.poly, join(end.needs, start.needs)
+    if (end.base, end.rows) == (start.base, start.rows):
+        return Value(gap, True, needs)
+    if end.rows or start.rows or not state.local_objects.isdisjoint((end.base, start.base)):
+        raise Irregular("a comparison of pointers into different arrays")
+    first, last = sorted((start.base, end.base), key=lambda symbol: symbol.serial)
+    apart = state.inputs.computed(f"{last.name}_bytes", Binary("-", Var(last), Var(first), _DIFFERENCE))
+    return Value(gap + poly(apart) * (1 if last is end.base else -1), True, join(needs, (apart,)))
+
+
+def gap(state: State, op: str, left: Expr, right: Expr) -> Value:
+    """A value that compares with zero as `left` does with `right`."""
+    if isinstance(left.type, Pointer):
+        return distance(state, left, right)
+    if op in ("==", "!="):
+        one, other = integer(state, left), integer(state, right)
+        assert isinstance(left.type, Int)
+        return arithmetic.difference(state, one, other, left.type)
+    one, other = exactly(state, left), exactly(state, right)
+    return Value(one.poly - other.poly, True, join(one.needs, other.needs))
+
+
+def is_null(expr: Expr) -> bool:
+    while isinstance(expr, Cast) and isinstance(expr.type, Pointer):
+        expr = expr.operand
+    return isinstance(expr, Const) and expr.value == 0
+
+
+def test(state: State, expr: Expr) -> Test:
+    match expr:
+        case Unary("!", operand):
+            found = test(state, operand)
+            return Test(negate(found.holds), found.needs)
+        case Binary("&&" | "||" as op, left, right):
+            first = test(state, left)
+            going_on = first.holds if op == "&&" else negate(first.holds)
+            if going_on == FALSE:
+                return first
+            with state.at(state.where(Test(going_on, first.needs))):
+                second = test(state, right)
+            return Test((all_of if op == "&&" else any_of)(first.holds, second.holds), join(first.needs, second.needs))
+        case Binary("==" | "!=" as op, left, right) if isinstance(left.type, Pointer):
+            if is_null(left) or is_null(right):
+                pointer = right if is_null(left) else left
+                return test(state, pointer if op == "!=" else Unary("!", pointer, INT))
+            return _same_pointer(state, op, left, right)
+        case Binary(op, left, right) if op in COMPARISONS:
+            return arithmetic.compare(state, op, gap(state, op, left, right))
+    if isinstance(expr.type, Pointer):
+        found_at = address(state, expr)
+        if found_at.rows or found_at.poly.terms or found_at.base in state.local_objects:
+            raise Irregular("whether a pointer that changes is null")
+        return _flag(state, Binary("!=", Var(found_at.base), Cast(Const(0, INT), BYTES), INT), found_at)
+    return arithmetic.compare(state, "!=", gap(state, "!=", expr, Const(0, expr.type)))
+
+
+def _same_pointer(state: State, op: str, left: Expr, right: Expr) -> Test:
+    one, other = address(state, left), address(state, right)
+    plain = all(
+        not a.rows and state.ranges.is_invariant(a.poly) and a.base in state.inputs.sources for a in (one, other)
+    )
+    if one.base is other.base or not plain:
+        return arithmetic.compare(state, op, distance(state, left, right))
+    # Unrelated pointers are too far apart for their distance to be a parameter.
+    value = Binary(op, state.inputs.at(one.base, one.poly), state.inputs.at(other.base, other.poly), INT)
+    return _flag(state, value, replace(one, needs=join(one.needs, other.needs)))
+
+
+def _flag(state: State, value: Expr, pointer: Address) -> Test:
+    symbol = state.inputs.computed(f"has_{pointer.base.name}", value)
+    state.ranges.limits[symbol] = (0, 1)
+    return Test(at_most(1, symbol), pointer.needs)
+
+
+def index(value: Poly, kind: Int) -> Expr:
+    if value.is_constant:
+        return Const(arithmetic.wrapping(value, kind).poly.constant, kind)
+    return Index(value, kind)

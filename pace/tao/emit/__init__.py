@@ -1,0 +1,1 @@
+"""This package prints all generated C."""

@@ -1,0 +1,1 @@
+"""These passes optimize scalars and addresses in the innermost loops."""

@@ -1,0 +1,151 @@
+"""Elements become loads through pointers, with strength reduction and test replacement in innermost loops.
+
+for k = lo..hi: b[k*n + j], a[i*n + k]   =>   pb = b + lo*n + j; pa = a + i*n + lo
+                                              for (at = 0, far = 0; at <= hi - lo; at++, far += n) pb[far], pa[at]
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pace.ir.expr import (
+    Action,
+    Array,
+    Assign,
+    Cast,
+    Element,
+    Expr,
+    Index,
+    Load,
+    Offset,
+    Primitive,
+    Slice,
+    Var,
+    assignments,
+    evaluated,
+    map_actions,
+    map_children,
+)
+from pace.ir.loops import Branch, Code, For, Node, Run, join_runs, map_blocks
+from pace.ir.poly import Poly, poly
+from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type
+from pace.tao.memory import Reference, assigned, element_of, offset, stride_along, surely_evaluated, table_subscripts
+from pace.tao.scalar.replacement import runs_at_all
+
+#: Vectors whose stride is at least this long are fetched this many iterations ahead, if they lie in few lines.
+_FAR_BYTES, _AHEAD, _MOST_PREFETCHES = 2048, 12, 16
+
+
+def lower_addresses(code: Code, line_bytes: int) -> Code:
+    result: list[Node] = []
+    for node in code:
+        if isinstance(node, Run):
+            result.append(Run(map_actions(node.actions, _direct)))
+        elif isinstance(node, For) and len(node.body) == 1 and isinstance(node.body[0], Run) and not node.parallel:
+            result += _reduce_strength(node, node.body[0].actions, line_bytes)
+        else:
+            result.append(map_blocks(node, lambda block: lower_addresses(block, line_bytes)))
+    return join_runs(result)
+
+
+def row_pointer(array: Array, picks: Sequence[Poly]) -> Expr:
+    """The pointer that these entries of the array's tables give."""
+    assert array.base
+    pointer: Expr = Var(array.base)
+    kind: Type = Pointer(array.element)
+    for _ in range(array.strides.count(None)):
+        kind = Pointer(kind)
+    if pointer.type != kind:
+        pointer = Cast(pointer, kind)
+    for subscript in picks:
+        assert isinstance(kind, Pointer)
+        pointer, kind = Load(Offset(pointer, Index(subscript, INDEX), kind), kind.target), kind.target
+    return pointer
+
+
+def _row(element: Element) -> Expr:
+    """The pointer from which the element's offset counts."""
+    return row_pointer(element.array, table_subscripts(element))
+
+
+def _at(pointer: Expr, distance: Poly, reference: Reference) -> Load:
+    return Load(Offset(pointer, Index(distance, INDEX), pointer.type), reference.type)
+
+
+def _direct(expr: Expr) -> Expr:
+    if isinstance(expr, Reference):
+        return _at(_row(element_of(expr)), offset(element_of(expr)), expr)
+    return map_children(expr, _direct)
+
+
+def _stream(element: Element) -> tuple[Expr, Poly]:
+    return _row(element), offset(element).varying
+
+
+def _prefetch(pointer: Expr, distance: Poly) -> Action:
+    return Assign(Load(pointer, VOID), Primitive("prefetch", (pointer, Index(distance, INDEX)), VOID))
+
+
+def _down_columns(
+    loop: For,
+    body: tuple[Action, ...],
+    anchors: dict[tuple[Expr, Poly], Var],
+    walkers: dict[Poly, Symbol],
+    line_bytes: int,
+) -> list[Action]:
+    """Prefetches for vectors with a long stride. The hardware follows rows, and no stride that crosses pages."""
+    found: dict[Action, None] = {}
+    for vector in (node for node in surely_evaluated(body) if isinstance(node, Slice) and not node.first.array.owned):
+        element, size = vector.first, vector.first.type.bits // 8
+        stride, anchor = stride_along(element, loop.counter), anchors.get(_stream(element))
+        if anchor and stride and (not stride.is_constant or abs(stride.constant) * size >= _FAR_BYTES):
+            ahead, first = (stride * max(_AHEAD, loop.step) + walkers[stride]) * size, offset(element).constant * size
+            for byte in (first, first + vector.type.lanes * size - 1):
+                found[_prefetch(anchor, ahead + byte // line_bytes * line_bytes)] = None
+    return list(found) if len(found) <= _MOST_PREFETCHES else []
+
+
+def _reduce_strength(loop: For, body: tuple[Action, ...], line_bytes: int) -> Code:
+    counter, variables = loop.counter, assigned(body)
+    start = poly(counter) if loop.resumes else loop.lower
+    anchors: dict[tuple[Expr, Poly], Var] = {}
+    walkers: dict[Poly, Symbol] = {}
+    before: list[Action] = []
+
+    for node in surely_evaluated(body):
+        if isinstance(node, Reference) and (key := _stream(element := element_of(node))) not in anchors:
+            stride = stride_along(element, counter)
+            if stride is None or any(not variables.isdisjoint(s.symbols()) for s in element.subscripts):
+                continue
+            anchors[key] = Var(Symbol(f"{element.array.name}_at", key[0].type))
+            first = offset(element).substitute({counter: start}) - offset(element).constant
+            before.append(Assign(anchors[key], Offset(key[0], Index(first, INDEX), key[0].type)))
+            if stride.terms:
+                walkers.setdefault(stride, Symbol("at"))
+
+    def rewrite(expr: Expr) -> Expr:
+        if isinstance(expr, Element | Slice) and (anchor := anchors.get(_stream(element := element_of(expr)))):
+            stride = stride_along(element, counter)
+            walked = poly(walkers[stride]) if stride in walkers else poly(0)
+            return _at(anchor, walked + offset(element).constant, expr)
+        return _direct(expr) if isinstance(expr, Reference) else map_children(expr, rewrite)
+
+    prefetches = _down_columns(loop, body, anchors, walkers, line_bytes)
+    lowered = (*prefetches, *map_actions(body, rewrite))
+    if not anchors:
+        return (replace(loop, body=(Run(lowered),)),)
+    reduced = replace(loop, body=(Run(lowered),), companions=tuple((w, s * loop.step) for s, w in walkers.items()))
+    leader = next((stride for stride in walkers if stride.is_constant and stride.constant > 0), None)
+    if leader is not None and not loop.resumes and not _mentions(lowered, counter):
+        others = tuple(pair for pair in reduced.companions if pair[0] is not walkers[leader])
+        last, step = (loop.upper - loop.lower) * leader, loop.step * leader.constant
+        reduced = For(walkers[leader], poly(0), last, reduced.body, step, companions=others)
+    code = (Run(tuple(before)), reduced)
+    # A row pointer may be loaded only if the loop runs.
+    return (Branch(runs_at_all(loop), code),) if any(isinstance(row, Load) for row, _ in anchors) else code
+
+
+def _mentions(body: tuple[Action, ...], counter: Symbol) -> bool:
+    targets = [Assign(Var(counter), assignment.target) for assignment in assignments(body)]
+    return any(isinstance(node, Index) and counter in node.value.symbols() for node in evaluated([*body, *targets]))

@@ -1,0 +1,195 @@
+"""Forwarding: what a run has loaded or stored is not loaded again, nor is it in a loop's next iteration.
+
+for j: a[j] = a[j - 1] * x      =>      last = a[lower - 1]; for j: last = last * x; a[j] = last
+
+A gathered vector that is one lane away from a known one is made by shifting that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from pace.ir import libm
+from pace.ir.expr import (
+    Action,
+    Array,
+    Assign,
+    Call,
+    Const,
+    Expr,
+    Primitive,
+    Slice,
+    Var,
+    When,
+    assignments,
+    certain,
+    substitute,
+    symbols,
+    walk,
+)
+from pace.ir.loops import Branch, Code, For, Node, Run, map_blocks
+from pace.ir.poly import Atom, Poly, poly
+from pace.ir.types import INDEX, Symbol
+from pace.tao.memory import (
+    Reference,
+    assigned,
+    element_of,
+    is_contiguous,
+    lane_element,
+    loaded,
+    may_overlap,
+    stored,
+    surely_evaluated,
+)
+from pace.tao.scalar.replacement import replaced, runs_at_all
+
+_NOTHING: frozenset[Symbol] = frozenset()
+
+
+def forward(code: Code, stable: frozenset[Array] = frozenset()) -> Code:
+    result: list[Node] = []
+    for node in code:
+        if isinstance(node, Run):
+            result.append(_Forwarder(stable, {}).run(node.actions))
+        elif not isinstance(node, For):
+            result.append(map_blocks(node, lambda block: forward(block, stable)))
+        elif len(node.body) == 1 and isinstance(node.body[0], Run) and not node.parallel:
+            result.append(_carry(node, node.body[0].actions))
+        else:
+            result.append(replace(node, body=forward(node.body, node.stable)))
+    return tuple(result)
+
+
+def _is_gather(reference: Expr) -> bool:
+    return isinstance(reference, Slice) and not is_contiguous(reference)
+
+
+def _carry(loop: For, body: tuple[Action, ...]) -> Node:
+    """Loads that are cheap are carried only from a store, which would make them wait."""
+    loads, stores, variables = loaded(body), set(stored(body)), assigned(body)
+    ahead: dict[Atom, Poly] = {loop.counter: poly(loop.counter) + loop.step}
+    written = {element_of(store).array for store in stores}
+    coming: dict[Reference, Expr] = {}
+    for load in loads:
+        mentioned, dear = symbols(load), _is_gather(load)
+        if isinstance(load, Slice) and load.count in variables:
+            continue  # The next iteration has another number of lanes.
+        if (
+            (dear or element_of(load).array in written)
+            and loop.counter in mentioned
+            and variables.isdisjoint(mentioned)
+        ):
+            following = substitute(load, ahead)
+            if following in stores or (dear and following in loads):
+                coming[load] = following
+    first = _Forwarder(loop.stable, {}, coming.values())
+    plain = replace(loop, body=(first.run(body),))
+    sure = set(surely_evaluated(body)) if coming else ()
+    homes = {load: _variable(load) for load, following in coming.items() if following in first.known and load in sure}
+    if not homes:
+        return plain
+    # The iteration works on copies, so that the values may be handed on in any order.
+    held = {load: _variable(load) for load in homes}
+    taken = tuple(Assign(held[load], home) for load, home in homes.items())
+    second = _Forwarder(loop.stable, dict(held.items()), coming.values())
+    inner = second.run(body).actions
+    if any(coming[load] not in second.known for load in homes):
+        return plain
+    handed = tuple(Assign(home, second.known[coming[load]]) for load, home in homes.items())
+    start: dict[Atom, Poly] = {} if loop.resumes else {loop.counter: loop.lower}
+    before = Run(tuple(Assign(home, substitute(load, start)) for load, home in homes.items()))
+    return Branch(runs_at_all(loop), (before, replace(loop, body=(Run(taken + inner + handed),))))
+
+
+def _variable(reference: Reference) -> Var:
+    return Var(Symbol(element_of(reference).array.name, reference.type))
+
+
+class _Forwarder:
+    def __init__(self, stable: frozenset[Array], known: dict[Expr, Expr], wanted: Iterable[Expr] = ()) -> None:
+        self.stable, self.wanted = stable, set(wanted)
+        #: For each reference, a constant or a variable, assigned once, that holds its value.
+        self.known = dict(known)
+        self.output: list[Action] = []
+
+    def run(self, block: tuple[Action, ...]) -> Run:
+        self.wanted.update(loaded(block))
+        return Run(_drop_dead_stores(self.block(block), self.stable))
+
+    def block(self, block: Iterable[Action]) -> tuple[Action, ...]:
+        for action in block:
+            if isinstance(action, When):
+                condition = self.fetch(action.condition)
+                branches = (action.then, action.otherwise)
+                then, otherwise = (_Forwarder(self.stable, self.known, self.wanted).block(b) for b in branches)
+                self.output.append(When(condition, then, otherwise))
+                for inner in assignments([action]):
+                    self.forget(inner.target)
+                continue
+            target, value = action.target, self.fetch(action.value)
+            self.forget(target)
+            if isinstance(target, Reference) and (target in self.wanted or _is_gather(target)):
+                self.known[target] = value = value if isinstance(value, Const) else self.hold(target, value)
+            self.output.append(Assign(target, value))
+        return tuple(self.output)
+
+    def hold(self, reference: Reference, value: Expr) -> Var:
+        self.output.append(Assign(home := _variable(reference), value))
+        return home
+
+    def fetch(self, expr: Expr) -> Expr:
+        found = [node for node in certain(expr) if isinstance(node, Reference)]
+        for reference in found:
+            if reference not in self.known:
+                self.known[reference] = self.hold(reference, self.shifted(reference) or reference)
+        return replaced(expr, self.known) if found else expr
+
+    def shifted(self, vector: Reference) -> Expr | None:
+        if not isinstance(vector, Slice) or vector.count or is_contiguous(vector):
+            return None
+        lanes = vector.type.lanes
+
+        def moved(by: int) -> Expr | None:
+            return self.known.get(replace(vector, first=lane_element(vector, by)))
+
+        for by, edge in ((1, 0), (-1, lanes - 1)):
+            if near := moved(by):
+                far = moved(by - by * lanes) or Primitive(
+                    "splat", (self.fetch(lane_element(vector, edge)),), vector.type
+                )
+                low, high, first = (far, near, lanes - 1) if by > 0 else (near, far, 1)
+                return Primitive("shuffle", (low, high), vector.type, tuple(range(first, first + lanes)))
+        return None
+
+    def forget(self, target: Expr) -> None:
+        stale: Collection[Expr] = ()
+        if isinstance(target, Reference):
+            references = (reference for reference in self.known if isinstance(reference, Reference))
+            stale = [reference for reference in references if may_overlap(reference, target, self.stable, _NOTHING)]
+        elif isinstance(target, Var) and target.type == INDEX:
+            stale = [reference for reference in self.known if target.symbol in symbols(reference)]
+        for reference in stale:
+            del self.known[reference]
+
+
+def _may_set_errno(expr: Expr) -> bool:
+    return any(isinstance(node, Call) and libm.errors(node.name) for node in walk(expr))
+
+
+def _drop_dead_stores(block: tuple[Action, ...], stable: frozenset[Array]) -> tuple[Action, ...]:
+    if len(stored(block)) == sum(isinstance(a.target, Reference) for a in assignments(block)):
+        return block
+    variables = assigned(block)
+    overwritten: set[Reference] = set()
+    kept: list[Action] = []
+    for action in reversed(block):
+        if isinstance(action, Assign) and isinstance(action.target, Reference):
+            if action.target in overwritten and not _may_set_errno(action.value):
+                continue
+            if variables.isdisjoint(symbols(action.target)):
+                overwritten.add(action.target)
+        for read in loaded([action]):
+            overwritten = {store for store in overwritten if not may_overlap(read, store, stable, _NOTHING)}
+        kept.append(action)
+    return tuple(reversed(kept))

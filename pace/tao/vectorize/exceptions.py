@@ -1,0 +1,108 @@
+"""Which operations can raise a floating-point exception. What the source skips must raise none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pace.ir import libm
+from pace.ir.expr import (
+    COMPARISONS,
+    Action,
+    Assign,
+    Binary,
+    Call,
+    Cast,
+    Const,
+    Element,
+    Expr,
+    Primitive,
+    Select,
+    Unary,
+    Var,
+    When,
+    assignments,
+    children,
+    is_literal,
+    map_children,
+    walk,
+)
+from pace.ir.loops import Code, Run, actions, map_runs
+from pace.ir.types import Float, Int, Vector
+from pace.tao.isa import VectorUnit
+from pace.tao.vectors import opaque
+
+#: The bits of an integer that each floating type holds exactly, by its own size.
+_PRECISION = {32: 24, 64: 53}
+
+
+def can_raise(expr: Expr) -> bool:
+    """Whether this scalar operation itself can. Even an exact one does so for a signalling NaN."""
+    if isinstance(expr, Binary):
+        is_arithmetic = expr.op in COMPARISONS or expr.op in ("+", "-", "*", "/")
+        return is_arithmetic and isinstance(expr.left.type, Float) and not is_finite_constant(expr)
+    if not isinstance(expr, Cast) or is_finite_constant(expr):
+        return False
+    source = expr.operand.type
+    if isinstance(source, Int) and isinstance(expr.type, Float):
+        return source.bits > _PRECISION.get(expr.type.bits, 64)
+    return isinstance(source, Float)
+
+
+def is_finite_constant(expr: Expr) -> bool:
+    """The native compiler works it out. An infinity or a NaN is spelled with a built-in function or a division."""
+
+    def is_plain(node: Expr) -> bool:
+        if isinstance(node, Binary):
+            return node.op != "/" or any(digit in str(_literal(node.right)).split("e")[0] for digit in "123456789")
+        return isinstance(node, Cast | Unary) or (isinstance(node, Const) and "__builtin" not in str(node.value))
+
+    return all(map(is_plain, walk(expr)))
+
+
+def _literal(expr: Expr) -> int | str:
+    return _literal(expr.operand) if isinstance(expr, Cast) else expr.value if isinstance(expr, Const) else ""
+
+
+def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
+    """clang takes exceptions for invisible. It would compute both sides of a branch, and for an operation on two
+    lanes it would operate on the whole vectors. gcc does neither."""
+    if unit.target.compiler != "clang" or not unit.target.traps:
+        return code
+    has_vectors = any(isinstance(one.target.type, Vector) for one in assignments(actions(code)))
+
+    def pinned(expr: Expr, is_conditional: bool) -> Expr:
+        is_lazy = isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||"))
+        parts = [pinned(one, is_conditional or (is_lazy and at > 0)) for at, one in enumerate(children(expr))]
+        # One operand holds the operation back. The result of another that is held back needs nothing more.
+        if is_conditional and _is_at_risk(expr) and not any(map(_is_at_risk, children(expr))):
+            at = next((at for at, one in enumerate(parts) if not is_literal(one)), None)
+            parts = [opaque(one, unit, pinned=True) if number == at else one for number, one in enumerate(parts)]
+        elif has_vectors and isinstance(expr, Binary) and can_raise(expr) and all(map(_may_be_a_lane, children(expr))):
+            parts[0] = opaque(parts[0], unit)
+        changed = iter(parts)
+        return map_children(expr, lambda _: next(changed))
+
+    def block(steps: Iterable[Action], is_conditional: bool) -> tuple[Action, ...]:
+        return tuple(
+            Assign(one.target, pinned(one.value, is_conditional))
+            if isinstance(one, Assign)
+            else When(pinned(one.condition, is_conditional), block(one.then, True), block(one.otherwise, True))
+            for one in steps
+        )
+
+    return map_runs(code, lambda run: Run(block(run.actions, False)))
+
+
+def _may_be_a_lane(expr: Expr) -> bool:
+    return isinstance(expr, Var | Element) or (isinstance(expr, Primitive) and expr.op == "lane")
+
+
+def _is_at_risk(expr: Expr) -> bool:
+    """Like `can_raise`, for lowered code."""
+    if isinstance(expr, Call):
+        return libm.family(expr.name) in libm.REAL_FUNCTIONS or "sqrt" in expr.name
+    if not isinstance(expr.type, Vector):
+        return can_raise(expr)
+    kinds = [one.type.element for one in (expr, *children(expr)) if isinstance(one.type, Vector)]
+    is_arithmetic = isinstance(expr, Binary) or (isinstance(expr, Primitive) and expr.op == "convert")
+    return is_arithmetic and any(isinstance(kind, Float) for kind in kinds)

@@ -1,0 +1,254 @@
+"""Unroll-and-jam: lane loops become register tiles, with narrower tiles for what is left over.
+
+for i (unroll 2):             for i, step 2:
+    for k: S(i, k)      =>        for k: S(i, k); S(i + 1, k)
+                              for the remaining i:
+                                  for k: S(i, k)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from pace.ir.expr import (
+    Action,
+    Assign,
+    Binary,
+    Const,
+    Index,
+    Primitive,
+    Unary,
+    Var,
+    assignments,
+    map_actions,
+    reads,
+    substitute,
+    symbols,
+    writes,
+)
+from pace.ir.loops import Branch, Code, For, Lanes, Node, Run, actions, join_runs, map_blocks, map_runs, nodes
+from pace.ir.poly import FALSE, Atom, Cond, Poly, at_most, condition_symbols, floor, maximum, minimum, poly
+from pace.ir.types import INDEX, INT, Symbol
+from pace.tao.isa import VectorUnit
+from pace.tao.memory import stride_along, surely_evaluated
+from pace.tao.scalar.replacement import runs_at_all
+from pace.tao.vectorize.reductions import reduction_of
+
+#: A loop with a constant trip count up to this is written out, while the copies stay within `_UNROLLED_ACTIONS`.
+_UNROLLED_TRIPS = 7
+_UNROLLED_ACTIONS = 100
+#: A loop's stores are aligned if it has at least this many vectors, and at most this many actions.
+_ALIGNED_VECTORS, _ALIGNED_ACTIONS = 8, 12
+
+
+@dataclass(frozen=True, slots=True)
+class _Rung:
+    copies: int
+    lanes: int
+    #: Set if its last vector may have spare lanes.
+    count: Symbol | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Copy:
+    """One copy of a body: its counters' values and its own variables."""
+
+    values: dict[Atom, Poly]
+    names: dict[Symbol, Symbol]
+
+    def of(self, code: Code, across: Lanes | None) -> Code:
+        values = dict(self.values)
+        values.update((old, poly(new)) for old, new in self.names.items() if old.type == INDEX)
+        return map_runs(
+            code, lambda run: Run(map_actions(run.actions, lambda e: substitute(e, values, self.names)), across)
+        )
+
+
+def jam(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
+    """Without `edges`, only full register tiles are made: enough to cost them."""
+    return _Jammer(unit, edges).block(code, [_Copy({}, {})], None)
+
+
+def ends_in_one_vector(body: Sequence[Action], counter: Symbol, lanes: int, unit: VectorUnit, *, outer: bool) -> bool:
+    """Whether the iterations that fill no vector run as one with spare lanes, rather than one after another."""
+    loads, sure = reads(body), set(surely_evaluated(body))
+    for element in loads + writes(body):
+        if counter not in symbols(element):
+            continue
+        if element not in sure and element in loads:
+            return False
+        if stride_along(element, counter) != poly(1):
+            if not outer:
+                return False
+        elif not unit.masks(element.type.bits, lanes):
+            return False
+    return outer or lanes >= 8 or unit.name == "avx512"
+
+
+class _Jammer:
+    def __init__(self, unit: VectorUnit, edges: bool) -> None:
+        self.unit, self.edges = unit, edges
+
+    def block(self, code: Code, copies: list[_Copy], across: Lanes | None) -> Code:
+        result: list[Node] = []
+        for loop_free, group in groupby(join_runs(code), lambda node: _is_loop_free([node])):
+            if loop_free:
+                # Each copy does all that stands between two loops before the next copy starts on it.
+                stretch = tuple(group)
+                result += [node for copy in copies for node in copy.of(stretch, across)]
+            else:
+                result += [part for node in group for part in self.node(node, copies, across)]
+        return tuple(result)
+
+    def node(self, node: Node, copies: list[_Copy], across: Lanes | None) -> list[Node]:
+        if isinstance(node, For) and _has_lanes(node):
+            return self.ladder(node, copies, across)
+        if isinstance(node, For) and (trips := _few_trips(node, len(copies))):
+            values = [node.lower + trip * node.step for trip in range(trips)]
+            fixed = ([_Copy({**copy.values, node.counter: value}, copy.names) for copy in copies] for value in values)
+            return [part for some in fixed for part in self.block(node.body, some, across)]
+        plain = replace(node, unroll=1, lanes=1) if isinstance(node, For) else node
+        return [map_blocks(plain, lambda block: self.block(block, copies, across))]
+
+    def rungs(self, loop: For, *, reduces: bool) -> list[_Rung]:
+        """The loops of the ladder, widest first."""
+        lanes, outer = loop.lanes, not _is_loop_free(loop.body)
+        rungs = [_Rung(loop.unroll, lanes)]
+        if loop.unroll >= 8 and outer:
+            rungs.append(_Rung(loop.unroll // 3, lanes))
+        body = actions(loop.body)
+        if lanes > 1 and not reduces and ends_in_one_vector(body, loop.counter, lanes, self.unit, outer=outer):
+            whole = [_Rung(1, lanes)] * (self.unit.name != "avx512" and loop.unroll > 2)
+            return [*rungs, *whole, _Rung(1, lanes, Symbol("lanes"))]
+        narrower = [_Rung(1, max(4, lanes // 4))] * (lanes >= 8)
+        return list(dict.fromkeys([*rungs, _Rung(1, lanes), *narrower, _Rung(1, 1)]))
+
+    def ladder(self, loop: For, copies: list[_Copy], across: Lanes | None) -> list[Node]:
+        reduction = reduction_of(loop, _jammed(copies)) if loop.lanes > 1 else None
+        span = loop.upper - loop.lower
+        left = span.constant // loop.step + 1 if span.is_constant else None
+        ladder: list[tuple[Code, For, Code]] = []
+        head = self.aligning_head(loop, copies) if self.edges and not reduction else None
+        left = None if head else left
+        for rung in self.rungs(loop, reduces=reduction is not None):
+            width = rung.copies * rung.lanes
+            if left is not None and left < (1 if rung.count else width):
+                continue
+            lanes = Lanes(loop.counter, rung.lanes, rung.count) if rung.lanes > 1 else across
+            folds = reduction if rung.lanes > 1 else None
+            body = folds.body if folds else loop.body
+            spread = _spread(loop, body, rung, copies)
+            body = self.block(body, spread, lanes)
+            last = loop.upper - (width - 1) * loop.step
+            if rung.count:
+                count = Index(minimum(loop.upper - loop.counter + 1, rung.lanes), INDEX)
+                last, body = loop.upper, (Run((Assign(Var(rung.count), count),)), *body)
+            before = self.block((folds.start,), spread, lanes) if folds else ()
+            after = self.block((folds.fold,), spread, None) if folds else ()
+            ladder.append(
+                (before, replace(loop, upper=last, body=body, step=width * loop.step, unroll=1, lanes=1), after)
+            )
+            left = left and left % width
+            if not self.edges:
+                break
+        chained = _chain(ladder, loop)
+        return [*chained[:1], *(head or ()), *chained[1:]]
+
+    def aligning_head(self, loop: For, copies: list[_Copy]) -> Code | None:
+        """A first, partial vector, after which the loop stores whole cache lines. Otherwise each would straddle two."""
+        body, span, counter = actions(loop.body), loop.upper - loop.lower, loop.counter
+        if loop.parallel or not _is_loop_free(loop.body) or len(copies) > 2 or _weight(loop.body) > _ALIGNED_ACTIONS:
+            return None
+        lines = (e for e in writes(body) if e.type.bits * loop.lanes == 8 * self.unit.machine.line_bytes)
+        store = next((e for e in lines if not e.array.owned and e in set(surely_evaluated(body))), None)
+        long_enough = at_most(_ALIGNED_VECTORS * loop.lanes, span)
+        if store is None or long_enough == FALSE or not all(isinstance(node, Run) for node in loop.body):
+            return None
+        if not ends_in_one_vector(body, counter, loop.lanes, self.unit, outer=False):
+            return None
+        count, address = Symbol("lanes"), Primitive("address", (substitute(store, copies[0].values),), INDEX)
+        elements = Binary(">>", address, Const((store.type.bits // 8).bit_length() - 1, INT), INDEX)
+        gap = Binary("&", Unary("-", elements, INDEX), Const(loop.lanes - 1, INDEX), INDEX)
+        first = self.block(
+            loop.body, _spread(loop, loop.body, _Rung(1, loop.lanes), copies), Lanes(counter, loop.lanes, count)
+        )
+        advance = Run((Assign(Var(counter), Index(poly(counter) + count, INDEX)),))
+        return (Branch(long_enough, (Run((Assign(Var(count), gap),)), Branch(at_most(1, count), (*first, advance)))),)
+
+
+def _spread(loop: For, body: Code, rung: _Rung, copies: list[_Copy]) -> list[_Copy]:
+    own = dict.fromkeys(a.target.symbol for a in assignments(actions(body)) if isinstance(a.target, Var))
+    if rung.lanes == 1 and _is_loop_free(body):
+        own = {}  # Plain unrolling: the copies run one after the other, and may hand variables on.
+    return [
+        _Copy(
+            {**copy.values, loop.counter: poly(loop.counter) + number * rung.lanes * loop.step},
+            {**copy.names, **{symbol: Symbol(symbol.name, symbol.type) for symbol in own}},
+        )
+        for copy in copies
+        for number in range(rung.copies)
+    ]
+
+
+def _jammed(copies: list[_Copy]) -> set[Symbol]:
+    """The counters in which the copies differ."""
+    first, last = copies[0].values, copies[-1].values
+    return {counter for counter in first if isinstance(counter, Symbol) and first[counter] != last[counter]}
+
+
+def _is_loop_free(code: Iterable[Node]) -> bool:
+    return not any(isinstance(node, For) for node in nodes(code))
+
+
+def _is_uniform(loop: For) -> bool:
+    """Whether every iteration of the loop takes the same path through the loops and branches inside it."""
+    for node in nodes(loop.body):
+        if isinstance(node, For) and loop.counter in node.lower.symbols() | node.upper.symbols():
+            return False
+        if isinstance(node, Branch) and (
+            not isinstance(node.condition, Cond) or loop.counter in condition_symbols(node.condition)
+        ):
+            return False
+    return True
+
+
+def _has_lanes(loop: For) -> bool:
+    return loop.unroll * loop.lanes > 1 and (loop.step == 1 or loop.lanes == 1) and _is_uniform(loop)
+
+
+def _weight(code: Code) -> int:
+    """How many actions the code has once its short loops are written out; very many if it keeps a loop."""
+    total = 0
+    for node in code:
+        if isinstance(node, Run):
+            total += len(node.actions)
+        elif isinstance(node, For) and (trips := _few_trips(node, 1)):
+            total += trips * _weight(node.body)
+        else:
+            return _UNROLLED_ACTIONS + 1
+    return total
+
+
+def _few_trips(loop: For, copies: int) -> int:
+    span = loop.upper - loop.lower
+    if not span.is_constant or loop.parallel or loop.unroll * loop.lanes > 1 or not _is_uniform(loop):
+        return 0
+    trips = span.constant // loop.step + 1
+    return trips if 0 < trips <= _UNROLLED_TRIPS and trips * copies * _weight(loop.body) <= _UNROLLED_ACTIONS else 0
+
+
+def _chain(ladder: list[tuple[Code, For, Code]], loop: For) -> list[Node]:
+    """Makes each rung start where the one before it stopped. What stands around a rung runs only if it does."""
+    result: list[Node] = []
+    for number, (before, rung, after) in enumerate(ladder):
+        if len(ladder) > 1 and number == bool(loop.parallel):
+            # Threads leave no counter behind, so the place where they stopped is computed.
+            width = ladder[0][1].step
+            done = floor(maximum(loop.upper - loop.lower + loop.step, 0), width) * width * number
+            result.append(Run((Assign(Var(loop.counter), Index(loop.lower + done, INDEX)),)))
+        if len(ladder) > 1 and number >= bool(loop.parallel):
+            rung = replace(rung, resumes=True, parallel="")
+        result.append(Branch(runs_at_all(rung), (*before, rung, *after)) if before else rung)
+    return result

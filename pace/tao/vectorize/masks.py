@@ -1,0 +1,180 @@
+"""Removes branches on masks, and spells each vector operation in a way that the native compiler does well."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pace.ir import libm
+from pace.ir.expr import (
+    Action,
+    Assign,
+    Binary,
+    Call,
+    Const,
+    Expr,
+    Primitive,
+    Slice,
+    Unary,
+    Var,
+    When,
+    assignments,
+    is_literal,
+    map_children,
+)
+from pace.ir.loops import Code, Run, actions, map_runs
+from pace.ir.types import DOUBLE, INT, Float, Int, Symbol, Vector
+from pace.tao.emit.printer import outliving
+from pace.tao.isa import VectorUnit
+from pace.tao.vectors import SIGNED, blend, convert, is_magnitude, lane, mask_type, part, vector_type
+
+
+def flatten(code: Code, unit: VectorUnit) -> Code:
+    once: dict[Expr, bool] = {}
+    for assignment in assignments(actions(code)):
+        once[assignment.target] = assignment.target not in once
+    # A value that outlives its branch must stay in the lanes that a later pass skips.
+    once.update((Var(symbol), False) for symbol in outliving(code))
+    return map_runs(code, lambda run: Run(_Flattener(unit, once).block(run.actions, None)))
+
+
+class _Flattener:
+    def __init__(self, unit: VectorUnit, once: dict[Expr, bool]) -> None:
+        self.unit = unit
+        #: Variables with a single assignment: under a mask they are temporaries, with no old value to keep.
+        self.once = once
+        self.output: list[Action] = []
+
+    def block(self, block: Iterable[Action], mask: Expr | None) -> tuple[Action, ...]:
+        outer, self.output = self.output, []
+        self.extend(block, mask)
+        inner, self.output = self.output, outer
+        return tuple(inner)
+
+    def extend(self, block: Iterable[Action], mask: Expr | None) -> None:
+        for action in block:
+            if isinstance(action, When):
+                self.branch(action, mask)
+            elif mask is None or (isinstance(action.target, Var) and self.once[action.target]):
+                self.output.append(Assign(action.target, self.spell(action.value)))
+            elif isinstance(action.target, Slice) and not action.target.first.array.owned:
+                kind = action.target.type
+                where = self.named(self.spell(convert(mask, mask_type(kind).element)))
+                self.output.append(Assign(action.target, Primitive("where", (where, self.spell(action.value)), kind)))
+            elif isinstance(action.target, Slice | Var):
+                self.output.append(Assign(action.target, self.spell(blend(mask, action.value, action.target))))
+            else:
+                raise AssertionError(action)
+
+    def branch(self, when: When, mask: Expr | None) -> None:
+        if not isinstance(when.condition.type, Vector):
+            self.output.append(When(when.condition, self.block(when.then, mask), self.block(when.otherwise, mask)))
+            return
+        test = self.named(self.spell(when.condition))
+        then, otherwise = when.then, when.otherwise
+        last: Assign | None = None
+        if then and otherwise and isinstance(a := then[-1], Assign) and isinstance(b := otherwise[-1], Assign):  # noqa: SIM102
+            if a.target == b.target and isinstance(a.target, Slice):
+                # Both branches end by storing to one place, so one plain store will do.
+                values = [Var(Symbol("value", a.value.type)) for _ in range(2)]
+                self.once.update(dict.fromkeys(values, True))
+                then, otherwise = (
+                    (*then[:-1], Assign(values[0], a.value)),
+                    (*otherwise[:-1], Assign(values[1], b.value)),
+                )
+                last = Assign(a.target, blend(test, *values))
+        for side, condition in ((then, test), (otherwise, Unary("~", test, test.type))):
+            if side:
+                both = condition if mask is None else self.conjoin(mask, condition)
+                self.extend(side, self.named(both))
+        self.extend([last] if last else [], mask)
+
+    def conjoin(self, outer: Expr, inner: Expr) -> Expr:
+        return self.spell(Binary("&", convert(outer, vector_type(inner).element), inner, inner.type))
+
+    def named(self, value: Expr) -> Expr:
+        if isinstance(value, Var | Const):
+            return value
+        variable = Var(Symbol("v", value.type))
+        self.output.append(Assign(variable, value))
+        return variable
+
+    def spell(self, expr: Expr) -> Expr:
+        if not isinstance(expr.type, Vector) and not (isinstance(expr, Primitive) and expr.op == "lane"):
+            return expr
+        expr = map_children(expr, self.spell)
+        match expr:
+            case Primitive("blend", (mask, then, otherwise), Vector(Float()) as kind) if (
+                self.unit.target.compiler == "gcc"
+            ):
+                return self.blend_for_gcc(mask, then, otherwise, kind)
+            case Primitive("blend", (mask, then, otherwise), Vector() as kind):
+                # C has no `?:` on vectors, but compilers make a blend, a minimum or a maximum of this.
+                bits = mask_type(kind)
+                others = _bits(self.named(otherwise), bits)
+                changes = Binary("&", Binary("^", _bits(then, bits), others, bits), mask, bits)
+                return _bits(Binary("^", others, changes, bits), kind)
+            case Primitive("convert", (operand,), Vector() as kind) if self.unit.target.compiler == "gcc":
+                return self.convert_for_gcc(operand, kind)
+            case Call("sqrt" | "sqrtf" as name, (argument,), Vector() as kind) if is_magnitude(argument):
+                return self.call(name, [self.named(argument)], kind, is_positive=True)
+            case Call(name, arguments, Vector() as kind):
+                return self.call(name, [one if _is_literal(one) else self.named(one) for one in arguments], kind)
+        return expr
+
+    def blend_for_gcc(self, mask: Expr, then: Expr, otherwise: Expr, kind: Vector) -> Expr:
+        """gcc finds no minimum or maximum of floating vectors by itself."""
+        if isinstance(mask, Binary) and mask.op in ("<", ">") and self.unit.masks(kind.element.bits, kind.lanes):
+            for (first, second), op in (((mask.left, mask.right), "<"), ((mask.right, mask.left), ">")):
+                if (first, second) == (then, otherwise):
+                    operands = (self.named(then), self.named(otherwise))
+                    return Primitive("min" if mask.op == op else "max", operands, kind)
+        mask, bits = self.named(mask), mask_type(kind)
+        kept = Binary("&", _bits(then, bits), mask, bits)
+        return _bits(Binary("|", kept, Binary("&", _bits(otherwise, bits), Unary("~", mask, bits), bits), bits), kind)
+
+    def convert_for_gcc(self, operand: Expr, kind: Vector) -> Expr:
+        """gcc converts lane by lane unless the width changes by one step, or it sees a whole vector being widened."""
+        source = vector_type(operand).element
+        if isinstance(source, Int) and source.bits < 32 and not isinstance(kind.element, Int):
+            return self.convert_for_gcc(self.convert_for_gcc(operand, Vector(INT, kind.lanes)), kind)
+        if kind.element.bits > source.bits:
+            return Primitive("widen", (self.named(operand),), kind)
+        if isinstance(kind.element, Int) and kind.element.bits < 32 and not isinstance(source, Int):
+            return self.convert_for_gcc(convert(operand, INT), kind)
+        if source.bits > 2 * kind.element.bits:
+            return self.convert_for_gcc(convert(operand, SIGNED[source.bits // 2]), kind)
+        return convert(operand, kind.element)
+
+    def call(self, name: str, arguments: list[Expr], kind: Vector, *, is_positive: bool = False) -> Expr:
+        def scalar(vector: Expr, number: int) -> Expr:
+            value = lane(vector, number)
+            return Call(name.replace("sqrt", "fabs"), (value,), value.type) if is_positive else value
+
+        each = (Call(name, tuple(scalar(vector, n) for vector in arguments), kind.element) for n in range(kind.lanes))
+        by_lanes = Primitive("lanes", tuple(each), kind)
+        lanes = 256 // kind.element.bits
+        if libm.family(name) != "sqrt" or self.unit.name not in ("avx2", "avx512") or kind.lanes % lanes:
+            return by_lanes
+        # The instruction gives the library's results. Only a negative argument needs the library, for errno.
+        half = Vector(kind.element, lanes)
+        suffix = "pd256" if kind.element == DOUBLE else "ps256"
+        parts = [self.named(part(arguments[0], first, lanes)) for first in range(0, kind.lanes, lanes)]
+        roots: list[Expr] = [Call(f"ia32_sqrt{suffix}", (piece,), half) for piece in parts]
+        result = Var(Symbol("root", kind))
+        joined = roots[0] if len(roots) == 1 else Primitive("shuffle", tuple(roots), kind, tuple(range(kind.lanes)))
+        self.output.append(Assign(result, joined))
+        if self.unit.target.math_errno and not is_positive:
+            signs: Expr = Call(f"ia32_movmsk{suffix}", (parts[0],), INT)
+            for piece in parts[1:]:
+                signs = Binary("|", signs, Call(f"ia32_movmsk{suffix}", (piece,), INT), INT)
+            self.output.append(When(signs, (Assign(result, by_lanes),)))
+        return result
+
+
+def _is_literal(vector: Expr) -> bool:
+    """The native compiler must see a constant argument as it does in the source: it decides what `fmin` returns."""
+    return isinstance(vector, Primitive) and vector.op == "splat" and is_literal(vector.operands[0])
+
+
+def _bits(value: Expr, kind: Vector) -> Expr:
+    return value if value.type == kind else Primitive("bits", (value,), kind)

@@ -1,0 +1,83 @@
+"""Spells shuffles in ways that every version of gcc takes, and does well."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pace.ir.expr import (
+    Action,
+    Assign,
+    Call,
+    Const,
+    Expr,
+    Primitive,
+    Var,
+    When,
+    assignments,
+    evaluated,
+    map_actions,
+    map_children,
+)
+from pace.ir.loops import Code, Run, actions, map_runs
+from pace.tao.isa import VectorUnit
+from pace.tao.vectors import mask_type, opaque, vector_type
+
+#: Shorter vectors have no register of their own in older versions of gcc.
+_LEAST_BITS = 64
+_FIRST_GCC_WITH_SHUFFLEVECTOR = 12
+
+
+def spell_shuffles(code: Code, unit: VectorUnit) -> Code:
+    if unit.target.compiler != "gcc":
+        return code
+    if unit.target.architecture == "x86_64" and unit.name in ("avx2", "avx512"):
+        code = _hidden_where_widened(code, unit)
+    if unit.target.compiler_major >= _FIRST_GCC_WITH_SHUFFLEVECTOR:
+        return code
+    return map_runs(code, lambda run: Run(map_actions(run.actions, _for_old_gcc)))
+
+
+def _for_old_gcc(expr: Expr) -> Expr:
+    """Its own built-in function cannot change the number of lanes."""
+    expr = map_children(expr, _for_old_gcc)
+    if not isinstance(expr, Primitive) or expr.op != "shuffle":
+        return expr
+    if expr.type != expr.operands[0].type:
+        return replace(expr, op="pick")
+    mask = mask_type(vector_type(expr))
+    numbers = Primitive("lanes", tuple(Const(number, mask.element) for number in expr.lanes), mask)
+    return Call("shuffle", (*expr.operands, numbers), expr.type)
+
+
+def _hidden_where_widened(code: Code, unit: VectorUnit) -> Code:
+    """gcc would trace each lane back to its source, and build the wide vector one element at a time."""
+    widened = _widened(tuple(actions(code)))
+
+    def hidden(block: Iterable[Action]) -> tuple[Action, ...]:
+        return tuple(map(hide, block))
+
+    def hide(action: Action) -> Action:
+        if isinstance(action, When):
+            return When(action.condition, hidden(action.then), hidden(action.otherwise))
+        source = _without_casts(action.value)
+        if action.target in widened and isinstance(source, Primitive) and source.op in ("shuffle", "lanes"):
+            kind = vector_type(action.value)
+            if _LEAST_BITS <= kind.lanes * kind.element.bits <= 8 * unit.bytes:
+                return Assign(action.target, opaque(action.value, unit))
+        return action
+
+    return map_runs(code, lambda run: Run(hidden(run.actions))) if widened else code
+
+
+def _widened(block: tuple[Action, ...]) -> set[Expr]:
+    """The variables that are widened, themselves or through copies."""
+    found = {node.operands[0] for node in evaluated(block) if isinstance(node, Primitive) and node.op == "widen"}
+    for assignment in reversed(list(assignments(block))):
+        if assignment.target in found and isinstance(source := _without_casts(assignment.value), Var):
+            found.add(source)
+    return found
+
+
+def _without_casts(value: Expr) -> Expr:
+    return _without_casts(value.operands[0]) if isinstance(value, Primitive) and value.op == "bits" else value

@@ -1,0 +1,178 @@
+"""Every slice becomes what the vector unit can move: whole vectors, masked ones, or single elements.
+
+Short strides are covered by whole vectors and shuffles. Those loads stay between the slice's first and last element.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from pace.ir.expr import (
+    Action,
+    Array,
+    Assign,
+    Binary,
+    Cast,
+    Const,
+    Element,
+    Expr,
+    Index,
+    Primitive,
+    Select,
+    Slice,
+    Var,
+    When,
+    map_children,
+)
+from pace.ir.loops import Code, Run, map_runs
+from pace.ir.poly import poly
+from pace.ir.types import INDEX, INT, Int, Symbol, Vector
+from pace.tao.isa import VectorUnit
+from pace.tao.memory import lane_element, offset, pitch, table_subscripts
+from pace.tao.vectorize.transposes import transpose
+from pace.tao.vectors import lane, mask_type, opaque
+
+_LONGEST_STRIDE = 4
+MASK_BITS = Int("unsigned long long", 64, False)
+
+
+def expand_slices(code: Code, unit: VectorUnit) -> Code:
+    return map_runs(code, lambda run: Run(tuple(_block(transpose(run.actions), unit))))
+
+
+def _block(block: Iterable[Action], unit: VectorUnit) -> list[Action]:
+    steps: list[Action] = []
+
+    def load(expr: Expr) -> Expr:
+        if isinstance(expr, Primitive) and expr.op == "masked":
+            return _masked_load(load(expr.operands[0]), expr.operands[1], unit, steps)
+        return _load(expr, unit) if isinstance(expr, Slice) else map_children(expr, load)
+
+    for action in block:
+        if isinstance(action, When):
+            branches = (tuple(_block(branch, unit)) for branch in (action.then, action.otherwise))
+            steps.append(When(load(action.condition), *branches))
+        elif isinstance(action.target, Slice):
+            steps.extend(_store(action.target, load(action.value), unit))
+        else:
+            steps.append(Assign(action.target, load(action.value)))
+    return steps
+
+
+def _short_stride(vector: Slice) -> int:
+    """The distance between lanes, or 0 if whole vectors cannot cover it."""
+    stride = pitch(vector)
+    if stride is None or not stride.is_constant or (vector.count and stride.constant != 1):
+        return 0
+    return stride.constant if abs(stride.constant) <= min(_LONGEST_STRIDE, vector.type.lanes // 2) else 0
+
+
+@cache
+def _flat(array: Array) -> Array:
+    return Array(array.name, array.element, array.base, (*[None] * array.strides.count(None), poly(1)), array.owned)
+
+
+def _whole(vector: Slice, start: int) -> Slice:
+    """A contiguous vector that starts this many elements after the slice does."""
+    if not start and not vector.count and _short_stride(vector) == 1:
+        return vector
+    rows = table_subscripts(vector.first)
+    return Slice(
+        Element(_flat(vector.first.array), (*rows, offset(vector.first) + start)), vector.type, (*[0] * len(rows), 1)
+    )
+
+
+def _cover(lanes: int, stride: int) -> list[int]:
+    """Where the vectors start that hold every lane between them."""
+    low, high = sorted((0, stride * (lanes - 1)))
+    return [min(start, high + 1 - lanes) for start in range(low, high + 1, lanes)]
+
+
+def _load(vector: Slice, unit: VectorUnit) -> Expr:
+    kind, stride = vector.type, _short_stride(vector)
+    if stride == 1 and not vector.count:
+        return vector
+    if not stride or (vector.count and not unit.masks(kind.element.bits, kind.lanes)):
+        return Primitive("lanes", tuple(lane_element(vector, number) for number in range(kind.lanes)), kind)
+    if vector.count:
+        spare = Primitive("splat", (lane_element(vector, kind.lanes - 1),), kind)
+        return _head(_whole(vector, 0), spare, vector.count, unit)
+    starts = _cover(kind.lanes, stride)
+    result: Expr = _whole(vector, starts[0])
+    picks = [(number * stride - starts[0]) % kind.lanes for number in range(kind.lanes)]
+    for start in starts[1:] or starts:
+        places = (number * stride - start for number in range(kind.lanes))
+        picks = [kind.lanes + at if 0 <= at < kind.lanes else old for at, old in zip(places, picks, strict=True)]
+        result, picks = (
+            Primitive("shuffle", (result, _whole(vector, start)), kind, tuple(picks)),
+            list(range(kind.lanes)),
+        )
+    return result
+
+
+def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Action]) -> Expr:
+    if not isinstance(vector, Slice):
+        return vector  # It has been loaded or stored anyway.
+    kind, zero = vector.type, Cast(Const(0, INT), vector.type.element)
+    steps.append(Assign(named := Var(Symbol("mask", mask.type)), mask))
+    # The mask of a spare lane repeats the last real one's, but its place in a whole vector is beyond the slice.
+    if _short_stride(vector) == 1 and not vector.count and unit.masks(kind.element.bits, kind.lanes):
+        own = Primitive("signs", (named,), MASK_BITS) if unit.name == "avx512" else named
+        return Primitive("head", (vector, Primitive("splat", (zero,), kind), own), kind)
+    each = (Select(lane(named, n), lane_element(vector, n), zero, kind.element) for n in range(kind.lanes))
+    return Primitive("lanes", tuple(each), kind)
+
+
+def _head(whole: Slice, spare: Expr, count: Symbol, unit: VectorUnit) -> Expr:
+    return Primitive("head", (whole, spare, _for_a_load(_first_lanes(whole.type, count, unit), unit)), whole.type)
+
+
+def _for_a_load(mask: Expr, unit: VectorUnit) -> Expr:
+    """Before version 11, gcc may turn a load under a constant mask into a whole load and a blend."""
+    is_at_risk = unit.name == "avx512" and unit.target.compiler == "gcc" and unit.target.compiler_major < 11
+    return opaque(mask, unit) if is_at_risk else mask
+
+
+def _first_lanes(kind: Vector, count: Symbol, unit: VectorUnit) -> Expr:
+    """A mask in the unit's own form: one bit for each lane, or one element."""
+    if unit.name == "avx512":
+        return Binary(">>", Const((1 << 64) - 1, MASK_BITS), Index(-poly(count) + 64, INDEX), MASK_BITS)
+    mask = mask_type(kind)
+    numbers = Primitive("lanes", tuple(Const(number, mask.element) for number in range(kind.lanes)), mask)
+    return Binary("<", numbers, Primitive("splat", (Index(poly(count), mask.element),), mask), mask)
+
+
+def _where(mask: Expr, value: Expr, unit: VectorUnit) -> Expr:
+    """gcc would fold the extraction of a half into the store, and `vextracti32x8` faults in masked-off lanes too."""
+    hidden = unit.name == "avx512" and unit.target.compiler == "gcc"
+    return Primitive("where", (mask, opaque(value, unit) if hidden else value), value.type)
+
+
+def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Action]:
+    kind, stride = vector.type, _short_stride(vector)
+    can_mask = unit.masks(kind.element.bits, kind.lanes)
+    mask: Expr | None = None
+    if isinstance(value, Primitive) and value.op == "where":
+        mask, value = value.operands
+    if stride == 1 and (can_mask or not (mask or vector.count)):
+        if mask and unit.name == "avx512":
+            mask = Primitive("signs", (mask,), MASK_BITS)
+        if vector.count:
+            first = _first_lanes(kind, vector.count, unit)
+            mask = Binary("&", mask, first, first.type) if mask else first
+        yield Assign(_whole(vector, 0), _where(mask, value, unit) if mask else value)
+        return
+    if not isinstance(value, Var):
+        yield Assign(named := Var(Symbol(vector.first.array.name, kind)), value)
+        value = named
+    if not mask and (stride == -1 or (stride and can_mask and unit.name == "avx512" and kind.lanes > 2 * abs(stride))):
+        for start in _cover(kind.lanes, stride):
+            numbers = {number * stride - start: number for number in range(kind.lanes)}
+            spread = Primitive("shuffle", (value, value), kind, tuple(numbers.get(at, 0) for at in range(kind.lanes)))
+            chosen = Const(sum(1 << at for at in range(kind.lanes) if at in numbers), MASK_BITS)
+            yield Assign(_whole(vector, start), spread if stride == -1 else _where(chosen, spread, unit))
+        return
+    for number in range(kind.lanes):
+        store = Assign(lane_element(vector, number), lane(value, number))
+        yield When(lane(mask, number), (store,)) if mask else store

@@ -1,0 +1,92 @@
+"""The flags that a source is really compiled under. Wrappers, spec files and configuration files add to the user's."""
+
+import os
+
+from pace.support import cache
+from pace.toolchain import environment, flags, steps
+from pace.toolchain.command import Argument, Command, level_refusal
+from pace.toolchain.dryrun import DryRun, NoAnswer
+
+#: What an unknown flag must start with to matter. A toolchain has many others for finding its own parts.
+_CODE_FLAGS = ("-f", "-m", "-Xclang", "-Xpreprocessor")
+_SWITCHES = ("-f", "-m", "-O", "-g", "-std=", "-ansi")
+#: gcc's driver tells `cc1` about the step in these.
+_STEP_SWITCHES = ("-fpreprocessed", "-fworking-directory", "-grecord-")
+
+
+class Effective:
+    """Raises `StepFailed`."""
+
+    def __init__(self, command: Command, source: str) -> None:
+        #: Why the source is the native compiler's alone, or "". Nothing else here is then to be relied on.
+        self.refusal = ""
+        #: The flags that are the cause, and that the user may not expect to be.
+        self.warnings: list[str] = []
+        self.flags = command
+        #: For the cache's keys.
+        self.identity = ""
+        #: What PACE's own steps must be given, because only the compile of a source would get it.
+        self.for_preprocessing: list[str] = []
+        self.for_compiling: list[str] = []
+        language = ["-x", "c"] * (not source.endswith(".c"))
+        try:
+            run = DryRun(command.native, [*command.words(flags.PLAIN), "-c", *language, source, "-o", os.devnull])
+            self.flags, self.identity = run.flags, run.identity()
+            self._judge(run)
+            if not self.refusal:
+                self._compare_steps(command, source)
+        except NoAnswer:
+            self.refusal = "the native compiler does not show under -### how it compiles C"
+            self.warnings = [self.refusal]
+
+    @property
+    def has_side_files(self) -> bool:
+        return bool(self.flags.having(flags.SIDE_FILES))
+
+    @property
+    def for_probing(self) -> list[str]:
+        """For listing the predefined macros, which is neither a compile nor a step on the source."""
+        return _switches(self.flags) if self.for_preprocessing or self.for_compiling else []
+
+    def _judge(self, run: DryRun) -> None:
+        found = [*run.flags.having(*flags.REFUSALS), *run.driver_flags.having(flags.FREESTANDING)]
+        found = [one for one in found if one.role != flags.UNKNOWN or one.words[0].startswith(_CODE_FLAGS)]
+        if any(one.role == flags.UNKNOWN for one in found) and (gcc := environment.real_program(run.gcc)):
+            # What gcc was configured to add is no more than its idea of the target, which the macros tell.
+            defaults = DryRun([gcc], ["-c", "-x", "c", "-", "-o", os.devnull]).flags.words(flags.UNKNOWN)
+            found = [one for one in found if one.words[0] not in defaults]
+        reasons = {_reason(one): one.role for one in found}
+        self.warnings = [reason for reason, role in reasons.items() if role not in flags.DELIBERATE]
+        self.refusal = next(iter(reasons), level_refusal(run.flags.level))
+
+    def _compare_steps(self, command: Command, source: str) -> None:
+        """A spec file or a script may add a flag only for `-c`, or only for a `.c` file."""
+        key = cache.key("missing flags", self.identity, str(os.stat(flags.__file__).st_mtime_ns))
+        if (stored := cache.load(key)) is None:
+            plain = command.words(flags.PLAIN)
+            preprocessing = DryRun(command.native, [*plain, "-E", "-x", "c", source]).flags
+            compiling = DryRun(command.native, [*plain, "-c", *steps.TEXT, "-", "-o", os.devnull]).flags
+            seen = [one.words for one in preprocessing.having(flags.PREPROCESSOR)]
+            unseen = [
+                word for one in self.flags.having(flags.PREPROCESSOR) if one.words not in seen for word in one.words
+            ]
+            missing = ([*self._switches_for(preprocessing), *unseen], self._switches_for(compiling))
+            stored = os.fsencode("\0\0".join(map("\0".join, missing)))
+            cache.store(key, stored)
+        self.for_preprocessing, self.for_compiling = (
+            part.split("\0") if part else [] for part in os.fsdecode(stored).split("\0\0")
+        )
+
+    def _switches_for(self, step: Command) -> list[str]:
+        """All of them if the step lacks any, since the last flag of a kind decides."""
+        wanted = _switches(self.flags)
+        return [] if set(wanted) <= set(_switches(step)) else wanted
+
+
+def _switches(command: Command) -> list[str]:
+    alone = (one.words[0] for one in command.having(flags.PLAIN) if len(one.words) == 1)
+    return [flag for flag in alone if flag.startswith(_SWITCHES) and not flag.startswith((*_STEP_SWITCHES, "-fplugin"))]
+
+
+def _reason(argument: Argument) -> str:
+    return f"{' '.join(argument.words)}, which the native compiler adds, {flags.REFUSALS[argument.role]}"

@@ -1,1 +1,0 @@
-"""`pace tune`: searches for plans by building and running a program."""

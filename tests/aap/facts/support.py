@@ -1,0 +1,17 @@
+"""Applies facts to small texts, in process."""
+
+from pace.compiler.job import Neighbour
+from pace.compiler.parsed import Reading
+from tests.optimizing import job_for
+
+
+def job_with(text, facts, function="f", file_facts="", **others):
+    """Each keyword gives the text of the file `KEYWORD.c`."""
+    plan = f'pace-plan 2\nfile "test.c" {{\n{file_facts}\nfunction {function} {{\n{facts}\n}}\n}}\n'
+    neighbours = [Neighbour("test.c", is_own=True), *(Neighbour(f"{name}.c", one) for name, one in others.items())]
+    return job_for(text, plan, eager=True, neighbours=tuple(neighbours))
+
+
+def dropped(job):
+    """Why facts were dropped, or ""."""
+    return "\n".join(Reading(job).warnings())

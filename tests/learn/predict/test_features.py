@@ -1,0 +1,28 @@
+import pytest
+
+from pace.learn.predict.features import Describer
+from pace.pao.cost.estimate import Estimator, Sketches
+from pace.pao.search.biases import searched
+from pace.tao import query
+from tests.optimizing import PRODUCT, ROW_SUMS, SWEEPS, TRIANGLE, model_of, unit_for
+
+
+def ladder(nest, sizes, style="auto"):
+    model, unit = model_of(nest), unit_for()
+    directives = searched(model, Estimator(model, unit), style, False)
+    rungs = [model.at(dict.fromkeys(model.parameters, size)) for size in sizes]
+    return lambda sketches: (Describer(rung, unit, sketches).features(directives) for rung in rungs)
+
+
+@pytest.mark.parametrize("nest", [PRODUCT, ROW_SUMS, SWEEPS, TRIANGLE])
+def test_shared_sketches_change_no_feature(nest):
+    describe = ladder(nest, (4, 20, 70))
+    alone = list(describe(None))
+    assert list(describe(Sketches())) == alone and alone[0]["cost.total"] < alone[-1]["cost.total"]
+
+
+def test_a_schedule_is_lowered_once_for_all_sizes():
+    features = ladder(PRODUCT, (60, 70), "packed")(Sketches())
+    assert next(features)["schedule.packs"]
+    before = query._lowered_costs.cache_info().misses
+    assert next(features) and query._lowered_costs.cache_info().misses == before

@@ -1,0 +1,17 @@
+"""The likely sizes follow from the parts that the parameters play."""
+
+import pytest
+
+from tests.scop.lifting import nest_of
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("for (int t = 0; t < p; t++) for (int j = 1; j < n; j++) a[j] += a[j - 1];", {"p": 100, "n": 1_000_000}),
+        ("for (int i = 0; i < p; i++) for (int j = 0; j < n; j++) a[i] += b[j];", {"p": 100_000, "n": 100_000}),
+        ("for (int i = 0; i < n; i++) for (int k = 0; k < p; k++) a[i] += b[i + k];", {"p": 5, "n": 100_000}),
+    ],
+)
+def test_sample(body, expected):
+    assert {symbol.name: value for symbol, value in nest_of(body).sample.items()} == expected

@@ -1,0 +1,108 @@
+"""Whatever befalls one nest, the others in the file are still optimized."""
+
+import os
+import signal
+
+import pytest
+
+from pace.compiler import file as unit
+from pace.compiler import nest as attempt
+from pace.compiler import parsed as reading
+from pace.pao import pipeline as pao
+from pace.plan.parse import parse_directives
+from pace.support import isolate
+from tests.optimizing import SCALE, WAVE, function, job_for, planned, section
+
+TILED = "tile S1: i=8"
+
+
+@pytest.fixture(scope="module")
+def job():
+    names = ("before", "victim", "after")
+    plan = "pace-plan 1\n" + "".join(section(SCALE, TILED, name) for name in names)
+    return job_for("".join(function(SCALE, name) for name in names), plan)
+
+
+def victim_of(job):
+    outcome = unit.optimize(job)
+    assert [verdict.status for verdict in outcome.verdicts] == ["optimized", "kept", "optimized"]
+    assert "_before_" in outcome.text and "_after_" in outcome.text and "_victim_" not in outcome.text
+    return outcome.verdicts[1]
+
+
+def spin():
+    while True:
+        pass
+
+
+def recurse():
+    recurse()
+
+
+@pytest.mark.parametrize(
+    ("mishap", "reason", "failed"),
+    [
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), "the optimizer died of SIGKILL", True),
+        (lambda: os._exit(0), "the optimizer died", True),
+        (lambda: 1 // 0, "ZeroDivisionError", True),
+        (lambda: bytearray(64 << 30), "MiB was spent", False),
+        (recurse, "nested too deeply", False),
+    ],
+)
+def test_a_mishap_in_the_child_costs_only_that_nest(job, monkeypatch, mishap, reason, failed):
+    real = attempt.optimize_nest
+    monkeypatch.setattr(
+        attempt, "optimize_nest", lambda n, *rest: mishap() if n.function == "victim" else real(n, *rest)
+    )
+    verdict = victim_of(job)
+    assert reason in verdict.reason and verdict.failed == failed
+
+
+def test_a_fault_in_the_front_end_costs_only_that_function(job, monkeypatch):
+    real = reading.find_regions
+    monkeypatch.setattr(reading, "find_regions", lambda f, *a, **k: {}[1] if f.name == "victim" else real(f, *a, **k))
+    verdict = victim_of(job)
+    assert verdict.failed and "KeyError" in verdict.reason
+
+
+def test_endless_work_is_stopped(monkeypatch):
+    monkeypatch.setattr(isolate, "CPU_SECONDS", 0.05)
+    with pytest.raises(isolate.Exhausted, match="s was spent"):
+        isolate.isolated(spin)
+
+
+def test_work_is_stopped_and_answers_whatever_signals_the_caller_ignores(monkeypatch):
+    monkeypatch.setattr(isolate, "CPU_SECONDS", 0.05)
+
+    def ignoring(number, work):
+        before = signal.signal(number, signal.SIG_IGN)
+        try:
+            return isolate.isolated(work)
+        finally:
+            signal.signal(number, before)
+
+    assert ignoring(signal.SIGCHLD, lambda: 7) == 7
+    with pytest.raises(isolate.Exhausted):
+        ignoring(signal.SIGVTALRM, spin)
+
+
+def test_the_child_changes_nothing_here_and_is_not_heard(capfd):
+    seen = []
+    assert isolate.isolated(lambda: (seen.append(os.write(2, b"isl says")), "x" * 200_000)) == [None, "x" * 200_000]
+    assert not seen and not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("phase", ["dependence analysis", "the search for a schedule", "code generation"])
+def test_a_spent_quota_keeps_the_nest_and_is_no_fault(monkeypatch, phase):
+    real = pao.quota
+    monkeypatch.setattr(pao, "quota", lambda name, operations: real(name, 10 if name == phase else operations))
+    outcome = planned(WAVE, TILED)
+    (verdict,) = outcome.verdicts
+    assert (outcome.text, verdict.reason, verdict.failed) == (None, f"its budget for {phase} was spent", False)
+
+
+def test_an_illegal_schedule_from_the_search_never_becomes_code(monkeypatch):
+    monkeypatch.setattr(pao, "follow", lambda *_: parse_directives("vectorize S1: j", "test"))
+    outcome = planned(WAVE, TILED)
+    assert outcome.text is None and outcome.verdicts[0].failed
+    assert "failed its check" in outcome.verdicts[0].reason
