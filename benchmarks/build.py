@@ -39,7 +39,7 @@ class Entry(NamedTuple):
     library: Path
     symbol: str
     #: What PACE's report says of each nest.
-    verdicts: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
 
 
 def _digest(*parts: object) -> str:
@@ -125,8 +125,8 @@ def entry(kernel: Kernel, contestant: Contestant, folder: Path, accept_stale: bo
     records = (f"--pace-report={report}", f"--pace-emit={library.with_suffix('.emitted.c')}")
     _compile(contestant, kernel.source, library, records, accept_stale)
     regions = json.loads(report.read_text())["regions"] if report.exists() else []
-    verdicts = (f"{region['status']}: {region['reason'] or ', '.join(region['transforms'])}" for region in regions)
-    return Entry(library, "kernel", tuple(verdicts))
+    remarks = (f"{region['status']}: {region['reason'] or ', '.join(region['transforms'])}" for region in regions)
+    return Entry(library, "kernel", tuple(remarks))
 
 
 def driver(kernel: Kernel, folder: Path) -> Path:

@@ -72,7 +72,7 @@ def compare(kernel: Kernel, native: str, flags: list[str]) -> tuple[Counts, Coun
         TranslationUnit(job.text, outline, target),
         vector_unit(default_name(target, machine), target, machine),
     )
-    chosen = {verdict.nest: verdict.transforms for verdict in outcome.verdicts if verdict.status == "optimized"}
+    chosen = {verdict.nest: verdict.transforms for verdict in outcome.remarks if verdict.status == "optimized"}
     estimates = []
     for region in (r for d in outline.functions if d.name == "kernel" for r in regions_of(source, d, job)):
         if region.nest and region.name in chosen:

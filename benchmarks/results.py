@@ -16,7 +16,7 @@ class Row(NamedTuple):
     #: By contestant: a wrong output, a failed build or a crash.
     faults: dict[str, str]
     #: What the first pace-cc contestant did with each nest.
-    verdicts: Sequence[str]
+    remarks: Sequence[str]
     #: The kernel that this one is another spelling of.
     plain: str
 
@@ -78,7 +78,7 @@ def heading(names: Sequence[str], shown: Sequence[Column]) -> str:
 def line(row: Row, rows: Sequence[Row], names: Sequence[str], shown: Sequence[Column]) -> str:
     values = [column.value(row, rows) for column in shown]
     text = _line(f"{row.kernel} {row.size}", duration(row.seconds.get(names[0])), values, shown)
-    if "pace" in row.seconds and not any(verdict.startswith("optimized") for verdict in row.verdicts):
+    if "pace" in row.seconds and not any(verdict.startswith("optimized") for verdict in row.remarks):
         text += "  kept"
     return text + "".join(f"\n  FAULT {name}: {fault}" for name, fault in row.faults.items())
 

@@ -149,9 +149,9 @@ def _row(
     timing = _isolated(work) if entries else Timing({}, {})
     # The time of a wrong answer counts for nothing.
     seconds = {name: value for name, value in timing.seconds.items() if name not in timing.wrong}
-    verdicts = entries["pace"].verdicts if "pace" in entries else ()
+    remarks = entries["pace"].remarks if "pace" in entries else ()
     least = roofline.least_seconds(problem, options.build_dir)
-    return results.Row(kernel.name, size, seconds, least, faults | timing.wrong, verdicts, kernel.plain)
+    return results.Row(kernel.name, size, seconds, least, faults | timing.wrong, remarks, kernel.plain)
 
 
 def _processor() -> str:

@@ -20,7 +20,7 @@ from benchmarks.tools import pace_command
 from pace.learn.corpus.generator import fresh
 from pace.learn.corpus.kernel import SIZES, Array, Kernel
 from pace.learn.corpus.suite import SUITE
-from pace.pao.search.tunables import Knob, fitted, retuned
+from pace.pao.search.tunables import Tunable, fitted, retuned
 from pace.runtime.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.runtime.tune.choice import Choice, plan_of
 
@@ -98,9 +98,9 @@ class Program:
             self.times(self.build("probed", "--pace-profile", *options), 1, **{FOLDER_VARIABLE: folder})
             return [nest for nest in read_probes(folder) if nest.facts["directives"]]
 
-    def with_tiles(self, name: str, nest: Probed, size: Callable[[Knob], int]) -> str:
+    def with_tiles(self, name: str, nest: Probed, size: Callable[[Tunable], int]) -> str:
         """Writes a plan with the nest's schedule and other cache tiles. Gives the option that names it."""
-        knobs = [Knob(*fields) for fields in nest.facts["knobs"]]
+        knobs = [Tunable(*fields) for fields in nest.facts["knobs"]]
         values = fitted(knobs, [size(knob) if knob.kind == "tile" else knob.value for knob in knobs])
         directives = retuned(Choice().as_followed(nest.facts).parsed(), knobs, values)
         (self.folder / name).write_text(plan_of({nest.key: Choice((), tuple(map(str, directives)))}))

@@ -19,7 +19,7 @@ from pace.plan.errors import PlanError
 from pace.plan.parse import parse_directives
 from pace.report.explain import page, terminal
 from pace.report.nests import loading
-from pace.report.nests.index import Survey
+from pace.report.nests.index import NestIndex
 from pace.report.query.answers import answer
 from pace.report.query.questions import ORIGIN, Query, Unanswerable, parse_queries
 from pace.support.errors import PlanRejected, UsageError
@@ -56,7 +56,7 @@ class Source:
         name = os.path.join(os.curdir, name) if name.startswith(("-", "@")) else name
         with _public_errors():
             # After a flag, no word is taken for the name of a compiler.
-            self._survey = Survey(*loading.load(["-c", *flags, name]))
+            self._survey = NestIndex(*loading.load(["-c", *flags, name]))
 
     @property
     def plan(self) -> str:

@@ -105,9 +105,9 @@ def planned(nest, directives, **fields):
 def kernel_text(nest, directives, isa="avx2", **fields):
     """The generated kernel, without its guard."""
     outcome = planned(nest, f"set isa = {isa}; {directives}", **fields)
-    (verdict,) = outcome.verdicts
-    assert (verdict.status, outcome.warnings) == ("optimized", ()), verdict.reason
-    return verdict.code[: verdict.code.index("\n}\n")]
+    (remark,) = outcome.remarks
+    assert (remark.status, outcome.warnings) == ("optimized", ()), remark.reason
+    return remark.code[: remark.code.index("\n}\n")]
 
 
 #: Odd, smaller than any tile, and a multiple of every tile. Each loop runs at least once.

@@ -62,7 +62,7 @@ class _Traits(NamedTuple):
 _PLAIN, _BARRIER, _ACCESS = _Traits(), _Traits(hopeless=True), _Traits(memory=True)
 
 
-class Prospects:
+class Prefilter:
     def __init__(self, text: str, bodies: dict[str, tuple[int, int]]) -> None:
         """`bodies` gives the offsets of each function's braces."""
         self._text = text

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from pace.cfront.lexicon import DIRECTIVE, INERT, LETTER, NAME, NOT_FUNCTIONS, partners
-from pace.cfront.prefilter import Prospects, words_of
+from pace.cfront.prefilter import Prefilter, words_of
 
 
 class Definition(NamedTuple):
@@ -50,7 +50,7 @@ _OLD_STYLE_REACH = 128
 def skim(text: str) -> Outline:
     scan = _Scan(text)
     scan.run()
-    prospects = Prospects(text, {found.name: (found.body, found.end) for found in scan.functions})
+    prospects = Prefilter(text, {found.name: (found.body, found.end) for found in scan.functions})
     functions = tuple(
         found._replace(promising=True) if found.loops and prospects.promising(found.name) else found
         for found in scan.functions

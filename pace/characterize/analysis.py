@@ -1,6 +1,6 @@
 """What each experiment's readings say. A function returns None, or nothing, where they say nothing clear."""
 
-from pace.characterize.samples import Readings
+from pace.characterize.samples import Samples
 from pace.characterize.steps import Curve, Step, find_jump, find_levels, monotone, reach
 from pace.machine.description import VECTOR_BYTES
 
@@ -8,27 +8,27 @@ from pace.machine.description import VECTOR_BYTES
 TIE = 0.9
 
 
-def l1_ways(readings: Readings) -> int | None:
+def l1_ways(readings: Samples) -> int | None:
     steps = find_jump(readings.curve("ways"))
     return steps[0].last if steps and steps[0].time < steps[1].time else None
 
 
-def line_bytes(readings: Readings) -> int | None:
+def line_bytes(readings: Samples) -> int | None:
     steps = find_jump(readings.curve("line"))
     return steps[1].first if steps and steps[0].time > steps[1].time else None
 
 
-def page_bytes(readings: Readings) -> int | None:
+def page_bytes(readings: Samples) -> int | None:
     steps = find_jump(readings.curve("page"))
     return steps[1].first if steps and steps[0].time < steps[1].time else None
 
 
-def memory_levels(readings: Readings) -> list[Step]:
+def memory_levels(readings: Samples) -> list[Step]:
     """The caches, then main memory."""
     return _hierarchy(readings.curve("capacity"))
 
 
-def loaded_capacity(readings: Readings, levels: list[Step]) -> int | None:
+def loaded_capacity(readings: Samples, levels: list[Step]) -> int | None:
     """What each thread keeps of the last cache while all compete for it."""
     curve = readings.curve("loaded")
     found = reach(curve, levels[-2].time, levels[-1].time) if curve and levels else None
@@ -38,14 +38,14 @@ def loaded_capacity(readings: Readings, levels: list[Step]) -> int | None:
     return None if found == max(curve) < levels[-2].last else min(found, levels[-2].last)
 
 
-def tlb_curve(readings: Readings) -> Curve:
+def tlb_curve(readings: Samples) -> Curve:
     """The latency of a load against pages touched, as if every load hit the first cache."""
     sparse, dense = readings.curve("sparse"), readings.curve("dense")
     hit = min(dense.values(), default=0)
     return {pages: hit + max(0, time - dense[pages]) for pages, time in sparse.items() if pages in dense}
 
 
-def tlb_levels(readings: Readings) -> list[Step]:
+def tlb_levels(readings: Samples) -> list[Step]:
     """The TLBs, then the walk of the page table."""
     levels, caches = _hierarchy(monotone(tlb_curve(readings))), memory_levels(readings)
     # A TLB answers sooner than the second cache. A slower level is a walk, and steps after it are the page table
@@ -54,7 +54,7 @@ def tlb_levels(readings: Readings) -> list[Step]:
     return levels[: slow[0] + 1] if slow else levels
 
 
-def peak_gflops(readings: Readings, isa: str) -> float | None:
+def peak_gflops(readings: Samples, isa: str) -> float | None:
     """On doubles, for one thread."""
     times = readings.minima.get(f"arithmetic {isa}", {})
     work = {"vector.fused.issue": 2, "vector.add.issue": 1, "vector.multiply.issue": 1}
@@ -63,7 +63,7 @@ def peak_gflops(readings: Readings, isa: str) -> float | None:
     )
 
 
-def fastest_isa(readings: Readings) -> str | None:
+def fastest_isa(readings: Samples) -> str | None:
     peaks = {isa: peak for isa in VECTOR_BYTES if (peak := peak_gflops(readings, isa))}
     tied = [isa for isa, peak in peaks.items() if peak >= TIE * max(peaks.values())]
     return max(tied, key=VECTOR_BYTES.__getitem__, default=None)

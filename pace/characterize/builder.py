@@ -16,7 +16,7 @@ class BenchmarkError(Exception):
     """A microbenchmark did not build or run."""
 
 
-class Workshop(NamedTuple):
+class BenchmarkBuilder(NamedTuple):
     compiler: Sequence[str]
     folder: Path
 

@@ -5,13 +5,13 @@ from statistics import median
 from typing import Any
 
 from pace.characterize import analysis
-from pace.characterize.samples import Readings
+from pace.characterize.samples import Samples
 from pace.characterize.steps import Curve, Step, find_jump
 from pace.machine.description import MAX_LEVELS, OPERATIONS, SCHEMA, TYPES, Description, admits, fact
 from pace.machine.queried import default_speeds
 
 
-def describe(readings: Readings, fallback: Description) -> Description:
+def describe(readings: Samples, fallback: Description) -> Description:
     description = deepcopy(fallback)
     description["notes"] = [f"{name.strip()}: {why}" for name, why in readings.failures.items()]
     description["curves"] = {}
@@ -31,7 +31,7 @@ def describe(readings: Readings, fallback: Description) -> Description:
     return description
 
 
-def _describe_geometry(description: Description, readings: Readings) -> None:
+def _describe_geometry(description: Description, readings: Samples) -> None:
     for name, key, value in (
         ("line", "line_bytes", analysis.line_bytes(readings)),
         ("ways", "l1_ways", analysis.l1_ways(readings)),
@@ -41,7 +41,7 @@ def _describe_geometry(description: Description, readings: Readings) -> None:
         _keep(description, name, readings.curve(name), find_jump(readings.curve(name)))
 
 
-def _describe_caches(description: Description, readings: Readings) -> None:
+def _describe_caches(description: Description, readings: Samples) -> None:
     levels = analysis.memory_levels(readings)
     _keep(description, "capacity", readings.curve("capacity"), levels)
     if not 0 < len(levels) <= MAX_LEVELS:
@@ -68,7 +68,7 @@ def _describe_caches(description: Description, readings: Readings) -> None:
     )
 
 
-def _describe_tlbs(description: Description, readings: Readings) -> None:
+def _describe_tlbs(description: Description, readings: Samples) -> None:
     levels = analysis.tlb_levels(readings)
     _keep(description, "tlb", analysis.tlb_curve(readings), levels)
     for name in ("sparse", "dense"):
@@ -82,7 +82,7 @@ def _describe_tlbs(description: Description, readings: Readings) -> None:
         _put(description, levels[index + 1].time - levels[0].time, "tlbs", index, "miss_ns")
 
 
-def _describe_arithmetic(description: Description, readings: Readings) -> None:
+def _describe_arithmetic(description: Description, readings: Samples) -> None:
     runs = {name.partition(" ")[2]: times for name, times in readings.minima.items() if name.startswith("arithmetic")}
     if not runs:
         return

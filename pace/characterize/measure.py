@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pace.characterize import analysis
-from pace.characterize.builder import BenchmarkError, Workshop, instructions_per_addition, run
-from pace.characterize.samples import Readings
+from pace.characterize.builder import BenchmarkBuilder, BenchmarkError, instructions_per_addition, run
+from pace.characterize.samples import Samples
 from pace.characterize.steps import Step
 from pace.machine.description import VECTOR_BYTES
 
@@ -66,10 +66,10 @@ SEED = object()
 
 @dataclass(frozen=True)
 class Session:
-    workshop: Workshop
+    workshop: BenchmarkBuilder
     effort: Effort
     progress: Progress
-    readings: Readings = field(default_factory=Readings)
+    readings: Samples = field(default_factory=Samples)
     began: float = field(default_factory=time.monotonic)
     seeds: Iterator[int] = field(default_factory=itertools.count)
 
@@ -101,7 +101,7 @@ class Session:
                     self.readings.record(name, run(program, *(next(self.seeds) if a is SEED else a for a in arguments)))
 
 
-def measure(workshop: Workshop, host: Host, effort: Effort, progress: Progress) -> Readings:
+def measure(workshop: BenchmarkBuilder, host: Host, effort: Effort, progress: Progress) -> Samples:
     """Raises BenchmarkError if the compiler cannot build a program that runs here."""
     session = Session(workshop, effort, progress)
     session.announce("building")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Readings:
+class Samples:
     #: The least value seen at each point of each experiment. An experiment that failed is missing.
     minima: dict[str, dict[str, float]] = field(default_factory=dict)
     #: Why, for each experiment that failed.

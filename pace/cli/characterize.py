@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from pace.characterize.builder import BenchmarkError, Workshop
+from pace.characterize.builder import BenchmarkBuilder, BenchmarkError
 from pace.characterize.describe import describe
 from pace.characterize.measure import FULL, QUICK, Effort, Host, measure
 from pace.characterize.progress import progress_bar
@@ -80,7 +80,7 @@ def _characterize(effort: Effort) -> Description:
     for needed in (os.path.dirname(stored_path(compiler)), cache_dir()):
         os.makedirs(needed, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="characterize-", dir=cache_dir()) as folder:
-        workshop = Workshop(compiler, Path(folder))
+        workshop = BenchmarkBuilder(compiler, Path(folder))
         fallback = {"version": None, "cpu": None, "compiler": workshop.version()} | queried_description()
         with progress_bar(sys.stderr) as progress:
             readings = measure(workshop, host, effort, progress)

@@ -7,7 +7,7 @@ import sys
 
 from pace.cli.source import accept_compiler_arguments, optimize_file
 from pace.report.explain import page, terminal
-from pace.report.nests.index import Survey
+from pace.report.nests.index import NestIndex
 from pace.support.errors import UsageError
 from pace.support.home import write_atomically
 
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.html is not None:
         _check_destination(arguments.html)
-    survey = Survey(*optimize_file(arguments.compiler_arguments))
+    survey = NestIndex(*optimize_file(arguments.compiler_arguments))
     if arguments.html is None:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         text = terminal.as_text(survey, shutil.get_terminal_size((120, 24)).columns, colour=colour)

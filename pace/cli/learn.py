@@ -60,16 +60,16 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _learn(arguments: argparse.Namespace, flag_sets: list[list[str]], budget: float) -> None:
     from pace.learn.train.promote import verdict
-    from pace.learn.train.run import Course  # It imports numpy, which must first see its setting.
+    from pace.learn.train.run import TrainingRun  # It imports numpy, which must first see its setting.
     from pace.learn.train.table import as_text
 
-    course, usual = Course(_say), os.path.join(data_dir(), "trials.sqlite")
+    course, usual = TrainingRun(_say), os.path.join(data_dir(), "trials.sqlite")
     course.take_records([*[usual] * os.path.exists(usual), *(arguments.database or ())])
     if budget:
         course.collect(find_native(os.environ), flag_sets, budget)
     cases = course.cases()
     if arguments.evaluate:
-        if not (judgement := course.judge(cases)).lines:
+        if not (judgement := course.evaluate(cases)).lines:
             raise UsageError("there are too few timings to evaluate; collect some with pace learn --budget SECONDS")
         _print(as_text(judgement))
         return
@@ -82,7 +82,7 @@ def _learn(arguments: argparse.Namespace, flag_sets: list[list[str]], budget: fl
     if not wins:
         _print([f"No new model is kept: {reason}."])
         return
-    table = as_text(judgement := course.judge(cases))
+    table = as_text(judgement := course.evaluate(cases))
     about = {"cpu": cpu_name(), "kernels": len(cases), "table": table}
     write_atomically(path, store.encode(course.train(cases, judgement), about))
     _print([*table, "", f"The new model is in {path}: {reason}."])

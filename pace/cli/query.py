@@ -6,7 +6,7 @@ import sys
 
 from pace.cli.source import accept_compiler_arguments, optimize_file
 from pace.plan.errors import PlanError
-from pace.report.nests.index import Survey
+from pace.report.nests.index import NestIndex
 from pace.report.query import answers, tables
 from pace.report.query.questions import Unanswerable, parse_queries
 from pace.support.errors import PlanRejected, UsageError
@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if sys.stdin else ""
     try:
         queries = parse_queries(text)
-        survey = Survey(*optimize_file(arguments.compiler_arguments))
+        survey = NestIndex(*optimize_file(arguments.compiler_arguments))
         found = [answers.answer(survey, query) for query in queries]
     except (PlanError, Unanswerable) as error:
         # These are whole `query:line:col: error:` lines.

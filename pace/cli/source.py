@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from pace.compiler.job import Job, Outcome
+from pace.compiler.job import FileResult, Job
 from pace.report.nests.loading import load
 
 
@@ -13,7 +13,7 @@ def accept_compiler_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(compiler_arguments=[])
 
 
-def optimize_file(arguments: list[str]) -> tuple[Job, Outcome]:
+def optimize_file(arguments: list[str]) -> tuple[Job, FileResult]:
     """Prints the plan's warnings."""
     job, outcome = load(arguments)
     for warning in outcome.warnings:

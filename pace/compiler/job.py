@@ -54,7 +54,7 @@ class Job(NamedTuple):
     models: Source | None = None
 
 
-class Basis(NamedTuple):
+class Provenance(NamedTuple):
     """Which model made a nest's choices."""
 
     #: Each decision that the learned models made, and whether it differs from the analytical model's.
@@ -66,7 +66,7 @@ class Basis(NamedTuple):
     sizes: tuple[tuple[str, int], ...] = ()
 
 
-class Verdict(NamedTuple):
+class Remark(NamedTuple):
     """What happened to one nest. File names are decoded as the file system's."""
 
     file: str
@@ -85,13 +85,13 @@ class Verdict(NamedTuple):
     plan: str = ""
     code: str = ""
     #: None if the nest never reached a model.
-    basis: Basis | None = None
+    provenance: Provenance | None = None
 
 
 class Part(NamedTuple):
     """The generated C of one nest, and where it goes. Any subset of a file's parts can be spliced in."""
 
-    #: The first fields of the nest's `Verdict`: file, line, column, function and name.
+    #: The first fields of the nest's `Remark`: file, line, column, function and name.
     place: tuple[str, int, int, str, str]
     #: Offsets in the text: of the nest's function, and of the nest's two ends.
     function_start: int
@@ -105,12 +105,12 @@ class Part(NamedTuple):
     has_threads: bool
 
 
-class Outcome(NamedTuple):
+class FileResult(NamedTuple):
     #: The preprocessed text with the optimized nests spliced in, or None if there are none.
     text: str | None
     #: The same, for people: generated lines carry no line markers.
     readable: str
-    verdicts: tuple[Verdict, ...]
+    remarks: tuple[Remark, ...]
     #: The plan that was followed, with every choice recorded.
     plan: str
     #: Whole diagnostic lines about the plan, for standard error.

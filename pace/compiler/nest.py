@@ -7,26 +7,26 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pace.compiler.job import Basis, Job
+from pace.compiler.job import Job, Provenance
 from pace.ir.nest import Nest, statements
 from pace.ir.source import Declined
 from pace.learn.predict.domain import Platform, platform_of
 from pace.learn.predict.models import Models
 from pace.pao.codegen.assemble import FastPath
-from pace.pao.codegen.kernel import Manner
-from pace.pao.pipeline import Notes, Request, optimize_nest, probe_original
+from pace.pao.codegen.kernel import CodegenOptions
+from pace.pao.pipeline import Diagnostics, Request, optimize_nest, probe_original
 from pace.pao.search.follow import Refusal
 from pace.plan.model import Section
-from pace.plan.settings import Orders, names_file
+from pace.plan.settings import NestSettings, names_file
 from pace.runtime.embed import hidden_among, hidden_function
 from pace.tao.emit.support import can_copy_environment, library_calls, support_for
 from pace.tao.isa import VectorUnit, available, default_name, narrower_unit, vector_unit
 
 if TYPE_CHECKING:
-    from pace.learn.predict.ranker import Counsel
+    from pace.learn.predict.ranker import ModelConfig
 
 
-class Attempt(NamedTuple):
+class NestResult(NamedTuple):
     #: Why the nest is kept, or "". A kept nest has code too if it is probed.
     reason: str
     warnings: list[str]
@@ -38,11 +38,11 @@ class Attempt(NamedTuple):
     after: str = ""
     accessors: Sequence[Sequence[Any]] = ()
     has_threads: bool = False
-    #: The fields of a `Basis`.
-    basis: Sequence[Any] = Basis()
+    #: The fields of a `Provenance`.
+    provenance: Sequence[Any] = Provenance()
 
 
-def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | None) -> Attempt:
+def compile_nest(nest: Nest, job: Job, orders: NestSettings, prefix: str, models: Models | None) -> NestResult:
     warnings: list[str] = []
     isa = _wanted_isa(job, orders)
     if isa not in available(job.target):
@@ -59,7 +59,7 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
     unit = vector_unit(isa, job.target, job.machine)
     counsel, fallback_reason = _counsel(job, models, unit, orders, share)
     request = Request(
-        Manner(unit, prefix, job.trace, (), sharing, orders.most_threads),
+        CodegenOptions(unit, prefix, job.trace, (), sharing, orders.most_threads),
         orders.directives,
         threads=nest.team is not None or (job.parallel and orders.threads and can_copy_environment(job.target)),
         eager=job.eager,
@@ -71,7 +71,7 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
         counsel=counsel,
         explains=job.thorough and bool(models and models.was_tested_on(_platform(job))),
     )
-    notes = Notes()
+    notes = Diagnostics()
     refusals = notes.refusals
     try:
         if not orders.optimize:
@@ -81,7 +81,9 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
         if needed and (own := hidden_among(job.text, needed)):
             raise Declined(f"it needs the C library's '{own}', which a static of the file hides")
     except Declined as declined:
-        kept = Attempt(declined.reason, warnings + _warnings(job, refusals), basis=_basis(nest, notes, fallback_reason))
+        kept = NestResult(
+            declined.reason, warnings + _warnings(job, refusals), provenance=_basis(nest, notes, fallback_reason)
+        )
         with suppress(Declined):
             return _with_code(kept, probe_original(nest, request, declined.reason)) if job.profile else kept
         return kept
@@ -97,20 +99,20 @@ def attempt(nest: Nest, job: Job, orders: Orders, prefix: str, models: Models | 
     chosen["search"] = "auto" if optimized.directives else orders.search
     settings = {"isa": optimized.isa} | {name: str(value) for name, value in chosen.items() if value not in (0, "auto")}
     section = Section("nest", nest.name, settings, optimized.directives, comments=tuple(comments))
-    result = Attempt(
+    result = NestResult(
         "", warnings + _warnings(job, refusals), list(map(str, optimized.directives)), list(section.lines())
     )
-    basis = _basis(nest, notes, fallback_reason)
-    return _with_code(result, optimized.fast_path)._replace(has_threads=optimized.has_threads, basis=basis)
+    provenance = _basis(nest, notes, fallback_reason)
+    return _with_code(result, optimized.fast_path)._replace(has_threads=optimized.has_threads, provenance=provenance)
 
 
-def count_versions(job: Job, orders: Orders) -> int:
+def count_versions(job: Job, orders: NestSettings) -> int:
     """A portable build for AVX-512 has one for AVX2 too."""
     isa = _wanted_isa(job, orders)
     return 2 if isa == "avx512" and isa not in job.target.features else 1
 
 
-def _wanted_isa(job: Job, orders: Orders) -> str:
+def _wanted_isa(job: Job, orders: NestSettings) -> str:
     return default_name(job.target, job.machine) if orders.isa == "auto" else orders.isa
 
 
@@ -119,8 +121,8 @@ def _platform(job: Job) -> Platform:
 
 
 def _counsel(
-    job: Job, models: Models | None, unit: VectorUnit, orders: Orders, share: float | None
-) -> tuple[Counsel | None, str]:
+    job: Job, models: Models | None, unit: VectorUnit, orders: NestSettings, share: float | None
+) -> tuple[ModelConfig | None, str]:
     """With why the learned models decide nothing, if the user could expect them to."""
     if not (models and job.models):
         return None, ""
@@ -134,19 +136,21 @@ def _counsel(
     unproven = "" if decides - {"trips"} else "the learned one is not known to win on this machine"
     if unproven and not (job.profile or job.online):
         return None, unproven
-    from pace.learn.predict.ranker import Counsel
+    from pace.learn.predict.ranker import ModelConfig
 
-    return Counsel(models, decides, share is not None, narrower if orders.isa == "auto" else None), unproven
+    return ModelConfig(models, decides, share is not None, narrower if orders.isa == "auto" else None), unproven
 
 
-def _basis(nest: Nest, notes: Notes, fallback_reason: str) -> Basis:
+def _basis(nest: Nest, notes: Diagnostics, fallback_reason: str) -> Provenance:
     if notes.is_unlike_training:
         fallback_reason = "this nest is unlike those that the learned one was trained on"
-    sizes = tuple(sorted((symbol.name, value) for symbol, value in nest.sample.items())) if notes.seconds else ()
-    return Basis(tuple(notes.learned.items()), fallback_reason, notes.seconds, sizes)
+    sizes = (
+        tuple(sorted((symbol.name, value) for symbol, value in nest.size_estimates.items())) if notes.seconds else ()
+    )
+    return Provenance(tuple(notes.learned.items()), fallback_reason, notes.seconds, sizes)
 
 
-def _with_code(result: Attempt, code: FastPath) -> Attempt:
+def _with_code(result: NestResult, code: FastPath) -> NestResult:
     return result._replace(**asdict(code))
 
 
@@ -159,7 +163,7 @@ def _observed(nest: Nest, job: Job) -> tuple[Nest, float | None]:
 
     usual, symbols = max(seen, key=lambda one: one.share), parameters_of(nest)
     sizes = {symbols[name]: value for name, value in usual.sizes if name in symbols}
-    return replace(nest, sample={**nest.sample, **sizes}), usual.share
+    return replace(nest, size_estimates={**nest.size_estimates, **sizes}), usual.share
 
 
 def _about(job: Job) -> dict[str, Any]:

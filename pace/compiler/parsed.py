@@ -10,13 +10,13 @@ from pace.compiler.job import Job
 from pace.ir.source import Declined
 from pace.plan.model import Section
 from pace.plan.settings import facts_for
-from pace.scop.detect import Region, find_regions
+from pace.scop.detect import ScopCandidate, find_candidates
 
 if TYPE_CHECKING:
-    from pace.aap.facts.apply import Informed
+    from pace.aap.facts.apply import FileWithFacts
 
 
-class Reading:
+class ParsedFile:
     """Raises `PlanError`."""
 
     def __init__(self, job: Job) -> None:
@@ -35,16 +35,16 @@ class Reading:
             self.text, self.unit = job.text, TranslationUnit(job.text, outline, job.target)
             self.functions = list(outline.functions)
 
-    def _informed(self) -> Informed:
-        from pace.aap.facts.apply import Informed, Others  # Most files have no facts.
+    def _informed(self) -> FileWithFacts:
+        from pace.aap.facts.apply import FileWithFacts, Others  # Most files have no facts.
 
         files = self.job.neighbours
         texts = {one.name: self.job.text if one.is_own else one.text for one in files if not one.problem}
         own = next((one.name for one in files if one.is_own), "")
         others = Others(texts, {one.name: one.problem for one in files}, own)
-        return Informed(self.job.text, self.job.target, self.facts, others)
+        return FileWithFacts(self.job.text, self.job.target, self.facts, others)
 
-    def regions(self, definition: Definition, *, eager: bool = False) -> list[Region]:
+    def regions(self, definition: Definition, *, eager: bool = False) -> list[ScopCandidate]:
         """Raises `Declined` if the function as a whole cannot be modelled."""
         job = self.job._replace(eager=self.job.eager or eager)
         if self.informed:
@@ -57,12 +57,12 @@ class Reading:
         return [f"{name}:{fact.line}:{fact.column}: warning: dropped '{fact}': {reason}" for fact, reason in dropped]
 
 
-def regions_of(unit: TranslationUnit, definition: Definition, job: Job) -> list[Region]:
+def regions_of(unit: TranslationUnit, definition: Definition, job: Job) -> list[ScopCandidate]:
     """Raises `Declined` if the function as a whole cannot be modelled."""
     if job.target.refusal:
         raise Declined(job.target.refusal)
     function = unit.function(definition.name)
-    return find_regions(function, unit.function, job.target, eager=job.eager) if function else []
+    return find_candidates(function, unit.function, job.target, eager=job.eager) if function else []
 
 
 def _read_plan(job: Job) -> Section:

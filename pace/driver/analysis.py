@@ -1,10 +1,10 @@
-"""From a promising preprocessed file to its `Outcome`, through the cache."""
+"""From a promising preprocessed file to its `FileResult`, through the cache."""
 
 import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pace.compiler.job import Basis, Job, Outcome, Part, Verdict
+from pace.compiler.job import FileResult, Job, Part, Provenance, Remark
 from pace.driver.plans import PlanText
 from pace.learn.predict.source import find_source
 from pace.machine.store import DescriptionError, load_machine
@@ -66,13 +66,13 @@ def target_of(command: Command, effective: Effective) -> tuple[Target, str]:
     return probe.derive_target(probe.parse_macros(macros), effective.flags.switches(), effective.flags.level), macros
 
 
-def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> Outcome:
+def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> FileResult:
     if (stored := cache.load(key)) is not None:
         return _decode(stored)
     answer = processes.isolate(lambda: _answer(lambda: _optimize(job)), meanwhile)
     outcome = _decode(answer)
     # A fault may not recur, and under a low limit a nest may have been kept for that alone.
-    if not (any(verdict.failed for verdict in outcome.verdicts) or limits.low_limits()):
+    if not (any(remark.failed for remark in outcome.remarks) or limits.low_limits()):
         cache.store(key, answer)
     if job.online:
         from pace.driver.notes import leave_notes
@@ -81,10 +81,10 @@ def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None)
     return outcome
 
 
-def outcome_without(job: Job, outcome: Outcome, failures: Mapping[Part, str]) -> Outcome:
+def outcome_without(job: Job, outcome: FileResult, failures: Mapping[Part, str]) -> FileResult:
     """Leaves out the parts that failed, and says so in their verdicts."""
 
-    def splice_the_rest() -> Outcome:
+    def splice_the_rest() -> FileResult:
         from pace.compiler.file import without
 
         return without(job, outcome, failures)
@@ -92,13 +92,13 @@ def outcome_without(job: Job, outcome: Outcome, failures: Mapping[Part, str]) ->
     return _decode(processes.isolate(lambda: _answer(splice_the_rest), lambda: None)) if failures else outcome
 
 
-def _optimize(job: Job) -> Outcome:
+def _optimize(job: Job) -> FileResult:
     from pace.compiler.file import optimize
 
     return optimize(job)
 
 
-def _answer(work: Callable[[], Outcome]) -> bytes:
+def _answer(work: Callable[[], FileResult]) -> bytes:
     answer: dict[str, object]
     try:
         answer = {"outcome": work()}
@@ -109,16 +109,16 @@ def _answer(work: Callable[[], Outcome]) -> bytes:
     return json.dumps(answer).encode()
 
 
-def _decode(data: bytes) -> Outcome:
+def _decode(data: bytes) -> FileResult:
     answer = json.loads(data)
     if "plan_error" in answer:
         raise PlanRejected(answer["plan_error"])
     if "fault" in answer:
         raise processes.StepFailed(answer["fault"])
-    outcome = Outcome(*_as_tuples(answer["outcome"]))
-    verdicts = (Verdict(*fields) for fields in outcome.verdicts)
+    outcome = FileResult(*_as_tuples(answer["outcome"]))
+    remarks = (Remark(*fields) for fields in outcome.remarks)
     return outcome._replace(
-        verdicts=tuple(one._replace(basis=one.basis and Basis(*one.basis)) for one in verdicts),
+        remarks=tuple(one._replace(provenance=one.provenance and Provenance(*one.provenance)) for one in remarks),
         parts=tuple(Part(*fields) for fields in outcome.parts),
     )
 

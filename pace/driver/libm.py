@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from pace.compiler.job import Outcome
+from pace.compiler.job import FileResult
 from pace.ir.libm import REAL_FUNCTIONS
 from pace.toolchain import processes
 
@@ -11,7 +11,7 @@ from pace.toolchain import processes
 _FUNCTION = re.compile(rf"\b(?:__builtin_)?(?:{'|'.join(REAL_FUNCTIONS)}|sincos|exp10)f?\b")
 
 
-def is_called(outcome: Outcome) -> bool:
+def is_called(outcome: FileResult) -> bool:
     """Whether generated code calls one of libm's functions, which the native compiler may yet expand in place."""
     return any(_FUNCTION.search(part.routines + part.before) for part in outcome.parts)
 

@@ -2,17 +2,17 @@
 
 import json
 
-from pace.compiler.job import Job, Outcome
+from pace.compiler.job import FileResult, Job
 from pace.machine.model import CacheLevel, Machine, Operation
 from pace.support import cache
 from pace.toolchain.target import Target
 
 
-def leave_notes(job: Job, outcome: Outcome) -> None:
+def leave_notes(job: Job, outcome: FileResult) -> None:
     target = job.target._replace(features=sorted(job.target.features))  # type: ignore[arg-type]
     note = json.dumps([job.source, job.text, target._asdict(), job.machine._asdict()]).encode()
-    for verdict in (verdict for verdict in outcome.verdicts if verdict.status == "optimized"):
-        cache.store(_key(verdict.nest), note)
+    for remark in (remark for remark in outcome.remarks if remark.status == "optimized"):
+        cache.store(_key(remark.nest), note)
 
 
 def noted_job(nest: str) -> Job | None:

@@ -81,7 +81,7 @@ def _deliver(session: Session, original: list[str], command: Command, options: O
         from pace.driver import remarks
 
         if options.remarks:
-            for line in remarks.remarks(units):
+            for line in remarks.as_lines(units):
                 say(line)
         if options.report is not None:
             _write(options.report, remarks.as_json(units).encode())
@@ -98,7 +98,7 @@ def _complain(options: Options, units: list[Unit]) -> bool:
         if unit.outcome is not None:
             for warning in unit.outcome.warnings:
                 say(warning)
-            faults += [(f"{v.file}:{v.line}:{v.column}", v.reason) for v in unit.outcome.verdicts if v.failed]
+            faults += [(f"{v.file}:{v.line}:{v.column}", v.reason) for v in unit.outcome.remarks if v.failed]
     faults = [(place, fault) for place, fault in faults if not limits.excuse(fault)]
     if options.strict:
         for place, fault in faults:

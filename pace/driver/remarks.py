@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from pace.compiler.job import Verdict
+from pace.compiler.job import Remark
 from pace.driver.bits import CASES, UNTOUCHED, Bits, bits_of
 from pace.driver.unit import Unit
 from pace.toolchain import limits
@@ -11,60 +11,60 @@ from pace.toolchain import limits
 VERSION = 1
 
 
-def verdicts_of(unit: Unit) -> list[Verdict]:
+def remarks_of(unit: Unit) -> list[Remark]:
     """What is true of the object: after a fault no nest is optimized, whatever the optimizer said."""
-    verdicts = list(map(_excused, unit.outcome.verdicts)) if unit.outcome else []
+    remarks = list(map(_excused, unit.outcome.remarks)) if unit.outcome else []
     if unit.refusal:
-        return [Verdict(unit.name, 1, 1, "", "", "kept", unit.refusal)]
+        return [Remark(unit.name, 1, 1, "", "", "kept", unit.refusal)]
     if not unit.fault:
-        return verdicts
+        return remarks
     excuse = limits.excuse(unit.fault)
     reason = excuse or f"internal failure: {unit.fault}"
     undone = [
-        verdict._replace(status="kept", reason=reason, transforms=(), failed=not excuse)
-        if verdict.status == "optimized"
-        else verdict
-        for verdict in verdicts
+        remark._replace(status="kept", reason=reason, transforms=(), failed=not excuse)
+        if remark.status == "optimized"
+        else remark
+        for remark in remarks
     ]
-    return undone or [Verdict(unit.name, 1, 1, "", "", "kept", reason, failed=not excuse)]
+    return undone or [Remark(unit.name, 1, 1, "", "", "kept", reason, failed=not excuse)]
 
 
-def _excused(verdict: Verdict) -> Verdict:
-    excuse = verdict.failed and limits.excuse(verdict.reason)
-    return verdict._replace(reason=excuse, failed=False) if excuse else verdict
+def _excused(remark: Remark) -> Remark:
+    excuse = remark.failed and limits.excuse(remark.reason)
+    return remark._replace(reason=excuse, failed=False) if excuse else remark
 
 
 def _bits(unit: Unit) -> Bits:
     return bits_of(unit.job.target) if unit.job else UNTOUCHED
 
 
-def remarks(units: Sequence[Unit]) -> Iterator[str]:
+def as_lines(units: Sequence[Unit]) -> Iterator[str]:
     for unit in units:
-        yield from _remarks(verdicts := verdicts_of(unit))
-        if verdicts and unit.job:
+        yield from _lines(remarks := remarks_of(unit))
+        if remarks and unit.job:
             yield f"{unit.name}:1:1: note: {_bits(unit).text}"
 
 
-def _remarks(verdicts: Sequence[Verdict]) -> Iterator[str]:
-    for verdict in verdicts:
-        place = f"{verdict.file}:{verdict.line}:{verdict.column}"
-        whole = f"function {verdict.function}" if verdict.function else "file"
-        subject = f"nest {verdict.nest}" if verdict.nest else whole
-        detail = ", ".join(verdict.transforms) if verdict.status == "optimized" else verdict.reason
-        yield f"{place}: remark: {subject} {verdict.status}" + (f": {detail}" if detail else "")
-        if verdict.advice:
-            yield f"{place}: note: {verdict.advice}"
+def _lines(remarks: Sequence[Remark]) -> Iterator[str]:
+    for remark in remarks:
+        place = f"{remark.file}:{remark.line}:{remark.column}"
+        whole = f"function {remark.function}" if remark.function else "file"
+        subject = f"nest {remark.nest}" if remark.nest else whole
+        detail = ", ".join(remark.transforms) if remark.status == "optimized" else remark.reason
+        yield f"{place}: remark: {subject} {remark.status}" + (f": {detail}" if detail else "")
+        if remark.advice:
+            yield f"{place}: note: {remark.advice}"
 
 
-def _model(verdict: Verdict) -> dict[str, object]:
-    learned = [decision for decision, _ in verdict.basis.learned] if verdict.basis else []
-    return {"model": "learned" if learned else "analytic" if verdict.basis else "", "learned": learned}
+def _model(remark: Remark) -> dict[str, object]:
+    learned = [decision for decision, _ in remark.provenance.learned] if remark.provenance else []
+    return {"model": "learned" if learned else "analytic" if remark.provenance else "", "learned": learned}
 
 
 def as_json(units: Sequence[Unit]) -> str:
-    verdicts = [verdict for unit in units for verdict in verdicts_of(unit)]
+    remarks = [remark for unit in units for remark in remarks_of(unit)]
     fields = ("file", "line", "column", "function", "nest", "status", "reason", "advice", "transforms", "failed")
-    regions = [{field: getattr(verdict, field) for field in fields} | _model(verdict) for verdict in verdicts]
+    regions = [{field: getattr(remark, field) for field in fields} | _model(remark) for remark in remarks]
     bits = max(map(_bits, units), key=lambda one: (CASES.index(one.case), one != UNTOUCHED))
     summary = {"case": bits.case, "text": bits.text, "flags": bits.flags}
     return json.dumps({"version": VERSION, "bits": summary, "regions": regions}, indent=2) + "\n"

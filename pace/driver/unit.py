@@ -14,7 +14,7 @@ from pace.toolchain.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pace.compiler.job import Job, Outcome
+    from pace.compiler.job import FileResult, Job
     from pace.driver.plans import PlanText
     from pace.toolchain.effective import Effective
 
@@ -36,7 +36,7 @@ class Unit:
         #: The preprocessed text.
         self.text: str | None = None
         self.job: Job | None = None
-        self.outcome: Outcome | None = None
+        self.outcome: FileResult | None = None
         self.outcome_key = ""
         #: The other files that the plan's facts came from.
         self.neighbours: list[str] = []
@@ -103,7 +103,7 @@ def _analyse(session: Session, command: Command, options: Options, unit: Unit) -
         return
     outcome = optimize(session, command, options, unit)
     # A shortcut would lose these messages, and would not see other files change.
-    has_messages = outcome.warnings or unit.warnings or any(verdict.failed for verdict in outcome.verdicts)
+    has_messages = outcome.warnings or unit.warnings or any(remark.failed for remark in outcome.remarks)
     if not (has_messages or unit.neighbours or limits.low_limits()):
         unit.shortcut = shortcut
     if unit.shortcut and outcome.text is None:
@@ -121,7 +121,7 @@ def _is_wanted(options: Options, unit: Unit, text: str) -> bool:
     return bool(asked or (plan and (plan.may_have_facts or not plan.is_for_application)) or _is_promising(text))
 
 
-def optimize(session: Session, command: Command, options: Options, unit: Unit) -> Outcome:
+def optimize(session: Session, command: Command, options: Options, unit: Unit) -> FileResult:
     """Gives a preprocessed unit its job and its outcome."""
     from pace.driver import analysis
 

@@ -223,15 +223,15 @@ class Assign:
 
 
 @dataclass(frozen=True, slots=True)
-class When:
+class IfThen:
     """A branch on data, with no loop inside."""
 
     condition: Expr
-    then: tuple[Action, ...]
-    otherwise: tuple[Action, ...] = ()
+    then: tuple[Instruction, ...]
+    otherwise: tuple[Instruction, ...] = ()
 
 
-Action = Assign | When
+Instruction = Assign | IfThen
 
 
 _CHILDREN: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
@@ -303,44 +303,47 @@ def origin(pointer: Expr) -> Expr:
                 return pointer
 
 
-def map_actions(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tuple[Action, ...]:
+def map_instructions(instructions: Iterable[Instruction], change: Callable[[Expr], Expr]) -> tuple[Instruction, ...]:
     """Applies `change` to each target, value and condition."""
-    changed: list[Action] = []
-    for action in actions:
-        if isinstance(action, When):
-            then, otherwise = map_actions(action.then, change), map_actions(action.otherwise, change)
-            changed.append(When(change(action.condition), then, otherwise))
+    changed: list[Instruction] = []
+    for instruction in instructions:
+        if isinstance(instruction, IfThen):
+            then, otherwise = (
+                map_instructions(instruction.then, change),
+                map_instructions(instruction.otherwise, change),
+            )
+            changed.append(IfThen(change(instruction.condition), then, otherwise))
         else:
-            target = change(action.target)
+            target = change(instruction.target)
             assert isinstance(target, Var | Load | Element | Slice)
-            changed.append(Assign(target, change(action.value)))
+            changed.append(Assign(target, change(instruction.value)))
     return tuple(changed)
 
 
-def assignments(actions: Iterable[Action]) -> Iterator[Assign]:
-    for action in actions:
-        if isinstance(action, When):
-            yield from assignments(action.then + action.otherwise)
+def assignments(instructions: Iterable[Instruction]) -> Iterator[Assign]:
+    for instruction in instructions:
+        if isinstance(instruction, IfThen):
+            yield from assignments(instruction.then + instruction.otherwise)
         else:
-            yield action
+            yield instruction
 
 
-def evaluated(actions: Iterable[Action]) -> Iterator[Expr]:
+def evaluated(instructions: Iterable[Instruction]) -> Iterator[Expr]:
     """Every node of the values and conditions, on all branches."""
-    for action in actions:
-        if isinstance(action, When):
-            yield from walk(action.condition)
-            yield from evaluated(action.then + action.otherwise)
+    for instruction in instructions:
+        if isinstance(instruction, IfThen):
+            yield from walk(instruction.condition)
+            yield from evaluated(instruction.then + instruction.otherwise)
         else:
-            yield from walk(action.value)
+            yield from walk(instruction.value)
 
 
-def reads(actions: Iterable[Action]) -> list[Element]:
-    return list(dict.fromkeys(node for node in evaluated(actions) if isinstance(node, Element)))
+def reads(instructions: Iterable[Instruction]) -> list[Element]:
+    return list(dict.fromkeys(node for node in evaluated(instructions) if isinstance(node, Element)))
 
 
-def writes(actions: Iterable[Action]) -> list[Element]:
-    return list(dict.fromkeys(a.target for a in assignments(actions) if isinstance(a.target, Element)))
+def writes(instructions: Iterable[Instruction]) -> list[Element]:
+    return list(dict.fromkeys(a.target for a in assignments(instructions) if isinstance(a.target, Element)))
 
 
 def substitute(expr: Expr, values: Mapping[Atom, Poly], names: Mapping[Symbol, Symbol] | None = None) -> Expr:
@@ -394,11 +397,13 @@ def certain(expr: Expr) -> Iterator[Expr]:
             pending += getter(node)[:1] if lazy else () if op == "address" else getter(node)[::-1]
 
 
-def map_reads(actions: Iterable[Action], change: Callable[[Expr], Expr]) -> tuple[Action, ...]:
+def map_reads(instructions: Iterable[Instruction], change: Callable[[Expr], Expr]) -> tuple[Instruction, ...]:
     """Applies `change` to each value and condition, and leaves the targets alone."""
     return tuple(
-        Assign(action.target, change(action.value))
-        if isinstance(action, Assign)
-        else When(change(action.condition), map_reads(action.then, change), map_reads(action.otherwise, change))
-        for action in actions
+        Assign(instruction.target, change(instruction.value))
+        if isinstance(instruction, Assign)
+        else IfThen(
+            change(instruction.condition), map_reads(instruction.then, change), map_reads(instruction.otherwise, change)
+        )
+        for instruction in instructions
     )

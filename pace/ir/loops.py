@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from pace.ir.expr import Action, Array, Expr
+from pace.ir.expr import Array, Expr, Instruction
 from pace.ir.poly import Cond, Poly
 from pace.ir.types import Symbol
 
@@ -24,10 +24,10 @@ class Lanes:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Block:
     """Loop-free code. With `across`, each action stands for those iterations at once."""
 
-    actions: tuple[Action, ...]
+    instructions: tuple[Instruction, ...]
     across: Lanes | None = None
 
 
@@ -54,9 +54,9 @@ class For:
     #: Arrays whose reads never see a store made in the same execution of this loop, even where they share a base.
     stable: frozenset[Array] = frozenset()
     #: The counter goes on from where the loop before this one left it; `lower` is only a bound.
-    resumes: bool = False
+    is_remainder: bool = False
     #: Variables that are set as the loop starts and advance with the counter: symbol and amount.
-    companions: tuple[tuple[Symbol, Poly], ...] = ()
+    derived: tuple[tuple[Symbol, Poly], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ class Branch:
 
 
 @dataclass(frozen=True, slots=True)
-class Perform:
+class CallStatement:
     """A call for its effect."""
 
     call: Expr
@@ -80,7 +80,7 @@ class Return:
     value: Expr
 
 
-Node = Run | For | Branch | Perform | Return
+Node = Block | For | Branch | CallStatement | Return
 Code = tuple[Node, ...]
 
 
@@ -94,11 +94,11 @@ def nodes(code: Iterable[Node]) -> Iterator[Node]:
             yield from nodes(node.then + node.otherwise)
 
 
-def actions(code: Iterable[Node]) -> list[Action]:
-    return [action for node in nodes(code) if isinstance(node, Run) for action in node.actions]
+def instructions(code: Iterable[Node]) -> list[Instruction]:
+    return [instruction for node in nodes(code) if isinstance(node, Block) for instruction in node.instructions]
 
 
-def map_blocks(node: Node, change: Callable[[Code], Code]) -> Node:
+def map_bodies(node: Node, change: Callable[[Code], Code]) -> Node:
     """Applies `change` to the blocks directly inside a node."""
     if isinstance(node, For):
         return replace(node, body=change(node.body))
@@ -107,20 +107,20 @@ def map_blocks(node: Node, change: Callable[[Code], Code]) -> Node:
     return node
 
 
-def map_runs(code: Code, change: Callable[[Run], Run]) -> Code:
+def map_blocks(code: Code, change: Callable[[Block], Block]) -> Code:
     return tuple(
-        change(node) if isinstance(node, Run) else map_blocks(node, lambda block: map_runs(block, change))
+        change(node) if isinstance(node, Block) else map_bodies(node, lambda block: map_blocks(block, change))
         for node in code
     )
 
 
-def join_runs(code: Iterable[Node]) -> Code:
+def join_blocks(code: Iterable[Node]) -> Code:
     """Merges neighbouring runs of scalar or already vectorized code."""
     joined: list[Node] = []
     for node in code:
         last = joined[-1] if joined else None
-        if isinstance(node, Run) and isinstance(last, Run) and node.across is None and last.across is None:
-            joined[-1] = Run(last.actions + node.actions)
-        elif not isinstance(node, Run) or node.actions:
+        if isinstance(node, Block) and isinstance(last, Block) and node.across is None and last.across is None:
+            joined[-1] = Block(last.instructions + node.instructions)
+        elif not isinstance(node, Block) or node.instructions:
             joined.append(node)
     return tuple(joined)

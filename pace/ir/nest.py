@@ -17,7 +17,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pace.ir.expr import Action, Array, Expr
+from pace.ir.expr import Array, Expr, Instruction
 from pace.ir.poly import TRUE, Cond, Poly
 from pace.ir.source import Location, Span, StaticObject
 from pace.ir.types import Symbol
@@ -39,7 +39,7 @@ class Input:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class LiveScalar:
     """A variable of the user's that the nest changes and that is live before or after it.
 
     The nest works on a copy, the only element of the owned array `cell`, whose base is not among the inputs.
@@ -52,7 +52,7 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
-class Final:
+class ExitValue:
     """What a counter or pointer of the user's holds after the nest, as an expression of the inputs."""
 
     variable: Symbol
@@ -69,7 +69,7 @@ class Assumption:
 
 
 @dataclass(frozen=True, slots=True)
-class Unknown:
+class DataSubscript:
     """An `INDEX` local that a statement computes from data and uses in subscripts. Its bounds are affine."""
 
     symbol: Symbol
@@ -78,10 +78,10 @@ class Unknown:
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class IndexRange:
     """Two more parameters: the least and greatest value in the part of an integer array that the nest reads.
 
-    The array is one-dimensional, never written, and read unconditionally. The two appear only in `Unknown` bounds.
+    The array is one-dimensional, never written, and read unconditionally. They only bound a `DataSubscript`.
     """
 
     array: Array
@@ -100,9 +100,9 @@ class Statement:
     name: str
     counters: tuple[Symbol, ...]
     domain: Cond
-    body: tuple[Action, ...]
+    body: tuple[Instruction, ...]
     location: Location
-    unknowns: tuple[Unknown, ...] = ()
+    data_subscripts: tuple[DataSubscript, ...] = ()
     #: Its instances, and those of every other such statement, must keep their order (they set `errno` differently).
     ordered: bool = False
 
@@ -143,11 +143,11 @@ class Nest:
     #: C text that the front end has found to denote each of these variables just before the nest.
     spellings: Mapping[Symbol, str]
     #: A likely value for every parameter. It guides choices and proves nothing.
-    sample: Mapping[Symbol, int]
+    size_estimates: Mapping[Symbol, int]
     assumptions: tuple[Assumption, ...] = ()
-    results: tuple[Result, ...] = ()
-    finals: tuple[Final, ...] = ()
-    surveys: tuple[Survey, ...] = ()
+    results: tuple[LiveScalar, ...] = ()
+    exit_values: tuple[ExitValue, ...] = ()
+    index_ranges: tuple[IndexRange, ...] = ()
     team: Team | None = None
     #: The objects among the inputs that have no spelling.
     objects: Mapping[Symbol, StaticObject] = field(default_factory=dict)

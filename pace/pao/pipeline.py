@@ -12,16 +12,16 @@ from pace.ir.nest import Nest
 from pace.ir.source import Declined
 from pace.pao.codegen.assemble import FastPath, assemble, only_probed
 from pace.pao.codegen.generate import generate
-from pace.pao.codegen.kernel import Manner, Version
+from pace.pao.codegen.kernel import CodegenOptions, Version
 from pace.pao.codegen.rows import require_certain_rows
-from pace.pao.cost.baseline import native_estimate
+from pace.pao.cost.baseline import baseline_cost
 from pace.pao.cost.estimate import Estimator
-from pace.pao.cost.profitability import Crossovers, Threshold, pays, threshold
+from pace.pao.cost.profitability import BreakEvenSizes, ProfitabilityCheck, is_profitable, profitability_check
 from pace.pao.model.isl import quota
-from pace.pao.model.legality import is_complete, objection
+from pace.pao.model.legality import find_violation, is_complete
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Tree, loops
-from pace.pao.search.biases import other_styles
+from pace.pao.search.biases import other_biases
 from pace.pao.search.choose import SEARCH_QUOTA, Chosen, Wishes, choose
 from pace.pao.search.follow import Refusal, follow
 from pace.pao.search.portable import avx2_variant
@@ -33,7 +33,7 @@ from pace.plan.model import Directive
 from pace.tao.isa import VectorUnit, available
 
 if TYPE_CHECKING:
-    from pace.learn.predict.ranker import Advisor, Counsel, Guess
+    from pace.learn.predict.ranker import ModelConfig, RankedCandidate, Ranker
     from pace.runtime.profile.instrument import Probes
 
 #: isl's operations for each phase.
@@ -53,7 +53,7 @@ _UNPROFITABLE = "no schedule is expected to beat the native compiler's code for 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    manner: Manner
+    manner: CodegenOptions
     directives: tuple[Directive, ...] = ()
     threads: bool = False
     eager: bool = False
@@ -66,13 +66,13 @@ class Request:
     online: bool = False
     #: Asks for probes, which are to report these facts besides their own.
     probed: Mapping[str, Any] | None = None
-    counsel: Counsel | None = None
-    #: Asks for `Notes.seconds`.
+    counsel: ModelConfig | None = None
+    #: Asks for `Diagnostics.seconds`.
     explains: bool = False
 
 
 @dataclass(slots=True)
-class Notes:
+class Diagnostics:
     """What is known of a nest even if it is then declined."""
 
     #: The plan's directives that cannot be followed.
@@ -80,7 +80,7 @@ class Notes:
     #: Each decision that learned models made, and whether it differs from the analytical model's.
     learned: dict[str, bool] = field(default_factory=dict)
     is_unlike_training: bool = False
-    #: As `Advisor.seconds`.
+    #: As `Ranker.seconds`.
     seconds: tuple[float, ...] = ()
 
 
@@ -93,7 +93,7 @@ class Optimized:
     has_threads: bool
 
 
-def optimize_nest(nest: Nest, request: Request, notes: Notes) -> Optimized:
+def optimize_nest(nest: Nest, request: Request, notes: Diagnostics) -> Optimized:
     """Raises `Declined`. If a learned model's schedule cannot be generated, the analytical model's gets its turn."""
     try:
         return _optimize(nest, request, notes)
@@ -105,7 +105,7 @@ def optimize_nest(nest: Nest, request: Request, notes: Notes) -> Optimized:
     return _optimize(nest, replace(request, counsel=None), notes)
 
 
-def _optimize(nest: Nest, request: Request, notes: Notes) -> Optimized:
+def _optimize(nest: Nest, request: Request, notes: Diagnostics) -> Optimized:
     manner, unit = request.manner, request.manner.unit
     with quota("dependence analysis", MODEL_QUOTA):
         model = Model(nest, unit.target)
@@ -113,7 +113,7 @@ def _optimize(nest: Nest, request: Request, notes: Notes) -> Optimized:
     estimator = Estimator(model, unit)
     with quota("the search for a schedule", SEARCH_QUOTA):
         planned = follow(model, request.directives, unit, request.threads, notes.refusals)
-        native, advisor = native_estimate(model, unit), _advisor(model, request, notes)
+        native, advisor = baseline_cost(model, unit), _advisor(model, request, notes)
     wishes = Wishes(request.style, request.threads, request.share, not request.eager and request.style == "auto")
     variant, verdict = Chosen(Variant(unit, planned), True) if planned else choose(model, estimator, wishes, advisor)
     unit, directives = variant
@@ -123,10 +123,10 @@ def _optimize(nest: Nest, request: Request, notes: Notes) -> Optimized:
     if nest.team and not has_threads:
         raise Declined("PACE cannot prove that its OpenMP loop is parallel, or worth threads")
     is_wanted = not wishes.may_keep or (has_threads and not nest.team)
-    if not is_wanted and not (pays(native, estimate) if verdict is None or nest.team else verdict):
+    if not is_wanted and not (is_profitable(native, estimate) if verdict is None or nest.team else verdict):
         raise Declined(_UNPROFITABLE)
     with quota("code generation", _CODE_QUOTA):
-        if (fault := objection(model, tree)) or not is_complete(model, tree):
+        if (fault := find_violation(model, tree)) or not is_complete(model, tree):
             raise AssertionError(f"the schedule failed its check: {fault or 'it loses or repeats an instance'}")
     extras = _extras(advisor, request, variant, bool(planned), has_threads)
     manner, gain = replace(manner, unit=unit, options=_NATIVE.get(extras.native, ())), native.cycles / estimate.cycles
@@ -143,7 +143,9 @@ def _optimize(nest: Nest, request: Request, notes: Notes) -> Optimized:
         versions = tuner.versions if tuner else [_version(model, tree, manner)]
         saving = native.cycles - estimate.cycles
         tests = (
-            Threshold() if request.eager else threshold(model, tree, unit, estimate.cycles, saving, extras.crossovers)
+            ProfitabilityCheck()
+            if request.eager
+            else profitability_check(model, tree, unit, estimate.cycles, saving, extras.crossovers)
         )
         probes = (
             None
@@ -155,8 +157,8 @@ def _optimize(nest: Nest, request: Request, notes: Notes) -> Optimized:
 
 
 def _fallback(
-    model: Model, variant: Variant, manner: Manner, request: Request, native_cycles: float
-) -> tuple[Version, Manner] | None:
+    model: Model, variant: Variant, manner: CodegenOptions, request: Request, native_cycles: float
+) -> tuple[Version, CodegenOptions] | None:
     """The version for CPUs with AVX2 alone, if the binary must run on those and the variant does not."""
     with suppress(Declined, Inapplicable), quota("the version for AVX2", _CODE_QUOTA):
         if found := avx2_variant(model, variant, inf if request.eager else native_cycles):
@@ -165,12 +167,12 @@ def _fallback(
     return None
 
 
-def _advisor(model: Model, request: Request, notes: Notes) -> Advisor | None:
+def _advisor(model: Model, request: Request, notes: Diagnostics) -> Ranker | None:
     if not request.counsel:
         return None
-    from pace.learn.predict.ranker import Advisor
+    from pace.learn.predict.ranker import Ranker
 
-    advisor = Advisor(request.counsel, model, request.manner.unit)
+    advisor = Ranker(request.counsel, model, request.manner.unit)
     notes.learned, notes.is_unlike_training = advisor.made, bool(request.counsel.decides) and not advisor.is_at_home
     return advisor
 
@@ -179,21 +181,19 @@ class _Extras(NamedTuple):
     """What learned models say about a schedule once it is settled."""
 
     native: str = "auto"
-    crossovers: Crossovers = Crossovers()
-    guesses: Sequence[Guess] = ()
+    crossovers: BreakEvenSizes = BreakEvenSizes()
+    guesses: Sequence[RankedCandidate] = ()
     seconds: tuple[float, ...] = ()
 
 
-def _extras(
-    advisor: Advisor | None, request: Request, variant: Variant, is_planned: bool, has_threads: bool
-) -> _Extras:
+def _extras(advisor: Ranker | None, request: Request, variant: Variant, is_planned: bool, has_threads: bool) -> _Extras:
     """A plan with directives has settled `native` too, or a printed one would not replay."""
     extras = _Extras(request.native)
     if advisor:
         with suppress(Declined), quota("the learned model's options", SEARCH_QUOTA):
             extras = _Extras(
                 advisor.native(variant) if request.native == "auto" and not is_planned else request.native,
-                Crossovers() if request.eager else advisor.crossovers(variant, has_threads=has_threads),
+                BreakEvenSizes() if request.eager else advisor.crossovers(variant, has_threads=has_threads),
                 advisor.guesses(variant, _GUESSES) if request.online or request.probed is not None else (),
                 advisor.seconds(variant) if request.explains and not has_threads else (),
             )
@@ -218,9 +218,9 @@ def _wide_sets(unit: VectorUnit) -> list[str]:
     ]
 
 
-def _version(model: Model, tree: Tree, manner: Manner) -> Version:
+def _version(model: Model, tree: Tree, manner: CodegenOptions) -> Version:
     layout = lay_out(tree, Proofs(model))
-    return Version(generate(layout, model.solver, manner.unit), layout.buffers)
+    return Version(generate(layout, model.bridge, manner.unit), layout.buffers)
 
 
 def _probes(
@@ -232,8 +232,8 @@ def _probes(
     extras: _Extras,
     reason: str = "",
 ) -> Probes:
-    from pace.learn.predict.features import Describer
-    from pace.pao.search.tunables import knobs_of
+    from pace.learn.predict.features import FeatureExtractor
+    from pace.pao.search.tunables import tunables_of
     from pace.runtime.metadata import facts_of
     from pace.runtime.profile.instrument import Probes
 
@@ -249,9 +249,9 @@ def _probes(
         "native": extras.native,
         "has_threads": _has_threads(tree),
         "gain": min(gain, 1e9) if gain > 0 else 0,
-        "knobs": knobs_of(tree, unit),
-        "styles": other_styles(tree),
+        "knobs": tunables_of(tree, unit),
+        "styles": other_biases(tree),
         "guesses": [(one.unit.name, list(map(str, one.directives)), *rest) for one, *rest in extras.guesses],
-        "features": Describer(model, unit).features(directives),
+        "features": FeatureExtractor(model, unit).features(directives),
     }
     return Probes(model.nest, facts, reason or "one of its loops would not run, or a size is out of range")

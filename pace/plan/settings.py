@@ -24,7 +24,7 @@ GREATEST = {"threads": 4096, "chunk": 1 << 20}
 
 
 @dataclass(frozen=True, slots=True)
-class Orders:
+class NestSettings:
     optimize: bool = True
     isa: str = "auto"
     threads: bool = True
@@ -38,7 +38,7 @@ class Orders:
     most_threads: int = 0
 
 
-def orders_for(plan: Section, file: str, function: str, nest: str) -> Orders:
+def settings_for(plan: Section, file: str, function: str, nest: str) -> NestSettings:
     """An inner section overrides an outer one, and a later one an earlier one of its kind."""
     rank = {"": 0, "file": 1, "unit": 2, "function": 3, "nest": 4}
     settings = {name: values[0] for name, values in SETTINGS.items()}
@@ -47,7 +47,7 @@ def orders_for(plan: Section, file: str, function: str, nest: str) -> Orders:
         settings.update(section.settings)
         directives = section.directives or directives
     numbers = {name: int(settings[name]) if settings[name].isdecimal() else 0 for name in GREATEST}
-    return Orders(
+    return NestSettings(
         optimize=settings["optimize"] == "on",
         isa=settings["isa"],
         threads=settings["threads"] != "off",

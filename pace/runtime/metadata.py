@@ -59,7 +59,7 @@ def facts_of(model: Model, unit: VectorUnit, tree: Tree) -> dict[str, Any]:
     numbers = {counter: number for number, counter in enumerate(trips)}
     counts = dict.fromkeys(model.statements, 0.0)
     points = min(_POINTS, max(1, int(_ALL_POINTS ** (1 / max(1, *(len(s.counters) for s in model.statements))))))
-    _count(nest.body, dict(nest.sample), 1, points, counts)
+    _count(nest.body, dict(nest.size_estimates), 1, points, counts)
     arrays: dict[Array, list[dict[str, Any]]] = {}
     for element in (e for s in model.statements for e in reads(s.body) + writes(s.body) if e.array.base):
         if (reference := _reference(element, numbers)) not in arrays.setdefault(element.array, []):
@@ -81,7 +81,8 @@ def facts_of(model: Model, unit: VectorUnit, tree: Tree) -> dict[str, Any]:
             {
                 "loops": [numbers[counter] for counter in statement.counters],
                 # Its instances for each point of the box that its trips span: less than 1 in a pyramid.
-                "density": count / max(1, prod(trips[counter].evaluate(nest.sample) for counter in statement.counters)),
+                "density": count
+                / max(1, prod(trips[counter].evaluate(nest.size_estimates) for counter in statement.counters)),
                 "operations": sum(isinstance(node, Binary | Call) for node in evaluated(statement.body)),
             }
             for statement, count in counts.items()
@@ -120,7 +121,7 @@ def _costs(model: Model, unit: VectorUnit, tree: Tree, instances: float) -> dict
     whole = estimator.estimate(tree)
 
     def waiting(on: Machine) -> float:
-        estimator.memory = MemoryModel(on, model.nest.sample)
+        estimator.memory = MemoryModel(on, model.nest.size_estimates)
         return estimator.estimate(tree).memory / instances
 
     def moving(slow: int, with_latency: bool) -> Machine:

@@ -15,7 +15,7 @@ _MAX_KNOWN_NODES = 40
 _MAX_RECENT = 16
 
 
-class Surroundings:
+class FunctionContext:
     def __init__(self, function: Function, lookup: Callable[[str], Function | None], target: Target) -> None:
         self.function = function
         self.lookup = lookup

@@ -8,11 +8,11 @@ from functools import cache, partial
 
 from pace.ir.effects import blocks, declared, descend, has_loop
 from pace.ir.expr import Element, Var, walk
-from pace.ir.nest import Final, Nest, NestLoop, statements
+from pace.ir.nest import ExitValue, Nest, NestLoop, statements
 from pace.ir.source import Block, Declined, Foreign, Function, Invoke, Location, Loop, Statement
 from pace.ir.types import Symbol
-from pace.scop.context import Surroundings
-from pace.scop.extract import MAX_STATEMENTS, SINGLE_LOOP, lift
+from pace.scop.context import FunctionContext
+from pace.scop.extract import MAX_STATEMENTS, SINGLE_LOOP, extract
 from pace.scop.names import Names
 from pace.scop.normalize.openmp import bound_loops
 from pace.scop.tree import Nodes, depth, loops, mentioned
@@ -26,34 +26,34 @@ _Own = frozenset[Symbol] | None
 
 
 @dataclass(frozen=True, slots=True)
-class Region:
+class ScopCandidate:
     """Exactly one of `nest` and `declined` is set. `inner` gives the regions to try if this one is kept."""
 
     name: str
     location: Location
     nest: Nest | None
     declined: Declined | None
-    inner: Callable[[], list[Region]]
+    inner: Callable[[], list[ScopCandidate]]
 
 
-def find_regions(
+def find_candidates(
     function: Function, lookup: Callable[[str], Function | None], target: Target, *, eager: bool = False
-) -> list[Region]:
+) -> list[ScopCandidate]:
     """Every outermost loop is in one region, in source order. If `eager`, small nests are modelled too."""
     if not has_loop(function.body):
         return []
-    return _Finder(Surroundings(function, lookup, target), eager).among(function.body, None, outermost=True)
+    return _Finder(FunctionContext(function, lookup, target), eager).among(function.body, None, outermost=True)
 
 
 class _Finder:
-    def __init__(self, around: Surroundings, eager: bool) -> None:
+    def __init__(self, around: FunctionContext, eager: bool) -> None:
         self._around = around
         self._eager = eager
         self._names = Names(around.function)
 
-    def among(self, block: Block, own: _Own, outermost: bool) -> list[Region]:
-        regions: list[Region] = []
-        run: list[tuple[Loop, Region]] = []
+    def among(self, block: Block, own: _Own, outermost: bool) -> list[ScopCandidate]:
+        regions: list[ScopCandidate] = []
+        run: list[tuple[Loop, ScopCandidate]] = []
         for statement in block:
             region = None
             if isinstance(statement, Loop) and (outermost or _may_be_nest(statement)):
@@ -80,26 +80,28 @@ class _Finder:
         assert isinstance(construct, Foreign)
         return frozenset(declared((construct,)) | (self._around.automatic - construct.mentions))
 
-    def _fused(self, run: list[tuple[Loop, Region]], own: _Own) -> list[Region]:
+    def _fused(self, run: list[tuple[Loop, ScopCandidate]], own: _Own) -> list[ScopCandidate]:
         apart = [region for _, region in run]
         if len(run) < 2:
             return apart
         whole = self._region([loop for loop, _ in run], own, lambda _: list(apart))
         return [whole] if whole.nest else apart
 
-    def _inside(self, loop: Loop, own: _Own, cause: Declined | None) -> list[Region]:
+    def _inside(self, loop: Loop, own: _Own, cause: Declined | None) -> list[ScopCandidate]:
         """A region that is kept for the very reason that the outer one is gives way to those inside it."""
-        found: list[Region] = []
+        found: list[ScopCandidate] = []
         for region in self.among(bound_loops(loop)[-1].body, self._own_in(loop, own), outermost=False):
             again = cause and region.declined and region.declined.args == cause.args
             single = region.declined and region.declined.reason == SINGLE_LOOP
             found += region.inner() if again or single else [region]
         return found
 
-    def _region(self, source: Sequence[Loop], own: _Own, inner: Callable[[Declined | None], list[Region]]) -> Region:
+    def _region(
+        self, source: Sequence[Loop], own: _Own, inner: Callable[[Declined | None], list[ScopCandidate]]
+    ) -> ScopCandidate:
         name, location = self._names.of(source), source[0].location
         try:
-            nest = lift(name, source, self._around)
+            nest = extract(name, source, self._around)
             _check_shared(nest, own)
             if not self._eager:
                 _check_profit(nest)
@@ -108,15 +110,15 @@ class _Finder:
         except RecursionError:
             declined = Declined("its expressions are nested too deeply", location, "break them up with temporaries")
         else:
-            return Region(name, location, nest, None, cache(partial(inner, None)))
-        return Region(name, location, None, declined, cache(partial(inner, declined)))
+            return ScopCandidate(name, location, nest, None, cache(partial(inner, None)))
+        return ScopCandidate(name, location, None, declined, cache(partial(inner, declined)))
 
 
 def _may_be_nest(loop: Loop) -> bool:
     return any(isinstance(statement, Loop | Invoke) for statement in descend(loop.body))
 
 
-def _swept(region: Region) -> set[str]:
+def _swept(region: ScopCandidate) -> set[str]:
     """The arrays that the nest passes over once, with no loop to spare for reuse."""
     if region.nest is None or region.nest.team:
         return set()
@@ -125,7 +127,7 @@ def _swept(region: Region) -> set[str]:
     return {one.array.name for one in found if sum(not part.is_constant for part in one.subscripts) >= levels}
 
 
-def _joins(run: list[tuple[Loop, Region]], loop: Loop, region: Region) -> bool:
+def _joins(run: list[tuple[Loop, ScopCandidate]], loop: Loop, region: ScopCandidate) -> bool:
     if not loop.follows_loop or _swept(region).isdisjoint(_swept(run[-1][1])):
         return False
     nests = [one.nest for one in (region, *(other for _, other in run)) if one.nest]
@@ -137,13 +139,13 @@ def _check_shared(nest: Nest, own: _Own) -> None:
     if own is None:
         return
     rewritten = [result.variable for result in nest.results if result.copy_in and result.copy_out]
-    rewritten += [final.variable for final in nest.finals if _is_read(nest, final)]
+    rewritten += [final.variable for final in nest.exit_values if _is_read(nest, final)]
     if shared := next((variable for variable in rewritten if variable not in own), None):
         reason = f"it may store to {shared.name}, which other threads share"
         raise Declined(reason, nest.location, "use a variable that is declared inside the parallel construct")
 
 
-def _is_read(nest: Nest, final: Final) -> bool:
+def _is_read(nest: Nest, final: ExitValue) -> bool:
     return any(Var(final.variable) in walk(one.value) for one in nest.inputs)
 
 
@@ -153,7 +155,7 @@ def _check_profit(nest: Nest) -> None:
         raise Declined("it uses no array", nest.location)
     counters = {loop.counter for loop in loops(nest.body)}
     constant = all(counters.issuperset((loop.upper - loop.lower).symbols()) for loop in loops(nest.body))
-    if constant and _instances(nest.body, dict(nest.sample)) < MIN_INSTANCES:
+    if constant and _instances(nest.body, dict(nest.size_estimates)) < MIN_INSTANCES:
         raise Declined(f"it is too small to gain: fewer than {MIN_INSTANCES} operations", nest.location)
 
 

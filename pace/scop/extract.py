@@ -6,14 +6,14 @@ from itertools import count
 
 from pace.ir import libm, liveness
 from pace.ir.effects import addressed, assigned, declared, in_order, subscript_variables
-from pace.ir.expr import AddressOf, Array, Call, Element, Expr, Load, Var, When, certain, children, symbols
-from pace.ir.nest import Assumption, Final, Input, Nest, Statement, Survey, Team, Unknown, statements
+from pace.ir.expr import AddressOf, Array, Call, Element, Expr, IfThen, Load, Var, certain, children, symbols
+from pace.ir.nest import Assumption, DataSubscript, ExitValue, IndexRange, Input, Nest, Statement, Team, statements
 from pace.ir.poly import FALSE, Poly, compared, condition_symbols
 from pace.ir.source import Block, Declined, Loop, Span, StaticObject
 from pace.ir.types import INT, Float, Int, Pointer, Symbol
-from pace.scop.context import Surroundings
+from pace.scop.context import FunctionContext
 from pace.scop.normalize import members
-from pace.scop.normalize.statements import Preparation, is_nest
+from pace.scop.normalize.statements import Normalizer, is_nest
 from pace.scop.refine import arrays, edges, folding, live_outs, objects, signs, temporaries, webs, zeros
 from pace.scop.refine import sizes as sample
 from pace.scop.symbolic.execute import Executor
@@ -30,7 +30,7 @@ _MAX_ASSIGNMENTS = 200
 _SPLIT = "split the loop's body into several nests"
 
 
-def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
+def extract(name: str, source: Sequence[Loop], around: FunctionContext) -> Nest:
     """Raises `Declined` for what a nest cannot express."""
     first, function = source[0], around.function
     block, reachable = _prepared(source, around)
@@ -41,7 +41,7 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     state.location = first.location
 
     nodes = objects.privatize(state, tuple(executor.nodes))
-    finals, kept = live_outs.finals(state, in_order(live_after))
+    exit_values, kept = live_outs.exit_values(state, in_order(live_after))
     live_out: dict[Symbol, Symbol] = {}
     for variable in kept:
         nodes, holder = live_outs.copy_last(state, nodes, variable)
@@ -68,7 +68,7 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     assumptions = tuple(need for need in state.committed if isinstance(need, Assumption))
     likely = sample.choose(state, nodes, roles, assumptions)
     nodes = _finished(state, map_statements(nodes, lambda statement: edges.split(state, statement, likely)))
-    used = {*_used(nodes, assumptions, finals), *(need for need in state.committed if isinstance(need, Symbol))}
+    used = {*_used(nodes, assumptions, exit_values), *(need for need in state.committed if isinstance(need, Symbol))}
     used.update(*map(symbols, tests))
     inputs = state.inputs.listed(
         used.union(filter(None, (team.threads, team.condition) if team else ())), likely, assumptions
@@ -76,12 +76,12 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     if never := next((one for one in inputs if one.requires == FALSE), None):
         reason = f"{never.symbol.name} cannot safely be computed before the nest"
         raise Declined(reason, first.location, "load it into a local variable before the nest")
-    surveys = tuple(_surveys(state, nodes, used))
+    index_ranges = tuple(_surveys(state, nodes, used))
     named = [state.inputs.sources[one.symbol].variable for one in inputs]
-    named += [one.variable for one in scalars.results] + [one.variable for one in finals]
+    named += [one.variable for one in scalars.results] + [one.variable for one in exit_values]
     statics = {one: state.objects[one] for one in named if one and one not in state.spellings}
-    _check_copies(inputs, finals, statics, first)
-    parameters = [one.symbol for one in inputs] + [end for one in surveys for end in (one.lowest, one.highest)]
+    _check_copies(inputs, exit_values, statics, first)
+    parameters = [one.symbol for one in inputs] + [end for one in index_ranges for end in (one.lowest, one.highest)]
     return Nest(
         name,
         function.name,
@@ -94,8 +94,8 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
         {parameter: likely[parameter] for parameter in parameters if parameter in likely},
         assumptions,
         scalars.results,
-        tuple(finals),
-        surveys,
+        tuple(exit_values),
+        index_ranges,
         team,
         statics,
         tuple(tests),
@@ -103,8 +103,8 @@ def lift(name: str, source: Sequence[Loop], around: Surroundings) -> Nest:
     )
 
 
-def _prepared(source: Sequence[Loop], around: Surroundings) -> tuple[Block, Mapping[Symbol, StaticObject]]:
-    preparation = Preparation(around)
+def _prepared(source: Sequence[Loop], around: FunctionContext) -> tuple[Block, Mapping[Symbol, StaticObject]]:
+    preparation = Normalizer(around)
     try:
         block = preparation.block(tuple(source), {})
         if is_nest(block):
@@ -117,7 +117,7 @@ def _prepared(source: Sequence[Loop], around: Surroundings) -> tuple[Block, Mapp
 
 def _execute(
     block: Block,
-    around: Surroundings,
+    around: FunctionContext,
     live: liveness.Liveness,
     reachable: Mapping[Symbol, StaticObject],
     first: Loop,
@@ -142,7 +142,7 @@ def _execute(
 
 
 def _check_copies(
-    inputs: Sequence[Input], finals: Sequence[Final], statics: Mapping[Symbol, StaticObject], loop: Loop
+    inputs: Sequence[Input], exit_values: Sequence[ExitValue], statics: Mapping[Symbol, StaticObject], loop: Loop
 ) -> None:
     """A copy of a table holds the same values at another address, so that address may serve only for loads."""
     pointers = {symbol: symbol for symbol, static in statics.items() if static.is_copy}
@@ -155,7 +155,9 @@ def _check_copies(
     for given in inputs:
         if isinstance(given.symbol.type, Pointer) and (table := table_of(given.value)):
             pointers[given.symbol] = table
-    observed = [given.value for given in inputs if given.symbol not in pointers] + [final.value for final in finals]
+    observed = [given.value for given in inputs if given.symbol not in pointers] + [
+        final.value for final in exit_values
+    ]
     if table := next(filter(None, map(table_of, observed)), None):
         reason = f"it tests or keeps the address of the static {table.name}"
         raise Declined(reason, loop.location, "declare the variable at file scope")
@@ -192,30 +194,30 @@ def _finished(state: State, nodes: Nodes) -> Nodes:
     numbers, errno_varies = count(1), len(_errors(state, nodes)) > 1
 
     def finish(statement: Statement) -> Iterator[Statement]:
-        found = in_order(state.unknowns & set[Symbol]().union(*map(symbols, elements(statement))))
-        unknowns = tuple(Unknown(one, *state.ranges.bounds[one]) for one in found)
+        found = in_order(state.data_subscripts & set[Symbol]().union(*map(symbols, elements(statement))))
+        data_subscripts = tuple(DataSubscript(one, *state.ranges.bounds[one]) for one in found)
         ordered = errno_varies and bool(_errors(state, (statement,)))
-        yield replace(statement, name=f"S{next(numbers)}", unknowns=unknowns, ordered=ordered)
+        yield replace(statement, name=f"S{next(numbers)}", data_subscripts=data_subscripts, ordered=ordered)
 
     return map_statements(nodes, finish)
 
 
-def _used(nodes: Nodes, assumptions: Sequence[Assumption], finals: Sequence[Final]) -> Iterator[Symbol]:
+def _used(nodes: Nodes, assumptions: Sequence[Assumption], exit_values: Sequence[ExitValue]) -> Iterator[Symbol]:
     values = [part for one in assumptions for part in (one.value, *compared(one.domain))]
     values += [part for loop in loops(nodes) for part in (loop.lower, loop.upper, *compared(loop.domain))]
     for statement in statements(nodes):
         yield from condition_symbols(statement.domain)
         yield from (symbol for root in roots(statement.body) for symbol in symbols(root))
-        values += [end for one in statement.unknowns for end in (one.lowest, one.highest)]
+        values += [end for one in statement.data_subscripts for end in (one.lowest, one.highest)]
         for element in elements(statement):
             yield from filter(None, (element.array.base,))
             values += filter(None, element.array.strides)
     yield from (symbol for value in values for symbol in value.symbols())
-    yield from (symbol for final in finals for symbol in symbols(final.value))
+    yield from (symbol for final in exit_values for symbol in symbols(final.value))
 
 
-def _surveys(state: State, nodes: Nodes, used: set[Symbol]) -> Iterator[Survey]:
-    for (base, kind), (lowest, highest) in state.surveys.items():
+def _surveys(state: State, nodes: Nodes, used: set[Symbol]) -> Iterator[IndexRange]:
+    for (base, kind), (lowest, highest) in state.index_ranges.items():
         if lowest not in used and highest not in used:
             continue
         array = state.shaped.get(state.raw_array(base, 0, kind))
@@ -227,11 +229,14 @@ def _surveys(state: State, nodes: Nodes, used: set[Symbol]) -> Iterator[Survey]:
             reason = f"a subscript is taken from {base.name}, whose values cannot be checked before the nest"
             advice = "read it unconditionally from a one-dimensional array, or mask it with `&`"
             raise Declined(reason, state.location, advice)
-        yield Survey(array, lowest, highest)
+        yield IndexRange(array, lowest, highest)
 
 
 def _reads_plainly(state: State, statement: Statement, array: Array) -> bool:
-    own = (action.condition if isinstance(action, When) else action.value for action in statement.body)
+    own = (
+        instruction.condition if isinstance(instruction, IfThen) else instruction.value
+        for instruction in statement.body
+    )
     sure = {node for expr in own for node in certain(expr) if isinstance(node, Element)}
     reads = (one for one in elements(statement) if one.array is array)
-    return all(one in sure and state.unknowns.isdisjoint(symbols(one)) for one in reads)
+    return all(one in sure and state.data_subscripts.isdisjoint(symbols(one)) for one in reads)

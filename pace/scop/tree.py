@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from pace.ir.expr import (
-    Action,
     Array,
     Assign,
     Element,
     Expr,
+    IfThen,
+    Instruction,
     Var,
-    When,
     assignments,
     certain,
-    map_actions,
     map_children,
+    map_instructions,
     walk,
 )
 from pace.ir.nest import NestLoop, Statement, statements
@@ -79,17 +79,17 @@ def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 def rewrite(nodes: Iterable[Node], change: Callable[[Expr], Expr]) -> Nodes:
     """Changes every `Var` and `Element`, read or written."""
-    return map_statements(nodes, lambda s: [replace(s, body=map_actions(s.body, lambda e: map_leaves(e, change)))])
+    return map_statements(nodes, lambda s: [replace(s, body=map_instructions(s.body, lambda e: map_leaves(e, change)))])
 
 
-def roots(actions: Iterable[Action]) -> Iterator[Expr]:
+def roots(instructions: Iterable[Instruction]) -> Iterator[Expr]:
     """Every condition, value and target."""
-    for action in actions:
-        if isinstance(action, When):
-            yield action.condition
-            yield from roots(action.then + action.otherwise)
+    for instruction in instructions:
+        if isinstance(instruction, IfThen):
+            yield instruction.condition
+            yield from roots(instruction.then + instruction.otherwise)
         else:
-            yield from (action.value, action.target)
+            yield from (instruction.value, instruction.target)
 
 
 def mentioned(nodes: Iterable[Node]) -> Iterator[Expr]:
@@ -107,8 +107,8 @@ def always_evaluated(nodes: Nodes) -> Iterator[tuple[Statement, Expr]]:
     for loop in loops(nodes):
         always |= {inside(loop)} if loop.domain in always else set()
     for statement in statements(nodes):
-        for action in statement.body if statement.domain in always else ():
-            top = action.condition if isinstance(action, When) else action.value
+        for instruction in statement.body if statement.domain in always else ():
+            top = instruction.condition if isinstance(instruction, IfThen) else instruction.value
             yield from ((statement, node) for node in certain(top))
 
 
@@ -119,9 +119,9 @@ def storage_of(expr: Expr) -> Storage:
 def stored_values(nodes: Nodes) -> dict[Storage, list[tuple[Expr, bool]]]:
     """What is assigned to each variable and array, and whether that stands outside all branches on data."""
     found: dict[Storage, list[tuple[Expr, bool]]] = {}
-    for action in (action for statement in statements(nodes) for action in statement.body):
-        for assignment in assignments([action]):
-            found.setdefault(storage_of(assignment.target), []).append((assignment.value, assignment is action))
+    for instruction in (instruction for statement in statements(nodes) for instruction in statement.body):
+        for assignment in assignments([instruction]):
+            found.setdefault(storage_of(assignment.target), []).append((assignment.value, assignment is instruction))
     return found
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pace.ir.loops import Code, For, Node, join_runs, map_blocks
+from pace.ir.loops import Code, For, Node, join_blocks, map_bodies
 from pace.tao.isa import VectorUnit
 from pace.tao.scalar.addresses import lower_addresses
 from pace.tao.scalar.forwarding import forward
@@ -39,11 +39,11 @@ def _scalar_where_needed(code: Code, unit: VectorUnit) -> Code:
     """The PAO's queries see neither edges nor statements that seldom run, so those may turn out to have no vectors."""
 
     def scalar(block: Code) -> Code:
-        return tuple(map_blocks(replace(n, lanes=1) if isinstance(n, For) else n, scalar) for n in block)
+        return tuple(map_bodies(replace(n, lanes=1) if isinstance(n, For) else n, scalar) for n in block)
 
     def tried(node: Node) -> Node:
         if not isinstance(node, For) or node.unroll * node.lanes == 1:
-            return map_blocks(node, lambda block: _scalar_where_needed(block, unit))
+            return map_bodies(node, lambda block: _scalar_where_needed(block, unit))
         try:
             optimize((node,), unit)
         except Unvectorizable:
@@ -54,4 +54,4 @@ def _scalar_where_needed(code: Code, unit: VectorUnit) -> Code:
 
 
 def _joined(code: Code) -> Code:
-    return join_runs(map_blocks(node, _joined) for node in code)
+    return join_blocks(map_bodies(node, _joined) for node in code)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import repeat
 
-from pace.ir.expr import Action, Array, Assign, Element, Expr, Slice, Var, assignments, certain, evaluated
+from pace.ir.expr import Array, Assign, Element, Expr, Instruction, Slice, Var, assignments, certain, evaluated
 from pace.ir.poly import Poly, minimum, poly
 from pace.ir.types import Symbol
 
@@ -104,25 +104,25 @@ def _spread(reference: Reference) -> tuple[Element, Iterable[int], int]:
     return reference, repeat(0), 0
 
 
-def loaded(actions: Iterable[Action]) -> list[Reference]:
-    return list(dict.fromkeys(node for node in evaluated(actions) if isinstance(node, Reference)))
+def loaded(instructions: Iterable[Instruction]) -> list[Reference]:
+    return list(dict.fromkeys(node for node in evaluated(instructions) if isinstance(node, Reference)))
 
 
-def stored(actions: Iterable[Action]) -> list[Reference]:
-    return list(dict.fromkeys(a.target for a in assignments(actions) if isinstance(a.target, Reference)))
+def stored(instructions: Iterable[Instruction]) -> list[Reference]:
+    return list(dict.fromkeys(a.target for a in assignments(instructions) if isinstance(a.target, Reference)))
 
 
-def assigned(actions: Iterable[Action]) -> set[Symbol]:
-    return {a.target.symbol for a in assignments(actions) if isinstance(a.target, Var)}
+def assigned(instructions: Iterable[Instruction]) -> set[Symbol]:
+    return {a.target.symbol for a in assignments(instructions) if isinstance(a.target, Var)}
 
 
-def surely_evaluated(actions: Iterable[Action]) -> Iterator[Expr]:
+def surely_evaluated(instructions: Iterable[Instruction]) -> Iterator[Expr]:
     """The nodes, targets included, that the actions evaluate whichever way their branches go."""
-    for action in actions:
-        if isinstance(action, Assign):
-            yield from certain(action.value)
-            yield action.target
+    for instruction in instructions:
+        if isinstance(instruction, Assign):
+            yield from certain(instruction.value)
+            yield instruction.target
         else:
-            yield from certain(action.condition)
-            otherwise = set(surely_evaluated(action.otherwise))
-            yield from (node for node in surely_evaluated(action.then) if node in otherwise)
+            yield from certain(instruction.condition)
+            otherwise = set(surely_evaluated(instruction.otherwise))
+            yield from (node for node in surely_evaluated(instruction.then) if node in otherwise)

@@ -9,26 +9,26 @@ from functools import lru_cache
 
 from pace.ir import libm
 from pace.ir.expr import (
-    Action,
     Assign,
     Binary,
     Call,
     Cast,
     Const,
     Expr,
+    IfThen,
     Index,
+    Instruction,
     Primitive,
     Select,
     Slice,
     Unary,
     Var,
-    When,
     children,
     evaluated,
     substitute,
     walk,
 )
-from pace.ir.loops import Branch, Code, For, Run
+from pace.ir.loops import Block, Branch, Code, For
 from pace.ir.poly import Atom, Poly, poly
 from pace.ir.types import Float, Symbol, Type, Vector
 from pace.tao.isa import VectorUnit, width_of
@@ -107,8 +107,8 @@ def query(code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer
 def _lowered_costs(code: Code, unit: VectorUnit) -> tuple[_LoopCost | BodyCost, ...]:
     def costs(block: Code, loop: For | None) -> Iterator[_LoopCost | BodyCost]:
         for node in block:
-            if isinstance(node, Run):
-                yield _Body(unit, loop if len(block) == 1 else None).cost(node.actions)
+            if isinstance(node, Block):
+                yield _Body(unit, loop if len(block) == 1 else None).cost(node.instructions)
             elif isinstance(node, For):
                 yield _LoopCost(node.counter, node.step, tuple(costs(node.body, node)))
             elif isinstance(node, Branch):
@@ -150,40 +150,40 @@ class _Body:
         #: Vectors of 64 bytes have fewer units.
         self.halved = False
 
-    def cost(self, actions: tuple[Action, ...]) -> BodyCost:
-        self.block(actions)
+    def cost(self, instructions: tuple[Instruction, ...]) -> BodyCost:
+        self.block(instructions)
         counts, extra, path, recurrence = dict(self.counts), dict(self.extra), self.finish, 0.0
-        if self.loop and (carried := self.carry(actions)):
-            self.block(actions)
+        if self.loop and (carried := self.carry(instructions)):
+            self.block(instructions)
             recurrence = max(self.ready.get(value, 0) - ready for value, ready in carried.items())
-        registers, fixed = _register_demand(actions, in_loop=self.loop is not None)
+        registers, fixed = _register_demand(instructions, in_loop=self.loop is not None)
         registers += bool(counts.get("multiply"))
         spills = max(0, registers - self.unit.registers)
         # An invariant that does not fit is only loaded again; anything else is stored too.
-        counts["load"] = counts.get("load", 0) + spills + self.spilled_pointers(actions)
+        counts["load"] = counts.get("load", 0) + spills + self.spilled_pointers(instructions)
         counts["store"] = counts.get("store", 0) + max(0, spills - fixed)
         if spills > fixed:
             recurrence += _STORE_TO_LOAD_CYCLES * bool(recurrence)
         overhead = counts.get("shuffle", 0) / max(1, sum(counts.values()))
-        misses = self.page_misses(stored(actions), _STORE_PAGES) * _STORE_MISS_CYCLES
-        misses += self.page_misses(loaded(actions), _LOAD_PAGES)
+        misses = self.page_misses(stored(instructions), _STORE_PAGES) * _STORE_MISS_CYCLES
+        misses += self.page_misses(loaded(instructions), _LOAD_PAGES)
         return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts, extra) + misses)
 
-    def carry(self, actions: tuple[Action, ...]) -> dict[Expr, float]:
+    def carry(self, instructions: tuple[Instruction, ...]) -> dict[Expr, float]:
         """Moves on to the next iteration, and gives the values that reach it."""
         assert self.loop
         back: dict[Atom, Poly] = {self.loop.counter: poly(self.loop.counter) - self.loop.step}
         carried: dict[Expr, float] = {value: ready for value, ready in self.ready.items() if isinstance(value, Var)}
-        loads = set(loaded(actions))
-        handed = {earlier: store for store in stored(actions) if (earlier := substitute(store, back)) in loads}
+        loads = set(loaded(instructions))
+        handed = {earlier: store for store in stored(instructions) if (earlier := substitute(store, back)) in loads}
         carried.update({store: self.ready[store] for store in handed.values()})
         times: dict[Expr, float] = {earlier: self.ready[store] for earlier, store in handed.items()}
         self.ready = {**{v: t for v, t in carried.items() if isinstance(v, Var)}, **times}
         self.seen = {}
         return carried
 
-    def spilled_pointers(self, actions: tuple[Action, ...]) -> int:
-        elements = [element_of(reference) for reference in loaded(actions) + stored(actions)]
+    def spilled_pointers(self, instructions: tuple[Instruction, ...]) -> int:
+        elements = [element_of(reference) for reference in loaded(instructions) + stored(instructions)]
         streams = {(e.array.base, table_subscripts(e), offset(e).varying) for e in elements}
         return max(0, len(streams) + 2 - self.machine.live_integers) if self.loop else 0
 
@@ -219,23 +219,23 @@ class _Body:
             (sum(counts.values()) + 2 * bool(self.loop)) / _ISSUE_WIDTH,
         )  # fmt: skip
 
-    def block(self, actions: Iterable[Action]) -> None:
-        for action in actions:
-            if isinstance(action, When):
-                self.value(action.condition)
+    def block(self, instructions: Iterable[Instruction]) -> None:
+        for instruction in instructions:
+            if isinstance(instruction, IfThen):
+                self.value(instruction.condition)
                 # A test of a vector's signs leads to the library, which numbers seldom need.
-                is_rare = any(isinstance(node, Call) and "movmsk" in node.name for node in walk(action.condition))
-                self.counts["branch"] += not is_rare and not isinstance(action.condition, Var)
+                is_rare = any(isinstance(node, Call) and "movmsk" in node.name for node in walk(instruction.condition))
+                self.counts["branch"] += not is_rare and not isinstance(instruction.condition, Var)
                 if not is_rare:
-                    self.block(action.then + action.otherwise)
+                    self.block(instruction.then + instruction.otherwise)
                 continue
-            ready = self.value(action.value)
-            if isinstance(action.target, Reference):
-                self.access("store", action.target)
+            ready = self.value(instruction.value)
+            if isinstance(instruction.target, Reference):
+                self.access("store", instruction.target)
                 ready += _STORE_TO_LOAD_CYCLES
-            elif action.target in self.ready:
+            elif instruction.target in self.ready:
                 self.seen = {}
-            self.ready[action.target] = ready
+            self.ready[instruction.target] = ready
             self.finish = max(self.finish, ready)
 
     def access(self, kind: str, reference: Reference) -> None:
@@ -323,23 +323,25 @@ class _Body:
         return "simple", 1, 1
 
 
-def _register_demand(actions: tuple[Action, ...], *, in_loop: bool) -> tuple[int, int]:
+def _register_demand(instructions: tuple[Instruction, ...], *, in_loop: bool) -> tuple[int, int]:
     """The most floating-point and vector values live at once, and how many of those never change."""
     first: dict[Expr, int] = {}
     last: dict[Expr, int] = {}
     entering: set[Expr] = set()
     changed: set[Expr] = set()
-    widened = {node.operands[0] for node in evaluated(actions) if isinstance(node, Primitive) and node.op == "splat"}
-    for time, action in enumerate(actions):
-        for node in evaluated([action]):
+    widened = {
+        node.operands[0] for node in evaluated(instructions) if isinstance(node, Primitive) and node.op == "splat"
+    }
+    for time, instruction in enumerate(instructions):
+        for node in evaluated([instruction]):
             if isinstance(node, Var | Const) and (isinstance(node.type, Float | Vector) or node in widened):
                 last[node] = time
                 if node not in first:
                     entering.add(node)
-        if isinstance(action, Assign) and isinstance(action.target, Var):
-            first.setdefault(action.target, time)
-            changed.add(action.target)
-    events = [0] * (len(actions) + 1)
+        if isinstance(instruction, Assign) and isinstance(instruction.target, Var):
+            first.setdefault(instruction.target, time)
+            changed.add(instruction.target)
+    events = [0] * (len(instructions) + 1)
     for value in last.keys() - entering:
         events[first[value]] += 1
         events[last[value]] -= 1

@@ -27,10 +27,10 @@ from functools import lru_cache
 
 from pace.ir.expr import (
     COMPARISONS,
-    Action,
     Binary,
     Const,
     Expr,
+    Instruction,
     Primitive,
     Unary,
     assignments,
@@ -109,7 +109,7 @@ def opaque(value: Expr, unit: VectorUnit, *, pinned: bool = False) -> Expr:
 
 
 @lru_cache(maxsize=256)
-def natural_lanes(body: tuple[Action, ...], counter: Symbol, unit: VectorUnit) -> int:
+def natural_lanes(body: tuple[Instruction, ...], counter: Symbol, unit: VectorUnit) -> int:
     """As many lanes as fill a register with the widest value that varies along the counter."""
     varying = assigned(body) | {counter}
     found = [*evaluated(body), *(a.target for a in assignments(body))]

@@ -11,7 +11,7 @@ from pace.aap.facts.layouts import Member
 from pace.aap.planning import application_plan
 from pace.machine.model import Machine
 from pace.plan.parse import parse_plan
-from pace.plan.settings import facts_for, orders_for
+from pace.plan.settings import facts_for, settings_for
 from pace.support.errors import UsageError
 from tests.aap.support import analysed, columns, write_database
 
@@ -27,7 +27,7 @@ def facts(plan, file):
 
 
 def optimized(plan, *functions):
-    return [orders_for(plan, "k.c", name, "").optimize for name in functions]
+    return [settings_for(plan, "k.c", name, "").optimize for name in functions]
 
 
 def test_estimates_leave_cold_code_alone_and_spend_the_budget_on_the_hottest(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from pace.cli.main import main
 from pace.driver.plans import PlanText
 from pace.plan.parse import parse_plan
-from pace.plan.settings import facts_for, orders_for
+from pace.plan.settings import facts_for, settings_for
 from tests.aap.support import columns, write_database
 
 CALLER = "void f(int, const double *, double *), g(int, const double *, double *);\nint main(void) {{ {}; }}\n"
@@ -43,7 +43,7 @@ def read(source="src/k.c", path="app.plan"):
 
 
 def orders(function, nest="", source="src/k.c"):
-    return orders_for(read(source), source, function, nest)
+    return settings_for(read(source), source, function, nest)
 
 
 def facts():

@@ -6,7 +6,7 @@ from importlib.resources import files
 import pytest
 
 from pace.characterize.analysis import live_values
-from pace.characterize.builder import BenchmarkError, Workshop, instructions_per_addition, run
+from pace.characterize.builder import BenchmarkBuilder, BenchmarkError, instructions_per_addition, run
 from pace.characterize.measure import ISA_FLAGS
 
 AVX512 = [*ISA_FLAGS["avx512"][0], "-DVECTOR_BYTES=64"]
@@ -16,7 +16,7 @@ CLANG = next(filter(shutil.which, ["clang", "clang-19"]), "clang")
 def workshop(compiler, folder):
     if not shutil.which(compiler) or platform.machine() != "x86_64":
         pytest.skip(f"needs {compiler} on x86-64")
-    return Workshop([compiler], folder)
+    return BenchmarkBuilder([compiler], folder)
 
 
 @pytest.mark.parametrize(

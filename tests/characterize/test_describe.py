@@ -9,7 +9,7 @@ import pytest
 
 from pace.characterize import analysis
 from pace.characterize.describe import describe
-from pace.characterize.samples import Readings
+from pace.characterize.samples import Samples
 from pace.machine.derive import derive_machine
 from pace.machine.description import decode, encode
 from pace.machine.queried import queried_description
@@ -18,7 +18,7 @@ from pace.report.machine.tables import as_text
 
 
 def recorded(name="zen3_huge_pages"):
-    return Readings(json.loads((Path(__file__).parent / "recorded" / f"{name}.json").read_text()))
+    return Samples(json.loads((Path(__file__).parent / "recorded" / f"{name}.json").read_text()))
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_cache_effects_neither_add_nor_hide_a_tlb(name):
 def test_nothing_is_called_measured_without_evidence(fallback):
     flat = {name: dict.fromkeys(points, 2.0) for name, points in recorded().minima.items() if "4096" in points}
     flat = {name: points for name, points in flat.items() if "bandwidth" not in name}
-    description = describe(Readings(flat, {"openmp": "cc failed: no omp.h"}), fallback)
+    description = describe(Samples(flat, {"openmp": "cc failed: no omp.h"}), fallback)
     assert '"measured"' not in json.dumps(description)
     assert "Not measured: openmp: cc failed: no omp.h" in as_text(description)
     assert "64 B (default)" in as_text(description)
@@ -64,14 +64,14 @@ def test_any_one_experiment_may_fail(lost, fallback):
 
 
 def test_an_impossible_measurement_is_not_stored(fallback):
-    description = describe(Readings({"openmp": {"fork": 1e12, "barrier": 500.0}}), fallback)
+    description = describe(Samples({"openmp": {"fork": 1e12, "barrier": 500.0}}), fallback)
     assert (description["fork_ns"]["source"], description["barrier_ns"]["source"]) == ("default", "measured")
 
 
 @pytest.mark.parametrize(("wide_ns", "isa"), [(0.125, "avx512"), (0.26, "avx512"), (0.35, "avx2")])
 def test_the_widest_vectors_win_unless_they_are_slower(wide_ns, isa):
     times = {"arithmetic avx2": {"vector.fused.issue": 0.125}, "arithmetic avx512": {"vector.fused.issue": wide_ns}}
-    assert analysis.fastest_isa(Readings(times)) == isa
+    assert analysis.fastest_isa(Samples(times)) == isa
 
 
 def test_report_plots_every_curve_and_the_roofline(fallback):

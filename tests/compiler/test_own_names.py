@@ -7,9 +7,7 @@ PACKED = "tile S1: k=8, j=8; interchange S1: k/8, j/8, i; pack S1: j inside j/8"
 
 def verdict_after(declaration, architecture):
     plan = f"pace-plan 1\n{section(PRODUCT, PACKED)}"
-    return optimize(job_for(declaration + function(PRODUCT), plan, target=Target(architecture=architecture))).verdicts[
-        0
-    ]
+    return optimize(job_for(declaration + function(PRODUCT), plan, target=Target(architecture=architecture))).remarks[0]
 
 
 def test_scratch_memory_never_goes_to_the_files_own_functions():

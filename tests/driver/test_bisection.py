@@ -9,13 +9,13 @@ from tests.harness import run
 
 SPOILED = """
 import pace.compiler.nest as module
-real = module.attempt
+real = module.compile_nest
 def attempt(nest, *rest):
     with open("../attempts", "a") as log:
         print(nest.function, file=log)
     result = real(nest, *rest)
     return result._replace(routines=result.routines + {!r} * nest.function.startswith("victim"))
-module.attempt = attempt
+module.compile_nest = attempt
 """
 BAD_SYNTAX = patched(SPOILED.format("int spoiled = ;\n"))
 BAD_ASSEMBLY = patched(SPOILED.format('__asm__("spoiled");\n'))

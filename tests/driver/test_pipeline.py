@@ -14,9 +14,9 @@ from tests.harness import python_settings
 
 COMPILE = ("-O2", "-c", "kernel.c")
 OUTCOME = """
-from pace.compiler.job import Outcome, Verdict
-verdict = Verdict("kernel.c", 6, 5, "sum_columns", "nest", {})
-unit.optimize = lambda job: Outcome({}, job.text, (verdict,), "")
+from pace.compiler.job import FileResult, Remark
+remark = Remark("kernel.c", 6, 5, "sum_columns", "nest", {})
+unit.optimize = lambda job: FileResult({}, job.text, (remark,), "")
 """
 FAULTS = {
     "exception": ("unit.optimize = lambda job: 1 / 0", b"ZeroDivisionError"),

@@ -7,7 +7,7 @@ import pytest
 
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
-from pace.scop.detect import find_regions
+from pace.scop.detect import find_candidates
 from pace.toolchain.target import Target
 from tests import harness
 
@@ -17,7 +17,7 @@ def test_planned(program, tmp_path):
     cc, directives = harness.compiler("gcc"), re.findall(r"plan: (.*)", program.read_text())
     text = harness.execute([cc, "-O2", "-E", program]).stdout
     unit = TranslationUnit(text, skim(text), Target())
-    (region,) = find_regions(unit.function("kernel"), unit.function, Target(), eager=True)
+    (region,) = find_candidates(unit.function("kernel"), unit.function, Target(), eager=True)
     (tmp_path / "plan").write_text("\n".join(["pace-plan 1", f"nest {region.name} {{", *directives, "}\n"]))
     options = ["--pace-eager", f"--pace-plan={tmp_path / 'plan'}"]
     if "parallel" in directives[0]:

@@ -13,14 +13,14 @@ from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
 from pace.machine.store import load_machine
 from pace.pao.model.isl import quota
-from pace.pao.model.legality import objection
+from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import chain, leaves, paths
 from pace.pao.storage.layout import Proofs, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import Amount, Directive, Section, Subject
-from pace.scop.detect import find_regions
+from pace.scop.detect import find_candidates
 from pace.toolchain.target import Target
 from tests.fuzz.printer import kernel_name
 
@@ -48,7 +48,7 @@ def plan_for(programs, source, compiler, flags):
         isa = draw.choice((*sets, sets[-1]))
         # What fails here fails in pace-cc too, which is where it is reported.
         with suppress(Exception):
-            regions = find_regions(unit.function(name), unit.function, target, eager=True)
+            regions = find_candidates(unit.function(name), unit.function, target, eager=True)
             for nest in _nests(regions) if draw.random() >= SEARCHED else ():
                 with quota("a random plan", _ISL_OPERATIONS):
                     nests.append(Section("nest", nest.name, {}, _Planner(nest, draw, target, flags).directives()))
@@ -104,7 +104,7 @@ class _Planner:
             return False
         try:
             tree = apply(self.tree, directives)
-            if not _is_small(tree) or bool(objection(self.model, tree)) == legal:
+            if not _is_small(tree) or bool(find_violation(self.model, tree)) == legal:
                 return False
             if move == self.pack:
                 lay_out(tree, Proofs(self.model))

@@ -6,7 +6,7 @@ import pytest
 
 from pace.ir import poly as p
 from pace.ir.types import Symbol
-from pace.pao.model.isl import Solver
+from pace.pao.model.isl import IslBridge
 
 SYMBOLS = X, Y, Z = Symbol("x"), Symbol("y"), Symbol("z")
 
@@ -102,7 +102,7 @@ def test_a_slope_is_the_change_for_one_step(draw):
 
 
 def test_isl_reads_the_text_of_a_condition_as_it_is_meant(draw):
-    solver = Solver(())
+    solver = IslBridge(())
     for condition, meaning in (random_condition(draw, 2, affine=True) for _ in range(80)):
         for at in points(draw, 2):
             there = (p.equal(symbol, value) for symbol, value in at.items())

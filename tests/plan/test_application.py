@@ -7,7 +7,7 @@ import pytest
 from pace.plan.errors import PlanError
 from pace.plan.excerpt import excerpt
 from pace.plan.parse import parse_plan
-from pace.plan.settings import facts_for, orders_for
+from pace.plan.settings import facts_for, settings_for
 
 PLAN = """\
 pace-plan 2
@@ -36,7 +36,7 @@ def test_facts_print_as_they_are_read():
 
 def test_a_unit_sets_what_its_functions_do():
     plan = parse_plan(PLAN, "p")
-    assert [orders_for(plan, "a/util.c", name, "n").optimize for name in ("pad", "other")] == [False, True]
+    assert [settings_for(plan, "a/util.c", name, "n").optimize for name in ("pad", "other")] == [False, True]
     assert [function for function, _ in facts_for(plan, "a/util.c")] == ["", "", "", "pad", "pad", "pad"]
 
 

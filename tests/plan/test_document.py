@@ -7,7 +7,7 @@ import pytest
 from pace.plan.document import new_comment, new_setting, parse_document
 from pace.plan.errors import PlanError
 from pace.plan.parse import parse_plan
-from pace.plan.settings import orders_for
+from pace.plan.settings import settings_for
 from pace.plan.storage import NotAPlan, PlanFile
 
 ODD = """\
@@ -34,7 +34,7 @@ def test_any_section_can_take_a_line_with_a_comment():
     for section in [entry for entry in document.walk() if entry.is_section]:
         section.add([new_comment("new"), new_setting("threads", "3").marked("tune")])
     document.having("file")[0].rename_file("b.c")
-    orders = orders_for(parse_plan(str(document), "p"), "b.c", "f", "f.1")
+    orders = settings_for(parse_plan(str(document), "p"), "b.c", "f", "f.1")
     assert (orders.isa, orders.most_threads, len(orders.directives)) == ("avx2", 3, 2)
     assert all(f"# {text}" in str(document) for text in ("why", "before the brace", "after", "last", "the end"))
 

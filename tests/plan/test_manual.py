@@ -9,7 +9,7 @@ from pace import api
 from pace.compiler.file import optimize
 from pace.pao.transforms import TRANSFORMS
 from pace.plan.parse import parse_directives
-from pace.plan.settings import SETTINGS, Orders
+from pace.plan.settings import SETTINGS, NestSettings
 from pace.report.nests.wording import PHRASES, steps
 from tests.optimizing import job_for
 
@@ -28,7 +28,7 @@ def test_each_directive_has_a_row_and_plain_words():
     directives = parse_directives("\n".join(rows), "plans.md")
     assert {directive.verb for directive in directives} == set(TRANSFORMS) == set(PHRASES)
     for directive in directives:
-        (sentence,) = steps(Orders(directives=(directive,)))
+        (sentence,) = steps(NestSettings(directives=(directive,)))
         assert all(name in sentence for name in directive.statements)
 
 

@@ -28,14 +28,14 @@ def test_the_recorded_plan_gives_the_same_text_and_records_itself():
     text = function(SCALE, "g") + function(PRODUCT)
     searched = optimize(job_for(text, eager=True))
     replayed = optimize(job_for(text, searched.plan, eager=True))
-    assert searched.verdicts[-1].transforms and not replayed.warnings
+    assert searched.remarks[-1].transforms and not replayed.warnings
     assert replayed.text == searched.text
     assert optimize(job_for(text, replayed.plan, eager=True)).plan == replayed.plan
 
 
 def test_a_nest_that_is_switched_off_stays_off_in_the_recorded_plan():
     outcome = planned(PRODUCT, "set optimize = off")
-    assert (outcome.text, outcome.verdicts[0].reason) == (None, "the plan says so")
+    assert (outcome.text, outcome.remarks[0].reason) == (None, "the plan says so")
     assert optimize(job_for(function(PRODUCT), outcome.plan)).text is None
 
 

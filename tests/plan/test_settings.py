@@ -1,15 +1,15 @@
 import pytest
 
 from pace.plan.parse import parse_plan
-from pace.plan.settings import Orders, names_file, orders_for
+from pace.plan.settings import NestSettings, names_file, settings_for
 
 
 def orders(text, file="src/a.c", function="f", nest="f.1"):
-    return orders_for(parse_plan(f"pace-plan 1\n{text}", "p"), file, function, nest)
+    return settings_for(parse_plan(f"pace-plan 1\n{text}", "p"), file, function, nest)
 
 
 def test_the_defaults():
-    assert orders("") == Orders(optimize=True, isa="auto", threads=True, directives=())
+    assert orders("") == NestSettings(optimize=True, isa="auto", threads=True, directives=())
 
 
 def test_an_inner_kind_of_section_overrides_an_outer_one_wherever_it_stands():
@@ -19,10 +19,10 @@ def test_an_inner_kind_of_section_overrides_an_outer_one_wherever_it_stands():
         file "a.c" { set isa = avx512; set optimize = on }
         set isa = generic; set optimize = off
     """
-    assert orders(text) == Orders(True, "sse2", False)
-    assert orders(text, nest="f.2") == Orders(True, "avx2", False)
-    assert orders(text, function="g", nest="g.1") == Orders(True, "avx512", True)
-    assert orders(text, "b.c", "g", "g.1") == Orders(False, "generic", True)
+    assert orders(text) == NestSettings(True, "sse2", False)
+    assert orders(text, nest="f.2") == NestSettings(True, "avx2", False)
+    assert orders(text, function="g", nest="g.1") == NestSettings(True, "avx512", True)
+    assert orders(text, "b.c", "g", "g.1") == NestSettings(False, "generic", True)
 
 
 def test_a_section_counts_only_inside_the_sections_around_it():

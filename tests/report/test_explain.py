@@ -6,7 +6,7 @@ from pace.api import Source
 from pace.compiler import file as unit
 from pace.compiler import parsed as reading
 from pace.report.explain import terminal
-from pace.report.nests.index import Survey
+from pace.report.nests.index import NestIndex
 from tests.optimizing import SCALE, function, job_for
 
 
@@ -114,6 +114,6 @@ def test_single_loops_share_one_sentence(tmp_path):
 
 
 def test_a_fault_is_told_as_one(monkeypatch):
-    monkeypatch.setattr(reading, "find_regions", lambda *_, **__: 1 // 0)
+    monkeypatch.setattr(reading, "find_candidates", lambda *_, **__: 1 // 0)
     job = job_for(function(SCALE))
-    assert "a fault in PACE: ZeroDivisionError" in terminal.as_text(Survey(job, unit.optimize(job)), 200)
+    assert "a fault in PACE: ZeroDivisionError" in terminal.as_text(NestIndex(job, unit.optimize(job)), 200)

@@ -5,7 +5,7 @@ import random
 from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
 from pace.ir.expr import Element
-from pace.scop.detect import find_regions
+from pace.scop.detect import find_candidates
 from pace.scop.tree import mentioned
 from pace.toolchain.target import Target
 from tests.scop.machine import Fault, Machine
@@ -33,7 +33,7 @@ def unit_of(body, helpers="", **target):
 
 def regions(body, helpers="", eager=True, **target):
     unit = unit_of(body, helpers, **target)
-    return find_regions(unit.function("f"), unit.function, Target(**target), eager=eager)
+    return find_candidates(unit.function("f"), unit.function, Target(**target), eager=eager)
 
 
 def nest_of(body, helpers="", **target):
@@ -78,7 +78,7 @@ class Trial:
     def __init__(self, body, helpers="", **target):
         self.unit, self.wraps = unit_of(body, helpers, **target), target.get("wraps", False)
         self.function = self.unit.function("f")
-        self.regions = find_regions(self.function, self.unit.function, Target(**target), eager=True)
+        self.regions = find_candidates(self.function, self.unit.function, Target(**target), eager=True)
         self.nests = dict(reversed(list(_nests(self.regions))))
 
     def run(self, n, m, p, **moved):

@@ -15,6 +15,7 @@ from pace.ir.expr import (
     Cast,
     Const,
     Element,
+    IfThen,
     Index,
     Load,
     Member,
@@ -22,7 +23,6 @@ from pace.ir.expr import (
     Select,
     Unary,
     Var,
-    When,
     writes,
 )
 from pace.ir.nest import NestLoop, statements
@@ -235,20 +235,22 @@ class Machine:
         for result in nest.results:
             self.private[result.cell,] = scope[result.variable] if result.copy_in else None
         for statement, point in self.instances(nest.body, env):
-            self.actions(statement.body, point)
-            for unknown in statement.unknowns:
+            self.instructions(statement.body, point)
+            for unknown in statement.data_subscripts:
                 if unknown.symbol in point:
                     assert unknown.lowest.evaluate(point) <= point[unknown.symbol] <= unknown.highest.evaluate(point)
         outer.update({one.variable: self.read(self.private, (one.cell,)) for one in nest.results if one.copy_out})
-        outer.update({final.variable: self.value(final.value, env) for final in nest.finals})
+        outer.update({final.variable: self.value(final.value, env) for final in nest.exit_values})
         return True
 
-    def actions(self, actions, env):
-        for action in actions:
-            if isinstance(action, When):
-                self.actions(action.then if self.value(action.condition, env) else action.otherwise, env)
+    def instructions(self, instructions, env):
+        for instruction in instructions:
+            if isinstance(instruction, IfThen):
+                self.instructions(
+                    instruction.then if self.value(instruction.condition, env) else instruction.otherwise, env
+                )
             else:
-                self.store(action.target, self.value(action.value, env), env)
+                self.store(instruction.target, self.value(instruction.value, env), env)
 
     def instances(self, nodes, env):
         for node in nodes:
@@ -264,7 +266,7 @@ class Machine:
         for one in nest.assumptions:
             if any(one.value.evaluate(point) < 0 for point in _points(one.counters, conjuncts(one.domain), env)):
                 return False
-        for survey in nest.surveys:
+        for survey in nest.index_ranges:
             reads = ((e, p) for s, p in self.instances(nest.body, env) for e in elements(s) if e.array is survey.array)
             found = [self.value(element, point) for element, point in reads] or [0]
             env |= {survey.lowest: min(found), survey.highest: max(found)}
@@ -272,9 +274,11 @@ class Machine:
         owners = {at: {None} for at in loaded}
         touched = {statement: elements(statement) for statement in statements(nest.body)}
         for statement, point in self.instances(nest.body, env):
-            spans = [range(one.lowest.evaluate(env), one.highest.evaluate(env) + 1) for one in statement.unknowns]
+            spans = [
+                range(one.lowest.evaluate(env), one.highest.evaluate(env) + 1) for one in statement.data_subscripts
+            ]
             for choice in product(*spans):
-                point.update(zip((one.symbol for one in statement.unknowns), choice, strict=True))
+                point.update(zip((one.symbol for one in statement.data_subscripts), choice, strict=True))
                 for element in touched[statement]:
                     if element.array.base and not element.array.owned:
                         key = (element.array, *(subscript.evaluate(point) for subscript in element.subscripts))

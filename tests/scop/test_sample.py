@@ -14,4 +14,4 @@ from tests.scop.lifting import nest_of
     ],
 )
 def test_sample(body, expected):
-    assert {symbol.name: value for symbol, value in nest_of(body).sample.items()} == expected
+    assert {symbol.name: value for symbol, value in nest_of(body).size_estimates.items()} == expected

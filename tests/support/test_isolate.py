@@ -25,9 +25,9 @@ def job():
 
 def victim_of(job):
     outcome = unit.optimize(job)
-    assert [verdict.status for verdict in outcome.verdicts] == ["optimized", "kept", "optimized"]
+    assert [verdict.status for verdict in outcome.remarks] == ["optimized", "kept", "optimized"]
     assert "_before_" in outcome.text and "_after_" in outcome.text and "_victim_" not in outcome.text
-    return outcome.verdicts[1]
+    return outcome.remarks[1]
 
 
 def spin():
@@ -59,8 +59,10 @@ def test_a_mishap_in_the_child_costs_only_that_nest(job, monkeypatch, mishap, re
 
 
 def test_a_fault_in_the_front_end_costs_only_that_function(job, monkeypatch):
-    real = reading.find_regions
-    monkeypatch.setattr(reading, "find_regions", lambda f, *a, **k: {}[1] if f.name == "victim" else real(f, *a, **k))
+    real = reading.find_candidates
+    monkeypatch.setattr(
+        reading, "find_candidates", lambda f, *a, **k: {}[1] if f.name == "victim" else real(f, *a, **k)
+    )
     verdict = victim_of(job)
     assert verdict.failed and "KeyError" in verdict.reason
 
@@ -97,12 +99,12 @@ def test_a_spent_quota_keeps_the_nest_and_is_no_fault(monkeypatch, phase):
     real = pao.quota
     monkeypatch.setattr(pao, "quota", lambda name, operations: real(name, 10 if name == phase else operations))
     outcome = planned(WAVE, TILED)
-    (verdict,) = outcome.verdicts
+    (verdict,) = outcome.remarks
     assert (outcome.text, verdict.reason, verdict.failed) == (None, f"its budget for {phase} was spent", False)
 
 
 def test_an_illegal_schedule_from_the_search_never_becomes_code(monkeypatch):
     monkeypatch.setattr(pao, "follow", lambda *_: parse_directives("vectorize S1: j", "test"))
     outcome = planned(WAVE, TILED)
-    assert outcome.text is None and outcome.verdicts[0].failed
-    assert "failed its check" in outcome.verdicts[0].reason
+    assert outcome.text is None and outcome.remarks[0].failed
+    assert "failed its check" in outcome.remarks[0].reason

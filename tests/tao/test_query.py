@@ -2,7 +2,7 @@
 
 import pytest
 
-from pace.ir.loops import For, Run
+from pace.ir.loops import Block, For
 from pace.ir.poly import poly
 from pace.ir.types import Symbol
 from pace.tao.query import query
@@ -14,7 +14,7 @@ TRIPS = 960
 def ask(nest, unit=None, **marks):
     """Each loop's mark is its unroll factor and its lanes."""
     (statement,) = model_of(nest).statements
-    code = (Run(statement.body),)
+    code = (Block(statement.body),)
     for counter in reversed(statement.counters):
         unroll, lanes = marks.get(counter.name, (1, 1))
         code = (For(counter, poly(0), poly(Symbol("bound")), code, unroll=unroll, lanes=lanes),)

@@ -21,7 +21,7 @@ from pace.ir.poly import at_most
 from pace.ir.source import Block, Declare, Declined, Function, Invoke, Loop, Store
 from pace.ir.types import INT, Int, Pointer, Symbol
 from pace.plan.facts import Apart, Assume, Export, Fact, Inline, Pad, Source
-from pace.scop.detect import Region, find_regions
+from pace.scop.detect import ScopCandidate, find_candidates
 from pace.toolchain.target import Target
 
 _MAX_AMOUNT = 4096
@@ -55,7 +55,7 @@ class _Known:
     apart: list[Symbol] = field(default_factory=list)
 
 
-class Informed:
+class FileWithFacts:
     def __init__(self, text: str, target: Target, facts: Sequence[tuple[str, Fact]], others: Others) -> None:
         self._target, self._others = target, others
         self._hashes = {fact.name: fact.hash for _, fact in facts if isinstance(fact, Source)}
@@ -85,7 +85,7 @@ class Informed:
     def borrows(self, function: str) -> bool:
         return function in self._known and bool(self._known[function].guests)
 
-    def regions(self, name: str, eager: bool) -> list[Region]:
+    def regions(self, name: str, eager: bool) -> list[ScopCandidate]:
         """Raises `Declined` if the function as a whole cannot be modelled."""
         unit, known = self.index.unit, self._known.get(name, _Known())
         if (function := unit.function(name)) is None:
@@ -94,12 +94,12 @@ class Informed:
         def lookup(callee: str) -> Function | None:
             return unit.function(callee) or known.guests.get(callee)
 
-        def informed(region: Region) -> Region:
+        def informed(region: ScopCandidate) -> ScopCandidate:
             nest = region.nest and self._gated(region.nest, function, known, lookup)
             return replace(region, nest=nest, inner=cache(lambda: list(map(informed, region.inner()))))
 
         return list(
-            map(informed, find_regions(_specialized(function, known.values), lookup, self._target, eager=eager))
+            map(informed, find_candidates(_specialized(function, known.values), lookup, self._target, eager=eager))
         )
 
     def prelude(self, site: str) -> str:
@@ -198,7 +198,7 @@ class Informed:
             nest,
             inputs=(gate, closed, *nest.inputs),
             spellings={**nest.spellings, **{parameter: parameter.name for parameter in known.values}},
-            sample={**nest.sample, holds: 1},
+            size_estimates={**nest.size_estimates, holds: 1},
         )
 
 

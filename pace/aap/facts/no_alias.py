@@ -70,7 +70,7 @@ def without_overlap_tests(nest: Nest, parameters: Sequence[Symbol]) -> Nest:
     alone = [views[one][0] for one in parameters if len(views.get(one, ())) == 1]
     family = Symbol("apart")
     changed = {one: replace(one, family=family) for one in alone if not one.family and None not in one.strides}
-    if len(changed) < 2 or nest.surveys:
+    if len(changed) < 2 or nest.index_ranges:
         return nest
 
     def change(expr: Expr) -> Expr:

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import isfinite, log2, prod
 
-from pace.ir.expr import Binary, Call, Element, Select, When, evaluated, reads, symbols, writes
+from pace.ir.expr import Binary, Call, Element, IfThen, Select, evaluated, reads, symbols, writes
 from pace.ir.types import Float, Symbol
-from pace.pao.cost.baseline import native_estimate
+from pace.pao.cost.baseline import baseline_cost
 from pace.pao.cost.estimate import Estimate, Estimator, Sketches, lanes_of
 from pace.pao.cost.memory import Footprint, MemoryModel
 from pace.pao.model.legality import coupled
@@ -36,14 +36,14 @@ def _log(amount: float) -> float:
     return log2(max(amount, 2**-10))
 
 
-class Describer:
+class FeatureExtractor:
     """For one nest at its sample sizes."""
 
     def __init__(self, model: Model, unit: VectorUnit, sketches: Sketches | None = None) -> None:
         """With `sketches`, it may describe only the original nest and their one schedule."""
         self.model, self.unit = model, unit
         self.estimator = Estimator(model, unit, misfit=_MISFIT, sketches=sketches)
-        self.native = native_estimate(model, unit)
+        self.native = baseline_cost(model, unit)
         self.instances = sum(leaf.weight for leaf in leaves(model.source))
         self.of_nest = dict(self._nest())
 
@@ -92,7 +92,7 @@ class Describer:
         yield "nest.additions", _log(1 + operations["+"] + operations["-"])
         yield "nest.multiplications", _log(1 + operations["*"])
         yield "nest.divisions", _log(1 + operations["/"] + sum(isinstance(node, Call) for node in nodes))
-        yield "nest.branches", sum(isinstance(node, Select | When) for node in (*nodes, *hot.body))
+        yield "nest.branches", sum(isinstance(node, Select | IfThen) for node in (*nodes, *hot.body))
         yield "nest.references", _log(1 + len(elements))
         yield "nest.arrays", len({element.array for element in elements})
         yield "nest.element_bytes", _log(min((element.type.bits / 8 for element in elements), default=8))

@@ -8,11 +8,11 @@ from itertools import islice
 from math import inf, log2
 from typing import NamedTuple
 
-from pace.learn.predict.features import Describer
+from pace.learn.predict.features import FeatureExtractor
 from pace.learn.predict.forest import Features
 from pace.learn.predict.models import Models, crossover, preferred, varied
 from pace.pao.cost.estimate import Sketches
-from pace.pao.cost.profitability import Crossovers, Span
+from pace.pao.cost.profitability import BreakEvenSizes, Span
 from pace.pao.model.polyhedral import Model
 from pace.pao.search.candidate import Candidate
 from pace.pao.search.explore import Search
@@ -28,7 +28,7 @@ _TRIES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Counsel:
+class ModelConfig:
     models: Models
     #: The keys of `DECISIONS` that the models make in this build. They may guess for a tuner in any case.
     decides: frozenset[str]
@@ -38,21 +38,21 @@ class Counsel:
     narrower: VectorUnit | None = None
 
 
-class Guess(NamedTuple):
+class RankedCandidate(NamedTuple):
     variant: Variant
     native: str
     #: The logarithm to base 2 of its predicted time over the present schedule's.
     change: float
 
 
-class Advisor:
+class Ranker:
     """Among its options, None stands for the original nest."""
 
-    def __init__(self, counsel: Counsel, model: Model, unit: VectorUnit) -> None:
+    def __init__(self, counsel: ModelConfig, model: Model, unit: VectorUnit) -> None:
         self.models, self.model, self.unit, self.narrower = counsel.models, model, unit, counsel.narrower
-        self._describers = {unit.name: Describer(model, unit)}
+        self._describers = {unit.name: FeatureExtractor(model, unit)}
         self.is_guess = bool(model.parameters) and not counsel.knows_sizes
-        is_affine = not any(statement.unknowns for statement in model.statements)
+        is_affine = not any(statement.data_subscripts for statement in model.statements)
         self.is_at_home = is_affine and self.models.knows_nest(self._describers[unit.name].of_nest)
         self.decides = counsel.decides if self.is_at_home else frozenset()
         #: Each decision that the models made, and whether it differs from the analytical model's.
@@ -65,7 +65,7 @@ class Advisor:
         if option not in self._features:
             unit, directives = option or (self.unit, None)
             if unit.name not in self._describers:
-                self._describers[unit.name] = Describer(self.model, unit)
+                self._describers[unit.name] = FeatureExtractor(self.model, unit)
             found = self._describers[unit.name].features(directives)
             self._features[option] = found and varied(found, is_guess=self.is_guess)
         return self._features[option]
@@ -109,23 +109,25 @@ class Advisor:
             return []
         return [self.models.change("flags", base, varied(base, native=native)) for native in NATIVES]
 
-    def guesses(self, variant: Variant, count: int) -> list[Guess]:
+    def guesses(self, variant: Variant, count: int) -> list[RankedCandidate]:
         """What a tuner should try after this schedule, the most promising first."""
         ranked = (one for one in sorted(self._guesses(variant), key=lambda one: one.change) if one.change < inf)
         return list(islice((one for one in ranked if self._is_legal(one.variant)), count))
 
-    def _guesses(self, variant: Variant) -> Iterator[Guess]:
+    def _guesses(self, variant: Variant) -> Iterator[RankedCandidate]:
         able = self.models.can_decide() if self.is_at_home and variant.directives else frozenset()
         if "sizes" in able:
             resized = other_sizes(self.model, variant)
             changes = self._changes("sizes", variant, resized)
-            yield from (Guess(one, "auto", change) for one, change in zip(resized, changes, strict=True))
+            yield from (RankedCandidate(one, "auto", change) for one, change in zip(resized, changes, strict=True))
         if "schedule" in able and self._schedules and all(one.verb != "parallel" for one in variant.directives):
             changes = self._changes("schedule", self._schedules[0], self._schedules)
             pairs = zip(self._schedules, changes, strict=True)
-            yield from (Guess(one, "auto", change - min(changes)) for one, change in pairs if one != variant)
+            yield from (RankedCandidate(one, "auto", change - min(changes)) for one, change in pairs if one != variant)
         if "flags" in able:
-            yield from (Guess(variant, *pair) for pair in zip(NATIVES, self._native_changes(variant), strict=False))
+            yield from (
+                RankedCandidate(variant, *pair) for pair in zip(NATIVES, self._native_changes(variant), strict=False)
+            )
 
     def seconds(self, variant: Variant) -> tuple[float, ...]:
         """On one thread at the sample sizes: the likeliest time, and the ends of its range. Empty if unknown."""
@@ -134,19 +136,19 @@ class Advisor:
         likeliest = self.models.seconds(features)
         return likeliest, *(likeliest * factor for factor in self.models.spread)
 
-    def crossovers(self, variant: Variant, *, has_threads: bool) -> Crossovers:
+    def crossovers(self, variant: Variant, *, has_threads: bool) -> BreakEvenSizes:
         """From predicted times on a ladder of sizes."""
         wanted = self.decides & ({"threshold", "threads"} if has_threads else {"threshold"})
         if not wanted or not self.model.parameters:
-            return Crossovers()
-        sample, counts = self.model.nest.sample, [1, *(team_sizes(self.unit.machine) if has_threads else ())]
+            return BreakEvenSizes()
+        sample, counts = self.model.nest.size_estimates, [1, *(team_sizes(self.unit.machine) if has_threads else ())]
         rungs = [{s: max(min(v, 3), round(v**power)) if v > 0 else v for s, v in sample.items()} for power in _POWERS]
         times, sketches = [], Sketches()
         for rung in rungs:
-            describer = Describer(self.model.at(rung), variant.unit, sketches)
+            describer = FeatureExtractor(self.model.at(rung), variant.unit, sketches)
             original, fast = describer.features(None), describer.features(variant.directives)
             if not original or not fast:
-                return Crossovers()
+                return BreakEvenSizes()
             times.append([log2(self.models.seconds(f)) for f in (original, *(varied(fast, threads=n) for n in counts))])
 
         def between(slower: int, faster: int) -> Span | None:
@@ -154,6 +156,6 @@ class Advisor:
             return None if place is None else (rungs[max(0, int(place - 0.5))], rungs[int(place + 0.5)])
 
         teams = [(span, few) for at, few in enumerate(counts[:-1], 1) if (span := between(at, at + 1))]
-        found = Crossovers(between(0, 1) if "threshold" in wanted else None, teams if "threads" in wanted else ())
+        found = BreakEvenSizes(between(0, 1) if "threshold" in wanted else None, teams if "threads" in wanted else ())
         self.made |= {name: True for name, part in zip(("threshold", "threads"), found, strict=True) if part}
         return found

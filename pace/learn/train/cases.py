@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import kendalltau, rankdata
 
-from pace.learn.train.measurements import LEVELS, THREADS, Sheet, Trial
+from pace.learn.train.measurements import LEVELS, THREADS, Measurements, Trial
 from pace.learn.train.timing import speeds
 
 #: Two kernels are alike if their signatures agree this well.
@@ -23,7 +23,7 @@ _CONFIGURATION = ("original", "tile.copies", "tile.vectors", "schedule.packs", "
 class Case:
     """Times are logarithms to base 2 of seconds, by the place of the option. There is a table for each trial."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Measurements) -> None:
         self.sheet, self.options, self.trials = sheet, sheet.options, sheet.trials
         self.measured = list(map(_times, sheet.trials))
         #: Also those that were too slow to time, at the distance that they had at the size before.

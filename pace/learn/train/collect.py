@@ -21,7 +21,7 @@ from pace.learn.corpus.generator import generated
 from pace.learn.corpus.kernel import Kernel
 from pace.learn.corpus.suite import SUITE
 from pace.learn.train.experiment import Setting, experiment
-from pace.learn.train.measurements import Sheet, path_of, save
+from pace.learn.train.measurements import Measurements, path_of, save
 from pace.machine.model import Machine
 from pace.machine.system import usable_cores
 from pace.support.isolate import Fault
@@ -93,7 +93,7 @@ def collect(waiting: Iterator[Task], folder: str, seconds: float, done: Callable
 def _note_ending(task: Task, status: int, folder: str) -> None:
     if status < 0:
         excuse = "it took too long" if status == -signal.SIGVTALRM else f"it died of {signal.Signals(-status).name}"
-        save(folder, Sheet(task.name, task.kernel.family, excuse))
+        save(folder, Measurements(task.name, task.kernel.family, excuse))
     elif status:
         raise StepFailed(f"the experiment on {task.kernel.name} could not be made")
 
@@ -107,13 +107,13 @@ def _work(task: Task, folder: str, scratch: str) -> None:
             with tempfile.TemporaryDirectory(dir=scratch) as own:
                 sheet = experiment(task.name, task.kernel, task.setting, own)
         except Declined as declined:
-            sheet = Sheet(task.name, task.kernel.family, declined.reason)
+            sheet = Measurements(task.name, task.kernel.family, declined.reason)
         except Fault as error:
-            sheet = Sheet(task.name, task.kernel.family, f"a fault in PACE: {error}")
+            sheet = Measurements(task.name, task.kernel.family, f"a fault in PACE: {error}")
         except (OSError, NativeError, StepFailed):
             raise
         except Exception as error:
-            sheet = Sheet(task.name, task.kernel.family, f"a fault in PACE: {describe_fault(error)}")
+            sheet = Measurements(task.name, task.kernel.family, f"a fault in PACE: {describe_fault(error)}")
         save(folder, sheet)
     except (OSError, NativeError, StepFailed) as error:
         # A full disk or a broken compiler is not the kernel's fault, so it keeps its turn.

@@ -34,7 +34,7 @@ class Line(NamedTuple):
     wins: str = ""
 
 
-class Judgement(NamedTuple):
+class Evaluation(NamedTuple):
     lines: list[Line]
     #: As `Models.spread`, and the share of each family's times that the other families' range holds.
     spread: tuple[float, float] = (1, 1)
@@ -52,11 +52,11 @@ class _Contest(NamedTuple):
     options: Sequence[tuple[object, float]]
 
 
-def judge(cases: Sequence[Case], progress: Callable[[str], None]) -> Judgement:
+def evaluate(cases: Sequence[Case], progress: Callable[[str], None]) -> Evaluation:
     complete = [case for case in cases if case.is_complete]
     families = sorted({case.sheet.family for case in complete})
     if len(families) < 2:
-        return Judgement([])
+        return Evaluation([])
     unseen: dict[str, Models] = {}
     for family in families:
         progress(f"training without the family {family}")
@@ -72,7 +72,7 @@ def judge(cases: Sequence[Case], progress: Callable[[str], None]) -> Judgement:
         family: (len(some), 2 ** fmean(c.learned for c in some), 2 ** fmean(c.analytical for c in some))
         for family, some in first.items()
     }
-    return Judgement(lines, *_spread(errors), by_family)
+    return Evaluation(lines, *_spread(errors), by_family)
 
 
 def _line(name: str, decision: str, contests: Sequence[_Contest]) -> Line:

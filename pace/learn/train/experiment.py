@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from pace.compiler.file import optimize
 from pace.compiler.job import Job
-from pace.compiler.parsed import Reading
+from pace.compiler.parsed import ParsedFile
 from pace.driver import analysis
 from pace.ir.source import Declined
 from pace.learn.corpus.kernel import Kernel, Problem
 from pace.learn.corpus.workspace import DRIVER, driver_macros, load_driver
 from pace.learn.predict.domain import platform_of
-from pace.learn.predict.features import Describer
+from pace.learn.predict.features import FeatureExtractor
 from pace.learn.train import sizing
 from pace.learn.train.measurements import (
     LEVELS,
@@ -26,17 +26,17 @@ from pace.learn.train.measurements import (
     SCHEDULE,
     SIZES,
     THREADS,
+    Measurements,
     Option,
     Samples,
-    Sheet,
     Trial,
 )
 from pace.learn.train.timing import race, speeds, wrong_ones
 from pace.machine.derive import derive_machine
 from pace.machine.queried import queried_description
-from pace.pao.cost.baseline import native_estimate
+from pace.pao.cost.baseline import baseline_cost
 from pace.pao.cost.estimate import Estimator
-from pace.pao.cost.profitability import Crossovers, Threshold, pays, threshold
+from pace.pao.cost.profitability import BreakEvenSizes, ProfitabilityCheck, is_profitable, profitability_check
 from pace.pao.model.polyhedral import Model
 from pace.pao.search.candidate import Candidate, Effort
 from pace.pao.search.explore import Search
@@ -69,7 +69,7 @@ class Setting(NamedTuple):
     is_unmeasured: bool = False
 
 
-def experiment(name: str, kernel: Kernel, setting: Setting, folder: str) -> Sheet:
+def experiment(name: str, kernel: Kernel, setting: Setting, folder: str) -> Measurements:
     """`folder` is for scratch. Raises `Declined`, `StepFailed` and `Fault`."""
     with among_others():
         lab = _Lab(kernel, setting, folder)
@@ -81,7 +81,7 @@ def experiment(name: str, kernel: Kernel, setting: Setting, folder: str) -> Shee
         samples = lab.races(problems)
     trials = tuple(lab.trial(level, problems[level], *samples[level]) for level in problems)
     platform, flags = platform_of(lab.job.target, lab.job.machine, lab.unit.name), " ".join(setting.flags)
-    return Sheet(name, kernel.family, "", platform, flags, lab.usual, tuple(lab.options), trials)
+    return Measurements(name, kernel.family, "", platform, flags, lab.usual, tuple(lab.options), trials)
 
 
 class _Lab:
@@ -91,7 +91,7 @@ class _Lab:
             stream.write(kernel.source)
         self.command = Command(list(setting.native), [*setting.flags, "-fPIC", "-c", source])
         self.job = job = self.read(source, setting)
-        reading = Reading(job)
+        reading = ParsedFile(job)
         regions = [
             region
             for function in reading.functions
@@ -106,7 +106,7 @@ class _Lab:
         self.search = Search(self.model, Estimator(self.model, self.unit))
         self.winner = self.search.best(Candidate(self.model.source, 0), Effort.FULL)
         self.options, self.variants = list[Option](), list[Variant]()
-        self.functions, self.tests = dict[int, Any](), list[Threshold]()
+        self.functions, self.tests = dict[int, Any](), list[ProfitabilityCheck]()
         self.usual = 0
         driver = os.path.join(folder, "driver.so")
         flags = ["-O2", "-fPIC", "-shared", *driver_macros(kernel)]
@@ -129,7 +129,9 @@ class _Lab:
         if len(self.options) < 2:
             raise Declined("the search finds nothing to do")
         is_winner = self.variants[1] == (self.unit, self.winner.directives)
-        self.usual = int(is_winner and pays(native_estimate(self.model, self.unit), self.search.estimate(self.winner)))
+        self.usual = int(
+            is_winner and is_profitable(baseline_cost(self.model, self.unit), self.search.estimate(self.winner))
+        )
 
     def add_variants(self, seconds: dict[int, float]) -> None:
         rival = min(seconds.keys() - {0, 1}, key=seconds.__getitem__, default=0)
@@ -152,18 +154,20 @@ class _Lab:
         with among_others():
             if directives and reason_against(self.model, directives, unit, threads > 1):
                 return
-            describer = Describer(self.model, unit)
+            describer = FeatureExtractor(self.model, unit)
             if not (guessed := describer.features(directives or None)) or not (library := self.build(option)):
                 return
             self.functions[len(self.options)] = ctypes.CDLL(library).kernel
             self.options.append(option._replace(guessed=guessed))
             self.variants.append(variant)
-            self.tests.append(self.analytical_tests(describer, directives) if directives else Threshold())
+            self.tests.append(self.analytical_tests(describer, directives) if directives else ProfitabilityCheck())
 
-    def analytical_tests(self, describer: Describer, directives: Sequence[Directive]) -> Threshold:
+    def analytical_tests(self, describer: FeatureExtractor, directives: Sequence[Directive]) -> ProfitabilityCheck:
         tree = apply(self.model.source, directives)
         cycles = describer.estimator.estimate(tree).cycles
-        return threshold(self.model, tree, describer.unit, cycles, describer.native.cycles - cycles, Crossovers())
+        return profitability_check(
+            self.model, tree, describer.unit, cycles, describer.native.cycles - cycles, BreakEvenSizes()
+        )
 
     def build(self, option: Option) -> str:
         text, extra = self.job.text, tuple[str, ...]()
@@ -171,7 +175,7 @@ class _Lab:
             choice = Choice((), option.directives).setting(native=option.native, threads=option.threads, isa=option.isa)
             plan = plan_of({(self.job.source, self.model.nest.name): choice})
             outcome = optimize(self.job._replace(plan_name="option", plan_text=plan, parallel=option.threads > 1))
-            if fault := next((verdict.reason for verdict in outcome.verdicts if verdict.failed), ""):
+            if fault := next((remark.reason for remark in outcome.remarks if remark.failed), ""):
                 raise Fault(f"{fault}, under {'; '.join(option.directives)}")
             if outcome.text is None or outcome.warnings:
                 return ""
@@ -223,7 +227,9 @@ class _Lab:
         arguments = sizing.arguments_of(self.kernel, problem)
         with among_others():
             model = self.model.at(sizing.parameters_at(self.model.nest, arguments))
-            describers = {unit: Describer(model, unit) for unit in {variant.unit for variant in self.variants}}
+            describers = {unit: FeatureExtractor(model, unit) for unit in {variant.unit for variant in self.variants}}
             features = {one: describers[one.unit].features(one.directives or None) for one in set(self.variants)}
-        admitted = [t.admits(model.nest.sample, o.threads) for t, o in zip(self.tests, self.options, strict=True)]
+        admitted = [
+            t.admits(model.nest.size_estimates, o.threads) for t, o in zip(self.tests, self.options, strict=True)
+        ]
         return Trial(level, arguments, samples, team_samples, [features[one] for one in self.variants], admitted)

@@ -49,7 +49,7 @@ class Trial(NamedTuple):
     admitted: list[int]
 
 
-class Sheet(NamedTuple):
+class Measurements(NamedTuple):
     name: str
     family: str
     #: Why it has no timings to learn from, or "".
@@ -66,12 +66,12 @@ def path_of(folder: str, name: str) -> str:
     return os.path.join(folder, name + _SUFFIX)
 
 
-def save(folder: str, sheet: Sheet) -> None:
+def save(folder: str, sheet: Measurements) -> None:
     data = json.dumps({"pace-timings": VERSION, **sheet._asdict()}, allow_nan=False)
     write_atomically(path_of(folder, sheet.name), gzip.compress(data.encode(), mtime=0))
 
 
-def load_all(folder: str, warn: Callable[[str], None]) -> Iterator[Sheet]:
+def load_all(folder: str, warn: Callable[[str], None]) -> Iterator[Measurements]:
     """A file that cannot be used is passed over, and left as it is."""
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
         if name.endswith(_SUFFIX):
@@ -81,7 +81,7 @@ def load_all(folder: str, warn: Callable[[str], None]) -> Iterator[Sheet]:
                 warn(f"{path} is not a version {VERSION} file of timings, and is passed over")
 
 
-def load(path: str) -> Sheet:
+def load(path: str) -> Measurements:
     with gzip.open(path) as stream:
         data = json.loads(stream.read(_MAX_BYTES))
     if data["pace-timings"] != VERSION:
@@ -101,7 +101,9 @@ def load(path: str) -> Sheet:
     if any({len(trial.features), len(trial.admitted)} != {len(options)} for trial in trials):
         raise ValueError
     platform = Platform(*data["platform"]) if data["platform"] else None
-    return Sheet(data["name"], data["family"], data["excuse"], platform, data["flags"], data["usual"], options, trials)
+    return Measurements(
+        data["name"], data["family"], data["excuse"], platform, data["flags"], data["usual"], options, trials
+    )
 
 
 def _numbers(features: Any) -> dict[str, float]:

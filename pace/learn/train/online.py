@@ -12,18 +12,18 @@ from math import prod
 from typing import Any
 
 from pace.compiler.job import Job
-from pace.compiler.parsed import Reading
+from pace.compiler.parsed import ParsedFile
 from pace.driver.notes import noted_job
 from pace.ir.nest import Nest
 from pace.ir.source import Declined
 from pace.ir.types import Symbol
 from pace.learn.predict.domain import Platform, platform_of
-from pace.learn.predict.features import Describer
-from pace.learn.train.measurements import Sheet
+from pace.learn.predict.features import FeatureExtractor
+from pace.learn.train.measurements import Measurements
 from pace.learn.train.recorded import Record, sheet_of
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import leaves
-from pace.pao.search.tunables import fitted, knobs_of, retuned
+from pace.pao.search.tunables import fitted, retuned, tunables_of
 from pace.pao.transforms import apply
 from pace.plan.model import Directive
 from pace.plan.parse import parse_directives
@@ -37,7 +37,7 @@ _HEADING, _MAX_BYTES = "pace-samples 1", 1 << 20
 _CPU_FIELDS = (b"model", b"cpu family", b"cache size", b"CPU implementer", b"CPU part")
 
 
-def online_sheets() -> Iterator[Sheet]:
+def online_sheets() -> Iterator[Measurements]:
     """Like the online store itself, a file that is damaged or has lost its note counts as empty."""
     folder = os.path.join(data_dir(), "samples")
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
@@ -70,7 +70,7 @@ def _classes(text: str) -> Iterator[tuple[Any, ...]]:
     for trips, group in groupby(samples, lambda sample: sample[0]):
         if (sizes := _parameters(model, trips)) is None:
             continue
-        describer, records = Describer(model.at(sizes), unit), []
+        describer, records = FeatureExtractor(model.at(sizes), unit), []
         for _, (cost, *values) in group:
             directives = _directives(model, unit, versions, names.split(), list(map(int, values)))
             if features := describer.features(directives or None):
@@ -82,7 +82,7 @@ def _classes(text: str) -> Iterator[tuple[Any, ...]]:
 
 
 def _nests(job: Job) -> Iterator[Nest]:
-    reading = Reading(job)
+    reading = ParsedFile(job)
     for function in (function for function in reading.functions if function.promising):
         with suppress(Declined):
             regions = reading.regions(function, eager=True)
@@ -100,7 +100,7 @@ def _directives(
     directives = parse_directives(versions[version], "a version")
     pairs = zip((name.rpartition(":") for name in names), values, strict=True)
     tiles = {name: value for (name, _, mask), value in pairs if int(mask) >> version & 1}
-    knobs = knobs_of(apply(model.source, directives), unit)
+    knobs = tunables_of(apply(model.source, directives), unit)
     wanted = [
         tiles.get(f"{knob.loop}/{knob.value}", knob.value) if knob.kind == "tile" else knob.value for knob in knobs
     ]
@@ -109,7 +109,7 @@ def _directives(
 
 def _parameters(model: Model, trips: Sequence[int]) -> Mapping[Symbol, int] | None:
     """Values that give the hottest statement's loops these trips, the last of which stands for all further loops."""
-    hot, sizes = max(leaves(model.source), key=lambda leaf: leaf.weight).statement, dict(model.nest.sample)
+    hot, sizes = max(leaves(model.source), key=lambda leaf: leaf.weight).statement, dict(model.nest.size_estimates)
     counts = [dict(trips_of(model.nest.body, {}))[counter] for counter in hot.counters]
     further = [count for count in counts[3:] if not count.is_constant]
     if len(further) > 1:

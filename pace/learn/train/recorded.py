@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pace.learn.predict.domain import Platform
-from pace.learn.train.measurements import NATIVE, ORIGINAL, SCHEDULE, SIZES, Option, Sheet, Trial
+from pace.learn.train.measurements import NATIVE, ORIGINAL, SCHEDULE, SIZES, Measurements, Option, Trial
 from pace.runtime.tune import database
 from pace.runtime.tune.choice import shape_of
 from pace.runtime.tune.trial import cpu_name
@@ -32,7 +32,7 @@ class Record(NamedTuple):
     isa: str = "auto"
 
 
-def sheet_of(identity: object, platform: Platform, sizes: dict[str, int], records: Sequence[Record]) -> Sheet:
+def sheet_of(identity: object, platform: Platform, sizes: dict[str, int], records: Sequence[Record]) -> Measurements:
     """The first schedule becomes the one that the others are weighed against."""
     options, features = [Option(ORIGINAL, 0, (), {})], list[dict[str, float] | None]([None])
     places: dict[tuple[tuple[str, ...], str, str], int] = {((), "auto", "auto"): 0}
@@ -51,10 +51,10 @@ def sheet_of(identity: object, platform: Platform, sizes: dict[str, int], record
     samples = [(places[record.directives, record.isa, record.native], record.seconds) for record in records]
     trial = Trial(FAMILY, sizes, samples, [], features, [1] * len(options))
     name = f"{FAMILY}-{zlib.crc32(ascii(identity).encode()):08x}"
-    return Sheet(name, FAMILY, "", platform, "", 0, tuple(options), (trial,))
+    return Measurements(name, FAMILY, "", platform, "", 0, tuple(options), (trial,))
 
 
-def tuned_sheets(path: str) -> Iterator[Sheet]:
+def tuned_sheets(path: str) -> Iterator[Measurements]:
     """One for each nest that `pace tune` has tried on this kind of CPU, with one thread. Raises `UsageError`."""
     query = """SELECT identity, source, nest, sizes, move, features, seconds FROM trials JOIN studies
         ON study = studies.id WHERE cpu = ? AND seconds > 0 ORDER BY study, source, nest, trials.id"""
@@ -68,7 +68,7 @@ def tuned_sheets(path: str) -> Iterator[Sheet]:
         raise UsageError(f"cannot use the database {path}: {error}") from None
 
 
-def _tuned_sheet(identity: object, rows: Iterable[tuple[str, str, str, float]]) -> Iterator[Sheet]:
+def _tuned_sheet(identity: object, rows: Iterable[tuple[str, str, str, float]]) -> Iterator[Measurements]:
     records, platforms, scale, unit, sizes = list[Record](), list[Platform](), 1.0, 0.0, "{}"
     for sizes, move, text, seconds in rows:  # noqa: B007
         facts = json.loads(text)

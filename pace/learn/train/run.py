@@ -12,7 +12,7 @@ from pace.learn.predict.models import Models
 from pace.learn.train import measurements as sheet
 from pace.learn.train.cases import Case, balanced
 from pace.learn.train.collect import Task, collect, tasks, usual_flags
-from pace.learn.train.evaluate import Judgement, Line, judge
+from pace.learn.train.evaluate import Evaluation, Line, evaluate
 from pace.learn.train.loops import collect_counts, load_counts
 from pace.learn.train.models import train
 from pace.learn.train.online import online_sheets
@@ -28,7 +28,7 @@ from pace.toolchain.command import Command, refusal
 _COUNTING_SHARE = 0.2
 
 
-class Course:
+class TrainingRun:
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say, folder = say, os.path.join(data_dir(), "learn")
         self.timings, self.loops = os.path.join(folder, cpu_key()), os.path.join(folder, "loops")
@@ -62,15 +62,15 @@ class Course:
         self.say(f"{len(timed)} kernels have timings, of which {len(timed) - len(kept)} repeat another")
         return kept
 
-    def judge(self, cases: Sequence[Case]) -> Judgement:
-        judgement, counts = judge(cases, self.say), load_counts(self.loops, self.say)
+    def evaluate(self, cases: Sequence[Case]) -> Evaluation:
+        judgement, counts = evaluate(cases, self.say), load_counts(self.loops, self.say)
         if errors := judge_trips(counts):
             figures = [errors[name] for name in ("learned", "analytical", "fixed", "random")]
             wins = "trips" * (errors["learned"] < 0.9 * min(errors["analytical"], errors["fixed"]))
             judgement.lines.append(Line("5. Trip counts", "digits", len(counts), figures, wins))
         return judgement
 
-    def train(self, cases: Sequence[Case], judgement: Judgement) -> Models:
+    def train(self, cases: Sequence[Case], judgement: Evaluation) -> Models:
         models, counts = train(cases), load_counts(self.loops, lambda _: None)
         forests = {**models.forests, **({"trips": fit_trips(counts)} if counts else {})}
         wins = tuple(line.wins for line in judgement.lines if line.wins)

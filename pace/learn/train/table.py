@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pace.learn.train.evaluate import Judgement, Line
+from pace.learn.train.evaluate import Evaluation, Line
 
 _UNITS = {
     "slowdown": ("time over the best", "{:.3f}"),
@@ -12,7 +12,7 @@ _UNITS = {
 }
 
 
-def as_text(judgement: Judgement) -> list[str]:
+def as_text(judgement: Evaluation) -> list[str]:
     heading = ("model", "measure", "cases", "learned", "analytical", "best fixed", "random")
     lines = list(_table([heading, *map(_cells, judgement.lines)]))
     if judgement.families:

@@ -30,22 +30,22 @@ from pace.ir.expr import (
     symbols,
     walk,
 )
-from pace.ir.loops import THREADS, Branch, Code, Perform, Return, Run
+from pace.ir.loops import THREADS, Block, Branch, CallStatement, Code, Return
 from pace.ir.nest import Nest
 from pace.ir.poly import floor, poly
 from pace.ir.source import Declined
 from pace.ir.types import BYTE, INDEX, INT, VOID, Float, Int, Pointer, Symbol
 from pace.pao.codegen.guard import Guard, Region, give_up
-from pace.pao.codegen.instrumentation import Addition
-from pace.pao.codegen.kernel import Manner, Version, kernel_of
+from pace.pao.codegen.instrumentation import Instrumentation
+from pace.pao.codegen.kernel import CodegenOptions, Version, kernel_of
 from pace.pao.codegen.rows import keep_rows_apart
 from pace.pao.codegen.site import call_site, guard_call
 from pace.pao.codegen.zeros import scan_for_negative_zero
-from pace.pao.cost.profitability import Threshold
+from pace.pao.cost.profitability import ProfitabilityCheck
 from pace.pao.model.polyhedral import Model
 from pace.pao.storage.scratch import Buffer
-from pace.tao.emit.expressions import Speller
-from pace.tao.emit.printer import Routine, StatementPrinter, free_symbols, indented, print_accessor, print_routine
+from pace.tao.emit.expressions import ExpressionPrinter
+from pace.tao.emit.printer import CFunction, StatementPrinter, free_symbols, indented, print_accessor, print_function
 from pace.tao.isa import VectorUnit
 from pace.tao.scalar.addresses import lower_addresses
 
@@ -71,11 +71,11 @@ class FastPath:
 def assemble(
     model: Model,
     versions: Sequence[Version],
-    threshold: Threshold,
-    manner: Manner,
+    threshold: ProfitabilityCheck,
+    manner: CodegenOptions,
     probes: Probes | None = None,
     tuner: Tuner | None = None,
-    fallback: tuple[Version, Manner] | None = None,
+    fallback: tuple[Version, CodegenOptions] | None = None,
 ) -> FastPath:
     """Only a tuner chooses among several versions. The fallback runs where the CPU lacks their vector unit."""
     nest, unit, prefix, stem = model.nest, manner.unit, manner.prefix, _stem(model.nest)
@@ -100,19 +100,19 @@ def assemble(
     else:
         body = lower_addresses((*tests.code, *launches[0]), line)
     body = (*(probes.with_reasons(body) if probes else body), Return(Const(1, INT)))
-    guard, done = Routine(f"{stem}_guard", INT, tuple(free_symbols(body)), body), Symbol("done", INT)
-    routines += print_routine(guard, Speller(prefix), unit)
+    guard, done = CFunction(f"{stem}_guard", INT, tuple(free_symbols(body)), body), Symbol("done", INT)
+    routines += print_function(guard, ExpressionPrinter(prefix), unit)
     site = call_site(model, threshold, guard_call(nest, guard, loaded, done), probes)
     if manner.trace:
         fast, slow = (Const(f'"pace: {nest.name} {path}\\n"', _BYTES) for path in ("fast", "original"))
-        site += (Perform(Call(".trace", (Select(Var(done), fast, slow, _BYTES),), VOID)),)
+        site += (CallStatement(Call(".trace", (Select(Var(done), fast, slow, _BYTES),), VOID)),)
     additions = [part.addition(stem, prefix) for part in (probes, tuner) if part]
     return _fast_path(nest, manner, typedefs, routines, site, done, additions)
 
 
-def only_probed(model: Model, manner: Manner, probes: Probes) -> FastPath:
+def only_probed(model: Model, manner: CodegenOptions, probes: Probes) -> FastPath:
     """For a nest that is kept."""
-    site = call_site(model, Threshold(), (), probes)
+    site = call_site(model, ProfitabilityCheck(), (), probes)
     addition = probes.addition(_stem(model.nest), manner.prefix)
     return _fast_path(model.nest, manner, [], [], site, Symbol("done", INT), [addition])
 
@@ -123,15 +123,19 @@ def _stem(nest: Nest) -> str:
 
 def _fast_path(
     nest: Nest,
-    manner: Manner,
+    manner: CodegenOptions,
     typedefs: list[str],
     routines: list[str],
     site: Code,
     done: Symbol,
-    additions: Sequence[Addition],
+    additions: Sequence[Instrumentation],
 ) -> FastPath:
     spellings = {**nest.spellings, **{symbol: text for one in additions for symbol, text in one.spellings.items()}}
-    ahead, accessors, namer = list[str](), list[tuple[int, str]](), Speller("", f"{manner.prefix}{_stem(nest)}_at_")
+    ahead, accessors, namer = (
+        list[str](),
+        list[tuple[int, str]](),
+        ExpressionPrinter("", f"{manner.prefix}{_stem(nest)}_at_"),
+    )
     for symbol, static in nest.objects.items():
         prototype, definition = print_accessor(namer.name(symbol), symbol, static)
         spellings[symbol] = f"*(const char *){namer.name(symbol)}()"
@@ -141,7 +145,10 @@ def _fast_path(
         else:
             ahead += [prototype, ""]
             accessors.append((static.at, "\n".join([*definition, ""])))
-    speller, start = Speller(manner.prefix, manner.prefix + "_", spellings), Run((Assign(Var(done), Const(0, INT)),))
+    speller, start = (
+        ExpressionPrinter(manner.prefix, manner.prefix + "_", spellings),
+        Block((Assign(Var(done), Const(0, INT)),)),
+    )
     lines = [line for one in additions for line in one.opening]
     lines += StatementPrinter(speller, manner.unit).block((start, *site), set(spellings))
     closing = ["}", *(one.closing.format(done=speller.name(done)) for one in reversed(additions))]
@@ -183,9 +190,9 @@ def _tests(model: Model, loaded: dict[Symbol, Load], unit: VectorUnit) -> Guard:
     guard, nest, pointer_bytes = Guard(model), model.nest, unit.target.pointer_bits // 8
     if unit.extra_features:
         guard.code.append(Branch(_lacks(unit), give_up(f"the CPU has no {unit.name}")))
-    surveyed = {symbol for survey in nest.surveys for symbol in (survey.lowest, survey.highest)}
+    surveyed = {symbol for survey in nest.index_ranges for symbol in (survey.lowest, survey.highest)}
     guard.assume([a for a in nest.assumptions if surveyed.isdisjoint(a.value.symbols())])
-    for survey in nest.surveys:
+    for survey in nest.index_ranges:
         guard.survey(survey)
     guard.assume([a for a in nest.assumptions if not surveyed.isdisjoint(a.value.symbols())])
     regions = guard.direct_regions()
@@ -200,7 +207,7 @@ def _tests(model: Model, loaded: dict[Symbol, Load], unit: VectorUnit) -> Guard:
     return guard
 
 
-def _count_threads(guard: Guard, threshold: Threshold, most: int) -> Var:
+def _count_threads(guard: Guard, threshold: ProfitabilityCheck, most: int) -> Var:
     """Sets `THREADS`, and returns a variable that keeps that number when a tuner lowers it."""
     nest, allowed = guard.model.nest, Var(Symbol("most_threads"))
     count: Expr = Call(".threads" if nest.team else ".offered_threads", (), INDEX)
@@ -214,13 +221,13 @@ def _count_threads(guard: Guard, threshold: Threshold, most: int) -> Var:
     if nest.team and nest.team.condition:
         count = Select(Var(nest.team.condition), count, Const(1, INDEX), INDEX)
     count = count if nest.team else Call(".usable_threads", (count,), INDEX)
-    guard.code.append(Run((Assign(Var(THREADS), count), Assign(allowed, Var(THREADS)))))
+    guard.code.append(Block((Assign(Var(THREADS), count), Assign(allowed, Var(THREADS)))))
     if not nest.team:
         guard.code.append(Branch(Unary("!", allowed, INT), give_up("the program has stubs for OpenMP's functions")))
     return allowed
 
 
-def _with_scratch(guard: Guard, buffers: Sequence[Buffer], call: Perform) -> Code:
+def _with_scratch(guard: Guard, buffers: Sequence[Buffer], call: CallStatement) -> Code:
     if not buffers:
         return (*guard.code, call)
     block, start = Var(Symbol("block", Pointer(VOID))), Var(Symbol("scratch", _BYTES))
@@ -233,7 +240,7 @@ def _with_scratch(guard: Guard, buffers: Sequence[Buffer], call: Perform) -> Cod
             Assign(Var(buffer.array.base), Cast(Offset(start, Index(used, INDEX), _BYTES), buffer.array.base.type))
         )
         used = guard.bind(used + floor(size + 63, 64) * 64, "used")
-    allocate = Run((Assign(block, Call(".allocate", (Index(used + 64, INDEX),), Pointer(VOID))),))
-    release = Perform(Call(".release", (block,), VOID))
+    allocate = Block((Assign(block, Call(".allocate", (Index(used + 64, INDEX),), Pointer(VOID))),))
+    release = CallStatement(Call(".release", (block,), VOID))
     lacking = Branch(Unary("!", block, INT), give_up("there is no memory for its scratch"))
-    return (*guard.code, allocate, lacking, Run(tuple(carve)), call, release)
+    return (*guard.code, allocate, lacking, Block(tuple(carve)), call, release)

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import islpy as isl
 
-from pace.ir.expr import Assign, Index, Var, map_actions, substitute
-from pace.ir.loops import Branch, Code, For, Node, Run, join_runs
+from pace.ir.expr import Assign, Index, Var, map_instructions, substitute
+from pace.ir.loops import Block, Branch, Code, For, Node, join_blocks
 from pace.ir.nest import Statement
 from pace.ir.poly import (
     Atom,
@@ -24,25 +24,25 @@ from pace.ir.poly import (
 )
 from pace.ir.types import INDEX, Symbol
 from pace.pao.cost.estimate import lanes_of, stable_at
-from pace.pao.model.isl import Reader, Solver, arguments_of, formula, name, names
+from pace.pao.model.isl import IslBridge, Reader, arguments_of, formula, name, names
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves, paths, wrap
 from pace.pao.storage.layout import Layout
 from pace.tao.isa import VectorUnit
 
 
-def generate(layout: Layout, solver: Solver, unit: VectorUnit) -> Code:
+def generate(layout: Layout, bridge: IslBridge, unit: VectorUnit) -> Code:
     def body(leaf: Leaf, values: dict[Atom, Poly]) -> Code:
-        return (Run(map_actions(leaf.body, lambda expr: substitute(expr, values))),)
+        return (Block(map_instructions(leaf.body, lambda expr: substitute(expr, values))),)
 
     def marked(plain: For, loop: Loop, depth: int) -> For:
         sharing = "" if not loop.parallel else "static" if _is_even(loop) else "dynamic"
         lanes, stable = lanes_of(loop, unit), stable_at(layout, depth)
         return replace(plain, unroll=loop.unroll, lanes=lanes, parallel=sharing, stable=stable)
 
-    return _Generator(layout.tree, solver, body, marked).code()
+    return _Generator(layout.tree, bridge, body, marked).code()
 
 
-def scan(solver: Solver, indices: Sequence[Symbol], domain: Cond, body: Code, statement: Statement) -> Code:
+def scan(bridge: IslBridge, indices: Sequence[Symbol], domain: Cond, body: Code, statement: Statement) -> Code:
     """Runs the body once for each value of the indices in the domain."""
     own = [Symbol(index.name) for index in indices]
     renamed = substitute_condition(domain, {index: poly(counter) for index, counter in zip(indices, own, strict=True)})
@@ -50,21 +50,21 @@ def scan(solver: Solver, indices: Sequence[Symbol], domain: Cond, body: Code, st
 
     def visit(_: Leaf, values: dict[Atom, Poly]) -> Code:
         settings = (Assign(Var(index), Index(values[c], INDEX)) for index, c in zip(indices, own, strict=True))
-        return (Run(tuple(settings)), *body)
+        return (Block(tuple(settings)), *body)
 
-    return _Generator(wrap([Loop(c, ()) for c in own], (leaf,)), solver, visit, lambda plain, *_: plain).code()
+    return _Generator(wrap([Loop(c, ()) for c in own], (leaf,)), bridge, visit, lambda plain, *_: plain).code()
 
 
 class _Generator:
     def __init__(
         self,
         tree: Tree,
-        solver: Solver,
+        bridge: IslBridge,
         body: Callable[[Leaf, dict[Atom, Poly]], Code],
         marked: Callable[[For, Loop, int], For],
     ) -> None:
         # isl rejects a guard in a schedule without parameters.
-        self.solver = solver if solver.parameters else Solver([Symbol("unused")])
+        self.bridge = bridge if bridge.parameters else IslBridge([Symbol("unused")])
         self.tree, self.body, self.marked = tree, body, marked
         self.placed = {f"L{number}": found for number, found in enumerate(paths(tree))}
         self.tuples = {leaf: f"{key}[{names(counters(path))}]" for key, (leaf, path) in self.placed.items()}
@@ -72,11 +72,11 @@ class _Generator:
     def code(self) -> Code:
         domain = self.union({leaf: f" : {formula(leaf.domain)}" for leaf in self.tuples})
         schedule = isl.Schedule(f'{{ domain: "{domain}"{self.child(self.tree)} }}')
-        root = isl.AstBuild.from_context(self.solver.context).node_from_schedule(schedule)
-        return self.convert(root, {name(parameter): parameter for parameter in self.solver.parameters})
+        root = isl.AstBuild.from_context(self.bridge.context).node_from_schedule(schedule)
+        return self.convert(root, {name(parameter): parameter for parameter in self.bridge.parameters})
 
     def union(self, parts: dict[Leaf, str]) -> str:
-        return f"{self.solver.header}{{ {'; '.join(self.tuples[leaf] + text for leaf, text in parts.items())} }}"
+        return f"{self.bridge.header}{{ {'; '.join(self.tuples[leaf] + text for leaf, text in parts.items())} }}"
 
     def child(self, tree: Tree) -> str:
         if len(tree) > 1:
@@ -87,17 +87,17 @@ class _Generator:
         if isinstance(loop, Leaf):
             # Where statements take turns in a loop, isl would add a dimension to the schedule, and its iterators'
             # names would no longer tell their loops. It does not above a guard, even one that always holds.
-            return f', child: {{ guard: "{self.solver.header}{{ [{names(loop.trips)}] }}" }}'
+            return f', child: {{ guard: "{self.bridge.header}{{ [{names(loop.trips)}] }}" }}'
         below = leaves(loop.body)
         row = "; ".join(f"{self.tuples[leaf]} -> [({name(loop.counter)})]" for leaf in below)
         # Separating statements with different bounds pays in innermost and lane loops; elsewhere it only adds code.
         options = ', options: "{ atomic[x] }"' * (len(below) > 1 and not loop.is_innermost and not loop.has_lanes)
-        return f', child: {{ schedule: "{self.solver.header}[{{ {row} }}]"{options}{self.child(loop.body)} }}'
+        return f', child: {{ schedule: "{self.bridge.header}[{{ {row} }}]"{options}{self.child(loop.body)} }}'
 
     def convert(self, node: isl.AstNode, scope: dict[str, Symbol]) -> Code:
         kind, reader = _kind(node), Reader(scope)
         if kind == "block":
-            return join_runs(part for child in _children(node) for part in self.convert(child, scope))
+            return join_blocks(part for child in _children(node) for part in self.convert(child, scope))
         if kind == "if_":
             then, *otherwise = (self.convert(child, scope) for child in _children(node))
             return (Branch(reader.condition(node.if_get_cond()), then, otherwise[0] if otherwise else ()),)

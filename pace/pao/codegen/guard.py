@@ -8,8 +8,8 @@ from functools import reduce
 from itertools import combinations
 
 from pace.ir.expr import Array, Assign, Binary, Call, Cast, Const, Element, Expr, Index, Var, reads, writes
-from pace.ir.loops import Branch, Code, For, Node, Return, Run
-from pace.ir.nest import Assumption, Statement, Survey
+from pace.ir.loops import Block, Branch, Code, For, Node, Return
+from pace.ir.nest import Assumption, IndexRange, Statement
 from pace.ir.poly import (
     FALSE,
     TRUE,
@@ -27,7 +27,7 @@ from pace.ir.poly import (
 )
 from pace.ir.source import Declined
 from pace.ir.types import DOUBLE, INDEX, INT, Int, Symbol
-from pace.pao.model.polyhedral import Model, unknown_bounds
+from pace.pao.model.polyhedral import Model, subscript_bounds
 
 #: Parameters stay within this, so that no affine function of them overflows.
 PARAMETER_LIMIT = 1 << 31
@@ -73,7 +73,7 @@ class Guard:
     """Builds the tests in order. Each may rely on those before it, and on the model's context."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.solver = model, model.solver
+        self.model, self.bridge = model, model.bridge
         self.code: list[Node] = []
         self.uses: dict[Array, list[tuple[Statement, Element]]] = {}
         for statement in model.statements:
@@ -88,7 +88,7 @@ class Guard:
             return value.value
         if value not in self._names:
             self._names[value] = Symbol(name)
-            self.code.append(Run((Assign(Var(self._names[value]), value),)))
+            self.code.append(Block((Assign(Var(self._names[value]), value),)))
         return poly(self._names[value])
 
     def address(self, pointer: Expr, name: str) -> Poly:
@@ -106,8 +106,8 @@ class Guard:
     def _decided(self, condition: Cond) -> bool:
         """Whether the condition is known never to hold."""
         values = list(compared(condition))
-        known = all(value.is_affine and value.symbols().issubset(self.solver.parameters) for value in values)
-        return known and self.solver.is_empty(condition)
+        known = all(value.is_affine and value.symbols().issubset(self.bridge.parameters) for value in values)
+        return known and self.bridge.is_empty(condition)
 
     def keep_small(self, values: Iterable[Poly]) -> None:
         """Tests, in floating point, that the polynomials can be computed without overflow."""
@@ -133,7 +133,7 @@ class Guard:
         for assumption in assumptions:
             if assumption.value.is_affine:
                 conditions.append(
-                    negate(self.solver.project([all_of(assumption.domain, at_most(assumption.value, -1))]))
+                    negate(self.bridge.project([all_of(assumption.domain, at_most(assumption.value, -1))]))
                 )
             else:
                 conditions += self._least_is_not_negative(assumption)
@@ -153,7 +153,7 @@ class Guard:
         conditions, least = [], poly(0)
         for scale, term in terms.items():
             if not term.is_constant:
-                if (ends := self.solver.bounds([(assumption.domain, term)])) is None:
+                if (ends := self.bridge.bounds([(assumption.domain, term)])) is None:
                     return []
                 conditions += [at_most(0, atom) for atom in scale]
                 term = self.named(Index(ends[0], INDEX), "least")
@@ -161,13 +161,13 @@ class Guard:
         return [*conditions, at_most(0, least)]
 
     def cases(self, array: Array, dimension: int) -> list[tuple[Cond, Poly]]:
-        return [(all_of(s.domain, unknown_bounds(s, e)), e.subscripts[dimension]) for s, e in self.uses[array]]
+        return [(all_of(s.domain, subscript_bounds(s, e)), e.subscripts[dimension]) for s, e in self.uses[array]]
 
     def box(self, array: Array, dimensions: Iterable[int]) -> list[tuple[Poly, Poly]] | None:
         """The least and greatest value of each of these subscripts; None if the array is never touched."""
         box = []
         for dimension in dimensions:
-            if (ends := self.solver.bounds(self.cases(array, dimension))) is None:
+            if (ends := self.bridge.bounds(self.cases(array, dimension))) is None:
                 return None
             low, high = (
                 self.named(Index(end, INDEX), f"{array.name}_{n}") for end, n in zip(ends, ("low", "high"), strict=True)
@@ -175,7 +175,7 @@ class Guard:
             box.append((low, high))
         return box
 
-    def survey(self, survey: Survey) -> None:
+    def survey(self, survey: IndexRange) -> None:
         ((low, high),) = self.box(survey.array, [0]) or [(poly(0), poly(-1))]
         at, least, greatest = Symbol("at"), Var(survey.lowest), Var(survey.highest)
         value = Cast(Element(survey.array, (poly(at),)), INDEX)
@@ -186,8 +186,8 @@ class Guard:
         )
         assert isinstance(survey.array.element, Int)
         # The scan may read only what the source is sure to read, too.
-        self.require(self.solver.project(domain for domain, _ in self.cases(survey.array, 0)), "an index is never read")
-        self.code += [Run(start), For(at, low, high, (Run(steps),))]
+        self.require(self.bridge.project(domain for domain, _ in self.cases(survey.array, 0)), "an index is never read")
+        self.code += [Block(start), For(at, low, high, (Block(steps),))]
         limits = (within_limit(symbol, survey.array.element) for symbol in (survey.lowest, survey.highest))
         in_range = all_of(*limits, at_most(survey.lowest, survey.highest))
         self.code += unless(in_range, f"an index in {survey.array.name} is too large")

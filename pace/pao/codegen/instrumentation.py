@@ -9,7 +9,7 @@ from pace.ir.types import Symbol
 
 
 @dataclass(frozen=True, slots=True)
-class Addition:
+class Instrumentation:
     #: The runtime's headers, which a file needs once; and the nest's own definitions at file scope.
     shared: tuple[str, ...]
     definitions: tuple[str, ...]

@@ -15,23 +15,23 @@ from pace.ir.expr import (
     Const,
     Element,
     Expr,
+    IfThen,
     Load,
     Select,
     Var,
-    When,
     evaluated,
-    map_actions,
     map_children,
+    map_instructions,
     reads,
     writes,
 )
-from pace.ir.loops import THREAD, Code, For, Node, Perform, Run, actions, map_blocks, map_runs
+from pace.ir.loops import THREAD, Block, CallStatement, Code, For, Node, instructions, map_blocks, map_bodies
 from pace.ir.nest import Team
 from pace.ir.types import BYTE, INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.model.polyhedral import Model
 from pace.pao.storage.scratch import Buffer
-from pace.tao.emit.expressions import Speller
-from pace.tao.emit.printer import Routine, free_symbols, print_routine, print_typedefs
+from pace.tao.emit.expressions import ExpressionPrinter
+from pace.tao.emit.printer import CFunction, free_symbols, print_function, print_typedefs
 from pace.tao.isa import VectorUnit
 from pace.tao.lower import lower
 from pace.tao.memory import surely_evaluated
@@ -49,7 +49,7 @@ class Version:
 
 
 @dataclass(frozen=True, slots=True)
-class Manner:
+class CodegenOptions:
     unit: VectorUnit
     #: Starts every name that generated code declares.
     prefix: str
@@ -62,21 +62,23 @@ class Manner:
 
 
 class Kernel(NamedTuple):
-    call: Perform
+    call: CallStatement
     lines: list[str]
     typedefs: list[str]
 
 
-def kernel_of(name: str, model: Model, version: Version, manner: Manner) -> Kernel:
-    unit, speller = manner.unit, Speller(manner.prefix)
+def kernel_of(name: str, model: Model, version: Version, manner: CodegenOptions) -> Kernel:
+    unit, speller = manner.unit, ExpressionPrinter(manner.prefix)
     routine, arguments = _routine(name, version, manner, model.nest.team)
     parts = _outline_threads(routine) if unit.target.compiler == "clang" and unit.extra_features else [routine]
-    lines = [line for part in parts for line in print_routine(part, speller, unit)]
-    call = Perform(Call(f".{routine.name}", _never_null(model, arguments), VOID))
+    lines = [line for part in parts for line in print_function(part, speller, unit)]
+    call = CallStatement(Call(f".{routine.name}", _never_null(model, arguments), VOID))
     return Kernel(call, lines, print_typedefs(speller.vectors))
 
 
-def _routine(name: str, version: Version, manner: Manner, team: Team | None) -> tuple[Routine, tuple[Expr, ...]]:
+def _routine(
+    name: str, version: Version, manner: CodegenOptions, team: Team | None
+) -> tuple[CFunction, tuple[Expr, ...]]:
     """The kernel takes each base pointer with the type that it uses; the second result is what to pass."""
     unit = manner.unit
     typed: dict[Expr, Symbol] = {}
@@ -87,18 +89,20 @@ def _routine(name: str, version: Version, manner: Manner, team: Team | None) -> 
         return map_children(expr, retype)
 
     def shared(block: Code) -> Code:
-        inner = (map_blocks(node, shared) for node in block)
+        inner = (map_bodies(node, shared) for node in block)
         return tuple(replace(n, parallel=manner.sharing) if isinstance(n, For) and n.parallel else n for n in inner)
 
-    body = map_runs(version.finish(lower(version.code, unit)), lambda run: Run(map_actions(run.actions, retype)))
+    body = map_blocks(
+        version.finish(lower(version.code, unit)), lambda run: Block(map_instructions(run.instructions, retype))
+    )
     body = shared(body) if manner.sharing else body
     if team is None and unit.target.math_errno:
         body = _with_errno_shared(body)
     if THREAD in free_symbols(body):
-        body = (Run((Assign(Var(THREAD), Const(0, INDEX)),)), *body)
+        body = (Block((Assign(Var(THREAD), Const(0, INDEX)),)), *body)
     parameters = free_symbols(body)
     passed = {symbol: cast for cast, symbol in typed.items()}
-    kernel = Routine(name, VOID, tuple(parameters), body, True, manner.options, team)
+    kernel = CFunction(name, VOID, tuple(parameters), body, True, manner.options, team)
     return kernel, tuple(passed.get(p, Var(p)) for p in parameters)
 
 
@@ -118,16 +122,16 @@ def _never_null(model: Model, arguments: tuple[Expr, ...]) -> tuple[Expr, ...]:
     return tuple(map(change, arguments))
 
 
-def _outline_threads(kernel: Routine) -> list[Routine]:
+def _outline_threads(kernel: CFunction) -> list[CFunction]:
     """Makes a routine of each parallel loop's body: clang compiles such a body without its function's `target`."""
-    parts: list[Routine] = []
+    parts: list[CFunction] = []
 
     def outlined(node: Node) -> Node:
         if not isinstance(node, For) or not node.parallel:
-            return map_blocks(node, lambda block: tuple(map(outlined, block)))
+            return map_bodies(node, lambda block: tuple(map(outlined, block)))
         name, parameters = f"{kernel.name}_{len(parts) + 1}", tuple(free_symbols(node.body))
         parts.append(replace(kernel, name=name, parameters=parameters, body=node.body))
-        return replace(node, body=(Perform(Call(f".{name}", tuple(map(Var, parameters)), VOID)),))
+        return replace(node, body=(CallStatement(Call(f".{name}", tuple(map(Var, parameters)), VOID)),))
 
     whole = replace(kernel, body=tuple(map(outlined, kernel.body)))
     return [*parts, whole]
@@ -140,20 +144,20 @@ def _with_errno_shared(code: Code) -> Code:
     """
     place = Call(".errno", (), Pointer(INT))
     callers, own = Var(Symbol("callers_errno", Pointer(INT))), Load(place, INT)
-    clear = When(Var(THREAD), (Assign(own, Const(0, INT)),))
-    hand_over = When(Binary("&&", Var(THREAD), own, INT), (Assign(Load(callers, INT), own),))
+    clear = IfThen(Var(THREAD), (Assign(own, Const(0, INT)),))
+    hand_over = IfThen(Binary("&&", Var(THREAD), own, INT), (Assign(Load(callers, INT), own),))
 
     def sets_errno(block: Code) -> bool:
-        names = {libm.family(node.name) for node in evaluated(actions(block)) if isinstance(node, Call)}
+        names = {libm.family(node.name) for node in evaluated(instructions(block)) if isinstance(node, Call)}
         return any(map(libm.errors, names & libm.REAL_FUNCTIONS.keys()))
 
     def change(block: Code) -> Code:
         return tuple(
-            replace(node, body=(Run((clear,)), *node.body, Run((hand_over,))))
+            replace(node, body=(Block((clear,)), *node.body, Block((hand_over,))))
             if isinstance(node, For) and node.parallel and sets_errno(node.body)
-            else map_blocks(node, change)
+            else map_bodies(node, change)
             for node in block
         )
 
     changed = change(code)
-    return code if changed == code else (Run((Assign(callers, place),)), *changed)
+    return code if changed == code else (Block((Assign(callers, place),)), *changed)

@@ -16,15 +16,15 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from pace.ir.expr import Array, Assign, Call, Const, Index, Var, When, assignments, evaluated, reads, symbols, writes
-from pace.ir.loops import Code, For, Node, Run, map_blocks, nodes
+from pace.ir.expr import Array, Assign, Call, Const, IfThen, Index, Var, assignments, evaluated, reads, symbols, writes
+from pace.ir.loops import Block, Code, For, Node, map_bodies, nodes
 from pace.ir.poly import Cond, Poly, all_of, at_most, condition_symbols, conjuncts, poly
 from pace.ir.types import INDEX, INT, Symbol
 from pace.pao.codegen.generate import generate
 from pace.pao.codegen.kernel import Version
 from pace.pao.model.distances import runs_backward
-from pace.pao.model.isl import Solver
-from pace.pao.model.legality import objection
+from pace.pao.model.isl import IslBridge
+from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model, same_iteration
 from pace.pao.model.schedule import Leaf, Loop, Tree, counters, leaves, loops, map_leaves, paths
 from pace.pao.storage.layout import Proofs, lay_out
@@ -105,7 +105,7 @@ def _is_legal(model: Model, tree: Tree, tiles: Sequence[Symbol]) -> bool:
             relation = model.conflicts(source, sink, within)
             if relation is not None and not relation.is_subset(same_iteration(relation, source, sink, [point])):
                 return False
-    return not objection(model, tuple(without_tiles(tree)))
+    return not find_violation(model, tuple(without_tiles(tree)))
 
 
 def version_of(
@@ -123,44 +123,46 @@ def version_of(
 
     wider = copy(model)
     wider.parameters = [*model.parameters, *dict.fromkeys(sizes.values()), *(window or ())]
-    wider.solver = Solver(wider.parameters, all_of(model.context, *(at_most(2, size) for size in sizes.values())))
+    wider.bridge = IslBridge(wider.parameters, all_of(model.context, *(at_most(2, size) for size in sizes.values())))
     layout = lay_out(map_leaves(tree, loosened), Proofs(wider))
-    marks = {origin: When(Const(number, INT), ()) for number, origin in enumerate(sizes)}
+    marks = {origin: IfThen(Const(number, INT), ()) for number, origin in enumerate(sizes)}
     inside = {leaf: [marks[c] for c in counters(path) if c in marks] for leaf, path in paths(layout.tree)}
     marked = map_leaves(layout.tree, lambda leaf: [replace(leaf, body=(*inside[leaf], *leaf.body))])
-    code = _unmarked(generate(replace(layout, tree=marked), wider.solver, unit), marks, set())
+    code = _unmarked(generate(replace(layout, tree=marked), wider.bridge, unit), marks, set())
     return Version(code, layout.buffers, lambda lowered: _stepped(lowered, sizes))
 
 
-def _unmarked(code: Code, marks: Mapping[Symbol, When], entered: set[When]) -> Code:
+def _unmarked(code: Code, marks: Mapping[Symbol, IfThen], entered: set[IfThen]) -> Code:
     """Makes sure that each origin still has a loop to step. isl drops a loop that runs once, and the TAO may rewrite
     an innermost one."""
     result: list[Node] = []
     for node in code:
-        if isinstance(node, Run):
-            if not entered.issuperset(action for action in node.actions if action in marks.values()):
+        if isinstance(node, Block):
+            if not entered.issuperset(
+                instruction for instruction in node.instructions if instruction in marks.values()
+            ):
                 raise Inapplicable("a tile has no loop of its own")
-            node = Run(tuple(action for action in node.actions if action not in marks.values()))
+            node = Block(tuple(instruction for instruction in node.instructions if instruction not in marks.values()))
         elif isinstance(node, For) and node.counter in marks:
             stays = (n for n in nodes(node.body) if isinstance(n, For) and not (n.upper - n.lower).is_constant)
             if node.step != 1 or (node.upper - node.lower).is_constant or not any(stays):
                 raise Inapplicable("a tile holds no loop")
             node = replace(node, body=_unmarked(node.body, marks, entered | {marks[node.counter]}))
         else:
-            node = map_blocks(node, lambda block: _unmarked(block, marks, entered))
+            node = map_bodies(node, lambda block: _unmarked(block, marks, entered))
         result.append(node)
     return tuple(result)
 
 
 def _stepped(code: Code, sizes: Mapping[Symbol, Symbol]) -> Code:
     result: list[Node] = []
-    for node in (map_blocks(node, lambda block: _stepped(block, sizes)) for node in code):
+    for node in (map_bodies(node, lambda block: _stepped(block, sizes)) for node in code):
         if isinstance(node, For) and node.counter in sizes:
-            assert node.step == 1 and not node.companions and not node.resumes
+            assert node.step == 1 and not node.derived and not node.is_remainder
             size, name = sizes[node.counter], node.counter.name.partition("/")[0]
             tile, first, last = (Symbol(f"{name}_{word}") for word in ("tile", "first_tile", "last_tile"))
-            result.append(Run((_quotient(first, node.lower + size - 1, size), _quotient(last, node.upper, size))))
-            origin = Run((Assign(Var(node.counter), Index(poly(tile) * size, INDEX)),))
+            result.append(Block((_quotient(first, node.lower + size - 1, size), _quotient(last, node.upper, size))))
+            origin = Block((Assign(Var(node.counter), Index(poly(tile) * size, INDEX)),))
             node = replace(node, counter=tile, lower=poly(first), upper=poly(last), body=(origin, *node.body))
         result.append(node)
     return tuple(result)

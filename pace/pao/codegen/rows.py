@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pace.ir.expr import (
-    Action,
     Array,
     Assign,
     Call,
@@ -13,6 +12,7 @@ from pace.ir.expr import (
     Element,
     Expr,
     Index,
+    Instruction,
     Select,
     Unary,
     Var,
@@ -20,14 +20,14 @@ from pace.ir.expr import (
     reads,
     writes,
 )
-from pace.ir.loops import Branch, Code, Perform, Run
+from pace.ir.loops import Block, Branch, CallStatement, Code
 from pace.ir.nest import Statement
 from pace.ir.poly import Cond, Poly, all_of, any_of, equal, poly
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.codegen.generate import scan
 from pace.pao.codegen.guard import Guard, Region, give_up
-from pace.pao.model.polyhedral import Model, unknown_bounds
+from pace.pao.model.polyhedral import Model, subscript_bounds
 from pace.tao.memory import offset, table_subscripts
 from pace.tao.scalar.addresses import row_pointer
 
@@ -45,7 +45,9 @@ def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) 
 
     def note(first: Poly, end: Poly, written: bool) -> Code:
         arguments = (spans, Var(count), Index(first, INDEX), Index(end, INDEX), Const(int(written), INT))
-        return Perform(Call(".note", arguments, VOID)), Run((Assign(Var(count), Index(poly(count) + 1, INDEX)),))
+        return CallStatement(Call(".note", arguments, VOID)), Block(
+            (Assign(Var(count), Index(poly(count) + 1, INDEX)),)
+        )
 
     listing = [node for region in others for node in note(region.first, region.end, region.written)]
     most = poly(len(others))
@@ -54,33 +56,33 @@ def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) 
         if guard.extent(array) is None or (box := guard.box(array, range(depth))) is None:
             continue
         # The size of the list is computed from the rows' bounds, which mean nothing unless there are rows.
-        guard.require(guard.solver.project(s.domain for s, _ in guard.uses[array]), f"no row of {array.name} is used")
+        guard.require(guard.bridge.project(s.domain for s, _ in guard.uses[array]), f"no row of {array.name} is used")
         rows = poly(1)
         for level in range(depth + 1):
             indices = [Symbol("row") for _ in range(level)]
             cases = [(_selecting(s, e, indices), _reach(e, level, depth)) for s, e in guard.uses[array]]
             if not all(value.is_affine for _, value in cases):
                 raise Declined(f"the rows of {array.name} have several dimensions of their own")
-            ends = guard.solver.bounds(cases, indices)
+            ends = guard.bridge.bounds(cases, indices)
             assert ends
             size = array.element.bits // 8 if level == depth else pointer_bytes
             start, pointer = Symbol("start"), row_pointer(array, [poly(index) for index in indices])
-            locate = Run((Assign(Var(start), Call(".address", (pointer,), INDEX)),))
+            locate = Block((Assign(Var(start), Call(".address", (pointer,), INDEX)),))
             written = level == depth and array in guard.model.written
             body = (locate, *note(ends[0] * size + start, (ends[1] + 1) * size + start, written))
-            used = guard.solver.project((case for case, _ in cases), indices)
-            listing += scan(guard.solver, indices, used, body, guard.uses[array][0][0])
+            used = guard.bridge.project((case for case, _ in cases), indices)
+            listing += scan(guard.bridge, indices, used, body, guard.uses[array][0][0])
             most += rows
             rows *= box[level][1] - box[level][0] + 1 if level < depth else 1
     guard.keep_small([most * _BYTES_PER_SPAN])
     apart = Var(Symbol("apart", INT))
     allocation: Expr = Call(".allocate", (Index(most * _BYTES_PER_SPAN, INDEX),), Pointer(VOID))
     guard.code += [
-        Run((Assign(spans, allocation), Assign(Var(count), Const(0, INDEX)))),
+        Block((Assign(spans, allocation), Assign(Var(count), Const(0, INDEX)))),
         Branch(Unary("!", spans, INT), give_up("there is no memory for a list of its rows")),
         *listing,
-        Run((Assign(apart, Call(".apart", (spans, Var(count)), INT)),)),
-        Perform(Call(".release", (spans,), VOID)),
+        Block((Assign(apart, Call(".apart", (spans, Var(count)), INT)),)),
+        CallStatement(Call(".release", (spans,), VOID)),
         Branch(Unary("!", apart, INT), give_up(f"a row of {' or '.join(a.name for a in tables)} overlaps other data")),
     ]
 
@@ -88,7 +90,7 @@ def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) 
 def _selecting(statement: Statement, element: Element, indices: Sequence[Symbol]) -> Cond:
     """The instances in which the element lies under these entries of the tables."""
     picked = (equal(index, subscript) for index, subscript in zip(indices, element.subscripts, strict=False))
-    return all_of(statement.domain, unknown_bounds(statement, element), *picked)
+    return all_of(statement.domain, subscript_bounds(statement, element), *picked)
 
 
 def _reach(element: Element, level: int, depth: int) -> Poly:
@@ -106,23 +108,28 @@ def require_certain_rows(model: Model) -> None:
         indices = [Symbol("row") for _ in range(array.strides.count(None))]
         possible = any_of(*(_selecting(statement, element, indices) for statement, element in found))
         sure = any_of(*(_selecting(s, element, indices) for s, element in found if _is_sure(s, element)))
-        if not model.solver.shadow(possible, indices).is_subset(model.solver.shadow(sure, indices)):
+        if not model.bridge.shadow(possible, indices).is_subset(model.bridge.shadow(sure, indices)):
             raise Declined(f"which rows of {array.name} it uses depends on data, so they cannot be tested for overlap")
 
 
 def _is_sure(statement: Statement, element: Element) -> bool:
     picks = table_subscripts(element)
-    exact = not any(unknown.symbol in pick.symbols() for unknown in statement.unknowns for pick in picks)
+    exact = not any(unknown.symbol in pick.symbols() for unknown in statement.data_subscripts for pick in picks)
     return exact and (element.array, picks) in _sure_rows(statement.body)
 
 
-def _sure_rows(actions: Iterable[Action]) -> set[_Row]:
+def _sure_rows(instructions: Iterable[Instruction]) -> set[_Row]:
     """The rows that the actions reach whichever way their branches go."""
     rows: set[_Row] = set()
-    for action in actions:
-        rows.update(*map(_rows_in, (action.value, action.target) if isinstance(action, Assign) else [action.condition]))
-        if not isinstance(action, Assign):
-            rows |= _sure_rows(action.then) & _sure_rows(action.otherwise)
+    for instruction in instructions:
+        rows.update(
+            *map(
+                _rows_in,
+                (instruction.value, instruction.target) if isinstance(instruction, Assign) else [instruction.condition],
+            )
+        )
+        if not isinstance(instruction, Assign):
+            rows |= _sure_rows(instruction.then) & _sure_rows(instruction.otherwise)
     return rows
 
 

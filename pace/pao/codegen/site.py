@@ -16,14 +16,14 @@ from pace.ir.expr import (
     symbols,
     walk,
 )
-from pace.ir.loops import Branch, Code, Node, Perform, Run
+from pace.ir.loops import Block, Branch, CallStatement, Code, Node
 from pace.ir.nest import Input, Nest
 from pace.ir.poly import TRUE, Cond, all_of, condition_symbols, conjuncts, tightest
 from pace.ir.types import BYTE, INDEX, INT, VOID, Int, Pointer, Symbol
 from pace.pao.codegen.guard import within_limit
-from pace.pao.cost.profitability import Threshold
+from pace.pao.cost.profitability import ProfitabilityCheck
 from pace.pao.model.polyhedral import Model
-from pace.tao.emit.printer import Routine
+from pace.tao.emit.printer import CFunction
 
 if TYPE_CHECKING:
     from pace.runtime.profile.instrument import Probes
@@ -31,14 +31,14 @@ if TYPE_CHECKING:
 _BYTES = Pointer(BYTE)
 
 
-def call_site(model: Model, threshold: Threshold, call: Code, probes: Probes | None) -> Code:
+def call_site(model: Model, threshold: ProfitabilityCheck, call: Code, probes: Probes | None) -> Code:
     """Each test is made as soon as its inputs are known, and plain variables are read first.
 
     Probes are to see small sizes too, so with them the tests of profit come last.
     """
     nest = model.nest
     waiting = [*conjuncts(TRUE if probes else threshold.sizes), *conjuncts(model.context)]
-    steps: list[Assign | Perform | Cond | Expr] = []
+    steps: list[Assign | CallStatement | Cond | Expr] = []
     known: set[Symbol] = set()
     limits: list[Cond] = []
 
@@ -67,8 +67,8 @@ def call_site(model: Model, threshold: Threshold, call: Code, probes: Probes | N
     code = call
     for step in reversed(steps):
         if isinstance(step, Assign):
-            code = (Run((step,)), *code)
-        elif isinstance(step, Perform):
+            code = (Block((step,)), *code)
+        elif isinstance(step, CallStatement):
             code = (step, *code)
         elif step != TRUE:
             # Only tiny problems would notice the test, so the native compiler is to favour them.
@@ -81,7 +81,7 @@ def _is_plain(given: Input, inputs: set[Symbol]) -> bool:
     return harmless and given.requires == TRUE and inputs.isdisjoint(symbols(given.value))
 
 
-def guard_call(nest: Nest, guard: Routine, loaded: dict[Symbol, Load], done: Symbol) -> Code:
+def guard_call(nest: Nest, guard: CFunction, loaded: dict[Symbol, Load], done: Symbol) -> Code:
     passed: dict[Symbol, Expr] = {symbol: Cast(load.address, _BYTES) for symbol, load in loaded.items()}
     before, after = [], []
     for result in nest.results:
@@ -90,9 +90,9 @@ def guard_call(nest: Nest, guard: Routine, loaded: dict[Symbol, Load], done: Sym
         before.append(Assign(Var(copy), variable if result.copy_in else Const(0, INT)))
         passed[result.cell.base] = AddressOf(copy, result.cell.base.type)
         after += [Assign(variable, Var(copy))] * result.copy_out
-    for final in nest.finals:
+    for final in nest.exit_values:
         value = Cast(final.value, Pointer(VOID)) if isinstance(final.variable.type, Pointer) else final.value
         after.append(Assign(Var(final.variable), value))
     call = Call(f".{guard.name}", tuple(passed.get(symbol, Var(symbol)) for symbol in guard.parameters), INT)
-    finish: list[Node] = [Branch(Var(done), (Run(tuple(after)),))] if after else []
-    return (Run((*before, Assign(Var(done), call))), *finish)
+    finish: list[Node] = [Branch(Var(done), (Block(tuple(after)),))] if after else []
+    return (Block((*before, Assign(Var(done), call))), *finish)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pace.ir.expr import Array, Assign, Binary, Const, Element, Primitive, Var, reads, symbols
-from pace.ir.loops import Branch, Run
+from pace.ir.loops import Block, Branch
 from pace.ir.poly import all_of, any_of, equal, poly
 from pace.ir.source import Declined
 from pace.ir.types import INT, Symbol
@@ -15,17 +15,19 @@ from pace.tao.vectors import SIGNED
 
 def scan_for_negative_zero(guard: Guard, array: Array) -> None:
     """Raises `Declined` unless the source is sure to touch every element that it may read."""
-    indices, solver, bits = [Symbol("at") for _ in array.strides], guard.solver, SIGNED[array.element.bits]
+    indices, bridge, bits = [Symbol("at") for _ in array.strides], guard.bridge, SIGNED[array.element.bits]
     uses = [(s, e, all_of(s.domain, *map(equal, indices, e.subscripts))) for s, e in guard.uses[array]]
     read = [where for statement, element, where in uses if element in reads(statement.body)]
     sure = [where for statement, element, where in uses if element in set(surely_evaluated(statement.body))]
-    is_indirect = any(one.symbol in symbols(element) for statement, element, _ in uses for one in statement.unknowns)
-    if is_indirect or not solver.shadow(any_of(*read), indices).is_subset(solver.shadow(any_of(*sure), indices)):
+    is_indirect = any(
+        one.symbol in symbols(element) for statement, element, _ in uses for one in statement.data_subscripts
+    )
+    if is_indirect or not bridge.shadow(any_of(*read), indices).is_subset(bridge.shadow(any_of(*sure), indices)):
         raise Declined(f"which elements of {array.name} reach fmin or fmax depends on data")
     value, found = Primitive("bits", (Element(array, tuple(map(poly, indices))),), bits), Var(Symbol("found", INT))
     look = Assign(found, Binary("|", found, Binary("==", value, Const(bits.lowest, bits), INT), INT))
     guard.code += [
-        Run((Assign(found, Const(0, INT)),)),
-        *scan(solver, indices, solver.project(read, indices), (Run((look,)),), guard.uses[array][0][0]),
+        Block((Assign(found, Const(0, INT)),)),
+        *scan(bridge, indices, bridge.project(read, indices), (Block((look,)),), guard.uses[array][0][0]),
         Branch(found, give_up(f"{array.name} holds a -0, which fmin or fmax could meet")),
     ]

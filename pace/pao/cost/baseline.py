@@ -9,7 +9,7 @@ from pace.ir import libm
 from pace.ir.expr import Binary, Call, evaluated, reads, writes
 from pace.ir.types import Int
 from pace.pao.cost.estimate import Estimate, Estimator, lanes_of
-from pace.pao.model.legality import objection
+from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves, wrap
 from pace.tao.isa import VectorUnit, native_name, vector_unit
@@ -17,7 +17,7 @@ from pace.tao.memory import stride_along
 
 
 @lru_cache(maxsize=4)
-def native_estimate(model: Model, unit: VectorUnit) -> Estimate:
+def baseline_cost(model: Model, unit: VectorUnit) -> Estimate:
     """At `-O3`, and in clang, innermost loops are vectorized where their strides are short."""
     estimator = Estimator(model, vector_unit(native_name(unit.target), unit.target, unit.machine))
     scalar = estimator.estimate(model.source)
@@ -40,7 +40,7 @@ def native_estimate(model: Model, unit: VectorUnit) -> Estimate:
 def _saving(model: Model, estimator: Estimator, loop: Loop, above: Path) -> float:
     wide = replace(loop, vector=True)
     before = estimator.estimate(wrap(above, (loop,))).compute
-    if not objection(model, wrap(above, (wide,)), counters(above)):
+    if not find_violation(model, wrap(above, (wide,)), counters(above)):
         return max(0, before - estimator.estimate(wrap(above, (wide,))).compute)
     if all(_may_be_reordered(leaf, loop, estimator.unit) for leaf in leaves(loop.body)):
         # One instruction sums a whole vector of bytes, or of their differences.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import ceil, inf, prod
 
 from pace.ir.expr import Array, reads, symbols, writes
-from pace.ir.loops import Code, For, Run, nodes
+from pace.ir.loops import Block, Code, For, nodes
 from pace.ir.poly import condition_symbols, conjuncts, poly
 from pace.ir.types import Symbol
 from pace.pao.cost.memory import MemoryModel
@@ -86,7 +86,7 @@ class Estimator:
         self, model: Model, unit: VectorUnit, *, misfit: float = inf, sketches: Sketches | None = None
     ) -> None:
         """`misfit` is how much slower a loop is taken to run that is shorter than its register tile."""
-        self.unit, self.sample, self.misfit, self.sketches = unit, model.nest.sample, misfit, sketches
+        self.unit, self.sample, self.misfit, self.sketches = unit, model.nest.size_estimates, misfit, sketches
         self.memory = MemoryModel(unit.machine, self.sample)
         self.guesses = Guesses()
         self.weights = {leaf.statement: leaf.weight for leaf in leaves(model.source)}
@@ -143,15 +143,15 @@ class Estimator:
             entry += sum(_ragged_ends(loop, path, widths) for loop, path in loops([node]) if loop.is_innermost)
             yield runs * (answer.cycles * waste + entry), answer
             for leaf in seldom:
-                answer = query((Run(leaf.body),), {}, self.unit)
+                answer = query((Block(leaf.body),), {}, self.unit)
                 yield leaf.weight * answer.cycles, answer
 
     def _sketch(self, tree: Tree, depth: int, layout: Layout, trips: dict[Symbol, float], seldom: list[Leaf]) -> Code:
         """Loops as the TAO would get them, without their real bounds. Leaves that seldom run are set aside."""
-        code: list[Run | For] = []
+        code: list[Block | For] = []
         for node in tree:
             if isinstance(node, Leaf):
-                code.append(Run(node.body))
+                code.append(Block(node.body))
                 continue
             below = leaves(node.body)
             most = max(below, key=lambda leaf: leaf.trips[node.counter])
@@ -202,7 +202,7 @@ def _waste(loop: Loop, width: int, unit: VectorUnit) -> float:
     below = leaves(loop.body)
     leaf, lanes = max(below, key=lambda leaf: leaf.weight), width // loop.unroll
     trips, known = leaf.trips[loop.counter], leaf.constant_trips(loop.counter)
-    body = [action for member in below for action in member.body]
+    body = [instruction for member in below for instruction in member.body]
     masked = lanes > 1 and ends_in_one_vector(body, loop.counter, lanes, unit, outer=not loop.is_innermost)
     if trips < width and not (masked and loop.unroll == 1):
         return inf

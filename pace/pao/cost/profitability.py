@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pace.ir.expr import Binary, Cast, Const, Expr, Index, reads, symbols, writes
 from pace.ir.poly import TRUE, Cond, Poly, all_of, any_of, at_most, holds, poly
 from pace.ir.types import DOUBLE, INDEX, INT, Symbol
-from pace.pao.cost.baseline import native_estimate
+from pace.pao.cost.baseline import baseline_cost
 from pace.pao.cost.estimate import Estimate, Estimator, lanes_of
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Tree, counters, leaves, loops, paths
@@ -52,7 +52,7 @@ class Volume:
 
 
 @dataclass(frozen=True, slots=True)
-class Threshold:
+class ProfitabilityCheck:
     #: Cheap tests on single sizes, which turn tiny problems away at once.
     sizes: Cond = TRUE
     #: A test on their product.
@@ -71,7 +71,7 @@ class Threshold:
 Span = tuple[Mapping[Symbol, int], Mapping[Symbol, int]]
 
 
-class Crossovers(NamedTuple):
+class BreakEvenSizes(NamedTuple):
     """What a learned model has found. The analytical one answers for the rest."""
 
     fast_path: Span | None = None
@@ -79,15 +79,15 @@ class Crossovers(NamedTuple):
     teams: Sequence[tuple[Span, int]] = ()
 
 
-def pays(native: Estimate, estimate: Estimate) -> bool:
+def is_profitable(native: Estimate, estimate: Estimate) -> bool:
     """The analytical model's test of profit at compile time."""
     gain = native.cycles / estimate.cycles
     return gain >= _LEAST_GAIN or (gain > 1.05 and native.compute > _CLEAR_COMPUTE_GAIN * estimate.compute)
 
 
-def threshold(
-    model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving: float, learned: Crossovers
-) -> Threshold:
+def profitability_check(
+    model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving: float, learned: BreakEvenSizes
+) -> ProfitabilityCheck:
     """`cycles` is the schedule's time at the sample sizes, and `saving` what it gains on the original there."""
     sizes = _Sizes(model, tree, unit)
     arrays = {element.array for leaf in leaves(tree) for element in reads(leaf.body) + writes(leaf.body)}
@@ -108,7 +108,7 @@ def threshold(
     sides, least = (sides, least) if sides else (sizes.extents, volume)
     work = Volume(sides, least) if sum(not side.is_constant for side in sides) > 1 else None
     teams = tuple((_middle(sizes.in_one_fork, span), few) for span, few in reversed(learned.teams))
-    return Threshold(all_of(*conditions), work, teams or sizes.pay_for_threads(cycles))
+    return ProfitabilityCheck(all_of(*conditions), work, teams or sizes.pay_for_threads(cycles))
 
 
 def _middle(extents: Sequence[Poly], span: Span) -> Volume:
@@ -122,13 +122,13 @@ class _Sizes:
         self.model, self.tree, self.unit = model, tree, unit
         self.hot, self.path = max(paths(tree), key=lambda placed: placed[0].weight)
         self.packs = any(loop.packs for loop in self.path)
-        self.native_compute = native_estimate(model, unit).compute
+        self.native_compute = baseline_cost(model, unit).compute
         statement = self.hot.statement
-        ends = (model.solver.bounds([(statement.domain, poly(counter))]) for counter in statement.counters)
+        ends = (model.bridge.bounds([(statement.domain, poly(counter))]) for counter in statement.counters)
         self.extents = [both[1] - both[0] + 1 if both else poly(1) for both in ends]
 
     def at_sample(self, extents: list[Poly]) -> int:
-        return max(1, prod(extent.evaluate(self.model.nest.sample) for extent in extents))
+        return max(1, prod(extent.evaluate(self.model.nest.size_estimates) for extent in extents))
 
     def fill_register_tiles(self) -> Iterator[Cond]:
         """The slower the original is on each instance, the fewer of them must share a packed operand or a vector."""

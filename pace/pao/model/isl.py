@@ -99,7 +99,7 @@ def _picks(value: Poly) -> Iterator[Pick]:
                 yield from _picks(operand)
 
 
-class Solver:
+class IslBridge:
     """Answers questions about integer sets, for values of the parameters that satisfy `context`."""
 
     def __init__(self, parameters: Iterable[Symbol], context: Cond = TRUE) -> None:

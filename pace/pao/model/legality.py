@@ -19,7 +19,7 @@ from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, loops, pat
 _Time = list[Symbol | int | None]
 
 
-def objection(model: Model, tree: Tree, within: Sequence[Symbol] = ()) -> str:
+def find_violation(model: Model, tree: Tree, within: Sequence[Symbol] = ()) -> str:
     """Why the schedule may not be used, or "". Dependences that the outer loops `within` carry are taken as met."""
     for loop, above in loops(tree):
         if loop.has_lanes and (found := _lane_objection(model, loop, above)):
@@ -33,10 +33,10 @@ def is_complete(model: Model, tree: Tree) -> bool:
     """Whether every instance of every statement runs exactly once."""
     for statement in model.statements:
         pieces = [model.instances(leaf) for leaf, _ in paths(tree) if leaf.statement is statement]
-        pieces = [piece.intersect_params(model.solver.context) for piece in pieces]
+        pieces = [piece.intersect_params(model.bridge.context) for piece in pieces]
         covered = [piece.range() for piece in pieces]
         overlap = any(not one.is_disjoint(other) for n, one in enumerate(covered) for other in covered[:n])
-        domain = model.solver.points(statement.counters, statement.domain)
+        domain = model.bridge.points(statement.counters, statement.domain)
         union = reduce(isl.Set.union, covered, isl.Set.empty(domain.get_space()))
         if overlap or not all(piece.is_injective() for piece in pieces) or not union.is_equal(domain):
             return False

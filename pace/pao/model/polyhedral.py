@@ -9,13 +9,13 @@ from functools import reduce
 
 import islpy as isl
 
-from pace.ir.expr import Action, Array, Assign, Element, When, reads, symbols, walk, writes
+from pace.ir.expr import Array, Assign, Element, IfThen, Instruction, reads, symbols, walk, writes
 from pace.ir.nest import Nest, NestLoop, Statement, statements
 from pace.ir.poly import FALSE, AnyOf, Cond, Zero, all_of, at_most, condition_symbols, conjuncts
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, Symbol
 from pace.ir.updates import is_associative, operation
-from pace.pao.model.isl import Solver
+from pace.pao.model.isl import IslBridge
 from pace.pao.model.schedule import Leaf, Loop, Tree, identity, paths, shared
 from pace.tao.vectorize.narrow import narrow
 from pace.toolchain.target import Target
@@ -36,10 +36,10 @@ class Dependence:
     relation: isl.Map
 
 
-def unknown_bounds(statement: Statement, element: Element | None = None) -> Cond:
+def subscript_bounds(statement: Statement, element: Element | None = None) -> Cond:
     """Only the element's own, if one is given: the bounds of an unknown in a branch that is not taken may be empty."""
-    unknowns = (u for u in statement.unknowns if element is None or u.symbol in symbols(element))
-    return all_of(*(all_of(at_most(u.lowest, u.symbol), at_most(u.symbol, u.highest)) for u in unknowns))
+    data_subscripts = (u for u in statement.data_subscripts if element is None or u.symbol in symbols(element))
+    return all_of(*(all_of(at_most(u.lowest, u.symbol), at_most(u.symbol, u.highest)) for u in data_subscripts))
 
 
 def same_iteration(relation: isl.Map, source: Leaf, sink: Leaf, counters: Iterable[Symbol]) -> isl.Map:
@@ -57,15 +57,15 @@ class Model:
         """`target` says which sums the user's flags let it reorder."""
         self.nest = nest
         self.statements = list(statements(nest.body))
-        surveyed = [symbol for survey in nest.surveys for symbol in (survey.lowest, survey.highest)]
+        surveyed = [symbol for survey in nest.index_ranges for symbol in (survey.lowest, survey.highest)]
         self.parameters = [given.symbol for given in nest.inputs if given.symbol.type == INDEX] + surveyed
-        anywhere = Solver(self.parameters)
+        anywhere = IslBridge(self.parameters)
         #: What the guard ensures, and everything else may assume: each loop runs at least once.
         self.context = all_of(*(anywhere.project([entered]) for entered in self._loop_entries(nest.body)))
         if self.context == FALSE or anywhere.is_empty(self.context):
             raise Declined("there are no sizes at which all of its loops run")
-        self.solver = Solver(self.parameters, self.context)
-        self.source = self._tree(nest.body, {}, dict(nest.sample))
+        self.bridge = IslBridge(self.parameters, self.context)
+        self.source = self._tree(nest.body, {}, dict(nest.size_estimates))
         self.written = {element.array for statement in self.statements for element in writes(statement.body)}
         self.dependences = self._find_dependences({})
         #: The operation of each statement whose instances may combine their values in any order.
@@ -78,8 +78,8 @@ class Model:
     def at(self, sizes: Mapping[Symbol, int]) -> Model:
         """The same, with other sample sizes."""
         other = copy(self)
-        other.nest = replace(self.nest, sample={**self.nest.sample, **sizes})
-        other.source = self._tree(self.nest.body, {}, dict(other.nest.sample))
+        other.nest = replace(self.nest, size_estimates={**self.nest.size_estimates, **sizes})
+        other.source = self._tree(self.nest.body, {}, dict(other.nest.size_estimates))
         return other
 
     def _loop_entries(self, nodes: Iterable[NestLoop | Statement]) -> Iterator[Cond]:
@@ -106,16 +106,16 @@ class Model:
 
     def access(self, counters: Sequence[Symbol], domain: Cond, statement: Statement, element: Element) -> isl.Map:
         """{ counters -> subscripts }; a subscript that depends on data may be anything within its bounds."""
-        hidden = [unknown.symbol for unknown in statement.unknowns]
-        bounded = all_of(domain, unknown_bounds(statement, element))
-        return self.solver.function(counters, element.subscripts, bounded, hidden)
+        hidden = [unknown.symbol for unknown in statement.data_subscripts]
+        bounded = all_of(domain, subscript_bounds(statement, element))
+        return self.bridge.function(counters, element.subscripts, bounded, hidden)
 
     def _accesses(self, statement: Statement, elements: list[Element]) -> dict[Array, isl.Map]:
         found: dict[Array, list[isl.Map]] = {}
         for element in elements:
             if element.array in self.written or element is _ERRNO:
                 relation = self.access(statement.counters, statement.domain, statement, element)
-                found.setdefault(element.array, []).append(relation.intersect_params(self.solver.context))
+                found.setdefault(element.array, []).append(relation.intersect_params(self.bridge.context))
         return {array: _union(relations) for array, relations in found.items()}
 
     def _find_dependences(self, updates: dict[Statement, str]) -> dict[tuple[Statement, Statement], list[Dependence]]:
@@ -142,7 +142,7 @@ class Model:
     def instances(self, leaf: Leaf) -> isl.Map:
         """{ the leaf's counters -> its statement's }"""
         if leaf not in self._instances:
-            self._instances[leaf] = self.solver.function(leaf.counters, leaf.instance, leaf.domain)
+            self._instances[leaf] = self.bridge.function(leaf.counters, leaf.instance, leaf.domain)
         return self._instances[leaf]
 
     def in_counters(self, relation: isl.Map, source: Leaf, sink: Leaf) -> isl.Map:
@@ -172,7 +172,7 @@ class Model:
         # No dependence joins an instance to itself.
         for store in _stores_before(reader.body, element):
             pair = (self.access(reader.counters, reader.domain, reader.statement, one) for one in (store, element))
-            if not reduce(isl.Map.intersect, pair).intersect_params(self.solver.context).is_empty():
+            if not reduce(isl.Map.intersect, pair).intersect_params(self.bridge.context).is_empty():
                 return True
         for writer in writers:
             for flow in self.dependences.get((writer.statement, reader.statement), ()):
@@ -191,24 +191,24 @@ def _update_operation(statement: Statement, target: Target) -> str:
     *before, last = statement.body
     if statement.ordered or not isinstance(last, Assign) or not isinstance(last.target, Element) or writes(before):
         return ""
-    plain = all(subscript.is_linear for subscript in last.target.subscripts) and not statement.unknowns
+    plain = all(subscript.is_linear for subscript in last.target.subscripts) and not statement.data_subscripts
     op = operation(last) if plain and last.target not in reads(before) else ""
     return op if is_associative(op, last.target.type, target) else ""
 
 
-def _stores_before(body: Iterable[Action], element: Element) -> list[Element]:
+def _stores_before(body: Iterable[Instruction], element: Element) -> list[Element]:
     """The stores to the element's array that the body may make before some read of the element."""
     made: list[Element] = []
     seen = 0
     pending = list(body)
     while pending:
-        action = pending.pop(0)
-        if element in walk(action.condition if isinstance(action, When) else action.value):
+        instruction = pending.pop(0)
+        if element in walk(instruction.condition if isinstance(instruction, IfThen) else instruction.value):
             seen = len(made)
-        if isinstance(action, When):
-            pending[:0] = action.then + action.otherwise
-        elif isinstance(action.target, Element) and action.target.array is element.array:
-            made.append(action.target)
+        if isinstance(instruction, IfThen):
+            pending[:0] = instruction.then + instruction.otherwise
+        elif isinstance(instruction.target, Element) and instruction.target.array is element.array:
+            made.append(instruction.target)
     return made[:seen]
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
-from pace.ir.expr import Action, map_actions, substitute
+from pace.ir.expr import Instruction, map_instructions, substitute
 from pace.ir.nest import Statement
 from pace.ir.poly import Atom, Cond, NonNegative, Poly, all_of, condition_symbols, conjuncts, poly, substitute_condition
 from pace.ir.types import Symbol
@@ -25,7 +25,7 @@ class Leaf:
     #: The statement's own counters.
     instance: tuple[Poly, ...]
     domain: Cond
-    body: tuple[Action, ...]
+    body: tuple[Instruction, ...]
     #: For each loop above, about how often it iterates over this leaf at the sample sizes.
     trips: Mapping[Symbol, float]
 
@@ -75,7 +75,7 @@ class Leaf:
             self.statement,
             tuple(value.substitute(values) for value in self.instance),
             substitute_condition(self.domain, values),
-            map_actions(self.body, lambda expr: substitute(expr, values)),
+            map_instructions(self.body, lambda expr: substitute(expr, values)),
             trips or self.trips,
         )
 

@@ -161,7 +161,7 @@ def _blocked_sum(search: Searcher, band: Candidate) -> Candidate | None:
     for counter in others:
         edges = [leaf for leaf in blocked.leaves if not leaf.name.endswith(".core")]
         sides = (at_most(counter, end - 1), at_most(end, counter))
-        crossing = [e for e in edges if not any(search.model.solver.is_empty(all_of(e.domain, s)) for s in sides)]
+        crossing = [e for e in edges if not any(search.model.bridge.is_empty(all_of(e.domain, s)) for s in sides)]
         # A loop whose bounds are its own, as over the right-hand sides of a solve, is no side of that square.
         crossing = (
             crossing if any(coupled(leaf, counter, [c for c in order if c is not counter]) for leaf in crossing) else []

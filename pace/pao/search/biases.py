@@ -70,7 +70,7 @@ class _Biased(Estimator):
         )
 
 
-def other_styles(tree: Tree) -> list[str]:
+def other_biases(tree: Tree) -> list[str]:
     """The styles that could lead away from this schedule."""
     depth = max(len(leaf.statement.counters) for leaf in leaves(tree))
     found = [name for name, (has, wanted, least) in _STYLES.items() if has(tree) != wanted and depth >= least]

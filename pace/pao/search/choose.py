@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from pace.ir.source import Declined
-from pace.pao.cost.baseline import native_estimate
+from pace.pao.cost.baseline import baseline_cost
 from pace.pao.cost.estimate import Estimator
-from pace.pao.cost.profitability import pays
+from pace.pao.cost.profitability import is_profitable
 from pace.pao.model.isl import quota
 from pace.pao.model.polyhedral import Model
 from pace.pao.search.biases import COLD, search_under, threaded
@@ -17,7 +17,7 @@ from pace.pao.search.explore import Search
 from pace.pao.search.variants import Variant
 
 if TYPE_CHECKING:
-    from pace.learn.predict.ranker import Advisor
+    from pace.learn.predict.ranker import Ranker
 
 SEARCH_QUOTA = 30_000_000
 
@@ -25,7 +25,7 @@ SEARCH_QUOTA = 30_000_000
 class Chosen(NamedTuple):
     variant: Variant
     #: Whether a learned model expects it to beat the original, or None if none was asked.
-    pays: bool | None = None
+    is_profitable: bool | None = None
 
 
 class Wishes(NamedTuple):
@@ -37,7 +37,7 @@ class Wishes(NamedTuple):
     may_keep: bool
 
 
-def choose(model: Model, estimator: Estimator, wishes: Wishes, advisor: Advisor | None) -> Chosen:
+def choose(model: Model, estimator: Estimator, wishes: Wishes, advisor: Ranker | None) -> Chosen:
     """Raises `Declined`."""
     with quota("the search for a schedule", SEARCH_QUOTA):
         search, winner = search_under(model, estimator, wishes.style, wishes.share)
@@ -52,13 +52,13 @@ def choose(model: Model, estimator: Estimator, wishes: Wishes, advisor: Advisor 
     return usual
 
 
-def _advised(search: Search, winner: Candidate, usual: Chosen, wishes: Wishes, advisor: Advisor) -> Chosen | None:
+def _advised(search: Search, winner: Candidate, usual: Chosen, wishes: Wishes, advisor: Ranker) -> Chosen | None:
     """The models rank schedules for one thread, so they may not take away the threads that the usual one has."""
     model, needs_threads = search.model, usual.variant.directives != winner.directives
-    verdict = pays(native_estimate(model, advisor.unit), search.estimate(winner))
+    verdict = is_profitable(baseline_cost(model, advisor.unit), search.estimate(winner))
     found = advisor.choose(search, winner, pays=verdict, may_keep=wishes.may_keep and not needs_threads)
     if found is None:
-        return usual._replace(pays=False)
+        return usual._replace(is_profitable=False)
     if not wishes.threads:
         return Chosen(found, True)
     shared = threaded(model, Estimator(model, found.unit), Candidate(model.source, 0).then(*found.directives))

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pace.pao.cost.estimate import Estimate, Estimator
 from pace.pao.model.distances import components
-from pace.pao.model.legality import objection
+from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Tree, chain, leaves, paths, wrap
 from pace.pao.search import bands, register_tiles, reuse
@@ -39,7 +39,7 @@ class Search:
 
     def is_legal(self, candidate: Candidate) -> bool:
         if candidate.tree not in self._legal:
-            self._legal[candidate.tree] = not objection(self.model, candidate.tree, candidate.within)
+            self._legal[candidate.tree] = not find_violation(self.model, candidate.tree, candidate.within)
         return self._legal[candidate.tree]
 
     def note(self, chosen: Candidate, others: Callable[[], Iterable[Candidate]]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pace.pao.cost.estimate import Estimator
-from pace.pao.model.legality import objection
+from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import loops, paths
 from pace.pao.storage.layout import Proofs, lay_out
@@ -66,7 +66,7 @@ def reason_against(model: Model, directives: Sequence[Directive], unit: VectorUn
         tree = apply(model.source, directives)
         if not threads and any(loop.parallel for loop, _ in loops(tree)):
             return "threads need --pace-parallel, or an OpenMP loop under -fopenmp"
-        if found := objection(model, tree):
+        if found := find_violation(model, tree):
             return found
         Estimator(model, unit).of_layout(lay_out(tree, Proofs(model)))
     except Inapplicable as error:

@@ -21,7 +21,7 @@ from pace.tao.vectorize.transposes import transposed_width
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class RegisterTile:
     outer: tuple[Symbol, ...]
     jam: Symbol | None
     vector: Symbol | None
@@ -64,7 +64,7 @@ def main_leaves(start: Candidate) -> list[Leaf]:
     return free if free and chain(start.loop)[-1].is_innermost else start.leaves
 
 
-class Stretch:
+class PerfectBand:
     def __init__(self, search: Searcher, start: Candidate, effort: Effort) -> None:
         self.search, self.start, self.effort = search, start, effort
         self.unit = search.estimator.unit
@@ -75,16 +75,16 @@ class Stretch:
         #: Whether the loops that may be permuted reach all the way in.
         self.is_closed = len(self.movable) == len(self.stretch) and chain(start.loop)[-1].is_innermost
 
-    def vector_lanes(self, shape: Shape) -> int:
+    def vector_lanes(self, shape: RegisterTile) -> int:
         return lanes_of(Loop(shape.vector, tuple(self.main), vector=True), self.unit) if shape.vector else 1
 
-    def widths(self, shape: Shape) -> dict[Symbol | None, int]:
+    def widths(self, shape: RegisterTile) -> dict[Symbol | None, int]:
         return {shape.jam: shape.copies, shape.vector: shape.vectors * self.vector_lanes(shape)}
 
-    def is_contraction(self, shape: Shape) -> bool:
+    def is_contraction(self, shape: RegisterTile) -> bool:
         return bool(shape.vector and shape.inner and self.is_closed)
 
-    def arranged(self, start: Candidate, shape: Shape, isolated: Sequence[Symbol] = ()) -> Candidate:
+    def arranged(self, start: Candidate, shape: RegisterTile, isolated: Sequence[Symbol] = ()) -> Candidate:
         """The loops in their order, with their tiles."""
         hot, sizes = [self.hot], dict(shape.blocks)
         if shape.order != self.movable:
@@ -102,7 +102,7 @@ class Stretch:
             start = start.then(directive("tile", hot, {counter: self.widths(shape)[counter] for counter in lanes}))
         return start
 
-    def marked(self, candidate: Candidate, shape: Shape, group: Sequence[Leaf]) -> Candidate:
+    def marked(self, candidate: Candidate, shape: RegisterTile, group: Sequence[Leaf]) -> Candidate:
         factors = {shape.jam: shape.copies, shape.vector: shape.vectors}
         unrolled = {counter: factor for counter, factor in factors.items() if counter and factor > 1}
         marks = [directive("unroll", group[:1], unrolled)] if unrolled else []
@@ -110,12 +110,12 @@ class Stretch:
             marks.append(directive("vectorize", group[:1], [shape.vector]))
             vector = path_to(candidate.tree, marks[-1], shape.vector.name)[-1]
             for loop in (loop for loop, _ in loops(vector.body) if loop.is_innermost and not shape.packed):
-                body = [action for leaf in leaves(loop.body) for action in leaf.body]
+                body = [instruction for leaf in leaves(loop.body) for instruction in leaf.body]
                 if (width := transposed_width(body, shape.vector, loop.counter)) > 1:
                     marks.append(directive("unroll", leaves(loop.body)[:1], {loop.counter: width}))
         return candidate.then(*marks)
 
-    def packed(self, candidate: Candidate, shape: Shape, group: Sequence[Leaf]) -> Candidate:
+    def packed(self, candidate: Candidate, shape: RegisterTile, group: Sequence[Leaf]) -> Candidate:
         """The vector loop's operands are packed in the innermost cache tile, the jammed loop's outside that."""
         if not shape.packed:
             return candidate
@@ -131,13 +131,13 @@ class Stretch:
                 candidate = candidate.then(directive("pack", group, [lane], inside=scope))
         return candidate
 
-    def packable(self, shape: Shape) -> list[Symbol]:
+    def packable(self, shape: RegisterTile) -> list[Symbol]:
         """The lane loops that have an operand which the other one reuses."""
         operands = [symbols(e) for e in reads(self.hot.body) if e.array.base and e not in writes(self.hot.body)]
         pairs = zip(shape.lanes, shape.lanes[::-1], strict=True)
         return [lane for lane, other in pairs if any(lane in used and other not in used for used in operands)]
 
-    def finish(self, shape: Shape) -> Candidate | None:
+    def finish(self, shape: RegisterTile) -> Candidate | None:
         """The shape for all leaves, with edges apart from full tiles where the bounds call for it; None if illegal."""
         try:
             candidate = self.arranged(self.start, shape)
@@ -154,19 +154,19 @@ class Stretch:
     def is_usable(self, candidate: Candidate) -> bool:
         return self.search.is_legal(candidate) and can_pack(self.search.model, candidate.tree)
 
-    def with_edges(self, shape: Shape, tied: list[Symbol]) -> Candidate | None:
+    def with_edges(self, shape: RegisterTile, tied: list[Symbol]) -> Candidate | None:
         if self.effort == Effort.QUICK:
             return None
         candidate = self.arranged(self.start, shape, tied).then(directive("isolate", self.main, tied))
         return self.parted(candidate, shape, [f"{leaf.name}.core" for leaf in self.main])
 
-    def parted(self, candidate: Candidate, shape: Shape, cores: list[str]) -> Candidate | None:
+    def parted(self, candidate: Candidate, shape: RegisterTile, cores: list[str]) -> Candidate | None:
         """Gives the shape to the cores, in loops of their own, and to the other leaves what suits them."""
         if not self.search.is_legal(candidate):
             return None
         depth = counters(next(paths(candidate.tree))[1]).index(shape.lanes[0])
         inside, model = candidate.at_depth(depth), self.search.model
-        present = [leaf for leaf in inside.leaves if leaf.name in cores or not model.solver.is_empty(leaf.domain)]
+        present = [leaf for leaf in inside.leaves if leaf.name in cores or not model.bridge.is_empty(leaf.domain)]
         groups = components(model, present, inside.within)
         if any(len({leaf.name in cores for leaf in group}) > 1 for group in groups):
             return None
@@ -183,7 +183,7 @@ class Stretch:
         candidate = self.packed(candidate, shape, sharing).at_depth(self.start.depth)
         return candidate if self.is_usable(candidate) else None
 
-    def like_core(self, edge: Candidate, shape: Shape) -> Candidate | None:
+    def like_core(self, edge: Candidate, shape: RegisterTile) -> Candidate | None:
         """An edge with the core's vectors, so that it can read the same packed operands."""
         statements = {leaf.statement for leaf in self.main}
         if (

@@ -9,10 +9,10 @@ from __future__ import annotations
 from contextlib import suppress
 
 from pace.pao.cost.estimate import Estimator
-from pace.pao.model.legality import is_complete, objection
+from pace.pao.model.legality import find_violation, is_complete
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Tree
-from pace.pao.search.tunables import knobs_of, retuned, scaled
+from pace.pao.search.tunables import retuned, scaled, tunables_of
 from pace.pao.search.variants import Variant
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
@@ -30,7 +30,7 @@ def avx2_variant(model: Model, wide: Variant, native_cycles: float) -> Variant |
     unit = narrower_unit(wide.unit)
     if unit is None or not wide.unit.extra_features:
         return None
-    knobs = knobs_of(apply(model.source, wide.directives), wide.unit)
+    knobs = tunables_of(apply(model.source, wide.directives), wide.unit)
     is_vector = {number: knob.least == 1 for number, knob in enumerate(knobs) if knob.kind == "unroll"}
     knobs = [knob._replace(step=max(2, knob.step // 2)) if is_vector.get(n) else knob for n, knob in enumerate(knobs)]
     sizes = (scaled(knobs, {n: pair[vector] for n, vector in is_vector.items()}, unit.registers) for pair in _FACTORS)
@@ -48,4 +48,4 @@ def avx2_variant(model: Model, wide: Variant, native_cycles: float) -> Variant |
 
 
 def _is_legal(model: Model, tree: Tree) -> bool:
-    return not objection(model, tree) and is_complete(model, tree)
+    return not find_violation(model, tree) and is_complete(model, tree)

@@ -22,7 +22,7 @@ from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import chain, counters, prune
 from pace.pao.search import tiles
 from pace.pao.search.candidate import Candidate, Effort, Searcher
-from pace.pao.search.perfect_band import Shape, Stretch, roles
+from pace.pao.search.perfect_band import PerfectBand, RegisterTile, roles
 from pace.pao.transforms.select import Inapplicable
 
 #: How many shapes get their factors tuned, and how many loops are tried in each role.
@@ -64,13 +64,13 @@ def register_tiles(search: Searcher, start: Candidate, effort: Effort) -> Iterat
                 return
 
 
-class _Tiler(Stretch):
+class _Tiler(PerfectBand):
     def __init__(self, search: Searcher, start: Candidate, effort: Effort) -> None:
         super().__init__(search, start, effort)
         self.core = Candidate(prune(start.tree, [leaf.name for leaf in self.main]), start.depth)
-        self._estimates: dict[Shape, Estimate] = {}
+        self._estimates: dict[RegisterTile, Estimate] = {}
 
-    def shapes(self) -> Iterator[Shape]:
+    def shapes(self) -> Iterator[RegisterTile]:
         long_enough = [c for c in self.movable if self.hot.trips[c] >= 2 and c not in self.hot.tiles]
         free = sorted((c for c in reversed(long_enough) if c not in self.serial), key=self.strided_references)
         for vector in [*free[:_ROLES], None]:
@@ -82,17 +82,17 @@ class _Tiler(Stretch):
                     continue
                 if (inner or not self.is_closed) and jam not in self.serial and (jam or vector):
                     outer = tuple(c for c in rest if c not in inner)
-                    yield self.middling(Shape(outer, jam, vector, inner), accumulates=True)
+                    yield self.middling(RegisterTile(outer, jam, vector, inner), accumulates=True)
                 if vector and self.is_closed and (jam not in self.serial or jam is self.serial[-1]):
-                    yield self.middling(Shape(rest, jam, vector, ()), accumulates=False)
+                    yield self.middling(RegisterTile(rest, jam, vector, ()), accumulates=False)
         if self.is_closed and self.hot.statement in self.search.model.updates:
             for vector in (c for c in long_enough if c in self.serial and not self.strided_references(c)):
                 for jam in [None, *(free[:1] if self.effort > Effort.QUICK else ())]:
                     rest = tuple(c for c in self.movable if c is not vector and c is not jam)
-                    yield Shape(rest, jam, vector, (), copies=4 if jam else 1, vectors=1 if jam else 4)
+                    yield RegisterTile(rest, jam, vector, (), copies=4 if jam else 1, vectors=1 if jam else 4)
         if self.is_closed and len(self.movable) > 1:
             for last in sorted(self.movable, key=self.strided_references)[:2]:
-                yield Shape(tuple(c for c in self.movable if c is not last), None, None, (last,))
+                yield RegisterTile(tuple(c for c in self.movable if c is not last), None, None, (last,))
 
     def is_mirrored(self, jam: Symbol | None, vector: Symbol | None, free: list[Symbol]) -> bool:
         """Whether the jammed loop would make better vectors in every way."""
@@ -110,7 +110,7 @@ class _Tiler(Stretch):
         shared = [element for element in reads(self.hot.body) if jam not in symbols(element)]
         return -sum(1 + (vector in symbols(e) and e not in writes(self.hot.body)) for e in shared)
 
-    def middling(self, shape: Shape, *, accumulates: bool) -> Shape:
+    def middling(self, shape: RegisterTile, *, accumulates: bool) -> RegisterTile:
         copies = 4 if accumulates or shape.jam in self.serial else 2
         wide = shape.vector and accumulates and self.hot.trips[shape.vector] >= 4 * self.vector_lanes(shape)
         shape = replace(
@@ -118,7 +118,7 @@ class _Tiler(Stretch):
         )
         return min(self.blockings(shape, roughly=True), key=self.cycles)
 
-    def variants(self, shape: Shape) -> list[Shape]:
+    def variants(self, shape: RegisterTile) -> list[RegisterTile]:
         """Other factors for as long as the TAO says that they pay, then other cache tiles for the best of them."""
         room = self.unit.registers - 1
         if shape.jam and shape.vector and (shape.inner or not self.is_closed):
@@ -133,7 +133,7 @@ class _Tiler(Stretch):
         if shape.jam and (known := self.hot.constant_trips(shape.jam)) and known <= 8:
             series.append([(known, 1), (known, 2)][: 1 + bool(shape.vector)])
 
-        def cost(option: Shape) -> float:
+        def cost(option: RegisterTile) -> float:
             doubt = _ROW_DOUBT * (option.copies + option.vectors / 2)
             if option.jam and option.vector and coupled(self.hot, option.jam, [option.vector]):
                 # Along a diagonal, each row of tiles ends in one that is not full.
@@ -153,34 +153,34 @@ class _Tiler(Stretch):
                 break
         return list(dict.fromkeys(self.blockings(best, roughly=False)))
 
-    def others(self, chosen: Shape, ranked: Sequence[Shape]) -> Iterator[Candidate]:
+    def others(self, chosen: RegisterTile, ranked: Sequence[RegisterTile]) -> Iterator[Candidate]:
         """The chosen shape's other cache tiles, and the shapes that came next."""
         close = (one for one in ranked if one != chosen and self.cycles(one) < _RIVAL_COST * self.cycles(chosen))
         tiled = sorted(self.variants(chosen), key=self.cycles)[1:] if self.effort == Effort.FULL else []
         options = [*tiled[:_RIVALS], *islice(close, _RIVALS)]
         yield from filter(None, (self.finish(option) for option in options if self.cycles(option) < inf))
 
-    def within_registers(self, shape: Shape) -> Shape:
+    def within_registers(self, shape: RegisterTile) -> RegisterTile:
         """With fewer rows, if the TAO answers that this many would spill."""
         answer = self.estimate(shape).hottest
         rows = shape.copies - ceil(answer.body.spills / shape.vectors) if answer and answer.body.spills else 0
         return min(shape, self.refit(replace(shape, copies=rows)), key=self.cycles) if rows > 1 else shape
 
-    def refit(self, shape: Shape) -> Shape:
+    def refit(self, shape: RegisterTile) -> RegisterTile:
         return (
             self.panels(shape, packed=shape.packed)
             if (shape.blocks or shape.packed) and self.is_contraction(shape)
             else shape
         )
 
-    def panels(self, shape: Shape, *, packed: bool) -> Shape:
+    def panels(self, shape: RegisterTile, *, packed: bool) -> RegisterTile:
         assert shape.vector
         width = self.widths(shape)[shape.vector]
         machine = self.unit.machine
         sizes = tiles.panels(machine, self.hot, shape.jam, shape.copies, shape.vector, width, shape.inner, packed)
         return replace(shape, blocks=tuple(sizes.items()), packed=packed)
 
-    def blockings(self, shape: Shape, *, roughly: bool) -> Iterator[Shape]:
+    def blockings(self, shape: RegisterTile, *, roughly: bool) -> Iterator[RegisterTile]:
         plain = replace(shape, blocks=(), packed=False)
         may_pack = self.is_contraction(shape) and self.effort == Effort.FULL and self.packable(shape)
         if may_pack:
@@ -197,7 +197,7 @@ class _Tiler(Stretch):
             found = tiles.boxes(memory, self.main, self.start.within, plain.order, self.widths(shape))
             yield from (replace(plain, blocks=tuple(sizes.items())) for sizes in islice(found, 2 if roughly else None))
 
-    def estimate(self, shape: Shape) -> Estimate:
+    def estimate(self, shape: RegisterTile) -> Estimate:
         """Of the main leaves alone, as if all their tiles were full."""
         if shape not in self._estimates:
             try:
@@ -207,7 +207,7 @@ class _Tiler(Stretch):
                 self._estimates[shape] = Estimate(inf, inf)
         return self._estimates[shape]
 
-    def cycles(self, shape: Shape) -> float:
+    def cycles(self, shape: RegisterTile) -> float:
         return self.estimate(shape).cycles * (_TILE_DOUBT if shape.blocks and not shape.packed else 1)
 
 

@@ -16,7 +16,7 @@ _WEIGHTY = 0.15
 _HOPELESS = 3
 
 
-def rivals(search: Search, winner: Candidate, count: int) -> list[tuple[Directive, ...]]:
+def runners_up(search: Search, winner: Candidate, count: int) -> list[tuple[Directive, ...]]:
     """The cheapest first. They may not be legal, since later decisions built on the one that is changed."""
     whole, found = search.cycles(winner), dict[float, tuple[Directive, ...]]()
     for chosen, others in list(search.decisions):

@@ -21,7 +21,7 @@ _LIGHT = 0.1
 _MOST_COPIES, _MOST_VECTORS = 16, 8
 
 
-class Knob(NamedTuple):
+class Tunable(NamedTuple):
     #: "unroll", "tile", or "register" for a tile that is just as wide as an unrolled loop, and must stay so.
     kind: str
     statement: str
@@ -37,22 +37,22 @@ class Knob(NamedTuple):
     follows: int = -1
 
 
-def knobs_of(tree: Tree, unit: VectorUnit) -> list[Knob]:
+def tunables_of(tree: Tree, unit: VectorUnit) -> list[Tunable]:
     """Loops of the same name and number change together, as a core and its edges must."""
     placed = sorted(paths(tree), key=lambda pair: -pair[0].weight)
-    found: dict[tuple[bool, str, int], Knob] = {}
+    found: dict[tuple[bool, str, int], Tunable] = {}
     for leaf, path in (pair for pair in placed if pair[0].weight >= _LIGHT * placed[0][0].weight):
         for loop in (loop for loop in path if loop.has_lanes):
             ends = (1, _MOST_VECTORS) if loop.vector else (2, _MOST_COPIES)
             lanes, extent = lanes_of(loop, unit), round(leaf.extent(loop.counter))
-            knob = Knob("unroll", leaf.name, loop.name, loop.unroll, *ends, lanes, extent)
+            knob = Tunable("unroll", leaf.name, loop.name, loop.unroll, *ends, lanes, extent)
             found.setdefault((False, knob.loop, knob.value), knob)
         for knob in _tile_knobs(leaf, path, list(found.values()), unit):
             found.setdefault((True, knob.loop, knob.value), knob)
     return list(found.values())
 
 
-def _tile_knobs(leaf: Leaf, path: Path, known: list[Knob], unit: VectorUnit) -> Iterator[Knob]:
+def _tile_knobs(leaf: Leaf, path: Path, known: list[Tunable], unit: VectorUnit) -> Iterator[Tunable]:
     """Tile loops are known by their names: once one is skewed into a wavefront, its bounds no longer tell."""
     line, by_name = tiles.least_size(unit.machine, leaf), {loop.name: loop for loop in path}
     for point, _, digits in (name.rpartition("/") for name in by_name):
@@ -67,19 +67,19 @@ def _tile_knobs(leaf: Leaf, path: Path, known: list[Knob], unit: VectorUnit) -> 
         most = min(MAX_TILE, tiles.greatest_square(unit.machine, leaf) ** 2 // line)
         kind, least = "register" if size == width else "tile", max(2 * width, step)
         extent = round(prod(leaf.trips[o.counter] for o in path if f"{o.name}/".startswith(f"{point}/")))
-        yield Knob(kind, leaf.name, loop.name, size, min(least, size), max(most, size), step, extent, follows)
+        yield Tunable(kind, leaf.name, loop.name, size, min(least, size), max(most, size), step, extent, follows)
 
 
-def grain(knob: Knob, knobs: Sequence[Knob], values: Sequence[int]) -> int:
+def grain(knob: Tunable, knobs: Sequence[Tunable], values: Sequence[int]) -> int:
     """What a tile's size should be a multiple of."""
     return lcm(knob.step, values[knob.follows] * knobs[knob.follows].step) if knob.follows >= 0 else knob.step
 
 
-def fitted(knobs: Sequence[Knob], values: Sequence[int]) -> tuple[int, ...]:
+def fitted(knobs: Sequence[Tunable], values: Sequence[int]) -> tuple[int, ...]:
     """Within the bounds, and with whole register tiles in each tile. What is as it was stays so."""
     bounded = [min(max(value, knob.least), knob.most) for knob, value in zip(knobs, values, strict=True)]
 
-    def fit(knob: Knob, value: int) -> int:
+    def fit(knob: Tunable, value: int) -> int:
         width = bounded[knob.follows] * knobs[knob.follows].step if knob.follows >= 0 else 1
         if knob.kind == "register":
             return width
@@ -92,7 +92,7 @@ def fitted(knobs: Sequence[Knob], values: Sequence[int]) -> tuple[int, ...]:
     return tuple(map(fit, knobs, bounded))
 
 
-def scaled(knobs: Sequence[Knob], factors: Mapping[int, float], registers: int) -> tuple[int, ...] | None:
+def scaled(knobs: Sequence[Tunable], factors: Mapping[int, float], registers: int) -> tuple[int, ...] | None:
     """The values after those at some places are multiplied. None if the register tile could not fit."""
     values = fitted(knobs, [_times(knob, factors.get(number, 1)) for number, knob in enumerate(knobs)])
     unrolled = [(knob, value) for knob, value in zip(knobs, values, strict=True) if knob.kind == "unroll"]
@@ -104,14 +104,14 @@ def scaled(knobs: Sequence[Knob], factors: Mapping[int, float], registers: int) 
     return values
 
 
-def _times(knob: Knob, factor: float) -> int:
+def _times(knob: Tunable, factor: float) -> int:
     """All tiles that span their loop, with some room for a skew, do the same."""
     if knob.kind == "tile" and factor != 1 and knob.value >= knob.extent:
         return knob.value if factor > 1 and knob.value > 1.2 * knob.extent else round(factor * knob.extent)
     return round(knob.value * factor)
 
 
-def resizings(knobs: Sequence[Knob], registers: int) -> list[tuple[int, ...]]:
+def resizings(knobs: Sequence[Tunable], registers: int) -> list[tuple[int, ...]]:
     """Values around the present ones for a learned model to choose from, the likeliest to matter first."""
     rows, vectors, tiles = (
         [n for n, knob in enumerate(knobs) if knob.kind == kind and (kind == "tile" or (knob.least == 1) == is_vector)]
@@ -127,7 +127,7 @@ def resizings(knobs: Sequence[Knob], registers: int) -> list[tuple[int, ...]]:
     return list(dict.fromkeys(filter(None, in_turns)))
 
 
-def retuned(directives: Sequence[Directive], knobs: Sequence[Knob], values: Sequence[int]) -> tuple[Directive, ...]:
+def retuned(directives: Sequence[Directive], knobs: Sequence[Tunable], values: Sequence[int]) -> tuple[Directive, ...]:
     """The directives that the knobs were found in, with other values. They may not be legal."""
     changed = [(knob, value) for knob, value in zip(knobs, values, strict=True) if value != knob.value]
     numbers = {("unroll" if k.kind == "unroll" else "tile", k.loop, Amount(k.value)): Amount(v) for k, v in changed}

@@ -8,8 +8,8 @@ from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import leaves
 from pace.pao.search.candidate import Candidate
 from pace.pao.search.explore import Search
-from pace.pao.search.runners_up import rivals
-from pace.pao.search.tunables import knobs_of, resizings, retuned
+from pace.pao.search.runners_up import runners_up
+from pace.pao.search.tunables import resizings, retuned, tunables_of
 from pace.pao.transforms import apply
 from pace.plan.model import Directive
 from pace.tao.isa import VectorUnit
@@ -32,7 +32,7 @@ def schedules(search: Search, winner: Candidate, narrower: VectorUnit | None) ->
     Narrower vectors straddle fewer cache lines, which is nothing to packed operands.
     """
     count = _RIVALS if len(winner.leaves) <= _FEW_PIECES else _RIVALS // 2
-    found = list(filter(None, [winner.directives, *rivals(search, winner, count)]))
+    found = list(filter(None, [winner.directives, *runners_up(search, winner, count)]))
     verbs = ({directive.verb for directive in directives} for directives in found)
     unpacked = [one for one, used in zip(found, verbs, strict=True) if "vectorize" in used and "pack" not in used]
     narrowed = [Variant(narrower, one) for one in unpacked[:_NARROWED]] if narrower else []
@@ -43,5 +43,5 @@ def other_sizes(model: Model, variant: Variant) -> list[Variant]:
     """The schedule with other tiles or register tiles. They may not be legal."""
     unit, directives = variant
     tree = apply(model.source, directives)
-    knobs, count = knobs_of(tree, unit), _RESIZINGS if len(leaves(tree)) <= _FEW_PIECES else _RESIZINGS // 2
+    knobs, count = tunables_of(tree, unit), _RESIZINGS if len(leaves(tree)) <= _FEW_PIECES else _RESIZINGS // 2
     return [Variant(unit, retuned(directives, knobs, values)) for values in resizings(knobs, unit.registers)[:count]]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pace.ir.expr import Array, Element, Expr, map_children, map_reads, reads, writes
 from pace.ir.poly import Cond, Poly, all_of, condition_symbols, conjuncts, maximum, poly
 from pace.ir.types import Scalar, Symbol
-from pace.pao.model.polyhedral import Model, unknown_bounds
+from pace.pao.model.polyhedral import Model, subscript_bounds
 from pace.pao.model.schedule import Leaf, Path, Tree, counters, leaves, map_leaves, paths
 from pace.pao.storage.packing import expand_packs
 from pace.pao.storage.privates import place_privates
@@ -68,14 +68,14 @@ class Proofs:
         self.model = model
 
     def span(self, cases: Sequence[tuple[Leaf, Poly]]) -> Axis:
-        ends = self.model.solver.bounds((all_of(leaf.domain, unknown_bounds(leaf.statement)), v) for leaf, v in cases)
+        ends = self.model.bridge.bounds((all_of(leaf.domain, subscript_bounds(leaf.statement)), v) for leaf, v in cases)
         return Axis(ends[0], maximum(ends[1] - ends[0] + 1, 1)) if ends else Axis(poly(0), poly(1))
 
     def shadow(self, group: Sequence[Leaf], kept: Sequence[Symbol]) -> Cond:
-        return self.model.solver.project((leaf.domain for leaf in group), kept)
+        return self.model.bridge.project((leaf.domain for leaf in group), kept)
 
     def run_together(self, group: Sequence[Leaf], kept: Sequence[Symbol]) -> bool:
-        shadows = [self.model.solver.shadow(leaf.domain, kept) for leaf in group]
+        shadows = [self.model.bridge.shadow(leaf.domain, kept) for leaf in group]
         return all(shadow.is_equal(shadows[0]) for shadow in shadows[1:])
 
     def is_settled(self, reader: Leaf, element: Element, writers: Sequence[Leaf], within: Sequence[Symbol]) -> bool:

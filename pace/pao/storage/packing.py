@@ -107,7 +107,9 @@ def _operands(leaf: Leaf, inner: list[Symbol], along: Symbol, settled: Callable[
                 inside.update(walk(node))
                 yield node
 
-    tops = (action.value if isinstance(action, Assign) else action.condition for action in leaf.body)
+    tops = (
+        instruction.value if isinstance(instruction, Assign) else instruction.condition for instruction in leaf.body
+    )
     return list(dict.fromkeys(operand for top in tops for operand in search(top)))
 
 

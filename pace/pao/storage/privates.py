@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pace.ir.expr import Array, Element, Expr, Var, assignments, map_actions, map_children, reads, symbols, writes
+from pace.ir.expr import Array, Element, Expr, Var, assignments, map_children, map_instructions, reads, symbols, writes
 from pace.ir.poly import Poly, poly
 from pace.ir.types import Symbol
 from pace.ir.updates import operation
@@ -28,7 +28,7 @@ def place_privates(tree: Tree, facts: Facts, buffers: list[Buffer]) -> Tree:
     def change(expr: Expr) -> Expr:
         return homes.get(expr, expr) if isinstance(expr, Element) else map_children(expr, change)
 
-    return map_leaves(tree, lambda leaf: [replace(leaf, body=map_actions(leaf.body, change))]) if homes else tree
+    return map_leaves(tree, lambda leaf: [replace(leaf, body=map_instructions(leaf.body, change))]) if homes else tree
 
 
 def _homes(array: Array, uses: Sequence[_Use], facts: Facts, buffers: list[Buffer]) -> dict[Expr, Expr]:
@@ -94,7 +94,7 @@ def _fixes(uses: Sequence[_Use], counter: Symbol, outer: Path) -> bool:
 
 
 def _is_data(uses: Sequence[_Use], value: Poly) -> bool:
-    return any(unknown.symbol in value.symbols() for leaf, _, _ in uses for unknown in leaf.statement.unknowns)
+    return any(unknown.symbol in value.symbols() for leaf, _, _ in uses for unknown in leaf.statement.data_subscripts)
 
 
 def _open_dimensions(uses: Sequence[_Use], scope: Path) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from pace.driver.bits import bits_of
-from pace.report.nests.index import Entry, Survey
+from pace.report.nests.index import Entry, NestIndex
 from pace.report.nests.listing import CAUSE, Line, Listing, visible
 from pace.report.nests.wording import GUARD, explanation, single_loops, summary
 from pace.support.english import counted
@@ -58,7 +58,7 @@ _C = re.compile(
 _PLAN = re.compile(rf'"(?:[^"\\]|\\.)*"|(?P<comment>#.*)|(?P<word>^ *[a-z-]+|\binside\b)|{_NUMBER}')
 
 
-def as_html(survey: Survey) -> str:
+def as_html(survey: NestIndex) -> str:
     listing, name = Listing(), _text(survey.job.source)
     entries = [entry for entry in survey.entries if not entry.is_single_loop]
     job, target = survey.job, survey.job.target
@@ -82,34 +82,34 @@ def as_html(survey: Survey) -> str:
     return "\n".join(parts)
 
 
-def _index(survey: Survey, entries: list[Entry]) -> Iterator[str]:
+def _index(survey: NestIndex, entries: list[Entry]) -> Iterator[str]:
     yield "<table><tr><th>Where</th><th>Line</th><th>Verdict</th><th>In short</th></tr>"
     for number, entry in enumerate(entries):
-        verdict = entry.verdict
-        short = verdict.reason or ", ".join(dict.fromkeys(one.verb for one in survey.chosen(verdict).directives))
+        remark = entry.remark
+        short = remark.reason or ", ".join(dict.fromkeys(one.verb for one in survey.chosen(remark).directives))
         yield (
-            f'<tr><td><a href="#nest{number}">{_text(verdict.nest or verdict.function)}</a></td>'
-            f'<td class="line">{verdict.line}</td><td class="{verdict.status}">{verdict.status}</td>'
+            f'<tr><td><a href="#nest{number}">{_text(remark.nest or remark.function)}</a></td>'
+            f'<td class="line">{remark.line}</td><td class="{remark.status}">{remark.status}</td>'
             f"<td>{_prose(short)}</td></tr>"
         )
     yield "</table>"
 
 
-def _section(survey: Survey, listing: Listing, number: int, entry: Entry) -> Iterator[str]:
-    verdict = entry.verdict
+def _section(survey: NestIndex, listing: Listing, number: int, entry: Entry) -> Iterator[str]:
+    remark = entry.remark
     yield f'<section id="nest{number}"><div class="verdict">'
-    yield f'<h2>{_text(entry.title)} <span class="{verdict.status}">{verdict.status}</span>'
-    yield f"<small>{_text(verdict.file)}:{verdict.line}</small></h2><ul>"
+    yield f'<h2>{_text(entry.title)} <span class="{remark.status}">{remark.status}</span>'
+    yield f"<small>{_text(remark.file)}:{remark.line}</small></h2><ul>"
     yield from (f'<li class="{kind}">{_prose(sentence)}</li>' for kind, sentence in explanation(survey, entry))
     yield '</ul></div><div class="panes">'
     yield f'<div class="source"><h3>Source</h3>{_source(listing.of(entry))}</div>'
     if distant := listing.distant_cause(entry):
         yield f'<div class="source"><h3>The cause, in {_text(distant[0])}</h3>{_source([distant[1]])}</div>'
-    if verdict.plan:
-        yield f'<div class="plan"><h3>Plan</h3>{_code(verdict.plan, _PLAN)}</div>'
-    if verdict.code:
-        size = counted(len(verdict.code.strip().splitlines()), "line")
-        yield f'<div class="generated"><h3>Generated C: kernel and guard, {size}</h3>{_code(verdict.code, _C)}</div>'
+    if remark.plan:
+        yield f'<div class="plan"><h3>Plan</h3>{_code(remark.plan, _PLAN)}</div>'
+    if remark.code:
+        size = counted(len(remark.code.strip().splitlines()), "line")
+        yield f'<div class="generated"><h3>Generated C: kernel and guard, {size}</h3>{_code(remark.code, _C)}</div>'
     yield "</div></section>"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from pace.driver.bits import bits_of
-from pace.report.nests.index import Entry, Survey
+from pace.report.nests.index import Entry, NestIndex
 from pace.report.nests.listing import CAUSE, Line, Listing, visible, width
 from pace.report.nests.wording import GUARD, explanation, single_loops, summary
 
@@ -19,12 +19,12 @@ _COLOURS = {"title": "1", "optimized": "1;32", "kept": "1;33", "reason": "33", "
 _COLOURS |= {"dim": "2", "model": "2"}
 
 
-def as_text(survey: Survey, columns: int, *, colour: bool = False) -> str:
+def as_text(survey: NestIndex, columns: int, *, colour: bool = False) -> str:
     screen = _Screen(survey, max(columns, _LEAST_NOTE_WIDTH), colour)
     lines = [screen.paint(visible(f"{survey.job.source}: {summary(survey.entries)}"), "title")]
     for entry in (entry for entry in survey.entries if not entry.is_single_loop):
         lines += ["", *screen.nest(entry)]
-    guarded = any(entry.verdict.status == "optimized" for entry in survey.entries)
+    guarded = any(entry.remark.status == "optimized" for entry in survey.entries)
     for remark in (
         single_loops(survey.entries) + [GUARD] * guarded + [bits_of(survey.job.target).text] * bool(survey.entries)
     ):
@@ -33,7 +33,7 @@ def as_text(survey: Survey, columns: int, *, colour: bool = False) -> str:
 
 
 class _Screen:
-    def __init__(self, survey: Survey, columns: int, colour: bool) -> None:
+    def __init__(self, survey: NestIndex, columns: int, colour: bool) -> None:
         self.survey, self.columns, self.colour = survey, columns, colour
         self.listing = Listing()
 
@@ -41,9 +41,9 @@ class _Screen:
         return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if self.colour and style in _COLOURS and text.strip() else text
 
     def nest(self, entry: Entry) -> Iterator[str]:
-        verdict = entry.verdict
-        heading = visible(f"{verdict.file}:{verdict.line}: {entry.title}")
-        yield f"{self.paint(heading, 'title')} {self.paint(verdict.status, verdict.status)}"
+        remark = entry.remark
+        heading = visible(f"{remark.file}:{remark.line}: {entry.title}")
+        yield f"{self.paint(heading, 'title')} {self.paint(remark.status, remark.status)}"
         lines = _shortened(self.listing.of(entry))
         if distant := self.listing.distant_cause(entry):
             lines += [Line(0, "", f"... and in {visible(distant[0])}:"), distant[1]]

@@ -42,20 +42,20 @@ class Listing:
 
     def of(self, entry: Entry) -> list[Line]:
         """The nest's lines, without the indentation that they share."""
-        verdict = entry.verdict
+        remark = entry.remark
         tags: dict[int, list[str]] = {}
         for tag, place in [(CAUSE, entry.cause), *((one.name, one.place) for one in entry.statements)]:
-            if place and place.file == verdict.file:
+            if place and place.file == remark.file:
                 tags.setdefault(place.line, []).append(tag)
-        found = list(self.lines(verdict.file, verdict.line, entry.last_line))
+        found = list(self.lines(remark.file, remark.line, entry.last_line))
         code = [text for _, text in found if text and not text.startswith("#")]
         margin = " " * min((len(text) - len(text.lstrip()) for text in code), default=0)
         return [Line(number, _tag(tags.get(number, [])), text.removeprefix(margin)) for number, text in found]
 
     def distant_cause(self, entry: Entry) -> tuple[str, Line] | None:
         """The construct that keeps the nest, if it stands outside it, as in a function that the nest calls."""
-        verdict, cause = entry.verdict, entry.cause
-        if cause is None or (cause.file == verdict.file and verdict.line <= cause.line <= entry.last_line):
+        remark, cause = entry.remark, entry.cause
+        if cause is None or (cause.file == remark.file and remark.line <= cause.line <= entry.last_line):
             return None
         text = next((text for _, text in self.lines(cause.file, cause.line, cause.line)), "")
         return cause.file, Line(cause.line, CAUSE, text.strip())

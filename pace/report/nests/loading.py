@@ -2,7 +2,7 @@
 
 import os
 
-from pace.compiler.job import Job, Outcome
+from pace.compiler.job import FileResult, Job
 from pace.driver import analysis
 from pace.driver.plans import PlanText
 from pace.support.errors import UsageError
@@ -12,7 +12,7 @@ from pace.toolchain.effective import Effective
 from pace.toolchain.options import separate
 
 
-def load(arguments: list[str]) -> tuple[Job, Outcome]:
+def load(arguments: list[str]) -> tuple[Job, FileResult]:
     """Raises `UsageError`, `PlanRejected`, `NativeError` and `StepFailed`."""
     native, given = environment.choose_native(arguments)
     options, words = separate(response.expand(given), os.environ.get("PACE_FLAGS", ""))
@@ -33,7 +33,7 @@ def load(arguments: list[str]) -> tuple[Job, Outcome]:
     plan = PlanText(options.plan, name) if options.plan else None
     job, key = analysis.make_job(command, options, name, text, plan, effective)
     outcome = analysis.outcome_of(job, key)
-    if options.strict and (fault := next((verdict for verdict in outcome.verdicts if verdict.failed), None)):
+    if options.strict and (fault := next((remark for remark in outcome.remarks if remark.failed), None)):
         raise processes.StepFailed(f"{fault.file}:{fault.line}: {fault.reason} [--pace-strict]")
     return job, outcome
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pace.compiler.job import Basis
+from pace.compiler.job import Provenance
 from pace.plan.model import Directive
-from pace.plan.settings import Orders
-from pace.report.nests.index import Entry, Survey
+from pace.plan.settings import NestSettings
+from pace.report.nests.index import Entry, NestIndex
 from pace.support.english import counted, duration, listed
 
 GUARD = "Each optimized nest starts with a test of its sizes and of overlap. If that fails, your own loops run."
@@ -25,7 +25,7 @@ _SEPARABLE = ("interchange", "unroll", "vectorize")
 
 
 def summary(entries: Sequence[Entry]) -> str:
-    optimized = sum(entry.verdict.status == "optimized" for entry in entries)
+    optimized = sum(entry.remark.status == "optimized" for entry in entries)
     single = sum(entry.is_single_loop for entry in entries)
     text = f"{counted(optimized, 'nest')} optimized, {len(entries) - optimized - single} kept"
     return text + f", {counted(single, 'single loop')}" * bool(single) if entries else "no loops"
@@ -34,42 +34,48 @@ def summary(entries: Sequence[Entry]) -> str:
 def single_loops(entries: Sequence[Entry]) -> list[str]:
     """One sentence for each file. Most loops of a real program are single, and would bury its nests."""
     lines: dict[str, list[str]] = {}
-    for verdict in (entry.verdict for entry in entries if entry.is_single_loop):
-        lines.setdefault(verdict.file, []).append(str(verdict.line))
+    for remark in (entry.remark for entry in entries if entry.is_single_loop):
+        lines.setdefault(remark.file, []).append(str(remark.line))
     return [
         f"Single loops are left to the native compiler: {file}, line{'s' * (len(found) > 1)} {listed(found)}."
         for file, found in lines.items()
     ]
 
 
-def explanation(survey: Survey, entry: Entry) -> list[tuple[str, str]]:
+def explanation(survey: NestIndex, entry: Entry) -> list[tuple[str, str]]:
     """Sentences, each with its kind: "step", "reason", "advice" or "model"."""
-    verdict = entry.verdict
-    is_planned = bool(verdict.transforms and survey.given(verdict).directives)
-    basis = [("model", sentence) for sentence in basis_of(verdict.basis, is_planned)] if verdict.basis else []
-    if verdict.status == "optimized":
-        return [*(("step", sentence) for sentence in steps(survey.chosen(verdict))), *basis]
-    if verdict.failed:
-        return [("reason", f"Kept because of a fault in PACE: {verdict.reason}."), ("advice", "Please report this.")]
-    advice = [("advice", f"Advice: {verdict.advice}.")] if verdict.advice else []
-    return [("reason", f"Kept because {verdict.reason}."), *advice, *basis]
+    remark = entry.remark
+    is_planned = bool(remark.transforms and survey.given(remark).directives)
+    provenance = (
+        [("model", sentence) for sentence in provenance_of(remark.provenance, is_planned)] if remark.provenance else []
+    )
+    if remark.status == "optimized":
+        return [*(("step", sentence) for sentence in steps(survey.chosen(remark))), *provenance]
+    if remark.failed:
+        return [("reason", f"Kept because of a fault in PACE: {remark.reason}."), ("advice", "Please report this.")]
+    advice = [("advice", f"Advice: {remark.advice}.")] if remark.advice else []
+    return [("reason", f"Kept because {remark.reason}."), *advice, *provenance]
 
 
-def basis_of(basis: Basis, is_planned: bool) -> list[str]:
-    changed, kept = ([_DECISIONS[name] for name, differs in basis.learned if differs == way] for way in (True, False))
+def provenance_of(provenance: Provenance, is_planned: bool) -> list[str]:
+    changed, kept = (
+        [_DECISIONS[name] for name, differs in provenance.learned if differs == way] for way in (True, False)
+    )
     sentences = ["The plan chose the schedule."] * is_planned
     sentences += [f"The learned model chose {listed(changed)}."] if changed else []
     sentences += [f"The learned model agreed with the analytical one on {listed(kept)}."] if kept else []
     if not sentences:
-        sentences.append(f"The analytical model decided{f': {basis.fallback_reason}' * bool(basis.fallback_reason)}.")
-    if basis.seconds:
-        likeliest, low, high = (duration(float(f"{seconds:.2g}")) for seconds in basis.seconds)
-        sizes = f" at {', '.join(f'{name}={value}' for name, value in basis.sizes)}" * bool(basis.sizes)
+        sentences.append(
+            f"The analytical model decided{f': {provenance.fallback_reason}' * bool(provenance.fallback_reason)}."
+        )
+    if provenance.seconds:
+        likeliest, low, high = (duration(float(f"{seconds:.2g}")) for seconds in provenance.seconds)
+        sizes = f" at {', '.join(f'{name}={value}' for name, value in provenance.sizes)}" * bool(provenance.sizes)
         sentences.append(f"Predicted time{sizes}: {likeliest}, and nine times in ten from {low} to {high}.")
     return sentences
 
 
-def steps(orders: Orders) -> list[str]:
+def steps(orders: NestSettings) -> list[str]:
     merged: dict[object, Directive] = {}
     for place, directive in enumerate(orders.directives):
         alike = (directive.verb, directive.loops, _vector_loops(directive, orders))
@@ -81,7 +87,7 @@ def steps(orders: Orders) -> list[str]:
     return sentences or ["The loops keep their order, with repeated loads and invariant work taken out."]
 
 
-def _vector_loops(directive: Directive, orders: Orders) -> frozenset[str]:
+def _vector_loops(directive: Directive, orders: NestSettings) -> frozenset[str]:
     def related(other: Directive) -> bool:
         pairs = ((f"{a}.", f"{b}.") for a in directive.statements for b in other.statements)
         return any(a.startswith(b) or b.startswith(a) for a, b in pairs)
@@ -103,58 +109,58 @@ def _loops(directive: Directive) -> str:
     return listed(_loop(name) for name, _ in directive.loops)
 
 
-def _distribute(directive: Directive, _: Orders) -> str:
+def _distribute(directive: Directive, _: NestSettings) -> str:
     groups = [" with ".join(subject.name for subject in group) for group in directive.groups]
     return f"Makes separate copies of {_loops(directive)} for {listed(groups + ['the rest'] * (len(groups) == 1))}."
 
 
-def _fuse(directive: Directive, _: Orders) -> str:
+def _fuse(directive: Directive, _: NestSettings) -> str:
     depth = counted(len(directive.groups[0][0].place), "shared loop")
     return f"Brings {_who(directive)} together in {depth}{f' inside {directive.inside}' * bool(directive.inside)}."
 
 
-def _interchange(directive: Directive, _: Orders) -> str:
+def _interchange(directive: Directive, _: NestSettings) -> str:
     return f"Reorders loops around {_who(directive)}: {' outside '.join(name for name, _ in directive.loops)}."
 
 
-def _skew(directive: Directive, _: Orders) -> str:
+def _skew(directive: Directive, _: NestSettings) -> str:
     slants = listed(f"{_loop(name)} by {amount}" for name, amount in directive.loops)
     return f"Skews {slants} for {_who(directive)}."
 
 
-def _shift(directive: Directive, _: Orders) -> str:
+def _shift(directive: Directive, _: NestSettings) -> str:
     delays = [(name, amount.constant) for name, amount in directive.loops if amount]
     moves = (f"{counted(abs(by), 'iteration')} {'earlier' if by < 0 else 'later'} in {_loop(n)}" for n, by in delays)
     return f"Runs {_who(directive)} {listed(moves)}."
 
 
-def _split(directive: Directive, _: Orders) -> str:
+def _split(directive: Directive, _: NestSettings) -> str:
     return f"Cuts {_loops(directive)} around {_who(directive)} in three: below, at and above {directive.loops[0][1]}."
 
 
-def _cut(directive: Directive, _: Orders) -> str:
+def _cut(directive: Directive, _: NestSettings) -> str:
     [(name, amount)] = directive.loops
     return f"Parts {_who(directive)} where {name} reaches {amount}: below it (.lo) and from there on (.hi)."
 
 
-def _tile(directive: Directive, _: Orders) -> str:
+def _tile(directive: Directive, _: NestSettings) -> str:
     names, sizes = (" x ".join(map(str, column)) for column in zip(*directive.loops, strict=True))
     return f"Works through {names} in tiles of {sizes} around {_who(directive)}."
 
 
-def _isolate(directive: Directive, _: Orders) -> str:
+def _isolate(directive: Directive, _: NestSettings) -> str:
     loops = listed(name for name, _ in directive.loops)
     return f"Parts the full tiles of {loops} (.core) from their edges (.head, .tail) for {_who(directive)}."
 
 
-def _pack(directive: Directive, _: Orders) -> str:
+def _pack(directive: Directive, _: NestSettings) -> str:
     counter = directive.inside.rpartition("/")[0]
     when = f"each tile of {counter}" if counter else f"each iteration of {directive.inside}"
     operands = f"the operands of {_who(directive)} that vary along {directive.loops[0][0]}"
     return f"Copies {operands} into contiguous memory, once for {when}."
 
 
-def _unroll(directive: Directive, orders: Orders) -> str:
+def _unroll(directive: Directive, orders: NestSettings) -> str:
     vectors = _vector_loops(directive, orders)
     factors = (
         f"{counted(amount.constant, 'vector' if name in vectors else 'iteration')} of {name}"
@@ -164,15 +170,15 @@ def _unroll(directive: Directive, orders: Orders) -> str:
     return f"Computes {_who(directive)} for {listed(factors)} at a time."
 
 
-def _vectorize(directive: Directive, orders: Orders) -> str:
+def _vectorize(directive: Directive, orders: NestSettings) -> str:
     return f"Runs {_loops(directive)} around {_who(directive)} in {_VECTORS.get(orders.isa, 'generic')} vectors."
 
 
-def _parallel(directive: Directive, _: Orders) -> str:
+def _parallel(directive: Directive, _: NestSettings) -> str:
     return f"Shares {_loops(directive)} around {_who(directive)} among threads."
 
 
-PHRASES: dict[str, Callable[[Directive, Orders], str]] = {
+PHRASES: dict[str, Callable[[Directive, NestSettings], str]] = {
     phrase.__name__.removeprefix("_"): phrase
     for phrase in (
         _distribute,

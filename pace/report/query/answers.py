@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pace.compiler.job import Verdict
+from pace.compiler.job import Remark
 from pace.ir.source import Declined
-from pace.report.nests.index import Entry, Survey
+from pace.report.nests.index import Entry, NestIndex
 from pace.report.query.inquiry import Answer, Inquiry
 from pace.report.query.questions import Query, Unanswerable, blame
 from pace.support.isolate import Exhausted, Fault, isolated
@@ -17,75 +17,75 @@ VERSION = 1
 _MOST_NAMES = 12
 
 
-def answer(survey: Survey, query: Query) -> Answer:
+def answer(survey: NestIndex, query: Query) -> Answer:
     """Raises `Unanswerable`."""
     if query.kind == "nests":
         return {"query": "nests", "nests": [_nest(entry) for entry in survey.entries]}
-    verdict = _select(survey, query.nest).verdict
+    remark = _select(survey, query.nest).remark
     try:
-        problem, found = isolated(lambda: _attempt(survey, verdict, query))
+        problem, found = isolated(lambda: _attempt(survey, remark, query))
     except Exhausted as error:
-        raise blame(query.nest, f"there is no answer for nest {verdict.nest}: {error}") from None
+        raise blame(query.nest, f"there is no answer for nest {remark.nest}: {error}") from None
     except Fault as error:
         raise blame(query.nest, f"a fault in PACE; please report it: {error}") from None
     if problem:
         raise Unanswerable(problem)
-    return {"query": query.kind, "nest": verdict.nest, **found}
+    return {"query": query.kind, "nest": remark.nest, **found}
 
 
 def _nest(entry: Entry) -> Answer:
-    verdict = entry.verdict
+    remark = entry.remark
     return {
-        **{key: getattr(verdict, key) for key in ("nest", "function", "file", "line", "status", "reason", "advice")},
+        **{key: getattr(remark, key) for key in ("nest", "function", "file", "line", "status", "reason", "advice")},
         "last_line": entry.last_line,
-        "transforms": list(verdict.transforms),
+        "transforms": list(remark.transforms),
         "statements": [{"name": s.name, "line": s.place.line, "loops": list(s.loops)} for s in entry.statements],
     }
 
 
-def _select(survey: Survey, wanted: str) -> Entry:
+def _select(survey: NestIndex, wanted: str) -> Entry:
     """Of a function's nests, those that are modelled count. Of those around a line, the innermost does."""
     entries = survey.entries
     if wanted.isascii() and wanted.isdecimal():
         line = int(wanted[:18])
-        around = [entry for entry in entries if entry.verdict.line <= line <= entry.last_line]
-        around = [entry for entry in around if entry.verdict.file == survey.job.source] or around
-        found = [entry for entry in around if entry.verdict.line == max(other.verdict.line for other in around)]
+        around = [entry for entry in entries if entry.remark.line <= line <= entry.last_line]
+        around = [entry for entry in around if entry.remark.file == survey.job.source] or around
+        found = [entry for entry in around if entry.remark.line == max(other.remark.line for other in around)]
     else:
-        found = [entry for entry in entries if wanted and wanted in (entry.verdict.nest, entry.verdict.function)]
+        found = [entry for entry in entries if wanted and wanted in (entry.remark.nest, entry.remark.function)]
     found = [entry for entry in found if entry.statements] or found
     if not found:
         raise blame(wanted, f"no nest has the name, function or line {wanted}; there are: {_names(entries)}")
     if len(found) > 1:
         raise blame(wanted, f"{wanted} has several nests; name one of: {_names(found)}")
-    if not found[0].verdict.nest:
-        raise blame(wanted, f"{found[0].title} is not modelled, because {found[0].verdict.reason}")
+    if not found[0].remark.nest:
+        raise blame(wanted, f"{found[0].title} is not modelled, because {found[0].remark.reason}")
     return found[0]
 
 
 def _names(entries: Sequence[Entry]) -> str:
-    names = [f"{entry.verdict.nest} (line {entry.verdict.line})" for entry in entries if entry.verdict.nest]
+    names = [f"{entry.remark.nest} (line {entry.remark.line})" for entry in entries if entry.remark.nest]
     return ", ".join(names[:_MOST_NAMES] + ["..."] * (len(names) > _MOST_NAMES)) or "none"
 
 
-def _attempt(survey: Survey, verdict: Verdict, query: Query) -> tuple[str, Any]:
+def _attempt(survey: NestIndex, remark: Remark, query: Query) -> tuple[str, Any]:
     try:
-        return "", _inquiry(survey, verdict, query).answer()
+        return "", _inquiry(survey, remark, query).answer()
     except Declined as declined:
-        return str(blame(query.nest, f"there is no answer for nest {verdict.nest}: {declined.reason}")), None
+        return str(blame(query.nest, f"there is no answer for nest {remark.nest}: {declined.reason}")), None
     except Unanswerable as error:
         return str(error), None
 
 
-def _inquiry(survey: Survey, verdict: Verdict, query: Query) -> Inquiry:
-    region = survey.region(verdict)
+def _inquiry(survey: NestIndex, remark: Remark, query: Query) -> Inquiry:
+    region = survey.region(remark)
     if region is None or region.nest is None:
-        region = survey.region(verdict, eager=True) or region
+        region = survey.region(remark, eager=True) or region
     if region is None or region.nest is None:
-        reason = region.declined.reason if region and region.declined else verdict.reason
-        raise blame(query.nest, f"nest {verdict.nest} is not modelled, because {reason}")
-    nest, job, given = region.nest, survey.job, survey.given(verdict)
+        reason = region.declined.reason if region and region.declined else remark.reason
+        raise blame(query.nest, f"nest {remark.nest} is not modelled, because {reason}")
+    nest, job, given = region.nest, survey.job, survey.given(remark)
     isa = given.isa if given.isa in available(job.target) else default_name(job.target, job.machine)
     threads = nest.team is not None or (job.parallel and given.threads)
-    after = survey.chosen(verdict).directives if query.after is None else query.after
+    after = survey.chosen(remark).directives if query.after is None else query.after
     return Inquiry(nest, query, after, vector_unit(isa, job.target, job.machine), threads)

@@ -121,7 +121,7 @@ class Inquiry:
                 whole = 1 if depth < top else max(round(leaf.trips[loop.counter]), spans.get(loop.counter, 1))
                 spans[loop.counter] = self.query.loops[loop.name][0] if loop.name in self.query.loops else whole
         group, machine = [leaf for leaf, _ in placed], self.unit.machine
-        memory = MemoryModel(machine, self.model.nest.sample)
+        memory = MemoryModel(machine, self.model.nest.size_estimates)
         arrays: dict[str, int] = {}
         for array in dict.fromkeys(e.array for leaf in group for e in writes(leaf.body) + reads(leaf.body)):
             size = memory.footprint([_touching(leaf, array) for leaf in group], spans).bytes

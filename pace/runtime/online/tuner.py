@@ -12,13 +12,13 @@ from operator import ne
 from typing import NamedTuple
 
 from pace.ir.expr import Assign, Call, Const, Expr, Index, Var, reads, writes
-from pace.ir.loops import THREADS, Branch, Code, For, Node, Perform, Run, map_blocks, nodes
+from pace.ir.loops import THREADS, Block, Branch, CallStatement, Code, For, Node, map_bodies, nodes
 from pace.ir.nest import NestLoop
 from pace.ir.poly import Poly, at_most, equal, floor, maximum, poly
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.codegen.guard import GiveUp, give_up
-from pace.pao.codegen.instrumentation import Addition
+from pace.pao.codegen.instrumentation import Instrumentation
 from pace.pao.codegen.kernel import Version
 from pace.pao.codegen.parametric import Window, resizable, version_of
 from pace.pao.cost.estimate import Estimator
@@ -27,9 +27,9 @@ from pace.pao.model.isl import quota
 from pace.pao.model.legality import is_complete
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import leaves
-from pace.pao.search.biases import other_styles, searched
+from pace.pao.search.biases import other_biases, searched
 from pace.pao.search.follow import reason_against
-from pace.pao.search.tunables import Knob, fitted, grain, knobs_of, retuned
+from pace.pao.search.tunables import Tunable, fitted, grain, retuned, tunables_of
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import Directive
@@ -94,12 +94,12 @@ class Tuner:
             with suppress(Declined, Inapplicable):
                 self.offer(alternative)
 
-    def alternatives(self, fixed: Sequence[Knob]) -> Iterator[Callable[[], _Directives]]:
+    def alternatives(self, fixed: Sequence[Tunable]) -> Iterator[Callable[[], _Directives]]:
         """A model's guesses, tiles that cannot be resized at half and at twice their size, and another style."""
         tree = apply(self.model.source, self.start.directives)
         if len(leaves(tree)) > _MOST_LEAVES:
             return
-        knobs, estimator = knobs_of(tree, self.unit), Estimator(self.model, self.unit)
+        knobs, estimator = tunables_of(tree, self.unit), Estimator(self.model, self.unit)
 
         def resized(factor: float) -> Callable[[], _Directives]:
             values = fitted(knobs, [int(knob.value * factor) if knob in fixed else knob.value for knob in knobs])
@@ -107,13 +107,13 @@ class Tuner:
 
         def is_new(guess: _Directives) -> bool:
             """Not if the runtime can get there by resizing tiles."""
-            found = knobs_of(apply(self.model.source, guess), self.unit)
+            found = tunables_of(apply(self.model.source, guess), self.unit)
             settled = ([knob for knob in some if knob.kind == "unroll"] for some in (found, knobs))
             return len(guess) != len(self.start.directives) or ne(*settled)
 
         yield from (partial(tuple, guess) for guess in islice(filter(is_new, self.start.guesses), _GUESSED_VERSIONS))
         yield from map(resized, (0.5, 2) if fixed else ())
-        if not self.start.is_planned and (style := next(iter(other_styles(tree)), "")):
+        if not self.start.is_planned and (style := next(iter(other_biases(tree)), "")):
             yield lambda: searched(self.model, estimator, style, self.start.threads)
 
     def offer(self, alternative: Callable[[], _Directives]) -> None:
@@ -125,10 +125,10 @@ class Tuner:
                 raise AssertionError("a version loses or repeats an instance")
         self.add(directives)
 
-    def add(self, directives: _Directives) -> list[Knob]:
+    def add(self, directives: _Directives) -> list[Tunable]:
         """Takes a legal schedule. Returns its tiles that keep their size."""
         tree = apply(self.model.source, directives)
-        knobs = knobs_of(tree, self.unit)
+        knobs = tunables_of(tree, self.unit)
         tiles = {f"{knob.loop}/{knob.value}": knob for knob in knobs if knob.kind == "tile"}
         version, found = None, dict[str, _Parameter]()
         with suppress(Declined, Inapplicable), quota("tiles of any size", _QUOTA):
@@ -145,7 +145,7 @@ class Tuner:
             self.parameters += found.values()
         return [knob for name, knob in tiles.items() if name not in found]
 
-    def size_parameter(self, knob: Knob, knobs: Sequence[Knob]) -> _Parameter:
+    def size_parameter(self, knob: Tunable, knobs: Sequence[Tunable]) -> _Parameter:
         name = f"{knob.loop}/{knob.value}"
         symbol, versions = Symbol(f"{knob.loop}_size"), 1 << len(self.versions)
         if self.time and knob.loop == self.time.counter.name:
@@ -169,14 +169,14 @@ class Tuner:
             usual = next((n.parallel for n in nodes(self.versions[0].code) if isinstance(n, For) and n.parallel), "")
             start = _SCHEDULES.index(usual) if usual in _SCHEDULES else 0
             self.parameters.append(_Parameter(schedule, "schedule", "choice", 0, len(_SCHEDULES) - 1, start))
-            change = Run((Assign(Var(before), Call(".rt_schedule", (Var(schedule), Const(1, INDEX)), INDEX)),))
-            chosen = (change, *_restoring(chosen, Perform(Call(".rt_restore_schedule", (Var(before),), VOID))))
+            change = Block((Assign(Var(before), Call(".rt_schedule", (Var(schedule), Const(1, INDEX)), INDEX)),))
+            chosen = (change, *_restoring(chosen, CallStatement(Call(".rt_restore_schedule", (Var(before),), VOID))))
         self.parameters.append(_Parameter(version, "version", "choice", 0, len(launches), 0))
         values = (
             Assign(Var(parameter.symbol), Call(".rt_value", (Var(self.trial), Const(number, INT)), INDEX))
             for number, parameter in enumerate(self.parameters)
         )
-        return self.timed((Run(tuple(values)), *chosen), most_threads or Const(1, INDEX))
+        return self.timed((Block(tuple(values)), *chosen), most_threads or Const(1, INDEX))
 
     def timed(self, body: Code, threads: Expr) -> Code:
         """The site ends a trial, as the original may be part of it. Stretches of time steps end here."""
@@ -185,19 +185,22 @@ class Tuner:
         extents = [Index(size, INDEX) for size in (*sizes[:3], _bounded_product(sizes[3:]))]
         common = (Var(self.tuner), Var(self.trial), threads)
         if not (self.time and self.window):
-            return (Perform(Call(".rt_start", (*common, *extents), VOID)), *body)
+            return (CallStatement(Call(".rt_start", (*common, *extents), VOID)), *body)
         (first, last), lower, upper = self.window, self.time.lower, self.time.upper
         stretch = Call(
             ".rt_stretch", (*common, Index(lower, INDEX), Var(first), Index(upper, INDEX), *extents[1:]), INDEX
         )
         stop, go_on = Call(".rt_stop", (Var(self.trial),), VOID), Assign(Var(first), Index(poly(last) + 1, INDEX))
-        block, steps = Symbol("block"), (Run((Assign(Var(last), stretch),)), *body, Perform(stop), Run((go_on,)))
+        block, steps = (
+            Symbol("block"),
+            (Block((Assign(Var(last), stretch),)), *body, CallStatement(stop), Block((go_on,))),
+        )
         is_due = at_most(first, poly(block) * _LEAST_STEPS + _LEAST_STEPS - 1), at_most(first, upper)
         inside = (Branch(is_due[0], (Branch(is_due[1], steps),)),)
         blocks = For(block, floor(lower, _LEAST_STEPS), floor(upper, _LEAST_STEPS), inside)
-        return Run((Assign(Var(first), Index(lower, INDEX)),)), blocks
+        return Block((Assign(Var(first), Index(lower, INDEX)),)), blocks
 
-    def addition(self, stem: str, prefix: str) -> Addition:
+    def addition(self, stem: str, prefix: str) -> Instrumentation:
         """After `dispatch`."""
         nest, tuner = self.model.nest, f"{prefix}{stem}_tuner"
         table, trial = f"{prefix}{stem}_parameters", f"{prefix}rt_trial"
@@ -217,7 +220,7 @@ class Tuner:
         )
         opening, closing = (f"struct {prefix}trial {trial};", f"{trial}.state = 0;"), f"{prefix}end(&{trial});"
         spellings = {self.trial: f"(&{trial})", self.tuner: f"(&{tuner})"}
-        return Addition(embedded(ONLINE, prefix), definitions, opening, closing, spellings)
+        return Instrumentation(embedded(ONLINE, prefix), definitions, opening, closing, spellings)
 
 
 def _bounded_product(sizes: Sequence[Poly]) -> Poly:
@@ -232,7 +235,7 @@ def _restoring(code: Code, restore: Node) -> Code:
         changed: list[Node] = []
         for node in block:
             changed += [restore] * isinstance(node, GiveUp)
-            changed.append(map_blocks(node, before_exits))
+            changed.append(map_bodies(node, before_exits))
         return tuple(changed)
 
     return (*before_exits(code), restore)

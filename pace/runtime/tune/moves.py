@@ -7,7 +7,7 @@ from itertools import combinations, product
 from random import Random
 from typing import Any, NamedTuple
 
-from pace.pao.search.tunables import Knob, retuned, scaled
+from pace.pao.search.tunables import Tunable, retuned, scaled
 from pace.plan.settings import SETTINGS
 from pace.runtime.tune.choice import OFF, Choice, Trial
 
@@ -73,8 +73,8 @@ def leap(trial: Trial, random: Random) -> Iterator[Move]:
         yield Move("leap", 0, choice.setting(native=random.choice(["auto", "auto", *_natives(trial.facts)])))
 
 
-def _knobs(trial: Trial) -> list[Knob]:
-    return [Knob(*fields) for fields in trial.facts["knobs"]]
+def _knobs(trial: Trial) -> list[Tunable]:
+    return [Tunable(*fields) for fields in trial.facts["knobs"]]
 
 
 def _teams(facts: Mapping[str, Any]) -> list[object]:
@@ -86,7 +86,7 @@ def _natives(facts: Mapping[str, Any]) -> Sequence[str]:
     return SETTINGS["native"][1:] if facts["compiler"] == "gcc" else ()
 
 
-def _scalings(knobs: Sequence[Knob]) -> Iterator[tuple[str, float, dict[int, float]]]:
+def _scalings(knobs: Sequence[Tunable]) -> Iterator[tuple[str, float, dict[int, float]]]:
     tiles, unrolls = ([n for n, knob in enumerate(knobs) if knob.kind == kind] for kind in ("tile", "unroll"))
     for factor, rank in ((2, 1), (1 / 2, 1), (4, 3), (1 / 4, 3), (1.4, 4), (1 / 1.4, 4)):
         for number in tiles + unrolls:
@@ -99,7 +99,7 @@ def _scalings(knobs: Sequence[Knob]) -> Iterator[tuple[str, float, dict[int, flo
         yield name, 0.8 + (factor != 2), {one: 1 / factor, other: factor}
 
 
-def _scaled(trial: Trial, knobs: Sequence[Knob], factors: Mapping[int, float]) -> Iterator[Choice]:
+def _scaled(trial: Trial, knobs: Sequence[Tunable], factors: Mapping[int, float]) -> Iterator[Choice]:
     """Nothing, if the register tile could not fit."""
     if (values := scaled(knobs, factors, trial.facts["machine"]["registers"])) is not None:
         choice = trial.followed

@@ -10,7 +10,7 @@ from pace.ir.effects import addressed, descend, has_loop, nodes
 from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_children, walk
 from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Invoke, Jump, Loop, OpenMP, Statement, Store
 from pace.ir.types import INT, ArrayOf, Opaque, Pointer, Symbol, Type
-from pace.scop.context import Surroundings
+from pace.scop.context import FunctionContext
 from pace.scop.normalize import openmp
 from pace.scop.normalize.sequencing import require_fixed_order
 
@@ -25,8 +25,8 @@ _MOVE_CALL = "move the call out of the nest"
 Names = Mapping[Symbol, Symbol]
 
 
-class Preparation:
-    def __init__(self, around: Surroundings) -> None:
+class Normalizer:
+    def __init__(self, around: FunctionContext) -> None:
         self._around = around
         self._size = self._depth = 0
         self._calling = [around.function.name]

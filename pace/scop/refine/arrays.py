@@ -39,7 +39,7 @@ def overwritten_inputs(state: State, nodes: Nodes) -> set[Symbol]:
             base, (*rows, offset) = store.array.base, store.subscripts
             if rows or base is None or not isinstance(store.type, Int):
                 continue
-            if (base, store.type) in state.surveys:
+            if (base, store.type) in state.index_ranges:
                 found.add(base)
             for symbol, source in state.inputs.sources.items():
                 kind = source.value.type

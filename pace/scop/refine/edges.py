@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from pace.ir.expr import (
     COMPARISONS,
-    Action,
     Binary,
     Const,
     Element,
     Expr,
+    IfThen,
     Index,
+    Instruction,
     Select,
-    When,
-    map_actions,
     map_children,
+    map_instructions,
     substitute,
 )
 from pace.ir.nest import Statement
@@ -64,7 +64,7 @@ def split(state: State, statement: Statement, sample: Point) -> Iterator[Stateme
         yield statement
         return
     interior = _tightest(state, conditions)
-    if body := _folded(map_actions(statement.body, lambda expr: substitute(expr, values))):
+    if body := _folded(map_instructions(statement.body, lambda expr: substitute(expr, values))):
         yield replace(statement, domain=all_of(statement.domain, interior), body=body)
     if interior != TRUE:
         yield replace(
@@ -131,24 +131,24 @@ def _fold(expr: Expr) -> Expr:
     return expr
 
 
-def _folded(actions: tuple[Action, ...]) -> tuple[Action, ...]:
-    made: list[Action] = []
-    for action in actions:
-        if not isinstance(action, When):
-            made.append(replace(action, value=_fold(action.value)))
-        elif isinstance(condition := _fold(action.condition), Const) and isinstance(condition.value, int):
-            made += _folded(action.then if condition.value else action.otherwise)
+def _folded(instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
+    made: list[Instruction] = []
+    for instruction in instructions:
+        if not isinstance(instruction, IfThen):
+            made.append(replace(instruction, value=_fold(instruction.value)))
+        elif isinstance(condition := _fold(instruction.condition), Const) and isinstance(condition.value, int):
+            made += _folded(instruction.then if condition.value else instruction.otherwise)
         else:
-            made.append(When(condition, _folded(action.then), _folded(action.otherwise)))
+            made.append(IfThen(condition, _folded(instruction.then), _folded(instruction.otherwise)))
     return tuple(made)
 
 
-def _with_new_locals(state: State, statement: Statement) -> tuple[Action, ...]:
+def _with_new_locals(state: State, statement: Statement) -> tuple[Instruction, ...]:
     names = {symbol: Symbol(symbol.name, symbol.type) for symbol in stored((statement,))}
-    unknowns: dict[Atom, Poly] = {}
+    data_subscripts: dict[Atom, Poly] = {}
     for old, new in names.items():
-        if old in state.unknowns:
-            state.unknowns.add(new)
+        if old in state.data_subscripts:
+            state.data_subscripts.add(new)
             state.ranges.bound(new, *state.ranges.bounds[old])
-            unknowns[old] = poly(new)
-    return map_actions(statement.body, lambda expr: substitute(expr, unknowns, names))
+            data_subscripts[old] = poly(new)
+    return map_instructions(statement.body, lambda expr: substitute(expr, data_subscripts, names))

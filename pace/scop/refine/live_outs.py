@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pace.ir.expr import Action, Assign, Var, When, walk
-from pace.ir.nest import Assumption, Final, NestLoop, Statement
+from pace.ir.expr import Assign, IfThen, Instruction, Var, walk
+from pace.ir.nest import Assumption, ExitValue, NestLoop, Statement
 from pace.ir.poly import TRUE, Atom, Cond, Poly, all_of, at_most, equal
 from pace.ir.source import Declined
 from pace.ir.types import Pointer, Symbol
 from pace.scop.refine.webs import stored, uses
 from pace.scop.symbolic import data
-from pace.scop.symbolic.state import Address, Irregular, State, Value
+from pace.scop.symbolic.state import Address, NonAffine, State, Value
 from pace.scop.tree import Node, Nodes, implies, inside, only_assignment
 
 
-def finals(state: State, live: Iterable[Symbol]) -> tuple[list[Final], list[Symbol]]:
+def exit_values(state: State, live: Iterable[Symbol]) -> tuple[list[ExitValue], list[Symbol]]:
     """The variables whose last values follow from the inputs, and the rest."""
-    found: list[Final] = []
+    found: list[ExitValue] = []
     rest: list[Symbol] = []
     for variable in live:
         if variable not in state.spellings:
@@ -25,14 +25,14 @@ def finals(state: State, live: Iterable[Symbol]) -> tuple[list[Final], list[Symb
         if known is None and isinstance(variable.type, Pointer):
             continue
         value = None
-        if not isinstance(known, Irregular | None) and state.ranges.is_invariant(known.poly):
+        if not isinstance(known, NonAffine | None) and state.ranges.is_invariant(known.poly):
             if isinstance(known, Value):
                 value = data.as_index(state, replace(known, needs=()), variable.type)
             elif isinstance(known, Address) and not known.rows and known.base in state.inputs.sources:
                 value = state.inputs.at(known.base, known.poly)
             state.commit(known.needs if value else ())
         if value:
-            found.append(Final(variable, value))
+            found.append(ExitValue(variable, value))
         elif isinstance(variable.type, Pointer):
             reason = f"the pointer {variable.name} is used after the nest, and its last value is not known"
             raise Declined(reason, state.location, "declare it inside the nest, or assign it afresh afterwards")
@@ -77,13 +77,13 @@ def copy_last(state: State, nodes: Nodes, variable: Symbol) -> tuple[Nodes, Symb
     return (changed, copy) if changed else (nodes, variable)
 
 
-def _overwrites(actions: tuple[Action, ...], variable: Symbol) -> bool:
+def _overwrites(instructions: tuple[Instruction, ...], variable: Symbol) -> bool:
     """Whether the actions certainly assign the variable, and do not read it before."""
-    for action in actions:
-        if Var(variable) in walk(action.condition if isinstance(action, When) else action.value):
+    for instruction in instructions:
+        if Var(variable) in walk(instruction.condition if isinstance(instruction, IfThen) else instruction.value):
             return False
-        if isinstance(action, When):
-            return _overwrites(action.then, variable) and _overwrites(action.otherwise, variable)
-        if action.target == Var(variable):
+        if isinstance(instruction, IfThen):
+            return _overwrites(instruction.then, variable) and _overwrites(instruction.otherwise, variable)
+        if instruction.target == Var(variable):
             return True
     return False

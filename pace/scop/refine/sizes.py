@@ -60,7 +60,7 @@ def roles(state: State, nodes: Nodes) -> dict[Symbol, Role]:
         for monomial in part.terms:
             if not state.ranges.is_invariant(term := Poly({monomial: 1})):
                 cast((s for a in monomial if isinstance(a, Symbol) for s in inputs.roots(poly(a))), Role.STRIDE)
-                for unknown in term.symbols() & state.unknowns:
+                for unknown in term.symbols() & state.data_subscripts:
                     cast(inputs.roots(state.ranges.bounds[unknown][1]) - found.keys(), Role.SIZE)
     for statement in statements(nodes):
         for test in conjuncts(statement.domain):

@@ -7,16 +7,16 @@ from functools import partial
 from pace.ir.effects import in_order
 from pace.ir.expr import (
     COMPARISONS,
-    Action,
     Array,
     Assign,
     Binary,
     Cast,
     Element,
     Expr,
+    IfThen,
+    Instruction,
     Unary,
     Var,
-    When,
     children,
     substitute,
     symbols,
@@ -36,8 +36,8 @@ _MAX_MOVED_NODES = 60
 
 def settle(state: State, nodes: Nodes, private: Private) -> Nodes:
     nodes = map_statements(nodes, lambda s: [replace(s, body=_own_unknowns(state, s.body))])
-    for symbol in [one for one in private if one in state.unknowns]:
-        state.unknowns.discard(symbol)
+    for symbol in [one for one in private if one in state.data_subscripts]:
+        state.data_subscripts.discard(symbol)
     placing = _Placing(state, private)
     for step in (placing.forward, placing.in_place):
         for symbol in list(private):
@@ -50,22 +50,24 @@ def settle(state: State, nodes: Nodes, private: Private) -> Nodes:
     return rewrite(nodes, lambda node: homes.get(node, node))
 
 
-def _own_unknowns(state: State, actions: tuple[Action, ...]) -> tuple[Action, ...]:
+def _own_unknowns(state: State, instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
     """Gives each action a copy of the unknowns in its subscripts. The originals are then scalars like any other."""
-    made: list[Action] = []
-    for action in actions:
-        own = [action.condition] if isinstance(action, When) else [action.value, action.target]
+    made: list[Instruction] = []
+    for instruction in instructions:
+        own = [instruction.condition] if isinstance(instruction, IfThen) else [instruction.value, instruction.target]
         found = {one for expr in own for node in walk(expr) if isinstance(node, Element) for one in symbols(node)}
         copies: dict[Atom, Poly] = {}
-        for unknown in in_order(found & state.unknowns):
+        for unknown in in_order(found & state.data_subscripts):
             copy = Symbol(unknown.name)
-            state.unknowns.add(copy)
+            state.data_subscripts.add(copy)
             state.ranges.bound(copy, *state.ranges.bounds[unknown])
             made.append(Assign(Var(copy), Var(unknown)))
             copies[unknown] = poly(copy)
         own = [substitute(expr, copies) for expr in own] if copies else own
-        if isinstance(action, When):
-            made.append(When(own[0], _own_unknowns(state, action.then), _own_unknowns(state, action.otherwise)))
+        if isinstance(instruction, IfThen):
+            made.append(
+                IfThen(own[0], _own_unknowns(state, instruction.then), _own_unknowns(state, instruction.otherwise))
+            )
         else:
             assert isinstance(own[1], Var | Element)
             made.append(Assign(own[1], own[0]))
@@ -138,7 +140,7 @@ class _Placing:
         store, start = last.body[-1] if isinstance(last, Statement) else None, only_assignment(life[0])
         if not isinstance(store, Assign) or not isinstance(home := store.target, Element):
             return body
-        if home.type != symbol.type or home.array.owned or not self._state.unknowns.isdisjoint(symbols(home)):
+        if home.type != symbol.type or home.array.owned or not self._state.data_subscripts.isdisjoint(symbols(home)):
             return body
         for statement in statements(life):
             # The element may give the first value, and takes the last.
@@ -153,8 +155,10 @@ class _Placing:
                 return body
 
         def without_copy(statement: Statement) -> Iterator[Statement]:
-            if actions := tuple(action for action in statement.body if action != Assign(home, home)):
-                yield replace(statement, body=actions)
+            if instructions := tuple(
+                instruction for instruction in statement.body if instruction != Assign(home, home)
+            ):
+                yield replace(statement, body=instructions)
 
         del self._private[symbol]
         renamed = rewrite(life, lambda node: home if node == Var(symbol) else node)
@@ -174,20 +178,20 @@ class _Placing:
                 continue
             run = [node for node in nodes[places[0] : places[-1] + 1] if isinstance(node, Statement)]
             if len(run) == places[-1] + 1 - places[0] and all(one.domain == run[0].domain for one in run):
-                actions = tuple(action for one in run for action in one.body)
-                nodes[places[0] : places[-1] + 1] = [replace(run[0], body=actions)]
+                instructions = tuple(instruction for one in run for instruction in one.body)
+                nodes[places[0] : places[-1] + 1] = [replace(run[0], body=instructions)]
                 del self._private[symbol]
         return tuple(nodes)
 
 
-def _before_last_read(actions: tuple[Action, ...], variable: Var) -> tuple[Action, ...]:
+def _before_last_read(instructions: tuple[Instruction, ...], variable: Var) -> tuple[Instruction, ...]:
     """The actions whose stores may come before a read of the variable."""
-    for at, action in reversed(list(enumerate(actions))):
-        if any(variable in walk(root) for root in roots((action,))):
-            if isinstance(action, Assign):
-                return actions[:at]
-            sides = (_before_last_read(side, variable) for side in (action.then, action.otherwise))
-            return (*actions[:at], When(action.condition, *sides))
+    for at, instruction in reversed(list(enumerate(instructions))):
+        if any(variable in walk(root) for root in roots((instruction,))):
+            if isinstance(instruction, Assign):
+                return instructions[:at]
+            sides = (_before_last_read(side, variable) for side in (instruction.then, instruction.otherwise))
+            return (*instructions[:at], IfThen(instruction.condition, *sides))
     return ()
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from pace.ir import libm
 from pace.ir.effects import in_order
-from pace.ir.expr import Action, Array, Assign, Call, Element, Expr, Var, When, assignments, symbols, walk
-from pace.ir.nest import NestLoop, Result, Statement, statements
+from pace.ir.expr import Array, Assign, Call, Element, Expr, IfThen, Instruction, Var, assignments, symbols, walk
+from pace.ir.nest import LiveScalar, NestLoop, Statement, statements
 from pace.ir.poly import TRUE, Cond
 from pace.ir.source import Declined
 from pace.ir.types import Float, Int, Symbol
@@ -28,7 +28,7 @@ class Webs:
     nodes: Nodes
     #: The variables that are left, each with the counters of the loops that give it a new life.
     private: dict[Symbol, tuple[Symbol, ...]]
-    results: tuple[Result, ...]
+    results: tuple[LiveScalar, ...]
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ class _Version:
 
 
 def stored(nodes: Iterable[Node]) -> list[Symbol]:
-    targets = (action.target for statement in statements(nodes) for action in assignments(statement.body))
+    targets = (instruction.target for statement in statements(nodes) for instruction in assignments(statement.body))
     return list(dict.fromkeys(target.symbol for target in targets if isinstance(target, Var)))
 
 
@@ -69,7 +69,7 @@ class _Numbering:
                     now.pop(symbol, None)
             elif isinstance(node, Statement):
                 before = None if implies(whole, node.domain) else dict(now)
-                made.append(replace(node, body=self._actions(node.body, now, [])))
+                made.append(replace(node, body=self._instructions(node.body, now, [])))
                 if before is not None:
                     self._merge(now, before)
             else:
@@ -91,20 +91,24 @@ class _Numbering:
             if now.setdefault(variable, version) is not version:
                 now[variable] = self.fresh(variable, "merge", (now[variable], version))
 
-    def _actions(self, actions: tuple[Action, ...], now: Versions, control: list[Symbol]) -> tuple[Action, ...]:
-        made: list[Action] = []
-        for action in actions:
+    def _instructions(
+        self, instructions: tuple[Instruction, ...], now: Versions, control: list[Symbol]
+    ) -> tuple[Instruction, ...]:
+        made: list[Instruction] = []
+        for instruction in instructions:
             needs = list(control)
-            if isinstance(action, When):
-                condition, other = self._read(action.condition, now, needs), dict(now)
+            if isinstance(instruction, IfThen):
+                condition, other = self._read(instruction.condition, now, needs), dict(now)
                 made.append(
-                    When(
-                        condition, self._actions(action.then, now, needs), self._actions(action.otherwise, other, needs)
+                    IfThen(
+                        condition,
+                        self._instructions(instruction.then, now, needs),
+                        self._instructions(instruction.otherwise, other, needs),
                     )
                 )
                 self._merge(now, other)
                 continue
-            value, target = self._read(action.value, now, needs), action.target
+            value, target = self._read(instruction.value, now, needs), instruction.target
             if isinstance(target, Var):
                 now[target.symbol] = self.fresh(target.symbol, "store", needs)
                 target = Var(now[target.symbol])
@@ -123,7 +127,7 @@ class _Numbering:
             if isinstance(node, Var):
                 return node if node.symbol in self.state.inputs.sources else Var(version(node.symbol))
             assert isinstance(node, Element)
-            for unknown in in_order(symbols(node) & self.state.unknowns):
+            for unknown in in_order(symbols(node) & self.state.data_subscripts):
                 version(unknown)
             return node
 
@@ -145,7 +149,7 @@ def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mappi
     nodes = map_statements(nodes, lambda statement: _without_dead(state, statement, live))
 
     replacement: dict[Symbol, Expr] = {}
-    results: dict[Symbol, Result] = {}
+    results: dict[Symbol, LiveScalar] = {}
     carried: dict[Symbol, set[Symbol | None]] = {}
     for web in _connected(versions, live):
         variable, kinds = versions[web[0]].variable, {versions[one].kind for one in web}
@@ -158,7 +162,7 @@ def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mappi
         elif user or "entry" in kinds:
             place = _cell(state, results, user or variable, "entry" in kinds, user is not None)
         else:
-            place = Var(variable if variable in state.unknowns else Symbol(variable.name, variable.type))
+            place = Var(variable if variable in state.data_subscripts else Symbol(variable.name, variable.type))
             carried.setdefault(place.symbol, set()).update(versions[one].loop for one in web)
         replacement.update(dict.fromkeys(web, place))
     nodes = rewrite(nodes, lambda node: replacement.get(node.symbol, node) if isinstance(node, Var) else node)
@@ -171,18 +175,18 @@ def _without_dead(state: State, statement: Statement, live: Collection[Symbol]) 
             reason = "it calls a function that may set errno, and does not use the result"
             raise Declined(reason, statement.location, "remove the call, or compile with -fno-math-errno")
 
-    def kept(actions: tuple[Action, ...]) -> Iterator[Action]:
-        for action in actions:
-            if isinstance(action, When):
-                then, otherwise = tuple(kept(action.then)), tuple(kept(action.otherwise))
+    def kept(instructions: tuple[Instruction, ...]) -> Iterator[Instruction]:
+        for instruction in instructions:
+            if isinstance(instruction, IfThen):
+                then, otherwise = tuple(kept(instruction.then)), tuple(kept(instruction.otherwise))
                 if then or otherwise:
-                    yield When(action.condition, then, otherwise)
+                    yield IfThen(instruction.condition, then, otherwise)
                 else:
-                    dropped(action.condition)
-            elif isinstance(action.target, Var) and action.target.symbol not in live:
-                dropped(action.value)
+                    dropped(instruction.condition)
+            elif isinstance(instruction.target, Var) and instruction.target.symbol not in live:
+                dropped(instruction.value)
             else:
-                yield action
+                yield instruction
 
     if body := tuple(kept(statement.body)):
         yield replace(statement, body=body)
@@ -206,13 +210,13 @@ def _connected(versions: Mapping[Symbol, _Version], live: Collection[Symbol]) ->
             yield web
 
 
-def _cell(state: State, results: dict[Symbol, Result], variable: Symbol, copy_in: bool, copy_out: bool) -> Element:
+def _cell(state: State, results: dict[Symbol, LiveScalar], variable: Symbol, copy_in: bool, copy_out: bool) -> Element:
     if variable not in state.spellings:
         raise Declined(f"a declaration hides {variable.name}", state.location, "rename one of the two")
     assert isinstance(variable.type, Int | Float)
     if variable not in results:
         cell = Array(state.array_name(variable.name), variable.type, Symbol(variable.name, BYTES), owned=True)
-        results[variable] = Result(variable, cell, False, False)
+        results[variable] = LiveScalar(variable, cell, False, False)
     old = results[variable]
     results[variable] = replace(old, copy_in=old.copy_in or copy_in, copy_out=old.copy_out or copy_out)
     return Element(old.cell, ())
@@ -223,8 +227,8 @@ def uses(state: State, node: Node) -> Iterator[Symbol]:
     for leaf in mentioned((node,)):
         if isinstance(leaf, Var):
             yield leaf.symbol
-        elif isinstance(leaf, Element) and state.unknowns:
-            yield from (one for part in leaf.subscripts for one in in_order(part.symbols() & state.unknowns))
+        elif isinstance(leaf, Element) and state.data_subscripts:
+            yield from (one for part in leaf.subscripts for one in in_order(part.symbols() & state.data_subscripts))
 
 
 def _lifetimes(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pace.ir import libm
 from pace.ir.expr import Array, Binary, Call, Cast, Const, Element, Expr, Select, Unary, Var, is_literal
-from pace.ir.nest import Result
+from pace.ir.nest import LiveScalar
 from pace.ir.source import Declined
 from pace.ir.types import INT, Float, Int
 from pace.scop.refine.folding import Literal
@@ -30,7 +30,7 @@ class Requirements(NamedTuple):
     arrays: tuple[Array, ...] = ()
 
 
-def requirements(state: State, nodes: Nodes, results: Sequence[Result], written: set[Literal]) -> Requirements:
+def requirements(state: State, nodes: Nodes, results: Sequence[LiveScalar], written: set[Literal]) -> Requirements:
     """Raises `Declined`."""
     target = state.around.target
     calls = [one for one in mentioned(nodes) if isinstance(one, Call) and libm.family(one.name) in ("fmin", "fmax")]
@@ -59,7 +59,7 @@ def requirements(state: State, nodes: Nodes, results: Sequence[Result], written:
 class _Zeros:
     """Shows by induction over the nest's stores that values are not -0, if none is where the nest starts."""
 
-    def __init__(self, state: State, nodes: Nodes, results: Sequence[Result]) -> None:
+    def __init__(self, state: State, nodes: Nodes, results: Sequence[LiveScalar]) -> None:
         self._state, self._stored = state, stored_values(nodes)
         self._signs = Signs(nodes)
         self._incoming = {result.cell: result.variable for result in results if result.copy_in}

@@ -5,7 +5,7 @@ from pace.ir.poly import FALSE, TRUE, condition_symbols, negate, pick
 from pace.ir.source import Declined
 from pace.ir.types import INT, Float, Int, Opaque, Pointer, Type
 from pace.scop.symbolic import values
-from pace.scop.symbolic.state import Irregular, Known, State, Test, Value
+from pace.scop.symbolic.state import Known, NonAffine, State, Test, Value
 
 _SUBSCRIPTS = "make each subscript a sum of counters times values that do not change in the nest"
 
@@ -18,12 +18,12 @@ def unusable(state: State, kind: Type) -> Declined:
     return Declined(f"it uses {what}", state.location, "move that out of the nest")
 
 
-def as_index(state: State, known: Known | Irregular | None, kind: Type) -> Expr | None:
+def as_index(state: State, known: Known | NonAffine | None, kind: Type) -> Expr | None:
     """The value as an expression of counters and parameters, if that adds nothing to the guard and cannot overflow."""
     if not isinstance(known, Value) or not isinstance(kind, Int) or not state.is_free(known.needs):
         return None
     low, high = state.ranges.interval(known.poly)
-    fits = max(-low, high) < 1 << 63 and state.unknowns.isdisjoint(known.poly.symbols())
+    fits = max(-low, high) < 1 << 63 and state.data_subscripts.isdisjoint(known.poly.symbols())
     return values.index(known.poly, kind) if fits else None
 
 
@@ -33,7 +33,7 @@ def element(state: State, load: Load) -> Element:
     waiting = len(state.pending)
     try:
         found = values.address(state, load.address, True)
-    except Irregular as error:
+    except NonAffine as error:
         raise error.declined("an address", state.location, _SUBSCRIPTS) from None
     used = found.poly.symbols()
     state.pending[waiting:] = [entry for entry in state.pending[waiting:] if entry[0] in used]
@@ -73,7 +73,7 @@ def _variable(state: State, expr: Var) -> Expr:
         try:
             if found := as_index(state, values.variable(state, symbol), symbol.type):
                 return found
-        except Irregular:
+        except NonAffine:
             pass
     return expr if symbol in state.changing else on_entry(state, expr)
 
@@ -87,7 +87,7 @@ def on_entry(state: State, expr: Var) -> Expr:
 def _of_pointers(state: State, expr: Expr) -> Expr:
     try:
         found = values.integer(state, expr)
-    except Irregular as error:
+    except NonAffine as error:
         raise error.declined("a test of a pointer", state.location, "make the test before the nest") from None
     state.commit(found.needs)
     assert isinstance(expr.type, Int)
@@ -101,7 +101,7 @@ def reads_memory(*exprs: Expr) -> bool:
 def affine_test(state: State, expr: Expr) -> Test | None:
     try:
         return values.test(state, expr)
-    except Irregular:
+    except NonAffine:
         return None
 
 

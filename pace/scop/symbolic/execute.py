@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pace.ir import nest
 from pace.ir.effects import assigned, descend, expressions, has_loop
 from pace.ir.expr import (
-    Action,
     Assign,
     Binary,
     Call,
@@ -18,10 +17,11 @@ from pace.ir.expr import (
     Const,
     Element,
     Expr,
+    IfThen,
+    Instruction,
     Load,
     Unary,
     Var,
-    When,
     map_children,
     symbols,
     walk,
@@ -31,7 +31,7 @@ from pace.ir.poly import FALSE, TRUE, Cond, Poly, at_most, condition_symbols, ne
 from pace.ir.source import Block, Declare, If, Loop, Store
 from pace.ir.types import INDEX, INT, Float, Int, Pointer, Symbol
 from pace.scop.symbolic import data, values
-from pace.scop.symbolic.state import Environment, Irregular, Known, Place, State, Test
+from pace.scop.symbolic.state import Environment, IterationDomain, Known, NonAffine, State, Test
 from pace.scop.tree import Node, kill
 
 _QUIET = {"<": "isless", "<=": "islessequal", ">": "isgreater", ">=": "isgreaterequal"}
@@ -54,8 +54,8 @@ class Executor:
         self.whole: Cond = TRUE
         #: The outcomes of data-dependent branches around loops, which each statement inside tests again.
         self._flags: tuple[Expr, ...] = ()
-        #: The branch of a `When` that is being filled.
-        self._actions: list[Action] | None = None
+        #: The branch of a `IfThen` that is being filled.
+        self._instructions: list[Instruction] | None = None
 
     def _flush(self) -> None:
         """Assigns the unknowns that were just made, while the environment is still the one that they were made in."""
@@ -67,19 +67,19 @@ class Executor:
             self.emit(Assign(Var(unknown), Cast(data.value(state, expr), INDEX)))
             state.pending = later
 
-    def emit(self, action: Action) -> None:
+    def emit(self, instruction: Instruction) -> None:
         state = self.state
         self._flush()
-        if self._actions is not None:
-            self._actions.append(action)
+        if self._instructions is not None:
+            self._instructions.append(instruction)
             return
         for flag in reversed(self._flags):
-            action = When(flag, (action,))
-        self.nodes.append(nest.Statement("", state.place.counters, state.place.domain, (action,), state.location))
+            instruction = IfThen(flag, (instruction,))
+        self.nodes.append(nest.Statement("", state.place.counters, state.place.domain, (instruction,), state.location))
 
     def forget(self, symbols: Iterable[Symbol]) -> None:
         state = self.state
-        if self._actions is None and not state.probing and (dead := list(symbols)):
+        if self._instructions is None and not state.probing and (dead := list(symbols)):
             self.nodes.append(kill(dead, state.place.counters, state.place.domain, state.location))
 
     def restate(self, symbols: Iterable[Symbol]) -> None:
@@ -94,7 +94,7 @@ class Executor:
             state.location = statement.location
             match statement:
                 case Declare(symbol):
-                    state.env[symbol] = Irregular(f"{symbol.name}, which may have no value")
+                    state.env[symbol] = NonAffine(f"{symbol.name}, which may have no value")
                     self.forget([symbol])
                     self._note_life(symbol)
                 case Store(Var(symbol), value):
@@ -119,7 +119,7 @@ class Executor:
         if isinstance(symbol.type, Int | Pointer):
             known = self._evaluate(symbol, value)
         if not state.probing and isinstance(symbol.type, Pointer):
-            if isinstance(known, Irregular) and not values.is_null(value):
+            if isinstance(known, NonAffine) and not values.is_null(value):
                 # Its loads and calls could not be dropped unseen, and it is bound to be used.
                 raise known.declined(f"the pointer {symbol.name}", state.location, "subscript the array directly")
             self._flush()
@@ -128,14 +128,14 @@ class Executor:
         if known is not None:
             state.env[symbol] = known
 
-    def _evaluate(self, symbol: Symbol, value: Expr) -> Known | Irregular:
+    def _evaluate(self, symbol: Symbol, value: Expr) -> Known | NonAffine:
         state = self.state
         try:
             known = values.evaluate(state, value, isinstance(symbol.type, Pointer) or symbol in self._in_subscripts)
             used = known.poly.symbols()
             state.pending = [entry for entry in state.pending if entry[0] in used]
             return known
-        except Irregular as error:
+        except NonAffine as error:
             state.pending.clear()
             return error
 
@@ -155,7 +155,7 @@ class Executor:
         on_counters = found is not None and bool(state.ranges.varying(condition_symbols(found.holds)))
         if state.probing:
             self._both(branch, found, lambda outcome, block: self._under(state.place, block))
-        elif found and self._actions is None and (loops or on_counters):
+        elif found and self._instructions is None and (loops or on_counters):
             state.commit(found.needs)
             self._both(
                 branch, found, lambda outcome, block: self._under(state.restricted(_side(found, outcome)), block)
@@ -175,7 +175,7 @@ class Executor:
                 return If(first, inner, (), branch.location)
         return None
 
-    def _under(self, place: Place, block: Block) -> list[Symbol]:
+    def _under(self, place: IterationDomain, block: Block) -> list[Symbol]:
         """Returns the inputs that the block loads whenever it runs, unless it is certain to run."""
         state, loads = self.state, list[Symbol]()
         outer, state.side = state.side, (place, loads)
@@ -202,7 +202,7 @@ class Executor:
                 joined[symbol] = self._joined(symbol, found, ends)
         state.env, state.location = joined, branch.location
 
-    def _joined(self, symbol: Symbol, found: Test | None, ends: list[Environment]) -> Known | Irregular:
+    def _joined(self, symbol: Symbol, found: Test | None, ends: list[Environment]) -> Known | NonAffine:
         state, sides = self.state, []
         try:
             for state.env in ends:
@@ -211,9 +211,9 @@ class Executor:
                 return sides[0]
             if found:
                 return values.merge(state, found, *sides)
-        except Irregular as error:
+        except NonAffine as error:
             return error
-        return Irregular(f"{symbol.name}, which changes under a condition on data")
+        return NonAffine(f"{symbol.name}, which changes under a condition on data")
 
     def _invariant(self, condition: Expr) -> Test | None:
         """A condition on floating-point variables that do not change, as a parameter."""
@@ -242,25 +242,25 @@ class Executor:
         self._flags = outer
 
     def _when(self, branch: If, found: Test | None) -> None:
-        state, outer = self.state, self._actions
+        state, outer = self.state, self._instructions
         touches = data.reads_memory(*(e for one in descend(branch.then + branch.otherwise) for e in expressions(one)))
         condition, free = data.condition(state, branch.condition, touches)
         self._flush()
-        sides: list[list[Action]] = []
+        sides: list[list[Instruction]] = []
 
         def run(outcome: bool, block: Block) -> list[Symbol]:
             sides.append([])
-            self._actions = sides[-1]
+            self._instructions = sides[-1]
             return self._under(state.where(Test(_side(free, outcome))) if free else state.perhaps(), block)
 
         self._both(branch, found, run)
-        self._actions = outer
+        self._instructions = outer
         if not sides[0]:
             condition, sides = Unary("!", condition, INT), sides[::-1]
-        self.emit(When(condition, tuple(sides[0]), tuple(sides[1])))
+        self.emit(IfThen(condition, tuple(sides[0]), tuple(sides[1])))
 
     @contextmanager
-    def collecting(self, place: Place) -> Iterator[list[Node]]:
+    def collecting(self, place: IterationDomain) -> Iterator[list[Node]]:
         """Gathers the nodes of a loop's body."""
         outer = self.nodes, self.whole
         self.nodes, self.whole = [], place.domain

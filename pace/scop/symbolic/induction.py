@@ -16,7 +16,18 @@ from pace.ir.source import Declare, Declined, Loop, Store
 from pace.ir.types import Int, Pointer, Symbol
 from pace.scop.symbolic import arithmetic, trips, values
 from pace.scop.symbolic.execute import Executor
-from pace.scop.symbolic.state import Address, Environment, Irregular, Known, Needs, Place, State, Test, Value, join
+from pace.scop.symbolic.state import (
+    Address,
+    Assumptions,
+    Environment,
+    IterationDomain,
+    Known,
+    NonAffine,
+    State,
+    Test,
+    Value,
+    join,
+)
 
 #: A rounded count up to this is that of a loop over a remainder, which often does not run at all.
 _REMAINDER = 16
@@ -52,7 +63,7 @@ class _Motion:
             elif symbol in self.swapped:
                 env[symbol] = self.origin(symbol, phase)
             else:
-                env[symbol] = Irregular(f"{symbol.name}, which does not advance in equal steps")
+                env[symbol] = NonAffine(f"{symbol.name}, which does not advance in equal steps")
         return env
 
 
@@ -68,7 +79,7 @@ def run_loop(executor: Executor, loop: Loop) -> None:
     motion = _probe(executor, loop)
     try:
         limits = _count(executor, loop, motion)
-    except Irregular as error:
+    except NonAffine as error:
         if not state.probing:
             raise _no_end(loop, error) from None
         state.env = motion.outer | dict.fromkeys(motion.changing, error)
@@ -81,7 +92,7 @@ def run_loop(executor: Executor, loop: Loop) -> None:
     _leave(executor, loop, motion, trip, last)
 
 
-def _no_end(loop: Loop, error: Irregular) -> Declined:
+def _no_end(loop: Loop, error: NonAffine) -> Declined:
     for one in loop.step:
         if isinstance(one, Store) and isinstance(one.target, Load) and isinstance(one.target.address, AddressOf):
             reason = f"the counter {one.target.address.symbol.name} is a global or static, or has its address taken"
@@ -95,7 +106,7 @@ def _note_team(executor: Executor, loop: Loop) -> None:
         try:
             threads = directive.threads and values.exactly(state, directive.threads)
             wanted = directive.condition and values.test(state, directive.condition)
-        except Irregular as error:
+        except NonAffine as error:
             raise error.declined("an OpenMP clause", loop.location, "compute it before the nest") from None
         state.commit(join(threads.needs if threads else (), wanted.needs if wanted else ()))
         condition = pick(wanted.holds, 1, 0) if wanted else None
@@ -120,7 +131,7 @@ def _probe(executor: Executor, loop: Loop) -> _Motion:
         try:
             if symbol in executor.live.head[id(loop)]:
                 entry[symbol] = values.variable(state, symbol)
-        except Irregular:
+        except NonAffine:
             continue
     marks = {symbol: poly(Symbol(symbol.name)) for symbol in entry}
     state.env = _Motion(outer, changing, entry, {}, {}).at(state, poly(0))
@@ -131,7 +142,7 @@ def _probe(executor: Executor, loop: Loop) -> _Motion:
     steps: dict[Symbol, Poly] = {}
     swapped: dict[Symbol, Symbol] = {}
     for symbol, start in entry.items():
-        if isinstance(end := ends[symbol], Irregular):
+        if isinstance(end := ends[symbol], NonAffine):
             continue
         if _same_array(start, end) and state.ranges.is_invariant(step := end.poly - marks[symbol]):
             steps[symbol] = step
@@ -167,20 +178,20 @@ def _count(executor: Executor, loop: Loop, motion: _Motion) -> list[Poly]:
     outer = state.place
     state.env = replace(motion, swapped={}).at(state, poly(iteration))
     # Until the count is known, only the first test can be a witness for a load.
-    place = Place((*outer.counters, iteration), all_of(outer.domain, at_most(0, iteration)), outer.certain)
+    place = IterationDomain((*outer.counters, iteration), all_of(outer.domain, at_most(0, iteration)), outer.certain)
     with executor.collecting(place):
         for statement in loop.test:
             if isinstance(statement, Store) and isinstance(statement.target, Var):
                 try:
                     state.env[statement.target.symbol] = values.evaluate(state, statement.value)
-                except Irregular as error:
+                except NonAffine as error:
                     state.env[statement.target.symbol] = error
         limits, needs = trips.limits(state, loop.condition, iteration)
     trip = minimum(*limits)
     state.ranges.bound(iteration, poly(0), trip)
     state.commit(trips.settle(state, needs, iteration, trip))
     if state.probing and any(iteration in limit.symbols() for limit in limits):
-        raise Irregular("a condition that no counter approaches in equal steps")
+        raise NonAffine("a condition that no counter approaches in equal steps")
     return limits
 
 
@@ -191,7 +202,11 @@ def _counter(state: State, loop: Loop, motion: _Motion) -> tuple[Symbol, Poly]:
     start = poly(0)
     if named and isinstance(first := motion.entry[named[0]], Value) and motion.steps[named[0]] in (poly(1), poly(-1)):
         low, high = state.ranges.interval(first.poly)
-        if first.poly.is_affine and state.unknowns.isdisjoint(first.poly.symbols()) and max(-low, high) < 1 << 40:
+        if (
+            first.poly.is_affine
+            and state.data_subscripts.isdisjoint(first.poly.symbols())
+            and max(-low, high) < 1 << 40
+        ):
             state.commit(first.needs)
             start = first.poly * motion.steps[named[0]]
     return _fresh(state, named[0].name if named else ""), start
@@ -212,7 +227,7 @@ def _looping(executor: Executor, counter: Symbol, lower: Poly, upper: Poly) -> I
     if rounded and state.ranges.is_invariant(count) and state.roughly(count, 0) <= _REMAINDER:
         domain = all_of(domain, at_most(1, count))
     inside = all_of(domain, at_most(lower, counter), at_most(counter, upper))
-    with executor.collecting(Place((*outer.counters, counter), inside, outer.certain)) as body:
+    with executor.collecting(IterationDomain((*outer.counters, counter), inside, outer.certain)) as body:
         yield
     executor.nodes.append(NestLoop(counter, lower, upper, domain, tuple(body)))
 
@@ -229,8 +244,8 @@ def _once(executor: Executor, loop: Loop, motion: _Motion, iteration: Poly, phas
     expected = motion.at(state, iteration + 1, phase + 1)
     for symbol in (*motion.steps, *motion.swapped):
         end, wanted = state.env[symbol], expected[symbol]
-        assert not isinstance(wanted, Irregular)
-        if isinstance(end, Irregular) or not _agrees(end, wanted, symbol):
+        assert not isinstance(wanted, NonAffine)
+        if isinstance(end, NonAffine) or not _agrees(end, wanted, symbol):
             raise Declined(f"{symbol.name} does not advance in equal steps", loop.location, _BOUNDS)
         state.commit(need for need in end.needs if need not in wanted.needs)
     return state.env
@@ -254,7 +269,7 @@ def _iterate(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]
     last: Environment = {}
     for symbol in motion.changing:
         value = end[symbol]
-        if isinstance(value, Irregular) or not state.unknowns.isdisjoint(value.poly.symbols()):
+        if isinstance(value, NonAffine) or not state.data_subscripts.isdisjoint(value.poly.symbols()):
             continue
         last[symbol] = replace(value, poly=value.poly.substitute({counter: upper}))
         if isinstance(value, Address) and value.rows:
@@ -284,7 +299,7 @@ def _leave(executor: Executor, loop: Loop, motion: _Motion, trip: Poly, last: En
     """Sets what the loop leaves in its variables, and runs the test that fails."""
     state = executor.state
 
-    def at_least(count: int) -> Needs | None:
+    def at_least(count: int) -> Assumptions | None:
         if state.ranges.proves(at_most(count, trip), state.place.domain):
             return ()
         # A count that does not change is nearly always positive, and plain forms let an outer loop find its steps.
@@ -301,19 +316,19 @@ def _leave(executor: Executor, loop: Loop, motion: _Motion, trip: Poly, last: En
                 env[symbol] = replace(start, poly=moved, needs=join(start.needs, runs or ()))
             elif symbol in motion.swapped:
                 env[symbol] = _after_swaps(state, motion, symbol, count, runs or ())
-            elif symbol in executor.live.head[id(loop)] and not isinstance(end := last.get(symbol), Irregular | None):
+            elif symbol in executor.live.head[id(loop)] and not isinstance(end := last.get(symbol), NonAffine | None):
                 if (entered := at_least(1)) is not None:
                     env[symbol] = replace(end, needs=join(end.needs, entered))
                 elif symbol in motion.entry:
                     env[symbol] = values.merge(state, Test(at_most(1, trip)), end, motion.entry[symbol])
-        except Irregular as error:
+        except NonAffine as error:
             env[symbol] = error
     state.env = env
     executor.restate(motion.changing)
     executor.block(loop.test)
 
 
-def _after_swaps(state: State, motion: _Motion, symbol: Symbol, count: Poly, needs: Needs) -> Known:
+def _after_swaps(state: State, motion: _Motion, symbol: Symbol, count: Poly, needs: Assumptions) -> Known:
     found = motion.entry[symbol]
     for phase in range(1, motion.period):
         other = motion.origin(symbol, phase)

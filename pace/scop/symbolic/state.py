@@ -10,12 +10,12 @@ from pace.ir.nest import Assumption
 from pace.ir.poly import TRUE, Cond, Poly, all_of, at_most, poly
 from pace.ir.source import Declined, Location, StaticObject
 from pace.ir.types import Int, Scalar, Symbol
-from pace.scop.context import Surroundings
+from pace.scop.context import FunctionContext
 from pace.scop.symbolic.inputs import Inputs, Site
 from pace.scop.symbolic.ranges import Ranges
 
 #: What the guard must check if a value is relied on: an input's range and memory, or an assumption.
-Needs = tuple[Symbol | Assumption, ...]
+Assumptions = tuple[Symbol | Assumption, ...]
 #: The value of every parameter, for choices that are made before there is a sample.
 _ROUGH = 1000
 #: Bounds and conditions are computed in 64 bits.
@@ -23,7 +23,7 @@ _MAX_FACTOR = 1 << 24
 _MAX_TERM = 1 << 48
 
 
-def join(*needs: Needs) -> Needs:
+def join(*needs: Assumptions) -> Assumptions:
     return tuple(dict.fromkeys(need for some in needs for need in some))
 
 
@@ -33,7 +33,7 @@ class Value:
 
     poly: Poly
     exact: bool = True
-    needs: Needs = ()
+    needs: Assumptions = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Address:
     base: Symbol
     rows: tuple[Poly, ...]
     poly: Poly
-    needs: Needs = ()
+    needs: Assumptions = ()
     sizes: frozenset[int] = frozenset()
 
 
@@ -52,10 +52,10 @@ class Test:
     """An affine condition."""
 
     holds: Cond
-    needs: Needs = ()
+    needs: Assumptions = ()
 
 
-class Irregular(Exception):
+class NonAffine(Exception):
     """A value is no polynomial. `what` completes the phrase "it depends on ..."."""
 
     def __init__(self, what: str, advice: str = "") -> None:
@@ -68,11 +68,11 @@ class Irregular(Exception):
 
 
 Known = Value | Address
-Environment = dict[Symbol, Known | Irregular]
+Environment = dict[Symbol, Known | NonAffine]
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class IterationDomain:
     """Code runs only in the domain, and everywhere in it if it is `certain`."""
 
     counters: tuple[Symbol, ...] = ()
@@ -82,7 +82,7 @@ class Place:
 
 @dataclass(slots=True)
 class State:
-    around: Surroundings
+    around: FunctionContext
     inputs: Inputs
     #: The variables that the region assigns or declares.
     changing: set[Symbol]
@@ -101,16 +101,16 @@ class State:
     #: The loops that give each local object a new life.
     lifetimes: dict[Symbol, tuple[Symbol, ...]] = field(default_factory=dict)
     env: Environment = field(default_factory=dict)
-    place: Place = Place()
+    place: IterationDomain = IterationDomain()
     #: A probe only looks for steps. It leaves no trace, and nothing that it finds is trusted.
     probing: bool = False
     #: One side of a branch on data, and the inputs that it is sure to load.
-    side: tuple[Place, list[Symbol]] | None = None
+    side: tuple[IterationDomain, list[Symbol]] | None = None
     committed: dict[Symbol | Assumption, None] = field(default_factory=dict)
     #: The integers that subscripts take from data, and those of them whose assignments are still to be emitted.
-    unknowns: set[Symbol] = field(default_factory=set)
+    data_subscripts: set[Symbol] = field(default_factory=set)
     pending: list[tuple[Symbol, Expr]] = field(default_factory=list)
-    surveys: dict[tuple[Symbol, Int], tuple[Symbol, Symbol]] = field(default_factory=dict)
+    index_ranges: dict[tuple[Symbol, Int], tuple[Symbol, Symbol]] = field(default_factory=dict)
     #: Memory before it has a shape: the last subscript counts bytes. With each array go its `Address.sizes`.
     raw: dict[tuple[Symbol, int, Scalar], Array] = field(default_factory=dict)
     sizes: dict[Array, set[int]] = field(default_factory=dict)
@@ -122,31 +122,31 @@ class State:
         return self.inputs.ranges
 
     @contextmanager
-    def at(self, place: Place) -> Iterator[None]:
+    def at(self, place: IterationDomain) -> Iterator[None]:
         outer, self.place = self.place, place
         try:
             yield
         finally:
             self.place = outer
 
-    def where(self, test: Test) -> Place:
+    def where(self, test: Test) -> IterationDomain:
         """Under a condition that stays inside the statement."""
         here = self.place
         certain = here.certain and self.is_free(test.needs)
-        return Place(here.counters, all_of(here.domain, test.holds), certain)
+        return IterationDomain(here.counters, all_of(here.domain, test.holds), certain)
 
-    def restricted(self, condition: Cond) -> Place:
+    def restricted(self, condition: Cond) -> IterationDomain:
         """Under a condition that becomes part of the statements' domains."""
         return replace(self.place, domain=all_of(self.place.domain, condition))
 
-    def perhaps(self) -> Place:
+    def perhaps(self) -> IterationDomain:
         return replace(self.place, certain=False)
 
     def commit(self, needs: Iterable[Symbol | Assumption]) -> None:
         if not self.probing:
             self.committed.update(dict.fromkeys(needs))
 
-    def is_free(self, needs: Needs) -> bool:
+    def is_free(self, needs: Assumptions) -> bool:
         """Whether relying on these gives the guard no new way to fail."""
         return all(need in self.committed or self._is_plain(need) for need in needs)
 
@@ -156,29 +156,29 @@ class State:
             return False
         return source.value.type.highest < 1 << 31
 
-    def assume(self, value: Poly) -> Needs:
+    def assume(self, value: Poly) -> Assumptions:
         """value >= 0, here."""
         if self.probing or self.ranges.proves(at_most(0, value), self.place.domain):
             return ()
-        if unknown := max(value.symbols() & self.unknowns, key=lambda symbol: symbol.serial, default=None):
+        if unknown := max(value.symbols() & self.data_subscripts, key=lambda symbol: symbol.serial, default=None):
             # Being linear in the unknown, the value is least at one of its bounds.
             if unknown not in self.ranges.bounds or value.slope(unknown) is None:
-                raise Irregular("data that may wrap around")
+                raise NonAffine("data that may wrap around")
             return join(*(self.assume(value.substitute({unknown: bound})) for bound in self.ranges.bounds[unknown]))
-        if any(symbol in value.symbols() for pair in self.surveys.values() for symbol in pair):
-            raise Irregular("data that may wrap around", "compute the subscript in `int` or `size_t`")
+        if any(symbol in value.symbols() for pair in self.index_ranges.values() for symbol in pair):
+            raise NonAffine("data that may wrap around", "compute the subscript in `int` or `size_t`")
         # A smaller constant asks for more, and keeps the guard's arithmetic within 64 bits.
         value -= max(value.constant - (1 << 62), 0)
         return (Assumption(self.place.counters, self.place.domain, value),)
 
     def affine(self, value: Poly) -> Poly:
-        if not self.unknowns.isdisjoint(value.symbols()):
-            raise Irregular("data")
+        if not self.data_subscripts.isdisjoint(value.symbols()):
+            raise NonAffine("data")
         value = value if value.is_affine else self.inputs.affine(value)
         if not value.is_affine:
-            raise Irregular("the product of a counter and a variable")
+            raise NonAffine("the product of a counter and a variable")
         if any(abs(factor) > (_MAX_FACTOR if monomial else _MAX_TERM) for monomial, factor in value.terms.items()):
-            raise Irregular("a very large constant")
+            raise NonAffine("a very large constant")
         return value
 
     def roughly(self, value: Poly, way: float) -> int:

@@ -7,12 +7,12 @@ from pace.ir.nest import Assumption
 from pace.ir.poly import Atom, Poly, all_of, at_most, cofactor, floor, poly, substitute_condition
 from pace.ir.types import INDEX, Int, Symbol
 from pace.scop.symbolic import arithmetic, values
-from pace.scop.symbolic.state import Irregular, Needs, Place, State, Value, join
+from pace.scop.symbolic.state import Assumptions, IterationDomain, NonAffine, State, Value, join
 
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
-def limits(state: State, condition: Expr, iteration: Symbol) -> tuple[list[Poly], Needs]:
+def limits(state: State, condition: Expr, iteration: Symbol) -> tuple[list[Poly], Assumptions]:
     """The loop runs as often as the least of the limits says, or not at all if that is negative.
 
     The state is that of the test before this iteration, which is the last of the place's counters.
@@ -39,12 +39,12 @@ def _limit(state: State, op: str, left: Expr, right: Expr, iteration: Symbol) ->
     gap = values.gap(state, op, left, right)
     slope = gap.poly.slope(iteration)
     if op == "==" or slope is None or not slope.terms:
-        raise Irregular("a condition that no counter approaches in equal steps")
+        raise NonAffine("a condition that no counter approaches in equal steps")
     rises = state.roughly(slope, 0) > 0 if op == "!=" else op in ("<", "<=")
     step, ahead = (slope, -gap.poly) if rises else (-slope, gap.poly)
     ahead = ahead.substitute({iteration: poly(0)})
     if step.is_constant and step.constant < 0:
-        raise Irregular("a counter that moves away from its bound")
+        raise NonAffine("a counter that moves away from its bound")
     needs = join(gap.needs, state.assume(step - 1))
     whole = _divided(ahead, step)
     if op != "!=":
@@ -57,7 +57,7 @@ def _limit(state: State, op: str, left: Expr, right: Expr, iteration: Symbol) ->
         whole = floor(state.affine(ahead), step.constant)
         needs = join(needs, state.assume(whole * step - state.affine(ahead)))
     if whole is None:
-        raise Irregular("`!=` with a step that may miss the bound", "compare with `<`")
+        raise NonAffine("`!=` with a step that may miss the bound", "compare with `<`")
     return Value(whole, True, join(needs, state.assume(whole)))
 
 
@@ -91,21 +91,21 @@ def _steps(state: State, ahead: Poly, step: Poly) -> Value:
     if step.is_constant:
         return Value(floor(state.affine(ahead) + (step.constant - 1), step.constant))
     if not state.ranges.is_invariant(ahead):
-        raise Irregular("a step that is a variable, towards a bound that changes", "make the step a constant")
+        raise NonAffine("a step that is a variable, towards a bound that changes", "make the step a constant")
     return arithmetic.invariant(state, "/", state.affine(ahead + step - 1), state.affine(step), INDEX)
 
 
-def settle(state: State, needs: Needs, iteration: Symbol, trip: Poly) -> Needs:
+def settle(state: State, needs: Assumptions, iteration: Symbol, trip: Poly) -> Assumptions:
     """Restates the test's assumptions for the iterations that make it: the first, and those up to the last."""
-    outer, settled = state.place, list[Needs]()
+    outer, settled = state.place, list[Assumptions]()
     for need in needs:
         if not isinstance(need, Assumption) or iteration not in need.counters:
             settled.append((need,))
             continue
         first: dict[Atom, Poly] = {iteration: poly(0)}
-        with state.at(Place(outer.counters, substitute_condition(need.domain, first))):
+        with state.at(IterationDomain(outer.counters, substitute_condition(need.domain, first))):
             at_first = state.assume(need.value.substitute(first))
-        with state.at(Place(need.counters, all_of(need.domain, at_most(iteration, trip)))):
+        with state.at(IterationDomain(need.counters, all_of(need.domain, at_most(iteration, trip)))):
             slope = need.value.slope(iteration)
             # A value that never falls is least in the first iteration.
             rises = slope is not None and slope.is_constant and slope.constant >= 0

@@ -22,7 +22,7 @@ from pace.ir.poly import FALSE, TRUE, Cond, Poly, all_of, any_of, at_most, floor
 from pace.ir.types import INDEX, INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
 from pace.scop.symbolic import arithmetic
 from pace.scop.symbolic.inputs import BYTES
-from pace.scop.symbolic.state import Address, Irregular, Known, Place, State, Test, Value, join
+from pace.scop.symbolic.state import Address, IterationDomain, Known, NonAffine, State, Test, Value, join
 
 _HOIST = "load it into a local variable before the nest"
 _DIFFERENCE = Int("long", 64, True)
@@ -32,25 +32,25 @@ def variable(state: State, symbol: Symbol) -> Known:
     found = state.env.get(symbol)
     if found is None:
         found = _on_entry(state, symbol)
-    if isinstance(found, Irregular):
-        raise Irregular(found.what, found.advice)
+    if isinstance(found, NonAffine):
+        raise NonAffine(found.what, found.advice)
     return found
 
 
 def _on_entry(state: State, symbol: Symbol) -> Known:
     if symbol in state.known:
         outer = state.env, state.place, state.probing
-        state.env, state.place, state.probing = {}, Place(), False
+        state.env, state.place, state.probing = {}, IterationDomain(), False
         try:
             found = evaluate(state, state.known[symbol])
             if not any(isinstance(need, Assumption) for need in found.needs):
                 return found
-        except Irregular:
+        except NonAffine:
             pass
         finally:
             state.env, state.place, state.probing = outer
     if symbol not in state.spellings:
-        raise Irregular(f"{symbol.name}, which a declaration hides", "rename one of the two")
+        raise NonAffine(f"{symbol.name}, which a declaration hides", "rename one of the two")
     if isinstance(symbol.type, Pointer):
         return Address(state.inputs.pointer(Var(symbol)), (), poly(0))
     parameter = state.inputs.parameter(symbol)
@@ -65,16 +65,16 @@ def integer(state: State, expr: Expr, approximate: bool = False) -> Value:
     """If `approximate`, a part that has no polynomial but has bounds becomes an unknown."""
     kind = expr.type
     if not isinstance(kind, Int) or kind.bits > 64:
-        raise Irregular("a floating-point value" if isinstance(kind, Float) else "a value of an unusual type")
+        raise NonAffine("a floating-point value" if isinstance(kind, Float) else "a value of an unusual type")
     operands: list[Value] = []
     try:
         return _integer(state, expr, kind, approximate, operands)
-    except Irregular:
+    except NonAffine:
         if not approximate or state.probing or (bounds := _bounds(state, expr, kind, operands)) is None:
             raise
     if (unknown := next((one for one, value in state.pending if value == expr), None)) is None:
         unknown = Symbol("at")
-        state.unknowns.add(unknown)
+        state.data_subscripts.add(unknown)
         state.ranges.bound(unknown, bounds[0].poly, bounds[1].poly)
         state.pending.append((unknown, expr))
     return Value(poly(unknown), True, join(bounds[0].needs, bounds[1].needs))
@@ -119,7 +119,7 @@ def _integer(state: State, expr: Expr, kind: Int, approximate: bool, operands: l
         case Load(pointer):
             symbol, needs = _loaded(state, pointer, address(state, pointer), kind)
             return Value(poly(symbol), True, needs)
-    raise Irregular("data")
+    raise NonAffine("data")
 
 
 def _truth(state: State, expr: Expr) -> Value:
@@ -141,8 +141,8 @@ def _select(state: State, expr: Select) -> Known:
 
 def merge(state: State, found: Test, then: Known, otherwise: Known) -> Known:
     needs = join(found.needs, then.needs, otherwise.needs)
-    if not state.unknowns.isdisjoint((then.poly - otherwise.poly).symbols()):
-        raise Irregular("data, under a condition")
+    if not state.data_subscripts.isdisjoint((then.poly - otherwise.poly).symbols()):
+        raise NonAffine("data, under a condition")
     if isinstance(then, Value) and isinstance(otherwise, Value):
         chosen = arithmetic.choose(state, found.holds, then.poly, otherwise.poly)
         return Value(chosen, then.exact and otherwise.exact, needs)
@@ -162,7 +162,7 @@ def either(state: State, condition: Cond, then: Address, otherwise: Address) -> 
     choice, inputs = pick(condition, 1, 0), state.inputs
     for one in (then, otherwise):
         if one.rows or one.base not in inputs.sources or not all(map(state.ranges.is_invariant, (one.poly, choice))):
-            raise Irregular("a choice between two arrays that changes", "write a nest for each array")
+            raise NonAffine("a choice between two arrays that changes", "write a nest for each array")
     chosen = Select(
         index(choice, INT), inputs.at(then.base, then.poly), inputs.at(otherwise.base, otherwise.poly), BYTES
     )
@@ -185,7 +185,7 @@ def _bounds(state: State, expr: Expr, kind: Int, operands: list[Value]) -> tuple
                 return _scaled(state, op, operands, kind)
             case Load(pointer) if kind.bits > 8 and state.place.certain:
                 return _surveyed(state, address(state, pointer), kind)
-    except Irregular:
+    except NonAffine:
         pass
     return (Value(poly(kind.lowest)), Value(poly(kind.highest))) if kind.bits <= 16 else None
 
@@ -201,7 +201,7 @@ def _scaled(state: State, op: str, operands: list[Value], kind: Int) -> tuple[Va
     most, other = (state.ranges.extreme(one.poly, True) for one in (left, right))
     if most is None or other is None:
         return None
-    surveyed = {symbol for pair in state.surveys.values() for symbol in pair}
+    surveyed = {symbol for pair in state.index_ranges.values() for symbol in pair}
     if op == "*":
         if not surveyed.isdisjoint(most.symbols() | other.symbols()):
             return None
@@ -217,12 +217,12 @@ def _scaled(state: State, op: str, operands: list[Value], kind: Int) -> tuple[Va
 def _surveyed(state: State, slot: Address, kind: Int) -> tuple[Value, Value] | None:
     if slot.rows or slot.base in state.local_objects or slot.base in state.unstable:
         return None
-    if (slot.base, kind) not in state.surveys:
+    if (slot.base, kind) not in state.index_ranges:
         pair = (Symbol(f"{slot.base.name}_least"), Symbol(f"{slot.base.name}_greatest"))
-        state.surveys[slot.base, kind] = pair
+        state.index_ranges[slot.base, kind] = pair
         for symbol in pair:
             state.inputs.limit(symbol, kind)
-    least, greatest = state.surveys[slot.base, kind]
+    least, greatest = state.index_ranges[slot.base, kind]
     return Value(poly(least)), Value(poly(greatest))
 
 
@@ -236,15 +236,15 @@ def _loaded(
     name = _name(pointer, slot.base, "->")
     if slot.base in state.local_objects:
         advice = "use a plain variable, whose address is not taken"
-        raise Irregular(f"{name}, which is kept in a local array or struct, or has its address taken", advice)
+        raise NonAffine(f"{name}, which is kept in a local array or struct, or has its address taken", advice)
     invariant = not slot.rows and state.ranges.is_invariant(slot.poly)
     if not invariant or any(isinstance(need, Assumption) and not need.value.is_affine for need in slot.needs):
-        raise Irregular(f"data in {name}")
+        raise NonAffine(f"data in {name}")
     symbol = state.inputs.loaded(_name(pointer, slot.base, "_"), slot.base, slot.poly, kind)
     if symbol in state.unstable:
-        raise Irregular(f"{name}, which is in memory that the nest stores to", "keep it in a local variable")
+        raise NonAffine(f"{name}, which is in memory that the nest stores to", "keep it in a local variable")
     if symbol in state.doubtful:
-        raise Irregular(f"{name}, which is loaded only under a condition", _HOIST)
+        raise NonAffine(f"{name}, which is loaded only under a condition", _HOIST)
     state.note_load(symbol)
     return symbol, join(slot.needs, (symbol,))
 
@@ -259,7 +259,7 @@ def address(state: State, expr: Expr, approximate: bool = False) -> Address:
             return Address(symbol, (), poly(0))
         case AddressOf(symbol):
             if symbol not in state.spellings and symbol not in state.objects:
-                raise Irregular(f"{symbol.name}, which cannot be named before the nest", _HOIST)
+                raise NonAffine(f"{symbol.name}, which cannot be named before the nest", _HOIST)
             return Address(state.inputs.pointer(expr), (), poly(0))
         case Cast(operand) if isinstance(operand.type, Pointer):
             return address(state, operand, approximate)
@@ -281,7 +281,7 @@ def address(state: State, expr: Expr, approximate: bool = False) -> Address:
             found = _select(state, expr)
             assert isinstance(found, Address)
             return found
-    raise Irregular("a pointer that is made from an integer")
+    raise NonAffine("a pointer that is made from an integer")
 
 
 def _offset(state: State, start: Address, index: Expr, kind: Type, approximate: bool) -> Address:
@@ -312,7 +312,7 @@ def _size(state: State, kind: Type, may_vary: bool) -> Value:
             # An extent is positive, so no conversion on its way here has changed it.
             count, each = integer(state, Var(extent)), _size(state, element, True)
             return Value(arithmetic.multiply(state, count.poly, each.poly), True, join(count.needs, each.needs))
-    raise Irregular("the size of a type that PACE cannot measure")
+    raise NonAffine("the size of a type that PACE cannot measure")
 
 
 def _follow(state: State, pointer: Expr) -> Address:
@@ -323,7 +323,7 @@ def _follow(state: State, pointer: Expr) -> Address:
         return Address(symbol, (), poly(0), needs)
     row = in_units(state.affine(slot.poly), state.around.target.pointer_bits // 8)
     if row is None or (slot.sizes and isinstance(pointer, Member)):
-        raise Irregular("a pointer in an array of structs", "handle one struct's array in a function of its own")
+        raise NonAffine("a pointer in an array of structs", "handle one struct's array in a function of its own")
     # Whether the guard may read this entry of the table is for the PAO to prove: it takes exact sets.
     return Address(slot.base, (*slot.rows, row), poly(0), slot.needs)
 
@@ -341,7 +341,7 @@ def distance(state: State, left: Expr, right: Expr) -> Value:
     if (end.base, end.rows) == (start.base, start.rows):
         return Value(gap, True, needs)
     if end.rows or start.rows or not state.local_objects.isdisjoint((end.base, start.base)):
-        raise Irregular("a comparison of pointers into different arrays")
+        raise NonAffine("a comparison of pointers into different arrays")
     first, last = sorted((start.base, end.base), key=lambda symbol: symbol.serial)
     apart = state.inputs.computed(f"{last.name}_bytes", Binary("-", Var(last), Var(first), _DIFFERENCE))
     return Value(gap + poly(apart) * (1 if last is end.base else -1), True, join(needs, (apart,)))
@@ -388,7 +388,7 @@ def test(state: State, expr: Expr) -> Test:
     if isinstance(expr.type, Pointer):
         found_at = address(state, expr)
         if found_at.rows or found_at.poly.terms or found_at.base in state.local_objects:
-            raise Irregular("whether a pointer that changes is null")
+            raise NonAffine("whether a pointer that changes is null")
         return _flag(state, Binary("!=", Var(found_at.base), Cast(Const(0, INT), BYTES), INT), found_at)
     return arithmetic.compare(state, "!=", gap(state, "!=", expr, Const(0, expr.type)))
 

@@ -42,7 +42,7 @@ _KEYWORDS = """alignas alignof asm auto bool break case char const constexpr con
 _Text = tuple[str, int]
 
 
-class Speller:
+class ExpressionPrinter:
     """Spells one function's expressions. Every symbol gets a name of its own, unless `spellings` has one for it."""
 
     def __init__(self, prefix: str, local_prefix: str = "", spellings: Mapping[Symbol, str] | None = None) -> None:

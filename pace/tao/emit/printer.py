@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from pace.ir.expr import Action, Assign, Binary, Call, Expr, Index, Load, Primitive, Var, When, assignments, walk
-from pace.ir.loops import THREAD, THREADS, Branch, Code, For, Node, Perform, Return, Run, actions
+from pace.ir.expr import Assign, Binary, Call, Expr, IfThen, Index, Instruction, Load, Primitive, Var, assignments, walk
+from pace.ir.loops import THREAD, THREADS, Block, Branch, CallStatement, Code, For, Node, Return, instructions
 from pace.ir.nest import Team
 from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
 from pace.ir.source import StaticObject
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
-from pace.tao.emit.expressions import Speller
+from pace.tao.emit.expressions import ExpressionPrinter
 from pace.tao.emit.teams import forks, is_steady, on_every_thread
 from pace.tao.emit.x86 import masked_store
 from pace.tao.isa import VectorUnit
@@ -22,7 +22,7 @@ _ROW_TOKENS = 24
 
 
 @dataclass(frozen=True, slots=True)
-class Routine:
+class CFunction:
     """A generated function. Its name gets the file's prefix."""
 
     name: str
@@ -37,7 +37,7 @@ class Routine:
     team: Team | None = None
 
 
-def print_routine(routine: Routine, speller: Speller, unit: VectorUnit) -> list[str]:
+def print_function(routine: CFunction, speller: ExpressionPrinter, unit: VectorUnit) -> list[str]:
     target, attributes, pragmas = unit.target, ["__noinline__"], []
     if routine.is_kernel:
         if unit.extra_features:
@@ -85,9 +85,9 @@ def indented(lines: Iterable[str]) -> list[str]:
     return [line if line.startswith("#") else _INDENT + line for line in lines]
 
 
-def _steps(code: Iterable[Node | Action]) -> Iterator[Node | Action]:
+def _steps(code: Iterable[Node | Instruction]) -> Iterator[Node | Instruction]:
     for node in code:
-        yield from node.actions if isinstance(node, Run) else [node]
+        yield from node.instructions if isinstance(node, Block) else [node]
 
 
 def _used(value: Expr | Poly | Cond) -> Iterator[Symbol]:
@@ -104,15 +104,15 @@ def _used(value: Expr | Poly | Cond) -> Iterator[Symbol]:
 
 def outliving(code: Code) -> set[Symbol]:
     """The variables that are read outside the block of their first assignment, or ahead of it."""
-    return _read_out_of_scope(code, set()) & assigned(actions(code))
+    return _read_out_of_scope(code, set()) & assigned(instructions(code))
 
 
 def free_symbols(code: Code) -> list[Symbol]:
     """What the code takes from outside, in a reproducible order."""
-    return sorted(_read_out_of_scope(code, set()) - (assigned(actions(code)) - {THREAD}), key=lambda s: s.serial)
+    return sorted(_read_out_of_scope(code, set()) - (assigned(instructions(code)) - {THREAD}), key=lambda s: s.serial)
 
 
-def _read_out_of_scope(code: Iterable[Node | Action], visible: set[Symbol]) -> set[Symbol]:
+def _read_out_of_scope(code: Iterable[Node | Instruction], visible: set[Symbol]) -> set[Symbol]:
     """The symbols that would be unknown at some use, were each declared where it is first assigned."""
     visible, missing = set(visible), set[Symbol]()
 
@@ -126,21 +126,21 @@ def _read_out_of_scope(code: Iterable[Node | Action], visible: set[Symbol]) -> s
                 visible.add(symbol)
             case Assign(target, value):
                 use(target, value)
-            case When(condition, then, otherwise) | Branch(condition, then, otherwise):
+            case IfThen(condition, then, otherwise) | Branch(condition, then, otherwise):
                 use(condition)
                 missing |= _read_out_of_scope(then, visible) | _read_out_of_scope(otherwise, visible)
             case For():
-                use(node.upper, *[node.lower] * (not node.resumes), *dict(node.companions).values())
+                use(node.upper, *[node.lower] * (not node.is_remainder), *dict(node.derived).values())
                 use(*[Var(THREADS)] * bool(node.parallel))
-                own = {node.counter, *dict(node.companions), *[THREAD] * bool(node.parallel)}
+                own = {node.counter, *dict(node.derived), *[THREAD] * bool(node.parallel)}
                 missing |= _read_out_of_scope(node.body, visible | own)
-            case Perform(value) | Return(value):
+            case CallStatement(value) | Return(value):
                 use(value)
     return missing
 
 
 class StatementPrinter:
-    def __init__(self, speller: Speller, unit: VectorUnit, team: Team | None = None) -> None:
+    def __init__(self, speller: ExpressionPrinter, unit: VectorUnit, team: Team | None = None) -> None:
         self.speller, self.unit, self.team = speller, unit, team
         self.text = speller.text
         #: Whether the code at hand already runs on every thread of a team.
@@ -148,20 +148,20 @@ class StatementPrinter:
 
     def scope(self, code: Code, visible: set[Symbol]) -> list[str]:
         """Code that shares no variable of its own with anything outside."""
-        early = _read_out_of_scope(code, visible) & assigned(actions(code))
-        targets = (a.target.symbol for a in assignments(actions(code)) if isinstance(a.target, Var))
+        early = _read_out_of_scope(code, visible) & assigned(instructions(code))
+        targets = (a.target.symbol for a in assignments(instructions(code)) if isinstance(a.target, Var))
         ordered = [symbol for symbol in dict.fromkeys(targets) if symbol in early]
         return [f"{self.speller.declaration(symbol)} = {{0}};" for symbol in ordered] + self.block(
             code, visible | early
         )
 
-    def block(self, code: Iterable[Node | Action], visible: set[Symbol]) -> list[str]:
+    def block(self, code: Iterable[Node | Instruction], visible: set[Symbol]) -> list[str]:
         visible, lines = set(visible), list[str]()
         for node in _steps(code):
             match node:
                 case Assign():
                     lines.append(self.assignment(node, visible))
-                case When(condition, then, otherwise) | Branch(condition, then, otherwise):
+                case IfThen(condition, then, otherwise) | Branch(condition, then, otherwise):
                     test = self.text(condition)
                     test = f"__builtin_expect({test}, 0)" if isinstance(node, Branch) and node.unlikely else test
                     lines += ["{" if condition == TRUE else f"if ({test}) {{"]
@@ -175,7 +175,7 @@ class StatementPrinter:
                     lines += self.parallel_region(self.loop(node, visible))
                 case For():
                     lines += self.loop(node, visible)
-                case Perform(call):
+                case CallStatement(call):
                     lines.append(f"{self.text(call)};")
                 case Return(value):
                     lines.append(f"return {self.text(value)};")
@@ -206,12 +206,12 @@ class StatementPrinter:
 
     def for_a_team(self, loop: For, visible: set[Symbol]) -> For | None:
         """A loop around parallel loops starts threads just once, if all can run it with no variable in common."""
-        if not forks(loop.body) or loop.resumes or THREADS not in visible:
+        if not forks(loop.body) or loop.is_remainder or THREADS not in visible:
             return None
         if self.unit.target.compiler == "clang" and self.unit.extra_features:
             return None  # clang compiles a parallel region without its function's `target`.
         shared = replace(loop, body=on_every_thread(loop.body))
-        apart = visible.isdisjoint(assigned(actions(loop.body)) - {THREAD}) and not _read_out_of_scope(
+        apart = visible.isdisjoint(assigned(instructions(loop.body)) - {THREAD}) and not _read_out_of_scope(
             [shared], visible
         )
         return shared if apart and is_steady(loop.body) else None
@@ -233,17 +233,17 @@ class StatementPrinter:
     def loop(self, loop: For, visible: set[Symbol]) -> list[str]:
         name = self.speller.name
         counter = name(loop.counter)
-        starts = [] if loop.resumes else [(loop.counter, self.text(loop.lower))]
-        starts += [(symbol, "0") for symbol, _ in loop.companions]
+        starts = [] if loop.is_remainder else [(loop.counter, self.text(loop.lower))]
+        starts += [(symbol, "0") for symbol, _ in loop.derived]
         start = ", ".join(f"{name(symbol)} = {value}" for symbol, value in starts)
         steps = [f"{counter}++" if loop.step == 1 else f"{counter} += {loop.step}"]
-        steps += [f"{name(symbol)} += {self.text(amount)}" for symbol, amount in loop.companions]
+        steps += [f"{name(symbol)} += {self.text(amount)}" for symbol, amount in loop.derived]
         strict = loop.upper.constant < 0 and not loop.upper.is_constant
         test = f"{counter} < {self.text(loop.upper + 1)}" if strict else f"{counter} <= {self.text(loop.upper)}"
         inside = visible | {symbol for symbol, _ in starts}
         if loop.parallel:
-            code = (Run((Assign(Var(THREAD), Call(".thread", (), INDEX)),)), *loop.body)
-            body = self.scope(code, inside - assigned(actions(code)))
+            code = (Block((Assign(Var(THREAD), Call(".thread", (), INDEX)),)), *loop.body)
+            body = self.scope(code, inside - assigned(instructions(code)))
         else:
             body = self.block(loop.body, inside)
         # C89 has no declarations in a `for`.
@@ -256,6 +256,8 @@ class StatementPrinter:
     def pragmas(self, loop: For) -> list[str]:
         if loop.parallel:
             return [f"#pragma omp for schedule({loop.parallel}){'' if self.in_team else ' nowait'}"]
-        if self.unit.target.compiler == "clang" and all(isinstance(node, Run) for node in loop.body):
-            return ["#pragma clang loop vectorize(disable) interleave(disable)" + " unroll(disable)" * loop.resumes]
+        if self.unit.target.compiler == "clang" and all(isinstance(node, Block) for node in loop.body):
+            return [
+                "#pragma clang loop vectorize(disable) interleave(disable)" + " unroll(disable)" * loop.is_remainder
+            ]
         return []

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from pace.ir.expr import Call, Unary
-from pace.ir.loops import Branch, Code, For, Node, Perform, map_blocks, nodes
+from pace.ir.loops import Branch, CallStatement, Code, For, Node, map_bodies, nodes
 from pace.ir.poly import Cond
 from pace.ir.types import INDEX, INT, VOID
 
@@ -26,7 +26,8 @@ def is_steady(code: Code) -> bool:
     """Whether all threads take one way to the parallel loops: no branch on data, and no loop that another began."""
     around = (node for node in nodes(code) if forks([node]))
     return all(
-        isinstance(n.condition, Cond) if isinstance(n, Branch) else isinstance(n, For) and not n.resumes for n in around
+        isinstance(n.condition, Cond) if isinstance(n, Branch) else isinstance(n, For) and not n.is_remainder
+        for n in around
     )
 
 
@@ -34,7 +35,7 @@ def on_every_thread(code: Code) -> Code:
     result: list[Node] = []
     for is_shared, group in groupby(code, lambda node: forks([node])):
         if is_shared:
-            result += [n if isinstance(n, For) and n.parallel else map_blocks(n, on_every_thread) for n in group]
+            result += [n if isinstance(n, For) and n.parallel else map_bodies(n, on_every_thread) for n in group]
         else:
-            result += [Branch(_IS_FIRST, tuple(group)), Perform(Call(".barrier", (), VOID))]
+            result += [Branch(_IS_FIRST, tuple(group)), CallStatement(Call(".barrier", (), VOID))]
     return tuple(result)

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pace.ir.expr import (
-    Action,
     Array,
     Assign,
     Cast,
     Element,
     Expr,
     Index,
+    Instruction,
     Load,
     Offset,
     Primitive,
@@ -24,10 +24,10 @@ from pace.ir.expr import (
     Var,
     assignments,
     evaluated,
-    map_actions,
     map_children,
+    map_instructions,
 )
-from pace.ir.loops import Branch, Code, For, Node, Run, join_runs, map_blocks
+from pace.ir.loops import Block, Branch, Code, For, Node, join_blocks, map_bodies
 from pace.ir.poly import Poly, poly
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type
 from pace.tao.memory import Reference, assigned, element_of, offset, stride_along, surely_evaluated, table_subscripts
@@ -40,13 +40,13 @@ _FAR_BYTES, _AHEAD, _MOST_PREFETCHES = 2048, 12, 16
 def lower_addresses(code: Code, line_bytes: int) -> Code:
     result: list[Node] = []
     for node in code:
-        if isinstance(node, Run):
-            result.append(Run(map_actions(node.actions, _direct)))
-        elif isinstance(node, For) and len(node.body) == 1 and isinstance(node.body[0], Run) and not node.parallel:
-            result += _reduce_strength(node, node.body[0].actions, line_bytes)
+        if isinstance(node, Block):
+            result.append(Block(map_instructions(node.instructions, _direct)))
+        elif isinstance(node, For) and len(node.body) == 1 and isinstance(node.body[0], Block) and not node.parallel:
+            result += _reduce_strength(node, node.body[0].instructions, line_bytes)
         else:
-            result.append(map_blocks(node, lambda block: lower_addresses(block, line_bytes)))
-    return join_runs(result)
+            result.append(map_bodies(node, lambda block: lower_addresses(block, line_bytes)))
+    return join_blocks(result)
 
 
 def row_pointer(array: Array, picks: Sequence[Poly]) -> Expr:
@@ -83,19 +83,19 @@ def _stream(element: Element) -> tuple[Expr, Poly]:
     return _row(element), offset(element).varying
 
 
-def _prefetch(pointer: Expr, distance: Poly) -> Action:
+def _prefetch(pointer: Expr, distance: Poly) -> Instruction:
     return Assign(Load(pointer, VOID), Primitive("prefetch", (pointer, Index(distance, INDEX)), VOID))
 
 
 def _down_columns(
     loop: For,
-    body: tuple[Action, ...],
+    body: tuple[Instruction, ...],
     anchors: dict[tuple[Expr, Poly], Var],
     walkers: dict[Poly, Symbol],
     line_bytes: int,
-) -> list[Action]:
+) -> list[Instruction]:
     """Prefetches for vectors with a long stride. The hardware follows rows, and no stride that crosses pages."""
-    found: dict[Action, None] = {}
+    found: dict[Instruction, None] = {}
     for vector in (node for node in surely_evaluated(body) if isinstance(node, Slice) and not node.first.array.owned):
         element, size = vector.first, vector.first.type.bits // 8
         stride, anchor = stride_along(element, loop.counter), anchors.get(_stream(element))
@@ -106,12 +106,12 @@ def _down_columns(
     return list(found) if len(found) <= _MOST_PREFETCHES else []
 
 
-def _reduce_strength(loop: For, body: tuple[Action, ...], line_bytes: int) -> Code:
+def _reduce_strength(loop: For, body: tuple[Instruction, ...], line_bytes: int) -> Code:
     counter, variables = loop.counter, assigned(body)
-    start = poly(counter) if loop.resumes else loop.lower
+    start = poly(counter) if loop.is_remainder else loop.lower
     anchors: dict[tuple[Expr, Poly], Var] = {}
     walkers: dict[Poly, Symbol] = {}
-    before: list[Action] = []
+    before: list[Instruction] = []
 
     for node in surely_evaluated(body):
         if isinstance(node, Reference) and (key := _stream(element := element_of(node))) not in anchors:
@@ -132,20 +132,20 @@ def _reduce_strength(loop: For, body: tuple[Action, ...], line_bytes: int) -> Co
         return _direct(expr) if isinstance(expr, Reference) else map_children(expr, rewrite)
 
     prefetches = _down_columns(loop, body, anchors, walkers, line_bytes)
-    lowered = (*prefetches, *map_actions(body, rewrite))
+    lowered = (*prefetches, *map_instructions(body, rewrite))
     if not anchors:
-        return (replace(loop, body=(Run(lowered),)),)
-    reduced = replace(loop, body=(Run(lowered),), companions=tuple((w, s * loop.step) for s, w in walkers.items()))
+        return (replace(loop, body=(Block(lowered),)),)
+    reduced = replace(loop, body=(Block(lowered),), derived=tuple((w, s * loop.step) for s, w in walkers.items()))
     leader = next((stride for stride in walkers if stride.is_constant and stride.constant > 0), None)
-    if leader is not None and not loop.resumes and not _mentions(lowered, counter):
-        others = tuple(pair for pair in reduced.companions if pair[0] is not walkers[leader])
+    if leader is not None and not loop.is_remainder and not _mentions(lowered, counter):
+        others = tuple(pair for pair in reduced.derived if pair[0] is not walkers[leader])
         last, step = (loop.upper - loop.lower) * leader, loop.step * leader.constant
-        reduced = For(walkers[leader], poly(0), last, reduced.body, step, companions=others)
-    code = (Run(tuple(before)), reduced)
+        reduced = For(walkers[leader], poly(0), last, reduced.body, step, derived=others)
+    code = (Block(tuple(before)), reduced)
     # A row pointer may be loaded only if the loop runs.
     return (Branch(runs_at_all(loop), code),) if any(isinstance(row, Load) for row, _ in anchors) else code
 
 
-def _mentions(body: tuple[Action, ...], counter: Symbol) -> bool:
+def _mentions(body: tuple[Instruction, ...], counter: Symbol) -> bool:
     targets = [Assign(Var(counter), assignment.target) for assignment in assignments(body)]
     return any(isinstance(node, Index) and counter in node.value.symbols() for node in evaluated([*body, *targets]))

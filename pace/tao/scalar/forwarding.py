@@ -12,23 +12,23 @@ from dataclasses import replace
 
 from pace.ir import libm
 from pace.ir.expr import (
-    Action,
     Array,
     Assign,
     Call,
     Const,
     Expr,
+    IfThen,
+    Instruction,
     Primitive,
     Slice,
     Var,
-    When,
     assignments,
     certain,
     substitute,
     symbols,
     walk,
 )
-from pace.ir.loops import Branch, Code, For, Node, Run, map_blocks
+from pace.ir.loops import Block, Branch, Code, For, Node, map_bodies
 from pace.ir.poly import Atom, Poly, poly
 from pace.ir.types import INDEX, Symbol
 from pace.tao.memory import (
@@ -50,12 +50,12 @@ _NOTHING: frozenset[Symbol] = frozenset()
 def forward(code: Code, stable: frozenset[Array] = frozenset()) -> Code:
     result: list[Node] = []
     for node in code:
-        if isinstance(node, Run):
-            result.append(_Forwarder(stable, {}).run(node.actions))
+        if isinstance(node, Block):
+            result.append(_Forwarder(stable, {}).run(node.instructions))
         elif not isinstance(node, For):
-            result.append(map_blocks(node, lambda block: forward(block, stable)))
-        elif len(node.body) == 1 and isinstance(node.body[0], Run) and not node.parallel:
-            result.append(_carry(node, node.body[0].actions))
+            result.append(map_bodies(node, lambda block: forward(block, stable)))
+        elif len(node.body) == 1 and isinstance(node.body[0], Block) and not node.parallel:
+            result.append(_carry(node, node.body[0].instructions))
         else:
             result.append(replace(node, body=forward(node.body, node.stable)))
     return tuple(result)
@@ -65,7 +65,7 @@ def _is_gather(reference: Expr) -> bool:
     return isinstance(reference, Slice) and not is_contiguous(reference)
 
 
-def _carry(loop: For, body: tuple[Action, ...]) -> Node:
+def _carry(loop: For, body: tuple[Instruction, ...]) -> Node:
     """Loads that are cheap are carried only from a store, which would make them wait."""
     loads, stores, variables = loaded(body), set(stored(body)), assigned(body)
     ahead: dict[Atom, Poly] = {loop.counter: poly(loop.counter) + loop.step}
@@ -93,13 +93,13 @@ def _carry(loop: For, body: tuple[Action, ...]) -> Node:
     held = {load: _variable(load) for load in homes}
     taken = tuple(Assign(held[load], home) for load, home in homes.items())
     second = _Forwarder(loop.stable, dict(held.items()), coming.values())
-    inner = second.run(body).actions
+    inner = second.run(body).instructions
     if any(coming[load] not in second.known for load in homes):
         return plain
     handed = tuple(Assign(home, second.known[coming[load]]) for load, home in homes.items())
-    start: dict[Atom, Poly] = {} if loop.resumes else {loop.counter: loop.lower}
-    before = Run(tuple(Assign(home, substitute(load, start)) for load, home in homes.items()))
-    return Branch(runs_at_all(loop), (before, replace(loop, body=(Run(taken + inner + handed),))))
+    start: dict[Atom, Poly] = {} if loop.is_remainder else {loop.counter: loop.lower}
+    before = Block(tuple(Assign(home, substitute(load, start)) for load, home in homes.items()))
+    return Branch(runs_at_all(loop), (before, replace(loop, body=(Block(taken + inner + handed),))))
 
 
 def _variable(reference: Reference) -> Var:
@@ -111,23 +111,23 @@ class _Forwarder:
         self.stable, self.wanted = stable, set(wanted)
         #: For each reference, a constant or a variable, assigned once, that holds its value.
         self.known = dict(known)
-        self.output: list[Action] = []
+        self.output: list[Instruction] = []
 
-    def run(self, block: tuple[Action, ...]) -> Run:
+    def run(self, block: tuple[Instruction, ...]) -> Block:
         self.wanted.update(loaded(block))
-        return Run(_drop_dead_stores(self.block(block), self.stable))
+        return Block(_drop_dead_stores(self.block(block), self.stable))
 
-    def block(self, block: Iterable[Action]) -> tuple[Action, ...]:
-        for action in block:
-            if isinstance(action, When):
-                condition = self.fetch(action.condition)
-                branches = (action.then, action.otherwise)
+    def block(self, block: Iterable[Instruction]) -> tuple[Instruction, ...]:
+        for instruction in block:
+            if isinstance(instruction, IfThen):
+                condition = self.fetch(instruction.condition)
+                branches = (instruction.then, instruction.otherwise)
                 then, otherwise = (_Forwarder(self.stable, self.known, self.wanted).block(b) for b in branches)
-                self.output.append(When(condition, then, otherwise))
-                for inner in assignments([action]):
+                self.output.append(IfThen(condition, then, otherwise))
+                for inner in assignments([instruction]):
                     self.forget(inner.target)
                 continue
-            target, value = action.target, self.fetch(action.value)
+            target, value = instruction.target, self.fetch(instruction.value)
             self.forget(target)
             if isinstance(target, Reference) and (target in self.wanted or _is_gather(target)):
                 self.known[target] = value = value if isinstance(value, Const) else self.hold(target, value)
@@ -177,19 +177,19 @@ def _may_set_errno(expr: Expr) -> bool:
     return any(isinstance(node, Call) and libm.errors(node.name) for node in walk(expr))
 
 
-def _drop_dead_stores(block: tuple[Action, ...], stable: frozenset[Array]) -> tuple[Action, ...]:
+def _drop_dead_stores(block: tuple[Instruction, ...], stable: frozenset[Array]) -> tuple[Instruction, ...]:
     if len(stored(block)) == sum(isinstance(a.target, Reference) for a in assignments(block)):
         return block
     variables = assigned(block)
     overwritten: set[Reference] = set()
-    kept: list[Action] = []
-    for action in reversed(block):
-        if isinstance(action, Assign) and isinstance(action.target, Reference):
-            if action.target in overwritten and not _may_set_errno(action.value):
+    kept: list[Instruction] = []
+    for instruction in reversed(block):
+        if isinstance(instruction, Assign) and isinstance(instruction.target, Reference):
+            if instruction.target in overwritten and not _may_set_errno(instruction.value):
                 continue
-            if variables.isdisjoint(symbols(action.target)):
-                overwritten.add(action.target)
-        for read in loaded([action]):
+            if variables.isdisjoint(symbols(instruction.target)):
+                overwritten.add(instruction.target)
+        for read in loaded([instruction]):
             overwritten = {store for store in overwritten if not may_overlap(read, store, stable, _NOTHING)}
-        kept.append(action)
+        kept.append(instruction)
     return tuple(reversed(kept))

@@ -7,56 +7,59 @@ from dataclasses import replace
 
 from pace.ir import libm
 from pace.ir.expr import (
-    Action,
     Assign,
     Binary,
     Call,
     Cast,
     Const,
     Expr,
+    IfThen,
+    Instruction,
     Primitive,
     Select,
     Unary,
     Var,
-    When,
     evaluated,
     map_children,
     symbols,
     walk,
 )
-from pace.ir.loops import Branch, Code, For, Node, Run, join_runs, map_blocks
+from pace.ir.loops import Block, Branch, Code, For, Node, join_blocks, map_bodies
 from pace.ir.types import INT, Symbol
 from pace.tao.memory import Reference, loaded, may_overlap, stored
 from pace.tao.scalar.replacement import changing, runs_at_all
 
 
-def _only_run(loop: For) -> Run | None:
-    body = join_runs(loop.body)
-    return body[0] if len(body) == 1 and isinstance(body[0], Run) and not loop.parallel else None
+def _only_run(loop: For) -> Block | None:
+    body = join_blocks(loop.body)
+    return body[0] if len(body) == 1 and isinstance(body[0], Block) and not loop.parallel else None
 
 
-def _may_reorder_calls(actions: Iterable[Action]) -> bool:
+def _may_reorder_calls(instructions: Iterable[Instruction]) -> bool:
     """Calls may change places if all that fail leave the same value in errno."""
-    return len({error for node in evaluated(actions) if isinstance(node, Call) for error in libm.errors(node.name)}) < 2
+    return (
+        len({error for node in evaluated(instructions) if isinstance(node, Call) for error in libm.errors(node.name)})
+        < 2
+    )
 
 
 def unswitch(code: Code) -> Code:
     """for j: if (c) S   =>   if (c) for j: S"""
-    return tuple(_unswitch(node) if isinstance(node, For) else map_blocks(node, unswitch) for node in code)
+    return tuple(_unswitch(node) if isinstance(node, For) else map_bodies(node, unswitch) for node in code)
 
 
 def _unswitch(loop: For) -> Node:
     run = _only_run(loop)
-    if run is None or len(run.actions) != 1 or not isinstance(when := run.actions[0], When):
+    if run is None or len(run.instructions) != 1 or not isinstance(when := run.instructions[0], IfThen):
         return replace(loop, body=unswitch(loop.body))
     varying = changing(loop)
-    tested = loaded([When(when.condition, ())])
+    tested = loaded([IfThen(when.condition, ())])
     clobbered = any(may_overlap(read, store, loop.stable, varying) for read in tested for store in stored([when]))
     if clobbered or not varying.isdisjoint(symbols(when.condition)) or not _may_reorder_calls([when]):
         return loop
     taken = Var(Symbol("taken", INT))
-    test = Run((Assign(taken, Binary("!=", when.condition, Const(0, INT), INT)),))
-    then, otherwise = ((replace(loop, body=(Run(part),)),) if part else () for part in (when.then, when.otherwise))
+    test = Block((Assign(taken, Binary("!=", when.condition, Const(0, INT), INT)),))
+    then, otherwise = ((replace(loop, body=(Block(part),)),) if part else () for part in (when.then, when.otherwise))
     return Branch(runs_at_all(loop), (test, Branch(taken, then, otherwise)))
 
 
@@ -66,13 +69,13 @@ def hoist(code: Code) -> Code:
         if isinstance(node, For) and (run := _only_run(node)):
             result += _hoist(node, run)
         else:
-            result.append(map_blocks(node, hoist))
-    return join_runs(result)
+            result.append(map_bodies(node, hoist))
+    return join_blocks(result)
 
 
-def _hoist(loop: For, run: Run) -> Code:
+def _hoist(loop: For, run: Block) -> Code:
     varying = changing(loop)
-    movable_calls = _may_reorder_calls(run.actions)
+    movable_calls = _may_reorder_calls(run.instructions)
     hoisted: dict[Expr, Var] = {}
 
     def is_fixed(node: Expr) -> bool:
@@ -86,10 +89,10 @@ def _hoist(loop: For, run: Run) -> Code:
             return expr
         return map_children(expr, visit)
 
-    body = Run(tuple(Assign(a.target, visit(a.value)) if isinstance(a, Assign) else a for a in run.actions))
+    body = Block(tuple(Assign(a.target, visit(a.value)) if isinstance(a, Assign) else a for a in run.instructions))
     if not hoisted:
         return (loop,)
-    before = Run(tuple(Assign(variable, value) for value, variable in hoisted.items()))
+    before = Block(tuple(Assign(variable, value) for value, variable in hoisted.items()))
     return (Branch(runs_at_all(loop), (before, replace(loop, body=(body,)))),)
 
 

@@ -13,18 +13,18 @@ from dataclasses import replace
 from functools import partial
 
 from pace.ir.expr import (
-    Action,
     Assign,
     Binary,
     Expr,
+    IfThen,
+    Instruction,
     Primitive,
     Var,
-    When,
-    map_actions,
     map_children,
+    map_instructions,
     symbols,
 )
-from pace.ir.loops import Branch, Code, For, Node, Run, actions, join_runs, map_blocks, map_runs, nodes
+from pace.ir.loops import Block, Branch, Code, For, Node, instructions, join_blocks, map_blocks, map_bodies, nodes
 from pace.ir.poly import Cond, all_of, at_most, condition_symbols
 from pace.ir.types import INT, Float, Int, Symbol, Type, Vector
 from pace.tao.memory import Reference, assigned, element_of, loaded, may_overlap, stored, surely_evaluated
@@ -34,11 +34,11 @@ from pace.tao.vectors import SIGNED, mask_type
 def changing(loop: For) -> frozenset[Symbol]:
     """The counters and variables that change while the loop runs."""
     counters = {node.counter for node in nodes([loop]) if isinstance(node, For)}
-    return frozenset(counters | assigned(actions(loop.body)))
+    return frozenset(counters | assigned(instructions(loop.body)))
 
 
 def runs_at_all(loop: For) -> Cond:
-    return at_most(loop.counter if loop.resumes else loop.lower, loop.upper)
+    return at_most(loop.counter if loop.is_remainder else loop.lower, loop.upper)
 
 
 def replaced(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
@@ -56,11 +56,11 @@ def promote(code: Code, threaded: bool = False) -> Code:
         if isinstance(node, For) and not node.parallel:
             result += _promote(node, threaded)
         else:
-            result.append(map_blocks(node, partial(promote, threaded=threaded or isinstance(node, For))))
-    return join_runs(result)
+            result.append(map_bodies(node, partial(promote, threaded=threaded or isinstance(node, For))))
+    return join_blocks(result)
 
 
-def _core(loop: For, varying: frozenset[Symbol]) -> tuple[Cond, list[Action]]:
+def _core(loop: For, varying: frozenset[Symbol]) -> tuple[Cond, list[Instruction]]:
     """A condition without which the loop does nothing, and actions that run at least once with it."""
     conditions, body = [runs_at_all(loop)], loop.body
     while len(body) == 1 and isinstance(inner := body[0], For):
@@ -68,19 +68,21 @@ def _core(loop: For, varying: frozenset[Symbol]) -> tuple[Cond, list[Action]]:
             break
         conditions.append(runs_at_all(inner))
         body = inner.body
-    return all_of(*conditions), [action for node in body if isinstance(node, Run) for action in node.actions]
+    return all_of(*conditions), [
+        instruction for node in body if isinstance(node, Block) for instruction in node.instructions
+    ]
 
 
 def _promote(loop: For, threaded: bool) -> Code:
     varying = changing(loop)
     entered, core = _core(loop, varying)
-    everything = actions(loop.body)
+    everything = instructions(loop.body)
     stores, loads = stored(everything), loaded(everything)
     written = set(stores)
     sure = dict.fromkeys(node for node in surely_evaluated(core) if isinstance(node, Reference))
     if not threaded:  # Writing back an unchanged cell could undo another thread's store.
         sure.update(dict.fromkeys(store for store in stores if element_of(store).array.owned and _is_cell(store)))
-    surely_stored = {action.target for action in core if isinstance(action, Assign)}
+    surely_stored = {instruction.target for instruction in core if isinstance(instruction, Assign)}
     innermost = not any(isinstance(node, For) for node in nodes(loop.body))
     forks = any(isinstance(node, For) and node.parallel for node in nodes(loop.body))
 
@@ -101,16 +103,18 @@ def _promote(loop: For, threaded: bool) -> Code:
     if not chosen:
         return (replace(loop, body=promote(loop.body, threaded)),)
     homes: dict[Expr, Var] = {ref: Var(Symbol(element_of(ref).array.name, ref.type)) for ref in chosen}
-    body = map_runs(loop.body, lambda run: Run(map_actions(run.actions, lambda expr: replaced(expr, homes))))
+    body = map_blocks(
+        loop.body, lambda run: Block(map_instructions(run.instructions, lambda expr: replaced(expr, homes)))
+    )
     before = tuple(Assign(homes[reference], reference) for reference in chosen)
     after = tuple(
         Assign(ref, homes[ref])
         if ref in surely_stored or element_of(ref).array.owned
-        else When(_differ(homes[ref], ref), (Assign(ref, homes[ref]),))
+        else IfThen(_differ(homes[ref], ref), (Assign(ref, homes[ref]),))
         for ref in chosen
         if ref in written
     )
-    return (Branch(entered, join_runs([Run(before), replace(loop, body=promote(body, threaded)), Run(after)])),)
+    return (Branch(entered, join_blocks([Block(before), replace(loop, body=promote(body, threaded)), Block(after)])),)
 
 
 def _is_cell(reference: Reference) -> bool:

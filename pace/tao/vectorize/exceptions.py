@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pace.ir import libm
 from pace.ir.expr import (
     COMPARISONS,
-    Action,
     Assign,
     Binary,
     Call,
@@ -15,18 +14,19 @@ from pace.ir.expr import (
     Const,
     Element,
     Expr,
+    IfThen,
+    Instruction,
     Primitive,
     Select,
     Unary,
     Var,
-    When,
     assignments,
     children,
     is_literal,
     map_children,
     walk,
 )
-from pace.ir.loops import Code, Run, actions, map_runs
+from pace.ir.loops import Block, Code, instructions, map_blocks
 from pace.ir.types import Float, Int, Vector
 from pace.tao.isa import VectorUnit
 from pace.tao.vectors import opaque
@@ -68,7 +68,7 @@ def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
     lanes it would operate on the whole vectors. gcc does neither."""
     if unit.target.compiler != "clang" or not unit.target.traps:
         return code
-    has_vectors = any(isinstance(one.target.type, Vector) for one in assignments(actions(code)))
+    has_vectors = any(isinstance(one.target.type, Vector) for one in assignments(instructions(code)))
 
     def pinned(expr: Expr, is_conditional: bool) -> Expr:
         is_lazy = isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||"))
@@ -82,15 +82,15 @@ def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
         changed = iter(parts)
         return map_children(expr, lambda _: next(changed))
 
-    def block(steps: Iterable[Action], is_conditional: bool) -> tuple[Action, ...]:
+    def block(steps: Iterable[Instruction], is_conditional: bool) -> tuple[Instruction, ...]:
         return tuple(
             Assign(one.target, pinned(one.value, is_conditional))
             if isinstance(one, Assign)
-            else When(pinned(one.condition, is_conditional), block(one.then, True), block(one.otherwise, True))
+            else IfThen(pinned(one.condition, is_conditional), block(one.then, True), block(one.otherwise, True))
             for one in steps
         )
 
-    return map_runs(code, lambda run: Run(block(run.actions, False)))
+    return map_blocks(code, lambda run: Block(block(run.instructions, False)))
 
 
 def _may_be_a_lane(expr: Expr) -> bool:

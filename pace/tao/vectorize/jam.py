@@ -13,22 +13,34 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from pace.ir.expr import (
-    Action,
     Assign,
     Binary,
     Const,
     Index,
+    Instruction,
     Primitive,
     Unary,
     Var,
     assignments,
-    map_actions,
+    map_instructions,
     reads,
     substitute,
     symbols,
     writes,
 )
-from pace.ir.loops import Branch, Code, For, Lanes, Node, Run, actions, join_runs, map_blocks, map_runs, nodes
+from pace.ir.loops import (
+    Block,
+    Branch,
+    Code,
+    For,
+    Lanes,
+    Node,
+    instructions,
+    join_blocks,
+    map_blocks,
+    map_bodies,
+    nodes,
+)
 from pace.ir.poly import FALSE, Atom, Cond, Poly, at_most, condition_symbols, floor, maximum, minimum, poly
 from pace.ir.types import INDEX, INT, Symbol
 from pace.tao.isa import VectorUnit
@@ -36,11 +48,11 @@ from pace.tao.memory import stride_along, surely_evaluated
 from pace.tao.scalar.replacement import runs_at_all
 from pace.tao.vectorize.reductions import reduction_of
 
-#: A loop with a constant trip count up to this is written out, while the copies stay within `_UNROLLED_ACTIONS`.
+#: A loop with a constant trip count up to this is written out, while the copies stay within `_UNROLLED_INSTRUCTIONS`.
 _UNROLLED_TRIPS = 7
-_UNROLLED_ACTIONS = 100
+_UNROLLED_INSTRUCTIONS = 100
 #: A loop's stores are aligned if it has at least this many vectors, and at most this many actions.
-_ALIGNED_VECTORS, _ALIGNED_ACTIONS = 8, 12
+_ALIGNED_VECTORS, _ALIGNED_INSTRUCTIONS = 8, 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +73,9 @@ class _Copy:
     def of(self, code: Code, across: Lanes | None) -> Code:
         values = dict(self.values)
         values.update((old, poly(new)) for old, new in self.names.items() if old.type == INDEX)
-        return map_runs(
-            code, lambda run: Run(map_actions(run.actions, lambda e: substitute(e, values, self.names)), across)
+        return map_blocks(
+            code,
+            lambda run: Block(map_instructions(run.instructions, lambda e: substitute(e, values, self.names)), across),
         )
 
 
@@ -71,7 +84,9 @@ def jam(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
     return _Jammer(unit, edges).block(code, [_Copy({}, {})], None)
 
 
-def ends_in_one_vector(body: Sequence[Action], counter: Symbol, lanes: int, unit: VectorUnit, *, outer: bool) -> bool:
+def ends_in_one_vector(
+    body: Sequence[Instruction], counter: Symbol, lanes: int, unit: VectorUnit, *, outer: bool
+) -> bool:
     """Whether the iterations that fill no vector run as one with spare lanes, rather than one after another."""
     loads, sure = reads(body), set(surely_evaluated(body))
     for element in loads + writes(body):
@@ -93,7 +108,7 @@ class _Jammer:
 
     def block(self, code: Code, copies: list[_Copy], across: Lanes | None) -> Code:
         result: list[Node] = []
-        for loop_free, group in groupby(join_runs(code), lambda node: _is_loop_free([node])):
+        for loop_free, group in groupby(join_blocks(code), lambda node: _is_loop_free([node])):
             if loop_free:
                 # Each copy does all that stands between two loops before the next copy starts on it.
                 stretch = tuple(group)
@@ -110,7 +125,7 @@ class _Jammer:
             fixed = ([_Copy({**copy.values, node.counter: value}, copy.names) for copy in copies] for value in values)
             return [part for some in fixed for part in self.block(node.body, some, across)]
         plain = replace(node, unroll=1, lanes=1) if isinstance(node, For) else node
-        return [map_blocks(plain, lambda block: self.block(block, copies, across))]
+        return [map_bodies(plain, lambda block: self.block(block, copies, across))]
 
     def rungs(self, loop: For, *, reduces: bool) -> list[_Rung]:
         """The loops of the ladder, widest first."""
@@ -118,7 +133,7 @@ class _Jammer:
         rungs = [_Rung(loop.unroll, lanes)]
         if loop.unroll >= 8 and outer:
             rungs.append(_Rung(loop.unroll // 3, lanes))
-        body = actions(loop.body)
+        body = instructions(loop.body)
         if lanes > 1 and not reduces and ends_in_one_vector(body, loop.counter, lanes, self.unit, outer=outer):
             whole = [_Rung(1, lanes)] * (self.unit.name != "avx512" and loop.unroll > 2)
             return [*rungs, *whole, _Rung(1, lanes, Symbol("lanes"))]
@@ -144,7 +159,7 @@ class _Jammer:
             last = loop.upper - (width - 1) * loop.step
             if rung.count:
                 count = Index(minimum(loop.upper - loop.counter + 1, rung.lanes), INDEX)
-                last, body = loop.upper, (Run((Assign(Var(rung.count), count),)), *body)
+                last, body = loop.upper, (Block((Assign(Var(rung.count), count),)), *body)
             before = self.block((folds.start,), spread, lanes) if folds else ()
             after = self.block((folds.fold,), spread, None) if folds else ()
             ladder.append(
@@ -158,13 +173,18 @@ class _Jammer:
 
     def aligning_head(self, loop: For, copies: list[_Copy]) -> Code | None:
         """A first, partial vector, after which the loop stores whole cache lines. Otherwise each would straddle two."""
-        body, span, counter = actions(loop.body), loop.upper - loop.lower, loop.counter
-        if loop.parallel or not _is_loop_free(loop.body) or len(copies) > 2 or _weight(loop.body) > _ALIGNED_ACTIONS:
+        body, span, counter = instructions(loop.body), loop.upper - loop.lower, loop.counter
+        if (
+            loop.parallel
+            or not _is_loop_free(loop.body)
+            or len(copies) > 2
+            or _weight(loop.body) > _ALIGNED_INSTRUCTIONS
+        ):
             return None
         lines = (e for e in writes(body) if e.type.bits * loop.lanes == 8 * self.unit.machine.line_bytes)
         store = next((e for e in lines if not e.array.owned and e in set(surely_evaluated(body))), None)
         long_enough = at_most(_ALIGNED_VECTORS * loop.lanes, span)
-        if store is None or long_enough == FALSE or not all(isinstance(node, Run) for node in loop.body):
+        if store is None or long_enough == FALSE or not all(isinstance(node, Block) for node in loop.body):
             return None
         if not ends_in_one_vector(body, counter, loop.lanes, self.unit, outer=False):
             return None
@@ -174,12 +194,12 @@ class _Jammer:
         first = self.block(
             loop.body, _spread(loop, loop.body, _Rung(1, loop.lanes), copies), Lanes(counter, loop.lanes, count)
         )
-        advance = Run((Assign(Var(counter), Index(poly(counter) + count, INDEX)),))
-        return (Branch(long_enough, (Run((Assign(Var(count), gap),)), Branch(at_most(1, count), (*first, advance)))),)
+        advance = Block((Assign(Var(counter), Index(poly(counter) + count, INDEX)),))
+        return (Branch(long_enough, (Block((Assign(Var(count), gap),)), Branch(at_most(1, count), (*first, advance)))),)
 
 
 def _spread(loop: For, body: Code, rung: _Rung, copies: list[_Copy]) -> list[_Copy]:
-    own = dict.fromkeys(a.target.symbol for a in assignments(actions(body)) if isinstance(a.target, Var))
+    own = dict.fromkeys(a.target.symbol for a in assignments(instructions(body)) if isinstance(a.target, Var))
     if rung.lanes == 1 and _is_loop_free(body):
         own = {}  # Plain unrolling: the copies run one after the other, and may hand variables on.
     return [
@@ -222,12 +242,12 @@ def _weight(code: Code) -> int:
     """How many actions the code has once its short loops are written out; very many if it keeps a loop."""
     total = 0
     for node in code:
-        if isinstance(node, Run):
-            total += len(node.actions)
+        if isinstance(node, Block):
+            total += len(node.instructions)
         elif isinstance(node, For) and (trips := _few_trips(node, 1)):
             total += trips * _weight(node.body)
         else:
-            return _UNROLLED_ACTIONS + 1
+            return _UNROLLED_INSTRUCTIONS + 1
     return total
 
 
@@ -236,7 +256,9 @@ def _few_trips(loop: For, copies: int) -> int:
     if not span.is_constant or loop.parallel or loop.unroll * loop.lanes > 1 or not _is_uniform(loop):
         return 0
     trips = span.constant // loop.step + 1
-    return trips if 0 < trips <= _UNROLLED_TRIPS and trips * copies * _weight(loop.body) <= _UNROLLED_ACTIONS else 0
+    return (
+        trips if 0 < trips <= _UNROLLED_TRIPS and trips * copies * _weight(loop.body) <= _UNROLLED_INSTRUCTIONS else 0
+    )
 
 
 def _chain(ladder: list[tuple[Code, For, Code]], loop: For) -> list[Node]:
@@ -247,8 +269,8 @@ def _chain(ladder: list[tuple[Code, For, Code]], loop: For) -> list[Node]:
             # Threads leave no counter behind, so the place where they stopped is computed.
             width = ladder[0][1].step
             done = floor(maximum(loop.upper - loop.lower + loop.step, 0), width) * width * number
-            result.append(Run((Assign(Var(loop.counter), Index(loop.lower + done, INDEX)),)))
+            result.append(Block((Assign(Var(loop.counter), Index(loop.lower + done, INDEX)),)))
         if len(ladder) > 1 and number >= bool(loop.parallel):
-            rung = replace(rung, resumes=True, parallel="")
+            rung = replace(rung, is_remainder=True, parallel="")
         result.append(Branch(runs_at_all(rung), (*before, rung, *after)) if before else rung)
     return result

@@ -6,22 +6,22 @@ from collections.abc import Iterable
 
 from pace.ir import libm
 from pace.ir.expr import (
-    Action,
     Assign,
     Binary,
     Call,
     Const,
     Expr,
+    IfThen,
+    Instruction,
     Primitive,
     Slice,
     Unary,
     Var,
-    When,
     assignments,
     is_literal,
     map_children,
 )
-from pace.ir.loops import Code, Run, actions, map_runs
+from pace.ir.loops import Block, Code, instructions, map_blocks
 from pace.ir.types import DOUBLE, INT, Float, Int, Symbol, Vector
 from pace.tao.emit.printer import outliving
 from pace.tao.isa import VectorUnit
@@ -30,11 +30,11 @@ from pace.tao.vectors import SIGNED, blend, convert, is_magnitude, lane, mask_ty
 
 def flatten(code: Code, unit: VectorUnit) -> Code:
     once: dict[Expr, bool] = {}
-    for assignment in assignments(actions(code)):
+    for assignment in assignments(instructions(code)):
         once[assignment.target] = assignment.target not in once
     # A value that outlives its branch must stay in the lanes that a later pass skips.
     once.update((Var(symbol), False) for symbol in outliving(code))
-    return map_runs(code, lambda run: Run(_Flattener(unit, once).block(run.actions, None)))
+    return map_blocks(code, lambda run: Block(_Flattener(unit, once).block(run.instructions, None)))
 
 
 class _Flattener:
@@ -42,32 +42,36 @@ class _Flattener:
         self.unit = unit
         #: Variables with a single assignment: under a mask they are temporaries, with no old value to keep.
         self.once = once
-        self.output: list[Action] = []
+        self.output: list[Instruction] = []
 
-    def block(self, block: Iterable[Action], mask: Expr | None) -> tuple[Action, ...]:
+    def block(self, block: Iterable[Instruction], mask: Expr | None) -> tuple[Instruction, ...]:
         outer, self.output = self.output, []
         self.extend(block, mask)
         inner, self.output = self.output, outer
         return tuple(inner)
 
-    def extend(self, block: Iterable[Action], mask: Expr | None) -> None:
-        for action in block:
-            if isinstance(action, When):
-                self.branch(action, mask)
-            elif mask is None or (isinstance(action.target, Var) and self.once[action.target]):
-                self.output.append(Assign(action.target, self.spell(action.value)))
-            elif isinstance(action.target, Slice) and not action.target.first.array.owned:
-                kind = action.target.type
+    def extend(self, block: Iterable[Instruction], mask: Expr | None) -> None:
+        for instruction in block:
+            if isinstance(instruction, IfThen):
+                self.branch(instruction, mask)
+            elif mask is None or (isinstance(instruction.target, Var) and self.once[instruction.target]):
+                self.output.append(Assign(instruction.target, self.spell(instruction.value)))
+            elif isinstance(instruction.target, Slice) and not instruction.target.first.array.owned:
+                kind = instruction.target.type
                 where = self.named(self.spell(convert(mask, mask_type(kind).element)))
-                self.output.append(Assign(action.target, Primitive("where", (where, self.spell(action.value)), kind)))
-            elif isinstance(action.target, Slice | Var):
-                self.output.append(Assign(action.target, self.spell(blend(mask, action.value, action.target))))
+                self.output.append(
+                    Assign(instruction.target, Primitive("where", (where, self.spell(instruction.value)), kind))
+                )
+            elif isinstance(instruction.target, Slice | Var):
+                self.output.append(
+                    Assign(instruction.target, self.spell(blend(mask, instruction.value, instruction.target)))
+                )
             else:
-                raise AssertionError(action)
+                raise AssertionError(instruction)
 
-    def branch(self, when: When, mask: Expr | None) -> None:
+    def branch(self, when: IfThen, mask: Expr | None) -> None:
         if not isinstance(when.condition.type, Vector):
-            self.output.append(When(when.condition, self.block(when.then, mask), self.block(when.otherwise, mask)))
+            self.output.append(IfThen(when.condition, self.block(when.then, mask), self.block(when.otherwise, mask)))
             return
         test = self.named(self.spell(when.condition))
         then, otherwise = when.then, when.otherwise
@@ -167,7 +171,7 @@ class _Flattener:
             signs: Expr = Call(f"ia32_movmsk{suffix}", (parts[0],), INT)
             for piece in parts[1:]:
                 signs = Binary("|", signs, Call(f"ia32_movmsk{suffix}", (piece,), INT), INT)
-            self.output.append(When(signs, (Assign(result, by_lanes),)))
+            self.output.append(IfThen(signs, (Assign(result, by_lanes),)))
         return result
 
 

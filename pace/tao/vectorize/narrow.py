@@ -8,19 +8,19 @@ from __future__ import annotations
 
 from pace.ir.expr import (
     COMPARISONS,
-    Action,
     Assign,
     Binary,
     Cast,
     Const,
     Expr,
+    IfThen,
+    Instruction,
     Select,
     Unary,
     Var,
-    When,
     assignments,
-    map_actions,
     map_children,
+    map_instructions,
 )
 from pace.ir.types import BYTE, INT, Int, Symbol
 from pace.tao.vectors import is_test
@@ -29,31 +29,39 @@ _KINDS = (BYTE, Int("signed char", 8, True), Int("short", 16, True), Int("unsign
 _Range = tuple[int, int]
 
 
-def narrow(body: tuple[Action, ...]) -> tuple[Action, ...]:
+def narrow(body: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
     """For one statement of a nest: no variable that it assigns is read anywhere else."""
-    return _Narrower(body).actions()
+    return _Narrower(body).instructions()
 
 
 class _Narrower:
-    def __init__(self, body: tuple[Action, ...]) -> None:
+    def __init__(self, body: tuple[Instruction, ...]) -> None:
         self.body = body
-        self.branched = {a.target for action in body if isinstance(action, When) for a in assignments([action])}
+        self.branched = {
+            a.target for instruction in body if isinstance(instruction, IfThen) for a in assignments([instruction])
+        }
         #: For an int variable, the narrow one that holds its value now, and that value's range.
         self.held: dict[Expr, tuple[Var, _Range]] = {}
 
-    def actions(self) -> tuple[Action, ...]:
-        output: list[Action] = []
-        for action in self.body:
-            if isinstance(action, When) or not isinstance(action.target, Var) or action.target in self.branched:
-                output += map_actions([action], self.expression)
-            elif (kind := self.kind(action.value)) and (values := self.range(action.value, kind)):
+    def instructions(self) -> tuple[Instruction, ...]:
+        output: list[Instruction] = []
+        for instruction in self.body:
+            if (
+                isinstance(instruction, IfThen)
+                or not isinstance(instruction.target, Var)
+                or instruction.target in self.branched
+            ):
+                output += map_instructions([instruction], self.expression)
+            elif (kind := self.kind(instruction.value)) and (values := self.range(instruction.value, kind)):
                 output.append(
-                    Assign(home := Var(Symbol(action.target.symbol.name, kind)), self.retyped(action.value, kind))
+                    Assign(
+                        home := Var(Symbol(instruction.target.symbol.name, kind)), self.retyped(instruction.value, kind)
+                    )
                 )
-                self.held[action.target] = (home, values)
+                self.held[instruction.target] = (home, values)
             else:
-                output.append(Assign(action.target, self.expression(action.value)))
-                self.held.pop(action.target, None)
+                output.append(Assign(instruction.target, self.expression(instruction.value)))
+                self.held.pop(instruction.target, None)
         return tuple(output)
 
     def kind(self, *values: Expr) -> Int | None:

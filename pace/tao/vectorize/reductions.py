@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pace.ir.expr import Assign, Expr, Primitive, Var, assignments, map_actions, map_children, symbols
-from pace.ir.loops import Code, For, Run, actions
+from pace.ir.expr import Assign, Expr, Primitive, Var, assignments, map_children, map_instructions, symbols
+from pace.ir.loops import Block, Code, For, instructions
 from pace.ir.types import Symbol
 from pace.ir.updates import neutral, operation
 from pace.tao.memory import Reference, assigned, loaded, may_overlap, stored
@@ -19,9 +19,9 @@ from pace.tao.vectors import Unvectorizable
 
 @dataclass(frozen=True, slots=True)
 class Reduction:
-    start: Run
+    start: Block
     body: Code
-    fold: Run
+    fold: Block
 
 
 def reduction_of(loop: For, jammed: set[Symbol]) -> Reduction | None:
@@ -29,7 +29,7 @@ def reduction_of(loop: For, jammed: set[Symbol]) -> Reduction | None:
 
     It runs for several values of the `jammed` counters at once, and all of their sums are finished only after it.
     """
-    body = actions(loop.body)
+    body = instructions(loop.body)
     varying = frozenset(assigned(body) | {loop.counter})
     operations: dict[Var | Reference, set[str]] = {}
     for assignment in assignments(body):
@@ -39,7 +39,7 @@ def reduction_of(loop: For, jammed: set[Symbol]) -> Reduction | None:
     updated = {target: ops.pop() for target, ops in operations.items() if len(ops) == 1 and "" not in ops}
     if not updated:
         return None
-    if not all(isinstance(node, Run) for node in loop.body):
+    if not all(isinstance(node, Block) for node in loop.body):
         raise Unvectorizable("only an innermost loop can fold a sum")
     for mine in (target for target in updated if not isinstance(target, Var)):
         others = (other for other in loaded(body) + stored(body) if other != mine)
@@ -51,7 +51,7 @@ def reduction_of(loop: For, jammed: set[Symbol]) -> Reduction | None:
         return parts.get(expr) or map_children(expr, change)
 
     return Reduction(
-        Run(tuple(Assign(parts[target], neutral(op, target.type)) for target, op in updated.items())),
-        (Run(map_actions(body, change)),),
-        Run(tuple(Assign(x, Primitive(f"fold{op}", (x, parts[x]), x.type)) for x, op in updated.items())),
+        Block(tuple(Assign(parts[target], neutral(op, target.type)) for target, op in updated.items())),
+        (Block(map_instructions(body, change)),),
+        Block(tuple(Assign(x, Primitive(f"fold{op}", (x, parts[x]), x.type)) for x, op in updated.items())),
     )

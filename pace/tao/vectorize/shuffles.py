@@ -6,20 +6,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pace.ir.expr import (
-    Action,
     Assign,
     Call,
     Const,
     Expr,
+    IfThen,
+    Instruction,
     Primitive,
     Var,
-    When,
     assignments,
     evaluated,
-    map_actions,
     map_children,
+    map_instructions,
 )
-from pace.ir.loops import Code, Run, actions, map_runs
+from pace.ir.loops import Block, Code, instructions, map_blocks
 from pace.tao.isa import VectorUnit
 from pace.tao.vectors import mask_type, opaque, vector_type
 
@@ -35,7 +35,7 @@ def spell_shuffles(code: Code, unit: VectorUnit) -> Code:
         code = _hidden_where_widened(code, unit)
     if unit.target.compiler_major >= _FIRST_GCC_WITH_SHUFFLEVECTOR:
         return code
-    return map_runs(code, lambda run: Run(map_actions(run.actions, _for_old_gcc)))
+    return map_blocks(code, lambda run: Block(map_instructions(run.instructions, _for_old_gcc)))
 
 
 def _for_old_gcc(expr: Expr) -> Expr:
@@ -52,25 +52,25 @@ def _for_old_gcc(expr: Expr) -> Expr:
 
 def _hidden_where_widened(code: Code, unit: VectorUnit) -> Code:
     """gcc would trace each lane back to its source, and build the wide vector one element at a time."""
-    widened = _widened(tuple(actions(code)))
+    widened = _widened(tuple(instructions(code)))
 
-    def hidden(block: Iterable[Action]) -> tuple[Action, ...]:
+    def hidden(block: Iterable[Instruction]) -> tuple[Instruction, ...]:
         return tuple(map(hide, block))
 
-    def hide(action: Action) -> Action:
-        if isinstance(action, When):
-            return When(action.condition, hidden(action.then), hidden(action.otherwise))
-        source = _without_casts(action.value)
-        if action.target in widened and isinstance(source, Primitive) and source.op in ("shuffle", "lanes"):
-            kind = vector_type(action.value)
+    def hide(instruction: Instruction) -> Instruction:
+        if isinstance(instruction, IfThen):
+            return IfThen(instruction.condition, hidden(instruction.then), hidden(instruction.otherwise))
+        source = _without_casts(instruction.value)
+        if instruction.target in widened and isinstance(source, Primitive) and source.op in ("shuffle", "lanes"):
+            kind = vector_type(instruction.value)
             if _LEAST_BITS <= kind.lanes * kind.element.bits <= 8 * unit.bytes:
-                return Assign(action.target, opaque(action.value, unit))
-        return action
+                return Assign(instruction.target, opaque(instruction.value, unit))
+        return instruction
 
-    return map_runs(code, lambda run: Run(hidden(run.actions))) if widened else code
+    return map_blocks(code, lambda run: Block(hidden(run.instructions))) if widened else code
 
 
-def _widened(block: tuple[Action, ...]) -> set[Expr]:
+def _widened(block: tuple[Instruction, ...]) -> set[Expr]:
     """The variables that are widened, themselves or through copies."""
     found = {node.operands[0] for node in evaluated(block) if isinstance(node, Primitive) and node.op == "widen"}
     for assignment in reversed(list(assignments(block))):

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from pace.ir.expr import (
-    Action,
     Array,
     Assign,
     Binary,
@@ -17,15 +16,16 @@ from pace.ir.expr import (
     Const,
     Element,
     Expr,
+    IfThen,
     Index,
+    Instruction,
     Primitive,
     Select,
     Slice,
     Var,
-    When,
     map_children,
 )
-from pace.ir.loops import Code, Run, map_runs
+from pace.ir.loops import Block, Code, map_blocks
 from pace.ir.poly import poly
 from pace.ir.types import INDEX, INT, Int, Symbol, Vector
 from pace.tao.isa import VectorUnit
@@ -38,25 +38,25 @@ MASK_BITS = Int("unsigned long long", 64, False)
 
 
 def expand_slices(code: Code, unit: VectorUnit) -> Code:
-    return map_runs(code, lambda run: Run(tuple(_block(transpose(run.actions), unit))))
+    return map_blocks(code, lambda run: Block(tuple(_block(transpose(run.instructions), unit))))
 
 
-def _block(block: Iterable[Action], unit: VectorUnit) -> list[Action]:
-    steps: list[Action] = []
+def _block(block: Iterable[Instruction], unit: VectorUnit) -> list[Instruction]:
+    steps: list[Instruction] = []
 
     def load(expr: Expr) -> Expr:
         if isinstance(expr, Primitive) and expr.op == "masked":
             return _masked_load(load(expr.operands[0]), expr.operands[1], unit, steps)
         return _load(expr, unit) if isinstance(expr, Slice) else map_children(expr, load)
 
-    for action in block:
-        if isinstance(action, When):
-            branches = (tuple(_block(branch, unit)) for branch in (action.then, action.otherwise))
-            steps.append(When(load(action.condition), *branches))
-        elif isinstance(action.target, Slice):
-            steps.extend(_store(action.target, load(action.value), unit))
+    for instruction in block:
+        if isinstance(instruction, IfThen):
+            branches = (tuple(_block(branch, unit)) for branch in (instruction.then, instruction.otherwise))
+            steps.append(IfThen(load(instruction.condition), *branches))
+        elif isinstance(instruction.target, Slice):
+            steps.extend(_store(instruction.target, load(instruction.value), unit))
         else:
-            steps.append(Assign(action.target, load(action.value)))
+            steps.append(Assign(instruction.target, load(instruction.value)))
     return steps
 
 
@@ -111,7 +111,7 @@ def _load(vector: Slice, unit: VectorUnit) -> Expr:
     return result
 
 
-def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Action]) -> Expr:
+def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Instruction]) -> Expr:
     if not isinstance(vector, Slice):
         return vector  # It has been loaded or stored anyway.
     kind, zero = vector.type, Cast(Const(0, INT), vector.type.element)
@@ -149,7 +149,7 @@ def _where(mask: Expr, value: Expr, unit: VectorUnit) -> Expr:
     return Primitive("where", (mask, opaque(value, unit) if hidden else value), value.type)
 
 
-def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Action]:
+def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Instruction]:
     kind, stride = vector.type, _short_stride(vector)
     can_mask = unit.masks(kind.element.bits, kind.lanes)
     mask: Expr | None = None
@@ -175,4 +175,4 @@ def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Action]:
         return
     for number in range(kind.lanes):
         store = Assign(lane_element(vector, number), lane(value, number))
-        yield When(lane(mask, number), (store,)) if mask else store
+        yield IfThen(lane(mask, number), (store,)) if mask else store

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pace.ir.expr import Action, Assign, Element, Expr, Primitive, Slice, Var, reads, symbols, writes
+from pace.ir.expr import Assign, Element, Expr, Instruction, Primitive, Slice, Var, reads, symbols, writes
 from pace.ir.poly import poly
 from pace.ir.types import Symbol, Vector
 from pace.tao.memory import assigned, lane_element, loaded, may_overlap, stored
@@ -18,20 +18,20 @@ from pace.tao.vectors import part
 SEGMENT_BITS = 128
 
 
-def transpose(block: tuple[Action, ...]) -> tuple[Action, ...]:
+def transpose(block: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
     """A block's loads all happen where its first one stood, and its stores where its last one did."""
     for storing in (False, True):
-        changes: dict[int, list[Action]] = {}
+        changes: dict[int, list[Instruction]] = {}
         for places in _blocks(block, storing):
-            members = [action for place in places if isinstance(action := block[place], Assign)]
+            members = [instruction for place in places if isinstance(instruction := block[place], Assign)]
             changes.update({place: [] for place in places})
             changes[max(places) if storing else min(places)] = _store(members) if storing else _load(members)
         if changes:
-            block = tuple(new for place, action in enumerate(block) for new in changes.get(place, [action]))
+            block = tuple(new for place, instruction in enumerate(block) for new in changes.get(place, [instruction]))
     return block
 
 
-def transposed_width(body: Sequence[Action], across: Symbol, along: Symbol) -> int:
+def transposed_width(body: Sequence[Instruction], across: Symbol, along: Symbol) -> int:
     """How often to unroll the loop `along` rows so that vectors `across` them become blocks."""
     widths = [
         SEGMENT_BITS // element.type.bits
@@ -45,20 +45,20 @@ def transposed_width(body: Sequence[Action], across: Symbol, along: Symbol) -> i
     return max(widths, default=1)
 
 
-def _column(action: Action, storing: bool) -> Slice | None:
+def _column(instruction: Instruction, storing: bool) -> Slice | None:
     """The slice that the action moves to or from a variable, if it crosses rows that are contiguous."""
-    if not isinstance(action, Assign):
+    if not isinstance(instruction, Assign):
         return None
-    vector, variable = (action.target, action.value) if storing else (action.value, action.target)
+    vector, variable = (instruction.target, instruction.value) if storing else (instruction.value, instruction.target)
     if not isinstance(vector, Slice) or not isinstance(variable, Var) or not any(vector.steps[:-1]):
         return None
     fits = vector.type.element.bits >= 32 and vector.type.element.bits * vector.type.lanes >= SEGMENT_BITS
     return vector if fits and vector.first.array.strides[-1] == poly(1) else None
 
 
-def _blocks(block: tuple[Action, ...], storing: bool) -> Iterator[list[int]]:
+def _blocks(block: tuple[Instruction, ...], storing: bool) -> Iterator[list[int]]:
     """The places of neighbouring columns, from left to right, that may be moved together."""
-    columns = {column: place for place, action in enumerate(block) if (column := _column(action, storing))}
+    columns = {column: place for place, instruction in enumerate(block) if (column := _column(instruction, storing))}
     for column in sorted(columns, key=lambda column: column.first.subscripts[-1].constant):
         group = [_beside(column, by) for by in range(SEGMENT_BITS // column.type.element.bits)]
         if all(member in columns for member in group):
@@ -67,7 +67,7 @@ def _blocks(block: tuple[Action, ...], storing: bool) -> Iterator[list[int]]:
                 yield [columns.pop(member) for member in group]
 
 
-def _may_move(block: Sequence[Action], column: Slice, place: int, places: list[int], storing: bool) -> bool:
+def _may_move(block: Sequence[Instruction], column: Slice, place: int, places: list[int], storing: bool) -> bool:
     crossed = range(place + 1, max(places)) if storing else range(min(places), place)
     others = [block[at] for at in crossed if at not in places]
     rivals = stored(others) + (loaded(others) if storing else [])
@@ -87,8 +87,8 @@ def _segment(column: Slice, row: int, width: int) -> Slice:
     return Slice(lane_element(column, row), Vector(column.type.element, width), along)
 
 
-def _load(members: list[Assign]) -> list[Action]:
-    first, width, steps = members[0].value, len(members), list[Action]()
+def _load(members: list[Assign]) -> list[Instruction]:
+    first, width, steps = members[0].value, len(members), list[Instruction]()
     assert isinstance(first, Slice)
 
     def join(parts: list[Expr]) -> Expr:
@@ -103,8 +103,8 @@ def _load(members: list[Assign]) -> list[Action]:
     return [*steps, *(Assign(member.target, column) for member, column in zip(members, columns, strict=True))]
 
 
-def _store(members: list[Assign]) -> list[Action]:
-    first, width, steps = members[0].target, len(members), list[Action]()
+def _store(members: list[Assign]) -> list[Instruction]:
+    first, width, steps = members[0].target, len(members), list[Instruction]()
     assert isinstance(first, Slice)
     rows = _square([member.value for member in members], first, steps)
     for row in range(first.type.lanes):
@@ -112,12 +112,12 @@ def _store(members: list[Assign]) -> list[Action]:
     return steps
 
 
-def _named(value: Expr, like: Slice, steps: list[Action]) -> Expr:
+def _named(value: Expr, like: Slice, steps: list[Instruction]) -> Expr:
     steps.append(Assign(variable := Var(Symbol(like.first.array.name, value.type)), value))
     return variable
 
 
-def _square(vectors: list[Expr], like: Slice, steps: list[Action]) -> list[Expr]:
+def _square(vectors: list[Expr], like: Slice, steps: list[Instruction]) -> list[Expr]:
     """Transposes the square that each segment of the vectors makes."""
     width, lanes = len(vectors), like.type.lanes
     for _ in range(width.bit_length() - 1):

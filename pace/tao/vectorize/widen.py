@@ -8,7 +8,6 @@ from functools import reduce
 from pace.ir import libm
 from pace.ir.expr import (
     COMPARISONS,
-    Action,
     Assign,
     Binary,
     Call,
@@ -16,20 +15,21 @@ from pace.ir.expr import (
     Const,
     Element,
     Expr,
+    IfThen,
     Index,
+    Instruction,
     Primitive,
     Select,
     Slice,
     Unary,
     Var,
-    When,
     assignments,
     evaluated,
     substitute,
     symbols,
     walk,
 )
-from pace.ir.loops import Code, Run, actions, map_runs
+from pace.ir.loops import Block, Code, instructions, map_blocks
 from pace.ir.poly import poly
 from pace.ir.types import DOUBLE, FLOAT, INT, Float, Int, Symbol, Type, Vector
 from pace.ir.updates import combined
@@ -58,26 +58,30 @@ def vectorize(code: Code, unit: VectorUnit) -> Code:
     """
     wide: dict[Symbol, Symbol] = {}
 
-    def register(run: Run) -> Run:
+    def register(run: Block) -> Block:
         if run.across:
-            for symbol in sorted(assigned(run.actions) - wide.keys(), key=lambda symbol: symbol.serial):
+            for symbol in sorted(assigned(run.instructions) - wide.keys(), key=lambda symbol: symbol.serial):
                 wide[symbol] = Symbol(symbol.name, _widened(symbol.type, run.across.lanes))
         return run
 
-    map_runs(code, register)
-    subscripted = {s for node in evaluated(actions(code)) if isinstance(node, Element) for s in symbols(node)}
-    subscripted.update(*(symbols(a.target) for a in assignments(actions(code)) if isinstance(a.target, Element)))
+    map_blocks(code, register)
+    subscripted = {s for node in evaluated(instructions(code)) if isinstance(node, Element) for s in symbols(node)}
+    subscripted.update(*(symbols(a.target) for a in assignments(instructions(code)) if isinstance(a.target, Element)))
     if not subscripted.isdisjoint(wide):
         raise Unvectorizable("a subscript depends on data")
-    return map_runs(code, lambda run: _Widener(run, wide, unit).run() if run.across else _folded(run, wide))
+    return map_blocks(code, lambda run: _Widener(run, wide, unit).run() if run.across else _folded(run, wide))
 
 
-def _folded(run: Run, wide: dict[Symbol, Symbol]) -> Run:
+def _folded(run: Block, wide: dict[Symbol, Symbol]) -> Block:
     """Spells out each `fold`, by halving the vector again and again."""
-    output: list[Action] = []
-    for action in run.actions:
-        if isinstance(action, Assign) and isinstance(action.value, Primitive) and "fold" in action.value.op:
-            op, (total, partial) = action.value.op.removeprefix("fold"), action.value.operands
+    output: list[Instruction] = []
+    for instruction in run.instructions:
+        if (
+            isinstance(instruction, Assign)
+            and isinstance(instruction.value, Primitive)
+            and "fold" in instruction.value.op
+        ):
+            op, (total, partial) = instruction.value.op.removeprefix("fold"), instruction.value.operands
             assert isinstance(partial, Var)
             vector = Var(wide[partial.symbol])
             while (half := vector_type(vector).lanes // 2) > 1:
@@ -88,9 +92,9 @@ def _folded(run: Run, wide: dict[Symbol, Symbol]) -> Run:
             output.append(
                 Assign(last := Var(Symbol("last", total.type)), combined(op, lane(vector, 0), lane(vector, 1)))
             )
-            action = Assign(action.target, combined(op, total, last))
-        output.append(action)
-    return Run(tuple(output))
+            instruction = Assign(instruction.target, combined(op, total, last))
+        output.append(instruction)
+    return Block(tuple(output))
 
 
 def _widened(kind: Type, lanes: int) -> Vector:
@@ -101,15 +105,15 @@ def _widened(kind: Type, lanes: int) -> Vector:
 
 
 class _Widener:
-    def __init__(self, run: Run, wide: dict[Symbol, Symbol], unit: VectorUnit) -> None:
+    def __init__(self, run: Block, wide: dict[Symbol, Symbol], unit: VectorUnit) -> None:
         assert run.across
         self.counter, self.lanes, self.count = run.across.counter, run.across.lanes, run.across.count
-        self.source = run.actions
+        self.source = run.instructions
         self.wide, self.unit = wide, unit
         #: The blocks that every lane runs, and the masks of the lanes that run the code at hand.
         self.entered, self.masks = [self.source], list[Expr]()
-        self._steady: dict[tuple[Action, ...], set[Expr]] = {}
-        self.output: list[Action] = []
+        self._steady: dict[tuple[Instruction, ...], set[Expr]] = {}
+        self.output: list[Instruction] = []
         #: The variables that hold masks of active lanes for the action at hand.
         self._active: dict[Expr, Expr] = {}
 
@@ -122,7 +126,7 @@ class _Widener:
                 self._steady[block] = self.steady(block)
         return any(expr in self._steady[block] for block in self.entered)
 
-    def steady(self, block: tuple[Action, ...]) -> set[Expr]:
+    def steady(self, block: tuple[Instruction, ...]) -> set[Expr]:
         """What the block surely evaluates, but no operation whose operands may be different elsewhere in the run."""
         targets = [assignment.target for assignment in assignments(self.source)]
         bases = {target.array.base for target in targets if isinstance(target, Element)}
@@ -136,42 +140,44 @@ class _Widener:
 
     def is_temporary(self, target: Expr) -> bool:
         """Whether the run assigns it unconditionally before it reads it."""
-        for action in self.source:
-            if target in evaluated([action]):
+        for instruction in self.source:
+            if target in evaluated([instruction]):
                 break
-            if isinstance(action, Assign) and action.target == target:
+            if isinstance(instruction, Assign) and instruction.target == target:
                 return True
         return False
 
-    def run(self) -> Run:
-        return Run(self.block(self.source))
+    def run(self) -> Block:
+        return Block(self.block(self.source))
 
-    def block(self, block: Iterable[Action]) -> tuple[Action, ...]:
+    def block(self, block: Iterable[Instruction]) -> tuple[Instruction, ...]:
         outer, self.output = self.output, []
-        for action in block:
+        for instruction in block:
             self._active = {}
-            self.output.extend(list(self.action(action)))
+            self.output.extend(list(self.instruction(instruction)))
         inner, self.output = self.output, outer
         return tuple(inner)
 
-    def action(self, action: Action) -> Iterator[Action]:
-        if isinstance(action, When):
-            masks, entered, varies = self.masks, self.entered, self.needs_lanes(action.condition)
-            condition = self.named(self.mask(action.condition), "mask") if varies else self.uniform(action.condition)
+    def instruction(self, instruction: Instruction) -> Iterator[Instruction]:
+        if isinstance(instruction, IfThen):
+            masks, entered, varies = self.masks, self.entered, self.needs_lanes(instruction.condition)
+            condition = (
+                self.named(self.mask(instruction.condition), "mask") if varies else self.uniform(instruction.condition)
+            )
             branches = []
-            for branch, taken in ((action.then, condition), (action.otherwise, _inverted(condition))):
+            for branch, taken in ((instruction.then, condition), (instruction.otherwise, _inverted(condition))):
                 self.masks = [*masks, taken] if varies else masks
                 self.entered = entered if self.masks else [*entered, branch]
                 branches.append(self.block(branch))
             self.masks, self.entered = masks, entered
-            yield When(condition, *branches)
-        elif isinstance(action.target, Var):
-            yield Assign(Var(self.wide[action.target.symbol]), self.vector(action.value))
+            yield IfThen(condition, *branches)
+        elif isinstance(instruction.target, Var):
+            yield Assign(Var(self.wide[instruction.target.symbol]), self.vector(instruction.value))
         else:
-            assert isinstance(action.target, Element)
-            yield from self.store(action.target, self.vector(action.value))
+            assert isinstance(instruction.target, Element)
+            yield from self.store(instruction.target, self.vector(instruction.value))
 
-    def store(self, target: Element, value: Expr) -> Iterator[Action]:
+    def store(self, target: Element, value: Expr) -> Iterator[Instruction]:
         if not self.varies(target):
             raise Unvectorizable(f"all lanes would store to one element of {target.array.name}")
         if vector := self.slice(target):
@@ -247,7 +253,7 @@ class _Widener:
             raise Unvectorizable(f"it calls {expr.name} under a condition")
 
     def uniform(self, expr: Expr) -> Expr:
-        for node in evaluated([When(expr, ())]):
+        for node in evaluated([IfThen(expr, ())]):
             self.require_safe(node)
         return expr
 

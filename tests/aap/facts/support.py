@@ -1,7 +1,7 @@
 """Applies facts to small texts, in process."""
 
 from pace.compiler.job import Neighbour
-from pace.compiler.parsed import Reading
+from pace.compiler.parsed import ParsedFile
 from tests.optimizing import job_for
 
 
@@ -14,4 +14,4 @@ def job_with(text, facts, function="f", file_facts="", **others):
 
 def dropped(job):
     """Why facts were dropped, or ""."""
-    return "\n".join(Reading(job).warnings())
+    return "\n".join(ParsedFile(job).warnings())

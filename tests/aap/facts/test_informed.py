@@ -32,7 +32,7 @@ def test_a_digest_covers_the_meaning_and_nothing_else():
 
 def test_a_borrowed_function_keeps_its_own_helpers_and_is_tested_for():
     outcome = optimize(job_with(CALLER, 'inline op from "ops.c"', ops=OP.replace("K", "2.5")))
-    [verdict] = outcome.verdicts
+    [verdict] = outcome.remarks
     assert verdict.status == "optimized" and "2.5" in verdict.code
     assert f"= pace_linked_{digest(OP.replace('K', '2.5'))}();" in outcome.text.replace("(long long)", "")
     assert 'inline op from "ops.c"' in outcome.plan and outcome.plan.startswith("pace-plan 2")
@@ -63,7 +63,7 @@ def test_a_constant_is_dropped_when_its_file_changes():
     source = f'source "main.c" hash "{text_hash(main)}" in "." as "main.c"'
     facts = {"facts": 'assume n = 512 from "main.c"', "file_facts": source}
     outcome = optimize(job_with(COLUMNS, **facts, main=f'# 1 "moved.c"\n\n{main}'))
-    assert not outcome.warnings and "n == 512" in outcome.text and "long long n," not in outcome.verdicts[0].code
+    assert not outcome.warnings and "n == 512" in outcome.text and "long long n," not in outcome.remarks[0].code
     assert "main.c has changed" in dropped(job_with(COLUMNS, **facts, main=main.replace("512", "100")))
 
 
@@ -79,7 +79,7 @@ def apart(callers, linkage="static"):
 
 def test_pointers_that_are_apart_are_not_compared():
     job = apart("static void h(double *q) { f(9, x + 1, q); } void g(void) { double *m = malloc(80); h(m); h(y); }")
-    shortened, plain = (optimize(one).verdicts[0].code for one in (job, job._replace(plan_name="")))
+    shortened, plain = (optimize(one).remarks[0].code for one in (job, job._replace(plan_name="")))
     assert shortened.count("return 0;") == plain.count("return 0;") - 1
 
 

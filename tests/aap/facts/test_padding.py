@@ -1,7 +1,7 @@
 import pytest
 
 from pace.aap.facts.rewriting import renamed
-from pace.compiler.parsed import Reading
+from pace.compiler.parsed import ParsedFile
 from pace.toolchain.target import Target
 from tests.aap.facts.support import dropped, job_with
 
@@ -19,7 +19,7 @@ def test_every_declaration_and_parameter_grows():
         static void f(double (*)[64], double [][64]);
         static void f(double (*p)[64], double q[64][64]) {{ {SWEEP} p[i][j] = q[0][j] + c[i][j]; }}
         void g(void) {{ memset(a, 0, sizeof(a)); f(a, c); f(b, c); }}"""
-    reading = Reading(padding(text))
+    reading = ParsedFile(padding(text))
     assert not reading.warnings()
     assert "a[64][(1 << 6) + 8] = {0}, b[32][(64) + 8], c[64][64];" in reading.text
     assert "f(double (*)[(64) + 8], double [][64]);" in reading.text
@@ -63,7 +63,7 @@ def test_every_declaration_and_parameter_grows():
     ],
 )
 def test_a_layout_that_could_be_observed_stays(use):
-    reading = Reading(padding(ARRAY + use))
+    reading = ParsedFile(padding(ARRAY + use))
     assert "dropped 'pad a: 8'" in "".join(reading.warnings()) and "+ 8" not in reading.text
 
 
@@ -71,7 +71,7 @@ def test_a_global_array_needs_every_file_that_uses_it():
     own, user = "double a[64][64];", f"extern double a[64][64]; void g(void) {{ {SWEEP} a[i][j] = 1; }}"
     assert "other files could use it" in dropped(padding(own))
     fact = 'pad a: 8 across "test.c" "user.c"'
-    reading = Reading(padding(own, fact, user=user))
+    reading = ParsedFile(padding(own, fact, user=user))
     assert "double a__pace_padded_72[64][(64) + 8];" in reading.informed.finished(reading.text)
     assert "in another way" in dropped(padding(own, fact, user="extern double a[]; double g(void) { return a[70]; }"))
     assert "in another way" in dropped(padding(own, fact, user="double g(void) { extern double a[]; return a[70]; }"))

@@ -1,6 +1,6 @@
 import pytest
 
-from pace.learn.predict.features import Describer
+from pace.learn.predict.features import FeatureExtractor
 from pace.pao.cost.estimate import Estimator, Sketches
 from pace.pao.search.biases import searched
 from pace.tao import query
@@ -11,7 +11,7 @@ def ladder(nest, sizes, style="auto"):
     model, unit = model_of(nest), unit_for()
     directives = searched(model, Estimator(model, unit), style, False)
     rungs = [model.at(dict.fromkeys(model.parameters, size)) for size in sizes]
-    return lambda sketches: (Describer(rung, unit, sketches).features(directives) for rung in rungs)
+    return lambda sketches: (FeatureExtractor(rung, unit, sketches).features(directives) for rung in rungs)
 
 
 @pytest.mark.parametrize("nest", [PRODUCT, ROW_SUMS, SWEEPS, TRIANGLE])

@@ -31,7 +31,7 @@ def outcome_of(nest, models=None, demanded=True, plan="", **fields):
 
 
 def verdict_of(*arguments, **fields):
-    (verdict,) = outcome_of(*arguments, **fields).verdicts
+    (verdict,) = outcome_of(*arguments, **fields).remarks
     assert not verdict.failed, verdict.reason
     return verdict
 
@@ -43,9 +43,9 @@ def vectors(verdict):
 def test_it_changes_a_register_tile_and_the_printed_plan_replays():
     models = models_with(sizes=WIDER, flags=liking("native.addresses"))
     outcome = outcome_of(COLUMNS, models)
-    (verdict,) = outcome.verdicts
+    (verdict,) = outcome.remarks
     assert vectors(verdict) > vectors(verdict_of(COLUMNS))
-    assert dict(verdict.basis.learned) == {"sizes": True, "flags": True} and "no-ivopts" in verdict.code
+    assert dict(verdict.provenance.learned) == {"sizes": True, "flags": True} and "no-ivopts" in verdict.code
     assert outcome_of(COLUMNS, models, plan=outcome.plan).text == outcome.text
 
 
@@ -54,7 +54,7 @@ def test_it_takes_a_runner_up_or_the_original():
     other = verdict_of(COLUMNS, models_with(schedule=liking("change.cost.cycles", above=0.001)), eager=True)
     assert other.status == "optimized" and other.transforms != usual.transforms
     kept = verdict_of(COLUMNS, models_with(schedule=liking("original")))
-    assert kept.status == "kept" and dict(kept.basis.learned) == {"schedule": True}
+    assert kept.status == "kept" and dict(kept.provenance.learned) == {"schedule": True}
 
 
 def test_it_takes_narrower_vectors_unless_the_plan_names_others():
@@ -77,19 +77,19 @@ def test_the_usual_schedule_stands_in_for_one_that_cannot_be_generated(monkeypat
 
     monkeypatch.setattr(pao, "generate", generate)
     verdict = verdict_of(COLUMNS, models_with(sizes=WIDER))
-    assert (verdict.status, verdict.transforms, list(verdict.basis.learned)) == ("optimized", usual.transforms, [])
+    assert (verdict.status, verdict.transforms, list(verdict.provenance.learned)) == ("optimized", usual.transforms, [])
 
 
 def test_a_slight_promise_changes_nothing():
     verdict = verdict_of(COLUMNS, models_with(sizes=liking("change.tile.vectors", change=-0.005)))
-    assert verdict.transforms == verdict_of(COLUMNS).transforms and dict(verdict.basis.learned) == {"sizes": False}
+    assert verdict.transforms == verdict_of(COLUMNS).transforms and dict(verdict.provenance.learned) == {"sizes": False}
 
 
 def test_a_profile_tells_it_that_the_sizes_are_real():
     models = models_with(sizes=Forest(("sizes_are_guessed", "change.tile.vectors"), 0.0, ([0, 0.5, [1, 0, 0, -1], 0],)))
     guessed = verdict_of(COLUMNS, models)
     known = verdict_of(COLUMNS, models, feedback=(Observation("test.c", guessed.nest, 0.01, (("n", 900),)),))
-    assert (dict(guessed.basis.learned), dict(known.basis.learned)) == ({"sizes": False}, {"sizes": True})
+    assert (dict(guessed.provenance.learned), dict(known.provenance.learned)) == ({"sizes": False}, {"sizes": True})
 
 
 LARGER = Machine(caches=(CacheLevel(32 << 10, 4, 64), CacheLevel(1 << 20, 14, 28)))
@@ -111,15 +111,15 @@ HUGE = Machine(caches=(CacheLevel(128 << 10, 4, 64), CacheLevel(16 << 20, 14, 28
 )
 def test_where_it_applies(fields, demanded, wins, ranges, reason):
     verdict = verdict_of(COLUMNS, models_with(sizes=WIDER, wins=wins, ranges=ranges), demanded, **fields)
-    assert reason in verdict.basis.fallback_reason and bool(verdict.basis.learned) == (not reason)
+    assert reason in verdict.provenance.fallback_reason and bool(verdict.provenance.learned) == (not reason)
     assert (verdict.transforms == verdict_of(COLUMNS, **fields).transforms) == bool(reason)
 
 
 def test_a_time_is_predicted_only_for_the_kind_of_machine_that_gave_its_range():
     models = models_with(time=Forest((), -30.0, ()))
-    likeliest, low, high = verdict_of(COLUMNS, models, thorough=True).basis.seconds
+    likeliest, low, high = verdict_of(COLUMNS, models, thorough=True).provenance.seconds
     assert (low, high) == (likeliest / 2, likeliest * 2)
-    assert not verdict_of(COLUMNS, models, thorough=True, machine=Machine(maker="intel")).basis.seconds
+    assert not verdict_of(COLUMNS, models, thorough=True, machine=Machine(maker="intel")).provenance.seconds
 
 
 def test_predicted_times_set_the_threshold_and_the_threads():
@@ -143,7 +143,7 @@ def test_tuners_get_its_guesses_even_where_it_does_not_decide():
     models = models_with(sizes=WIDER)
     verdict = verdict_of(COLUMNS, models, False, profile=True)
     facts = json.loads(json.loads(re.search(r'rt_enlist\(&\w+, (".*")\);', verdict.code)[1].replace("\\134", "\\\\")))
-    assert not verdict.basis.learned and facts["guesses"][0][3] == -0.5 and facts["features"]["nest.depth"] == 2
+    assert not verdict.provenance.learned and facts["guesses"][0][3] == -0.5 and facts["features"]["nest.depth"] == 2
     online = [verdict_of(COLUMNS, one, False, online=True).code for one in (None, models)]
     assert "; ".join(facts["guesses"][0][1]) in online[1] and "; ".join(facts["guesses"][0][1]) not in online[0]
 

@@ -2,7 +2,17 @@
 
 from random import Random
 
-from pace.learn.train.measurements import LEVELS, NATIVE, ORIGINAL, SCHEDULE, SIZES, THREADS, Option, Sheet, Trial
+from pace.learn.train.measurements import (
+    LEVELS,
+    NATIVE,
+    ORIGINAL,
+    SCHEDULE,
+    SIZES,
+    THREADS,
+    Measurements,
+    Option,
+    Trial,
+)
 from tests.models import PLATFORM
 
 #: Each option's kind, its copies, and its time beside the first schedule's.
@@ -33,4 +43,6 @@ def sheet(number, is_noise=False, families=3):
         seconds = [(place, 2**instances * 1e-9 * factor) for place, factor in enumerate(factors)]
         described = [features(place, instances) for place in range(len(options))]
         trials.append(Trial(level, {}, seconds[:-1], [seconds[1], seconds[-1]], described, [1] * len(options)))
-    return Sheet(f"k{number}.gcc", f"family{number % families}", "", PLATFORM, "-O2", 1, tuple(options), tuple(trials))
+    return Measurements(
+        f"k{number}.gcc", f"family{number % families}", "", PLATFORM, "-O2", 1, tuple(options), tuple(trials)
+    )

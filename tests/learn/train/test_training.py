@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pace.learn.train.cases import Case, balanced
-from pace.learn.train.evaluate import judge
+from pace.learn.train.evaluate import evaluate
 from pace.learn.train.fit import Recipe, Row, fit, informative
 from pace.learn.train.measurements import SIZES
 from pace.learn.train.models import train
@@ -43,7 +43,7 @@ def test_a_kernel_is_dropped_only_if_its_signature_and_its_best_option_repeat():
 
 
 def test_the_judge_finds_a_real_gain_and_only_that():
-    judgement = judge(cases_of(range(18)), lambda _: None)
+    judgement = evaluate(cases_of(range(18)), lambda _: None)
     lines = {line.name: line for line in judgement.lines}
     assert lines["First choice, sizes guessed"].figures[:3] == pytest.approx([1, 4 / 3, 1])
     assert {line.wins for line in judgement.lines} == {"", "sizes", "threads"}
@@ -53,7 +53,7 @@ def test_the_judge_finds_a_real_gain_and_only_that():
 
 def test_what_only_one_family_knows_does_not_count_for_it():
     cases = [*cases_of(range(0, 24, 2), families=2), *cases_of(range(1, 24, 2), families=2, is_noise=True)]
-    judgement = judge(cases, lambda _: None)
+    judgement = evaluate(cases, lambda _: None)
     assert all(learned >= analytical for _, learned, analytical in judgement.families.values())
     assert "sizes" not in {line.wins for line in judgement.lines}
 

@@ -8,7 +8,7 @@ import pytest
 
 from pace.ir.expr import reads, writes
 from pace.ir.poly import at_most, holds
-from pace.pao.model.legality import is_complete, objection
+from pace.pao.model.legality import find_violation, is_complete
 from pace.pao.model.schedule import map_leaves, paths
 from tests.optimizing import SCALE, model_of, tree_of
 
@@ -59,13 +59,13 @@ def random_case(draw):
 
 
 def test_it_objects_exactly_when_two_conflicting_instances_change_places():
-    draw, verdicts = random.Random(5), []
+    draw, remarks = random.Random(5), []
     for nest, directives in (random_case(draw) for _ in range(60)):
         model, tree = model_of(nest), tree_of(nest, directives)
-        verdicts.append(keeps_every_conflict_in_order(model, tree))
-        assert (not objection(model, tree)) == verdicts[-1], (nest, directives)
+        remarks.append(keeps_every_conflict_in_order(model, tree))
+        assert (not find_violation(model, tree)) == remarks[-1], (nest, directives)
         assert is_complete(model, tree)
-    assert 10 < sum(verdicts) < 50
+    assert 10 < sum(remarks) < 50
 
 
 @pytest.mark.parametrize(
@@ -78,13 +78,13 @@ def test_it_objects_exactly_when_two_conflicting_instances_change_places():
 )
 def test_each_kind_of_dependence_is_named(body, kind):
     nest = f"for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) {body}"
-    assert f"the {kind} dependence" in objection(model_of(nest), tree_of(nest, "interchange S1: j, i"))
+    assert f"the {kind} dependence" in find_violation(model_of(nest), tree_of(nest, "interchange S1: j, i"))
 
 
 def test_a_subscript_that_depends_on_data_may_be_any_element():
     nest = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) a[i][(unsigned char)b[i][j] & 15] += c[i][j];"
-    assert "dependence on a" in objection(model_of(nest), tree_of(nest, "parallel S1: j"))
-    assert not objection(model_of(nest), tree_of(nest, "parallel S1: i"))
+    assert "dependence on a" in find_violation(model_of(nest), tree_of(nest, "parallel S1: j"))
+    assert not find_violation(model_of(nest), tree_of(nest, "parallel S1: i"))
 
 
 def test_lanes_are_checked_for_the_order_that_jamming_gives():
@@ -92,7 +92,7 @@ def test_lanes_are_checked_for_the_order_that_jamming_gives():
     writer, reader = "a[i][j + 1] = c[i][j] * 2;", "b[i][j] = a[i][j] * 3;"
     for body, legal in ((writer + reader, True), (reader + writer, False)):
         nest = f"for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) {{ {body} }}"
-        assert (not objection(model_of(nest), tree_of(nest, "vectorize S1: j"))) == legal
+        assert (not find_violation(model_of(nest), tree_of(nest, "vectorize S1: j"))) == legal
 
 
 def test_a_schedule_that_loses_or_repeats_an_instance_is_not_complete():

@@ -13,7 +13,7 @@ SQUARE = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)"
 def found(nest, **target):
     """The directives, one to a line."""
     text = f"void f(int n, int steps, double *a, double *b, double *c) {{ {nest} }}\n"
-    (verdict,) = optimize(job_for(text, "pace-plan 1\nset isa = avx2\n", target=Target(**target))).verdicts
+    (verdict,) = optimize(job_for(text, "pace-plan 1\nset isa = avx2\n", target=Target(**target))).remarks
     assert not verdict.failed, verdict.reason
     return "\n".join(verdict.transforms)
 

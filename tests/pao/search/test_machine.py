@@ -19,7 +19,7 @@ BASE = Machine(vector_isa="avx2", source="measured")
 
 
 def verdict(text, machine, **fields):
-    (found,) = optimize(job_for(text, machine=machine, **fields)).verdicts
+    (found,) = optimize(job_for(text, machine=machine, **fields)).remarks
     assert found.status == "optimized", found.reason
     return found
 

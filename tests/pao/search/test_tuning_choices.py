@@ -4,8 +4,8 @@ import pytest
 
 from pace.pao.cost.estimate import Estimator
 from pace.pao.model.schedule import leaves, loops
-from pace.pao.search.biases import other_styles, searched
-from pace.pao.search.tunables import fitted, knobs_of, retuned
+from pace.pao.search.biases import other_biases, searched
+from pace.pao.search.tunables import fitted, retuned, tunables_of
 from pace.pao.transforms import apply
 from pace.plan.parse import parse_directives
 from tests.optimizing import PRODUCT, SCALE, SWEEPS, model_of, planned, refusal, tree_of, unit_for
@@ -16,7 +16,7 @@ WAVEFRONT = """fuse S1(t, i, j) S2(t, i, j); skew S1 S2: i=2*t; shift S2: i=1; t
 
 
 def changed(nest, directives, **wanted):
-    knobs = knobs_of(tree_of(nest, directives), unit_for())
+    knobs = tunables_of(tree_of(nest, directives), unit_for())
     values = fitted(knobs, [wanted.get(f"{knob.kind}_{knob.loop}", knob.value) for knob in knobs])
     text = "; ".join(map(str, retuned(parse_directives(directives, "test"), knobs, values)))
     assert not refusal(nest, text)
@@ -47,14 +47,14 @@ def test_sizes_stay_within_their_bounds():
 )
 def test_a_style_leads_away_from_its_trait(style, avoided):
     model = model_of(PRODUCT)
-    assert style in other_styles(tree_of(PRODUCT, PACKED))
+    assert style in other_biases(tree_of(PRODUCT, PACKED))
     assert not avoided(apply(model.source, searched(model, Estimator(model, unit_for()), style, threads=False)))
 
 
 def test_settings_reach_the_code_and_the_recorded_plan():
     settings = "set threads = 3; set schedule = guided; set chunk = 7; set native = unroll"
     outcome = planned(SCALE, f"{settings}; parallel S1: i", parallel=True)
-    (verdict,) = outcome.verdicts
+    (verdict,) = outcome.remarks
     assert all(
         part in verdict.code
         for part in ("schedule(guided, 7)", "pace_min(pace_offered_threads(), 3LL)", '"unroll-loops"')

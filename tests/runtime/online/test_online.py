@@ -95,7 +95,7 @@ def test_every_choice_gives_the_same_bits(tmp_path, monkeypatch, family, cases, 
 
 
 def code_of(nest, directives):
-    (verdict,) = planned(nest, f"set isa = generic; {directives}", online=True, parallel=True, eager=True).verdicts
+    (verdict,) = planned(nest, f"set isa = generic; {directives}", online=True, parallel=True, eager=True).remarks
     assert verdict.status == "optimized", verdict.reason
     return verdict.code
 

@@ -103,7 +103,7 @@ def test_feedback_sets_the_sizes_and_the_budget(monkeypatch, share, effort, coun
 
     class Spy(biases.Search):
         def best(self, start, effort):
-            seen.append((sorted(self.model.nest.sample.values()), effort, self.estimator.count))
+            seen.append((sorted(self.model.nest.size_estimates.values()), effort, self.estimator.count))
             return start
 
     monkeypatch.setattr(biases, "Search", Spy)
@@ -117,7 +117,7 @@ def test_feedback_sets_the_sizes_and_the_budget(monkeypatch, share, effort, coun
 def test_no_size_in_a_profile_breaks_the_compiler(size):
     observed = Observation("test.c", regions(function(SCALE))[0].name, 0.5, (("m", size), ("n", size)))
     outcome = optimize(job_for(function(SCALE), feedback=(observed,), profile=True, eager=True))
-    assert [(verdict.status, verdict.failed) for verdict in outcome.verdicts] == [("optimized", False)]
+    assert [(verdict.status, verdict.failed) for verdict in outcome.remarks] == [("optimized", False)]
 
 
 NEST = {"probed": True, "source": "a.c", "name": "f.1234", "share": 0.5, "sizes": {"n": 7}}

@@ -3,9 +3,9 @@
 from functools import cache
 from math import log2
 
-from pace.pao.search.tunables import knobs_of
+from pace.pao.search.tunables import tunables_of
 from pace.plan.parse import parse_plan
-from pace.plan.settings import orders_for
+from pace.plan.settings import settings_for
 from pace.runtime.metadata import plan_digest
 from pace.runtime.profile.probes import Probed, Row
 from pace.runtime.tune.trial import WHOLE, Result
@@ -17,7 +17,7 @@ DEFAULT = "tile S1: k=16, j=64; unroll S1: i=4; vectorize S1: j; parallel S1: i"
 
 @cache
 def knobs(directives):
-    return knobs_of(tree_of(PRODUCT, directives), unit_for())
+    return tunables_of(tree_of(PRODUCT, directives), unit_for())
 
 
 def bowl(values, orders):
@@ -42,7 +42,7 @@ class Pretend:
 
     def result(self, order):
         self.plans.append(order.plan)
-        orders = orders_for(parse_plan(order.plan, "trial"), KEY[0], "f", KEY[1])
+        orders = settings_for(parse_plan(order.plan, "trial"), KEY[0], "f", KEY[1])
         directives = "; ".join(map(str, orders.directives)) or DEFAULT
         seconds = self.cost({(knob.kind, knob.loop): knob.value for knob in knobs(directives)}, orders)
         if isinstance(seconds, str):

@@ -4,7 +4,7 @@ import pytest
 
 from pace.plan.document import parse_document
 from pace.plan.parse import parse_plan
-from pace.plan.settings import orders_for
+from pace.plan.settings import settings_for
 from pace.runtime.tune.choice import Choice
 from pace.runtime.tune.database import Database
 from pace.runtime.tune.merge import ExistingPlan
@@ -26,7 +26,7 @@ def existing(text):
 
 
 def orders(text, key=KEY):
-    return orders_for(parse_plan(str(text), "p"), key[0], key[1].partition(".")[0], key[1])
+    return settings_for(parse_plan(str(text), "p"), key[0], key[1].partition(".")[0], key[1])
 
 
 @pytest.fixture
