@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from pace.aap.conflicts import padding_for
 from pace.aap.facts.padding import Group, groups_of
+from pace.aap.program.conflicts import padding_for
 from pace.aap.program.constants import MAX_FILES, constants_of
 from pace.aap.program.database import read_database
 from pace.aap.program.graph import CallGraph, Node
 from pace.aap.program.hotness import Hotness, RankedNest, read_profile
 from pace.aap.program.scan import scan
 from pace.aap.program.summary import NestSummary
+from pace.aap.program.trips import TripCountModel
 from pace.aap.units.cluster import COLD, HOT, NEST_TOKENS, PLAIN, Unit, cluster
-from pace.learn.predict.forest import Forest
 from pace.machine.model import Machine
 from pace.machine.store import DescriptionError, load_machine
 from pace.support.errors import UsageError
@@ -34,7 +34,7 @@ class Settings(NamedTuple):
     unit_size: int = 20_000
     jobs: int = 1
     #: Guesses the trip counts that are not known. Without it they are all taken to be the same.
-    model: Forest | None = None
+    model: TripCountModel | None = None
 
 
 class Padding(NamedTuple):

@@ -33,6 +33,7 @@ from pace.plan.model import Section
 from pace.plan.storage import PlanFile
 from pace.support.errors import UsageError
 from pace.support.home import write_atomically
+from pace.tao.emit import declarations
 from pace.toolchain import flags, processes
 from pace.toolchain.command import Command
 from pace.toolchain.preprocess import descriptive_flags, preprocess_in
@@ -91,7 +92,7 @@ def _stems(files: list[str]) -> dict[str, str]:
 def _suffix(stem: str, index: Index) -> str:
     """Units of another run may have the same stem, but cannot be linked with these if they define the same names."""
     defined = {name for item in index.items if item.kind is not Kind.DECLARATION for name in item.names}
-    return f"__{crc32(' '.join([stem, *sorted(defined - index.statics)]).encode()):08x}"
+    return declarations.shared_static_suffix(crc32(" ".join([stem, *sorted(defined - index.statics)]).encode()))
 
 
 class _Emitter:

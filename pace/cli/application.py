@@ -4,7 +4,7 @@ import argparse
 import os
 
 from pace.aap.application import Application, Settings
-from pace.learn.predict.forest import Forest
+from pace.aap.program.trips import TripCountModel
 from pace.learn.predict.store import trips_model
 from pace.toolchain.options import MODELS, separate
 
@@ -45,7 +45,7 @@ def analyse(arguments: argparse.Namespace, base: str) -> Application:
     return application
 
 
-def _model(arguments: argparse.Namespace) -> Forest | None:
+def _model(arguments: argparse.Namespace) -> TripCountModel | None:
     given = {"--pace-model": arguments.pace_model, "--pace-model-file": arguments.pace_model_file}
     words = [f"{option}={value}" for option, value in given.items() if value is not None]
     options, _ = separate(words, os.environ.get("PACE_FLAGS", ""))

@@ -59,11 +59,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _learn(arguments: argparse.Namespace, flag_sets: list[list[str]], budget: float) -> None:
+    from pace.driver.training import TrainingCompiler
     from pace.learn.train.promote import verdict
     from pace.learn.train.run import TrainingRun  # It imports numpy, which must first see its setting.
     from pace.learn.train.table import as_text
 
-    course, usual = TrainingRun(_say), os.path.join(data_dir(), "trials.sqlite")
+    course, usual = TrainingRun(TrainingCompiler(), _say), os.path.join(data_dir(), "trials.sqlite")
     course.take_records([*[usual] * os.path.exists(usual), *(arguments.database or ())])
     if budget:
         course.collect(find_native(os.environ), flag_sets, budget)

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from pace.aap.application import Application, Settings
-from pace.aap.conflicts import padding_for
 from pace.aap.facts.layouts import Member
 from pace.aap.planning import application_plan
+from pace.aap.program.conflicts import padding_for
 from pace.machine.model import Machine
 from pace.plan.parse import parse_plan
 from pace.plan.settings import facts_for, settings_for

@@ -9,6 +9,7 @@ from functools import cache, reduce
 
 from pace.aap.facts import inlining, padding
 from pace.aap.facts.calls import Calls, Flow
+from pace.aap.facts.errors import UnprovenFact
 from pace.aap.facts.index import Index
 from pace.aap.facts.intervals import Intervals
 from pace.aap.facts.layouts import Layouts, layouts_of
@@ -18,10 +19,11 @@ from pace.ir.effects import descend
 from pace.ir.expr import Binary, Call, Const, Expr, Var
 from pace.ir.nest import Input, Nest
 from pace.ir.poly import at_most
-from pace.ir.source import Block, Declare, Declined, Function, Invoke, Loop, Store
+from pace.ir.source import Block, Declare, Function, Invoke, Loop, Store
 from pace.ir.types import INT, Int, Pointer, Symbol
 from pace.plan.facts import Apart, Assume, Export, Fact, Inline, Pad, Source
 from pace.scop.detect import ScopCandidate, find_candidates
+from pace.tao.emit import linkage
 from pace.toolchain.target import Target
 
 _MAX_AMOUNT = 4096
@@ -40,7 +42,7 @@ class Others:
 
     def text(self, name: str) -> str:
         if name not in self.texts:
-            raise Declined(self.problems.get(name, f"the plan has no source {name}"))
+            raise UnprovenFact(self.problems.get(name, f"the plan has no source {name}"))
         return self.texts[name]
 
 
@@ -74,8 +76,8 @@ class FileWithFacts:
         for function, fact in facts:
             try:
                 self._learn(function, fact)
-            except Declined as declined:
-                self.dropped.append((fact, declined.reason))
+            except UnprovenFact as error:
+                self.dropped.append((fact, str(error)))
 
     @property
     def changes_the_object(self) -> bool:
@@ -127,9 +129,9 @@ class FileWithFacts:
                 group = _group(fact, {name: layouts(name) for name in fact.files or (own,)})
                 members = [member for file, member in group.members if file == own]
                 if not done.isdisjoint(keys := {(member.name, member.place) for member in members}):
-                    raise Declined("it is padded already")
-            except Declined as declined:
-                self.dropped.append((fact, declined.reason))
+                    raise UnprovenFact("it is padded already")
+            except UnprovenFact as error:
+                self.dropped.append((fact, str(error)))
                 continue
             done |= keys
             replacements += padding.padded(self.index, members, fact.amounts)
@@ -141,12 +143,12 @@ class FileWithFacts:
     def _learn(self, function: str, fact: Fact) -> None:
         if isinstance(fact, Export):
             if fact.function in self._names:
-                raise Declined("it takes a padded array")
+                raise UnprovenFact("it takes a padded array")
             digest = inlining.borrow(self.index, fact.function).digest
-            self._witnesses[fact.function] = inlining.witness(fact.function, digest)
+            self._witnesses[fact.function] = linkage.digest_alias(fact.function, digest)
         elif isinstance(fact, Inline | Assume | Apart):
             if (flow := self._calls.flow(function)) is None:
-                raise Declined(f"the file has no function {function} that PACE can read")
+                raise UnprovenFact(f"the file has no function {function} that PACE can read")
             known = self._known.setdefault(function, _Known())
             if isinstance(fact, Inline):
                 self._inline(fact, flow, known)
@@ -155,30 +157,30 @@ class FileWithFacts:
             else:
                 parameters = [_parameter(flow, name, Pointer) for name in dict.fromkeys(fact.parameters)]
                 if not Targets(self._calls).are_apart(flow, parameters):
-                    raise Declined("the calls in this file do not prove it")
+                    raise UnprovenFact("the calls in this file do not prove it")
                 known.apart = parameters
 
     def _inline(self, fact: Inline, flow: Flow, known: _Known) -> None:
         index, name = self.index, fact.function
         if name in index.functions or name not in index.callable:
-            raise Declined(f"this file defines {name} itself, or does not declare it")
+            raise UnprovenFact(f"this file defines {name} itself, or does not declare it")
         if index.declaring[name][0].tokens.spans[0][0] > flow.function.start:
-            raise Declined(f"{name} is not declared before {flow.function.name}")
+            raise UnprovenFact(f"{name} is not declared before {flow.function.name}")
         borrowed = inlining.borrow(self._index_of(fact.file), name)
         if hidden := sorted(borrowed.library_calls & index.statics):
-            raise Declined(f"{name} calls the library's {hidden[0]}, which a static of this file hides")
+            raise UnprovenFact(f"{name} calls the library's {hidden[0]}, which a static of this file hides")
         known.guests |= inlining.as_guests(borrowed, fact.file)
         known.tests[name] = test = f"linked_{borrowed.digest}"
-        self._tests[index.unit.prefix + test] = inlining.linkage_test(index.unit.prefix + test, name, borrowed.digest)
+        self._tests[index.unit.prefix + test] = linkage.linkage_test(index.unit.prefix + test, name, borrowed.digest)
 
     def _assume(self, fact: Assume, flow: Flow, known: _Known) -> None:
         parameter = _parameter(flow, fact.parameter, Int)
         assert isinstance(parameter.type, Int)
         if not parameter.type.lowest <= fact.value <= parameter.type.highest:
-            raise Declined(f"{fact.parameter} cannot hold that value")
+            raise UnprovenFact(f"{fact.parameter} cannot hold that value")
         for file in fact.files:
             if text_hash(self._others.text(file)) != self._hashes.get(file):
-                raise Declined(f"{file} has changed; {_AGAIN}")
+                raise UnprovenFact(f"{file} has changed; {_AGAIN}")
         known.values[parameter] = fact.value
 
     def _gated(self, nest: Nest, function: Function, known: _Known, lookup: Callable[[str], Function | None]) -> Nest:
@@ -212,20 +214,20 @@ def _group(fact: Pad, files: Mapping[str, Layouts]) -> padding.Group:
     for group in padding.groups_of(files):
         if any(file == home and member.name == fact.array for file, member in group.arrays):
             if group.fault:
-                raise Declined(f"its layout could be observed ({group.fault})")
+                raise UnprovenFact(f"its layout could be observed ({group.fault})")
             if not fact.files and not group.is_private:
-                raise Declined("other files could use it, or a function that it is passed to")
+                raise UnprovenFact("other files could use it, or a function that it is passed to")
             if len(fact.amounts) != len(group.members[0][1].extents) or max(fact.amounts) > _MAX_AMOUNT:
-                raise Declined(f"it needs an amount of at most {_MAX_AMOUNT} for each extent but the first")
+                raise UnprovenFact(f"it needs an amount of at most {_MAX_AMOUNT} for each extent but the first")
             return group
-    raise Declined(f"{home} defines no such array of numbers with several constant extents")
+    raise UnprovenFact(f"{home} defines no such array of numbers with several constant extents")
 
 
 def _parameter(flow: Flow, name: str, kind: type[Int | Pointer]) -> Symbol:
     parameter = flow.nameable.get(name)
     if parameter is None or not isinstance(parameter.type, kind):
         what = "an integer" if kind is Int else "a pointer"
-        raise Declined(f"{name} is not {what} parameter that keeps its value")
+        raise UnprovenFact(f"{name} is not {what} parameter that keeps its value")
     return parameter
 
 

@@ -12,6 +12,7 @@ from dataclasses import fields, is_dataclass, replace
 from hashlib import blake2b
 from typing import NamedTuple
 
+from pace.aap.facts.errors import UnprovenFact
 from pace.aap.facts.index import Index
 from pace.ir.effects import declared, descend, nodes
 from pace.ir.expr import AddressOf, Call, Var
@@ -44,18 +45,22 @@ def meaning(target: Target) -> str:
 def borrow(index: Index, name: str) -> Borrowed:
     """Raises `Declined` if the function cannot stand in another file."""
     if name not in index.functions or name in index.statics:
-        raise Declined(f"the file does not define {name} for others")
+        raise UnprovenFact(f"the file does not define {name} for others")
     if "asm" in index.attributes(name):
-        raise Declined(f"{name} has an assembler name")
+        raise UnprovenFact(f"{name} has an assembler name")
     functions: dict[str, Function] = {}
     pending = [name]
     while pending:
         if (wanted := pending.pop()) in functions:
             continue
-        if (function := index.unit.function(wanted)) is None:
-            raise Declined(f"{name} calls {wanted}, which that file does not define")
+        try:
+            function = index.unit.function(wanted)
+        except Declined as declined:
+            raise UnprovenFact(declined.reason) from None
+        if function is None:
+            raise UnprovenFact(f"{name} calls {wanted}, which that file does not define")
         if len(functions) == MAX_FUNCTIONS:
-            raise Declined(f"{name} takes more than {MAX_FUNCTIONS} functions with it")
+            raise UnprovenFact(f"{name} takes more than {MAX_FUNCTIONS} functions with it")
         _check(function)
         functions[wanted] = function
         pending += [statement.callee for statement in descend(function.body) if isinstance(statement, Invoke)]
@@ -67,16 +72,16 @@ def borrow(index: Index, name: str) -> Borrowed:
 def _check(function: Function) -> None:
     inside, name = list(descend(function.body)), function.name
     if not function.final:
-        raise Declined(f"another definition may replace {name}")
+        raise UnprovenFact(f"another definition may replace {name}")
     if len(inside) > MAX_STATEMENTS:
-        raise Declined(f"{name} has more than {MAX_STATEMENTS} statements")
+        raise UnprovenFact(f"{name} has more than {MAX_STATEMENTS} statements")
     for statement in inside:
         if isinstance(statement, Foreign) or (isinstance(statement, Loop) and statement.openmp):
-            raise Declined(f"{name} uses {statement.what if isinstance(statement, Foreign) else 'OpenMP'}")
+            raise UnprovenFact(f"{name} uses {statement.what if isinstance(statement, Foreign) else 'OpenMP'}")
     own = declared(function.body).union(function.parameters)
     for node in nodes(function.body):
         if isinstance(node, AddressOf | Var) and node.symbol not in own:
-            raise Declined(f"{name} uses the variable {node.symbol.name} of its file")
+            raise UnprovenFact(f"{name} uses the variable {node.symbol.name} of its file")
 
 
 def _words(value: object, numbers: dict[Symbol, int]) -> Iterator[str]:
@@ -117,30 +122,3 @@ def as_guests(borrowed: Borrowed, file: str) -> dict[str, Function]:
 
     guests = [replace(one, name=f"{one.name} of {file}", body=block(one.body)) for one in borrowed.functions.values()]
     return {guest.name: guest for guest in guests} | {next(iter(borrowed.functions)): guests[0]}
-
-
-def witness(name: str, digest: str) -> str:
-    """C for the end of the file that defines the function."""
-    attributes = f'__alias__("{name}"), __visibility__("hidden")'
-    return f"extern __typeof__({name}) {_witness_name(name, digest)} __attribute__(({attributes}));\n"
-
-
-def linkage_test(test: str, name: str, digest: str) -> str:
-    """C for a function `test`. The `asm` keeps the compiler from taking two names for two functions."""
-    second = _witness_name(name, digest)
-    return f"""\
-extern __typeof__({name}) {second} __attribute__((__weak__, __visibility__("hidden")));
-
-/* Whether the function that was linked is the one that was inlined. */
-static __inline__ int {test}(void)
-{{
-    __typeof__({name}) *{test}_as = {name}, *{test}_of = {second};
-    __asm__("" : "+r"({test}_as), "+r"({test}_of));
-    return {test}_as == {test}_of;
-}}
-
-"""
-
-
-def _witness_name(name: str, digest: str) -> str:
-    return f"__pace_{name}_{digest}"

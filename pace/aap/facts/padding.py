@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pace.aap.facts.index import Index
 from pace.aap.facts.layouts import Key, Layouts, Member, extent_brackets
 from pace.aap.facts.rewriting import Replacement
+from pace.tao.emit import declarations
 
 #: A file's name, or "" for what has external linkage.
 _Node = tuple[str, Key]
@@ -74,10 +75,11 @@ def padded(index: Index, members: Iterable[Member], amounts: Sequence[int]) -> I
             for opening, amount in zip(brackets, amounts, strict=True):
                 if amount:
                     start, end = spans[opening][1], spans[item.tokens.partner[opening]][0]
-                    yield from (Replacement(start, start, "("), Replacement(end, end, f") + {amount}"))
+                    before, after = declarations.around_padded_extent(amount)
+                    yield from (Replacement(start, start, before), Replacement(end, end, after))
 
 
 def name_suffix(member: Member, amounts: Sequence[int]) -> str:
     """It goes into the symbol's name, so that objects which disagree on the layout do not link."""
-    extents = "x".join(str(extent + amount) for extent, amount in zip(member.extents, amounts, strict=True))
-    return f"__pace_padded{'' if member.place < 0 else member.place}_{extents}"
+    extents = (extent + amount for extent, amount in zip(member.extents, amounts, strict=True))
+    return declarations.padded_suffix(None if member.place < 0 else member.place, extents)

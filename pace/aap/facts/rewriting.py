@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pace.cfront.lines import LineMap
 from pace.cfront.skim import skim
 from pace.cfront.tokens import TAGS, Tokens
+from pace.tao.emit import declarations
 from pace.toolchain.target import Target
 
 OWN_NAME = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
@@ -56,7 +57,7 @@ def renamed(text: str, names: Mapping[str, str], target: Target) -> str:
         elif word in OWN_NAME:
             number = bisect_right(starts, tokens.spans[index][0])
             if number and (name := functions[number - 1].name) in names:
-                replacements.append(Replacement(*tokens.spans[index], f'"{name}"'))
+                replacements.append(Replacement(*tokens.spans[index], declarations.function_name_literal(name)))
     return replaced(text, replacements)
 
 

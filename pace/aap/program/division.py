@@ -21,9 +21,9 @@ from pace.cfront.lines import LineMap
 from pace.cfront.scope import Variable
 from pace.cfront.tokens import TAGS
 from pace.ir.types import ArrayOf
+from pace.tao.emit import declarations
 
 _SMALL_TOKENS = 200
-_HIDDEN = '__attribute__((__visibility__("hidden")))'
 _NAMING_ATTRIBUTES = frozenset({"alias", "ifunc", "weakref", "symver", "target_clones"})
 #: What has these attributes is run or laid out in the order of the file.
 _ORDERED = frozenset({"constructor", "destructor", "section"})
@@ -35,8 +35,6 @@ _LASTING_PRAGMA = re.compile(
 )
 _MEASURES = frozenset({"sizeof", "__typeof", "_Alignof"})
 _NESTING_FLAG = re.compile(r'^(# \d+ "(?:[^"\\\n]|\\.)*") [12]\b', re.MULTILINE)
-#: The text has been expanded once, and these are the compilers' only macros with unreserved names.
-_HEADING = "#undef linux\n#undef unix\n#undef i386\n"
 
 
 class Parts(NamedTuple):
@@ -212,10 +210,10 @@ class Division:
             yield from self._without_initializers(item)
         if is_elsewhere and item.head.isdisjoint(("static", "extern")):
             start = tokens.spans[tokens.after_annotations(item.first)][0]
-            yield Replacement(start, start, "extern ")
+            yield Replacement(start, start, declarations.specifiers(extern=True))
         for at in tokens.level(item.first, item.brace):
             if tokens.words[at] == "static" and (is_shared or is_elsewhere):
-                yield Replacement(*tokens.spans[at], f"{'extern ' * is_elsewhere}{_HIDDEN * is_shared}")
+                yield Replacement(*tokens.spans[at], declarations.specifiers(extern=is_elsewhere, hidden=is_shared))
             elif tokens.words[at] == "__inline" and name not in self._copied and (is_shared or not is_here):
                 yield Replacement(*tokens.spans[at], "")
 
@@ -224,7 +222,7 @@ class Division:
         for name in item.names:
             if extent := self._extent(item, name):
                 inside = tokens.spans[place_of(tokens, name) + 1][1]
-                yield Replacement(inside, inside, str(extent))
+                yield Replacement(inside, inside, declarations.explicit_extent(extent))
         for at in tokens.level(item.first, item.brace):
             if tokens.words[at] == "=":
                 yield Replacement(tokens.spans[at][0], tokens.spans[tokens.find((",", ";"), at, item.brace)][0], "")
@@ -232,17 +230,17 @@ class Division:
 
 def as_source(text: str) -> str:
     """Preprocessed text that may be preprocessed again. Markers no longer nest, since some may be missing."""
-    return _HEADING + _NESTING_FLAG.sub(r"\1", text)
+    return declarations.undefine_predefined_macros() + _NESTING_FLAG.sub(r"\1", text)
 
 
 def _without_body(item: Item, end: int) -> Iterator[Replacement]:
     """An old-style definition also loses its parameters."""
     tokens = item.tokens
     if ";" not in item.head:
-        yield Replacement(tokens.spans[item.brace][0], end, ";")
+        yield Replacement(tokens.spans[item.brace][0], end, declarations.end_of_declaration(old_style=False))
         return
     opening = tokens.words.index("(", place_of(tokens, item.names[0]))
-    yield Replacement(tokens.spans[opening][0], end, "();")
+    yield Replacement(tokens.spans[opening][0], end, declarations.end_of_declaration(old_style=True))
 
 
 def _has_strings(function: Item) -> bool:

@@ -19,9 +19,9 @@ from tqdm import tqdm
 from pace.aap.program.database import Entry
 from pace.aap.program.summarize import summarize
 from pace.aap.program.summary import FileSummary, from_json
+from pace.aap.program.trips import TripCountModel
 from pace.cfront import limits
 from pace.cfront.lines import files_of
-from pace.learn.predict.forest import Forest
 from pace.support import cache
 from pace.support.errors import UsageError
 from pace.toolchain import flags, probe
@@ -41,7 +41,7 @@ class Scan(NamedTuple):
     reused: int
 
 
-def scan(entries: Sequence[Entry], jobs: int, model: Forest | None = None) -> Scan:
+def scan(entries: Sequence[Entry], jobs: int, model: TripCountModel | None = None) -> Scan:
     """`model` guesses the trip counts that are not known."""
     installation, digest = cache.installation(), remembered(_digest)
     identity = remembered(compiler_identity)
@@ -88,7 +88,7 @@ def _macros(folder: str, native: tuple[str, ...], settings: tuple[str, ...]) -> 
 
 
 def _read_all(
-    entries: Sequence[Entry], jobs: int, model: Forest | None
+    entries: Sequence[Entry], jobs: int, model: TripCountModel | None
 ) -> Iterator[tuple[FileSummary, tuple[str, ...]] | str]:
     read = partial(_read, model=model)
     if jobs == 1 or len(entries) < 2:
@@ -105,7 +105,7 @@ def _read_all(
         pool.shutdown(cancel_futures=True)
 
 
-def _read(entry: Entry, model: Forest | None) -> tuple[FileSummary, tuple[str, ...]] | str:
+def _read(entry: Entry, model: TripCountModel | None) -> tuple[FileSummary, tuple[str, ...]] | str:
     try:
         text, target = preprocessed(entry)
         is_optimized = not refusal(entry._replace(spelling=entry.path).command)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pace.aap.facts.calls import Calls, Flow
+from pace.aap.facts.errors import UnprovenFact
 from pace.aap.facts.index import Index, Item
 from pace.aap.facts.inlining import borrow, meaning
 from pace.aap.facts.intervals import Intervals
@@ -15,13 +16,12 @@ from pace.aap.facts.no_alias import Targets
 from pace.aap.facts.rewriting import text_hash
 from pace.aap.program.division import Division
 from pace.aap.program.summary import Argument, Effects, FileSummary, FunctionSummary, NestSummary
-from pace.aap.program.trips import Trips
+from pace.aap.program.trips import TripCountModel, Trips
 from pace.cfront.prefilter import LIBRARY
 from pace.ir.effects import declared, descend, expressions, has_loop, nodes, variables
 from pace.ir.expr import AddressOf, Cast, Load, Var, origin, walk
-from pace.ir.source import Declined, Foreign, Invoke, Loop, Statement, Store
+from pace.ir.source import Foreign, Invoke, Loop, Statement, Store
 from pace.ir.types import Int, Pointer, Symbol
-from pace.learn.predict.forest import Forest
 from pace.scop.names import Names
 from pace.toolchain.target import Target
 
@@ -31,13 +31,13 @@ _MOST_CONSTANT = 999_999_999
 _WEAK = re.compile(r"weak\s+([\w$]+)")
 
 
-def summarize(text: str, target: Target, *, is_optimized: bool, model: Forest | None = None) -> FileSummary:
+def summarize(text: str, target: Target, *, is_optimized: bool, model: TripCountModel | None = None) -> FileSummary:
     """`model` guesses the trip counts that are not known."""
     return _Summarizer(Index(text, target), model).file(is_optimized and not target.refusal)
 
 
 class _Summarizer:
-    def __init__(self, index: Index, model: Forest | None) -> None:
+    def __init__(self, index: Index, model: TripCountModel | None) -> None:
         self.index, self.calls = index, Calls(index)
         self.intervals, self.targets = Intervals(self.calls), Targets(self.calls)
         self.trips, self.model = Trips(self.calls, self.intervals), model
@@ -105,7 +105,7 @@ class _Summarizer:
     def _is_portable(self, name: str) -> bool:
         try:
             borrow(self.index, name)
-        except (Declined, RecursionError):
+        except (UnprovenFact, RecursionError):
             return False
         return True
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from math import inf, log2, log10
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from pace.aap.facts.calls import Calls, Flow
 from pace.aap.facts.intervals import Intervals
@@ -29,7 +29,6 @@ from pace.ir.expr import (
 )
 from pace.ir.source import Declare, Foreign, If, Invoke, Jump, Loop, Statement, Store
 from pace.ir.types import ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
-from pace.learn.predict.forest import Forest
 
 #: Without a model, the iterations of a loop whose count is not known.
 LIKELY_TRIPS = 100
@@ -45,6 +44,17 @@ _BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
 Tally = dict[str, float]
 
 
+class TripCountModel(Protocol):
+    """A trip-count model estimates how often a loop runs from the loop's static features.
+
+    It is pickled for the worker processes. Its `repr` is part of the key of a cached summary, so it must be the same in
+    every process, and must differ between models that predict differently.
+    """
+
+    def predict(self, features: Mapping[str, float]) -> float:
+        """Returns the logarithm to base 10 of the mean number of iterations for each entry of the loop."""
+
+
 class Trips:
     """The loops of one file."""
 
@@ -57,7 +67,7 @@ class Trips:
         trips = (counted.values.high - counted.values.low) // max(counted.step, 1) + 1 if counted else 0
         return trips if 0 < trips <= _MOST_TRIPS else None
 
-    def estimated(self, flow: Flow, model: Forest | None) -> dict[int, float]:
+    def estimated(self, flow: Flow, model: TripCountModel | None) -> dict[int, float]:
         """By each loop's `id`. The model gives powers of ten."""
         found: dict[int, float] = {id(loop): self.known(loop, flow) or LIKELY_TRIPS for loop in _loops(flow)}
         if model:

@@ -20,6 +20,8 @@ from pace.ir.source import Declined
 from pace.learn.corpus.generator import generated
 from pace.learn.corpus.kernel import Kernel
 from pace.learn.corpus.suite import SUITE
+from pace.learn.train.compiler import Compiler
+from pace.learn.train.errors import UnsuitableKernel
 from pace.learn.train.experiment import Setting, experiment
 from pace.learn.train.measurements import Measurements, path_of, save
 from pace.machine.model import Machine
@@ -56,16 +58,18 @@ def usual_flags(machine: Machine) -> list[tuple[str, ...]]:
     return [tuned, ("-O2",), tuned, narrower if machine.vector_isa == "avx512" else ("-O2",)]
 
 
-def tasks(native: Sequence[str], compiler: str, flag_sets: Sequence[Sequence[str]]) -> Iterator[Task]:
+def tasks(native: Sequence[str], family: str, flag_sets: Sequence[Sequence[str]]) -> Iterator[Task]:
     """A kernel's name picks its flags, and whether it is optimized for the measured machine."""
     for kernel in kernels():
         number = zlib.crc32(kernel.name.encode())
         flags = tuple(flag_sets[number % len(flag_sets)])
         setting = Setting(tuple(native), flags, is_unmeasured=number // len(flag_sets) % 3 == 0)
-        yield Task(f"{kernel.name}.{compiler}-{zlib.crc32(os.fsencode(' '.join(flags))):08x}", kernel, setting)
+        yield Task(f"{kernel.name}.{family}-{zlib.crc32(os.fsencode(' '.join(flags))):08x}", kernel, setting)
 
 
-def collect(waiting: Iterator[Task], folder: str, seconds: float, done: Callable[[Task], None]) -> None:
+def collect(
+    compiler: Compiler, waiting: Iterator[Task], folder: str, seconds: float, done: Callable[[Task], None]
+) -> None:
     """An experiment that the budget cuts short leaves nothing, and is the next run's first."""
     end, context = time.monotonic() + seconds, multiprocessing.get_context("fork")
     running: dict[BaseProcess, Task] = {}
@@ -74,7 +78,7 @@ def collect(waiting: Iterator[Task], folder: str, seconds: float, done: Callable
         try:
             while time.monotonic() < end:
                 while len(running) < min(usable_cores(), _MOST_WORKERS) and (task := next(fresh, None)):
-                    running[worker := context.Process(target=_work, args=(task, folder, scratch))] = task
+                    running[worker := context.Process(target=_work, args=(compiler, task, folder, scratch))] = task
                     worker.start()
                 if not running:
                     break
@@ -98,16 +102,18 @@ def _note_ending(task: Task, status: int, folder: str) -> None:
         raise StepFailed(f"the experiment on {task.kernel.name} could not be made")
 
 
-def _work(task: Task, folder: str, scratch: str) -> None:
+def _work(compiler: Compiler, task: Task, folder: str, scratch: str) -> None:
     """In a process of its own, since a kernel's libraries cannot be unloaded, and may crash."""
     os.setpgid(0, 0)
     signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
     try:
         try:
             with tempfile.TemporaryDirectory(dir=scratch) as own:
-                sheet = experiment(task.name, task.kernel, task.setting, own)
+                sheet = experiment(compiler, task.name, task.kernel, task.setting, own)
         except Declined as declined:
             sheet = Measurements(task.name, task.kernel.family, declined.reason)
+        except UnsuitableKernel as error:
+            sheet = Measurements(task.name, task.kernel.family, str(error))
         except Fault as error:
             sheet = Measurements(task.name, task.kernel.family, f"a fault in PACE: {error}")
         except (OSError, NativeError, StepFailed):

@@ -13,12 +13,14 @@ import numpy as np
 from pace.aap.facts.calls import Calls, Flow
 from pace.aap.facts.index import Index
 from pace.aap.facts.intervals import Intervals
+from pace.aap.facts.rewriting import Replacement, replaced
 from pace.aap.program.trips import Trips
 from pace.cfront.tokens import Tokens
 from pace.ir.effects import assigned, descend, expressions, target, variables
 from pace.ir.source import Foreign, If, Invoke, Jump, Loop
 from pace.ir.types import Symbol
 from pace.learn.corpus.kernel import Array, Problem
+from pace.tao.emit import counters
 from pace.toolchain import probe
 from pace.toolchain.native import NativeError
 from pace.toolchain.preprocess import preprocess_in
@@ -28,7 +30,6 @@ from pace.toolchain.target import Target
 #: A loop's features, and its mean iterations for each entry.
 Counted = tuple[dict[str, float], float]
 
-_COUNTERS = str(Path(__file__).with_name("counters.h"))
 #: A kernel reads `struct pace_table` as a type of its own.
 _FLAGS = ("-w", "-fno-strict-aliasing")
 
@@ -50,16 +51,16 @@ def count_kernel(source: str, problems: Sequence[Problem], native: Sequence[str]
         raise StepFailed(f"{source} has no kernel that PACE can read")
     steering, data, calls = _steering(flow), bytearray(), []
     may_idle = True
-    for number, problem in enumerate(problems):
+    for problem in problems:
         arguments = []
         for parameter, given in zip(flow.function.parameters, problem.arguments, strict=True):
             # A struct is read for its sizes.
             steers = isinstance(given, Array) and parameter in steering and given.passing != "struct"
             may_idle &= not (steers and isinstance(given, Array) and given.written)
-            arguments.append(_array(given, data if steers else None) if isinstance(given, Array) else repr(given))
-        calls.append(f"if (atoi(argv[1]) == {number}) kernel({', '.join(arguments)});")
+            arguments.append(_argument(given, data if steers else None))
+        calls.append(arguments)
     idle = {id(one) for one in flow.statements if may_idle and isinstance(one, Loop) and _is_inert(one, steering)}
-    main = "\n".join(["int main(int argc, char **argv) {", *calls, "return 0; }\n"])
+    main = counters.kernel_main(calls)
     program, stdin = subject.build("-O2", subject.instrumented(idle) + main), Path(folder, "counted.in")
     stdin.write_bytes(data)
     return [one for number in range(len(problems)) for one in subject.run([*program, str(number)], str(stdin))]
@@ -68,7 +69,7 @@ def count_kernel(source: str, problems: Sequence[Problem], native: Sequence[str]
 class _Subject:
     def __init__(self, source: str, native: Sequence[str], folder: str) -> None:
         self._native, self._folder, self._name = native, os.path.abspath(folder), os.path.basename(source)
-        text = preprocess_in(folder, native, ["-include", _COUNTERS], os.path.abspath(source))
+        text = preprocess_in(folder, native, ["-include", counters.HEADER], os.path.abspath(source))
         self._index = Index(text, _target(tuple(native)))
         self.calls = Calls(self._index)
         self._loops = list(unbounded_loops(self.calls))
@@ -109,18 +110,14 @@ def instrumented(index: Index, loops: Sequence[Loop], idle: Collection[int] = ()
         closing = tokens.partner[opening]
         clauses = tokens.split(";", opening + 1, closing)
         test = clauses[len(clauses) // 2]
-        # Each `if` has its `else`, so that one of the program's own keeps its partner.
+        before, after = counters.around_counted_test(number, is_empty=not test)
         insertions += [
-            (loop.span.start, f" if (pace_entries[{number}]++, 0) {{}} else\n"),
-            (tokens.spans[test.start - 1][1], "(" if test else "(1"),
-            (tokens.spans[test.stop][0], f") && (pace_trips[{number}]++, 1)"),
-            (tokens.spans[closing][1], " if (1) {} else " * (id(loop) in idle)),
+            (loop.span.start, counters.count_entry(number)),
+            (tokens.spans[test.start - 1][1], before),
+            (tokens.spans[test.stop][0], after),
+            (tokens.spans[closing][1], counters.skip_body() if id(loop) in idle else ""),
         ]
-    pieces, done = [], 0
-    for offset, text in sorted(insertions, key=lambda one: one[0]):
-        pieces += [index.text[done:offset], text]
-        done = offset
-    return "".join([*pieces, index.text[done:]])
+    return replaced(index.text, (Replacement(offset, offset, text) for offset, text in insertions))
 
 
 @cache
@@ -151,13 +148,14 @@ def _is_inert(loop: Loop, steering: set[Symbol]) -> bool:
     return is_plain and steering.isdisjoint(assigned(loop.body))
 
 
-def _array(array: Array, data: bytearray | None) -> str:
-    """C text for an argument. Its values are added to `data`, the program's input, or else are zeros."""
-    size = prod(array.shape) * np.dtype(array.element).itemsize
-    text = f"pace_zeros({size})"
+def _argument(given: float | Array, data: bytearray | None) -> str:
+    """Returns the C for an argument. An array's values are appended to `data`, the program's input, or are zeros."""
+    if not isinstance(given, Array):
+        return counters.scalar_argument(given)
+    size = prod(given.shape) * np.dtype(given.element).itemsize
+    array = counters.array_argument(size, None if data is None else len(data))
     if data is not None:
-        text = f"pace_input({len(data)}, {size})"
-        data += array.fill(np.random.default_rng(1), array.shape).astype(array.element).tobytes()
-    if array.passing == "struct":
-        return f"(void *)&(struct pace_table){{{array.shape[0]}, {array.shape[1]}, {text}}}"
-    return f"pace_rows({text}, {array.shape[0]}, {size})" if array.passing == "rows" else text
+        data += given.fill(np.random.default_rng(1), given.shape).astype(given.element).tobytes()
+    if given.passing == "struct":
+        return counters.struct_argument(array, given.shape[0], given.shape[1])
+    return counters.row_pointers_argument(array, given.shape[0], size) if given.passing == "rows" else array

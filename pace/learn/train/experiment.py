@@ -9,16 +9,13 @@ from math import inf
 from random import Random
 from typing import Any, NamedTuple
 
-from pace.compiler.file import optimize
-from pace.compiler.job import Job
-from pace.compiler.parsed import ParsedFile
-from pace.driver import analysis
-from pace.ir.source import Declined
 from pace.learn.corpus.kernel import Kernel, Problem
 from pace.learn.corpus.workspace import DRIVER, driver_macros, load_driver
 from pace.learn.predict.domain import platform_of
 from pace.learn.predict.features import FeatureExtractor
 from pace.learn.train import sizing
+from pace.learn.train.compiler import Compiler, GeneratedCode
+from pace.learn.train.errors import UnsuitableKernel
 from pace.learn.train.measurements import (
     LEVELS,
     NATIVE,
@@ -51,7 +48,6 @@ from pace.support.isolate import Fault
 from pace.tao.isa import default_name, narrower_unit, vector_unit
 from pace.toolchain import steps
 from pace.toolchain.command import Command
-from pace.toolchain.options import Options
 from pace.toolchain.processes import StepFailed, run_step
 
 #: A problem shrinks until its best option takes no longer than this, and an option that would take this is left out.
@@ -69,10 +65,10 @@ class Setting(NamedTuple):
     is_unmeasured: bool = False
 
 
-def experiment(name: str, kernel: Kernel, setting: Setting, folder: str) -> Measurements:
+def experiment(compiler: Compiler, name: str, kernel: Kernel, setting: Setting, folder: str) -> Measurements:
     """`folder` is for scratch. Raises `Declined`, `StepFailed` and `Fault`."""
     with among_others():
-        lab = _Lab(kernel, setting, folder)
+        lab = _Lab(compiler, kernel, setting, folder)
     lab.add_schedules()
     with alone():
         problems, first_look = lab.first_look()
@@ -80,28 +76,23 @@ def experiment(name: str, kernel: Kernel, setting: Setting, folder: str) -> Meas
     with alone():
         samples = lab.races(problems)
     trials = tuple(lab.trial(level, problems[level], *samples[level]) for level in problems)
-    platform, flags = platform_of(lab.job.target, lab.job.machine, lab.unit.name), " ".join(setting.flags)
+    platform, flags = platform_of(lab.file.target, lab.file.machine, lab.unit.name), " ".join(setting.flags)
     return Measurements(name, kernel.family, "", platform, flags, lab.usual, tuple(lab.options), trials)
 
 
 class _Lab:
-    def __init__(self, kernel: Kernel, setting: Setting, folder: str) -> None:
+    def __init__(self, compiler: Compiler, kernel: Kernel, setting: Setting, folder: str) -> None:
         self.kernel, self.folder, source = kernel, folder, os.path.join(folder, "kernel.c")
         with open(source, "w", encoding="utf-8") as stream:
             stream.write(kernel.source)
         self.command = Command(list(setting.native), [*setting.flags, "-fPIC", "-c", source])
-        self.job = job = self.read(source, setting)
-        reading = ParsedFile(job)
-        regions = [
-            region
-            for function in reading.functions
-            if function.name == "kernel"
-            for region in reading.regions(function)
-        ]
-        if len(regions) != 1 or not regions[0].nest:
-            raise Declined("it is not one nest")
-        self.model = Model(regions[0].nest, job.target)
-        self.unit = vector_unit(default_name(job.target, job.machine), job.target, job.machine)
+        machine = derive_machine(queried_description()) if setting.is_unmeasured else None
+        self.file = file = compiler.read(self.command, machine)
+        nests = file.outermost_nests("kernel")
+        if len(nests) != 1 or not nests[0]:
+            raise UnsuitableKernel("it is not one nest")
+        self.model = Model(nests[0], file.target)
+        self.unit = vector_unit(default_name(file.target, file.machine), file.target, file.machine)
         sizing.parameters_at(self.model.nest, sizing.arguments_of(kernel, kernel.problem(*kernel.sizes[0])))
         self.search = Search(self.model, Estimator(self.model, self.unit))
         self.winner = self.search.best(Candidate(self.model.source, 0), Effort.FULL)
@@ -113,13 +104,6 @@ class _Lab:
         run_step("building the timer", [*self.command.native, *flags, str(DRIVER), "-o", driver])
         self.drive = load_driver(driver)
 
-    def read(self, source: str, setting: Setting) -> Job:
-        text = run_step("preprocessing", steps.preprocess(self.command, self.command.sources[0])).decode("latin-1")
-        options = Options()
-        options.model, options.eager = "analytic", True
-        job = analysis.make_job(self.command, options, source, text, None)[0]
-        return job._replace(machine=derive_machine(queried_description())) if setting.is_unmeasured else job
-
     def add_schedules(self) -> None:
         self.add(ORIGINAL, 0, None)
         with among_others():
@@ -127,7 +111,7 @@ class _Lab:
         for variant in found:
             self.add(SCHEDULE, 1, variant)
         if len(self.options) < 2:
-            raise Declined("the search finds nothing to do")
+            raise UnsuitableKernel("the search finds nothing to do")
         is_winner = self.variants[1] == (self.unit, self.winner.directives)
         self.usual = int(
             is_winner and is_profitable(baseline_cost(self.model, self.unit), self.search.estimate(self.winner))
@@ -138,12 +122,12 @@ class _Lab:
         for base in [1, rival] if rival and seconds[rival] < _CLOSE * seconds[1] else [1]:
             for variant in other_sizes(self.model, self.variants[base]):
                 self.add(SIZES, base, variant)
-            for native in NATIVES if self.job.target.compiler == "gcc" else ():
+            for native in NATIVES if self.file.target.compiler == "gcc" else ():
                 self.add(NATIVE, base, self.variants[base], native=native)
         first = self.variants[1]
         with among_others():
             shared = with_threads(self.search, Candidate(self.model.source, 0).then(*first.directives)).directives
-        for count in team_sizes(self.job.machine) if shared != first.directives else ():
+        for count in team_sizes(self.file.machine) if shared != first.directives else ():
             self.add(THREADS, 1, first._replace(directives=shared), threads=count)
 
     def add(self, kind: str, base: int, variant: Variant | None, native: str = "auto", threads: int = 1) -> None:
@@ -170,16 +154,17 @@ class _Lab:
         )
 
     def build(self, option: Option) -> str:
-        text, extra = self.job.text, tuple[str, ...]()
+        text, extra = GeneratedCode(self.file.text)
         if option.directives:
             choice = Choice((), option.directives).setting(native=option.native, threads=option.threads, isa=option.isa)
-            plan = plan_of({(self.job.source, self.model.nest.name): choice})
-            outcome = optimize(self.job._replace(plan_name="option", plan_text=plan, parallel=option.threads > 1))
-            if fault := next((remark.reason for remark in outcome.remarks if remark.failed), ""):
-                raise Fault(f"{fault}, under {'; '.join(option.directives)}")
-            if outcome.text is None or outcome.warnings:
+            plan = plan_of({(self.file.name, self.model.nest.name): choice})
+            try:
+                optimized = self.file.compile(plan, parallel=option.threads > 1)
+            except Fault as fault:
+                raise Fault(f"{fault}, under {'; '.join(option.directives)}") from None
+            if optimized is None:
                 return ""
-            text, extra = outcome.text, outcome.flags
+            text, extra = optimized
         stem = os.path.join(self.folder, str(len(self.options)))
         with open(f"{stem}.i", "w", encoding="latin-1") as stream:
             stream.write(text)
@@ -195,7 +180,7 @@ class _Lab:
     def first_look(self) -> tuple[dict[str, Problem], dict[int, float]]:
         """The problem for each level that is quick enough, and how the schedules do on one of the larger ones."""
         problems, most_work, size = dict[str, Problem](), inf, 0.0
-        for level, aim in sizing.footprints(self.job.machine, Random(self.kernel.name)).items():
+        for level, aim in sizing.footprints(self.file.machine, Random(self.kernel.name)).items():
             problem = sizing.problem_within(self.kernel, aim, most_work)
             if sizing.data_bytes(problem) > 1.5 * size:
                 problems[level], size = problem, sizing.data_bytes(problem)

@@ -11,14 +11,10 @@ from itertools import groupby
 from math import prod
 from typing import Any
 
-from pace.compiler.job import Job
-from pace.compiler.parsed import ParsedFile
-from pace.driver.notes import noted_job
-from pace.ir.nest import Nest
-from pace.ir.source import Declined
 from pace.ir.types import Symbol
 from pace.learn.predict.domain import Platform, platform_of
 from pace.learn.predict.features import FeatureExtractor
+from pace.learn.train.compiler import Compiler
 from pace.learn.train.measurements import Measurements
 from pace.learn.train.recorded import Record, sheet_of
 from pace.pao.model.polyhedral import Model
@@ -37,15 +33,20 @@ _HEADING, _MAX_BYTES = "pace-samples 1", 1 << 20
 _CPU_FIELDS = (b"model", b"cpu family", b"cache size", b"CPU implementer", b"CPU part")
 
 
-def online_sheets() -> Iterator[Measurements]:
+def online_sheets(compiler: Compiler) -> Iterator[Measurements]:
     """Like the online store itself, a file that is damaged or has lost its note counts as empty."""
     folder = os.path.join(data_dir(), "samples")
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
         with suppress(OSError, Fault, Exhausted):
             text = read_at_most(os.path.join(folder, name), _MAX_BYTES).decode("utf-8", "replace")
-            for platform, trips, sizes, rows in isolated(lambda text=text: list(_classes(text))):  # type: ignore[misc]
+            for platform, trips, sizes, rows in _read_in_child(compiler, text):
                 records = [Record(tuple(directives), *rest) for directives, *rest in rows]
                 yield sheet_of((name, trips), Platform(*platform), sizes, records)
+
+
+def _read_in_child(compiler: Compiler, text: str) -> Any:
+    """Reads a file of samples in a child process, since isl may crash or not end."""
+    return isolated(lambda: list(_classes(compiler, text)))
 
 
 def _this_cpu() -> int:
@@ -57,15 +58,15 @@ def _this_cpu() -> int:
     return value
 
 
-def _classes(text: str) -> Iterator[tuple[Any, ...]]:
+def _classes(compiler: Compiler, text: str) -> Iterator[tuple[Any, ...]]:
     """For each size that has samples, plain data. Raises anything if the text is damaged."""
     table, _, identity = text.partition("\n\n")
     heading, names, *lines = table.split("\n")
     name, expected, isa, *versions = identity.split("\n")
-    if heading != f"{_HEADING} {_this_cpu():016x}" or not (job := noted_job(name)):
+    if heading != f"{_HEADING} {_this_cpu():016x}" or not (file := compiler.compiled_online(name)):
         return
-    nest = next(one for one in _nests(job) if one.name == name and fingerprint(one) == expected)
-    model, unit = Model(nest, job.target), vector_unit(isa, job.target, job.machine)
+    nest = next(one for one in file.all_nests() if one.name == name and fingerprint(one) == expected)
+    model, unit = Model(nest, file.target), vector_unit(isa, file.target, file.machine)
     samples = sorted((tuple(map(int, words[:4])), words[4:]) for words in map(str.split, lines))
     for trips, group in groupby(samples, lambda sample: sample[0]):
         if (sizes := _parameters(model, trips)) is None:
@@ -78,17 +79,7 @@ def _classes(text: str) -> Iterator[tuple[Any, ...]]:
                 records.append(Record(tuple(map(str, directives)), "auto", features, seconds))
         if any(record.directives for record in records):
             named = {symbol.name: value for symbol, value in sizes.items()}
-            yield platform_of(job.target, job.machine, default_name(job.target, job.machine)), trips, named, records
-
-
-def _nests(job: Job) -> Iterator[Nest]:
-    reading = ParsedFile(job)
-    for function in (function for function in reading.functions if function.promising):
-        with suppress(Declined):
-            regions = reading.regions(function, eager=True)
-            for region in regions:
-                yield from [region.nest] if region.nest else ()
-                regions += region.inner()
+            yield platform_of(file.target, file.machine, default_name(file.target, file.machine)), trips, named, records
 
 
 def _directives(

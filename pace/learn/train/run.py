@@ -12,6 +12,7 @@ from pace.learn.predict.models import Models
 from pace.learn.train import measurements as sheet
 from pace.learn.train.cases import Case, balanced
 from pace.learn.train.collect import Task, collect, tasks, usual_flags
+from pace.learn.train.compiler import Compiler
 from pace.learn.train.evaluate import Evaluation, Line, evaluate
 from pace.learn.train.loops import collect_counts, load_counts
 from pace.learn.train.models import train
@@ -29,12 +30,12 @@ _COUNTING_SHARE = 0.2
 
 
 class TrainingRun:
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self.say, folder = say, os.path.join(data_dir(), "learn")
+    def __init__(self, compiler: Compiler, say: Callable[[str], None]) -> None:
+        self.compiler, self.say, folder = compiler, say, os.path.join(data_dir(), "learn")
         self.timings, self.loops = os.path.join(folder, cpu_key()), os.path.join(folder, "loops")
 
     def take_records(self, databases: Sequence[str]) -> None:
-        found = [*(one for path in databases for one in tuned_sheets(path)), *online_sheets()]
+        found = [*(one for path in databases for one in tuned_sheets(path)), *online_sheets(self.compiler)]
         for one in found:
             sheet.save(self.timings, one)
         if found:
@@ -44,7 +45,7 @@ class TrainingRun:
         """Raises `UsageError` and `StepFailed`."""
         start, usual = time.monotonic(), usual_flags(load_machine(native))
         for flags in flag_sets:
-            _compiler(native, flags)
+            _compiler_family(native, flags)
         flag_sets = flag_sets or [flags for flags in usual if _accepts(native, flags)] or [("-O2",)]
         collect_counts(native, self.loops, _COUNTING_SHARE * seconds, self.say)
 
@@ -53,8 +54,8 @@ class TrainingRun:
             outcome = f"passed over, since {found.excuse}" if found.excuse else f"timed {len(found.options)} options"
             self.say(f"[{time.monotonic() - start:4.0f} s of {seconds:g}] {task.kernel.name}: {outcome}")
 
-        waiting = tasks(native, _compiler(native, flag_sets[0]), flag_sets)
-        collect(waiting, self.timings, seconds - (time.monotonic() - start), done)
+        waiting = tasks(native, _compiler_family(native, flag_sets[0]), flag_sets)
+        collect(self.compiler, waiting, self.timings, seconds - (time.monotonic() - start), done)
 
     def cases(self) -> list[Case]:
         timed = [Case(one) for one in sheet.load_all(self.timings, self.say) if one.trials]
@@ -77,7 +78,7 @@ class TrainingRun:
         return models._replace(forests=forests, spread=judgement.spread, wins=wins)
 
 
-def _compiler(native: Sequence[str], flags: Sequence[str]) -> str:
+def _compiler_family(native: Sequence[str], flags: Sequence[str]) -> str:
     """Its family. Raises `UsageError` and `StepFailed` unless pace-cc optimizes under these flags."""
     command = Command(list(native), [*flags, "-c", str(DRIVER)])
     if reason := refusal(command):
@@ -91,5 +92,5 @@ def _compiler(native: Sequence[str], flags: Sequence[str]) -> str:
 
 def _accepts(native: Sequence[str], flags: Sequence[str]) -> bool:
     with suppress(UsageError, processes.StepFailed):
-        return bool(_compiler(native, flags))
+        return bool(_compiler_family(native, flags))
     return False

@@ -11,10 +11,10 @@ import numpy as np
 
 from pace.ir.expr import Binary, Cast, Const, Expr, Index, Var
 from pace.ir.nest import Nest
-from pace.ir.source import Declined
 from pace.ir.types import INDEX, Symbol
 from pace.learn.corpus.kernel import Array, Kernel, Problem
 from pace.learn.corpus.workspace import parameters
+from pace.learn.train.errors import UnsuitableKernel
 from pace.learn.train.measurements import LEVELS
 from pace.machine.model import Machine
 from pace.pao.search.tiles import last_cache_share
@@ -61,7 +61,7 @@ def arguments_of(kernel: Kernel, problem: Problem) -> dict[str, int]:
 
 
 def parameters_at(nest: Nest, arguments: Mapping[str, int]) -> dict[Symbol, int]:
-    """Raises `Declined` unless the nest's parameters follow from its function's integer arguments."""
+    """Raises `UnsuitableKernel` unless the nest's parameters follow from its function's integer arguments."""
     known: dict[Symbol, int] = {}
 
     def value(expr: Expr) -> int:
@@ -76,7 +76,7 @@ def parameters_at(nest: Nest, arguments: Mapping[str, int]) -> dict[Symbol, int]
                 return polynomial.evaluate(known)
             case Binary(op, left, right) if op in _OPERATORS:
                 return int(_OPERATORS[op](value(left), value(right)))
-        raise Declined("its sizes are not plain arguments")
+        raise UnsuitableKernel("its sizes are not plain arguments")
 
     for given in nest.inputs:
         if given.symbol.type == INDEX:

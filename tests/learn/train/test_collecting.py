@@ -8,6 +8,7 @@ from random import Random
 
 import pytest
 
+from pace.driver.training import TrainingCompiler
 from pace.learn.corpus.generator import generated
 from pace.learn.corpus.kernel import Kernel, Problem, read, write
 from pace.learn.train import measurements as sheet
@@ -20,6 +21,7 @@ from pace.toolchain.processes import StepFailed
 from tests import harness
 from tests.learn.train import made_up
 
+COMPILER = TrainingCompiler()
 COLUMNS = """void kernel(int n, float *sums, const float *a) {
     for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) sums[j] += a[i * n + j];
 }"""
@@ -57,20 +59,22 @@ def test_it_times_a_kernel_notes_those_that_it_cannot_and_resumes(tmp_path):
     crash = COLUMNS.replace("{\n", "{ if (n > 50) __builtin_trap();\n", 1)
     waiting = [task("columns", COLUMNS), task("flat", "void kernel(int n, float *s, const float *a) { *s = *a; }")]
     finished = []
-    collect(iter([*waiting, task("crash", crash)]), str(tmp_path), harness.SECONDS, finished.append)
+    collect(COMPILER, iter([*waiting, task("crash", crash)]), str(tmp_path), harness.SECONDS, finished.append)
     columns, crashed, flat = sheet.load_all(str(tmp_path), pytest.fail)
     assert (flat.excuse, crashed.excuse.startswith("it died of SIG"), len(finished)) == ("it is not one nest", True, 3)
     case = Case(columns)
     assert case.is_complete and {option.kind for option in case.options} >= {"original", "schedule", "sizes", "native"}
     assert case.trials[0].admitted[1] == 0 and case.trials[-1].admitted[1] == 1
     assert case.trials[0].features[1]["nest.instances"] < case.trials[-1].features[1]["nest.instances"]
-    collect(iter(waiting), str(tmp_path), harness.SECONDS, pytest.fail)
+    collect(COMPILER, iter(waiting), str(tmp_path), harness.SECONDS, pytest.fail)
 
 
 def test_a_spent_budget_or_a_broken_compiler_leaves_no_sheet(tmp_path):
-    collect(iter([task("columns", COLUMNS)]), str(tmp_path), 0.05, pytest.fail)
+    collect(COMPILER, iter([task("columns", COLUMNS)]), str(tmp_path), 0.05, pytest.fail)
     with pytest.raises(StepFailed, match="columns"):
-        collect(iter([task("columns", COLUMNS, cc="/bin/false")]), str(tmp_path), harness.SECONDS, pytest.fail)
+        collect(
+            COMPILER, iter([task("columns", COLUMNS, cc="/bin/false")]), str(tmp_path), harness.SECONDS, pytest.fail
+        )
     assert not os.listdir(tmp_path)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.tools import pace_command
+from pace.driver.training import TrainingCompiler
 from pace.learn.train.cases import Case
 from pace.learn.train.models import train
 from pace.learn.train.online import online_sheets
@@ -60,8 +61,8 @@ def test_samples_of_the_online_tuner(home):
         [pace_command("pace-cc"), "--pace-strict", "--pace-eager", "--pace-online", "-O2", "app.c", "-o", "app"]
     )
     harness.execute(["./app"])
-    (sheet,) = online_sheets()
+    (sheet,) = online_sheets(TrainingCompiler())
     assert_teaches(sheet)
     (samples,) = (home / "samples").iterdir()
     samples.write_text(samples.read_text().replace(" 280 ", " x "))
-    assert not list(online_sheets())
+    assert not list(online_sheets(TrainingCompiler()))
