@@ -5,7 +5,7 @@ import json
 import os
 
 from pace.support.errors import UsageError
-from pace.support.home import write_atomically
+from pace.support.files import write_atomically
 from pace.toolchain import flags
 from pace.toolchain.command import Command
 

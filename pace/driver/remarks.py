@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from pace.compiler.job import Remark
 from pace.driver.bits import CASES, UNTOUCHED, Bits, bits_of
 from pace.driver.unit import Unit
+from pace.support import codec
 from pace.toolchain import limits
 
-VERSION = 1
+REPORT = codec.Format(
+    "report", "version", (1,), "pace-cc --pace-report=FILE", lambda report: json.dumps(report, indent=2) + "\n"
+)
 
 
 def remarks_of(unit: Unit) -> list[Remark]:
@@ -67,4 +70,4 @@ def as_json(units: Sequence[Unit]) -> str:
     regions = [{field: getattr(remark, field) for field in fields} | _model(remark) for remark in remarks]
     bits = max(map(_bits, units), key=lambda one: (CASES.index(one.case), one != UNTOUCHED))
     summary = {"case": bits.case, "text": bits.text, "flags": bits.flags}
-    return json.dumps({"version": VERSION, "bits": summary, "regions": regions}, indent=2) + "\n"
+    return codec.encode(REPORT, {"bits": summary, "regions": regions}).decode()

@@ -1,4 +1,4 @@
-"""One stored description for each CPU and native compiler, so that hosts can share a home folder."""
+"""This module stores one machine description for each CPU and native compiler, so that hosts can share a home."""
 
 import os
 import zlib
@@ -9,16 +9,26 @@ from pace.machine.description import VERSION, Description, DescriptionError, dec
 from pace.machine.model import Machine
 from pace.machine.queried import queried_description
 from pace.machine.system import query_cpu
-from pace.support.home import data_dir, read_at_most, write_atomically
+from pace.support import codec
+from pace.support.home import data_dir
 from pace.toolchain.native import compiler_identity
 
 __all__ = ["DescriptionError", "cpu_key", "load_machine", "read_description", "save_description", "stored_path"]
 
-MAX_BYTES = 4 << 20
+DESCRIPTION = codec.Format(
+    "machine description",
+    "version",
+    (VERSION,),
+    "pace-characterize --show --json",
+    lambda whole: encode(whole).decode(),
+)
 
 
 def load_machine(compiler: Sequence[str], path: str | None = None) -> Machine:
-    """The description in `path`, else the stored one, else what the system says. Only a bad `path` raises."""
+    """Returns the machine that `path` describes, or else the stored one, or else the one that the system reports.
+
+    Only a bad `path` is an error. A stored description that is damaged is ignored.
+    """
     if path is not None:
         return derive_machine(read_description(path))
     try:
@@ -28,13 +38,13 @@ def load_machine(compiler: Sequence[str], path: str | None = None) -> Machine:
 
 
 def stored_path(compiler: Sequence[str]) -> str:
-    """Where the description for this CPU and compiler is, or would be."""
+    """Returns the path of the description for this CPU and compiler, whether or not it exists."""
     compiler_key = zlib.crc32(os.fsencode(compiler_identity(compiler)))
     return os.path.join(data_dir(), "machines", f"{cpu_key()}-{compiler_key:08x}.v{VERSION}.json")
 
 
 def cpu_key() -> str:
-    """A part of a file's name that stands for this kind of CPU."""
+    """Returns the part of a file's name that stands for this kind of CPU."""
     cpu = query_cpu()
     words = "".join(c if c.isascii() and c.isalnum() else " " for c in cpu.name.lower()).split()
     return f"{'-'.join(words):.60}-{zlib.crc32(os.fsencode(cpu.signature)):08x}"
@@ -42,14 +52,15 @@ def cpu_key() -> str:
 
 def read_description(path: str) -> Description:
     try:
-        return decode(read_at_most(path, MAX_BYTES))
-    except OSError as error:
-        raise DescriptionError(f"cannot read the machine description {path}: {error.strerror}") from None
+        return decode(codec.read_bytes(DESCRIPTION, path))
+    except codec.FormatError as error:
+        raise DescriptionError(str(error)) from None
     except DescriptionError as error:
         raise DescriptionError(f"cannot use the machine description {path}: {error}") from None
 
 
 def save_description(compiler: Sequence[str], description: Description) -> str:
+    """Stores the description for this CPU and compiler, and returns its path."""
     path = stored_path(compiler)
-    write_atomically(path, encode(description))
+    codec.write(DESCRIPTION, path, description)
     return path

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pace.plan.facts import Fact
+from pace.plan.format import PLAN
 from pace.plan.spelling import name_or_quoted, quoted
 
 #: Only an application's plan, which may have units and facts, is of the later version.
-VERSION, APPLICATION_VERSION = 1, 2
+VERSION, APPLICATION_VERSION = PLAN.versions
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from _blake2 import blake2b  # `hashlib` would load OpenSSL.
 from importlib.machinery import PathFinder
 
 import pace
-from pace.support.home import cache_dir, write_atomically
+from pace.support.files import write_atomically
+from pace.support.home import cache_dir
 
 VERSION = 1
 LIMIT_BYTES = 512 << 20

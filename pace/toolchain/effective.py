@@ -1,11 +1,17 @@
 """The flags that a source is really compiled under. Wrappers, spec files and configuration files add to the user's."""
 
+from __future__ import annotations
+
 import os
 
 from pace.support import cache
-from pace.toolchain import environment, flags, steps
+from pace.toolchain import environment, flags, processes, steps
 from pace.toolchain.command import Argument, Command, level_refusal
 from pace.toolchain.dryrun import DryRun, NoAnswer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pace.toolchain.target import Target
 
 #: What an unknown flag must start with to matter. A toolchain has many others for finding its own parts.
 _CODE_FLAGS = ("-f", "-m", "-Xclang", "-Xpreprocessor")
@@ -81,6 +87,15 @@ class Effective:
         """All of them if the step lacks any, since the last flag of a kind decides."""
         wanted = _switches(self.flags)
         return [] if set(wanted) <= set(_switches(step)) else wanted
+
+
+def target_of(command: Command, effective: Effective) -> tuple[Target, str]:
+    """Returns the target of a compile, and the listing of the predefined macros from which it is derived."""
+    from pace.toolchain import probe  # It imports typing, which a compile that the cache answers is spared.
+
+    step = steps.list_macros(command, *effective.for_probing)
+    macros = processes.run_step("listing the predefined macros", step).decode("latin-1")
+    return probe.derive_target(probe.parse_macros(macros), effective.flags.switches(), effective.flags.level), macros
 
 
 def _switches(command: Command) -> list[str]:

@@ -7,17 +7,16 @@ import shutil
 import pytest
 
 from benchmarks.tools import pace_command
-from pace.driver import analysis
 from pace.driver.bits import bits_of
 from pace.toolchain.command import Command
-from pace.toolchain.effective import Effective
+from pace.toolchain.effective import Effective, target_of
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the flags are those of x86-64")
 
 
 def bits(project, *flags):
     command = Command([shutil.which(project.cc)], ["-O2", *flags])
-    return bits_of(analysis.target_of(command, Effective(command, str(project.folder / "kernel.c")))[0])
+    return bits_of(target_of(command, Effective(command, str(project.folder / "kernel.c")))[0])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+import os
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pace.machine.derive import derive_machine
 from pace.machine.description import SCHEMA, SOURCES, Range, decode, encode, fact
 from pace.machine.store import DescriptionError, load_machine, save_description, stored_path
 from pace.machine.system import Cpu
+from pace.support.files import MAX_BYTES
 
 
 def description(*capacities, source="measured", **facts):
@@ -43,7 +45,7 @@ def test_a_given_file_wins_however_it_was_saved(tmp_path, encoding):
 BAD = {
     "not JSON": b'{"version": 1, "cach',
     "nested too deeply": b"[" * 100_000,
-    "larger than 4 MB": b" " * (5 << 20),
+    "larger than 256 MB": b"",
     'with a "version"': b"[]",
     "has version 2": encode({**description(), "version": 2}),
     "without quotes": encode({**description(), "version": "1"}),
@@ -65,6 +67,7 @@ def test_a_bad_file_is_an_error_if_given_and_ignored_if_stored(message):
     path = Path(stored_path(["cc"]))
     path.parent.mkdir(parents=True)
     path.write_bytes(BAD[message])
+    os.truncate(path, len(BAD[message]) or MAX_BYTES + 1)
     assert load_machine(["cc"]) == unmeasured
     with pytest.raises(DescriptionError, match=message):
         load_machine(["cc"], str(path))

@@ -5,9 +5,8 @@ import shutil
 
 import pytest
 
-from pace.driver import analysis
 from pace.toolchain.command import Command
-from pace.toolchain.effective import Effective
+from pace.toolchain.effective import Effective, target_of
 from tests.driver.support import KERNEL, patched
 from tests.harness import compiler
 
@@ -55,7 +54,7 @@ def hide(project, monkeypatch):
 def seen(project, *words):
     command = Command([shutil.which(project.cc)], [*COMPILE, *words])
     effective = Effective(command, "kernel.c")
-    return effective, analysis.target_of(command, effective)[0]
+    return effective, target_of(command, effective)[0]
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -1,36 +1,50 @@
-"""Which file of models a compile uses."""
+"""This module finds and reads the file of learned models that a compile uses."""
 
+import json
 import os
 from typing import NamedTuple
 
 from pace.machine.derive import maker_of
 from pace.machine.store import cpu_key
 from pace.machine.system import query_cpu
-from pace.support.home import data_dir, read_at_most
+from pace.support import codec
+from pace.support.home import data_dir
 
-VERSION = 1
-MAX_BYTES = 16 << 20
 SHIPPED = os.path.join(os.path.dirname(__file__), "shipped")
-#: Those whose processors have models of their own. The first one's serve all others.
+#: The processors of these makers have shipped models of their own. The first maker's models serve all others.
 MAKERS = ("intel", "amd")
 
 
+def _layout(members: codec.Document) -> str:
+    """Gives each member a line, so that a person can read the head of the file."""
+    lines = (f'"{name}":{json.dumps(value, allow_nan=False, separators=(",", ":"))}' for name, value in members.items())
+    return "{" + ",\n".join(lines) + "}\n"
+
+
+MODEL = codec.Format("model", "pace-model", (1,), "pace learn", _layout)
+
+
 class Source(NamedTuple):
+    """A source is a file of models that has been read but not decoded. Its bytes are a part of the cache's key."""
+
     path: str
     data: bytes = b""
-    #: Why it cannot be read, or "".
+    #: This says why the file cannot be read, and is "" if it can.
     problem: str = ""
-    #: The user asked for learned models, so those that are not known to win count too.
+    #: The user asked for learned models, so even those that are not known to beat the analytical model are used.
     is_demanded: bool = False
 
 
 def own_path() -> str:
-    """Where `pace learn` puts the models for this kind of CPU."""
-    return os.path.join(data_dir(), "models", f"{cpu_key()}.v{VERSION}.json")
+    """Returns the path at which `pace learn` stores the models for this kind of CPU."""
+    return os.path.join(data_dir(), "models", f"{cpu_key()}.v{MODEL.version}.json")
 
 
 def find_source(choice: str, named: str | None = None, *, maker: str | None = None) -> Source | None:
-    """`choice` is the value of `--pace-model`, and `named` that of `--pace-model-file`. `maker` is by default ours."""
+    """Returns the named file, or else this CPU's own, or else the shipped one for the processor's maker.
+
+    `choice` is the value of `--pace-model`, and `named` that of `--pace-model-file`. The default `maker` is the host's.
+    """
     if choice == "analytic":
         return None
     maker = maker_of(query_cpu().name) if maker is None else maker
@@ -40,6 +54,6 @@ def find_source(choice: str, named: str | None = None, *, maker: str | None = No
     if os.path.exists(path) and not os.path.isfile(path):
         return source._replace(problem="it is not a file")
     try:
-        return source._replace(data=read_at_most(path, MAX_BYTES))
-    except OSError as error:
-        return source._replace(problem=str(error.strerror))
+        return source._replace(data=codec.read_bytes(MODEL, path))
+    except codec.FormatError as error:
+        return source._replace(problem=error.cause)

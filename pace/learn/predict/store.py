@@ -1,8 +1,7 @@
-"""Models as files. docs/learn.md describes the format."""
+"""This module encodes and decodes files of learned models. docs/learn.md describes the format."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from functools import lru_cache
 from math import inf
@@ -11,44 +10,44 @@ from typing import Any
 from pace.learn.predict.domain import Platform
 from pace.learn.predict.forest import Forest, forest_from
 from pace.learn.predict.models import Models
-from pace.learn.predict.source import VERSION, Source, find_source
+from pace.learn.predict.source import MODEL, Source, find_source
+from pace.support import codec
 
 
 class ModelError(Exception):
-    """The message is for the user."""
+    """A file of models cannot be used. The message gives the cause, and whoever reports it names the file."""
 
 
 def encode(models: Models, about: Mapping[str, Any]) -> bytes:
-    """`about` is for people: how it was made, and how it did. Each part has a line, so that the head can be read."""
+    """Returns the bytes of a file of models. `about` tells people how they were trained and how well they did."""
     fields = models._asdict()
     forests = {name: forest._asdict() for name, forest in fields.pop("forests").items()}
-    parts = {"pace-model": VERSION, "about": about, **fields, "forests": forests}
-    lines = (f'"{name}":{json.dumps(value, allow_nan=False, separators=(",", ":"))}' for name, value in parts.items())
-    return ("{" + ",\n".join(lines) + "}\n").encode()
+    return codec.encode(MODEL, {"about": about, **fields, "forests": forests})
 
 
 @lru_cache(maxsize=2)
 def decode(source: Source) -> Models:
-    """Raises `ModelError`."""
+    """Returns the models in a source, or raises a `ModelError`."""
+    if source.problem:
+        raise ModelError(source.problem)
     try:
-        if source.problem:
-            raise ModelError(source.problem)
-        data = json.loads(source.data)
-        if data["pace-model"] != VERSION:
-            raise ModelError(f"it is of version {data['pace-model']!a:.9}, and this PACE reads version {VERSION}")
-        low, high = map(float, data["spread"])
-        if not 0 < low <= high < inf:
-            raise ValueError
-        return Models(
-            {name: forest_from(forest) for name, forest in data["forests"].items()},
-            tuple(map(_platform, data["platforms"])),
-            {name: (float(least), float(most)) for name, (least, most) in data["ranges"].items()},
-            (low, high),
-            tuple(map(str, data["wins"])),
-            tuple(map(str, data["seen"])),
-        )
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-        raise ModelError("it is damaged, or not a model") from None
+        return codec.decode(MODEL, source.path, source.data, _models)
+    except codec.FormatError as error:
+        raise ModelError(error.cause) from None
+
+
+def _models(data: codec.Document) -> Models:
+    low, high = map(float, data["spread"])
+    if not 0 < low <= high < inf:
+        raise ValueError
+    return Models(
+        {name: forest_from(forest) for name, forest in data["forests"].items()},
+        tuple(map(_platform, data["platforms"])),
+        {name: (float(least), float(most)) for name, (least, most) in data["ranges"].items()},
+        (low, high),
+        tuple(map(str, data["wins"])),
+        tuple(map(str, data["seen"])),
+    )
 
 
 def _platform(fields: Any) -> Platform:
@@ -59,7 +58,7 @@ def _platform(fields: Any) -> Platform:
 
 
 def load(source: Source | None) -> tuple[Models | None, list[str]]:
-    """The models, or a warning."""
+    """Returns the models and no warnings, or None and a warning if the file cannot be used."""
     try:
         return source and decode(source), []
     except ModelError as error:
@@ -68,7 +67,7 @@ def load(source: Source | None) -> tuple[Models | None, list[str]]:
 
 
 def trips_model(choice: str, named: str | None = None) -> tuple[Forest | None, list[str]]:
-    """It predicts logarithms to base 10, and holds for any machine."""
+    """Returns the model of trip counts, and any warnings. It predicts logarithms to base 10, on any machine."""
     models, warnings = load(find_source(choice, named, maker=""))
     is_used = models is not None and (choice == "learned" or "trips" in models.wins)
     return models.forests.get("trips") if models and is_used else None, warnings

@@ -1,8 +1,7 @@
-"""The stored trip counts: a file for each program."""
+"""This module stores the measured trip counts of the corpus, in one file for each program."""
 
 from __future__ import annotations
 
-import json
 import os
 import tempfile
 import time
@@ -11,14 +10,14 @@ from math import isfinite
 
 from pace.learn.train.trips import LoopCount, count_loops, programs
 from pace.runtime.tune.timing_lock import among_others
-from pace.support.home import read_at_most, write_atomically
+from pace.support import codec
 from pace.toolchain.processes import StepFailed
 
-VERSION = 1
-_MAX_BYTES = 16 << 20
+TRIP_COUNTS = codec.Format("file of trip counts", "pace-loops", (1,), "pace learn")
 
 
 def collect_counts(native: Sequence[str], folder: str, seconds: float, warn: Callable[[str], None]) -> None:
+    """Counts the loops of each program that has no file yet. No program is started after `seconds`."""
     end = time.monotonic() + seconds
     for name in programs():
         if time.monotonic() < end and not os.path.exists(path := os.path.join(folder, f"{name}.json")):
@@ -28,22 +27,22 @@ def collect_counts(native: Sequence[str], folder: str, seconds: float, warn: Cal
             except StepFailed as error:
                 warn(f"the loops of {name} cannot be counted: {error}")
                 continue
-            write_atomically(path, json.dumps({"pace-loops": VERSION, "counts": counts}).encode())
+            codec.write(TRIP_COUNTS, path, {"counts": counts})
 
 
 def load_counts(folder: str, warn: Callable[[str], None]) -> list[LoopCount]:
+    """Returns the counts in a folder. A file that cannot be used is skipped with a warning."""
     found: list[LoopCount] = []
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
         try:
-            found += _load(path := os.path.join(folder, name)) if name.endswith(".json") else ()
-        except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
-            warn(f"{path} is not a version {VERSION} file of trip counts, and is passed over")
+            found += codec.read(TRIP_COUNTS, os.path.join(folder, name), _counts) if name.endswith(".json") else ()
+        except codec.FormatError as error:
+            warn(f"{error}; this file is passed over")
     return found
 
 
-def _load(path: str) -> list[LoopCount]:
-    data = json.loads(read_at_most(path, _MAX_BYTES))
+def _counts(data: codec.Document) -> list[LoopCount]:
     counts = [LoopCount(str(family), str(program), *rest) for family, program, *rest in data["counts"]]
-    if data["pace-loops"] != VERSION or not isfinite(sum(one.trips + sum(one.features.values()) for one in counts)):
+    if not isfinite(sum(one.trips + sum(one.features.values()) for one in counts)):
         raise ValueError
     return counts

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from pace.plan.settings import names_file
 from pace.runtime.profile import symbols
-from pace.runtime.profile.feedback import VERSION
+from pace.runtime.profile.feedback import PROFILE
 from pace.runtime.profile.idleness import Stint, blame
 from pace.runtime.profile.limits import IMBALANCE, level_names, limits_of
 from pace.runtime.profile.log import CAPACITY_BYTES, Place
@@ -75,7 +75,7 @@ def profile_of(recording: Recording, clock_ghz: float) -> dict[str, Any]:
         contexts.setdefault(path, _Cost()).add(cost)
     entries = (_nest(site, cost, recording, total, clock_ghz) for site, cost in nests.items())
     return {
-        "pace-profile": VERSION,
+        PROFILE.version_key: PROFILE.version,
         "command": recording.command,
         "status": recording.status,
         "wall_seconds": recording.wall_seconds,

@@ -1,43 +1,34 @@
-"""What a compile takes from a profile: each nest's share of the time, and its usual sizes."""
+"""This module reads what a compile takes from a profile: each nest's share of the time, and its usual sizes."""
 
-import json
 from typing import Any, NamedTuple
 
-from pace.support.home import read_at_most
+from pace.support import codec
 
-VERSION = 1
-MAX_BYTES = 256 << 20
+PROFILE = codec.Format("profile", "pace-profile", (1,), "pace profile --json FILE")
+FeedbackError = codec.FormatError
 _MAX_SIZE = 1 << 31
 
 
-class FeedbackError(Exception):
-    """A profile cannot be used. The message is for the user."""
-
-
 class Observation(NamedTuple):
-    #: The source file, as the command line that compiled it named it.
+    """An observation is what a profile says about one nest."""
+
+    #: This is the source file, as the command line that compiled it named it.
     source: str
     nest: str
-    #: Of the program's time.
+    #: The nest took this fraction of the program's time.
     share: float
-    #: The nest's parameters by name, in the calls that took most time.
+    #: These are the nest's parameters by name, in the calls that took most time.
     sizes: tuple[tuple[str, int], ...]
 
 
 def read_feedback(path: str) -> tuple[Observation, ...]:
-    """Raises `FeedbackError`."""
-    try:
-        data = read_at_most(path, MAX_BYTES)
-    except OSError as error:
-        raise FeedbackError(f"cannot read the profile {path}: {error.strerror}") from None
-    try:
-        profile = json.loads(data)
-        version = profile["pace-profile"]
-        if int(version) != VERSION:
-            raise FeedbackError(f"{path} is a version {version!a:.9} profile, and this PACE reads version {VERSION}")
-        return tuple(_observation(nest) for nest in profile["nests"] if nest["probed"])
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-        raise FeedbackError(f"{path} is not a profile; `pace profile --json FILE` writes one") from None
+    """Returns the observations in a profile's file, or raises a `FormatError`."""
+    return codec.read(PROFILE, path, observations)
+
+
+def observations(profile: codec.Document) -> tuple[Observation, ...]:
+    """Returns an observation for each nest that was built with probes."""
+    return tuple(_observation(nest) for nest in profile["nests"] if nest["probed"])
 
 
 def _observation(nest: Any) -> Observation:

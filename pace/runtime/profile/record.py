@@ -16,7 +16,8 @@ from typing import NamedTuple
 from pace.runtime.profile import log
 from pace.runtime.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.support.errors import UsageError
-from pace.support.home import cache_dir, write_atomically
+from pace.support.files import write_atomically
+from pace.support.home import cache_dir
 from pace.toolchain.native import compiler_identity, find_native
 
 #: Sanitizers and hardening, from PACE_CC or the compiler's defaults, would need symbols that a program may lack.

@@ -25,6 +25,7 @@ from pace.runtime.tune.moves import Move
 from pace.runtime.tune.runners import Runner
 from pace.runtime.tune.targets import targets
 from pace.runtime.tune.trial import CHECK, WHOLE, Key, Order, Result, Setup
+from pace.support import codec
 from pace.support.english import duration
 from pace.support.errors import UsageError
 
@@ -140,7 +141,7 @@ class Study:
         best = {key: self.explorers[key].ranked[0].seconds or 0 for key in choices if not is_final}
         return Order(
             self.plan.trial(others | dict(choices), self.runner.project),
-            "" if is_final or not nests else json.dumps({"pace-profile": feedback.VERSION, "nests": nests}),
+            "" if is_final or not nests else codec.encode(feedback.PROFILE, {"nests": nests}).decode(),
             runs=2,
             seconds=min(build / 6, 1),
             build_limit=max(_LEAST_BUILD_LIMIT, _BUILD_PATIENCE * (build + wall)),

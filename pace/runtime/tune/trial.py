@@ -13,7 +13,7 @@ from pace.machine.system import query_cpu, usable_cores
 from pace.runtime.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.runtime.tune.commands import run_command
 from pace.runtime.tune.timing_lock import alone
-from pace.support.home import write_atomically
+from pace.support.files import write_atomically
 
 #: A source file and a nest's name.
 Key = tuple[str, str]
