@@ -8,6 +8,7 @@ from pace.cfront.context import Context
 from pace.cfront.layout import Layouts
 from pace.cfront.phrases import Unsupported
 from pace.ir.expr import AddressOf, Cast, Const, Expr, Load, Member, Offset, origin, walk
+from pace.ir.reasons import Construct
 from pace.ir.source import Store
 from pace.ir.types import INT, ArrayOf, Pointer, Record
 
@@ -20,7 +21,7 @@ def member(layouts: Layouts, whole: Expr, name: str) -> Load:
         raise unsupported(whole.type)
     field = layouts.of(whole.type).fields.get(name)
     if field is None:
-        raise Unsupported(f"the member {name}, whose type or place in its struct is not certain")
+        raise Unsupported(Construct.UNKNOWN_MEMBER(name))
     kind = layouts.complete(field.type)
     return Load(Member(whole.address, name, field.offset, Pointer(kind)), kind)
 
@@ -33,7 +34,7 @@ def parts(layouts: Layouts, whole: Load) -> list[Load]:
         return [Load(Offset(first, Const(index, INT), first.type), kind.element) for index in range(kind.extent)]
     if isinstance(kind, Record) and (layout := layouts.of(kind)).size and layout.flat:
         return [member(layouts, whole, name) for name in layout.fields]
-    raise Unsupported("a large or unusual array or struct as a whole")
+    raise Unsupported(Construct.UNUSUAL_AGGREGATE())
 
 
 def scalars(layouts: Layouts, whole: Load) -> list[Load]:
@@ -47,7 +48,7 @@ def scalars(layouts: Layouts, whole: Load) -> list[Load]:
 
     found = list(islice(leaves(whole), MAX_SCALARS + 1))
     if len(found) > MAX_SCALARS:
-        raise Unsupported("a large array or struct as a whole")
+        raise Unsupported(Construct.LARGE_AGGREGATE())
     return found
 
 
@@ -72,5 +73,5 @@ def copy(context: Context, target: Load, source: Expr) -> None:
     # The padding of a local holds nothing that the program could rely on.
     is_local = any(origin(one.address) in context.local_addresses for one in (target, source))
     if isinstance(target.type, Record) and used != target.type.size and not is_local:
-        raise Unsupported("a copy of a struct with padding, which the native compiler copies too")
+        raise Unsupported(Construct.PADDED_COPY())
     context.block += [Store(to, value, context.location) for to, value in zip(*sides, strict=True)]

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from pace.cfront.phrases import Unsupported
 from pace.ir.expr import COMPARISONS, Binary, Cast, Const, Expr, Offset, Select, Unary
+from pace.ir.reasons import Construct
 from pace.ir.types import BYTE, DOUBLE, FLOAT, INDEX, INT, ArrayOf, Float, Int, Opaque, Pointer, Record, Type, Void
 from pace.toolchain.target import Target
 
@@ -47,17 +48,17 @@ def unsupported(kind: Type) -> Unsupported:
     while isinstance(kind, Pointer | ArrayOf):
         kind = kind.target if isinstance(kind, Pointer) else kind.element
     if isinstance(kind, Opaque):
-        return Unsupported(kind.what)
-    return Unsupported("a struct as a whole" if isinstance(kind, Record) else "an operand of an unexpected type")
+        return Unsupported(kind.cause)
+    return Unsupported(Construct.WHOLE_STRUCT() if isinstance(kind, Record) else Construct.UNEXPECTED_OPERAND())
 
 
 def _require_size(kind: Type) -> None:
     while isinstance(kind, ArrayOf) and kind.extent is not None:
         kind = kind.element
     if isinstance(kind, Opaque):
-        raise Unsupported(kind.what)
+        raise Unsupported(kind.cause)
     if isinstance(kind, ArrayOf) or (isinstance(kind, Record) and kind.size is None):
-        raise Unsupported("an array of elements whose size is not certain")
+        raise Unsupported(Construct.UNKNOWN_ELEMENT_SIZE())
 
 
 def scalar(expr: Expr) -> Expr:
@@ -106,7 +107,7 @@ def common_type(left: Type, right: Type) -> Int | Float:
             return Int(f"unsigned {high.name}", high.bits, False)
         return high
     if not isinstance(left, Int | Float) or not isinstance(right, Int | Float):
-        raise Unsupported("an operand of an unexpected type")
+        raise Unsupported(Construct.UNEXPECTED_OPERAND())
     reals = [real_of(kind) for kind in (left, right) if isinstance(kind, Float)]
     real = max(reals, key=lambda kind: _REALS.index(kind.name))
     return complex_of(real) if is_complex(left) or is_complex(right) else real
@@ -145,14 +146,14 @@ class Arithmetic:
     def named(self, words: Sequence[str]) -> Type:
         """The type that a list of basic specifiers names."""
         if "__int128" in words or "__auto_type" in words:
-            return Opaque("__int128" if "__int128" in words else "an inferred type")
+            return Opaque(Construct.INT128() if "__int128" in words else Construct.INFERRED_TYPE())
         if "void" in words or "_Bool" in words:
             return Void() if "void" in words else BOOL
         if "float" in words or "double" in words or list(words) == ["_Complex"]:
             real = FLOAT if "float" in words else self.long_double if "long" in words else DOUBLE
             return complex_of(real) if "_Complex" in words else real
         if "_Complex" in words:
-            return Opaque("a complex integer")
+            return Opaque(Construct.COMPLEX_INTEGER())
         if list(words) == ["char"]:
             return self.char
         name = "char" if "char" in words else "short" if "short" in words else _RANKS[3 + min(words.count("long"), 2)]
@@ -164,14 +165,14 @@ class Arithmetic:
             return Unary(op, operand, INT) if value is None else Const(int(not value), INT)
         if op in ("__real", "__imag"):
             if not isinstance(operand.type, Float) or not is_complex(operand.type):
-                raise Unsupported(f"{op}__ of a real number")
+                raise Unsupported(Construct.PART_OF_REAL(op))
             return Unary(f"{op}__", operand, real_of(operand.type))
         operand = promote(operand)
         kind = operand.type
         if op == "+":
             return operand
         if op == "~" and not isinstance(kind, Int):
-            raise Unsupported("a complex conjugate")
+            raise Unsupported(Construct.CONJUGATE())
         if value is not None and isinstance(kind, Int) and (folded := self._fit(-value - (op == "~"), kind, op == "~")):
             return folded
         return Unary(op, operand, kind)

@@ -17,6 +17,7 @@ from pace.cfront.scope import Callee, Signature, Unknown
 from pace.cfront.sequencing import in_any_order
 from pace.ir import libm
 from pace.ir.expr import Call, Const, Expr, Load, Unary, walk
+from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined, Invoke
 from pace.ir.types import DOUBLE, FLOAT, INT, VOID, ArrayOf, Float, Int, Pointer, Record, Type, Void
 
@@ -48,9 +49,9 @@ def call(context: Context, node: Node, value: _Lower, operand: _Lower, wanted: b
         return _library_call(context, plain, library.result, _arguments(context, library, nodes, value, operand))
     if not isinstance(callee, Callee):
         named = name and (callee is None or isinstance(callee, Unknown)) and name[0] != "@"
-        raise Unsupported(f"a call of {name}" if named else "a call through a pointer")
+        raise Unsupported(Construct.UNKNOWN_CALL(name) if named else Construct.INDIRECT_CALL())
     if "returns_twice" in callee.attributes:
-        raise Declined(f"the function calls {name}, which returns twice", context.location)
+        raise Declined(Why.RETURNS_TWICE(name), context.location)
     arguments = _arguments(context, callee.signature, nodes, value, operand)
     kind = environment.layouts.complete(callee.signature.result)
     if isinstance(kind, Record) and kind.size:

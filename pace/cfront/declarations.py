@@ -18,6 +18,7 @@ from pace.cfront.scope import Callee, Entity, Signature, Typedef, Unknown, Varia
 from pace.cfront.statics import Statics
 from pace.cfront.typer import attributes, specifier
 from pace.ir.expr import Var
+from pace.ir.reasons import Construct, Reason, Why
 from pace.ir.source import Declare, Declined, Foreign, Statement, StaticObject, Store
 from pace.ir.types import ArrayOf, Opaque, Pointer, Record, Symbol, Type, Void
 
@@ -29,9 +30,9 @@ def may_jump(words: list[str]) -> bool:
     return not _JUMPS.isdisjoint(words) or ("{" in words and ":" in words)
 
 
-def foreign(context: Context, what: str, where: range, *also: Symbol) -> Foreign:
+def foreign(context: Context, cause: Reason, where: range, *also: Symbol) -> Foreign:
     words = context.tokens.words[where.start : where.stop]
-    return Foreign(what, context.mentions(words).union(also), context.location, jumps=may_jump(words))
+    return Foreign(cause, context.mentions(words).union(also), context.location, jumps=may_jump(words))
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def or_foreign(context: Context, where: range, *also: Symbol) -> Iterator[None]:
         yield
     except Unsupported as error:
         context.location = location
-        block[length:] = [foreign(context, error.what, where, *also)]
+        block[length:] = [foreign(context, error.cause, where, *also)]
         forget_tags(context, where)
 
 
@@ -50,9 +51,9 @@ def forget_tags(context: Context, where: range) -> None:
     """The enumerators and tags that unparsed code defines still hide those of outer scopes."""
     enumerators, tags = tagged(context.tokens, where.start, where.stop)
     for name in enumerators:
-        context.bind(name, Unknown(f"the enumerator {name}"))
+        context.bind(name, Unknown(Construct.ENUMERATOR(name)))
     for name in tags:
-        context.scope.tags[name] = Opaque(f"the type {name}, whose definition PACE does not understand")
+        context.scope.tags[name] = Opaque(Construct.UNPARSED_TYPE(name))
 
 
 class Declarations:
@@ -75,7 +76,7 @@ class Declarations:
         context = self._context
         if isinstance(node, c_ast.EllipsisParam):
             return []
-        kind: Type = Opaque("a parameter whose type PACE does not understand")
+        kind: Type = Opaque(Construct.UNTYPED_PARAMETER())
         with context.apart() as made, or_foreign(context, head):
             kind = self._layouts.complete(self._expressions.typer.parameter(node))
         context.block += made
@@ -93,7 +94,7 @@ class Declarations:
         try:
             slots = scalars(self._layouts, place(local))
         except Unsupported as error:
-            context.block.append(Foreign(error.what, frozenset({symbol, local}), context.location))
+            context.block.append(Foreign(error.cause, frozenset({symbol, local}), context.location))
             return [symbol]
         arriving = [Symbol(node.name, slot.type) for slot in slots]
         context.block += [Store(slot, Var(one), context.location) for slot, one in zip(slots, arriving, strict=True)]
@@ -110,12 +111,12 @@ class Declarations:
         try:
             nodes = context.environment.parser.declaration(tokens, where, context.scope.is_type)
             if not all(isinstance(node, c_ast.Decl | c_ast.Typedef) for node in nodes):
-                raise Unsupported("syntax that PACE does not know")
+                raise Unsupported(Construct.UNKNOWN_SYNTAX())
         except Unsupported as error:
             equals = tokens.find(("=",), where.start, where.stop)
             if tokens.words[where.stop + 1] == "{" or tokens.find(("{",), where.start, equals) < equals:
-                raise Declined("a declaration may be a nested function", context.location) from error
-            context.block.append(foreign(context, error.what, where))
+                raise Declined(Why.POSSIBLY_NESTED_FUNCTION(), context.location) from error
+            context.block.append(foreign(context, error.cause, where))
             give_up(context.bind, declared(tokens, where.start, where.stop))
             forget_tags(context, where)
             return
@@ -128,7 +129,7 @@ class Declarations:
 
     def _declarator(self, node: Node, where: range, taken: Callable[[str], bool]) -> None:
         context, name = self._context, node.name
-        kind: Type | Signature = Opaque(f"{name}, whose type PACE does not understand")
+        kind: Type | Signature = Opaque(Construct.UNTYPED_NAME(name))
         with context.apart() as made, or_foreign(context, where):
             kind = self._type(node)
         context.block += made
@@ -145,12 +146,12 @@ class Declarations:
             known = outer if isinstance(outer, Callee) else Callee(kind)
             context.bind(name, Callee(known.signature, known.attributes.union(attributes(node))))
         elif "_Thread_local" in node.storage or (node.storage and name in context.environment.pragmas.indirect):
-            context.bind(name, Unknown(f"{name}, which is thread-local"))
+            context.bind(name, Unknown(Construct.THREAD_LOCAL(name)))
         elif "extern" in node.storage:
             if self._file.lookup(name) is None:
                 self._file.bind(name, Variable(Symbol(name, kind), True))
             linked = None if isinstance(kind, Opaque) else self._file.lookup(name)
-            context.bind(name, linked if isinstance(linked, Variable) else Unknown(f"the external variable {name}"))
+            context.bind(name, linked if isinstance(linked, Variable) else Unknown(Construct.EXTERNAL_VARIABLE(name)))
         elif "static" in node.storage:
             value = fixed_value(self._expressions, node, kind)
             self._bind(Variable(Symbol(name, kind), True, value), made, automatic=False)
@@ -180,10 +181,10 @@ class Declarations:
         if where := initializer(node):
             with or_foreign(context, where, symbol):
                 if isinstance(symbol.type, Opaque):
-                    raise Unsupported(symbol.type.what)
+                    raise Unsupported(symbol.type.cause)
                 initialize(self._expressions, place(symbol) if variable.in_memory else Var(symbol), where)
         elif isinstance(symbol.type, Opaque):
-            context.block.append(Foreign(symbol.type.what, frozenset({symbol}), context.location))
+            context.block.append(Foreign(symbol.type.cause, frozenset({symbol}), context.location))
 
     def _bind(self, variable: Variable, made: list[Statement], *, automatic: bool = True) -> None:
         """`made` are the statements that working out its type gave."""

@@ -13,11 +13,12 @@ from pace.cfront.arithmetic import BOOL, common_type, constant, convert, promote
 from pace.cfront.calls import NOTHING, call
 from pace.cfront.context import Context
 from pace.cfront.literals import characters, literal
-from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.phrases import Node, Unsupported, construct_behind
 from pace.cfront.scope import Callee, Enumerator, Unknown, Variable
 from pace.cfront.sequencing import in_any_order
 from pace.cfront.typer import Typer, as_object
 from pace.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, Load, Var, walk
+from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined, If, Statement, Store
 from pace.ir.types import INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
 
@@ -62,7 +63,7 @@ class Expressions:
         with self.context.apart() as effects:
             kind = self.operand(node).type
         if effects and _extents(kind):
-            raise Unsupported("a variable-length type with side effects")
+            raise Unsupported(Construct.EXTENT_WITH_EFFECTS())
         return kind
 
     def operand(self, node: Node, *, wanted: bool = True) -> Expr:
@@ -70,7 +71,7 @@ class Expressions:
         self._depth += 1
         try:
             if self._depth > MAX_DEPTH:
-                raise Declined(f"an expression is more than {MAX_DEPTH} operators deep", self.context.location)
+                raise Declined(Why.DEEP_EXPRESSION(MAX_DEPTH), self.context.location)
             return self._operand(node, wanted)
         finally:
             self._depth -= 1
@@ -108,7 +109,7 @@ class Expressions:
                 return self.value(node.exprs[-1]) if wanted else self.operand(node.exprs[-1], wanted=False)
             case c_ast.FuncCall():
                 return call(self.context, node, self.value, self.operand, wanted)
-        raise Unsupported("syntax that PACE does not know")
+        raise Unsupported(Construct.UNKNOWN_SYNTAX())
 
     def _both(self, left: Node, right: Node) -> tuple[Expr, Expr]:
         first, second = in_any_order(self.context, [partial(self.value, left), partial(self.value, right)])
@@ -127,16 +128,16 @@ class Expressions:
                 return place(symbol) if in_memory else Var(symbol)
             case Enumerator(value):
                 return Const(value, INT)
-            case Unknown(what):
-                raise Unsupported(what)
+            case Unknown(cause):
+                raise Unsupported(cause)
             case Callee():
-                raise Unsupported("a function pointer")
+                raise Unsupported(Construct.FUNCTION_POINTER())
         if name in FUNCTION_NAMES and context.function:
             exact = name != "__PRETTY_FUNCTION__" and context.function.isascii() and "\\" not in context.function
             return place(Symbol(name, ArrayOf(self._arithmetic.char, len(context.function) + 1 if exact else None)))
         if name in ("true", "false") and context.environment.target.standard >= 2023:
             return Const(int(name == "true"), BOOL)
-        raise Unsupported(name[1:] if name[0] == "@" else f"the name {name}, whose declaration was not found")
+        raise Unsupported(construct_behind(name) if name[0] == "@" else Construct.UNDECLARED_NAME(name))
 
     def _string(self, node: Node) -> Expr:
         pieces = self.context.tokens.words[node.coord.line : node.coord.column]
@@ -152,7 +153,7 @@ class Expressions:
         if node.op == "&":
             found = self.operand(node.expr)
             if not isinstance(found, Load):
-                raise Unsupported("the address of something that is not in memory")
+                raise Unsupported(Construct.ADDRESS_OF_VALUE())
             return found.address
         if node.op.endswith(("++", "--")):
             target = self._target_of(node.expr)
@@ -169,12 +170,12 @@ class Expressions:
         if isinstance(kind, ArrayOf) and kind.extent is not None:
             count = Const(kind.extent, size) if isinstance(kind.extent, int) else convert(Var(kind.extent), size)
             return self._arithmetic.binary("*", count, self._size(kind.element))
-        raise Unsupported("the size of a type whose layout is not known")
+        raise Unsupported(Construct.UNKNOWN_SIZE())
 
     def _target_of(self, node: Node) -> Var | Load:
         found = self.operand(node)
         if not isinstance(found, Var | Load):
-            raise Unsupported("an assignment to part of a complex number")
+            raise Unsupported(Construct.COMPLEX_PART_ASSIGNED())
         if not isinstance(found.type, Record):
             scalar(found)
         return found
@@ -246,7 +247,7 @@ class Expressions:
             for block, value in zip(blocks, values, strict=True):
                 block.append(Store(held, value, context.location))
         elif any(value is not NOTHING for value in values):
-            raise Unsupported("a conditional with one void branch")
+            raise Unsupported(Construct.VOID_BRANCH())
         context.block.append(If(condition, tuple(blocks[0]), tuple(blocks[1]), context.location))
         return result
 
@@ -282,7 +283,7 @@ def _merged(then: Expr, otherwise: Expr) -> Type:
     if not kinds or void in kinds:
         return void
     if kinds[0] != kinds[-1] and not (_extents(kinds[0]) and _extents(kinds[-1]) and _alike(kinds[0], kinds[-1])):
-        raise Unsupported("a choice between pointers of different types")
+        raise Unsupported(Construct.MIXED_POINTERS())
     return kinds[0]
 
 

@@ -21,6 +21,7 @@ from pace.cfront.scope import Callee, Entity, Scope, Signature, Typedef, Unknown
 from pace.cfront.skim import Outline
 from pace.cfront.tokens import Tokens
 from pace.cfront.typer import attributes
+from pace.ir.reasons import Construct
 from pace.ir.source import Declined, Location
 from pace.ir.types import ArrayOf, Float, Int, Opaque, Record, Symbol, Type
 from pace.toolchain.target import Target
@@ -153,7 +154,7 @@ class FileScope(Scope):
 
     def _declare(self, expressions: Expressions, node: Node) -> None:
         if not isinstance(node, c_ast.Decl | c_ast.Typedef):
-            raise Unsupported("syntax that PACE does not know")
+            raise Unsupported(Construct.UNKNOWN_SYNTAX())
         kind = expressions.typer.declared(node)
         if not node.name:
             return
@@ -162,7 +163,7 @@ class FileScope(Scope):
         elif isinstance(kind, Signature):
             self.bind(node.name, Callee(kind, frozenset(attributes(node))))
         elif "_Thread_local" in node.storage or node.name in self.environment.pragmas.indirect:
-            self.bind(node.name, Unknown(f"{node.name}, which is thread-local or an alias"))
+            self.bind(node.name, Unknown(Construct.THREAD_LOCAL_OR_ALIAS(node.name)))
         else:
             kind = sized(kind, expressions.context.tokens, node)
             own = "static" in node.storage or not self.environment.target.interposes
@@ -173,17 +174,17 @@ class FileScope(Scope):
 def known_extent(kind: Type | Signature, node: Node) -> Type | Signature:
     """A typedef whose extent could not be worked out must not pass for one of `[]`, which an initializer completes."""
     if isinstance(kind, ArrayOf) and kind.extent is None and getattr(node.type, "dim", None) is not None:
-        return Opaque("an array whose extent is not known")
+        return Opaque(Construct.UNKNOWN_EXTENT())
     return kind
 
 
 def give_up(bind: Callable[[str, Entity], None], names: Declared) -> None:
     """Declares names of which nothing more is known, so that they hide what they should."""
     for name in names.names:
-        what = f"{name}, whose declaration PACE does not understand"
-        bind(name, Typedef(Opaque(what)) if names.typedef else Unknown(what))
+        cause = Construct.UNPARSED_DECLARATION(name)
+        bind(name, Typedef(Opaque(cause)) if names.typedef else Unknown(cause))
     for name in names.enumerators:
-        bind(name, Unknown(f"the enumerator {name}"))
+        bind(name, Unknown(Construct.ENUMERATOR(name)))
 
 
 def _merged(old: Entity, new: Entity) -> Entity:

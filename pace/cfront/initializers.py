@@ -8,6 +8,7 @@ from pace.cfront.expressions import Expressions
 from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.tokens import Tokens
 from pace.ir.expr import Binary, Cast, Const, Expr, Load, Select, Unary, Var, walk
+from pace.ir.reasons import Construct
 from pace.ir.types import INT, ArrayOf, Float, Int, Pointer, Record, Type
 
 #: The largest constant expression, in nodes, that replaces a use of a `const` object.
@@ -62,13 +63,13 @@ def initialize(expressions: Expressions, target: Var | Load, where: range) -> No
         expressions.store(target, expressions.value(expressions.parse(items[0])) if items else Const(0, INT))
     elif not braced:
         if isinstance(target.type, ArrayOf):
-            raise Unsupported("an array that is initialized by a string or without braces")
+            raise Unsupported(Construct.UNBRACED_ARRAY())
         copy(context, target, expressions.operand(expressions.parse(where)))
     else:
         leaves = scalars(layouts, target)
         items = _items(tokens, where)
         if any(tokens.words[at][-1] == '"' for at in where):
-            raise Unsupported("a string in an initializer")
+            raise Unsupported(Construct.STRING_IN_INITIALIZER())
         flat = not any(tokens.words[item.start] in ("{", ".", "[") for item in items)
         # Where inner braces are left out, a struct among the items fails as a scalar, so none is misplaced.
         slots = leaves if flat else parts(layouts, target)
@@ -78,7 +79,7 @@ def initialize(expressions: Expressions, target: Var | Load, where: range) -> No
             if tokens.words[item.start] == "." and tokens.words[item.start + 2] == "=":
                 position, item = slots.index(member(layouts, target, tokens.words[item.start + 1])), item[3:]
             if position >= len(slots) or position in filled or not item or tokens.words[item.start] in (".", "["):
-                raise Unsupported("an initializer with unusual designators")
+                raise Unsupported(Construct.DESIGNATORS())
             filled[position] = item
             position += 1
         # C leaves the order open. Both compilers take that of the members.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pace.cfront.tokens import Tokens
+from pace.ir.reasons import Reason, Why
 
 MAX_CHARACTERS = 4_000_000
 MAX_TOKENS = 200_000
@@ -17,7 +18,7 @@ MAX_RUN = 2000
 _FRAMES = 12_000
 
 
-def excess(tokens: Tokens, where: range) -> tuple[str, int] | None:
+def excess(tokens: Tokens, where: range) -> tuple[Reason, int] | None:
     """The limit that a range exceeds, and the token at which it does."""
     runs = [0]
     for index in where:
@@ -26,7 +27,7 @@ def excess(tokens: Tokens, where: range) -> tuple[str, int] | None:
         if word in ("(", "[", "{"):
             runs.append(0 if word == "{" else runs[-1])
             if len(runs) > MAX_BRACKETS + 1:
-                return f"brackets are nested more than {MAX_BRACKETS} deep", index
+                return Why.DEEP_BRACKETS(MAX_BRACKETS), index
         elif word in (")", "]", "}") and len(runs) > 1:
             runs.pop()
             if word == "}":
@@ -34,7 +35,7 @@ def excess(tokens: Tokens, where: range) -> tuple[str, int] | None:
         elif word in (",", ";"):
             runs[-1] = runs[-2] if len(runs) > 1 else 0
         elif runs[-1] > MAX_RUN:
-            return f"an expression has more than {MAX_RUN} operators and operands in a row", index
+            return Why.LONG_OPERATOR_CHAIN(MAX_RUN), index
     return None
 
 

@@ -5,6 +5,7 @@ import re
 from pace.cfront.arithmetic import Arithmetic, complex_of, wrapped
 from pace.cfront.phrases import Unsupported
 from pace.ir.expr import Const
+from pace.ir.reasons import Construct
 from pace.ir.types import DOUBLE, FLOAT, INT
 
 _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,24})(u?l{0,2}|l{1,2}u)")
@@ -17,7 +18,7 @@ def literal(word: str, arithmetic: Arithmetic) -> Const:
     if word.endswith("'"):
         codes = characters(word)
         if len(codes) != 1:
-            raise Unsupported("a multi-character constant")
+            raise Unsupported(Construct.MULTI_CHARACTER())
         return Const(wrapped(codes[0], arithmetic.char).value, INT)
     word = word.replace("'", "")
     if match := _INTEGER.fullmatch(word.lower()):
@@ -26,7 +27,7 @@ def literal(word: str, arithmetic: Arithmetic) -> Const:
         suffix = match.group(1)
         real = FLOAT if "f" in suffix else arithmetic.long_double if "l" in suffix else DOUBLE
         return Const(word, complex_of(real) if suffix.strip("fl") else real)
-    raise Unsupported(f"the constant {word[:40]}")
+    raise Unsupported(Construct.UNKNOWN_CONSTANT(word[:40]))
 
 
 def _integer(digits: str, suffix: str, arithmetic: Arithmetic) -> Const:
@@ -38,17 +39,17 @@ def _integer(digits: str, suffix: str, arithmetic: Arithmetic) -> Const:
             kind = arithmetic.integer(name, signed)
             if value <= kind.highest:
                 return Const(value, kind)
-    raise Unsupported("an integer constant that fits no standard type")
+    raise Unsupported(Construct.HUGE_INTEGER())
 
 
 def characters(word: str) -> list[int]:
     """The bytes of a plain character constant or string, without the terminator."""
     if word[0] not in "'\"":
-        raise Unsupported("a wide or raw literal")
+        raise Unsupported(Construct.WIDE_LITERAL())
     codes = []
     for hexadecimal, octal, escape, plain in _CHARACTER.findall(word[1:-1]):
         if escape and escape not in _ESCAPES:
-            raise Unsupported(f"the escape \\{escape}")
+            raise Unsupported(Construct.ESCAPE(escape))
         number = int(hexadecimal, 16) if hexadecimal else int(octal, 8) if octal else None
         codes.append(number if number is not None else _ESCAPES[escape] if escape else ord(plain))
     return codes

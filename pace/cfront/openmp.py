@@ -11,6 +11,7 @@ from pace.cfront.phrases import Unsupported
 from pace.cfront.scope import Variable
 from pace.cfront.tokens import Tokens
 from pace.ir.expr import Const, Expr
+from pace.ir.reasons import Construct, Reason
 from pace.ir.source import Foreign, OpenMP
 from pace.ir.types import Symbol
 from pace.toolchain.target import Target
@@ -37,7 +38,8 @@ class Directive(NamedTuple):
     #: A "region" has statements inside that may be optimized, a "sealed" one has not, and "alone" governs nothing.
     kind: Literal["loop", "region", "sealed", "alone"]
     construct: str
-    what: str
+    #: What a nest that holds the directive is said to use.
+    cause: Reason
     tokens: Tokens
     #: Each clause's name and the tokens in its parentheses.
     clauses: list[tuple[str, range]]
@@ -77,7 +79,7 @@ def directive(pragma: str, target: Target) -> Directive | None:
         kind = "alone"
     elif words[0] == "omp" and not {"target", "teams"} & set(parts):
         kind = "loop" if _LOOP_WORDS & set(parts) else "region" if _REGIONS.issuperset(parts) else "sealed"
-    return Directive(kind, construct, f"#pragma {words[0]} {construct}", tokens, clauses)
+    return Directive(kind, construct, Construct.DIRECTIVE(words[0], construct), tokens, clauses)
 
 
 def _directives(words: list[str], target: Target) -> list[Directive]:
@@ -107,7 +109,7 @@ def loop_directive(found: Directive, expressions: Expressions) -> OpenMP:
         except Unsupported:
             result = replace(result, unknown=result.unknown or name)
     if result.unknown:
-        context.block.append(Foreign(found.what, context.mentions(found.tokens.words), context.location))
+        context.block.append(Foreign(found.cause, context.mentions(found.tokens.words), context.location))
     return result
 
 
@@ -119,17 +121,17 @@ def _with_clause(result: OpenMP, name: str, where: range, tokens: Tokens, expres
         entities = [context.scope.lookup(word) for word in names[::2]]
         variables = tuple(entity.symbol for entity in entities if isinstance(entity, Variable))
         if len(variables) < len(entities) or set(names[1::2]) - {","}:
-            raise Unsupported(name)
+            raise Unsupported(Construct.CLAUSE(name))
         context.spellings.update((symbol, symbol.name) for symbol in variables)
         return variables
 
     def value(part: range) -> Expr:
         if excess(tokens, part) or any(word == "{" or word[-1] == '"' for word in words):
-            raise Unsupported(name)
+            raise Unsupported(Construct.CLAUSE(name))
         with context.apart() as effects:
             found = expressions.value(context.environment.parser.expression(tokens, part, context.scope.is_type))
         if effects:
-            raise Unsupported(name)
+            raise Unsupported(Construct.CLAUSE(name))
         return scalar(found)
 
     match name:
@@ -160,5 +162,5 @@ def _with_clause(result: OpenMP, name: str, where: range, tokens: Tokens, expres
         case "default" if words in (["shared"], ["none"]):
             return result
     if name not in _UNRECORDED:
-        raise Unsupported(name)
+        raise Unsupported(Construct.CLAUSE(name))
     return result

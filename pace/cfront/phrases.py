@@ -15,20 +15,32 @@ from pycparser.c_lexer import CLexer, Token  # type: ignore[import-untyped, unus
 from pycparser.c_parser import CParser, ParseError  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.tokens import BASIC_TYPES, KEYWORDS, QUALIFIERS, Tokens, is_name
+from pace.ir.reasons import Construct, Reason
 
 #: A node of pycparser's tree, whose fields carry no types.
 Node = Any
 
-STATEMENT_EXPRESSION = "@a statement expression"
-COMPOUND_LITERAL = "@a compound literal"
+STATEMENT_EXPRESSION = "@statement_expression"
+COMPOUND_LITERAL = "@compound_literal"
+_INITIALIZER = "@initializer"
+_PLACEHOLDERS = {
+    STATEMENT_EXPRESSION: Construct.STATEMENT_EXPRESSION,
+    COMPOUND_LITERAL: Construct.COMPOUND_LITERAL,
+    _INITIALIZER: Construct.INITIALIZER,
+}
 
 
 class Unsupported(Exception):
-    """A construct that is not modelled. `what` completes the phrase "it uses ..."."""
+    """The code uses something that is not modelled. The `cause` is a `Construct`."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__(what)
-        self.what = what
+    def __init__(self, cause: Reason) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+
+def construct_behind(placeholder: str) -> Reason:
+    """Returns the construct for which an identifier that starts with `@` stands."""
+    return _PLACEHOLDERS[placeholder]() if placeholder in _PLACEHOLDERS else Construct.SPECIAL_FORM(placeholder[1:])
 
 
 #: Attributes that change neither a type, nor a layout, nor what the code computes.
@@ -90,14 +102,14 @@ class Parser:
         fed = _translate(tokens, where, declaration=False)
         items = self._parse([*_fixed("return"), *fed], is_type)
         if len(items) != 1 or items[0].expr is None:
-            raise Unsupported("syntax that PACE does not know")
+            raise Unsupported(Construct.UNKNOWN_SYNTAX())
         return items[0].expr
 
     def type_name(self, tokens: Tokens, where: range, is_type: Callable[[str], bool]) -> Node:
         """The range includes the parentheses."""
         (item,) = self._parse([*_fixed("sizeof"), *_translate(tokens, where, declaration=False)], is_type)
         if not isinstance(item.expr, c_ast.Typename):
-            raise Unsupported("syntax that PACE does not know")
+            raise Unsupported(Construct.UNKNOWN_SYNTAX())
         return item.expr
 
     def declaration(self, tokens: Tokens, where: range, is_type: Callable[[str], bool]) -> list[Node]:
@@ -116,7 +128,7 @@ class Parser:
             tree: Node = self._parser.parse("")
         except (ParseError, AssertionError, AttributeError, IndexError, TypeError, ValueError) as error:
             # pycparser trips over some malformed declarators before it can report them.
-            raise Unsupported("syntax that PACE does not know") from error
+            raise Unsupported(Construct.UNKNOWN_SYNTAX()) from error
         return list(tree.ext[-1].body.block_items or ())
 
 
@@ -134,7 +146,7 @@ def _translate(tokens: Tokens, where: range, *, declaration: bool) -> list[Token
             fed[front:front] = [Token("CONST", f"@{name}", index, 0, "") for name in attribute_names(tokens, index)]
         elif word == "=" and declaration and len(opened) == 1:
             following = tokens.find((",",), index, where.stop)
-            fed += [*_fixed("="), Token("ID", "@an initializer", index + 1, following, "")]
+            fed += [*_fixed("="), Token("ID", _INITIALIZER, index + 1, following, "")]
         elif word == "(" and words[index + 1] == "{":
             following = tokens.after(index)
             fed.append(Token("ID", STATEMENT_EXPRESSION, index + 1, 0, ""))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pace.ir.expr import Expr
+from pace.ir.reasons import Reason
 from pace.ir.types import Symbol, Type
 
 
@@ -43,9 +44,9 @@ class Enumerator:
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """A name whose declaration was not understood. `what` completes the phrase "it uses ..."."""
+    """A name whose declaration was not understood. Its `cause` is a `Construct`."""
 
-    what: str
+    cause: Reason
 
 
 Entity = Variable | Callee | Typedef | Enumerator | Unknown

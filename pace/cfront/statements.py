@@ -17,6 +17,7 @@ from pace.cfront.scope import Variable
 from pace.cfront.tokens import SPECIFIERS, is_name
 from pace.cfront.typer import doubt
 from pace.ir.expr import Const, Expr, Load, Var
+from pace.ir.reasons import Construct, Why
 from pace.ir.source import Block, Declined, Foreign, If, Jump, Loop, Span, Statement
 from pace.ir.types import INT, VOID, Pointer, Record, Symbol, Type, Void
 
@@ -66,7 +67,7 @@ class Statements:
         context = self._context
         for entity in context.scope.names.values():
             if isinstance(entity, Variable) and entity.symbol.type == doubt("cleanup"):
-                context.block.append(Foreign(doubt("cleanup").what, frozenset({entity.symbol}), context.location))
+                context.block.append(Foreign(doubt("cleanup").cause, frozenset({entity.symbol}), context.location))
 
     def _item(self, index: int, scope_end: int) -> int:
         context = self._context
@@ -111,7 +112,7 @@ class Statements:
 
     def _expect(self, word: str, index: int) -> int:
         if self._words[index] != word:
-            raise Declined(f"the function could not be parsed: '{word}' was expected", self._context.locate(index))
+            raise Declined(Why.EXPECTED_TOKEN(word), self._context.locate(index))
         return index
 
     def _parenthesized(self, index: int) -> range:
@@ -129,7 +130,7 @@ class Statements:
 
     def _label(self, index: int) -> int | None:
         if after := self._label_end(index):
-            self._context.block.append(Foreign("a label", frozenset(), self._context.locate(index), jumps=True))
+            self._context.block.append(Foreign(Construct.LABEL(), frozenset(), self._context.locate(index), jumps=True))
         return after
 
     def _block(self, index: int, keyword: str = "") -> tuple[Block, int]:
@@ -146,7 +147,7 @@ class Statements:
         self._depth += 1
         try:
             if self._depth > MAX_NESTING:
-                raise Declined(f"statements are nested more than {MAX_NESTING} deep", self._context.locate(index))
+                raise Declined(Why.DEEP_STATEMENTS(MAX_NESTING), self._context.locate(index))
             first = self._past_pragmas(index)
             start = next((at for at in range(index, first) if openmp.is_hint(self._words[at])), first)
             if heeded := self._heeded(index, first):
@@ -172,7 +173,7 @@ class Statements:
             return self._statement(labelled)
         if word != "__asm" and (after := self._tokens.after_annotations(index)) > index:
             if "omp" in self._words[index:after] or self._words[after] in ("for", "while"):
-                raise Declined("a statement has an attribute that PACE does not know", context.location)
+                raise Declined(Why.STATEMENT_ATTRIBUTE(), context.location)
             return self._statement(after)
         end = self._semicolon(index)
         where = range(index, end)
@@ -181,9 +182,10 @@ class Statements:
         elif word in ("break", "continue"):
             owners = [keyword for keyword in self._around if word == "break" or keyword != "switch"]
             counted = owners[-1:] in (["for"], ["while"])
-            context.block.append(Jump(word, None, context.location) if counted else foreign(context, word, where))
+            jump = Jump(word, None, context.location)
+            context.block.append(jump if counted else foreign(context, Construct.OTHER_JUMP(word), where))
         elif word in ("goto", "__asm"):
-            context.block.append(foreign(context, "goto" if word == "goto" else "inline assembly", where))
+            context.block.append(foreign(context, Construct.GOTO() if word == "goto" else Construct.ASSEMBLY(), where))
         elif word not in ("_Static_assert", "__label__"):
             self._effect(where)
         return end + 1
@@ -235,7 +237,7 @@ class Statements:
         head = self._parenthesized(index + 1)
         clauses = tokens.split(";", head.start, head.stop) if keyword == "for" else [range(0), head, range(0)]
         if len(clauses) != 3:
-            raise Declined("the function could not be parsed: a for statement is malformed", location)
+            raise Declined(Why.MALFORMED_FOR(), location)
         self.declarations.note_scope(tokens.spans[first][0])
         with context.nested():
             with context.apart() as start:
@@ -278,7 +280,7 @@ class Statements:
         if constant(condition) == 0 and not test and "break" not in inside and "continue" not in inside:
             context.block += body
         else:
-            code = foreign(context, "a do loop", where)
+            code = foreign(context, Construct.DO_LOOP(), where)
             blocks = (body, tuple(test)) if test else (body,)
             context.block.append(replace(code, location=location, blocks=blocks, jumps=code.jumps or _jumps(blocks)))
         return self._expect(";", where.stop + 1) + 1
@@ -287,7 +289,7 @@ class Statements:
         """Each run of statements between labels and breaks becomes a block."""
         context, words = self._context, self._words
         where = self._parenthesized(index + 1)
-        code = foreign(context, "a switch", where)
+        code = foreign(context, Construct.SWITCH(), where)
         index = where.stop + 1
         if words[index] != "{":
             body, end = self._block(index, "switch")
@@ -315,7 +317,7 @@ class Statements:
         location = context.locate(index)
         named = context.mentions(directive.tokens.words)
         if directive.kind == "alone":
-            context.block.append(Foreign(directive.what, named, location, jumps="cancel" in directive.construct))
+            context.block.append(Foreign(directive.cause, named, location, jumps="cancel" in directive.construct))
             return index + 1
         first = self._past_pragmas(index)
         if directive.kind == "loop" and self._words[first] == "for" and self._heeded(index + 1, first) is None:
@@ -330,9 +332,9 @@ class Statements:
         if directive.kind == "region":
             private = directive.listed("private")
             mentions -= context.mentions([name for name in private if directive.tokens.words.count(name) == 1])
-            context.block.append(Foreign(directive.what, mentions, location, (body,), _jumps((body,))))
+            context.block.append(Foreign(directive.cause, mentions, location, (body,), _jumps((body,))))
         else:
-            context.block.append(Foreign(directive.what, mentions, location, jumps=may_jump(words)))
+            context.block.append(Foreign(directive.cause, mentions, location, jumps=may_jump(words)))
         return end
 
     def _compound_literal(self, parenthesis: int) -> Expr:
@@ -341,7 +343,7 @@ class Statements:
         name = context.environment.parser.type_name(tokens, range(parenthesis, brace), context.scope.is_type)
         kind = self._expressions.typer.declared(name)
         if not isinstance(kind, Record):
-            raise Unsupported("a compound literal that is no struct")
+            raise Unsupported(Construct.NON_STRUCT_LITERAL())
         made = fresh_object(context, Record(kind.tag, context.environment.layouts.of(kind).size), "literal")
         initialize(self._expressions, made, range(brace, tokens.after(brace)))
         return made
@@ -351,13 +353,13 @@ class Statements:
         close = tokens.partner[brace]
         inside = self._words[brace + 1 : close]
         if not _NOT_IN_EXPRESSIONS.isdisjoint(inside) or any(word[0] == "#" for word in inside):
-            raise Unsupported("a statement expression with a loop or a jump")
+            raise Unsupported(Construct.JUMP_IN_EXPRESSION())
         location, index = context.location, brace + 1
         value: Expr = NOTHING
         with context.nested():
             while index < close:
                 if self._label_end(index):
-                    raise Unsupported("a statement expression with a label")
+                    raise Unsupported(Construct.LABEL_IN_EXPRESSION())
                 word = self._words[index]
                 simple = word not in ("if", "switch", "{", ";", "__asm") and not self._declares(index)
                 if simple and tokens.find((";",), index, close) == close - 1:

@@ -10,16 +10,17 @@ from pace.cfront.phrases import Node, Unsupported
 from pace.cfront.scope import Enumerator, Signature, Typedef, Unknown
 from pace.cfront.tokens import BASIC_TYPES
 from pace.ir.expr import Expr
+from pace.ir.reasons import Construct
 from pace.ir.types import INDEX, INT, ArrayOf, Int, Opaque, Pointer, Record, Symbol, Type, Void
 
-FUNCTION = Opaque("a function pointer")
+FUNCTION = Opaque(Construct.FUNCTION_POINTER())
 #: Attributes of a function that say how it is linked, and nothing about its type.
 LINKAGE = frozenset({"weak", "asm", "gnu_inline"})
 _QUALIFIERS = {
-    "volatile": "a volatile object",
-    "_Atomic": "an atomic object",
-    "__seg_fs": "an address space",
-    "__seg_gs": "an address space",
+    "volatile": Construct.VOLATILE(),
+    "_Atomic": Construct.ATOMIC(),
+    "__seg_fs": Construct.ADDRESS_SPACE(),
+    "__seg_gs": Construct.ADDRESS_SPACE(),
 }
 
 
@@ -29,7 +30,7 @@ def attributes(node: Node) -> list[str]:
 
 
 def doubt(name: str) -> Opaque:
-    return Opaque("a variable with an assembler name" if name == "asm" else f"the attribute {name}")
+    return Opaque(Construct.ASSEMBLER_NAME() if name == "asm" else Construct.ATTRIBUTE(name))
 
 
 def specifier(node: Node) -> Node:
@@ -76,7 +77,7 @@ class Typer:
 
     def parameter(self, node: Node) -> Type:
         if not hasattr(node, "quals"):
-            raise Unsupported("an old-style parameter list")
+            raise Unsupported(Construct.OLD_STYLE_PARAMETERS())
         if isinstance(node.type, c_ast.ArrayDecl) and not attributes(node):
             if node.type.dim is not None and self._evaluates:
                 self._value(node.type.dim)
@@ -105,14 +106,16 @@ class Typer:
             if BASIC_TYPES.issuperset(node.names):
                 return self._context.environment.arithmetic.named(node.names)
             entity = self._context.scope.lookup(node.names[0]) if len(node.names) == 1 else None
-            return entity.type if isinstance(entity, Typedef) else Opaque(f"the type {' '.join(node.names)}")
+            return entity.type if isinstance(entity, Typedef) else Opaque(Construct.UNKNOWN_TYPE(" ".join(node.names)))
         if isinstance(node, c_ast.Struct | c_ast.Union):
             return self._record(node, doubtful)
         if isinstance(node, c_ast.Enum):
             return self._enum(node, doubtful)
         if isinstance(node, c_ast.TypeOf):
             return self.declared(node.expr) if isinstance(node.expr, c_ast.Typename) else self._type_of(node.expr)
-        return Opaque("a _BitInt" if isinstance(node, c_ast.BitIntType) else "an inferred or atomic type")
+        return Opaque(
+            Construct.BIT_INT() if isinstance(node, c_ast.BitIntType) else Construct.INFERRED_OR_ATOMIC_TYPE()
+        )
 
     def _extent(self, node: Node) -> int | Symbol | None:
         if node is None:
@@ -121,7 +124,7 @@ class Typer:
             return self._constant(node)
         value = self._value(node)
         if not isinstance(value.type, Int):
-            raise Unsupported("an array extent that is not an integer")
+            raise Unsupported(Construct.NON_INTEGER_EXTENT())
         known = constant(value)
         return self._context.hold(convert(value, INDEX), "extent").symbol if known is None else known
 
@@ -143,7 +146,7 @@ class Typer:
                 for node in parameters.params:
                     if not isinstance(node, c_ast.EllipsisParam):
                         kinds.append(self.parameter(node))
-                        self._context.scope.bind(node.name or "", Unknown("a parameter of a prototype"))
+                        self._context.scope.bind(node.name or "", Unknown(Construct.PROTOTYPE_PARAMETER()))
         finally:
             self._evaluates = evaluates
         return tuple(kind for kind in kinds if not isinstance(kind, Void))
@@ -156,7 +159,7 @@ class Typer:
         scope, in_function = self._context.scope, bool(self._context.function)
         kind: Type | None
         if isinstance(node, c_ast.Union):
-            kind = Opaque("a union")
+            kind = Opaque(Construct.UNION())
         elif node.name and not in_function and (node.decls is None or scope.parent is None):
             kind = Record(node.name, None)
         elif node.name and node.decls is None:
@@ -174,7 +177,7 @@ class Typer:
             close = tokens.after(tokens.find(("{",), node.coord.line, tokens.count)) - 1
             if isinstance(kind, Record):
                 natural = not doubtful and (limit is None or tokens.spans[close][0] < limit)
-                self._layouts.define(kind, members if natural else [(None, Opaque("a packed struct"))])
+                self._layouts.define(kind, members if natural else [(None, Opaque(Construct.PACKED_STRUCT()))])
         return kind
 
     def _member(self, node: Node) -> tuple[str | None, Type]:
@@ -186,12 +189,12 @@ class Typer:
         anonymous = isinstance(node.type, c_ast.Struct) and node.type.name is None and not node.quals
         unsized = isinstance(kind, ArrayOf) and kind.extent is None and getattr(node.type, "dim", True) is not None
         if node.bitsize is not None or unsized or not (node.name or anonymous):
-            return node.name, Opaque("a bit-field or another unusual member")
+            return node.name, Opaque(Construct.UNUSUAL_MEMBER())
         return node.name, kind
 
     def _enum(self, node: Node, doubtful: bool) -> Type:
         context = self._context
-        unusual = Opaque("an enum of unusual size")
+        unusual = Opaque(Construct.UNUSUAL_ENUM())
         if node.values is None:
             return context.scope.tag("enum", node.name, self._offset(node)) or unusual
         values: list[int | None] = []
@@ -201,12 +204,12 @@ class Typer:
             if value is not None and (node.underlying_type or not INT.lowest <= value <= INT.highest):
                 value = None
             values.append(value)
-            context.bind(item.name, Unknown(f"the enumerator {item.name}") if value is None else Enumerator(value))
+            context.bind(item.name, Unknown(Construct.ENUMERATOR(item.name)) if value is None else Enumerator(value))
         known = [value for value in values if value is not None]
         if len(known) < len(values) and context.environment.target.standard >= 2023:
             # One wide enumerator gives all the others the enum's type.
             for item in node.values.enumerators:
-                context.bind(item.name, Unknown(f"the enumerator {item.name}"))
+                context.bind(item.name, Unknown(Construct.ENUMERATOR(item.name)))
         kind = unusual if doubtful or len(known) < len(values) else INT if min(known) < 0 else UNSIGNED
         if node.name:
             context.scope.tags[node.name] = kind

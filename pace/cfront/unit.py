@@ -18,6 +18,7 @@ from pace.cfront.skim import Definition, Outline
 from pace.cfront.statements import Statements
 from pace.cfront.tokens import Tokens, is_name
 from pace.cfront.typer import LINKAGE
+from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined, Function, Location
 from pace.toolchain.target import Target
 
@@ -71,12 +72,10 @@ class TranslationUnit:
                 self._functions[name] = declined.with_traceback(None)
             except RecursionError:
                 # No count of one function's tokens bounds a chain of typedefs that each name the one before.
-                self._functions[name] = Declined(
-                    "its declarations are nested too deeply", self.locate(definition.start)
-                )
+                self._functions[name] = Declined(Why.DEEP_DECLARATIONS(), self.locate(definition.start))
         result = self._functions[name]
         if isinstance(result, Declined):
-            raise Declined(result.reason, result.location, result.advice)
+            raise Declined(result.cause, result.location)
         return result
 
     def _lower(self, definition: Definition) -> Function:
@@ -88,7 +87,7 @@ class TranslationUnit:
         context = Context(file.environment, tokens, Scope(file), name)
         location = context.location = context.locate(tokens.words.index(name))
         if not isinstance(callee, Callee):
-            raise Declined("a declaration of the function could not be parsed", location)
+            raise Declined(Why.UNPARSED_PROTOTYPE(), location)
         final = self._check_linkage(definition, callee, location)
         statements = Statements(context, file)
         parameters = statements.returning(file.environment.layouts.complete(callee.signature.result))
@@ -126,37 +125,37 @@ class TranslationUnit:
         """The function's tokens, once they have passed the checks that need no parsing."""
         location = self.locate(definition.start)
         if definition.end - definition.start > limits.MAX_CHARACTERS:
-            raise Declined(f"the function is longer than {limits.MAX_CHARACTERS:,} characters", location)
+            raise Declined(Why.TOO_MANY_CHARACTERS(limits.MAX_CHARACTERS), location)
         tokens = Tokens(self._text, definition.start, definition.end, self._target)
         words = tokens.words
         if tokens.count > limits.MAX_TOKENS:
-            raise Declined(f"the function has more than {limits.MAX_TOKENS:,} tokens", location)
+            raise Declined(Why.TOO_MANY_TOKENS(limits.MAX_TOKENS), location)
         if excess := limits.excess(tokens, range(tokens.count)):
             raise Declined(excess[0], self.locate(tokens.spans[excess[1]][0]))
         brace = tokens.partner.get(tokens.count - 1, 0)
         pairs = (words[first] + words[last] for first, last in tokens.partner.items() if first <= last)
         if tokens.spans[brace][0] != definition.body or not {"()", "[]", "{}"}.issuperset(pairs):
-            raise Declined("the function could not be parsed: its brackets do not match", location)
+            raise Declined(Why.UNMATCHED_BRACKETS(), location)
         for index in range(brace, tokens.count):
             word = words[index]
             if _RETURNS_TWICE.fullmatch(word):
-                raise Declined(f"the function calls {word}", self.locate(tokens.spans[index][0]))
+                raise Declined(Why.CALLS_SETJMP(word), self.locate(tokens.spans[index][0]))
             if word == "(" and words[tokens.after(index)] == "{" and is_name(words[index - 1]):
-                raise Declined("the function has a nested function", self.locate(tokens.spans[index - 1][0]))
+                raise Declined(Why.NESTED_FUNCTION(), self.locate(tokens.spans[index - 1][0]))
         return tokens
 
     def _head(self, tokens: Tokens, brace: int, definition: Definition) -> Node:
         location = self.locate(definition.start)
-        old_style = Declined("the function has an old-style definition", location, "give it a prototype")
+        old_style = Declined(Why.OLD_STYLE_DEFINITION(), location)
         if tokens.find((";",), 0, brace) < brace:
             raise old_style
         try:
             nodes = self._file.environment.parser.declaration(tokens, range(brace), self._file.is_type)
         except Unsupported as error:
-            raise Declined(f"the function's head uses {error.what}", location) from error
+            raise Declined(Why.HEAD_USES(error.cause), location) from error
         node: Node = nodes[0] if len(nodes) == 1 else None
         if not isinstance(getattr(node, "type", None), c_ast.FuncDecl) or node.name != definition.name:
-            raise Declined("the function's head uses syntax that PACE does not know", location)
+            raise Declined(Why.HEAD_USES(Construct.UNKNOWN_SYNTAX()), location)
         if node.type.args and any(isinstance(parameter, c_ast.ID) for parameter in node.type.args.params):
             raise old_style
         return node
@@ -165,13 +164,13 @@ class TranslationUnit:
         """Declines a function that is compiled in a special way. Returns whether calls are sure to reach this body."""
         pragmas = self._file.environment.pragmas
         if unknown := sorted(callee.attributes - LINKAGE):
-            raise Declined(f"the function has the attribute {unknown[0]}", location)
+            raise Declined(Why.FUNCTION_ATTRIBUTE(unknown[0]), location)
         heads = []
         for start, end, tokens, _ in self._file.declarations(definition.name):
             first = next(index for index, word in enumerate(tokens.words) if word[:1] != "#")
             last = definition.end if end == definition.body else end
             if pragma := pragmas.governing(start, tokens.spans[first][0], last):
-                raise Declined(f"the function is under #pragma {pragma}", location)
+                raise Declined(Why.FUNCTION_PRAGMA(pragma), location)
             heads.append({tokens.words[index] for index in tokens.level(0, tokens.count)})
         if any("static" in head for head in heads):
             return True
@@ -180,6 +179,5 @@ class TranslationUnit:
         else:
             inline_only = all("__inline" in head and "extern" not in head for head in heads)
         if inline_only:
-            reason = "the function is an inline definition, which may not refer to static functions"
-            raise Declined(reason, location, "make it static inline")
+            raise Declined(Why.INLINE_DEFINITION(), location)
         return not (self._target.interposes or "weak" in callee.attributes or definition.name in pragmas.weak)

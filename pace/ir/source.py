@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pace.ir.expr import Expr, Load, Var
+from pace.ir.reasons import Reason, Why
 from pace.ir.types import Symbol, Type
 
 
@@ -130,11 +131,16 @@ class Foreign:
     times in any order. `jumps` says that it is, or may hide, a label or a jump.
     """
 
-    what: str
+    #: The `Construct` that is not modelled.
+    cause: Reason
     mentions: frozenset[Symbol]
     location: Location
     blocks: tuple[Block, ...] = ()
     jumps: bool = False
+
+    @property
+    def what(self) -> str:
+        return str(self.cause)
 
 
 Statement = Declare | Store | Invoke | If | Loop | Jump | Foreign
@@ -184,10 +190,21 @@ class Function:
 
 
 class Declined(Exception):
-    """A nest is kept as it is, for a reason that users can read."""
+    """A nest is kept as it is. The `cause` is a `Why`, and `location` is where in the source it applies, if known."""
 
-    def __init__(self, reason: str, location: Location | None = None, advice: str = "") -> None:
-        super().__init__(reason, location, advice)
-        self.reason = reason
+    def __init__(self, cause: Reason | str, location: Location | None = None) -> None:
+        cause = Why.UNTYPED(cause) if isinstance(cause, str) else cause
+        super().__init__(cause, location)
+        self.cause = cause
         self.location = location
-        self.advice = advice
+
+    def __str__(self) -> str:
+        return self.reason
+
+    @property
+    def reason(self) -> str:
+        return str(self.cause)
+
+    @property
+    def advice(self) -> str:
+        return self.cause.advice

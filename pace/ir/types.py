@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import count
 
+from pace.ir.reasons import Reason
+
 
 @dataclass(frozen=True, slots=True)
 class Int:
@@ -59,9 +61,9 @@ class Void:
 
 @dataclass(frozen=True, slots=True)
 class Opaque:
-    """A type that PACE does not compute with. `what` completes the phrase "it uses ..."."""
+    """A type that PACE does not compute with. Its `cause` is a `Construct`."""
 
-    what: str
+    cause: Reason
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,10 +9,11 @@ from functools import cache, partial
 from pace.ir.effects import blocks, declared, descend, has_loop
 from pace.ir.expr import Element, Var, walk
 from pace.ir.nest import ExitValue, Nest, NestLoop, statements
+from pace.ir.reasons import Construct, Why
 from pace.ir.source import Block, Declined, Foreign, Function, Invoke, Location, Loop, Statement
 from pace.ir.types import Symbol
 from pace.scop.context import FunctionContext
-from pace.scop.extract import MAX_STATEMENTS, SINGLE_LOOP, extract
+from pace.scop.extract import MAX_STATEMENTS, extract
 from pace.scop.names import Names
 from pace.scop.normalize.openmp import bound_loops
 from pace.scop.tree import Nodes, depth, loops, mentioned
@@ -64,7 +65,7 @@ class _Finder:
             if isinstance(statement, Loop):
                 run += [(statement, region)] if region else []
                 continue
-            threaded = isinstance(statement, Foreign) and statement.what.startswith("#pragma")
+            threaded = isinstance(statement, Foreign) and statement.cause.kind is Construct.DIRECTIVE
             for inner in blocks(statement):
                 regions += self.among(inner, self._own_in(statement, own) if threaded else own, outermost)
         return regions + self._fused(run, own)
@@ -87,12 +88,12 @@ class _Finder:
         whole = self._region([loop for loop, _ in run], own, lambda _: list(apart))
         return [whole] if whole.nest else apart
 
-    def _inside(self, loop: Loop, own: _Own, cause: Declined | None) -> list[ScopCandidate]:
+    def _inside(self, loop: Loop, own: _Own, outer: Declined | None) -> list[ScopCandidate]:
         """A region that is kept for the very reason that the outer one is gives way to those inside it."""
         found: list[ScopCandidate] = []
         for region in self.among(bound_loops(loop)[-1].body, self._own_in(loop, own), outermost=False):
-            again = cause and region.declined and region.declined.args == cause.args
-            single = region.declined and region.declined.reason == SINGLE_LOOP
+            again = outer and region.declined and region.declined.args == outer.args
+            single = region.declined and region.declined.cause.kind is Why.SINGLE_LOOP
             found += region.inner() if again or single else [region]
         return found
 
@@ -106,9 +107,9 @@ class _Finder:
             if not self._eager:
                 _check_profit(nest)
         except Declined as error:
-            declined = Declined(error.reason, error.location or location, error.advice)
+            declined = Declined(error.cause, error.location or location)
         except RecursionError:
-            declined = Declined("its expressions are nested too deeply", location, "break them up with temporaries")
+            declined = Declined(Why.RECURSION_IN_EXTRACTION(), location)
         else:
             return ScopCandidate(name, location, nest, None, cache(partial(inner, None)))
         return ScopCandidate(name, location, None, declined, cache(partial(inner, declined)))
@@ -141,8 +142,7 @@ def _check_shared(nest: Nest, own: _Own) -> None:
     rewritten = [result.variable for result in nest.results if result.copy_in and result.copy_out]
     rewritten += [final.variable for final in nest.exit_values if _is_read(nest, final)]
     if shared := next((variable for variable in rewritten if variable not in own), None):
-        reason = f"it may store to {shared.name}, which other threads share"
-        raise Declined(reason, nest.location, "use a variable that is declared inside the parallel construct")
+        raise Declined(Why.OPENMP_SHARED_STORE(shared.name), nest.location)
 
 
 def _is_read(nest: Nest, final: ExitValue) -> bool:
@@ -152,11 +152,11 @@ def _is_read(nest: Nest, final: ExitValue) -> bool:
 def _check_profit(nest: Nest) -> None:
     arrays = (node.array for node in mentioned(nest.body) if isinstance(node, Element))
     if not any(array.base and not array.owned for array in arrays):
-        raise Declined("it uses no array", nest.location)
+        raise Declined(Why.NO_ARRAY(), nest.location)
     counters = {loop.counter for loop in loops(nest.body)}
     constant = all(counters.issuperset((loop.upper - loop.lower).symbols()) for loop in loops(nest.body))
     if constant and _instances(nest.body, dict(nest.size_estimates)) < MIN_INSTANCES:
-        raise Declined(f"it is too small to gain: fewer than {MIN_INSTANCES} operations", nest.location)
+        raise Declined(Why.TOO_SMALL(MIN_INSTANCES), nest.location)
 
 
 def _instances(nodes: Nodes, values: dict[Symbol, int]) -> int:

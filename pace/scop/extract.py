@@ -9,6 +9,7 @@ from pace.ir.effects import addressed, assigned, declared, in_order, subscript_v
 from pace.ir.expr import AddressOf, Array, Call, Element, Expr, IfThen, Load, Var, certain, children, symbols
 from pace.ir.nest import Assumption, DataSubscript, ExitValue, IndexRange, Input, Nest, Statement, Team, statements
 from pace.ir.poly import FALSE, Poly, compared, condition_symbols
+from pace.ir.reasons import Why
 from pace.ir.source import Block, Declined, Loop, Span, StaticObject
 from pace.ir.types import INT, Float, Int, Pointer, Symbol
 from pace.scop.context import FunctionContext
@@ -24,10 +25,9 @@ from pace.scop.symbolic.values import index
 from pace.scop.tree import Nodes, elements, loops, map_statements, mentioned, roots
 
 MAX_STATEMENTS = 24
-SINGLE_LOOP = "it is a single loop, which is left to the native compiler"
+SINGLE_LOOP = str(Why.SINGLE_LOOP())
 #: Before temporaries are joined with their readers.
 _MAX_ASSIGNMENTS = 200
-_SPLIT = "split the loop's body into several nests"
 
 
 def extract(name: str, source: Sequence[Loop], around: FunctionContext) -> Nest:
@@ -74,8 +74,7 @@ def extract(name: str, source: Sequence[Loop], around: FunctionContext) -> Nest:
         used.union(filter(None, (team.threads, team.condition) if team else ())), likely, assumptions
     )
     if never := next((one for one in inputs if one.requires == FALSE), None):
-        reason = f"{never.symbol.name} cannot safely be computed before the nest"
-        raise Declined(reason, first.location, "load it into a local variable before the nest")
+        raise Declined(Why.UNSAFE_INPUT(never.symbol.name), first.location)
     index_ranges = tuple(_surveys(state, nodes, used))
     named = [state.inputs.sources[one.symbol].variable for one in inputs]
     named += [one.variable for one in scalars.results] + [one.variable for one in exit_values]
@@ -112,7 +111,7 @@ def _prepared(source: Sequence[Loop], around: FunctionContext) -> tuple[Block, M
     except Declined:
         if preparation.calls_loops or is_nest(tuple(source)):
             raise
-    raise Declined(SINGLE_LOOP, source[0].location)
+    raise Declined(Why.SINGLE_LOOP(), source[0].location)
 
 
 def _execute(
@@ -159,24 +158,22 @@ def _check_copies(
         final.value for final in exit_values
     ]
     if table := next(filter(None, map(table_of, observed)), None):
-        reason = f"it tests or keeps the address of the static {table.name}"
-        raise Declined(reason, loop.location, "declare the variable at file scope")
+        raise Declined(Why.STATIC_ADDRESS(table.name), loop.location)
 
 
 def _limit(nodes: Nodes, most: int, loop: Loop) -> None:
     size = sum(1 for _ in statements(nodes))
     if size > most:
-        raise Declined(f"it has more than {MAX_STATEMENTS} statements", loop.location, _SPLIT)
+        raise Declined(Why.TOO_MANY_STATEMENTS(MAX_STATEMENTS), loop.location)
     if not size:
-        raise Declined("it computes nothing that needs a loop", loop.location)
+        raise Declined(Why.NO_STATEMENTS(), loop.location)
 
 
 def _team(state: State, teams: list[tuple[Poly | None, Poly | None, str]]) -> Team | None:
     if not teams:
         return None
     if len(set(teams)) > 1 or not all(state.ranges.is_invariant(part) for part in teams[0][:2] if part):
-        reason = "its OpenMP directives ask for different teams"
-        raise Declined(reason, state.location, "give each the same `num_threads`, `if` and `proc_bind` clauses")
+        raise Declined(Why.OPENMP_TEAMS_DIFFER(), state.location)
 
     def clause(name: str, value: Poly | None) -> Symbol | None:
         made = value and state.inputs.scalar(name, Source(index(state.inputs.affine(value), INT)))
@@ -226,9 +223,7 @@ def _surveys(state: State, nodes: Nodes, used: set[Symbol]) -> Iterator[IndexRan
             or len(array.strides) > 1
             or not all(_reads_plainly(state, s, array) for s in statements(nodes))
         ):
-            reason = f"a subscript is taken from {base.name}, whose values cannot be checked before the nest"
-            advice = "read it unconditionally from a one-dimensional array, or mask it with `&`"
-            raise Declined(reason, state.location, advice)
+            raise Declined(Why.UNCHECKED_INDEX_ARRAY(base.name), state.location)
         yield IndexRange(array, lowest, highest)
 
 

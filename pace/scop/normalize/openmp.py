@@ -3,6 +3,7 @@
 from pace.ir.effects import addressed, assigned, declared, descend, expressions, has_loop, variables
 from pace.ir.effects import target as target_of
 from pace.ir.expr import Binary, Cast, Const, Var
+from pace.ir.reasons import Why
 from pace.ir.source import Block, Declare, Declined, Location, Loop, OpenMP, Store
 from pace.ir.types import INT, Float, Symbol
 from pace.toolchain.target import Target
@@ -21,24 +22,19 @@ def bound_loops(loop: Loop) -> list[Loop]:
 
 def private(loop: Loop, directive: OpenMP, target: Target) -> list[Symbol]:
     """The variables that keep their outer values. Declines a directive that the nest could not honour."""
-
-    def refusal(what: str) -> Declined:
-        return Declined(f"its OpenMP directive {what}", loop.location, "only the nests inside it can be optimized")
-
     if directive.unknown:
-        raise refusal(f"has `{directive.unknown}`, which PACE does not model")
+        raise Declined(Why.OPENMP_UNKNOWN(directive.unknown), loop.location)
     threaded = directive.construct != "simd"
     if threaded and not directive.construct.startswith("parallel for"):
-        raise refusal(f"`{directive.construct}` shares the loop among an enclosing team")
+        raise Declined(Why.OPENMP_WORKSHARING(directive.construct), loop.location)
     if threaded and (odd := next((one for one in directive.reductions if not _is_sum(loop, one)), None)):
-        raise refusal(f"reduces {odd.name} other than by adding to it in an inner loop")
+        raise Declined(Why.OPENMP_REDUCTION(odd.name), loop.location)
     may_reorder = target.reassociates or directive.construct.endswith("simd")
     if not may_reorder and (total := next((one for one in directive.reductions if isinstance(one.type, Float)), None)):
-        reason = f"each thread must add its own iterations to {total.name} in the source's order"
-        raise Declined(reason, loop.location, "write `parallel for simd` if the sum may be reordered")
+        raise Declined(Why.OPENMP_ORDERED_SUM(total.name), loop.location)
     written = set(assigned(loop.body)) | addressed(loop.body)
     if changed := next((symbol for symbol in directive.firstprivate if symbol in written), None):
-        raise refusal(f"gives each thread a copy of {changed.name} that the loop may change")
+        raise Declined(Why.OPENMP_FIRSTPRIVATE(changed.name), loop.location)
     counters = [target_of(one) for bound in bound_loops(loop) for one in bound.step] if threaded else []
     own = declared((loop,)).union(directive.lastprivate)
     return [symbol for symbol in dict.fromkeys((*directive.private, *counters)) if symbol and symbol not in own]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from pace.ir.effects import declared, descend, nodes
 from pace.ir.expr import AddressOf, Load, Var, origin
+from pace.ir.reasons import Why
 from pace.ir.source import Accesses, Declined, Function, Invoke, Store
 from pace.ir.types import Record, Type
 
@@ -20,8 +21,7 @@ def require_fixed_order(call: Invoke, lookup: _Lookup) -> None:
         _with_callees(one, lookup) for one in (Accesses(callees=frozenset({call.callee})), call.unsequenced)
     )
     if _meet(mine.stores, others.loads | others.stores) or _meet(others.stores, mine.loads):
-        reason = f"the result may depend on when {call.callee} runs within its expression, which C leaves open"
-        raise Declined(reason, call.location, "give the call a statement of its own")
+        raise Declined(Why.UNSEQUENCED_CALL(call.callee), call.location)
 
 
 def _meet(stores: frozenset[Type], accesses: frozenset[Type]) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from pace.ir.effects import addressed, descend, has_loop, nodes
 from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_children, walk
+from pace.ir.reasons import Kind, Reason, Why
 from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Invoke, Jump, Loop, OpenMP, Statement, Store
 from pace.ir.types import INT, ArrayOf, Opaque, Pointer, Symbol, Type
 from pace.scop.context import FunctionContext
@@ -19,8 +20,6 @@ MAX_DEPTH = 8
 MAX_SOURCE = 600
 _MAX_CALLEE = 150
 _MAX_CALL_DEPTH = 8
-_SPLIT = "move part of its body into a function of its own"
-_MOVE_CALL = "move the call out of the nest"
 
 Names = Mapping[Symbol, Symbol]
 
@@ -41,7 +40,7 @@ class Normalizer:
         self._size += 1
         location = statement.location
         if self._size > MAX_SOURCE:
-            raise Declined(f"it has more than {MAX_SOURCE} statements", location, _SPLIT)
+            raise Declined(Why.LONG_SOURCE(MAX_SOURCE), location)
         match statement:
             case Declare(symbol):
                 return (Declare(names.get(symbol, symbol), location),)
@@ -60,10 +59,9 @@ class Normalizer:
             case Jump("return", value) if len(self._calling) > 1:
                 return (Jump("return", value and _rename(value, names), location),)
             case Jump(keyword):
-                advice = "state the exit in the loop's condition, or finish the loop and test afterwards"
-                raise Declined(f"`{keyword}` leaves the loop early", location, advice)
-            case Foreign(what):
-                raise Declined(f"it uses {what}", location, "move that out of the nest")
+                raise Declined(Why.EARLY_EXIT(keyword), location)
+            case Foreign(cause):
+                raise Declined(Why.USES(cause), location)
 
     def _loop(self, loop: Loop, names: Names) -> Loop:
         directive, location = loop.openmp, loop.location
@@ -77,13 +75,12 @@ class Normalizer:
         inner = {**names, **copies, **parts}
         self._depth += 1
         if self._depth > MAX_DEPTH:
-            raise Declined(f"loops are nested more than {MAX_DEPTH} deep", location, "the inner loops are tried alone")
+            raise Declined(Why.DEEP_LOOPS(MAX_DEPTH), location)
         start, test, body, step = (self.block(part, inner) for part in (loop.start, loop.test, loop.body, loop.step))
         self._depth -= 1
         for statement in descend(body):
             if isinstance(statement, Jump) and statement.keyword == "return":
-                advice = "finish the loop, and return afterwards"
-                raise Declined("`return` leaves a called function's loop early", statement.location, advice)
+                raise Declined(Why.CALLEE_RETURNS_EARLY(), statement.location)
         body = _without_jumps(body, None)
         for total, part in parts.items():
             body = openmp.with_partial_sum(body, names.get(total, total), part, location)
@@ -117,40 +114,39 @@ class Normalizer:
         return (*made, *_without_jumps(body, call.result and names.get(call.result, call.result)))
 
     def _callee(self, call: Invoke) -> Function:
-        def refusal(why: str, advice: str = _MOVE_CALL) -> Declined:
-            return Declined(f"it calls {call.callee}, {why}", call.location, advice)
+        def declined(kind: Kind, *causes: Reason) -> Declined:
+            return Declined(kind(call.callee, *causes), call.location)
 
         if call.callee in self._calling or len(self._calling) > _MAX_CALL_DEPTH:
-            raise refusal("which is recursive or too deep to inline")
+            raise declined(Why.CALLEE_RECURSIVE)
         try:
             callee = self._around.lookup(call.callee)
         except Declined as error:
-            raise refusal(f"which cannot be inlined: {error.reason}") from None
+            raise declined(Why.CALLEE_DECLINED, error.cause) from None
         if callee is None:
-            raise refusal("whose body is not in this file", _advice_on_unseen(call.callee))
+            # Each C library has its own name for what a failed `assert` calls.
+            raise declined(Why.CALLS_ASSERT if call.callee.startswith("__assert") else Why.CALLEE_UNDEFINED)
         self.calls_loops |= has_loop(callee.body)
         if not callee.final:
-            raise refusal("which another definition may replace", "declare the function `static`")
+            raise declined(Why.CALLEE_INTERPOSABLE)
         inside = list(descend(callee.body))
         if len(inside) > _MAX_CALLEE:
-            raise refusal("which is too large to inline")
+            raise declined(Why.CALLEE_TOO_LARGE)
         if foreign := next((one for one in inside if isinstance(one, Foreign)), None):
-            raise refusal(f"which uses {foreign.what}")
+            raise declined(Why.CALLEE_USES, foreign.cause)
         given, wanted = [a.type for a in call.arguments], [p.type for p in callee.parameters]
         if call.result:
             given, wanted = [*given, call.result.type], [*wanted, callee.result]
         if len(given) != len(wanted) or not all(map(_agree, given, wanted)):
-            raise refusal("with arguments that its definition does not take", "give the function a prototype")
+            raise declined(Why.CALLEE_ARGUMENTS)
         return callee
 
     def _share(self, symbol: Symbol, callee: Function, call: Invoke) -> None:
         """Generated code reaches a callee's objects from file scope, where no name of the caller's can hide them."""
         if symbol in self._around.function.privatized:
-            reason = f"it calls {callee.name}, which uses {symbol.name} and not the private copy that OpenMP makes"
-            raise Declined(reason, call.location, "pass the variable as an argument")
+            raise Declined(Why.CALLEE_MISSES_PRIVATE_COPY(callee.name, symbol.name), call.location)
         if symbol not in callee.objects:
-            reason = f"it calls {callee.name}, whose variable {symbol.name} cannot be reached from outside it"
-            raise Declined(reason, call.location, "declare the variable at file scope, or pass it as an argument")
+            raise Declined(Why.CALLEE_STATIC(callee.name, symbol.name), call.location)
         self.objects.setdefault(symbol, callee.objects[symbol])
 
 
@@ -158,13 +154,6 @@ def _agree(given: Type, wanted: Type) -> bool:
     if isinstance(given, Pointer):
         return isinstance(wanted, Pointer)
     return given == wanted and not isinstance(given, Opaque)
-
-
-def _advice_on_unseen(callee: str) -> str:
-    # Each C library has its own name for what a failed `assert` calls.
-    if callee.startswith("__assert"):
-        return "move the `assert` out of the nest, or build with -DNDEBUG"
-    return f"{_MOVE_CALL} or, if the function is yours, define it as `static` in this file"
 
 
 def _twin(symbol: Symbol) -> Symbol:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pace.ir.expr import Array, Element, Expr, Var, writes
 from pace.ir.nest import Assumption, Statement, statements
 from pace.ir.poly import TRUE, Poly, any_of, at_most, floor, poly
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import Int, Symbol
 from pace.scop.refine.delinearize import Splitter
@@ -103,8 +104,7 @@ def _family(state: State, relatives: Accesses) -> Symbol:
     if len(first.strides) == 1 and first.base and any(_interleave(state, relatives, one) for one in periods):
         return first.base
     statement = next(iter(relatives[first].values()))
-    reason = f"{first.name} is written and used with several element types, which may share bytes"
-    raise Declined(reason, statement.location, "use a pointer of its own for each part")
+    raise Declined(Why.MIXED_ELEMENT_TYPES(first.name), statement.location)
 
 
 def _interleave(state: State, relatives: Accesses, period: int) -> bool:
@@ -135,8 +135,7 @@ def _shaped(
     counted: list[tuple[Poly, Statement]] = []
     for offset, statement in zip(offsets, found.values(), strict=True):
         if (whole := in_units(offset - common, size) or _in_pitches(state, offset - common, size)) is None:
-            reason = f"the steps through {array.name} are not whole elements"
-            raise Declined(reason, statement.location, "subscript a pointer to the element type")
+            raise Declined(Why.FRACTIONAL_STRIDE(array.name), statement.location)
         counted.append((whole, statement))
     declared = [one // size for one in state.sizes[array] if one % size == 0 and one > size]
     strides, subscripts = Splitter(state.ranges, inputs.complete(sample, 0)).split(counted, declared)

@@ -35,6 +35,7 @@ from pace.ir.expr import (
     symbols,
     walk,
 )
+from pace.ir.reasons import Reason, Why
 from pace.ir.source import Block, Declined
 from pace.ir.types import INT, ArrayOf, Float, Pointer, Record, Symbol, Type
 from pace.scop.symbolic.inputs import Site, Source
@@ -111,7 +112,7 @@ def tests_against_folding(state: State, nodes: Nodes, written: set[Literal]) -> 
     found = dict.fromkeys(mentioned(nodes))
     calls = [node for node in found if isinstance(node, Call) and _is_rounded(node)]
     sums = [node for node in found if _is_fused_if_constant(state, node)]
-    ways: list[tuple[str, frozenset[Expr]]] = []
+    ways: list[tuple[Reason, frozenset[Expr]]] = []
     constants = _Constants(state, nodes, peels=True) if calls else None
     for call in calls:
         assert constants
@@ -119,12 +120,11 @@ def tests_against_folding(state: State, nodes: Nodes, written: set[Literal]) -> 
         for operands in ([one] for one in free) if libm.family(call.name) == "pow" else [free] * bool(free):
             for way in _together([constants.ways(one) for one in operands]):
                 # Our code makes the function larger. It may then lose the constants that inlining would bring.
-                ways.append((f"a call of {call.name}", frozenset() if state.around.function.may_be_inlined else way))
+                ways.append((Why.FOLDED_CALL(call.name), frozenset() if state.around.function.may_be_inlined else way))
     constants = _Constants(state, nodes, peels=False) if sums else None
-    ways += [("a multiply-add", way) for one in sums if constants for way in constants.ways(one)]
-    if what := next((what for what, way in ways if not way), ""):
-        reason = f"the native compiler may work out {what} itself, and round it otherwise"
-        raise Declined(reason, state.location, "compute those values before the nest")
+    ways += [(Why.FOLDED_MULTIPLY_ADD(), way) for one in sums if constants for way in constants.ways(one)]
+    if cause := next((cause for cause, way in ways if not way), None):
+        raise Declined(cause, state.location)
     ordered = {tuple(sorted(way, key=_serials)) for _, way in ways}
     return [_not_all_known(way) for way in sorted(ordered, key=lambda way: list(map(_serials, way)))]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pace.ir.expr import Assign, IfThen, Instruction, Var, walk
 from pace.ir.nest import Assumption, ExitValue, NestLoop, Statement
 from pace.ir.poly import TRUE, Atom, Cond, Poly, all_of, at_most, equal
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import Pointer, Symbol
 from pace.scop.refine.webs import stored, uses
@@ -20,7 +21,7 @@ def exit_values(state: State, live: Iterable[Symbol]) -> tuple[list[ExitValue], 
     rest: list[Symbol] = []
     for variable in live:
         if variable not in state.spellings:
-            raise Declined(f"a declaration hides {variable.name}", state.location, "rename one of the two")
+            raise Declined(Why.SHADOWED(variable.name), state.location)
         known = state.env.get(variable)
         if known is None and isinstance(variable.type, Pointer):
             continue
@@ -34,8 +35,7 @@ def exit_values(state: State, live: Iterable[Symbol]) -> tuple[list[ExitValue], 
         if value:
             found.append(ExitValue(variable, value))
         elif isinstance(variable.type, Pointer):
-            reason = f"the pointer {variable.name} is used after the nest, and its last value is not known"
-            raise Declined(reason, state.location, "declare it inside the nest, or assign it afresh afterwards")
+            raise Declined(Why.LIVE_OUT_POINTER(variable.name), state.location)
         else:
             rest.append(variable)
     return found, rest

@@ -7,6 +7,7 @@ from itertools import pairwise
 from pace.ir.expr import Array, Element, Expr, Var
 from pace.ir.nest import Statement, statements
 from pace.ir.poly import poly
+from pace.ir.reasons import Why
 from pace.ir.source import Declined, Location
 from pace.ir.types import Symbol
 from pace.scop.symbolic.state import State
@@ -53,6 +54,5 @@ def _as_array(name: str, found: dict[Element, Location], counters: tuple[Symbol,
     for element, location in found.items():
         subscript = in_units(element.subscripts[0], array.element.bits // 8)
         if element.type != array.element or subscript is None or not subscript.is_affine:
-            reason = f"the local array {name} has members of several types, or rows of a variable length"
-            raise Declined(reason, location, "declare it before the nest")
+            raise Declined(Why.UNUSUAL_LOCAL_ARRAY(name), location)
         yield element, Element(array, (*map(poly, counters), subscript))

@@ -12,6 +12,7 @@ from pace.ir.effects import in_order
 from pace.ir.expr import Array, Assign, Call, Element, Expr, IfThen, Instruction, Var, assignments, symbols, walk
 from pace.ir.nest import LiveScalar, NestLoop, Statement, statements
 from pace.ir.poly import TRUE, Cond
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import Float, Int, Symbol
 from pace.scop.symbolic import data
@@ -157,7 +158,7 @@ def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mappi
         place: Expr
         if "store" not in kinds:
             if "entry" not in kinds and user is None:
-                raise Declined(f"{variable.name} is read before it has a value", state.location, "initialize it")
+                raise Declined(Why.UNINITIALIZED(variable.name), state.location)
             place = data.on_entry(state, Var(variable)) if "entry" in kinds else Var(variable)
         elif user or "entry" in kinds:
             place = _cell(state, results, user or variable, "entry" in kinds, user is not None)
@@ -172,8 +173,7 @@ def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mappi
 def _without_dead(state: State, statement: Statement, live: Collection[Symbol]) -> Iterator[Statement]:
     def dropped(expr: Expr) -> None:
         if sets_errno(state, expr):
-            reason = "it calls a function that may set errno, and does not use the result"
-            raise Declined(reason, statement.location, "remove the call, or compile with -fno-math-errno")
+            raise Declined(Why.UNUSED_CALL(), statement.location)
 
     def kept(instructions: tuple[Instruction, ...]) -> Iterator[Instruction]:
         for instruction in instructions:
@@ -212,7 +212,7 @@ def _connected(versions: Mapping[Symbol, _Version], live: Collection[Symbol]) ->
 
 def _cell(state: State, results: dict[Symbol, LiveScalar], variable: Symbol, copy_in: bool, copy_out: bool) -> Element:
     if variable not in state.spellings:
-        raise Declined(f"a declaration hides {variable.name}", state.location, "rename one of the two")
+        raise Declined(Why.SHADOWED(variable.name), state.location)
     assert isinstance(variable.type, Int | Float)
     if variable not in results:
         cell = Array(state.array_name(variable.name), variable.type, Symbol(variable.name, BYTES), owned=True)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pace.ir import libm
 from pace.ir.expr import Array, Binary, Call, Cast, Const, Element, Expr, Select, Unary, Var, is_literal
 from pace.ir.nest import LiveScalar
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import INT, Float, Int
 from pace.scop.refine.folding import Literal
@@ -51,8 +52,7 @@ def requirements(state: State, nodes: Nodes, results: Sequence[LiveScalar], writ
         elif bound:
             zeros.tests[Binary("!=", bound, Cast(Const(0, INT), bound.type), INT)] = None
         if not (is_safe or bound) or (is_gcc and zeros.arrays):
-            reason = f"{call.name} may meet +0 and -0, between which the native compiler chooses in its own way"
-            raise Declined(reason, state.location, "compare with `<` and `?:`, or give -fno-signed-zeros")
+            raise Declined(Why.SIGNED_ZEROS(call.name), state.location)
     return Requirements(tuple(zeros.tests), tuple(zeros.arrays))
 
 

@@ -19,6 +19,7 @@ from pace.ir.poly import (
     pick,
     poly,
 )
+from pace.ir.reasons import Term
 from pace.ir.types import INDEX, Int
 from pace.scop.symbolic.state import NonAffine, State, Test, Value, join
 
@@ -66,7 +67,7 @@ def nearest(value: Poly, kind: Int) -> Poly:
 def result(state: State, value: Poly, kind: Int, *operands: Value) -> Value:
     """The result of `+`, `-` or `*`. Signed overflow is undefined, so the source has none."""
     if len(value.terms) > _MAX_TERMS or any(len(monomial) > _MAX_DEGREE for monomial in value.terms):
-        raise NonAffine("a very long expression")
+        raise NonAffine(Term.LONG_EXPRESSION())
     if kind.signed and not state.around.target.wraps and all(one.exact for one in operands) and not value.is_constant:
         return Value(value, True, join(*(one.needs for one in operands)))
     return wrapping(value, kind, *operands)
@@ -94,7 +95,7 @@ def multiply(state: State, left: Poly, right: Poly) -> Poly:
     if left.is_constant or right.is_constant:
         return left * right
     if not (state.ranges.is_invariant(left) or state.ranges.is_invariant(right)):
-        raise NonAffine("the product of two values that change")
+        raise NonAffine(Term.VARYING_PRODUCT())
     return state.inputs.single(left) * state.inputs.single(right)
 
 
@@ -119,7 +120,7 @@ def binary(state: State, op: str, left: Value, right: Value, kind: Int) -> Value
         scale = invariant(state, op, poly(1), state.affine(right.poly), INDEX)
         found = wrapping(multiply(state, left.poly, scale.poly), kind, scale)
     else:
-        raise NonAffine(f"`{op}` of a value that changes")
+        raise NonAffine(Term.VARYING_OPERAND(op))
     return Value(found.poly, found.exact, join(needs, found.needs))
 
 
@@ -156,7 +157,7 @@ def _seems_positive(state: State, value: Poly) -> bool:
 def _small(value: Poly) -> Poly:
     """Atoms nest, so each operator on a variable could double a polynomial's size."""
     if not value.is_linear and len(repr(value)) > _MAX_TEXT:
-        raise NonAffine("a very long expression")
+        raise NonAffine(Term.LONG_EXPRESSION())
     return value
 
 
@@ -169,7 +170,7 @@ def invariant(state: State, op: str, left: Poly, right: Poly, kind: Int) -> Valu
         safe = all_of(at_most(0, right), at_most(right, kind.bits - 1))
     if left.is_constant and right.is_constant:
         if safe != all_of():
-            raise NonAffine(f"`{op}` by {right.constant}")
+            raise NonAffine(Term.UNDEFINED_OPERATION(op, right.constant))
         folded = left.constant << right.constant if op == "<<" else _FORMULAS[op](left.constant, right.constant)
         return wrapping(poly(folded), kind)
     wide = _WORD if op == "<<" else INDEX
@@ -185,11 +186,11 @@ def _periodic(state: State, value: Poly, period: Poly) -> Value:
     monomial, factor = period.ordered_terms()[0]
     periods, part = divmod(most.terms.get(monomial, 0), factor) if most is not None and monomial else (0, 0)
     if most is None or part or periods < 1:
-        raise NonAffine("the remainder of a division by a variable")
+        raise NonAffine(Term.VARIABLE_MODULUS())
     beyond = most - period * periods
     periods += not (beyond.is_constant and beyond.constant < 0)
     if periods > 3:
-        raise NonAffine("the remainder of a division by a variable")
+        raise NonAffine(Term.VARIABLE_MODULUS())
     wrapped = value
     for turns in range(1, periods):
         wrapped = pick(at_most(period * turns, value), value - period * turns, wrapped)

@@ -2,20 +2,17 @@
 
 from pace.ir.expr import Binary, Cast, Const, Element, Expr, Load, Select, Unary, Var, map_children, walk
 from pace.ir.poly import FALSE, TRUE, condition_symbols, negate, pick
+from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined
 from pace.ir.types import INT, Float, Int, Opaque, Pointer, Type
 from pace.scop.symbolic import values
 from pace.scop.symbolic.state import Known, NonAffine, State, Test, Value
 
-_SUBSCRIPTS = "make each subscript a sum of counters times values that do not change in the nest"
-
 
 def unusable(state: State, kind: Type) -> Declined:
     if isinstance(kind, Pointer):
-        advice = "keep pointers in local variables, and use them only to reach arrays"
-        return Declined("it stores a pointer or computes with its value", state.location, advice)
-    what = kind.what if isinstance(kind, Opaque) else "a struct or array as a whole"
-    return Declined(f"it uses {what}", state.location, "move that out of the nest")
+        return Declined(Why.POINTER_AS_DATA(), state.location)
+    return Declined(Why.USES(kind.cause if isinstance(kind, Opaque) else Construct.WHOLE_AGGREGATE()), state.location)
 
 
 def as_index(state: State, known: Known | NonAffine | None, kind: Type) -> Expr | None:
@@ -34,7 +31,7 @@ def element(state: State, load: Load) -> Element:
     try:
         found = values.address(state, load.address, True)
     except NonAffine as error:
-        raise error.declined("an address", state.location, _SUBSCRIPTS) from None
+        raise Declined(Why.NON_AFFINE_ADDRESS(error.cause), state.location) from None
     used = found.poly.symbols()
     state.pending[waiting:] = [entry for entry in state.pending[waiting:] if entry[0] in used]
     state.commit(found.needs)
@@ -80,7 +77,7 @@ def _variable(state: State, expr: Var) -> Expr:
 
 def on_entry(state: State, expr: Var) -> Expr:
     if expr.symbol not in state.spellings:
-        raise Declined(f"a declaration hides {expr.symbol.name}", state.location, "rename one of the two")
+        raise Declined(Why.SHADOWED(expr.symbol.name), state.location)
     return state.inputs.variable(expr.symbol)
 
 
@@ -88,7 +85,7 @@ def _of_pointers(state: State, expr: Expr) -> Expr:
     try:
         found = values.integer(state, expr)
     except NonAffine as error:
-        raise error.declined("a test of a pointer", state.location, "make the test before the nest") from None
+        raise Declined(Why.NON_AFFINE_POINTER_TEST(error.cause), state.location) from None
     state.commit(found.needs)
     assert isinstance(expr.type, Int)
     return values.index(found.poly, expr.type)
@@ -126,6 +123,5 @@ def _lazily(state: State, expr: Expr, found: Test | None, outcome: bool, truth: 
     with state.at(place):
         made = condition(state, expr, False)[0] if truth else value(state, expr)
     if len(state.pending) > waiting:
-        advice = "compute the subscript into a variable first, or use `if`"
-        raise Declined("a subscript inside `?:`, `&&` or `||` depends on data", state.location, advice)
+        raise Declined(Why.CONDITIONAL_SUBSCRIPT(), state.location)
     return made

@@ -28,7 +28,8 @@ from pace.ir.expr import (
 )
 from pace.ir.liveness import Liveness
 from pace.ir.poly import FALSE, TRUE, Cond, Poly, at_most, condition_symbols, negate
-from pace.ir.source import Block, Declare, If, Loop, Store
+from pace.ir.reasons import Term, Why
+from pace.ir.source import Block, Declare, Declined, If, Loop, Store
 from pace.ir.types import INDEX, INT, Float, Int, Pointer, Symbol
 from pace.scop.symbolic import data, values
 from pace.scop.symbolic.state import Environment, IterationDomain, Known, NonAffine, State, Test
@@ -94,7 +95,7 @@ class Executor:
             state.location = statement.location
             match statement:
                 case Declare(symbol):
-                    state.env[symbol] = NonAffine(f"{symbol.name}, which may have no value")
+                    state.env[symbol] = NonAffine(Term.UNSET_VARIABLE(symbol.name))
                     self.forget([symbol])
                     self._note_life(symbol)
                 case Store(Var(symbol), value):
@@ -121,7 +122,7 @@ class Executor:
         if not state.probing and isinstance(symbol.type, Pointer):
             if isinstance(known, NonAffine) and not values.is_null(value):
                 # Its loads and calls could not be dropped unseen, and it is bound to be used.
-                raise known.declined(f"the pointer {symbol.name}", state.location, "subscript the array directly")
+                raise Declined(Why.NON_AFFINE_POINTER(symbol.name, known.cause), state.location)
             self._flush()
         elif not state.probing:
             self.emit(Assign(Var(symbol), data.value(state, value)))
@@ -213,7 +214,7 @@ class Executor:
                 return values.merge(state, found, *sides)
         except NonAffine as error:
             return error
-        return NonAffine(f"{symbol.name}, which changes under a condition on data")
+        return NonAffine(Term.CONDITIONAL_VARIABLE(symbol.name))
 
     def _invariant(self, condition: Expr) -> Test | None:
         """A condition on floating-point variables that do not change, as a parameter."""

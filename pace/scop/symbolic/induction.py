@@ -12,6 +12,7 @@ from pace.ir.effects import assigned, descend, variables
 from pace.ir.expr import AddressOf, Load, Var
 from pace.ir.nest import NestLoop
 from pace.ir.poly import TRUE, Floor, Poly, all_of, at_most, equal, floor, maximum, minimum, pick, poly
+from pace.ir.reasons import Term, Why
 from pace.ir.source import Declare, Declined, Loop, Store
 from pace.ir.types import Int, Pointer, Symbol
 from pace.scop.symbolic import arithmetic, trips, values
@@ -32,7 +33,6 @@ from pace.scop.symbolic.state import (
 #: A rounded count up to this is that of a loop over a remainder, which often does not run at all.
 _REMAINDER = 16
 _MAX_PERIOD = 3
-_BOUNDS = "count by a constant step up or down to a bound that the nest does not change"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +63,7 @@ class _Motion:
             elif symbol in self.swapped:
                 env[symbol] = self.origin(symbol, phase)
             else:
-                env[symbol] = NonAffine(f"{symbol.name}, which does not advance in equal steps")
+                env[symbol] = NonAffine(Term.NON_INDUCTION_VARIABLE(symbol.name))
         return env
 
 
@@ -74,7 +74,7 @@ def run_loop(executor: Executor, loop: Loop) -> None:
     if not all(
         isinstance(one, Declare) or (isinstance(one, Store) and isinstance(one.target, Var)) for one in loop.test
     ):
-        raise Declined("the loop's condition stores to memory, branches or loops", loop.location, _BOUNDS)
+        raise Declined(Why.CONDITION_WITH_EFFECTS(), loop.location)
     _note_team(executor, loop)
     motion = _probe(executor, loop)
     try:
@@ -95,9 +95,8 @@ def run_loop(executor: Executor, loop: Loop) -> None:
 def _no_end(loop: Loop, error: NonAffine) -> Declined:
     for one in loop.step:
         if isinstance(one, Store) and isinstance(one.target, Load) and isinstance(one.target.address, AddressOf):
-            reason = f"the counter {one.target.address.symbol.name} is a global or static, or has its address taken"
-            return Declined(reason, loop.location, "declare a counter in the `for` statement")
-    return error.declined("the loop's end", loop.location, _BOUNDS)
+            return Declined(Why.COUNTER_IN_MEMORY(one.target.address.symbol.name), loop.location)
+    return Declined(Why.NON_AFFINE_BOUND(error.cause), loop.location)
 
 
 def _note_team(executor: Executor, loop: Loop) -> None:
@@ -107,7 +106,7 @@ def _note_team(executor: Executor, loop: Loop) -> None:
             threads = directive.threads and values.exactly(state, directive.threads)
             wanted = directive.condition and values.test(state, directive.condition)
         except NonAffine as error:
-            raise error.declined("an OpenMP clause", loop.location, "compute it before the nest") from None
+            raise Declined(Why.NON_AFFINE_CLAUSE(error.cause), loop.location) from None
         state.commit(join(threads.needs if threads else (), wanted.needs if wanted else ()))
         condition = pick(wanted.holds, 1, 0) if wanted else None
         executor.teams.append((threads.poly if threads else None, condition, directive.binding))
@@ -191,7 +190,7 @@ def _count(executor: Executor, loop: Loop, motion: _Motion) -> list[Poly]:
     state.ranges.bound(iteration, poly(0), trip)
     state.commit(trips.settle(state, needs, iteration, trip))
     if state.probing and any(iteration in limit.symbols() for limit in limits):
-        raise NonAffine("a condition that no counter approaches in equal steps")
+        raise NonAffine(Term.NO_COUNTER())
     return limits
 
 
@@ -246,7 +245,7 @@ def _once(executor: Executor, loop: Loop, motion: _Motion, iteration: Poly, phas
         end, wanted = state.env[symbol], expected[symbol]
         assert not isinstance(wanted, NonAffine)
         if isinstance(end, NonAffine) or not _agrees(end, wanted, symbol):
-            raise Declined(f"{symbol.name} does not advance in equal steps", loop.location, _BOUNDS)
+            raise Declined(Why.UNEQUAL_STEPS(symbol.name), loop.location)
         state.commit(need for need in end.needs if need not in wanted.needs)
     return state.env
 

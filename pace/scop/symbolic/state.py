@@ -8,7 +8,8 @@ from itertools import count
 from pace.ir.expr import Array, Expr, Var
 from pace.ir.nest import Assumption
 from pace.ir.poly import TRUE, Cond, Poly, all_of, at_most, poly
-from pace.ir.source import Declined, Location, StaticObject
+from pace.ir.reasons import Reason, Term
+from pace.ir.source import Location, StaticObject
 from pace.ir.types import Int, Scalar, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.symbolic.inputs import Inputs, Site
@@ -56,15 +57,11 @@ class Test:
 
 
 class NonAffine(Exception):
-    """A value is no polynomial. `what` completes the phrase "it depends on ..."."""
+    """A value has no polynomial. The `cause` is a `Term`."""
 
-    def __init__(self, what: str, advice: str = "") -> None:
-        super().__init__(what, advice)
-        self.what = what
-        self.advice = advice
-
-    def declined(self, subject: str, location: Location | None, advice: str) -> Declined:
-        return Declined(f"{subject} depends on {self.what}", location, self.advice or advice)
+    def __init__(self, cause: Reason) -> None:
+        super().__init__(cause)
+        self.cause = cause
 
 
 Known = Value | Address
@@ -163,22 +160,22 @@ class State:
         if unknown := max(value.symbols() & self.data_subscripts, key=lambda symbol: symbol.serial, default=None):
             # Being linear in the unknown, the value is least at one of its bounds.
             if unknown not in self.ranges.bounds or value.slope(unknown) is None:
-                raise NonAffine("data that may wrap around")
+                raise NonAffine(Term.WRAPPING_DATA())
             return join(*(self.assume(value.substitute({unknown: bound})) for bound in self.ranges.bounds[unknown]))
         if any(symbol in value.symbols() for pair in self.index_ranges.values() for symbol in pair):
-            raise NonAffine("data that may wrap around", "compute the subscript in `int` or `size_t`")
+            raise NonAffine(Term.WRAPPING_INDEX())
         # A smaller constant asks for more, and keeps the guard's arithmetic within 64 bits.
         value -= max(value.constant - (1 << 62), 0)
         return (Assumption(self.place.counters, self.place.domain, value),)
 
     def affine(self, value: Poly) -> Poly:
         if not self.data_subscripts.isdisjoint(value.symbols()):
-            raise NonAffine("data")
+            raise NonAffine(Term.DATA())
         value = value if value.is_affine else self.inputs.affine(value)
         if not value.is_affine:
-            raise NonAffine("the product of a counter and a variable")
+            raise NonAffine(Term.COUNTER_PRODUCT())
         if any(abs(factor) > (_MAX_FACTOR if monomial else _MAX_TERM) for monomial, factor in value.terms.items()):
-            raise NonAffine("a very large constant")
+            raise NonAffine(Term.LARGE_CONSTANT())
         return value
 
     def roughly(self, value: Poly, way: float) -> int:

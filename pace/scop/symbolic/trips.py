@@ -5,6 +5,7 @@ from dataclasses import replace
 from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Unary
 from pace.ir.nest import Assumption
 from pace.ir.poly import Atom, Poly, all_of, at_most, cofactor, floor, poly, substitute_condition
+from pace.ir.reasons import Term
 from pace.ir.types import INDEX, Int, Symbol
 from pace.scop.symbolic import arithmetic, values
 from pace.scop.symbolic.state import Assumptions, IterationDomain, NonAffine, State, Value, join
@@ -39,12 +40,12 @@ def _limit(state: State, op: str, left: Expr, right: Expr, iteration: Symbol) ->
     gap = values.gap(state, op, left, right)
     slope = gap.poly.slope(iteration)
     if op == "==" or slope is None or not slope.terms:
-        raise NonAffine("a condition that no counter approaches in equal steps")
+        raise NonAffine(Term.NO_COUNTER())
     rises = state.roughly(slope, 0) > 0 if op == "!=" else op in ("<", "<=")
     step, ahead = (slope, -gap.poly) if rises else (-slope, gap.poly)
     ahead = ahead.substitute({iteration: poly(0)})
     if step.is_constant and step.constant < 0:
-        raise NonAffine("a counter that moves away from its bound")
+        raise NonAffine(Term.RECEDING_COUNTER())
     needs = join(gap.needs, state.assume(step - 1))
     whole = _divided(ahead, step)
     if op != "!=":
@@ -57,7 +58,7 @@ def _limit(state: State, op: str, left: Expr, right: Expr, iteration: Symbol) ->
         whole = floor(state.affine(ahead), step.constant)
         needs = join(needs, state.assume(whole * step - state.affine(ahead)))
     if whole is None:
-        raise NonAffine("`!=` with a step that may miss the bound", "compare with `<`")
+        raise NonAffine(Term.MISSED_BOUND())
     return Value(whole, True, join(needs, state.assume(whole)))
 
 
@@ -91,7 +92,7 @@ def _steps(state: State, ahead: Poly, step: Poly) -> Value:
     if step.is_constant:
         return Value(floor(state.affine(ahead) + (step.constant - 1), step.constant))
     if not state.ranges.is_invariant(ahead):
-        raise NonAffine("a step that is a variable, towards a bound that changes", "make the step a constant")
+        raise NonAffine(Term.VARIABLE_STEP())
     return arithmetic.invariant(state, "/", state.affine(ahead + step - 1), state.affine(step), INDEX)
 
 

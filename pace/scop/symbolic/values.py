@@ -19,12 +19,12 @@ from pace.ir.expr import (
 )
 from pace.ir.nest import Assumption
 from pace.ir.poly import FALSE, TRUE, Cond, Poly, all_of, any_of, at_most, floor, negate, pick, poly
+from pace.ir.reasons import Term
 from pace.ir.types import INDEX, INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
 from pace.scop.symbolic import arithmetic
 from pace.scop.symbolic.inputs import BYTES
 from pace.scop.symbolic.state import Address, IterationDomain, Known, NonAffine, State, Test, Value, join
 
-_HOIST = "load it into a local variable before the nest"
 _DIFFERENCE = Int("long", 64, True)
 
 
@@ -33,7 +33,7 @@ def variable(state: State, symbol: Symbol) -> Known:
     if found is None:
         found = _on_entry(state, symbol)
     if isinstance(found, NonAffine):
-        raise NonAffine(found.what, found.advice)
+        raise NonAffine(found.cause)
     return found
 
 
@@ -50,7 +50,7 @@ def _on_entry(state: State, symbol: Symbol) -> Known:
         finally:
             state.env, state.place, state.probing = outer
     if symbol not in state.spellings:
-        raise NonAffine(f"{symbol.name}, which a declaration hides", "rename one of the two")
+        raise NonAffine(Term.HIDDEN_VARIABLE(symbol.name))
     if isinstance(symbol.type, Pointer):
         return Address(state.inputs.pointer(Var(symbol)), (), poly(0))
     parameter = state.inputs.parameter(symbol)
@@ -65,7 +65,7 @@ def integer(state: State, expr: Expr, approximate: bool = False) -> Value:
     """If `approximate`, a part that has no polynomial but has bounds becomes an unknown."""
     kind = expr.type
     if not isinstance(kind, Int) or kind.bits > 64:
-        raise NonAffine("a floating-point value" if isinstance(kind, Float) else "a value of an unusual type")
+        raise NonAffine(Term.FLOATING_VALUE() if isinstance(kind, Float) else Term.UNUSUAL_VALUE())
     operands: list[Value] = []
     try:
         return _integer(state, expr, kind, approximate, operands)
@@ -119,7 +119,7 @@ def _integer(state: State, expr: Expr, kind: Int, approximate: bool, operands: l
         case Load(pointer):
             symbol, needs = _loaded(state, pointer, address(state, pointer), kind)
             return Value(poly(symbol), True, needs)
-    raise NonAffine("data")
+    raise NonAffine(Term.DATA())
 
 
 def _truth(state: State, expr: Expr) -> Value:
@@ -142,7 +142,7 @@ def _select(state: State, expr: Select) -> Known:
 def merge(state: State, found: Test, then: Known, otherwise: Known) -> Known:
     needs = join(found.needs, then.needs, otherwise.needs)
     if not state.data_subscripts.isdisjoint((then.poly - otherwise.poly).symbols()):
-        raise NonAffine("data, under a condition")
+        raise NonAffine(Term.CONDITIONAL_DATA())
     if isinstance(then, Value) and isinstance(otherwise, Value):
         chosen = arithmetic.choose(state, found.holds, then.poly, otherwise.poly)
         return Value(chosen, then.exact and otherwise.exact, needs)
@@ -162,7 +162,7 @@ def either(state: State, condition: Cond, then: Address, otherwise: Address) -> 
     choice, inputs = pick(condition, 1, 0), state.inputs
     for one in (then, otherwise):
         if one.rows or one.base not in inputs.sources or not all(map(state.ranges.is_invariant, (one.poly, choice))):
-            raise NonAffine("a choice between two arrays that changes", "write a nest for each array")
+            raise NonAffine(Term.VARYING_ARRAY())
     chosen = Select(
         index(choice, INT), inputs.at(then.base, then.poly), inputs.at(otherwise.base, otherwise.poly), BYTES
     )
@@ -235,16 +235,15 @@ def _loaded(
 ) -> tuple[Symbol, tuple[Symbol | Assumption, ...]]:
     name = _name(pointer, slot.base, "->")
     if slot.base in state.local_objects:
-        advice = "use a plain variable, whose address is not taken"
-        raise NonAffine(f"{name}, which is kept in a local array or struct, or has its address taken", advice)
+        raise NonAffine(Term.LOCAL_IN_MEMORY(name))
     invariant = not slot.rows and state.ranges.is_invariant(slot.poly)
     if not invariant or any(isinstance(need, Assumption) and not need.value.is_affine for need in slot.needs):
-        raise NonAffine(f"data in {name}")
+        raise NonAffine(Term.DATA_IN_ARRAY(name))
     symbol = state.inputs.loaded(_name(pointer, slot.base, "_"), slot.base, slot.poly, kind)
     if symbol in state.unstable:
-        raise NonAffine(f"{name}, which is in memory that the nest stores to", "keep it in a local variable")
+        raise NonAffine(Term.OVERWRITTEN_LOAD(name))
     if symbol in state.doubtful:
-        raise NonAffine(f"{name}, which is loaded only under a condition", _HOIST)
+        raise NonAffine(Term.CONDITIONAL_LOAD(name))
     state.note_load(symbol)
     return symbol, join(slot.needs, (symbol,))
 
@@ -259,7 +258,7 @@ def address(state: State, expr: Expr, approximate: bool = False) -> Address:
             return Address(symbol, (), poly(0))
         case AddressOf(symbol):
             if symbol not in state.spellings and symbol not in state.objects:
-                raise NonAffine(f"{symbol.name}, which cannot be named before the nest", _HOIST)
+                raise NonAffine(Term.UNNAMED_OBJECT(symbol.name))
             return Address(state.inputs.pointer(expr), (), poly(0))
         case Cast(operand) if isinstance(operand.type, Pointer):
             return address(state, operand, approximate)
@@ -281,7 +280,7 @@ def address(state: State, expr: Expr, approximate: bool = False) -> Address:
             found = _select(state, expr)
             assert isinstance(found, Address)
             return found
-    raise NonAffine("a pointer that is made from an integer")
+    raise NonAffine(Term.POINTER_FROM_INTEGER())
 
 
 def _offset(state: State, start: Address, index: Expr, kind: Type, approximate: bool) -> Address:
@@ -312,7 +311,7 @@ def _size(state: State, kind: Type, may_vary: bool) -> Value:
             # An extent is positive, so no conversion on its way here has changed it.
             count, each = integer(state, Var(extent)), _size(state, element, True)
             return Value(arithmetic.multiply(state, count.poly, each.poly), True, join(count.needs, each.needs))
-    raise NonAffine("the size of a type that PACE cannot measure")
+    raise NonAffine(Term.UNMEASURED_TYPE())
 
 
 def _follow(state: State, pointer: Expr) -> Address:
@@ -323,7 +322,7 @@ def _follow(state: State, pointer: Expr) -> Address:
         return Address(symbol, (), poly(0), needs)
     row = in_units(state.affine(slot.poly), state.around.target.pointer_bits // 8)
     if row is None or (slot.sizes and isinstance(pointer, Member)):
-        raise NonAffine("a pointer in an array of structs", "handle one struct's array in a function of its own")
+        raise NonAffine(Term.POINTER_IN_STRUCTS())
     # Whether the guard may read this entry of the table is for the PAO to prove: it takes exact sets.
     return Address(slot.base, (*slot.rows, row), poly(0), slot.needs)
 
@@ -341,7 +340,7 @@ def distance(state: State, left: Expr, right: Expr) -> Value:
     if (end.base, end.rows) == (start.base, start.rows):
         return Value(gap, True, needs)
     if end.rows or start.rows or not state.local_objects.isdisjoint((end.base, start.base)):
-        raise NonAffine("a comparison of pointers into different arrays")
+        raise NonAffine(Term.UNRELATED_POINTERS())
     first, last = sorted((start.base, end.base), key=lambda symbol: symbol.serial)
     apart = state.inputs.computed(f"{last.name}_bytes", Binary("-", Var(last), Var(first), _DIFFERENCE))
     return Value(gap + poly(apart) * (1 if last is end.base else -1), True, join(needs, (apart,)))
@@ -388,7 +387,7 @@ def test(state: State, expr: Expr) -> Test:
     if isinstance(expr.type, Pointer):
         found_at = address(state, expr)
         if found_at.rows or found_at.poly.terms or found_at.base in state.local_objects:
-            raise NonAffine("whether a pointer that changes is null")
+            raise NonAffine(Term.VARYING_NULL_TEST())
         return _flag(state, Binary("!=", Var(found_at.base), Cast(Const(0, INT), BYTES), INT), found_at)
     return arithmetic.compare(state, "!=", gap(state, "!=", expr, Const(0, expr.type)))
 
