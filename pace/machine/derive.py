@@ -7,6 +7,7 @@ scale that still tells machines apart, and held to a range in which the cost mod
 import math
 from typing import Any
 
+from pace.machine.costs import overridden
 from pace.machine.description import Description, lookup
 from pace.machine.model import CacheLevel, Machine, Operation
 
@@ -54,6 +55,7 @@ def derive_machine(description: Description) -> Machine:
         ),
         source=description["caches"][0]["capacity_bytes"]["source"],
         maker=maker_of(str(description.get("cpu"))),
+        costs=overridden(description.get("costs", {})),
     )
 
 

@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from pace.machine.costs import cost_ranges
+from pace.machine.ranges import Range as Range
 
 VERSION = 1
 MAX_LEVELS = 8
@@ -17,22 +20,6 @@ Description = dict[str, Any]
 
 class DescriptionError(Exception):
     """A machine description cannot be used. The message is for the user."""
-
-
-class Range(NamedTuple):
-    low: float
-    high: float
-    whole: bool = False
-    power_of_two: bool = False
-
-    def admits(self, value: object) -> bool:
-        if isinstance(value, bool) or not isinstance(value, int | float) or not self.low <= value <= self.high:
-            return False
-        return (not self.whole or value == int(value)) and (not self.power_of_two or int(value).bit_count() == 1)
-
-    def __str__(self) -> str:
-        kind = "a power of two" if self.power_of_two else "a whole number" if self.whole else "a number"
-        return f"{kind} from {self.low} to {self.high}"
 
 
 _CAPACITY = Range(1 << 10, 1 << 36, whole=True)
@@ -107,12 +94,29 @@ def decode(data: bytes) -> Description:
         raise DescriptionError(f"it has version {description['version']!r:.40}, and this PACE reads version {VERSION}")
     for problem in _problems(description, SCHEMA, ""):
         raise DescriptionError(problem)
+    if "costs" in description:
+        _check_costs(description["costs"])
     capacities = [lookup(level, "capacity_bytes", "value") for level in description.get("caches", [])]
     if not capacities or None in capacities:
         raise DescriptionError('"caches" must list at least one level, each with its "capacity_bytes"')
     if capacities != sorted(capacities):
         raise DescriptionError('"caches" must be listed from the smallest to the largest')
     return description
+
+
+def _check_costs(overrides: object) -> None:
+    """An unknown name is an error here, unlike elsewhere, because a misspelled override would silently do nothing."""
+    if not isinstance(overrides, dict):
+        raise DescriptionError('costs must be an object, such as {"least_gain": 1.5}')
+    ranges = cost_ranges()
+    for name, value in overrides.items():
+        if name not in ranges:
+            from difflib import get_close_matches  # Only this error needs it.
+
+            hint = "".join(f'; did you mean "{close}"?' for close in get_close_matches(name[:60], ranges, 1))
+            raise DescriptionError(f"costs has no field {json.dumps(name[:60])}{hint}")
+        if not ranges[name].admits(value):
+            raise DescriptionError(f"costs.{name} is {json.dumps(value):.40}, but must be {ranges[name]}")
 
 
 def _problems(node: object, rule: Any, where: str) -> Iterator[str]:
@@ -136,10 +140,10 @@ def _problems(node: object, rule: Any, where: str) -> Iterator[str]:
         yield f"{where} is {json.dumps(node['value']):.40}, but must be {wanted}"
 
 
-def _layout(node: object, indent: str) -> str:
+def _layout(node: object, indent: str, is_table: bool = False) -> str:
     inner = indent + "  "
-    if isinstance(node, dict) and any(isinstance(child, dict | list) for child in node.values()):
-        rows = [f"{inner}{json.dumps(key)}: {_layout(child, inner)}" for key, child in node.items()]
+    if isinstance(node, dict) and any(is_table or isinstance(child, dict | list) for child in node.values()):
+        rows = [f"{inner}{json.dumps(key)}: {_layout(child, inner, key == 'costs')}" for key, child in node.items()]
         return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
     if isinstance(node, list) and any(isinstance(child, dict) for child in node):
         return "[\n" + ",\n".join(inner + _layout(child, inner) for child in node) + f"\n{indent}]"

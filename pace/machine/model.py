@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from pace.machine.costs import DEFAULT_COSTS, Costs
+
 
 class CacheLevel(NamedTuple):
     #: What one thread can use.
@@ -49,3 +51,5 @@ class Machine(NamedTuple):
     source: str = "default"
     #: "amd", "intel" or "". Their cores can have the same caches and still favour different code.
     maker: str = ""
+    #: These constants of the cost model are not measured, but a description may override them.
+    costs: Costs = DEFAULT_COSTS

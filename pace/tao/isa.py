@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pace.machine.model import Machine
 from pace.toolchain.target import Target
@@ -26,7 +26,8 @@ class VectorUnit:
     #: CPU features beyond the user's flags. The code that uses them sits behind a check.
     extra_features: tuple[str, ...]
     target: Target
-    machine: Machine
+    #: Units are keys of caches that are asked very often. The machine is long, so it is compared but not hashed.
+    machine: Machine = field(hash=False)
 
     def masks(self, element_bits: int, lanes: int) -> bool:
         """Whether it can load and store some lanes of such a vector, and leave the others' memory alone."""

@@ -32,7 +32,8 @@ def lower(code: Code, unit: VectorUnit) -> Code:
         optimized = optimize(code, unit)
     except Unvectorizable:
         optimized = optimize(_scalar_where_needed(code, unit), unit)
-    return lower_addresses(pin_to_branches(spell_shuffles(optimized, unit), unit), unit.machine.line_bytes)
+    optimized = pin_to_branches(spell_shuffles(optimized, unit), unit)
+    return lower_addresses(optimized, unit.machine.line_bytes, unit.machine.costs)
 
 
 def _scalar_where_needed(code: Code, unit: VectorUnit) -> Code:

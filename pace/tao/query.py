@@ -31,25 +31,11 @@ from pace.ir.expr import (
 from pace.ir.loops import Block, Branch, Code, For
 from pace.ir.poly import Atom, Poly, poly
 from pace.ir.types import Float, Symbol, Type, Vector
+from pace.machine.costs import Costs
 from pace.tao.isa import VectorUnit, width_of
 from pace.tao.lower import optimize
 from pace.tao.memory import Reference, element_of, loaded, offset, stored, table_subscripts
 from pace.tao.vectors import vector_type
-
-# What the machine description does not measure, for a current out-of-order core.
-_ISSUE_WIDTH = 5
-_WINDOW = 200
-_LOADS_PER_CYCLE = 2
-_SHUFFLES_PER_CYCLE = (1.5, 1)
-_OPERATIONS_PER_CYCLE = (3.3, 2.1)
-_STORE_TO_LOAD_CYCLES = 8
-_STORE_PAGES, _LOAD_PAGES, _STORE_MISS_CYCLES = 16, 48, 8
-_CALL_CYCLES = 20
-_MISPREDICTION_CYCLES = 3
-_LOOP_ENTRY_CYCLES, _ITERATION_CYCLES = 6, 0.3
-#: What each operation costs even where its unit has time to spare: the core's front end may serve another thread.
-_SHARED_CYCLES = 0.06
-_ALWAYS_STRADDLING = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,17 +72,18 @@ class _LoopCost:
 
 def query(code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer:
     """`trips` gives each loop's usual number of iterations. Raises `Unvectorizable`."""
+    costs = unit.machine.costs
     bodies: list[tuple[float, BodyCost]] = []
 
     def cycles_of(parts: tuple[_LoopCost | BodyCost, ...], iterations: float, times: float) -> float:
         total = 0.0
         for part in parts:
             if isinstance(part, BodyCost):
-                total += (cycles := _iteration_cycles(part, iterations))
+                total += (cycles := _iteration_cycles(part, iterations, costs))
                 bodies.append((cycles * times, part))
             else:
                 count = trips[part.counter] / part.step
-                total += _LOOP_ENTRY_CYCLES + count * cycles_of(part.body, count, times * count)
+                total += costs.loop_entry_cycles + count * cycles_of(part.body, count, times * count)
         return total
 
     cycles = cycles_of(_lowered_costs(code, unit), 1, 1)
@@ -105,26 +92,25 @@ def query(code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer
 
 @lru_cache(maxsize=512)
 def _lowered_costs(code: Code, unit: VectorUnit) -> tuple[_LoopCost | BodyCost, ...]:
-    def costs(block: Code, loop: For | None) -> Iterator[_LoopCost | BodyCost]:
+    def parts_of(block: Code, loop: For | None) -> Iterator[_LoopCost | BodyCost]:
         for node in block:
             if isinstance(node, Block):
                 yield _Body(unit, loop if len(block) == 1 else None).cost(node.instructions)
             elif isinstance(node, For):
-                yield _LoopCost(node.counter, node.step, tuple(costs(node.body, node)))
+                yield _LoopCost(node.counter, node.step, tuple(parts_of(node.body, node)))
             elif isinstance(node, Branch):
-                yield from costs(node.then, None)
+                yield from parts_of(node.then, None)
 
-    return tuple(costs(optimize(code, unit, edges=False), None))
+    return tuple(parts_of(optimize(code, unit, edges=False), None))
 
 
-def _iteration_cycles(body: BodyCost, iterations: float) -> float:
+def _iteration_cycles(body: BodyCost, iterations: float, costs: Costs) -> float:
     size = max(1.0, sum(body.operations.values()))
     # The core overlaps as many iterations as its window holds, also those of the loop's next execution.
-    overlapped = body.critical_path * min(1, size / _WINDOW)
-    waiting = max(body.recurrence * min(1, size * iterations / _WINDOW), overlapped)
-    return (
-        max(body.throughput, waiting) + 0.1 * min(body.throughput, waiting) + _ITERATION_CYCLES + size * _SHARED_CYCLES
-    )
+    overlapped = body.critical_path * min(1, size / costs.window_operations)
+    waiting = max(body.recurrence * min(1, size * iterations / costs.window_operations), overlapped)
+    bound = max(body.throughput, waiting) + costs.latency_exposed_share * min(body.throughput, waiting)
+    return bound + costs.iteration_cycles + size * costs.front_end_cycles
 
 
 def _operand_lanes(expr: Primitive) -> int:
@@ -139,7 +125,7 @@ class _Body:
     """Counts a run's operations and follows when each value is ready."""
 
     def __init__(self, unit: VectorUnit, loop: For | None) -> None:
-        self.unit, self.machine, self.loop = unit, unit.machine, loop
+        self.unit, self.machine, self.costs, self.loop = unit, unit.machine, unit.machine.costs, loop
         self.counts: dict[str, float] = defaultdict(float)
         self.ready: dict[Expr, float] = {}
         self.seen: dict[Expr, float] = {}
@@ -163,10 +149,10 @@ class _Body:
         counts["load"] = counts.get("load", 0) + spills + self.spilled_pointers(instructions)
         counts["store"] = counts.get("store", 0) + max(0, spills - fixed)
         if spills > fixed:
-            recurrence += _STORE_TO_LOAD_CYCLES * bool(recurrence)
+            recurrence += self.costs.store_forwarding_cycles * bool(recurrence)
         overhead = counts.get("shuffle", 0) / max(1, sum(counts.values()))
-        misses = self.page_misses(stored(instructions), _STORE_PAGES) * _STORE_MISS_CYCLES
-        misses += self.page_misses(loaded(instructions), _LOAD_PAGES)
+        misses = self.page_misses(stored(instructions), self.costs.store_tlb_pages) * self.costs.store_tlb_miss_cycles
+        misses += self.page_misses(loaded(instructions), self.costs.load_tlb_pages) * self.costs.load_tlb_miss_cycles
         return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts, extra) + misses)
 
     def carry(self, instructions: tuple[Instruction, ...]) -> dict[Expr, float]:
@@ -203,20 +189,21 @@ class _Body:
         return len(pages) * (len(pages) > at_hand) if self.loop else 0
 
     def throughput(self, counts: Mapping[str, float], extra: Mapping[str, float]) -> float:
-        machine, count = self.machine, defaultdict(float, counts)
+        machine, costs, count = self.machine, self.costs, defaultdict(float, counts)
         for kind, turns in extra.items():
             count[kind] += turns
         multiplier = count["multiply"] * machine.multiply.issue_cycles + count["fused"] * machine.fused.issue_cycles
         arithmetic = count["add"] + count["multiply"] + count["fused"] + count["simple"] + count["shuffle"]
-        return count["call"] * _CALL_CYCLES + count["branch"] * _MISPREDICTION_CYCLES + max(
+        accesses_per_cycle = costs.loads_per_cycle + costs.mixed_accesses_per_cycle * bool(count["store"])
+        return count["call"] * costs.call_cycles + count["branch"] * costs.branch_cycles + max(
             multiplier,
             count["add"] * machine.add.issue_cycles,
             count["divide"] * machine.divide.issue_cycles,
-            count["shuffle"] / _SHUFFLES_PER_CYCLE[self.halved],
-            arithmetic / _OPERATIONS_PER_CYCLE[self.halved],
-            (count["load"] + count["store"]) / (_LOADS_PER_CYCLE + 0.25 * bool(count["store"])),
-            count["store"],
-            (sum(counts.values()) + 2 * bool(self.loop)) / _ISSUE_WIDTH,
+            count["shuffle"] / (costs.wide_shuffles_per_cycle if self.halved else costs.shuffles_per_cycle),
+            arithmetic / (costs.wide_arithmetic_per_cycle if self.halved else costs.arithmetic_per_cycle),
+            (count["load"] + count["store"]) / accesses_per_cycle,
+            count["store"] / costs.stores_per_cycle,
+            (sum(counts.values()) + costs.loop_control_operations * bool(self.loop)) / costs.issues_per_cycle,
         )  # fmt: skip
 
     def block(self, instructions: Iterable[Instruction]) -> None:
@@ -232,7 +219,7 @@ class _Body:
             ready = self.value(instruction.value)
             if isinstance(instruction.target, Reference):
                 self.access("store", instruction.target)
-                ready += _STORE_TO_LOAD_CYCLES
+                ready += self.costs.store_forwarding_cycles
             elif instruction.target in self.ready:
                 self.seen = {}
             self.ready[instruction.target] = ready
@@ -243,7 +230,7 @@ class _Body:
         self.counts[kind] += 1
         if isinstance(reference, Slice) and not reference.first.array.owned:
             share = reference.type.lanes * reference.type.element.bits / 8 / self.machine.line_bytes
-            self.extra[kind] += share + _ALWAYS_STRADDLING * (share >= 1)
+            self.extra[kind] += share + self.costs.split_line_operations * (share >= 1)
 
     def value(self, expr: Expr) -> float:
         """Counts the expression's operations, and gives the cycle at which it is ready."""
@@ -270,7 +257,7 @@ class _Body:
 
     def classify(self, expr: Expr) -> tuple[str, float, float]:
         """The kind of operation, how many instructions it takes, and its latency."""
-        machine, kind = self.machine, expr.type
+        machine, costs, kind = self.machine, self.costs, expr.type
         lanes = kind.lanes if isinstance(kind, Vector) else 1
         # The divider takes its time for each part of a vector, and the description gives that for the widest.
         share = max(16, lanes * kind.element.bits // 8 if isinstance(kind, Vector) else 0) / self.widest
@@ -280,47 +267,55 @@ class _Body:
             case Binary("*") if _is_floating(kind):
                 return "multiply", 1, machine.multiply.latency_cycles
             case Binary("/") if _is_floating(kind):
-                return "divide", share, machine.divide.latency_cycles * (0.5 + share / 2)
+                weight = costs.divide_latency_weight + share * costs.divide_width_weight
+                return "divide", share, machine.divide.latency_cycles * weight
             case Binary("/" | "%", _, Const() | Primitive("splat", (Const(),))):
-                return "simple", 6, 8
+                return "simple", costs.constant_divide_operations, costs.constant_divide_latency_cycles
             case Binary("/" | "%"):
-                return "divide", lanes / 2, machine.divide.latency_cycles
+                return "divide", lanes * costs.integer_divide_operations, machine.divide.latency_cycles
             case Binary("*"):
-                return "multiply", 4 if isinstance(kind, Vector) and kind.element.bits == 64 else 1, 3
+                count = costs.long_multiply_operations if isinstance(kind, Vector) and kind.element.bits == 64 else 1
+                return "multiply", count, costs.integer_multiply_latency_cycles
             case Binary("&" | "|", Binary("^" | "&") | Primitive("bits")) | Binary("^") | Unary("~") if lanes > 1:
-                return "simple", 0.3, 0.5
+                return "simple", costs.mask_logic_operations, costs.mask_logic_latency_cycles
             case Call(name) if "sqrt" in name:
-                return "divide", 1.2 * share, machine.divide.latency_cycles * (0.7 + share / 2)
+                weight = costs.sqrt_latency_weight + share * costs.divide_width_weight
+                return "divide", costs.sqrt_operations * share, machine.divide.latency_cycles * weight
             case Call(name) if name.startswith("ia32") or libm.family(name) in ("fabs", "copysign"):
-                return "simple", 1, 1
+                return "simple", 1, costs.simple_latency_cycles
             case Call(name):
-                return "call", 1 if libm.errors(name) or "tan" in name else 0.25, _CALL_CYCLES
+                return "call", 1 if libm.errors(name) or "tan" in name else costs.cheap_call_share, costs.call_cycles
             case Primitive("splat" | "bits" | "opaque" | "head"):
                 return "simple", 0, 0
             case Primitive("min" | "max"):
                 return "simple", 1, machine.add.latency_cycles
             case Primitive("lanes"):
-                return "shuffle", lanes - 1, 4
+                return "shuffle", lanes - 1, costs.insert_latency_cycles
             case Primitive("shuffle", (Var() as whole, _), _, (0, *_)) if lanes < vector_type(whole).lanes:
                 return "simple", 0, 0
             case Primitive("lane"):
-                return "shuffle", 0.25, 2
+                return "shuffle", costs.extract_operations, costs.extract_latency_cycles
             case Primitive("where"):
-                self.extra["store"] += 2 if self.unit.name == "avx512" else 4
+                is_avx512 = self.unit.name == "avx512"
+                self.extra["store"] += (
+                    costs.avx512_masked_store_operations if is_avx512 else costs.masked_store_operations
+                )
                 return "store", 0, 0
             case Primitive("shuffle", (Slice() | Primitive("shuffle", (Slice(), _)), _)) if lanes > _operand_lanes(
                 expr
             ):
-                return "simple", 1, 1  # Joining parts as they are loaded needs no shuffle unit.
+                # Joining parts as they are loaded needs no shuffle unit.
+                return "simple", 1, costs.simple_latency_cycles
             case Primitive():
-                return "shuffle", 1, 2
+                return "shuffle", 1, costs.shuffle_latency_cycles
             case Select():
-                return "simple", 1, 2
+                return "simple", 1, costs.select_latency_cycles
             case Index(value):
                 return "simple", len(value.terms) > 1, 0
             case Cast(operand):
-                return "simple", _is_floating(kind) or _is_floating(operand.type), 3 * _is_floating(kind)
-        return "simple", 1, 1
+                latency = costs.convert_latency_cycles * _is_floating(kind)
+                return "simple", _is_floating(kind) or _is_floating(operand.type), latency
+        return "simple", 1, costs.simple_latency_cycles
 
 
 def _register_demand(instructions: tuple[Instruction, ...], *, in_loop: bool) -> tuple[int, int]:

@@ -23,18 +23,18 @@ def baseline_cost(model: Model, unit: VectorUnit) -> Estimate:
     scalar = estimator.estimate(model.source)
     if not unit.target.vectorizes:
         return scalar
-    compute = scalar.compute
+    compute, costs = scalar.compute, unit.machine.costs
 
     def visit(tree: Tree, above: Path) -> None:
         nonlocal compute
         for loop in (node for node in tree if isinstance(node, Loop)):
             if not loop.is_innermost:
                 visit(loop.body, (*above, loop))
-            elif all(_has_short_strides(leaf, loop) for leaf in leaves(loop.body)):
+            elif all(_has_short_strides(leaf, loop, costs.baseline_stride_elements) for leaf in leaves(loop.body)):
                 compute -= _saving(model, estimator, loop, above)
 
     visit(model.source, ())
-    return replace(scalar, compute=max(compute, scalar.compute / 64))
+    return replace(scalar, compute=max(compute, scalar.compute / costs.baseline_greatest_gain))
 
 
 def _saving(model: Model, estimator: Estimator, loop: Loop, above: Path) -> float:
@@ -45,16 +45,16 @@ def _saving(model: Model, estimator: Estimator, loop: Loop, above: Path) -> floa
     if all(_may_be_reordered(leaf, loop, estimator.unit) for leaf in leaves(loop.body)):
         # One instruction sums a whole vector of bytes, or of their differences.
         lanes = estimator.unit.bytes if all(map(_sums_bytes, leaves(loop.body))) else lanes_of(wide, estimator.unit)
-        return before * (1 - 1.3 / lanes)
+        return before * max(0, 1 - estimator.costs.baseline_reduction_ratio / lanes)
     return 0
 
 
-def _has_short_strides(leaf: Leaf, loop: Loop) -> bool:
+def _has_short_strides(leaf: Leaf, loop: Loop, longest: int) -> bool:
     elements = [element for element in reads(leaf.body) + writes(leaf.body) if element.array.base]
     strides = (stride_along(element, loop.counter) for element in elements)
     calls = any(isinstance(node, Call) and libm.errors(node.name) for node in evaluated(leaf.body))
     return not calls and all(
-        stride is not None and stride.is_constant and abs(stride.constant) <= 4 for stride in strides
+        stride is not None and stride.is_constant and abs(stride.constant) <= longest for stride in strides
     )
 
 

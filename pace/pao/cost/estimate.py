@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, inf, prod
 
 from pace.ir.expr import Array, reads, symbols, writes
 from pace.ir.loops import Block, Code, For, nodes
 from pace.ir.poly import condition_symbols, conjuncts, poly
 from pace.ir.types import Symbol
+from pace.machine.costs import DEFAULT_COSTS, Costs
 from pace.pao.cost.memory import MemoryModel
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, leaves, loops, paths, prune
@@ -22,16 +23,6 @@ from pace.tao.vectorize.jam import ends_in_one_vector
 from pace.tao.vectors import Unvectorizable, natural_lanes
 
 _UNKNOWN_BOUND = Symbol("bound")
-#: How much slower than in a full register tile the iterations run that are left over: singly, and in one vector.
-_EDGE_SLOWDOWN, _SPARE_LANES_SLOWDOWN = 2.5, 1.3
-#: Entering a loop whose bounds take minima and maxima, and the first touch of a byte of fresh memory.
-_TILE_ENTRY_CYCLES = 4
-_FRESH_BYTE_CYCLES = 0.5
-#: Walking down a column, each step meets a new page and a line that nothing has prefetched.
-_ROW_JUMP_CYCLES, _PAGES_AT_HAND = 3, 32
-_STORE_JUMPS = 4
-_SLIVER = 0.06
-_RAGGED_END_CYCLES = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +35,12 @@ class Estimate:
     levels: tuple[float, ...] = ()
     in_hottest: float = 0
     in_jumps: float = 0
+    #: The estimate was made with these constants, and is judged by them.
+    costs: Costs = field(default=DEFAULT_COSTS, repr=False)
 
     @property
     def cycles(self) -> float:
-        return max(self.compute, self.memory) + 0.35 * min(self.compute, self.memory)
+        return max(self.compute, self.memory) + self.costs.memory_exposed_share * min(self.compute, self.memory)
 
 
 def lanes_of(loop: Loop, unit: VectorUnit) -> int:
@@ -87,6 +80,7 @@ class Estimator:
     ) -> None:
         """`misfit` is how much slower a loop is taken to run that is shorter than its register tile."""
         self.unit, self.sample, self.misfit, self.sketches = unit, model.nest.size_estimates, misfit, sketches
+        self.costs = unit.machine.costs
         self.memory = MemoryModel(unit.machine, self.sample)
         self.guesses = Guesses()
         self.weights = {leaf.statement: leaf.weight for leaf in leaves(model.source)}
@@ -104,22 +98,25 @@ class Estimator:
 
     def of_layout(self, layout: Layout) -> Estimate:
         """Raises `Unvectorizable`."""
-        widths = {id(loop): _width(loop, self.unit) for loop, _ in loops(layout.tree)}
+        costs, widths = self.costs, {id(loop): _width(loop, self.unit) for loop, _ in loops(layout.tree)}
         kernels = list(self._kernels(layout.tree, (), layout, widths))
         scratch = sum(
             buffer.elements.evaluate(self.sample) * buffer.array.element.bits / 8 for buffer in layout.buffers
         )
         levels = self.memory.cycles(layout.tree, widths, layout.buffers, self._is_edge)
         # The levels work at the same time, though not perfectly.
-        memory = max(levels) + 0.4 * (sum(levels) - max(levels))
-        jumps = _ROW_JUMP_CYCLES * sum(_row_jumps(leaf, path, widths) for leaf, path in paths(layout.tree) if path)
-        fresh = _FRESH_BYTE_CYCLES * max(0, scratch - self.unit.machine.caches[-1].capacity_bytes / 4)
+        memory = max(levels) + costs.level_exposed_share * (sum(levels) - max(levels))
+        steps = sum(_row_jumps(leaf, path, widths, costs) for leaf, path in paths(layout.tree) if path)
+        jumps = costs.column_step_cycles * steps
+        free_bytes = self.unit.machine.caches[-1].capacity_bytes * costs.free_scratch_share
+        fresh = costs.fresh_byte_cycles * max(0, scratch - free_bytes)
         most, hottest = max(kernels, key=lambda kernel: kernel[0]) if kernels else (0, None)
-        return Estimate(sum(cycles for cycles, _ in kernels) + fresh + jumps, memory, hottest, levels, most, jumps)
+        compute = sum(cycles for cycles, _ in kernels) + fresh + jumps
+        return Estimate(compute, memory, hottest, levels, most, jumps, costs)
 
     def _is_edge(self, leaf: Leaf) -> bool:
         """A sliver of its statement, whose data the rest brings into the caches."""
-        return bool(leaf.instance) and leaf.weight < _SLIVER * self.weights[leaf.statement]
+        return bool(leaf.instance) and leaf.weight < self.costs.boundary_piece_share * self.weights[leaf.statement]
 
     def _kernels(
         self, tree: Tree, above: Path, layout: Layout, widths: dict[int, int]
@@ -139,8 +136,10 @@ class Estimator:
                 self.sketches.query(names, code, trips, self.unit) if self.sketches else query(code, trips, self.unit)
             )
             runs = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
-            entry: float = _TILE_ENTRY_CYCLES * len(leaves([node])[0].tiles) * isinstance(node, Loop)
-            entry += sum(_ragged_ends(loop, path, widths) for loop, path in loops([node]) if loop.is_innermost)
+            entry = self.costs.tile_entry_cycles * len(leaves([node])[0].tiles) * isinstance(node, Loop)
+            entry += sum(
+                _ragged_ends(loop, path, widths, self.costs) for loop, path in loops([node]) if loop.is_innermost
+            )
             yield runs * (answer.cycles * waste + entry), answer
             for leaf in seldom:
                 answer = query((Block(leaf.body),), {}, self.unit)
@@ -156,7 +155,8 @@ class Estimator:
             below = leaves(node.body)
             most = max(below, key=lambda leaf: leaf.trips[node.counter])
             trips[node.counter] = most.trips[node.counter]
-            usual = [leaf for leaf in below if leaf.trips[node.counter] * 4 > trips[node.counter]]
+            ratio = self.costs.rare_statement_ratio
+            usual = [leaf for leaf in below if leaf.trips[node.counter] * ratio > trips[node.counter]]
             seldom += [leaf for leaf in below if leaf not in usual]
             body = self._sketch(prune(node.body, [leaf.name for leaf in usual]), depth + 1, layout, trips, seldom)
             known = most.constant_trips(node.counter)
@@ -166,31 +166,31 @@ class Estimator:
         return tuple(code)
 
 
-def _row_jumps(leaf: Leaf, path: Path, widths: dict[int, int]) -> float:
+def _row_jumps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs) -> float:
     """How often the innermost loop moves on to another row of one of the user's arrays."""
     inner = path[-1]
-    if leaf.trips[inner.counter] <= _PAGES_AT_HAND:
+    if leaf.trips[inner.counter] <= costs.free_column_rows:
         return 0
     total = 0.0
     streams = {(e.array, tuple(s.varying for s in e.subscripts)): e for e in reads(leaf.body) + writes(leaf.body)}
     for element in (element for element in streams.values() if inner.counter in symbols(element)):
         stride = stride_along(element, inner.counter) if not element.array.owned else poly(0)
-        if stride is None or not stride.is_constant or abs(stride.constant) * element.type.bits > 8 * 1024:
+        stride_bits = abs(stride.constant) * element.type.bits if stride is not None and stride.is_constant else inf
+        if stride_bits > 8 * costs.column_stride_bytes:
             rows = frozenset().union(*(subscript.symbols() for subscript in element.subscripts[:-1]))
-            weight = leaf.weight * (_STORE_JUMPS if element in writes(leaf.body) else 1)
+            weight = leaf.weight * (costs.column_store_weight if element in writes(leaf.body) else 1)
             total += weight / prod(widths[id(loop)] for loop in path[:-1] if loop.counter not in rows)
     return total
 
 
-def _ragged_ends(loop: Loop, above: Path, widths: dict[int, int]) -> float:
+def _ragged_ends(loop: Loop, above: Path, widths: dict[int, int], costs: Costs) -> float:
     """Statements with different bounds share only the middle of a loop. The rest runs in loops of its own."""
     below = leaves(loop.body)
     bounds = {
         frozenset(part for part in conjuncts(leaf.domain) if loop.counter in condition_symbols(part)) for leaf in below
     }
-    return (
-        (len(bounds) - 1) * _RAGGED_END_CYCLES * prod(below[0].trips[o.counter] for o in above) * (widths[id(loop)] > 1)
-    )
+    executions = prod(below[0].trips[outer.counter] for outer in above)
+    return (len(bounds) - 1) * costs.unequal_bounds_cycles * executions * (widths[id(loop)] > 1)
 
 
 def _is_too_wide(loop: Loop, unit: VectorUnit) -> bool:
@@ -199,7 +199,7 @@ def _is_too_wide(loop: Loop, unit: VectorUnit) -> bool:
 
 def _waste(loop: Loop, width: int, unit: VectorUnit) -> float:
     """The factor by which the iterations that fill no register tile slow a loop down."""
-    below = leaves(loop.body)
+    costs, below = unit.machine.costs, leaves(loop.body)
     leaf, lanes = max(below, key=lambda leaf: leaf.weight), width // loop.unroll
     trips, known = leaf.trips[loop.counter], leaf.constant_trips(loop.counter)
     body = [instruction for member in below for instruction in member.body]
@@ -211,7 +211,9 @@ def _waste(loop: Loop, width: int, unit: VectorUnit) -> float:
     left = known % width if known else min(trips, (width - 1) / 2)
     # What the rest costs, in iterations of a full tile.
     if masked:
-        rest = ceil(left / lanes) * lanes * _SPARE_LANES_SLOWDOWN * (1 + (loop.unroll > 1))
+        rest = ceil(left / lanes) * lanes * costs.masked_remainder_ratio
+        rest *= costs.unrolled_remainder_ratio if loop.unroll > 1 else 1
     else:
-        rest = left * _EDGE_SLOWDOWN + min(left, lanes / 2, 4) * (lanes - 1) * 0.7
+        unused_lanes = min(left, lanes / 2, costs.scalar_remainder_iterations) * (lanes - 1)
+        rest = left * costs.scalar_remainder_ratio + unused_lanes * costs.unused_lane_weight
     return 1 + (rest - left) / stretch

@@ -17,15 +17,6 @@ from pace.machine.model import Machine
 from pace.pao.model.schedule import Leaf, Path, Tree, leaves
 from pace.pao.storage.scratch import Buffer
 
-#: The share of a cache that a loop can count on.
-USABLE = 0.75
-#: How many misses at the starts of rows are under way at once: in the first cache, and beyond it, where the
-#: prefetchers must first find each row. And the cycles that a miss in the TLB costs.
-_OVERLAPPING_MISSES = (6, 2.5)
-_PAGE_WALK_CYCLES = 25
-#: What writing back adds to the traffic of data that is stored.
-_WRITE_BACK = 0.5
-
 
 @dataclass(frozen=True, slots=True)
 class Footprint:
@@ -104,18 +95,20 @@ class MemoryModel:
 
     def fits(self, footprint: Footprint, level: int) -> bool:
         """One past the last cache stands for the TLB."""
-        if level == len(self.machine.caches):
-            return footprint.pages <= self.machine.tlb_pages * USABLE
-        return (footprint.bytes if level else footprint.crowding) <= self.machine.caches[level].capacity_bytes * USABLE
+        machine, usable = self.machine, self.machine.costs.usable_cache_share
+        if level == len(machine.caches):
+            return footprint.pages <= machine.tlb_pages * usable
+        return (footprint.bytes if level else footprint.crowding) <= machine.caches[level].capacity_bytes * usable
 
     def transfer(self, footprint: Footprint, level: int) -> float:
         machine = self.machine
         if level == len(machine.caches):
-            return footprint.pages * _PAGE_WALK_CYCLES
+            return footprint.pages * machine.costs.page_walk_cycles
         beyond = machine.caches[level + 1 : level + 2]
         rate = beyond[0].bytes_per_cycle if beyond else machine.memory_bytes_per_cycle
         latency = beyond[0].latency_cycles if beyond else machine.memory_latency_cycles
-        return footprint.traffic / rate + footprint.runs * latency / _OVERLAPPING_MISSES[level > 0]
+        overlapping = machine.costs.outer_cache_misses if level else machine.costs.first_cache_misses
+        return footprint.traffic / rate + footprint.runs * latency / overlapping
 
     def footprint(
         self, group: Iterable[Leaf], fixed: Mapping[Symbol, float], sizes: Mapping[Array, float] | None = None
@@ -146,14 +139,14 @@ class MemoryModel:
 
     def _box(self, stream: _Stream, extents: list[float], scratch_bytes: float | None) -> Footprint:
         machine, array, size = self.machine, stream.array, stream.array.element.bits / 8
-        weight = 1 + _WRITE_BACK * stream.stored
+        weight = 1 + machine.costs.write_back_weight * stream.stored
         if scratch_bytes is not None or not array.strides:
             total = min(prod(extents) * size, scratch_bytes or 1e18)
             return Footprint(total, total * weight, 0, total / machine.page_bytes, total)
         strides = [machine.page_bytes if s is None else s.evaluate(self.sample) * size for s in array.strides]
         length, runs, apart, known = size, 1.0, 0.0, False
         for extent, stride, exact in reversed(list(zip(extents, strides, array.strides, strict=True))):
-            if runs == 1 and stride <= length * 1.1 + machine.line_bytes / 2:
+            if runs == 1 and stride <= length * machine.costs.contiguous_stride_ratio + machine.line_bytes / 2:
                 length = max(length, stride * (extent - 1) + length)
             elif extent > 1:
                 apart, known = (stride, exact is not None and exact.is_constant) if runs == 1 else (apart, known)

@@ -11,27 +11,12 @@ from typing import NamedTuple
 from pace.ir.expr import Binary, Cast, Const, Expr, Index, reads, symbols, writes
 from pace.ir.poly import TRUE, Cond, Poly, all_of, any_of, at_most, holds, poly
 from pace.ir.types import DOUBLE, INDEX, INT, Symbol
+from pace.machine.model import Machine
 from pace.pao.cost.baseline import baseline_cost
 from pace.pao.cost.estimate import Estimate, Estimator, lanes_of
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Tree, counters, leaves, loops, paths
-from pace.pao.search.threads import least_cycles
 from pace.tao.isa import VectorUnit
-
-#: The least estimated speed-up for which a nest is touched.
-_LEAST_GAIN = 1.25
-#: Memory may hide this gain in the estimate, but the data is often nearer than the model fears.
-_CLEAR_COMPUTE_GAIN = 2.5
-#: Calling the fast path, testing one array, setting up one loop, getting scratch memory, and listing one row.
-_CALL_CYCLES, _ARRAY_CYCLES, _LOOP_CYCLES, _ALLOCATION_CYCLES, _ROW_CYCLES = 60, 15, 20, 300, 30
-#: Small problems sit in the first cache and in few register tiles: no more than this is saved on an instance.
-_SMALL_SAVING_CYCLES = 0.4
-#: A packed operand must be used at least this often.
-_LEAST_REUSE = 8
-#: What an operand costs that serves a single row, or a vector that is nearly empty.
-_SHARED_CYCLES = (3, 10)
-#: Below this gain on data in the first cache, a schedule is taken to gain only on memory.
-_LEAST_COMPUTE_GAIN = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,28 +66,35 @@ class BreakEvenSizes(NamedTuple):
 
 def is_profitable(native: Estimate, estimate: Estimate) -> bool:
     """The analytical model's test of profit at compile time."""
-    gain = native.cycles / estimate.cycles
-    return gain >= _LEAST_GAIN or (gain > 1.05 and native.compute > _CLEAR_COMPUTE_GAIN * estimate.compute)
+    costs, gain = estimate.costs, native.cycles / estimate.cycles
+    computes_faster = native.compute > costs.clear_compute_gain * estimate.compute
+    return gain >= costs.least_gain or (gain > costs.least_marginal_gain and computes_faster)
+
+
+def least_parallel_cycles(machine: Machine) -> float:
+    """Returns how long one execution of a loop must take for threads to be profitable."""
+    return machine.costs.parallel_work_ratio * (machine.fork_cycles + machine.barrier_cycles)
 
 
 def profitability_check(
     model: Model, tree: Tree, unit: VectorUnit, cycles: float, saving: float, learned: BreakEvenSizes
 ) -> ProfitabilityCheck:
     """`cycles` is the schedule's time at the sample sizes, and `saving` what it gains on the original there."""
-    sizes = _Sizes(model, tree, unit)
+    costs, sizes = unit.machine.costs, _Sizes(model, tree, unit)
     arrays = {element.array for leaf in leaves(tree) for element in reads(leaf.body) + writes(leaf.body)}
     tables = sum(None in array.strides for array in arrays)
     scratch = sizes.packs or any(array.base is None for array in arrays)
-    overhead = _CALL_CYCLES + _ARRAY_CYCLES * len(arrays) + _LOOP_CYCLES * len(list(loops(tree)))
-    overhead += _ALLOCATION_CYCLES * (scratch + bool(tables))
-    gain = min(max(saving / sizes.at_sample(sizes.extents), 0.05), _SMALL_SAVING_CYCLES)
+    overhead = costs.guard_call_cycles + costs.guard_array_cycles * len(arrays)
+    overhead += costs.loop_setup_cycles * len(list(loops(tree)))
+    overhead += costs.allocation_cycles * (scratch + bool(tables))
+    gain = min(max(saving / sizes.at_sample(sizes.extents), costs.least_saving_cycles), costs.greatest_saving_cycles)
     volume, (sides, least) = overhead / gain, sizes.beyond_the_cache
     if learned.fast_path:
         volume, sides, least = _middle(sizes.extents, learned.fast_path).least, [], 0
     conditions = (
         _some_side(sizes.extents, volume),
         *sizes.fill_register_tiles(),
-        _some_side(sizes.extents[1:], tables * _ROW_CYCLES / gain) if tables else TRUE,
+        _some_side(sizes.extents[1:], tables * costs.guard_row_cycles / gain) if tables else TRUE,
         _some_side(sides, least),
     )
     sides, least = (sides, least) if sides else (sizes.extents, volume)
@@ -119,7 +111,7 @@ class _Sizes:
     """Conditions on the extents of the loops around the schedule's most frequent statement."""
 
     def __init__(self, model: Model, tree: Tree, unit: VectorUnit) -> None:
-        self.model, self.tree, self.unit = model, tree, unit
+        self.model, self.tree, self.unit, self.costs = model, tree, unit, unit.machine.costs
         self.hot, self.path = max(paths(tree), key=lambda placed: placed[0].weight)
         self.packs = any(loop.packs for loop in self.path)
         self.native_compute = baseline_cost(model, unit).compute
@@ -134,9 +126,11 @@ class _Sizes:
         """The slower the original is on each instance, the fewer of them must share a packed operand or a vector."""
         instance_cycles = self.native_compute / sum(leaf.weight for leaf in leaves(self.model.source))
         for loop in self.path:
-            least = max(lanes_of(loop, self.unit) // 2 * loop.vector, _LEAST_REUSE * (self.packs and loop.has_lanes))
+            least_lanes = int(lanes_of(loop, self.unit) * self.costs.least_vector_share) * loop.vector
+            least = max(least_lanes, self.costs.least_packed_uses * (self.packs and loop.has_lanes))
             if self.packs and (not loop.vector or self.unit.name == "avx512"):
-                least = min(least, ceil(_SHARED_CYCLES[loop.vector] / instance_cycles))
+                shared_cycles = self.costs.packed_vector_cycles if loop.vector else self.costs.packed_element_cycles
+                least = min(least, ceil(shared_cycles / instance_cycles))
             for extent, value in zip(self.extents, self.hot.instance, strict=True):
                 if value.symbols() == {loop.counter} and least > 1:
                     yield at_most(min(least, self.at_sample([extent])), extent)
@@ -145,7 +139,8 @@ class _Sizes:
     def beyond_the_cache(self) -> tuple[list[Poly], float]:
         """Where a schedule only saves waiting for memory: the sides of its data, and the volume that makes it wait."""
         compute = Estimator(self.model, self.unit).estimate(self.tree).compute
-        if self.native_compute > _LEAST_COMPUTE_GAIN * compute or any(loop.parallel for loop, _ in loops(self.tree)):
+        computes_faster = self.native_compute > self.costs.least_compute_gain * compute
+        if computes_faster or any(loop.parallel for loop, _ in loops(self.tree)):
             return [], 0
         statement = self.hot.statement
         elements = [element for element in reads(statement.body) + writes(statement.body) if element.array.base]
@@ -160,7 +155,7 @@ class _Sizes:
             for loop, above in loops(self.tree)
             if loop.parallel
         )
-        least = least_cycles(self.unit.machine) * self.at_sample(self.in_one_fork) * forks / cycles
+        least = least_parallel_cycles(self.unit.machine) * self.at_sample(self.in_one_fork) * forks / cycles
         return ((Volume(self.in_one_fork, least), 1),) if forks else ()
 
     @cached_property

@@ -23,11 +23,7 @@ from pace.plan.model import Directive, Subject
 #: A dependence may reach this far back in a loop, and a skew may be this steep.
 _REACH = 12
 _STEEPEST = 4
-#: Time steps in a tile, and how much longer than its other sides a tile's innermost side is.
-_TIME_STEPS = 32
-_STRETCH = 32
 _MOST_LEAVES = 10
-_STRIP = 128
 
 _Row = dict[Leaf, Poly]
 _Relations = Sequence[tuple[Leaf, Leaf, isl.Map]]
@@ -145,7 +141,7 @@ def _blocked_sum(search: Searcher, band: Candidate) -> Candidate | None:
     order, hot = counters(chain(band.loop)), max(band.leaves, key=lambda leaf: leaf.weight)
     size = tiles.sum_block(search.estimator.unit.machine, hot)
     sums = [counter for counter in order if all(counter not in symbols(store) for store in writes(hot.body))]
-    if len(order) < 3 or len(sums) != 1 or hot.trips[sums[0]] < 2 * size:
+    if len(order) < 3 or len(sums) != 1 or hot.trips[sums[0]] < search.estimator.costs.least_blocks_ratio * size:
         return None
     others = [counter for counter in order if counter not in sums]
     main = [leaf for leaf in main_leaves(band) if coupled(leaf, sums[0], others)]
@@ -184,10 +180,13 @@ def _blocked_sum(search: Searcher, band: Candidate) -> Candidate | None:
 def _in_strips(search: Searcher, panel: Candidate) -> Candidate:
     """Independent strips of a factorization's rows or columns stay in the cache, and threads can share them."""
     order, hot = counters(chain(panel.loop)), max(panel.leaves, key=lambda leaf: leaf.weight)
+    costs = search.estimator.costs
     for counter in order:
-        if hot.trips[counter] > 2 * _STRIP and may_share(search.model, panel.leaves, panel.within, counter):
+        is_long = hot.trips[counter] > costs.least_blocks_ratio * costs.panel_strip_iterations
+        if is_long and may_share(search.model, panel.leaves, panel.within, counter):
             first = directive("interchange", [hot], [counter, *(other for other in order if other is not counter)])
-            return panel.then(first, directive("tile", [hot], {counter: _STRIP})).at_depth(panel.depth + 1)
+            strips = directive("tile", [hot], {counter: costs.panel_strip_iterations})
+            return panel.then(first, strips).at_depth(panel.depth + 1)
     return panel
 
 
@@ -197,7 +196,8 @@ def _panels(search: Searcher, band: Candidate) -> Iterator[Candidate]:
     hot = max(band.leaves, key=lambda leaf: leaf.weight)
     fixed: dict[Symbol, float] = dict.fromkeys([*band.within, first], 1.0)
     size = tiles.grow(search.estimator.memory, [hot], fixed, [second], {}, 1, 1)[second]
-    if 2 * size <= hot.trips[second] and not hot.smallest_tile(second, hot.trips):
+    is_long = search.estimator.costs.least_blocks_ratio * size <= hot.trips[second]
+    if is_long and not hot.smallest_tile(second, hot.trips):
         tiled = band.then(directive("tile", [hot], {second: size}))
         tiled = tiled.then(directive("interchange", [hot], counters(chain(tiled.loop))[1::-1]))
         yield search.best(tiled.at_depth(band.depth + 2), Effort.POINT).at_depth(band.depth)
@@ -206,12 +206,12 @@ def _panels(search: Searcher, band: Candidate) -> Iterator[Candidate]:
 def _time_tiles(search: Searcher, band: Candidate) -> Iterator[Candidate]:
     """Tiles in which each time step sweeps data that stays in a cache."""
     time, *space = counters(chain(band.loop))
-    hot = max(band.leaves, key=lambda leaf: leaf.weight)
+    costs, hot = search.estimator.costs, max(band.leaves, key=lambda leaf: leaf.weight)
     fixed: dict[Symbol, float] = dict.fromkeys([*band.within, time], 1.0)
     for level in (1, 0) if len(space) < 3 else (1,):
-        sizes = tiles.grow(search.estimator.memory, band.leaves, fixed, space, {}, level, _STRETCH)
-        if len(space) > 1 and hot.trips[space[-1]] <= 256 and sizes[space[-1]] >= hot.trips[space[-1]]:
+        sizes = tiles.grow(search.estimator.memory, band.leaves, fixed, space, {}, level, costs.time_tile_aspect_ratio)
+        if len(space) > 1 and hot.trips[space[-1]] <= min(costs.short_row_iterations, sizes[space[-1]]):
             del sizes[space[-1]]  # Short rows stay whole: a skewed tile would cut each of them in two.
         note = tiles.bounds_note(search.estimator.unit.machine, hot)
-        tiled = band.then(directive("tile", [hot], {time: _TIME_STEPS, **sizes}, note=note))
+        tiled = band.then(directive("tile", [hot], {time: costs.time_tile_iterations, **sizes}, note=note))
         yield search.best(tiled.at_depth(band.depth + len(sizes) + 2), Effort.POINT).at_depth(band.depth)

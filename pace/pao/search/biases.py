@@ -16,7 +16,6 @@ from pace.pao.search.threads import with_threads
 from pace.plan.model import Directive
 from pace.tao.isa import VectorUnit
 
-_BIAS = 8.0
 #: By its share of a profile's time, a nest gets twice the search's budget, or only its quick choices.
 _HOT, COLD = 0.05, 0.001
 
@@ -65,9 +64,10 @@ class _Biased(Estimator):
 
     def estimate(self, tree: Tree) -> Estimate:
         found = super().estimate(tree)
-        return (
-            replace(found, compute=found.compute * _BIAS, memory=found.memory * _BIAS) if self.dislikes(tree) else found
-        )
+        if not self.dislikes(tree):
+            return found
+        bias = self.costs.search_bias_ratio
+        return replace(found, compute=found.compute * bias, memory=found.memory * bias)
 
 
 def other_biases(tree: Tree) -> list[str]:
@@ -82,9 +82,9 @@ def search_under(model: Model, estimator: Estimator, style: str, share: float | 
     """The best serial schedule, and the search that found it. `share` is the nest's part of a profile's time."""
     effort = Effort.QUICK if share is not None and share < COLD else Effort.FULL
 
-    def best(costs: Estimator) -> tuple[Search, Candidate]:
-        costs.count = -BUDGET if share is not None and share >= _HOT else 0
-        search = Search(model, costs)
+    def best(used: Estimator) -> tuple[Search, Candidate]:
+        used.count = -BUDGET if share is not None and share >= _HOT else 0
+        search = Search(model, used)
         return search, search.best(Candidate(model.source, 0), effort)
 
     if style in _STYLES:

@@ -61,7 +61,8 @@ class Search:
         else:
             return start
         # Of candidates that cost about the same, the one that does least is the safest.
-        chosen = min(options, key=lambda option: self.cycles(option) * (1 + 0.004 * len(option.directives)))
+        penalty = self.estimator.costs.directive_penalty_share
+        chosen = min(options, key=lambda option: self.cycles(option) * (1 + penalty * len(option.directives)))
         self.note(chosen, lambda: options)
         return chosen
 

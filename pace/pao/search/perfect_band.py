@@ -67,7 +67,7 @@ def main_leaves(start: Candidate) -> list[Leaf]:
 class PerfectBand:
     def __init__(self, search: Searcher, start: Candidate, effort: Effort) -> None:
         self.search, self.start, self.effort = search, start, effort
-        self.unit = search.estimator.unit
+        self.unit, self.costs = search.estimator.unit, search.estimator.costs
         self.main = main_leaves(start)
         self.hot = max(self.main, key=lambda leaf: leaf.weight)
         self.stretch = counters(chain(start.loop))

@@ -28,14 +28,10 @@ from pace.pao.transforms.select import Inapplicable
 #: How many shapes get their factors tuned, and how many loops are tried in each role.
 _FINALISTS = 2
 _ROLES = 3
+#: Once one register tile has been found, others are tuned only if they cost at most this many times the cheapest.
+_FINALIST_COST = 1.4
 #: How many more shapes and tilings a learned model may choose from, and how much dearer they may look.
 _RIVALS, _RIVAL_COST = 3, 2.5
-#: A loop of this many iterations fills vectors well.
-_LONG = 32
-#: Tiles shorten the rows that prefetchers follow. Problems are often larger than the sample, where that costs more.
-_TILE_DOUBT = 1.15
-#: Each row of a register tile is one more stream for the first cache and TLB, and widens triangular edges.
-_ROW_DOUBT = 0.015
 
 
 def may_reorder_freely(model: Model, start: Candidate) -> bool:
@@ -50,7 +46,7 @@ def register_tiles(search: Searcher, start: Candidate, effort: Effort) -> Iterat
     ranked = sorted(tiler.shapes(), key=tiler.cycles)
     found = 0
     for shape in ranked[: 3 * _FINALISTS]:
-        if tiler.cycles(shape) == inf or (found and tiler.cycles(shape) > 1.4 * tiler.cycles(ranked[0])):
+        if tiler.cycles(shape) == inf or (found and tiler.cycles(shape) > _FINALIST_COST * tiler.cycles(ranked[0])):
             return
         variants = [shape] if effort == Effort.QUICK else sorted(tiler.variants(shape), key=tiler.cycles)
         finished = next(
@@ -96,7 +92,7 @@ class _Tiler(PerfectBand):
 
     def is_mirrored(self, jam: Symbol | None, vector: Symbol | None, free: list[Symbol]) -> bool:
         """Whether the jammed loop would make better vectors in every way."""
-        if jam is None or vector is None or jam not in free or self.hot.trips[jam] < _LONG:
+        if jam is None or vector is None or jam not in free or self.hot.trips[jam] < self.costs.long_loop_iterations:
             return False
         stores = writes(self.hot.body)
         mine, its = self.strided_references(jam), self.strided_references(vector)
@@ -134,7 +130,7 @@ class _Tiler(PerfectBand):
             series.append([(known, 1), (known, 2)][: 1 + bool(shape.vector)])
 
         def cost(option: RegisterTile) -> float:
-            doubt = _ROW_DOUBT * (option.copies + option.vectors / 2)
+            doubt = self.costs.row_penalty_share * (option.copies + option.vectors * self.costs.vector_penalty_weight)
             if option.jam and option.vector and coupled(self.hot, option.jam, [option.vector]):
                 # Along a diagonal, each row of tiles ends in one that is not full.
                 doubt += self.widths(option)[option.vector] / self.hot.extent(option.vector)
@@ -208,7 +204,8 @@ class _Tiler(PerfectBand):
         return self._estimates[shape]
 
     def cycles(self, shape: RegisterTile) -> float:
-        return self.estimate(shape).cycles * (_TILE_DOUBT if shape.blocks and not shape.packed else 1)
+        penalty = self.costs.unpacked_tile_ratio if shape.blocks and not shape.packed else 1
+        return self.estimate(shape).cycles * penalty
 
 
 def _strided(elements: Sequence[Element], counter: Symbol) -> int:

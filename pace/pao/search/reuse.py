@@ -15,10 +15,6 @@ from pace.pao.transforms.select import amount_of, directive
 from pace.plan.model import Directive, Subject
 from pace.tao.vectors import natural_lanes
 
-#: Rows of a matrix that several passes share while they are in a near cache.
-_STRIP_ROWS = 8
-_PRIVATE_STRIP = 512
-
 
 def _elements(leaf: Leaf) -> list[Element]:
     return reads(leaf.body) + writes(leaf.body)
@@ -49,18 +45,18 @@ def strips(
     stretch, hot = counters(chain(start.loop)), max(start.leaves, key=lambda leaf: leaf.weight)
     if any(counter in hot.tiles or hot.smallest_tile(counter, hot.trips) for counter in stretch):
         return
-    machine, options = search.estimator.unit.machine, []
+    unit, costs, options = search.estimator.unit, search.estimator.costs, []
     for parts in (groups, finest):
         by_rows = {e.array for e in _elements(hot) if e.subscripts and stretch[0] in e.subscripts[0].symbols()}
         swept = (array for array in _shared(parts) if array in by_rows and _sweeps(hot, array, start.depth))
         if any(sum(any(_sweeps(leaf, a, start.depth) for leaf in group) for group in parts) > 1 for a in swept):
-            options.append(
-                ({stretch[0]: max(_STRIP_ROWS, natural_lanes(hot.body, stretch[0], search.estimator.unit))}, parts)
-            )
+            rows = max(costs.shared_strip_rows, natural_lanes(hot.body, stretch[0], unit))
+            options.append(({stretch[0]: rows}, parts))
             break
     if shares_privates(groups):
-        side = max(1, isqrt(last_cache_share(machine) // 8) // 96) * 96
-        sides = [_PRIVATE_STRIP] if len(stretch) == 1 else [*[4] * (len(stretch) - 2), side, side]
+        step, outer = costs.private_step_iterations, [costs.private_outer_iterations] * (len(stretch) - 2)
+        side = max(1, isqrt(last_cache_share(unit.machine) // 8) // step) * step
+        sides = [costs.private_strip_iterations] if len(stretch) == 1 else [*outer, side, side]
         options.append(({counter: max(2, size) for counter, size in zip(stretch, sides, strict=True)}, groups))
     for sizes, parts in options:
         tiled = start.then(directive("tile", [hot], sizes), distribution(parts, stretch[0]))

@@ -6,21 +6,12 @@ from math import inf, prod
 
 from pace.ir.poly import poly
 from pace.machine.model import Machine
+from pace.pao.cost.profitability import least_parallel_cycles
 from pace.pao.model.distances import components, may_share
 from pace.pao.model.schedule import Loop, Path, chain, counters, leaves, wrap
 from pace.pao.search.candidate import Candidate, Searcher, distribution
 from pace.pao.transforms.select import directive
 from pace.plan.model import Directive
-
-#: A loop must offer this many pieces of work.
-_LEAST_PIECES = 4
-#: Starting threads costs far more than the fork, since their data lies in another core's cache.
-_LEAST_FORKS = 16
-
-
-def least_cycles(machine: Machine) -> float:
-    """How long one execution of a loop must take for threads to pay."""
-    return _LEAST_FORKS * (machine.fork_cycles + machine.barrier_cycles)
 
 
 def team_sizes(machine: Machine) -> list[int]:
@@ -50,13 +41,15 @@ def _threaded(search: Searcher, candidate: Candidate) -> Candidate:
 def _share(search: Searcher, loop: Loop, above: Path) -> list[Directive]:
     """The outermost loops that carry no dependence and are long enough."""
     group, within, machine = leaves([loop]), counters(above), search.estimator.unit.machine
-    hot = max(group, key=lambda leaf: leaf.weight)
+    costs, hot = machine.costs, max(group, key=lambda leaf: leaf.weight)
     estimate = search.estimator.estimate(wrap(above, (loop,)))
     # Costed alone, an inner loop seems to wait for data that its neighbours have in fact just used.
-    cycles = min(estimate.cycles, 2 * estimate.compute) / prod(hot.trips[counter] for counter in within)
+    cycles = min(estimate.cycles, costs.parallel_memory_ratio * estimate.compute)
+    cycles /= prod(hot.trips[counter] for counter in within)
     # The guard tests the real sizes, so the nest's main loop may be short at the sample ones.
-    is_main = not above and not hot.constant_trips(loop.counter) and hot.weight >= search.heaviest / 2
-    if cycles < least_cycles(machine) and not is_main:
+    is_dominant = hot.weight >= search.heaviest * costs.dominant_loop_share
+    is_main = not above and not hot.constant_trips(loop.counter) and is_dominant
+    if cycles < least_parallel_cycles(machine) and not is_main:
         return []
 
     def further_in() -> list[Directive]:
@@ -64,12 +57,12 @@ def _share(search: Searcher, loop: Loop, above: Path) -> list[Directive]:
         return [found for node in inner for found in _share(search, node, (*above, loop))]
 
     if may_share(search.model, group, within, loop.counter):
-        inner = further_in() if hot.trips[loop.counter] < _LEAST_PIECES else []
+        inner = further_in() if hot.trips[loop.counter] < costs.least_parallel_iterations else []
         return inner or [directive("parallel", [hot], [loop.counter])]
     tiles = [node.counter for node in chain(loop) if node.counter in hot.tiles][:2]
     if len(tiles) < 2 or tiles[0] is not loop.counter or any(node.packs for node in chain(loop)):
         return further_in()
-    if min(hot.trips[tile] for tile in tiles) < _LEAST_PIECES and (inner := further_in()):
+    if min(hot.trips[tile] for tile in tiles) < costs.least_parallel_iterations and (inner := further_in()):
         return inner
     wavefront = [
         directive("skew", group, {tiles[1]: poly(tiles[0])}),

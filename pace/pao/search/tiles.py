@@ -12,12 +12,8 @@ from math import isqrt, lcm, prod
 from pace.ir.expr import reads, symbols, writes
 from pace.ir.types import Symbol
 from pace.machine.model import Machine
-from pace.pao.cost.memory import USABLE, MemoryModel
+from pace.pao.cost.memory import MemoryModel
 from pace.pao.model.schedule import Leaf
-
-#: The share of a cache for the operand that is to stay in it, while others stream through.
-_RESIDENT = 0.5
-_LINES_PER_STRETCH = 4
 
 
 def _element_bytes(leaf: Leaf) -> int:
@@ -32,13 +28,13 @@ def least_size(machine: Machine, leaf: Leaf) -> int:
 def greatest_square(machine: Machine, leaf: Leaf) -> int:
     """The side of the largest square block of one operand that the second cache and the TLB can hold."""
     reach = min(machine.caches[1].capacity_bytes, machine.tlb_pages * machine.page_bytes)
-    return isqrt(int(reach * USABLE) // _element_bytes(leaf))
+    return isqrt(int(reach * machine.costs.usable_cache_share) // _element_bytes(leaf))
 
 
 def last_cache_share(machine: Machine) -> int:
     """What scratch memory may fill of the last cache. The system reports all of one that many cores share."""
     second = machine.caches[1].capacity_bytes
-    return max(second, min(machine.caches[-1].capacity_bytes, 4 * second))
+    return max(second, min(machine.caches[-1].capacity_bytes, int(machine.costs.last_cache_ratio * second)))
 
 
 def bounds_note(machine: Machine, leaf: Leaf) -> str:
@@ -71,17 +67,20 @@ def panels(
     down = sum(size for mentioned, size in operands if jam in mentioned and vector not in mentioned) or 1
     first, second = (machine.caches[level].capacity_bytes for level in (0, 1))
     line, deeper = least_size(machine, leaf), prod(leaf.trips[counter] for counter in inner[1:])
-    depth = min(first / 3 / (rows * down), isqrt(int(second / across)))
+    costs = machine.costs
+    depth = min(first / costs.packed_rows_ratio / (rows * down), isqrt(int(second / across)))
     if not packed:
         # Rows that are not packed lie in a page each, and straddle lines.
-        depth = min(first / 2 / (rows * down + columns * across), machine.tlb_pages * USABLE / 4)
+        pages = machine.tlb_pages * costs.usable_cache_share * costs.unpacked_tlb_share
+        depth = min(first * costs.unpacked_cache_share / (rows * down + columns * across), pages)
     depth = _multiple(depth / deeper, 2 * line if depth / deeper >= 2 * line else 2)
     length = min(depth, leaf.trips[inner[0]]) * deeper
-    reach = min(second * _RESIDENT, machine.tlb_pages * machine.page_bytes * USABLE)
+    reach = min(second * costs.resident_cache_share, machine.tlb_pages * machine.page_bytes * costs.usable_cache_share)
     sizes = {inner[0]: depth, vector: _multiple(reach / (length * across), lcm(columns, line))}
     if jam and packed:
-        sizes = {jam: _multiple(last_cache_share(machine) * _RESIDENT / (length * down), rows), **sizes}
-    needed = {c for c, size in sizes.items() if not _is_within(leaf, c, size)}
+        resident = last_cache_share(machine) * costs.resident_cache_share
+        sizes = {jam: _multiple(resident / (length * down), rows), **sizes}
+    needed = {c for c, size in sizes.items() if not _is_within(leaf, c, size * costs.untiled_length_ratio)}
     if packed and inner[0] not in needed:
         needed.add(next(iter(sizes)))  # Operands are packed in a loop of their own nest.
     return {c: size for c, size in sizes.items() if c in needed}
@@ -92,13 +91,14 @@ def sum_block(machine: Machine, leaf: Leaf) -> int:
 
     Longer blocks save passes, and leave more of the work to the slower code for the block's own rows and columns.
     """
-    return _multiple(machine.caches[0].capacity_bytes / 512, 2 * least_size(machine, leaf))
+    terms = machine.caches[0].capacity_bytes / machine.costs.reduction_term_bytes
+    return _multiple(terms, 2 * least_size(machine, leaf))
 
 
-def _is_within(leaf: Leaf, counter: Symbol, size: int) -> bool:
+def _is_within(leaf: Leaf, counter: Symbol, size: float) -> bool:
     """Whether the loop is known to be no longer than about this."""
     tile = leaf.smallest_tile(counter, leaf.trips)
-    return (tile[1] if tile else leaf.constant_trips(counter) or 1 << 62) <= size * 1.25
+    return (tile[1] if tile else leaf.constant_trips(counter) or 1 << 62) <= size
 
 
 def boxes(
@@ -129,12 +129,12 @@ def grow(
     tiled: Sequence[Symbol],
     widths: Mapping[Symbol | None, int],
     level: int,
-    stretch: int,
+    stretch: float,
 ) -> dict[Symbol, int]:
     """Doubles the sizes, the smallest first, while the tile fits. The innermost is kept `stretch` times as long."""
     machine, hot = memory.machine, max(group, key=lambda leaf: leaf.weight)
-    line = least_size(machine, hot)
-    sizes = {c: lcm(widths.get(c, 1), line * _LINES_PER_STRETCH // 2 if c is tiled[-1] else 4) for c in tiled}
+    row, side = least_size(machine, hot) * machine.costs.least_tile_lines, machine.costs.least_tile_iterations
+    sizes = {c: lcm(widths.get(c, 1), row if c is tiled[-1] else side) for c in tiled}
     growing = list(tiled)
     while growing:
         counter = min(reversed(growing), key=lambda c: sizes[c] / (stretch if c is tiled[-1] else 1))

@@ -30,22 +30,20 @@ from pace.ir.expr import (
 from pace.ir.loops import Block, Branch, Code, For, Node, join_blocks, map_bodies
 from pace.ir.poly import Poly, poly
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type
+from pace.machine.costs import DEFAULT_COSTS, Costs
 from pace.tao.memory import Reference, assigned, element_of, offset, stride_along, surely_evaluated, table_subscripts
 from pace.tao.scalar.replacement import runs_at_all
 
-#: Vectors whose stride is at least this long are fetched this many iterations ahead, if they lie in few lines.
-_FAR_BYTES, _AHEAD, _MOST_PREFETCHES = 2048, 12, 16
 
-
-def lower_addresses(code: Code, line_bytes: int) -> Code:
+def lower_addresses(code: Code, line_bytes: int, costs: Costs = DEFAULT_COSTS) -> Code:
     result: list[Node] = []
     for node in code:
         if isinstance(node, Block):
             result.append(Block(map_instructions(node.instructions, _direct)))
         elif isinstance(node, For) and len(node.body) == 1 and isinstance(node.body[0], Block) and not node.parallel:
-            result += _reduce_strength(node, node.body[0].instructions, line_bytes)
+            result += _reduce_strength(node, node.body[0].instructions, line_bytes, costs)
         else:
-            result.append(map_bodies(node, lambda block: lower_addresses(block, line_bytes)))
+            result.append(map_bodies(node, lambda block: lower_addresses(block, line_bytes, costs)))
     return join_blocks(result)
 
 
@@ -93,20 +91,22 @@ def _down_columns(
     anchors: dict[tuple[Expr, Poly], Var],
     walkers: dict[Poly, Symbol],
     line_bytes: int,
+    costs: Costs,
 ) -> list[Instruction]:
     """Prefetches for vectors with a long stride. The hardware follows rows, and no stride that crosses pages."""
     found: dict[Instruction, None] = {}
     for vector in (node for node in surely_evaluated(body) if isinstance(node, Slice) and not node.first.array.owned):
         element, size = vector.first, vector.first.type.bits // 8
         stride, anchor = stride_along(element, loop.counter), anchors.get(_stream(element))
-        if anchor and stride and (not stride.is_constant or abs(stride.constant) * size >= _FAR_BYTES):
-            ahead, first = (stride * max(_AHEAD, loop.step) + walkers[stride]) * size, offset(element).constant * size
+        if anchor and stride and (not stride.is_constant or abs(stride.constant) * size >= costs.prefetch_stride_bytes):
+            ahead = (stride * max(costs.prefetch_ahead_iterations, loop.step) + walkers[stride]) * size
+            first = offset(element).constant * size
             for byte in (first, first + vector.type.lanes * size - 1):
                 found[_prefetch(anchor, ahead + byte // line_bytes * line_bytes)] = None
-    return list(found) if len(found) <= _MOST_PREFETCHES else []
+    return list(found) if len(found) <= costs.most_prefetches else []
 
 
-def _reduce_strength(loop: For, body: tuple[Instruction, ...], line_bytes: int) -> Code:
+def _reduce_strength(loop: For, body: tuple[Instruction, ...], line_bytes: int, costs: Costs) -> Code:
     counter, variables = loop.counter, assigned(body)
     start = poly(counter) if loop.is_remainder else loop.lower
     anchors: dict[tuple[Expr, Poly], Var] = {}
@@ -131,7 +131,7 @@ def _reduce_strength(loop: For, body: tuple[Instruction, ...], line_bytes: int) 
             return _at(anchor, walked + offset(element).constant, expr)
         return _direct(expr) if isinstance(expr, Reference) else map_children(expr, rewrite)
 
-    prefetches = _down_columns(loop, body, anchors, walkers, line_bytes)
+    prefetches = _down_columns(loop, body, anchors, walkers, line_bytes, costs)
     lowered = (*prefetches, *map_instructions(body, rewrite))
     if not anchors:
         return (replace(loop, body=(Block(lowered),)),)

@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from math import inf
 
 from pace.ir.expr import (
     Assign,
@@ -43,16 +44,11 @@ from pace.ir.loops import (
 )
 from pace.ir.poly import FALSE, Atom, Cond, Poly, at_most, condition_symbols, floor, maximum, minimum, poly
 from pace.ir.types import INDEX, INT, Symbol
+from pace.machine.costs import Costs
 from pace.tao.isa import VectorUnit
 from pace.tao.memory import stride_along, surely_evaluated
 from pace.tao.scalar.replacement import runs_at_all
 from pace.tao.vectorize.reductions import reduction_of
-
-#: A loop with a constant trip count up to this is written out, while the copies stay within `_UNROLLED_INSTRUCTIONS`.
-_UNROLLED_TRIPS = 7
-_UNROLLED_INSTRUCTIONS = 100
-#: A loop's stores are aligned if it has at least this many vectors, and at most this many actions.
-_ALIGNED_VECTORS, _ALIGNED_INSTRUCTIONS = 8, 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,12 +95,12 @@ def ends_in_one_vector(
                 return False
         elif not unit.masks(element.type.bits, lanes):
             return False
-    return outer or lanes >= 8 or unit.name == "avx512"
+    return outer or lanes >= unit.machine.costs.masked_remainder_lanes or unit.name == "avx512"
 
 
 class _Jammer:
     def __init__(self, unit: VectorUnit, edges: bool) -> None:
-        self.unit, self.edges = unit, edges
+        self.unit, self.costs, self.edges = unit, unit.machine.costs, edges
 
     def block(self, code: Code, copies: list[_Copy], across: Lanes | None) -> Code:
         result: list[Node] = []
@@ -120,7 +116,7 @@ class _Jammer:
     def node(self, node: Node, copies: list[_Copy], across: Lanes | None) -> list[Node]:
         if isinstance(node, For) and _has_lanes(node):
             return self.ladder(node, copies, across)
-        if isinstance(node, For) and (trips := _few_trips(node, len(copies))):
+        if isinstance(node, For) and (trips := _few_trips(node, len(copies), self.costs)):
             values = [node.lower + trip * node.step for trip in range(trips)]
             fixed = ([_Copy({**copy.values, node.counter: value}, copy.names) for copy in copies] for value in values)
             return [part for some in fixed for part in self.block(node.body, some, across)]
@@ -131,7 +127,7 @@ class _Jammer:
         """The loops of the ladder, widest first."""
         lanes, outer = loop.lanes, not _is_loop_free(loop.body)
         rungs = [_Rung(loop.unroll, lanes)]
-        if loop.unroll >= 8 and outer:
+        if loop.unroll >= self.costs.unrolled_remainder_copies and outer:
             rungs.append(_Rung(loop.unroll // 3, lanes))
         body = instructions(loop.body)
         if lanes > 1 and not reduces and ends_in_one_vector(body, loop.counter, lanes, self.unit, outer=outer):
@@ -178,12 +174,12 @@ class _Jammer:
             loop.parallel
             or not _is_loop_free(loop.body)
             or len(copies) > 2
-            or _weight(loop.body) > _ALIGNED_INSTRUCTIONS
+            or _weight(loop.body, self.costs) > self.costs.peel_most_instructions
         ):
             return None
         lines = (e for e in writes(body) if e.type.bits * loop.lanes == 8 * self.unit.machine.line_bytes)
         store = next((e for e in lines if not e.array.owned and e in set(surely_evaluated(body))), None)
-        long_enough = at_most(_ALIGNED_VECTORS * loop.lanes, span)
+        long_enough = at_most(self.costs.peel_least_vectors * loop.lanes, span)
         if store is None or long_enough == FALSE or not all(isinstance(node, Block) for node in loop.body):
             return None
         if not ends_in_one_vector(body, counter, loop.lanes, self.unit, outer=False):
@@ -238,27 +234,26 @@ def _has_lanes(loop: For) -> bool:
     return loop.unroll * loop.lanes > 1 and (loop.step == 1 or loop.lanes == 1) and _is_uniform(loop)
 
 
-def _weight(code: Code) -> int:
+def _weight(code: Code, costs: Costs) -> float:
     """How many actions the code has once its short loops are written out; very many if it keeps a loop."""
-    total = 0
+    total = 0.0
     for node in code:
         if isinstance(node, Block):
             total += len(node.instructions)
-        elif isinstance(node, For) and (trips := _few_trips(node, 1)):
-            total += trips * _weight(node.body)
+        elif isinstance(node, For) and (trips := _few_trips(node, 1, costs)):
+            total += trips * _weight(node.body, costs)
         else:
-            return _UNROLLED_INSTRUCTIONS + 1
+            return inf
     return total
 
 
-def _few_trips(loop: For, copies: int) -> int:
+def _few_trips(loop: For, copies: int, costs: Costs) -> int:
     span = loop.upper - loop.lower
     if not span.is_constant or loop.parallel or loop.unroll * loop.lanes > 1 or not _is_uniform(loop):
         return 0
     trips = span.constant // loop.step + 1
-    return (
-        trips if 0 < trips <= _UNROLLED_TRIPS and trips * copies * _weight(loop.body) <= _UNROLLED_INSTRUCTIONS else 0
-    )
+    is_short = 0 < trips <= costs.full_unroll_iterations
+    return trips if is_short and trips * copies * _weight(loop.body, costs) <= costs.full_unroll_instructions else 0
 
 
 def _chain(ladder: list[tuple[Code, For, Code]], loop: For) -> list[Node]:

@@ -29,11 +29,10 @@ from pace.ir.loops import Block, Code, map_blocks
 from pace.ir.poly import poly
 from pace.ir.types import INDEX, INT, Int, Symbol, Vector
 from pace.tao.isa import VectorUnit
-from pace.tao.memory import lane_element, offset, pitch, table_subscripts
+from pace.tao.memory import is_contiguous, lane_element, offset, pitch, table_subscripts
 from pace.tao.vectorize.transposes import transpose
 from pace.tao.vectors import lane, mask_type, opaque
 
-_LONGEST_STRIDE = 4
 MASK_BITS = Int("unsigned long long", 64, False)
 
 
@@ -60,12 +59,13 @@ def _block(block: Iterable[Instruction], unit: VectorUnit) -> list[Instruction]:
     return steps
 
 
-def _short_stride(vector: Slice) -> int:
+def _short_stride(vector: Slice, unit: VectorUnit) -> int:
     """The distance between lanes, or 0 if whole vectors cannot cover it."""
     stride = pitch(vector)
     if stride is None or not stride.is_constant or (vector.count and stride.constant != 1):
         return 0
-    return stride.constant if abs(stride.constant) <= min(_LONGEST_STRIDE, vector.type.lanes // 2) else 0
+    longest = min(unit.machine.costs.shuffled_stride_elements, vector.type.lanes // 2)
+    return stride.constant if abs(stride.constant) <= longest else 0
 
 
 @cache
@@ -75,7 +75,7 @@ def _flat(array: Array) -> Array:
 
 def _whole(vector: Slice, start: int) -> Slice:
     """A contiguous vector that starts this many elements after the slice does."""
-    if not start and not vector.count and _short_stride(vector) == 1:
+    if not start and not vector.count and is_contiguous(vector):
         return vector
     rows = table_subscripts(vector.first)
     return Slice(
@@ -90,7 +90,7 @@ def _cover(lanes: int, stride: int) -> list[int]:
 
 
 def _load(vector: Slice, unit: VectorUnit) -> Expr:
-    kind, stride = vector.type, _short_stride(vector)
+    kind, stride = vector.type, _short_stride(vector, unit)
     if stride == 1 and not vector.count:
         return vector
     if not stride or (vector.count and not unit.masks(kind.element.bits, kind.lanes)):
@@ -117,7 +117,7 @@ def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Instruc
     kind, zero = vector.type, Cast(Const(0, INT), vector.type.element)
     steps.append(Assign(named := Var(Symbol("mask", mask.type)), mask))
     # The mask of a spare lane repeats the last real one's, but its place in a whole vector is beyond the slice.
-    if _short_stride(vector) == 1 and not vector.count and unit.masks(kind.element.bits, kind.lanes):
+    if _short_stride(vector, unit) == 1 and not vector.count and unit.masks(kind.element.bits, kind.lanes):
         own = Primitive("signs", (named,), MASK_BITS) if unit.name == "avx512" else named
         return Primitive("head", (vector, Primitive("splat", (zero,), kind), own), kind)
     each = (Select(lane(named, n), lane_element(vector, n), zero, kind.element) for n in range(kind.lanes))
@@ -150,7 +150,7 @@ def _where(mask: Expr, value: Expr, unit: VectorUnit) -> Expr:
 
 
 def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Instruction]:
-    kind, stride = vector.type, _short_stride(vector)
+    kind, stride = vector.type, _short_stride(vector, unit)
     can_mask = unit.masks(kind.element.bits, kind.lanes)
     mask: Expr | None = None
     if isinstance(value, Primitive) and value.op == "where":
