@@ -8,7 +8,7 @@ from math import isfinite
 from pathlib import Path
 
 from pace.cli.destination import plan_file
-from pace.report.nests.listing import visible
+from pace.report.kit.text import visible
 from pace.runtime.embed import INCLUDE_FOLDER
 from pace.runtime.tune.choice import Choice
 from pace.runtime.tune.cluster import Cluster

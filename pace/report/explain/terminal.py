@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from pace.driver.bits import bits_of
+from pace.report.kit.text import visible, width
 from pace.report.nests.index import Entry, NestIndex
-from pace.report.nests.listing import CAUSE, Line, Listing, visible, width
+from pace.report.nests.listing import CAUSE, Line, Listing
 from pace.report.nests.wording import GUARD, explanation, single_loops, summary
 
 #: A longer nest is cut down to its start, its end and what surrounds its tagged lines.

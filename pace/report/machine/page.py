@@ -1,32 +1,13 @@
 """The HTML report: one file with no script and no link."""
 
-from html import escape
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pace.machine.description import Description, Range, lookup
-from pace.report.machine.chart import Axis, Line, chart
-from pace.report.machine.tables import Table, notes, size_text, tables, title
+from pace.report.kit.chart import Axis, Line, Point, chart, roofline
+from pace.report.kit.markup import Content, page, tag
+from pace.report.machine.tables import notes, size_text, tables, title
 
-STYLE = """
-:root { color-scheme: light dark; --ink: #1d232b; --faint: #dde1e6; --point: #1f6fb5; --fit: #c9500c; --paper: #fff }
-@media (prefers-color-scheme: dark) {
-  :root { --ink: #e3e6ea; --faint: #363c45; --point: #6db3f2; --fit: #ffa05c; --paper: #16191d }
-}
-body { font: 15px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--paper);
-       max-width: 1120px; margin: 2em auto; padding: 0 1em }
-h1 { font-size: 1.4em }
-section { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(440px, 100%), 1fr)); gap: 1.5em 3em }
-section > div { overflow-x: auto }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { text-align: left; padding: .2em .8em .2em 0; border-bottom: 1px solid var(--faint) }
-td { white-space: nowrap }
-figure { margin: 0 }
-svg text { font-size: 11px; fill: var(--ink) }
-svg .label text { fill: var(--fit); font-weight: 600; paint-order: stroke; stroke: var(--paper); stroke-width: 3px }
-circle { fill: var(--point) }
-.grid { stroke: var(--faint) }
-.fit { stroke: var(--fit); stroke-width: 2 }
-"""
 _COORDINATE = Range(1e-9, 1e18)
 
 
@@ -60,49 +41,35 @@ PLOTS = {
 
 
 def as_html(description: Description) -> str:
-    heading = escape(title(description))
     figures = [_roofline(description), *(_curve(description, name, plot) for name, plot in PLOTS.items())]
-    charts = "\n".join(filter(None, figures))
-    legend = "Dots are the least values seen, and lines are the fitted steps." if charts else "No curves were recorded."
-    return f"""<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>PACE: {heading}</title>
-<style>{STYLE}</style>
-<h1>{heading}</h1>
-<p>Figures were measured unless they are marked as queried or default.</p>
-{"".join(f"<p>{escape(note)}</p>" for note in notes(description))}
-<section>{"".join(map(_table, tables(description)))}</section>
-<h2>Curves</h2>
-<p>{legend}</p>
-<section>{charts}</section>
-</html>
-"""
+    legend = "Dots are the least values seen, and lines are the fitted steps."
+    body = [
+        tag("h1", title(description)),
+        tag("p", "Figures were measured unless they are marked as queried or default."),
+        *(tag("p", note) for note in notes(description)),
+        tag("section", (table.html() for table in tables(description))),
+        tag("h2", "Curves"),
+        tag("p", legend if any(figure is not None for figure in figures) else "No curves were recorded."),
+        tag("section", figures),
+    ]
+    return page(f"PACE: {title(description)}", body, Path(__file__).with_suffix(".css"))
 
 
-def _table(table: Table) -> str:
-    def row(tag: str, cells: list[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>\n"
-
-    return f"<div><table>{row('th', table.heading)}{''.join(row('td', cells) for cells in table.rows)}</table></div>"
-
-
-def _curve(description: Description, name: str, plot: Plot) -> str:
-    points = [(x, y) for x, y in _rows(lookup(description, "curves", name, "points"), 2)]
+def _curve(description: Description, name: str, plot: Plot) -> Content:
+    points = [Point(x, y) for x, y in _rows(lookup(description, "curves", name, "points"), 2)]
     steps = _rows(lookup(description, "curves", name, "steps"), 3)
     if not points:
-        return ""
+        return None
     lines = []
     for index, (first, last, time) in enumerate(steps):
         if plot.marks_start:
             lines.append(Line((first, time), (last, time), plot.x.text(first) if index else "", "start"))
         else:
             lines.append(Line((first, time), (last, time), "" if 0 < index == len(steps) - 1 else plot.x.text(last)))
-    return _figure(plot.name, plot.caption, chart(plot.name, plot.x, plot.y, points, lines))
+    return _figure(plot.name, plot.caption, chart(plot.name, (plot.x, plot.y), points, lines))
 
 
-def _roofline(description: Description) -> str:
+def _roofline(description: Description) -> Content:
     peak = lookup(description, "peak_gflops", "value")
     levels = {f"L{index + 1}": level for index, level in enumerate(description["caches"])}
     levels["memory"] = description.get("memory", {})
@@ -112,18 +79,14 @@ def _roofline(description: Description) -> str:
         if lookup(level, "bandwidth_gbs", "source") == "measured"
     }
     if not peak or not rates:
-        return ""
-    left, ridge, right = peak / max(rates.values()) / 4, peak / max(rates.values()), 4 * peak / min(rates.values())
-    lines = [
-        Line((left, rate * left), (peak / rate, peak), f"{name} {rate:g} GB/s", "start") for name, rate in rates.items()
-    ]
-    lines.append(Line((ridge, peak), (right, peak), f"{peak:g} GFLOP/s"))
-    drawing = chart("Roofline", Axis("operations per byte read"), Axis("GFLOP/s"), [], lines)
+        return None
+    bandwidths = {f"{name} {rate:g} GB/s": rate for name, rate in rates.items()}
+    drawing = roofline(("operations per byte read", "GFLOP/s"), {f"{peak:g} GFLOP/s": peak}, bandwidths)
     return _figure("Roofline", "The most that one thread can do on doubles from each level.", drawing)
 
 
-def _figure(name: str, caption: str, drawing: str) -> str:
-    return f"<figure><figcaption><b>{name}.</b> {caption}</figcaption>{drawing}</figure>"
+def _figure(name: str, caption: str, drawing: Content) -> Content:
+    return tag("figure", tag("figcaption", tag("b", f"{name}."), " ", caption), drawing)
 
 
 def _rows(rows: Any, width: int) -> list[list[float]]:

@@ -1,14 +1,11 @@
 """A description as tables, for the terminal and the HTML report alike."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from pace.machine.description import OPERATIONS, TYPES, Description, lookup
-
-
-class Table(NamedTuple):
-    heading: list[str]
-    rows: list[list[str]]
+from pace.report.kit.table import Table
+from pace.report.kit.text import visible
 
 
 def size_text(size: float) -> str:
@@ -20,12 +17,12 @@ def size_text(size: float) -> str:
 
 def title(description: Description) -> str:
     names = [description.get(key) for key in ("cpu", "compiler")]
-    return _printable(", ".join(name for name in names if isinstance(name, str) and name)) or "Machine description"
+    return _one_line(", ".join(name for name in names if isinstance(name, str) and name)) or "Machine description"
 
 
 def notes(description: Description) -> list[str]:
     found = description.get("notes")
-    return [_printable(f"Not measured: {note}") for note in found] if isinstance(found, list) else []
+    return [_one_line(f"Not measured: {note}") for note in found] if isinstance(found, list) else []
 
 
 def tables(description: Description) -> list[Table]:
@@ -71,23 +68,17 @@ def tables(description: Description) -> list[Table]:
         ["OpenMP barrier", cell("{:g} ns", "barrier_ns")],
     ]
     every = [
-        Table(
-            ["cache", "capacity", "latency", "one thread", "all cores"], [*caches, ["memory", "-", *speeds("memory")]]
-        ),
-        Table(["TLB", "pages", "reach", "miss"], tlbs),
-        Table(["latency / issue, cycles", *OPERATIONS], arithmetic),
-        Table(["characteristic", "value"], rest),
+        (["cache", "capacity", "latency", "one thread", "all cores"], [*caches, ["memory", "-", *speeds("memory")]]),
+        (["TLB", "pages", "reach", "miss"], tlbs),
+        (["latency / issue, cycles", *OPERATIONS], arithmetic),
+        (["characteristic", "value"], rest),
     ]
-    filled = (Table(table.heading, [row for row in table.rows if set(row[1:]) != {"-"}]) for table in every)
+    filled = (Table(heads, [row for row in rows if set(row[1:]) != {"-"}]) for heads, rows in every)
     return [table for table in filled if table.rows]
 
 
 def as_text(description: Description) -> str:
-    blocks = [title(description)]
-    for table in tables(description):
-        widths = [max(map(len, column)) for column in zip(table.heading, *table.rows, strict=True)]
-        lines = [table.heading, ["-" * width for width in widths], *table.rows]
-        blocks.append("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    blocks = [title(description), *("\n".join(table.lines(rule=True)) for table in tables(description))]
     return "\n\n".join(filter(None, [*blocks, "\n".join(notes(description))])) + "\n"
 
 
@@ -95,5 +86,5 @@ def _cycles_text(cycles: float) -> str:
     return f"{round(cycles, 1 if cycles >= 1 else 2):g}"
 
 
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in " ".join(text.split()))
+def _one_line(text: str) -> str:
+    return visible(" ".join(text.split()))

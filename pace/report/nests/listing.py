@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pace.report.kit.text import visible as visible
 from pace.report.nests.index import Entry
 
 MAX_SOURCE_BYTES = 64 << 20
@@ -18,15 +18,6 @@ class Line(NamedTuple):
     #: The names of the statements on it, or `CAUSE`.
     tag: str
     text: str
-
-
-def visible(text: str) -> str:
-    """Text from a file can then neither steer a terminal nor reorder a page."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
-
-
-def width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 class Listing:

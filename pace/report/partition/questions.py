@@ -9,7 +9,7 @@ from typing import Any
 from pace.aap.application import Application
 from pace.aap.program.graph import OUTSIDE, POINTER, Node
 from pace.plan.settings import names_file
-from pace.report.nests.listing import visible
+from pace.report.kit.text import terminal_text
 from pace.report.query.tables import table
 from pace.support.errors import UsageError
 
@@ -87,7 +87,7 @@ def _hotness(application: Application, only: Node | None) -> Answer:
 
 
 def as_text(found: Answer) -> str:
-    return "".join(f"{visible(line).rstrip()}\n" for line in _lines(found))
+    return terminal_text(_lines(found))
 
 
 def _where(one: Answer) -> str:

@@ -6,21 +6,14 @@ import os
 import shlex
 import signal
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
+from pace.report.kit.table import Row, Table
 from pace.support.english import counted, duration
 
 _Entry = dict[str, Any]
 #: Less than this share of the time gets no row.
 _LEAST_SHARE = 0.002
-
-
-class Table(NamedTuple):
-    title: str
-    heads: list[str]
-    #: Each row's cells, of which the first `numbers` are figures, and the sentences that go under it.
-    rows: list[tuple[list[str], list[str]]]
-    numbers: int
 
 
 def title(profile: _Entry) -> str:
@@ -67,9 +60,9 @@ def tables(profile: _Entry, most_rows: int) -> list[Table]:
         names = [profile["frames"][number]["name"] for number in context["stack"]]
         return " > ".join(names if len(names) <= 8 else [*names[:2], "...", *names[-5:]])
 
-    def nest_row(nest: _Entry) -> tuple[list[str], list[str]]:
+    def nest_row(nest: _Entry) -> Row:
         wall = [duration(nest.get("wall_seconds", 0))] * has_wall
-        return [*figures(nest), *wall, label(nest), place(nest), nest["limit"] or ""], list(_remarks(nest))
+        return Row([*figures(nest), *wall, label(nest), place(nest), nest["limit"] or ""], list(_notes(nest)))
 
     has_wall = any(nest["probed"] for nest in top("nests"))
     nests, nest_heads = list(map(nest_row, top("nests"))), [*heads, *["wall time"] * has_wall]
@@ -77,17 +70,15 @@ def tables(profile: _Entry, most_rows: int) -> list[Table]:
     lines = [[*figures(line), place(line), line["function"]] for line in top("lines")]
     contexts = [[*figures(context), path(context)] for context in top("contexts")]
     found = [
-        Table("Loop nests", [*nest_heads, "nest", "place", "limited by"], nests, len(nest_heads)),
-        Table(
-            "Functions", [*heads, "CPU with callees", "function", "in"], [(r, []) for r in functions], len(heads) + 1
-        ),
-        Table("Lines", [*heads, "place", "function"], [(row, []) for row in lines], len(heads)),
-        Table("Calling contexts", [*heads, "context"], [(row, []) for row in contexts], len(heads)),
+        Table([*nest_heads, "nest", "place", "limited by"], nests, title="Loop nests", numeric=len(nest_heads)),
+        Table([*heads, "CPU with callees", "function", "in"], functions, title="Functions", numeric=len(heads) + 1),
+        Table([*heads, "place", "function"], lines, title="Lines", numeric=len(heads)),
+        Table([*heads, "context"], contexts, title="Calling contexts", numeric=len(heads)),
     ]
     return [table for table in found if table.rows]
 
 
-def _remarks(nest: _Entry) -> Iterator[str]:
+def _notes(nest: _Entry) -> Iterator[str]:
     if not nest["probed"]:
         return
     if nest["trips"]:

@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pace.report.nests.listing import visible
+from pace.report.kit.table import Table
+from pace.report.kit.text import terminal_text
 from pace.support.english import listed
 
 _Answer = Mapping[str, Any]
 
 
 def as_text(answer: _Answer) -> str:
-    return "".join(f"{visible(line).rstrip()}\n" for line in _FORMS[answer["query"]](answer))
+    return terminal_text(_FORMS[answer["query"]](answer))
 
 
-def table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    """A row's last cell may run on, also that of a short row."""
-    cells = [[str(cell) for cell in row] for row in (heads, *rows)]
-    widths = [max((len(row[at]) for row in cells if at < len(row) - 1), default=0) for at in range(len(heads))]
-    return ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)) for row in cells)
+def table(heads: Sequence[str], rows: Sequence[Sequence[str | int]]) -> Iterator[str]:
+    """Returns the lines of an answer's table, whose columns are aligned by their numbers of characters."""
+    return Table(heads, rows).lines(measure=len)
 
 
 def _pairs(values: Mapping[str, object], sign: str) -> str:

@@ -1,0 +1,19 @@
+"""These functions make text from users' files safe to show, and measure it."""
+
+import unicodedata
+from collections.abc import Iterable
+
+
+def visible(text: str) -> str:
+    """Replaces each unprintable character, so that the text can neither control a terminal nor reorder a page."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
+
+
+def width(text: str) -> int:
+    """Returns the number of columns that the text takes on a terminal."""
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def terminal_text(lines: Iterable[str]) -> str:
+    """Joins lines for printing, without unprintable characters and trailing blanks."""
+    return "".join(f"{visible(line).rstrip()}\n" for line in lines)
