@@ -1,4 +1,4 @@
-"""The whole program, and every choice that the partitioner makes for it."""
+"""This module analyses the whole program, and makes every choice of the partitioner for it."""
 
 from __future__ import annotations
 
@@ -22,38 +22,45 @@ from pace.machine.model import Machine
 from pace.machine.store import DescriptionError, load_machine
 from pace.support.errors import UsageError
 
-#: The most functions that the AAP inlines into one another, and the most tokens of each.
+#: These bound how deeply extraction inlines calls, and the tokens of each function that it inlines.
 _CALL_DEPTH, _SMALL_TOKENS = 8, 1000
 
 
 class Settings(NamedTuple):
+    """The settings are the options of `pace partition`."""
+
     profile: str | None = None
     machine: str | None = None
     whole_program: bool = False
     budget: int = 200
     unit_size: int = 20_000
     jobs: int = 1
-    #: Guesses the trip counts that are not known. Without it they are all taken to be the same.
+    #: The model estimates the trip counts that are not known. Without it they are all taken to be the same.
     model: TripCountModel | None = None
 
 
 class Padding(NamedTuple):
+    """A padding increases the extents of a group of arrays, other than the first, by the given amounts."""
+
     group: Group
-    #: The file that defines the array which names the group.
+    #: This file defines `array`, by which a plan names the group.
     file: str
     array: str
     amounts: tuple[int, ...]
 
 
-class _Reach(NamedTuple):
-    """What inlining a call brings with it."""
+class _Inlining(NamedTuple):
+    """An inlining says what a call brings into its caller: loops, and functions of other files."""
 
     has_loops: bool = False
-    borrowed: tuple[Node, ...] = ()
+    imported: tuple[Node, ...] = ()
 
 
 class Application:
-    """Files are named by their paths from `base`. Raises `UsageError`."""
+    """An application is a whole program, with its hot nests, its facts and its program units.
+
+    Files are named by their paths from `base`. The constructor raises `UsageError` if an input cannot be used.
+    """
 
     def __init__(self, database: str, base: str, settings: Settings) -> None:
         self.settings, self.base = settings, os.path.realpath(base)
@@ -61,7 +68,7 @@ class Application:
         entries, unseen = read_database(database)
         self._machine = self._load_machine(entries[0].native)
         summaries, failures, self.reused = scan(entries, settings.jobs, settings.model)
-        #: What was left out, and chances that were passed over.
+        #: Warnings name the files that were left out, and notes name the optimizations that were not possible.
         self.warnings, self.notes = [*unseen, *failures], list[str]()
         if self.warnings and (settings.whole_program or not summaries):
             reason = "--whole-program needs every file" if summaries else "no file could be read"
@@ -72,7 +79,7 @@ class Application:
         if profile and profile.total.keys().isdisjoint(self.graph.named):
             raise UsageError(f"the profile {settings.profile} names no function of this program")
         self.hotness = Hotness(self.graph, profile, settings.budget)
-        self._reach = cache(self._reach_of)
+        self._inlining = cache(self._inlining_of)
         self.paddings = list(self._paddings())
         self._renamed = {
             member.name for one in self.paddings for _, member in one.group.members if not member.is_static
@@ -92,7 +99,7 @@ class Application:
 
     @property
     def basis(self) -> str:
-        """What ranked the nests."""
+        """Says in words what ranked the nests."""
         if self.hotness.profile:
             return "a profile"
         return "static estimates" + " with learned trip counts" * bool(self.settings.model)
@@ -101,30 +108,32 @@ class Application:
         return any(not ranked.cold for ranked in self.nests_of.get(node, ()))
 
     def borrowed_by(self, node: Node) -> list[Node]:
-        """The functions of other files that its hot nests need."""
+        """Returns the functions of other files that the function's hot nests need to have inlined."""
         hot = (ranked.nest for ranked in self.nests_of.get(node, ()) if not ranked.cold)
-        reaches = filter(None, (self._reach_of_calls(node.file, [name for name, _ in nest.calls], 0) for nest in hot))
-        return sorted({callee for reach in reaches for callee in reach.borrowed})
+        inlinings = filter(
+            None, (self._inlining_of_calls(node.file, [name for name, _ in nest.calls], 0) for nest in hot)
+        )
+        return sorted({callee for inlining in inlinings for callee in inlining.imported})
 
     def _candidates(self) -> Iterator[tuple[Node, NestSummary]]:
-        """The nests that would cost a compile time."""
+        """Yields the nests that a compile would spend time on."""
         for node, function in self.graph.functions.items():
-            for nest in function.nests if self.files[node.file].meaning else ():
-                reach = self._reach_of_calls(node.file, [name for name, _ in nest.calls], 0)
-                if function.is_promising or (reach and reach.borrowed and (nest.is_deep or reach.has_loops)):
+            for nest in function.nests if self.files[node.file].semantics else ():
+                inlining = self._inlining_of_calls(node.file, [name for name, _ in nest.calls], 0)
+                if function.is_promising or (inlining and inlining.imported and (nest.is_deep or inlining.has_loops)):
                     yield node, nest
 
-    def _reach_of_calls(self, file: str, names: list[str], depth: int) -> _Reach | None:
-        """None if one of the calls cannot be inlined."""
-        reaches = []
+    def _inlining_of_calls(self, file: str, names: list[str], depth: int) -> _Inlining | None:
+        """Returns what inlining all these calls brings, or None if one of them cannot be inlined."""
+        inlinings = []
         for name in names:
-            if depth == _CALL_DEPTH or (reach := self._reach(file, name, depth)) is None:
+            if depth == _CALL_DEPTH or (inlining := self._inlining(file, name, depth)) is None:
                 return None
-            reaches.append(reach)
-        borrowed = dict.fromkeys(node for reach in reaches for node in reach.borrowed)
-        return _Reach(any(reach.has_loops for reach in reaches), tuple(borrowed))
+            inlinings.append(inlining)
+        imported = dict.fromkeys(node for inlining in inlinings for node in inlining.imported)
+        return _Inlining(any(inlining.has_loops for inlining in inlinings), tuple(imported))
 
-    def _reach_of(self, file: str, name: str, depth: int) -> _Reach | None:
+    def _inlining_of(self, file: str, name: str, depth: int) -> _Inlining | None:
         callees = self.graph.resolve(file, name)
         if len(callees) != 1 or (callee := self.graph.functions[callees[0]]).is_replaceable:
             return None
@@ -133,20 +142,26 @@ class Application:
         home = callees[0].file
         if home != file and callee.is_promising:
             return None  # Its nests are optimized where they are.
-        below = self._reach_of_calls(home, [name for name, _ in callee.calls], depth + 1)
+        below = self._inlining_of_calls(home, [name for name, _ in callee.calls], depth + 1)
         if below is None or home == file:
             return below and below._replace(has_loops=below.has_loops or callee.has_loops)
-        fits = callee.is_portable and self.files[home].meaning == self.files[file].meaning and name not in self._renamed
-        return _Reach(below.has_loops or callee.has_loops, (callees[0],)) if fits else None
+        fits = (
+            callee.is_importable
+            and self.files[home].semantics == self.files[file].semantics
+            and name not in self._renamed
+        )
+        return _Inlining(below.has_loops or callee.has_loops, (callees[0],)) if fits else None
 
     def _paddings(self) -> Iterator[Padding]:
         for group in groups_of({name: summary.layouts for name, summary in self.files.items()}):
-            walkers = (Node(file, name) for file, member in group.members for name in member.walkers)
-            if not group.arrays or all(node not in self.graph.functions or self.hotness.cold(node) for node in walkers):
+            column_users = (Node(file, name) for file, member in group.members for name in member.column_users)
+            if not group.arrays or all(
+                node not in self.graph.functions or self.hotness.cold(node) for node in column_users
+            ):
                 continue
             file, array = max(group.arrays, key=lambda found: found[1].rows)
             amounts = padding_for(array, self._machine)
-            if any(amounts) and (reason := group.fault or self._obstacle(group)):
+            if any(amounts) and (reason := group.obstacle or self._obstacle(group)):
                 self.notes.append(
                     f"{file}: the columns of {array.name} conflict in the cache, but it is not padded: {reason}"
                 )
@@ -154,8 +169,9 @@ class Application:
                 yield Padding(group, file, array.name, amounts)
 
     def _obstacle(self, group: Group) -> str:
+        """Returns why the build does not allow the group to be padded, or "" if it does."""
         files = {file for file, _ in group.members}
-        if others := sorted(file for file in files if not self.files[file].meaning):
+        if others := sorted(file for file in files if not self.files[file].semantics):
             return f"pace-cc leaves {others[0]} to the native compiler"
         if group.is_private:
             return ""
@@ -170,7 +186,7 @@ class Application:
 
     def _units(self) -> Iterator[Unit]:
         graph = self.graph
-        needs = {node: COLD if self.hotness.cold(node) else PLAIN for node in graph.functions}
+        kinds = {node: COLD if self.hotness.cold(node) else PLAIN for node in graph.functions}
         hot = Counter(ranked.node for ranked in self.nests if not ranked.cold)
         for node in hot:
             # What a nest inlines should stay beside it.
@@ -178,12 +194,12 @@ class Application:
                 name
                 for ranked in self.nests_of[node]
                 for name, _ in ranked.nest.calls
-                if self._reach(node.file, name, 0)
+                if self._inlining(node.file, name, 0)
             )
-            needs.update((one, HOT) for name in (node.name, *inlined) if (one := Node(node.file, name)) in needs)
+            kinds.update((one, HOT) for name in (node.name, *inlined) if (one := Node(node.file, name)) in kinds)
         sizes = {node: function.tokens + NEST_TOKENS * hot[node] for node, function in graph.functions.items()}
         for file, summary in self.files.items():
-            units = cluster(graph, file, needs, sizes, self.settings.unit_size)
+            units = cluster(graph, file, kinds, sizes, self.settings.unit_size)
             if summary.indivisible and units[0].size > self.settings.unit_size:
                 self.notes.append(f"{file} stays one unit: {summary.indivisible}")
             yield from units

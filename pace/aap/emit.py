@@ -1,4 +1,4 @@
-"""`--emit`: the units as C files, with their plan and a Makefile."""
+"""This module implements `pace partition --emit`, which writes the units as C files, with a plan and a Makefile."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from pace.aap.merge import merged
 from pace.aap.program.division import Division, as_source
 from pace.aap.program.graph import Node
 from pace.aap.program.scan import preprocessed
-from pace.aap.units.cluster import NEEDS, Unit
+from pace.aap.units.cluster import KINDS, Unit
 from pace.cfront import limits
 from pace.plan.facts import Apart, Assume, Source
 from pace.plan.model import Section
@@ -42,8 +42,8 @@ PLAN = "units.plan"
 _MARK = "# Written by `pace partition --emit`, which may overwrite any file in this folder.\n"
 
 
-class _Written(NamedTuple):
-    """A unit, in the file `stem`.c."""
+class _UnitFile(NamedTuple):
+    """A unit file holds one program unit, and is named `stem`.c."""
 
     unit: Unit
     stem: str
@@ -52,7 +52,7 @@ class _Written(NamedTuple):
 
 
 def check_folder(folder: str) -> None:
-    """It must be new, empty or one of ours."""
+    """Raises `UsageError` unless the folder is new, is empty, or was written by `--emit`."""
     try:
         if os.path.lexists(folder) and os.listdir(folder):
             with open(os.path.join(folder, "Makefile"), "rb") as stream:
@@ -65,7 +65,7 @@ def check_folder(folder: str) -> None:
 
 
 def emit(application: Application, folder: str) -> list[str]:
-    """Returns notes for the user. Raises `OSError`, `PlanError` and `UsageError`."""
+    """Writes the units and returns notes for the user. It may raise `OSError`, `PlanError` or `UsageError`."""
     emitter = _Emitter(application, os.path.abspath(folder))
     if not os.path.exists(os.path.join(folder, "Makefile")):
         emitter.write("Makefile", _MARK)  # So that a run that is cut short can be repeated.
@@ -82,7 +82,7 @@ def emit(application: Application, folder: str) -> list[str]:
 
 
 def _stems(files: list[str]) -> dict[str, str]:
-    """Names that make and the shell take as they are. A dot never appears in one."""
+    """Gives each file a distinct name that make and the shell take as it is. A name never holds a dot."""
     plain = {file: re.sub(r"[^\w]", "_", os.path.splitext(os.path.basename(file))[0], flags=re.ASCII) for file in files}
     counts = Counter(stem.lower() for stem in plain.values())
     numbered = enumerate(plain.items(), 1)
@@ -90,19 +90,25 @@ def _stems(files: list[str]) -> dict[str, str]:
 
 
 def _suffix(stem: str, index: Index) -> str:
-    """Units of another run may have the same stem, but cannot be linked with these if they define the same names."""
+    """Returns the suffix for a file's shared statics.
+
+    The units of another run may have the same stem. If they also define the same names, they cannot be linked with
+    these anyway.
+    """
     defined = {name for item in index.items if item.kind is not Kind.DECLARATION for name in item.names}
     return declarations.shared_static_suffix(crc32(" ".join([stem, *sorted(defined - index.statics)]).encode()))
 
 
 class _Emitter:
+    """The emitter writes the files of one output folder, and remembers them for the plan and the Makefile."""
+
     def __init__(self, application: Application, folder: str) -> None:
         self.application, self.folder = application, folder
-        self.written: dict[str, list[_Written]] = {}
+        self.written: dict[str, list[_UnitFile]] = {}
         self.notes: list[str] = []
 
     def write(self, name: str, text: str, encoding: str = "utf-8") -> None:
-        """A file that is right already keeps its date, so that make leaves it alone."""
+        """Writes a file unless it has this text already. It then keeps its date, so that make leaves it alone."""
         path, data = os.path.join(self.folder, name), text.encode(encoding, "surrogateescape")
         if os.path.isfile(path):
             with open(path, "rb") as stream:
@@ -111,6 +117,7 @@ class _Emitter:
         write_atomically(path, data)
 
     def file(self, file: str, stem: str, units: list[Unit]) -> None:
+        """Writes the units of one source file, or the whole file if one of its parts would not compile."""
         entry = self.application.entries[file]
         settings = [word for one in entry.flags if one.role != flags.PREPROCESSOR for word in one.words]
         # The preprocessor has converted the text already.
@@ -119,21 +126,23 @@ class _Emitter:
         if isinstance(index, Index) and len(units) > 1:
             wanted = {name: number for number, unit in enumerate(units) for name in unit.functions}
             texts, names = Division(index).parts(wanted, len(units), _suffix(stem, index))
-            if not (problem := next(filter(None, (_complaint(entry.native, settings, text) for text in texts)), "")):
-                self.written[file] = [_Written(unit, f"{stem}.{unit.name}", settings, names) for unit in units]
+            if not (
+                problem := next(filter(None, (_compile_error(entry.native, settings, text) for text in texts)), "")
+            ):
+                self.written[file] = [_UnitFile(unit, f"{stem}.{unit.name}", settings, names) for unit in units]
                 for written, text in zip(self.written[file], texts, strict=True):
                     self.write(f"{written.stem}.c", text, "latin-1")
                 return
             self.notes.append(f"{file} stays one unit, since a part of it would not compile: {problem}")
-        need = min((unit.need for unit in units), key=NEEDS.index)
+        need = min((unit.need for unit in units), key=KINDS.index)
         whole = Unit(
             file, "", need, tuple(name for unit in units for name in unit.functions), sum(u.size for u in units)
         )
-        self.written[file] = [_Written(whole, stem, settings, {})]
+        self.written[file] = [_UnitFile(whole, stem, settings, {})]
         self.write(f"{stem}.c", as_source(index.text if isinstance(index, Index) else index), "latin-1")
 
     def _index(self, file: str, *, is_needed: bool) -> Index | str:
-        """The file with its arrays padded. Its text is enough if it is not to be divided."""
+        """Returns the file with its arrays padded: as an index if one is needed, and otherwise as text."""
         application = self.application
         text, target = preprocessed(application.entries[file])
         paddings = [one for one in application.paddings if any(name == file for name, _ in one.group.members)]
@@ -148,8 +157,8 @@ class _Emitter:
     def plan(self) -> Section:
         application = self.application
         everything = {f"{written.stem}.c": written for some in self.written.values() for written in some}
-        homes = {Node(one.unit.file, name): file for file, one in everything.items() for name in one.unit.functions}
-        exports = planning.exports(application, homes.__getitem__)
+        file_of = {Node(one.unit.file, name): file for file, one in everything.items() for name in one.unit.functions}
+        exports = planning.exports(application, file_of.__getitem__)
 
         def source(file: str) -> Source:
             native = application.entries[everything[file].unit.file].native
@@ -161,14 +170,15 @@ class _Emitter:
         sections = []
         for file, written in everything.items():
             inner = [
-                _moved(one, written) for one in planning.function_sections(application, written.unit, homes.__getitem__)
+                _moved(one, written)
+                for one in planning.function_sections(application, written.unit, file_of.__getitem__)
             ]
             section = planning.unit_section(written.unit, "file", file, inner)
             sections.append(planning.with_sources(replace(section, facts=tuple(exports.get(file, ()))), source))
         return planning.whole_plan(application, sections)
 
     def makefile(self) -> Iterator[str]:
-        """Each source still gives one object, so the user's own link commands can take them."""
+        """Yields the Makefile's lines. Each source still gives one object, for the user's own link commands."""
         application = self.application
         objects = {file: f"{some[0].stem.partition('.')[0]}.o" for file, some in self.written.items()}
         mains = [node.file for node in application.graph.mains]
@@ -196,14 +206,18 @@ class _Emitter:
                 yield f"\t$(CC) {_words(written.settings)} -w $(CFLAGS) -c -o $@ $<"
 
 
-def _moved(function: Section, written: _Written) -> Section:
-    """A unit is a snapshot, so its constants cannot go stale; and its calls may now be in other units."""
+def _moved(function: Section, written: _UnitFile) -> Section:
+    """Adapts a function's section to its unit.
+
+    A unit is a snapshot, so its constants cannot go stale. Its callers may now be in other units, where they prove
+    nothing about aliasing.
+    """
     facts = [replace(fact, files=()) if isinstance(fact, Assume) else fact for fact in function.facts]
     kept = (fact for fact in facts if not (isinstance(fact, Apart) and written.unit.name))
     return replace(function, name=written.names.get(function.name, function.name), facts=tuple(kept))
 
 
-def _complaint(native: tuple[str, ...], settings: list[str], text: str) -> str:
+def _compile_error(native: tuple[str, ...], settings: list[str], text: str) -> str:
     command = [*native, *settings, "-w", "-fsyntax-only", "-x", "c", "-"]
     done = subprocess.run(command, input=text.encode("latin-1"), capture_output=True, env=processes.step_environment())
     return processes.cause_of(done.returncode, done.stderr) if done.returncode else ""

@@ -1,4 +1,4 @@
-"""Puts the partitioner's choices into a plan, and keeps what the user and `pace tune` wrote there."""
+"""This module merges the partitioner's choices into a plan, and keeps what the user and `pace tune` wrote there."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from pace.plan.spelling import quoted
 
 _COMMAND, _ADOPTED = "partition", "adopted"
 _LEGEND = "`pace partition` replaces the lines that end in `# partition` and a checksum, unless you edit them."
-#: The comments of `planning.py`, with the reasons of `hotness.py`.
+#: This matches the comments that `planning.py` writes, with the reasons of `program/hotness.py`.
 _OWN_COMMENT = re.compile(
     r"# (From `pace partition`, by .* folder\.|\d+ functions?, (hot|plain|cold)|[\d.]+% of the time"
     r"|cold: (nothing calls it|it has the attribute cold|it is not among the \d+ hottest nests"
@@ -33,7 +33,10 @@ _OWN_COMMENT = re.compile(
 
 
 def merged(document: Entry, plan: Section, files: Collection[str], folder: str) -> Entry:
-    """`files` are those that were analysed, by their paths from `folder`, which is the plan's."""
+    """Returns a copy of the document in which the partitioner's lines are those of `plan`.
+
+    `files` are the files that were analysed, by their paths from `folder`, which holds the plan.
+    """
     document = document.copy()
     [heading] = document.having(HEADING)
     _adopt(document)
@@ -55,7 +58,10 @@ def merged(document: Entry, plan: Section, files: Collection[str], folder: str) 
 
 
 def _adopt(document: Entry) -> None:
-    """Claims the lines of a plan without checksums. Its facts may be the user's, so one that goes leaves a comment."""
+    """Marks the partitioner's lines in a plan that has no checksums.
+
+    Such a plan's facts may be the user's, so a fact that is later removed leaves a comment.
+    """
     comments = [entry.text for entry in document.having(COMMENT)]
     if not any(map(_OWN_COMMENT.match, comments)) or any(_LEGEND in text for text in comments):
         return
@@ -69,7 +75,7 @@ def _adopt(document: Entry) -> None:
 
 
 def _name_exactly(document: Entry, files: Collection[str], folder: str, *, is_first_version: bool) -> None:
-    """A section with the exact path hides a file's other sections, so these get that path too."""
+    """Renames file sections to exact paths, since a section with the exact path hides a file's other sections."""
     by_path = {os.path.realpath(os.path.join(folder, name)): name for name in files}
     for file in document.having("file"):
         path = os.path.realpath(os.path.join(folder, file.name))
@@ -86,7 +92,7 @@ def _name_exactly(document: Entry, files: Collection[str], folder: str, *, is_fi
 
 
 def _planned(sections: list[Entry]) -> set[str]:
-    """The functions with a nest that has been given a schedule. No estimate may turn such a nest off."""
+    """Returns the functions with a nest that has been given a schedule. No estimate may turn such a nest off."""
     nests = (entry for section in sections for entry in section.walk() if entry.kind == "nest")
     return {
         nest.name.partition(".")[0]
@@ -96,22 +102,22 @@ def _planned(sections: list[Entry]) -> set[str]:
 
 
 def _regroup(file: Entry, section: Section) -> None:
-    """Functions follow their new units, since a unit's settings apply to all that have a section in it."""
-    homes = {one.name: unit.name for unit in section.sections if unit.kind == "unit" for one in unit.sections}
+    """Moves functions to their new units, since a unit's settings apply to all that have a section in it."""
+    unit_of = {one.name: unit.name for unit in section.sections if unit.kind == "unit" for one in unit.sections}
     for parent in (file, *filter(_own_comments, file.having("unit"))):
         for function in parent.having("function"):
-            home = homes.get(function.name, "")
-            if home == ("" if parent is file else parent.name):
+            unit_name = unit_of.get(function.name, "")
+            if unit_name == ("" if parent is file else parent.name):
                 continue
             if parent is not file:
                 inherited = (entry for entry in parent.having(SETTING) if not entry.is_from(_COMMAND))
                 function.add(map(Entry.copy, inherited), 0)
             parent.remove(function)
-            (file.section("unit", home) if home else file).add([function])
+            (file.section("unit", unit_name) if unit_name else file).add([function])
 
 
 class _Update:
-    """Of one file's section."""
+    """An update replaces the partitioner's lines in the section of one file."""
 
     def __init__(self, file: Entry, planned: set[str]) -> None:
         self.planned = planned
@@ -121,8 +127,8 @@ class _Update:
         was_empty, fresh = entry.is_empty, section or Section()
         inner = {(one.kind, one.name): one for one in fresh.sections}
         function = fresh.name.partition(".")[0] if fresh.kind in ("function", "nest") else ""
-        is_spared = not self.planned.isdisjoint([function, *(one.name for one in _functions(fresh))])
-        settings = {} if is_spared else fresh.settings
+        is_scheduled = not self.planned.isdisjoint([function, *(one.name for one in _functions(fresh))])
+        settings = {} if is_scheduled else fresh.settings
         _set_comments(entry, fresh.comments, 0)
         lines = [new_setting(*pair) for pair in settings.items()]
         self.set_lines(entry, [*lines, *(Entry(FACT, str(fact), value=fact) for fact in fresh.facts)])
@@ -134,7 +140,7 @@ class _Update:
             parent.remove(entry)
 
     def set_lines(self, section: Entry, lines: list[Entry]) -> None:
-        """The user's line about a setting, a parameter or an array takes the place of the partitioner's."""
+        """Replaces the partitioner's lines, except where the user has a line on the same setting, parameter or array."""
         wanted = {_subject(line): line.marked(_COMMAND) for line in lines}
         for entry in section.having(SETTING, FACT):
             if not _is_own(entry):

@@ -1,4 +1,4 @@
-"""Writes the partitioner's choices as a plan."""
+"""This module expresses the partitioner's choices as a plan."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _OFF = {"optimize": "off"}
 
 
 def application_plan(application: Application) -> Section:
-    """For the user's own build."""
+    """Returns the plan for the user's own build, in which every file is compiled whole."""
     parts: dict[str, list[Section]] = {file: [] for file in application.files}
     for unit in application.units:
         inner = list(function_sections(application, unit, lambda node: node.file))
@@ -39,9 +39,9 @@ def application_plan(application: Application) -> Section:
         return Source(file, application.files[file].hash, folder, entry.spelling, flags)
 
     # A file with nothing to say still needs a section if it has a namesake, whose section it would otherwise take.
-    said = {os.path.basename(section.name) for section in sections if section.sections or section.facts}
+    nonempty = {os.path.basename(section.name) for section in sections if section.sections or section.facts}
     return whole_plan(
-        application, [with_sources(one, source) for one in sections if os.path.basename(one.name) in said]
+        application, [with_sources(one, source) for one in sections if os.path.basename(one.name) in nonempty]
     )
 
 
@@ -55,16 +55,16 @@ def unit_section(unit: Unit, kind: str, name: str, inner: list[Section]) -> Sect
     return Section(kind, name, _OFF if unit.need == COLD else {}, sections=tuple(inner), comments=(comment,))
 
 
-def exports(application: Application, home: Callable[[Node], str]) -> dict[str, list[FileFact]]:
-    """`home` gives the name of the file in which a function is compiled."""
+def exports(application: Application, file_of: Callable[[Node], str]) -> dict[str, list[FileFact]]:
+    """Returns the `export` facts of each file. `file_of` names the file in which a function is compiled."""
     found: dict[str, list[FileFact]] = {}
     for callee in sorted({callee for node in application.nests_of for callee in application.borrowed_by(node)}):
-        found.setdefault(home(callee), []).append(Export(callee.name))
+        found.setdefault(file_of(callee), []).append(Export(callee.name))
     return found
 
 
-def function_sections(application: Application, unit: Unit, home: Callable[[Node], str]) -> Iterator[Section]:
-    """For the functions that have nests."""
+def function_sections(application: Application, unit: Unit, file_of: Callable[[Node], str]) -> Iterator[Section]:
+    """Yields a section for each of the unit's functions that has nests."""
     for node in (Node(unit.file, name) for name in unit.functions):
         if not (nests := sorted(application.nests_of.get(node, ()), key=lambda ranked: ranked.nest.line)):
             continue
@@ -73,22 +73,22 @@ def function_sections(application: Application, unit: Unit, home: Callable[[Node
             continue
         cold = [Section("nest", one.nest.name, _OFF, comments=(f"cold: {one.cold}",)) for one in nests if one.cold]
         comment = f"{application.hotness.total[node]:.1%} of the time"
-        facts = tuple(_facts(application, node, home))
+        facts = tuple(_facts(application, node, file_of))
         yield Section("function", node.name, sections=tuple(cold), comments=(comment,), facts=facts)
 
 
-def _facts(application: Application, node: Node, home: Callable[[Node], str]) -> Iterator[Fact]:
+def _facts(application: Application, node: Node, file_of: Callable[[Node], str]) -> Iterator[Fact]:
     function = application.graph.functions[node]
-    yield from (Inline(callee.name, home(callee)) for callee in application.borrowed_by(node))
-    for place, constant in application.constants.get(node, {}).items():
-        if function.sizes[place]:
-            yield Assume(function.sizes[place], constant.value, tuple(sorted(constant.files)))
-    if function.apart:
-        yield Apart(function.apart)
+    yield from (Inline(callee.name, file_of(callee)) for callee in application.borrowed_by(node))
+    for position, constant in application.constants.get(node, {}).items():
+        if function.sizes[position]:
+            yield Assume(function.sizes[position], constant.value, tuple(sorted(constant.files)))
+    if function.no_alias:
+        yield Apart(function.no_alias)
 
 
 def with_sources(file: Section, source: Callable[[str], Source]) -> Section:
-    """The section, with the files that its facts came from."""
+    """Returns the section with a `source` fact for each file that its other facts came from."""
     names: list[str] = []
     pending = [file]
     while pending:

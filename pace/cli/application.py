@@ -1,4 +1,4 @@
-"""For subcommands that take a compilation database."""
+"""This module holds what the subcommands that take a compilation database have in common."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ _DEFAULTS = Settings()
 
 
 def accept_database(parser: argparse.ArgumentParser) -> None:
+    """Adds the argument that names the database, and the options of the analysis."""
     add = parser.add_argument
     add("database", metavar="compile_commands.json", help="from CMake, Meson, Bear or pace-cc --pace-record")
     add("--profile", metavar="FILE", help="rank by this output of `pace profile --json`, not by estimates")
@@ -37,7 +38,7 @@ def accept_database(parser: argparse.ArgumentParser) -> None:
 
 
 def analyse(arguments: argparse.Namespace, base: str) -> Application:
-    """Prints what had to be left out."""
+    """Analyses the application, and warns of the files that had to be left out."""
     given = {field: getattr(arguments, field) for field in Settings._fields if field != "model"}
     settings = Settings(**given, model=None if arguments.profile else _model(arguments))
     application = Application(arguments.database, base, settings)
@@ -56,6 +57,7 @@ def _model(arguments: argparse.Namespace) -> TripCountModel | None:
 
 
 def tell(kind: str, messages: list[str]) -> None:
+    """Prints messages of one kind, such as "warning", on standard error."""
     for message in messages:
         os.write(2, os.fsencode(f"pace: {kind}: {message}\n"))
 

@@ -29,8 +29,8 @@ def ask(application, text):
     return questions.answer(application, query)
 
 
-def names(places):
-    return [f"{place['file']}:{place['function']}" for place in places]
+def names(positions):
+    return [f"{position['file']}:{position['function']}" for position in positions]
 
 
 def test_static_functions_of_one_name_are_told_apart(application):

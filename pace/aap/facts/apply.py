@@ -1,4 +1,4 @@
-"""A file with the facts of its plan applied. Each is proved again, or put behind a test, or dropped with a warning."""
+"""This module applies a plan's facts to a file. Each is proved again, put behind a test, or dropped with a warning."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pace.aap.facts.errors import UnprovenFact
 from pace.aap.facts.index import Index
 from pace.aap.facts.intervals import Intervals
 from pace.aap.facts.layouts import Layouts, layouts_of
-from pace.aap.facts.no_alias import Targets, without_overlap_tests
+from pace.aap.facts.no_alias import PointsTo, without_overlap_tests
 from pace.aap.facts.rewriting import Replacement, renamed, replaced, text_hash
 from pace.ir.effects import descend
 from pace.ir.expr import Binary, Call, Const, Expr, Var
@@ -32,12 +32,12 @@ _AGAIN = "run `pace partition` again"
 
 @dataclass(frozen=True, slots=True)
 class Others:
-    """The files that facts came from, by the plan's names for them."""
+    """These are the source files that facts came from, by the plan's names for them."""
 
     texts: Mapping[str, str]
-    #: Why a file has no text.
+    #: This says why a file has no text.
     problems: Mapping[str, str]
-    #: The name of the file that is being compiled, or "".
+    #: This is the name of the file that is being compiled, or "".
     own: str
 
     def text(self, name: str) -> str:
@@ -47,27 +47,32 @@ class Others:
 
 
 @dataclass(slots=True)
-class _Known:
-    """What holds in one function."""
+class _FunctionFacts:
+    """These are the facts that hold in one function."""
 
-    guests: dict[str, Function] = field(default_factory=dict)
-    #: For each function of another file, the name of the test that it is the linked one.
+    imported: dict[str, Function] = field(default_factory=dict)
+    #: For each imported function, this names the test that it is the one that was linked.
     tests: dict[str, str] = field(default_factory=dict)
     values: dict[Symbol, int] = field(default_factory=dict)
-    apart: list[Symbol] = field(default_factory=list)
+    no_alias: list[Symbol] = field(default_factory=list)
 
 
 class FileWithFacts:
-    def __init__(self, text: str, target: Target, facts: Sequence[tuple[str, Fact]], others: Others) -> None:
-        self._target, self._others = target, others
+    """This is a preprocessed file with the interprocedural facts of its plan applied.
+
+    `facts` pairs each fact with the name of its function, which is "" for a fact about the whole file.
+    """
+
+    def __init__(self, text: str, target: Target, facts: Sequence[tuple[str, Fact]], sources: Others) -> None:
+        self._target, self._sources = target, sources
         self._hashes = {fact.name: fact.hash for _, fact in facts if isinstance(fact, Source)}
-        #: Each fact that was dropped, and why.
+        #: This lists each fact that was dropped, with the reason.
         self.dropped: list[tuple[Fact, str]] = []
         self._indexes: dict[str, Index] = {}
         self._names: dict[str, str] = {}
-        self._known: dict[str, _Known] = {}
+        self._known: dict[str, _FunctionFacts] = {}
         self._tests: dict[str, str] = {}
-        self._witnesses: dict[str, str] = {}
+        self._aliases: dict[str, str] = {}
         self.index = Index(text, target)
         if replacements := self._padding([fact for _, fact in facts if isinstance(fact, Pad)]):
             self.index = Index(replaced(text, replacements), target)
@@ -75,51 +80,55 @@ class FileWithFacts:
         self._calls = Calls(self.index)
         for function, fact in facts:
             try:
-                self._learn(function, fact)
+                self._apply(function, fact)
             except UnprovenFact as error:
                 self.dropped.append((fact, str(error)))
 
     @property
     def changes_the_object(self) -> bool:
-        """Even if no nest is optimized."""
-        return self._is_padded or bool(self._witnesses)
+        """Tells whether the facts change the object file even if no nest is optimized."""
+        return self._is_padded or bool(self._aliases)
 
     def borrows(self, function: str) -> bool:
-        return function in self._known and bool(self._known[function].guests)
+        """Tells whether functions of other files can be inlined into this function."""
+        return function in self._known and bool(self._known[function].imported)
 
     def regions(self, name: str, eager: bool) -> list[ScopCandidate]:
-        """Raises `Declined` if the function as a whole cannot be modelled."""
-        unit, known = self.index.unit, self._known.get(name, _Known())
+        """Returns the function's SCoP candidates, with each nest guarded by the facts that it relies on.
+
+        It raises `Declined` if the function as a whole cannot be modelled.
+        """
+        unit, known = self.index.unit, self._known.get(name, _FunctionFacts())
         if (function := unit.function(name)) is None:
             return []
 
         def lookup(callee: str) -> Function | None:
-            return unit.function(callee) or known.guests.get(callee)
+            return unit.function(callee) or known.imported.get(callee)
 
-        def informed(region: ScopCandidate) -> ScopCandidate:
-            nest = region.nest and self._gated(region.nest, function, known, lookup)
-            return replace(region, nest=nest, inner=cache(lambda: list(map(informed, region.inner()))))
+        def guarded(candidate: ScopCandidate) -> ScopCandidate:
+            nest = candidate.nest and self._guarded(candidate.nest, function, known, lookup)
+            return replace(candidate, nest=nest, inner=cache(lambda: list(map(guarded, candidate.inner()))))
 
         return list(
-            map(informed, find_candidates(_specialized(function, known.values), lookup, self._target, eager=eager))
+            map(guarded, find_candidates(_specialized(function, known.values), lookup, self._target, eager=eager))
         )
 
     def prelude(self, site: str) -> str:
-        """The tests that a nest's call site makes and that no earlier one did."""
+        """Returns the definitions of the linkage tests that a nest's call site is the first to use."""
         wanted = [test for test in self._tests if re.search(rf"\b{test}\b", site)]
         return "".join(map(self._tests.pop, wanted))
 
     def finished(self, text: str) -> str:
-        """The text with the nests spliced in, as it is to be compiled."""
-        return f"{renamed(text, self._names, self._target)}\n{''.join(self._witnesses.values())}"
+        """Takes the text with the nests spliced in, renames the padded symbols, and appends the exported aliases."""
+        return f"{renamed(text, self._names, self._target)}\n{''.join(self._aliases.values())}"
 
     def _index_of(self, name: str) -> Index:
         if name not in self._indexes:
-            self._indexes[name] = Index(self._others.text(name), self._target)
+            self._indexes[name] = Index(self._sources.text(name), self._target)
         return self._indexes[name]
 
     def _padding(self, facts: list[Pad]) -> list[Replacement]:
-        own = self._others.own or "this file"
+        own = self._sources.own or "this file"
         layouts = cache(lambda name: _layouts(self.index if name == own else self._index_of(name)))
         replacements: list[Replacement] = []
         done: set[tuple[str, int]] = set()
@@ -128,7 +137,7 @@ class FileWithFacts:
             try:
                 group = _group(fact, {name: layouts(name) for name in fact.files or (own,)})
                 members = [member for file, member in group.members if file == own]
-                if not done.isdisjoint(keys := {(member.name, member.place) for member in members}):
+                if not done.isdisjoint(keys := {(member.name, member.position) for member in members}):
                     raise UnprovenFact("it is padded already")
             except UnprovenFact as error:
                 self.dropped.append((fact, str(error)))
@@ -136,56 +145,58 @@ class FileWithFacts:
             done |= keys
             replacements += padding.padded(self.index, members, fact.amounts)
             for member in (member for member in members if not member.is_static):
-                suffixes.setdefault(member.name, {})[member.place] = padding.name_suffix(member, fact.amounts)
+                suffixes.setdefault(member.name, {})[member.position] = padding.name_suffix(member, fact.amounts)
         self._names = {name: name + "".join(parts[at] for at in sorted(parts)) for name, parts in suffixes.items()}
         return replacements
 
-    def _learn(self, function: str, fact: Fact) -> None:
+    def _apply(self, function: str, fact: Fact) -> None:
         if isinstance(fact, Export):
             if fact.function in self._names:
                 raise UnprovenFact("it takes a padded array")
-            digest = inlining.borrow(self.index, fact.function).digest
-            self._witnesses[fact.function] = linkage.digest_alias(fact.function, digest)
+            digest = inlining.import_function(self.index, fact.function).digest
+            self._aliases[fact.function] = linkage.digest_alias(fact.function, digest)
         elif isinstance(fact, Inline | Assume | Apart):
             if (flow := self._calls.flow(function)) is None:
                 raise UnprovenFact(f"the file has no function {function} that PACE can read")
-            known = self._known.setdefault(function, _Known())
+            known = self._known.setdefault(function, _FunctionFacts())
             if isinstance(fact, Inline):
                 self._inline(fact, flow, known)
             elif isinstance(fact, Assume):
                 self._assume(fact, flow, known)
             else:
                 parameters = [_parameter(flow, name, Pointer) for name in dict.fromkeys(fact.parameters)]
-                if not Targets(self._calls).are_apart(flow, parameters):
+                if not PointsTo(self._calls).are_disjoint(flow, parameters):
                     raise UnprovenFact("the calls in this file do not prove it")
-                known.apart = parameters
+                known.no_alias = parameters
 
-    def _inline(self, fact: Inline, flow: Flow, known: _Known) -> None:
+    def _inline(self, fact: Inline, flow: Flow, known: _FunctionFacts) -> None:
         index, name = self.index, fact.function
         if name in index.functions or name not in index.callable:
             raise UnprovenFact(f"this file defines {name} itself, or does not declare it")
         if index.declaring[name][0].tokens.spans[0][0] > flow.function.start:
             raise UnprovenFact(f"{name} is not declared before {flow.function.name}")
-        borrowed = inlining.borrow(self._index_of(fact.file), name)
-        if hidden := sorted(borrowed.library_calls & index.statics):
+        callee = inlining.import_function(self._index_of(fact.file), name)
+        if hidden := sorted(callee.library_calls & index.statics):
             raise UnprovenFact(f"{name} calls the library's {hidden[0]}, which a static of this file hides")
-        known.guests |= inlining.as_guests(borrowed, fact.file)
-        known.tests[name] = test = f"linked_{borrowed.digest}"
-        self._tests[index.unit.prefix + test] = linkage.linkage_test(index.unit.prefix + test, name, borrowed.digest)
+        known.imported |= inlining.with_unique_names(callee, fact.file)
+        known.tests[name] = test = f"linked_{callee.digest}"
+        self._tests[index.unit.prefix + test] = linkage.linkage_test(index.unit.prefix + test, name, callee.digest)
 
-    def _assume(self, fact: Assume, flow: Flow, known: _Known) -> None:
+    def _assume(self, fact: Assume, flow: Flow, known: _FunctionFacts) -> None:
         parameter = _parameter(flow, fact.parameter, Int)
         assert isinstance(parameter.type, Int)
         if not parameter.type.lowest <= fact.value <= parameter.type.highest:
             raise UnprovenFact(f"{fact.parameter} cannot hold that value")
         for file in fact.files:
-            if text_hash(self._others.text(file)) != self._hashes.get(file):
+            if text_hash(self._sources.text(file)) != self._hashes.get(file):
                 raise UnprovenFact(f"{file} has changed; {_AGAIN}")
         known.values[parameter] = fact.value
 
-    def _gated(self, nest: Nest, function: Function, known: _Known, lookup: Callable[[str], Function | None]) -> Nest:
-        """Nothing is loaded, and the fast path does not run, unless what the nest relies on holds."""
-        nest = without_overlap_tests(nest, known.apart) if known.apart else nest
+    def _guarded(
+        self, nest: Nest, function: Function, known: _FunctionFacts, lookup: Callable[[str], Function | None]
+    ) -> Nest:
+        """Guards the nest, so that it loads nothing and skips the fast path unless the facts hold at run time."""
+        nest = without_overlap_tests(nest, known.no_alias) if known.no_alias else nest
         tests: list[Expr] = [Binary("==", Var(one), Const(value, one.type), INT) for one, value in known.values.items()]
         tests += [
             Call(f".{known.tests[name]}", (), INT) for name in _callees(nest, function, lookup) if name in known.tests
@@ -193,12 +204,12 @@ class FileWithFacts:
         if not tests:
             return nest
         holds = Symbol("facts_hold")
-        gate = Input(holds, reduce(lambda left, right: Binary("&&", left, right, INT), tests))
-        # The second input only makes sure that the gate is tested, and before any that follows it.
-        closed = Input(Symbol("facts_tested", INT), Const(1, INT), at_most(1, holds))
+        guard = Input(holds, reduce(lambda left, right: Binary("&&", left, right, INT), tests))
+        # The second input only makes sure that the guard is tested, and before any that follows it.
+        forced = Input(Symbol("facts_tested", INT), Const(1, INT), at_most(1, holds))
         return replace(
             nest,
-            inputs=(gate, closed, *nest.inputs),
+            inputs=(guard, forced, *nest.inputs),
             spellings={**nest.spellings, **{parameter: parameter.name for parameter in known.values}},
             size_estimates={**nest.size_estimates, holds: 1},
         )
@@ -213,8 +224,8 @@ def _group(fact: Pad, files: Mapping[str, Layouts]) -> padding.Group:
     home = next(iter(files))
     for group in padding.groups_of(files):
         if any(file == home and member.name == fact.array for file, member in group.arrays):
-            if group.fault:
-                raise UnprovenFact(f"its layout could be observed ({group.fault})")
+            if group.obstacle:
+                raise UnprovenFact(f"its layout could be observed ({group.obstacle})")
             if not fact.files and not group.is_private:
                 raise UnprovenFact("other files could use it, or a function that it is passed to")
             if len(fact.amounts) != len(group.members[0][1].extents) or max(fact.amounts) > _MAX_AMOUNT:
@@ -224,7 +235,7 @@ def _group(fact: Pad, files: Mapping[str, Layouts]) -> padding.Group:
 
 
 def _parameter(flow: Flow, name: str, kind: type[Int | Pointer]) -> Symbol:
-    parameter = flow.nameable.get(name)
+    parameter = flow.visible_parameters.get(name)
     if parameter is None or not isinstance(parameter.type, kind):
         what = "an integer" if kind is Int else "a pointer"
         raise UnprovenFact(f"{name} is not {what} parameter that keeps its value")
@@ -232,7 +243,7 @@ def _parameter(flow: Flow, name: str, kind: type[Int | Pointer]) -> Symbol:
 
 
 def _specialized(function: Function, values: Mapping[Symbol, int]) -> Function:
-    """The parameters become variables with one store, whose values the AAP follows."""
+    """Turns the parameters with known values into variables with one store, whose values extraction propagates."""
     at = function.location
     stores = [
         s for one, value in values.items() for s in (Declare(one, at), Store(Var(one), Const(value, one.type), at))
@@ -242,7 +253,7 @@ def _specialized(function: Function, values: Mapping[Symbol, int]) -> Function:
 
 
 def _callees(nest: Nest, function: Function, lookup: Callable[[str], Function | None]) -> Iterator[str]:
-    """The functions that were inlined into the nest."""
+    """Yields the functions that were inlined into the nest."""
     loops = (one for one in descend(function.body) if isinstance(one, Loop))
     blocks: list[Block] = [(one,) for one in loops if nest.span.start <= one.span.start < nest.span.end]
     seen: set[str] = set()

@@ -1,4 +1,4 @@
-"""The calls of a function within one file, and where variables get their values."""
+"""This module finds the call sites of a function within one file, and the statements that define its variables."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pace.ir.types import Symbol
 
 
 def writes(block: Block) -> Counter[Symbol | None]:
-    """Code that is not modelled counts as writing twice."""
+    """Counts the stores to each variable. Code that is not modelled counts as writing twice to all that it mentions."""
     found = Counter[Symbol | None]()
     for statement in descend(block):
         if isinstance(statement, Foreign):
@@ -24,17 +24,19 @@ def writes(block: Block) -> Counter[Symbol | None]:
 
 
 class Flow:
-    """One function's variables."""
+    """A flow holds flow-insensitive data-flow facts about the variables of one function."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
         self.statements = list(descend(function.body))
         counts = writes(function.body)
-        #: The parameters that keep their values, with their places.
-        self.steady = {one: place for place, one in enumerate(function.parameters) if not counts[one]}
+        #: These parameters are never assigned. Each is mapped to its position.
+        self.invariant_parameters = {
+            one: position for position, one in enumerate(function.parameters) if not counts[one]
+        }
         counts.update(2 * function.parameters)
         #: A variable with one store holds that store's value, or may not be read.
-        self.only_store = {
+        self.single_store = {
             symbol: statement
             for statement in self.statements
             if not isinstance(statement, Declare) and (symbol := target(statement)) and counts[symbol] == 1
@@ -42,7 +44,7 @@ class Flow:
 
     @cached_property
     def loops_around(self) -> dict[int, tuple[Loop, ...]]:
-        """By a statement's `id`, the loops in whose bodies it stands, outermost first."""
+        """Maps each statement's `id` to the loops in whose bodies it stands, outermost first."""
         found: dict[int, tuple[Loop, ...]] = {id(statement): () for statement in self.function.body}
         for statement in self.statements:
             around = found[id(statement)]
@@ -60,30 +62,35 @@ class Flow:
         return found
 
     @cached_property
-    def nameable(self) -> dict[str, Symbol]:
-        """The steady parameters that no other variable hides."""
-        named = (one for one in self.steady if one in self.function.spellings)
+    def visible_parameters(self) -> dict[str, Symbol]:
+        """Maps names to the invariant parameters that no other variable hides."""
+        named = (one for one in self.invariant_parameters if one in self.function.spellings)
         return {one.name: one for one in named if all(one in visible for visible in self.function.visible.values())}
 
 
-class Site(NamedTuple):
+class CallSite(NamedTuple):
+    """A call site is a call, with the function that makes it."""
+
     caller: Flow
     call: Invoke
 
 
 class Calls:
+    """This is the call graph of one file. A function is parsed only when it is asked for."""
+
     def __init__(self, index: Index) -> None:
         self.index = index
         self._flows: dict[str, Flow | None] = {}
 
     def flow(self, name: str) -> Flow | None:
+        """Returns the function's flow, or None if the file does not define it or the front end declines it."""
         if name not in self._flows:
             function = self.index.function(name)
             self._flows[name] = Flow(function) if function else None
         return self._flows[name]
 
-    def sites(self, name: str) -> list[Site] | None:
-        """Every call in this file. None if the address is taken, or if a call is in code that is not modelled."""
+    def sites(self, name: str) -> list[CallSite] | None:
+        """Returns every call in this file, or None if the address is taken or a call is in unmodelled code."""
         if name in self.index.addressed:
             return None
         found = []
@@ -91,11 +98,11 @@ class Calls:
             flow = self.flow(caller)
             if flow is None or len(flow.invokes.get(name, ())) != count:
                 return None
-            found += [Site(flow, call) for call in flow.invokes[name]]
+            found += [CallSite(flow, call) for call in flow.invokes[name]]
         return found
 
-    def all_sites(self, function: Function) -> list[Site] | None:
-        """Every call in the program, which only a static function lets us see."""
+    def all_sites(self, function: Function) -> list[CallSite] | None:
+        """Returns every call in the program, or None if they are not all known. Only a static function's can be."""
         name = function.name
         is_private = name in self.index.statics and "asm" not in self.index.attributes(name)
         sites = self.sites(name) if is_private else None

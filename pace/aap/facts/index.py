@@ -1,4 +1,7 @@
-"""What a file declares and who mentions it. It is read off tokens, so code that cannot be parsed counts too."""
+"""This module indexes what a file declares and what mentions each name.
+
+The index is made from tokens, so it also covers code that cannot be parsed.
+"""
 
 from __future__ import annotations
 
@@ -23,41 +26,47 @@ _NAME = re.compile(NAME, re.ASCII)
 _NAMING = frozenset({"__asm", "alias", "ifunc", "weakref", "symver"})
 #: These name no symbol.
 _PLAIN_PRAGMAS = ("GCC ", "STDC ", "pack", "clang diagnostic", "clang loop")
-#: Attributes of what is used by more than the C code.
-_ENTERED = frozenset({"constructor", "destructor", "used", "retain", "section", "externally_visible", "interrupt"})
+#: These attributes mark what is used by more than the C code.
+_IMPLICITLY_USED = frozenset(
+    {"constructor", "destructor", "used", "retain", "section", "externally_visible", "interrupt"}
+)
 
 
 class Kind(Enum):
+    """The kind of an item says what it defines."""
+
     FUNCTION = auto()
     #: It defines variables, perhaps tentatively.
     VARIABLE = auto()
-    #: A prototype, an `extern` or a type.
+    #: It defines nothing: it is a prototype, an `extern` or a type.
     DECLARATION = auto()
 
 
 class Usage(NamedTuple):
-    #: How often each name is followed by a parenthesis, and the names that occur otherwise.
+    """A usage records the names that one item mentions."""
+
+    #: `calls` counts how often each name is followed by a parenthesis. `named` has the names that occur otherwise.
     calls: Counter[str]
     named: set[str]
-    #: Whether the value of a larger expression is called.
+    #: This tells whether the item calls the value of an expression that is not a plain name.
     calls_value: bool
 
 
 @dataclass(eq=False)
 class Item:
-    """A declaration or a function at file scope."""
+    """An item is a declaration or a function definition at file scope."""
 
     kind: Kind
     tokens: Tokens
     names: tuple[str, ...]
-    #: The index of its first token after any pragmas, and of a function's opening brace or else of the end.
+    #: These index the first token after any pragmas, and a function's opening brace or else the item's end.
     first: int
     brace: int
     definition: Definition | None = None
 
     @cached_property
     def head(self) -> set[str]:
-        """The words outside all brackets."""
+        """Returns the words outside all brackets."""
         return {self.tokens.words[index] for index in self.tokens.level(self.first, self.brace)}
 
     @cached_property
@@ -71,7 +80,7 @@ class Item:
         return set(self.tokens.words)
 
     def mentions(self, start: int = 0) -> Iterator[int]:
-        """The tokens that are names, and not those of members."""
+        """Yields the indices of the tokens that are names, other than those of members."""
         words = self.tokens.words
         for index in range(start, self.tokens.count):
             if words[index - 1] not in (".", "->") and is_name(words[index]):
@@ -79,6 +88,8 @@ class Item:
 
 
 class Index:
+    """An index lists the items of a preprocessed file, and finds them by the names that they declare."""
+
     def __init__(self, text: str, target: Target) -> None:
         self.text, self.target = text, target
         self.outline = skim(text)
@@ -86,7 +97,7 @@ class Index:
         self._definitions = {definition.body: definition for definition in self.outline.functions}
         self._defined = {definition.name for definition in self.outline.functions}
         self.typedefs: set[str] = set()
-        #: The names that are declared as functions.
+        #: These names are declared as functions.
         self.callable = set(self._defined)
         self.items = [self._item(start, end) for start, end in self.outline.declarations]
         self.functions = {item.names[0]: item for item in self.items if item.kind is Kind.FUNCTION}
@@ -108,7 +119,9 @@ class Index:
         if found.typedef:
             self.typedefs.update(found.names)
         names = () if found.typedef else found.names
-        functions = {name for name in names if name in self._defined or _has_parameters(words, place_of(tokens, name))}
+        functions = {
+            name for name in names if name in self._defined or _has_parameters(words, declarator_position(tokens, name))
+        }
         self.callable |= functions
         item = Item(Kind.DECLARATION, tokens, names, first, tokens.count)
         if functions != set(names) and ("extern" not in item.head or "=" in item.head):
@@ -116,7 +129,7 @@ class Index:
         return item
 
     def function(self, name: str) -> Function | None:
-        """None also if the front end declines it."""
+        """Returns the function's IR, or None if the file does not define it or the front end declines it."""
         try:
             return self.unit.function(name)
         except Declined:
@@ -127,7 +140,7 @@ class Index:
 
     @cached_property
     def usage(self) -> dict[Item, Usage]:
-        """An item's own declarators do not count."""
+        """Maps each item to the names that it mentions. An item's own declarators do not count."""
         return {item: self._usage(item) for item in self.items}
 
     def _usage(self, item: Item) -> Usage:
@@ -154,6 +167,7 @@ class Index:
 
     @cached_property
     def callers(self) -> dict[str, dict[str, int]]:
+        """Maps each called name to the functions that call it, with the number of their calls."""
         found: dict[str, dict[str, int]] = {}
         for name, item in self.functions.items():
             for callee, count in self.usage[item].calls.items():
@@ -162,7 +176,7 @@ class Index:
 
     @cached_property
     def quoted(self) -> set[str]:
-        """The names in pragmas, in assembly and in aliases."""
+        """Returns the names that occur in pragmas, in assembly and in aliases."""
         texts = [text for _, text in self.outline.pragmas if not text.startswith(_PLAIN_PRAGMAS)]
         for item in self.items:
             if "__asm" in item.words or not _NAMING.isdisjoint(item.attributes):
@@ -171,7 +185,7 @@ class Index:
 
     @cached_property
     def undeclared(self) -> set[str]:
-        """Names that may be other files' although the file's scope lacks them: a block declares them, or nothing."""
+        """Returns the names that file scope lacks but other files may define: a block declares them, or nothing does."""
         found = set(self.quoted)
         for item in self.functions.values():
             tokens = item.tokens
@@ -180,19 +194,19 @@ class Index:
                 found.update(filter(is_name, tokens.words[at : tokens.find((";",), at, tokens.count)]))
         return found - self.declaring.keys()
 
-    def is_entered(self, name: str) -> bool:
-        """Whether something other than C code may use it."""
-        return name in self.quoted or not _ENTERED.isdisjoint(self.attributes(name))
+    def has_implicit_uses(self, name: str) -> bool:
+        """Tells whether something other than C code, such as the loader or assembly, may use the name."""
+        return name in self.quoted or not _IMPLICITLY_USED.isdisjoint(self.attributes(name))
 
     @cached_property
     def addressed(self) -> set[str]:
-        """The functions that may be called other than by name."""
+        """Returns the address-taken functions, which may be called other than by name."""
         named = set[str]().union(*(usage.named for usage in self.usage.values()))
-        return {name for name in self.callable if name in named or self.is_entered(name)}
+        return {name for name in self.callable if name in named or self.has_implicit_uses(name)}
 
 
-def place_of(tokens: Tokens, name: str) -> int:
-    """Where a declaration declares the name. A tag, a member or an attribute before it may be spelled alike."""
+def declarator_position(tokens: Tokens, name: str) -> int:
+    """Returns the token at which a name is declared. A tag, a member or an attribute before it may be spelled alike."""
     words, at = tokens.words, 0
     while at < tokens.count and words[at] != name:
         if words[at] in TAGS:
@@ -206,5 +220,5 @@ def place_of(tokens: Tokens, name: str) -> int:
 
 
 def _has_parameters(words: list[str], name: int) -> bool:
-    """`f(` and `(f)(`, but not `(*f)(`."""
+    """Tells whether the name declares a function. This holds for `f(` and `(f)(`, but not for `(*f)(`."""
     return words[name + 1] == "(" or (words[name - 1], *words[name + 1 : name + 3]) == ("(", ")", "(")

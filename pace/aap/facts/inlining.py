@@ -1,8 +1,8 @@
-"""Inlining a function of another file, with a test at run time that it is the one that was linked.
+"""This module imports a function from another file, so that a nest can inline it.
 
-The file that defines `f` gives it a second, hidden name, which holds a digest of what `f` computes. A nest that has
-inlined `f` refers weakly to the name with the digest of *its* copy, and takes the fast path only if both names have
-one address. So an edit that the build has missed, a mock, `--wrap` or an interposed library leave the original loops.
+An imported function has a digest of what it computes. The nest takes its fast path only if the function that was linked
+has the same digest; `pace.tao.emit.linkage` writes that test. So an edit that the build has missed, a mock, `--wrap` or
+an interposed library all leave the original loops to run.
 """
 
 from __future__ import annotations
@@ -24,8 +24,8 @@ MAX_STATEMENTS = 150
 MAX_FUNCTIONS = 8
 
 
-class Borrowed(NamedTuple):
-    """A function and, after it, all that it calls."""
+class ImportedFunction(NamedTuple):
+    """An imported function comes with all that it calls. It is the first of `functions`."""
 
     functions: Mapping[str, Function]
     digest: str
@@ -35,15 +35,15 @@ class Borrowed(NamedTuple):
         return {node.name for one in self.functions.values() for node in nodes(one.body) if isinstance(node, Call)}
 
 
-def meaning(target: Target) -> str:
-    """The flags that give the same IR another meaning."""
+def semantics(target: Target) -> str:
+    """Returns, as text, the target's flags that give the same IR another meaning."""
     return repr(
         (target.wraps, target.contracts, target.reassociates, target.liberties, target.math_errno, target.refusal)
     )
 
 
-def borrow(index: Index, name: str) -> Borrowed:
-    """Raises `Declined` if the function cannot stand in another file."""
+def import_function(index: Index, name: str) -> ImportedFunction:
+    """Returns the function with its callees, or raises `UnprovenFact` if it cannot be copied to another file."""
     if name not in index.functions or name in index.statics:
         raise UnprovenFact(f"the file does not define {name} for others")
     if "asm" in index.attributes(name):
@@ -64,9 +64,9 @@ def borrow(index: Index, name: str) -> Borrowed:
         _check(function)
         functions[wanted] = function
         pending += [statement.callee for statement in descend(function.body) if isinstance(statement, Invoke)]
-    shape = [(one.name, one.parameters, one.result, one.body) for one in functions.values()]
-    text = " ".join([meaning(index.target), *_words(tuple(shape), {})])
-    return Borrowed(functions, blake2b(text.encode("ascii", "backslashreplace"), digest_size=12).hexdigest())
+    contents = [(one.name, one.parameters, one.result, one.body) for one in functions.values()]
+    text = " ".join([semantics(index.target), *_canonical_tokens(tuple(contents), {})])
+    return ImportedFunction(functions, blake2b(text.encode("ascii", "backslashreplace"), digest_size=12).hexdigest())
 
 
 def _check(function: Function) -> None:
@@ -84,26 +84,26 @@ def _check(function: Function) -> None:
             raise UnprovenFact(f"{name} uses the variable {node.symbol.name} of its file")
 
 
-def _words(value: object, numbers: dict[Symbol, int]) -> Iterator[str]:
-    """All that the IR means, and nothing of where it stands or what its variables are called."""
+def _canonical_tokens(value: object, numbers: dict[Symbol, int]) -> Iterator[str]:
+    """Serializes all that the IR means, and nothing of where it stands or what its variables are called."""
     if isinstance(value, Symbol):
         is_new = value not in numbers
         yield f"v{numbers.setdefault(value, len(numbers))}"
-        yield from _words(value.type, numbers) if is_new else ()
+        yield from _canonical_tokens(value.type, numbers) if is_new else ()
     elif isinstance(value, Record):
         yield f"struct{value.size}"
     elif isinstance(value, tuple) or (is_dataclass(value) and not isinstance(value, Location | Span)):
         parts = value if isinstance(value, tuple) else [getattr(value, one.name) for one in fields(value) if one.repr]
         yield f"{type(value).__name__}("
         for part in parts:
-            yield from _words(part, numbers)
+            yield from _canonical_tokens(part, numbers)
         yield ")"
     elif not isinstance(value, Location | Span):
         yield repr(value)
 
 
-def as_guests(borrowed: Borrowed, file: str) -> dict[str, Function]:
-    """The functions, with those that only they call under names that no function of the host can have."""
+def with_unique_names(root: ImportedFunction, file: str) -> dict[str, Function]:
+    """Renames the functions so that no name of the importing file can clash. The first also keeps its own name."""
 
     def block(statements: Block) -> Block:
         return tuple(map(renamed, statements))
@@ -111,8 +111,8 @@ def as_guests(borrowed: Borrowed, file: str) -> dict[str, Function]:
     def renamed(statement: Statement) -> Statement:
         match statement:
             case Invoke():
-                others = frozenset(f"{callee} of {file}" for callee in statement.unsequenced.callees)
-                unsequenced = replace(statement.unsequenced, callees=others)
+                callees = frozenset(f"{callee} of {file}" for callee in statement.unsequenced.callees)
+                unsequenced = replace(statement.unsequenced, callees=callees)
                 return replace(statement, callee=f"{statement.callee} of {file}", unsequenced=unsequenced)
             case If(_, then, otherwise):
                 return replace(statement, then=block(then), otherwise=block(otherwise))
@@ -120,5 +120,5 @@ def as_guests(borrowed: Borrowed, file: str) -> dict[str, Function]:
                 return replace(statement, start=block(start), test=block(test), body=block(body), step=block(step))
         return statement
 
-    guests = [replace(one, name=f"{one.name} of {file}", body=block(one.body)) for one in borrowed.functions.values()]
-    return {guest.name: guest for guest in guests} | {next(iter(borrowed.functions)): guests[0]}
+    imported = [replace(one, name=f"{one.name} of {file}", body=block(one.body)) for one in root.functions.values()]
+    return {function.name: function for function in imported} | {next(iter(root.functions)): imported[0]}

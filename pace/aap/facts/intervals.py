@@ -1,4 +1,4 @@
-"""The least and the greatest value that an integer expression can have. Where in doubt, those of its type."""
+"""This interval analysis bounds the values of integer expressions. Where it knows nothing, the type gives the bounds."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ from pace.ir.expr import Binary, Cast, Const, Expr, Select, Unary, Var
 from pace.ir.source import Loop, Statement, Store
 from pace.ir.types import Int, Symbol
 
-#: How many variables a value is followed through.
+#: A value is followed through at most this many variables.
 _MAX_CHAIN = 24
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {"+": add, "-": sub, "*": mul}
 
 
 class Interval(NamedTuple):
+    """An interval is the set { x : low <= x <= high } of integers."""
+
     low: int
     high: int
 
@@ -25,7 +27,7 @@ class Interval(NamedTuple):
         return other.low <= self.low and self.high <= other.high
 
 
-def _whole(kind: object) -> Interval:
+def _type_range(kind: object) -> Interval:
     return Interval(kind.lowest, kind.highest) if isinstance(kind, Int) else Interval(-1 << 200, 1 << 200)
 
 
@@ -33,34 +35,39 @@ def _hull(*parts: Interval) -> Interval:
     return Interval(min(part.low for part in parts), max(part.high for part in parts))
 
 
-class Counted(NamedTuple):
+class InductionVariable(NamedTuple):
+    """An induction variable is a loop's counter that moves in one direction, and does not wrap around."""
+
     counter: Symbol
-    #: What it holds in the loop's body, and the least step.
+    #: These are the values that it has in the loop's body, and its least step.
     values: Interval
     step: int
 
 
 class Intervals:
+    """This is the interval analysis of one file. It follows values into the parameters of static functions."""
+
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
         self._variables: dict[Symbol, Interval] = {}
-        self._loops: dict[int, Counted | None] = {}
+        self._loops: dict[int, InductionVariable | None] = {}
         self._depth = 0
 
     def of(self, expr: Expr, flow: Flow, where: Statement) -> Interval:
-        whole = _whole(expr.type)
+        """Returns an interval that holds every value that the expression can have at the statement `where`."""
+        type_range = _type_range(expr.type)
         found = self._exact(expr, flow, where) if isinstance(expr.type, Int) else None
-        return found if found and found.within(whole) else whole
+        return found if found and found.within(type_range) else type_range
 
     def _exact(self, expr: Expr, flow: Flow, where: Statement) -> Interval | None:
-        """As if nothing wrapped around."""
+        """Returns the interval as if nothing wrapped around, or None if it is not known."""
         match expr:
             case Const(int(value)):
                 return Interval(value, value)
             case Var(symbol):
-                loops = (self.counted(loop, flow) for loop in reversed(flow.loops_around[id(where)]))
-                counted = next((one for one in loops if one and one.counter is symbol), None)
-                return counted.values if counted else self._variable(symbol, flow)
+                loops = (self.induction_variable(loop, flow) for loop in reversed(flow.loops_around[id(where)]))
+                induction = next((one for one in loops if one and one.counter is symbol), None)
+                return induction.values if induction else self._variable(symbol, flow)
             case Cast(operand):
                 return self.of(operand, flow, where)
             case Unary("-", operand):
@@ -75,27 +82,27 @@ class Intervals:
     def _variable(self, symbol: Symbol, flow: Flow) -> Interval:
         if symbol not in self._variables:
             # This stands while the value is worked out, in case it depends on itself.
-            self._variables[symbol] = _whole(symbol.type)
+            self._variables[symbol] = _type_range(symbol.type)
             self._depth += 1
-            store = flow.only_store.get(symbol)
+            store = flow.single_store.get(symbol)
             if self._depth <= _MAX_CHAIN and isinstance(store, Store):
                 self._variables[symbol] = self.of(store.value, flow, store)
-            elif self._depth <= _MAX_CHAIN and symbol in flow.steady:
+            elif self._depth <= _MAX_CHAIN and symbol in flow.invariant_parameters:
                 sites = self._calls.all_sites(flow.function) or []
-                passed = [(site, site.call.arguments[flow.steady[symbol]]) for site in sites]
+                passed = [(site, site.call.arguments[flow.invariant_parameters[symbol]]) for site in sites]
                 if passed and all(value.type == symbol.type for _, value in passed):
                     self._variables[symbol] = _hull(*(self.of(value, *site) for site, value in passed))
             self._depth -= 1
         return self._variables[symbol]
 
-    def counted(self, loop: Loop, flow: Flow) -> Counted | None:
-        """For `for (i = first; i < bound; i += step)`, and its like downwards."""
+    def induction_variable(self, loop: Loop, flow: Flow) -> InductionVariable | None:
+        """Returns the counter of `for (i = first; i < bound; i += step)` or of its like downwards, or else None."""
         if id(loop) not in self._loops:
             self._loops[id(loop)] = None
-            self._loops[id(loop)] = self._counted(loop, flow)
+            self._loops[id(loop)] = self._induction_variable(loop, flow)
         return self._loops[id(loop)]
 
-    def _counted(self, loop: Loop, flow: Flow) -> Counted | None:
+    def _induction_variable(self, loop: Loop, flow: Flow) -> InductionVariable | None:
         test = loop.condition
         if not isinstance(test, Binary) or test.op not in ("<", "<=", ">", ">="):
             return None
@@ -120,8 +127,8 @@ class Intervals:
         reached = _hull(first, passed)
         if step.low < 0 or values.low > values.high or any(map(is_label_or_jump, descend(repeated))):
             return None
-        fits = all(reached.within(_whole(part.type)) for part in (tested, test.left, change))
-        return Counted(counter, values, step.low) if fits and isinstance(change.type, Int) else None
+        fits = all(reached.within(_type_range(part.type)) for part in (tested, test.left, change))
+        return InductionVariable(counter, values, step.low) if fits and isinstance(change.type, Int) else None
 
 
 def _uncast(expr: Expr) -> Expr:

@@ -1,4 +1,4 @@
-"""Proves that a static function's pointers lead into different objects, whichever call they come from."""
+"""This module proves that a static function's pointer parameters do not alias, whichever call they come from."""
 
 from __future__ import annotations
 
@@ -13,25 +13,29 @@ from pace.ir.types import Opaque, Pointer, Symbol
 from pace.scop.tree import elements, rewrite
 
 _ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
-#: How many variables a pointer is followed through.
+#: A pointer is followed through at most this many variables.
 _MAX_CHAIN = 24
-#: Variables by name, since a local `extern` declares one anew; and the results of allocations. None is any object.
+#: A points-to set holds variables and the results of allocations, and None stands for any object. Variables go by name,
+#: since a local `extern` declares one anew.
 _Objects = frozenset[str | Symbol] | None
 
 
-class Targets:
+class PointsTo:
+    """This is a flow-insensitive points-to analysis of one file."""
+
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
         self._variables: dict[Symbol, _Objects] = {}
 
-    def are_apart(self, flow: Flow, parameters: Sequence[Symbol]) -> bool:
+    def are_disjoint(self, flow: Flow, parameters: Sequence[Symbol]) -> bool:
+        """Tells whether, at every call of the function, the parameters' points-to sets are pairwise disjoint."""
         sites = self._calls.all_sites(flow.function)
         if sites is None:
             return False
         for caller, call in sites:
             seen: set[str | Symbol] = set()
             for parameter in parameters:
-                objects = self._of(call.arguments[flow.steady[parameter]], caller, 0)
+                objects = self._of(call.arguments[flow.invariant_parameters[parameter]], caller, 0)
                 if objects is None or not seen.isdisjoint(objects):
                     return False
                 seen |= objects
@@ -50,26 +54,29 @@ class Targets:
 
     def _variable(self, symbol: Symbol, flow: Flow, depth: int) -> _Objects:
         index = self._calls.index
-        match flow.only_store.get(symbol):
+        match flow.single_store.get(symbol):
             case Store(_, value):
                 return self._of(value, flow, depth)
             case Invoke(_, callee) if callee in _ALLOCATORS and callee not in index.functions and index.target.builtins:
                 return None if "asm" in index.attributes(callee) else frozenset({symbol})
-        if symbol not in flow.steady or not (sites := self._calls.all_sites(flow.function)):
+        if symbol not in flow.invariant_parameters or not (sites := self._calls.all_sites(flow.function)):
             return None
-        passed = [self._of(call.arguments[flow.steady[symbol]], caller, depth) for caller, call in sites]
+        passed = [self._of(call.arguments[flow.invariant_parameters[symbol]], caller, depth) for caller, call in sites]
         return None if None in passed else frozenset[str | Symbol]().union(*filter(None, passed))
 
 
 def without_overlap_tests(nest: Nest, parameters: Sequence[Symbol]) -> Nest:
-    """Makes a family of the arrays at these pointers. Two views of one pointer are still tested."""
+    """Puts the arrays at these pointers into one family, whose members are not tested for overlap.
+
+    Two views of one pointer are still tested.
+    """
     pointers = {given.symbol: found.symbol for given in nest.inputs if isinstance(found := origin(given.value), Var)}
     views: dict[Symbol | None, list[Array]] = {}
     for array in dict.fromkeys(element.array for one in statements(nest.body) for element in elements(one)):
         views.setdefault(array.base and pointers.get(array.base), []).append(array)
-    alone = [views[one][0] for one in parameters if len(views.get(one, ())) == 1]
+    single_views = [views[one][0] for one in parameters if len(views.get(one, ())) == 1]
     family = Symbol("apart")
-    changed = {one: replace(one, family=family) for one in alone if not one.family and None not in one.strides}
+    changed = {one: replace(one, family=family) for one in single_views if not one.family and None not in one.strides}
     if len(changed) < 2 or nest.index_ranges:
         return nest
 

@@ -1,4 +1,4 @@
-"""Lengthens the rows of arrays, and of all the parameters that they are passed to."""
+"""This module pads the rows of arrays, and of all the parameters that they are passed to."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ from pace.aap.facts.layouts import Key, Layouts, Member, extent_brackets
 from pace.aap.facts.rewriting import Replacement
 from pace.tao.emit import declarations
 
-#: A file's name, or "" for what has external linkage.
+#: A node pairs a member with its file's name, or with "" if it has external linkage.
 _Node = tuple[str, Key]
 
 
 class Group(NamedTuple):
-    """Arrays and parameters that must have one layout, as each file sees them."""
+    """A group holds the arrays and parameters that must share one layout, as each file declares them."""
 
     members: list[tuple[str, Member]]
-    #: Why the layout must stay, or "".
-    fault: str
+    #: This says why the layout must stay as it is, or is "".
+    obstacle: str
 
     @property
     def is_private(self) -> bool:
@@ -27,18 +27,21 @@ class Group(NamedTuple):
 
     @property
     def arrays(self) -> list[tuple[str, Member]]:
-        return [(file, member) for file, member in self.members if member.place < 0 and member.is_defined]
+        return [(file, member) for file, member in self.members if member.position < 0 and member.is_defined]
 
 
 def groups_of(files: Mapping[str, Layouts]) -> Iterator[Group]:
-    """For a group that is not private, the verdict holds only if there are no other files."""
+    """Yields the connected components of the graph that links each array to the parameters that it is passed to.
+
+    A group that is not private is safe to pad only if the program has no files besides these.
+    """
     views: dict[_Node, list[tuple[str, Member]]] = {}
     linked: dict[_Node, list[_Node]] = {}
     users: dict[str, set[str]] = {}
     for file, layouts in files.items():
-        nodes = {(one.name, one.place): (file * one.is_static, (one.name, one.place)) for one in layouts.members}
+        nodes = {(one.name, one.position): (file * one.is_static, (one.name, one.position)) for one in layouts.members}
         for member in layouts.members:
-            views.setdefault(nodes[member.name, member.place], []).append((file, member))
+            views.setdefault(nodes[member.name, member.position], []).append((file, member))
         for one, other in layouts.links:
             linked.setdefault(nodes[one], []).append(nodes[other])
             linked.setdefault(nodes[other], []).append(nodes[one])
@@ -53,14 +56,18 @@ def groups_of(files: Mapping[str, Layouts]) -> Iterator[Group]:
             seen.update(fresh)
             found += fresh
         members = [view for node in found for view in views[node]]
-        faults = [member.fault for _, member in members]
-        faults += [_outside_fault(name, views[file, (name, place)], users) for file, (name, place) in found if not file]
+        obstacles = [member.obstacle for _, member in members]
+        obstacles += [
+            _external_obstacle(name, views[file, (name, position)], users)
+            for file, (name, position) in found
+            if not file
+        ]
         if len({(member.element, member.extents) for _, member in members}) > 1:
-            faults.append(f"{members[0][1].name}: its declarations do not agree")
-        yield Group(members, next(filter(None, faults), ""))
+            obstacles.append(f"{members[0][1].name}: its declarations do not agree")
+        yield Group(members, next(filter(None, obstacles), ""))
 
 
-def _outside_fault(name: str, views: list[tuple[str, Member]], users: Mapping[str, set[str]]) -> str:
+def _external_obstacle(name: str, views: list[tuple[str, Member]], users: Mapping[str, set[str]]) -> str:
     if sum(member.is_defined for _, member in views) != 1:
         return f"{name}: it does not have just one definition"
     others = sorted(users.get(name, set()) - {file for file, _ in views})
@@ -68,6 +75,7 @@ def _outside_fault(name: str, views: list[tuple[str, Member]], users: Mapping[st
 
 
 def padded(index: Index, members: Iterable[Member], amounts: Sequence[int]) -> Iterator[Replacement]:
+    """Yields the replacements that add the amounts to the extents in every declaration of the members."""
     for member in members:
         for item in index.declaring[member.name]:
             brackets, spans = extent_brackets(item, member), item.tokens.spans
@@ -80,6 +88,6 @@ def padded(index: Index, members: Iterable[Member], amounts: Sequence[int]) -> I
 
 
 def name_suffix(member: Member, amounts: Sequence[int]) -> str:
-    """It goes into the symbol's name, so that objects which disagree on the layout do not link."""
+    """Returns the suffix for the member's symbol, so that objects which disagree on the layout do not link."""
     extents = (extent + amount for extent, amount in zip(member.extents, amounts, strict=True))
-    return declarations.padded_suffix(None if member.place < 0 else member.place, extents)
+    return declarations.padded_suffix(None if member.position < 0 else member.position, extents)

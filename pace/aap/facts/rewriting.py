@@ -1,4 +1,4 @@
-"""Small changes to preprocessed text, after which every line is still that of its source."""
+"""This module makes small changes to preprocessed text, after which every line still maps to its source line."""
 
 from __future__ import annotations
 
@@ -14,18 +14,20 @@ from pace.tao.emit import declarations
 from pace.toolchain.target import Target
 
 OWN_NAME = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
-#: The attributes whose operands are expressions.
+#: The operands of these attributes are expressions.
 _EVALUATING = ("cleanup", "aligned", "vector_size", "malloc", "copy")
 
 
 class Replacement(NamedTuple):
+    """A replacement puts new text in the place of the characters from `start` up to `end`."""
+
     start: int
     end: int
     text: str
 
 
 def replaced(text: str, replacements: Iterable[Replacement], lines: LineMap | None = None) -> str:
-    """The replacements do not overlap. `lines` is needed if any of them takes a line break away."""
+    """Applies replacements that do not overlap. `lines` is needed if any of them takes a line break away."""
     pieces, done = [], 0
     for start, end, new in sorted(replacements, key=lambda one: one[:2]):
         pieces += [text[done:start], new]
@@ -36,9 +38,9 @@ def replaced(text: str, replacements: Iterable[Replacement], lines: LineMap | No
 
 
 def renamed(text: str, names: Mapping[str, str], target: Target) -> str:
-    """Members and locals of these names change too, which keeps every meaning. `__func__` stays what it was.
+    """Renames identifiers. Members and locals of these names change too, which keeps every meaning.
 
-    So do tags: across files, structs are one type only if their tags agree.
+    `__func__` keeps its value. Tags keep their names, since across files structs are one type only if their tags agree.
     """
     if not names:
         return text
@@ -62,6 +64,6 @@ def renamed(text: str, names: Mapping[str, str], target: Target) -> str:
 
 
 def text_hash(text: str) -> str:
-    """Of the code alone: comments, blank lines and the paths of headers do not count."""
+    """Returns a hash of the code alone. Comments, blank lines and the paths of headers do not count."""
     lines = (line for line in text.split("\n") if not line.startswith(("# ", "#define ", "#undef ")))
     return blake2b(" ".join(" ".join(lines).split()).encode("latin-1"), digest_size=8).hexdigest()

@@ -1,4 +1,4 @@
-"""Chooses the padding that spreads a column of an array over the sets of the first cache."""
+"""This module chooses the padding that avoids conflict misses, by spreading a column over the first cache's sets."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from math import gcd
 from pace.aap.facts.layouts import Member
 from pace.machine.model import Machine
 
-#: A column conflicts if it can use no more than this part of the sets.
+#: A column conflicts if it can use at most one in this many of the sets.
 _CROWDING = 4
 
 
 def padding_for(array: Member, machine: Machine) -> tuple[int, ...]:
-    """What to add to each extent but the first. Rows grow by whole lines, which keeps their alignment."""
+    """Returns what to add to each extent but the first. Rows grow by whole lines, which keeps their alignment."""
     way_bytes = machine.caches[0].capacity_bytes // machine.l1_ways
     line = max(machine.line_bytes // array.element_bytes, 1)
     counts = (array.rows, *array.extents)

@@ -1,4 +1,4 @@
-"""Reads `compile_commands.json`, as CMake, Meson, Bear and `--pace-record` write it."""
+"""This module reads `compile_commands.json`, as CMake, Meson, Bear and `--pace-record` write it."""
 
 from __future__ import annotations
 
@@ -19,11 +19,13 @@ _LAUNCHERS = (*LAUNCHERS, "pace-cc")
 
 
 class Entry(NamedTuple):
-    #: Real paths.
+    """An entry says how one C file is compiled."""
+
+    #: Both paths have their symbolic links resolved.
     path: str
     folder: str
     native: tuple[str, ...]
-    #: The command's words for the source, and for the flags that bear on its code.
+    #: These are the command's words for the source, and for the flags that bear on its code.
     spelling: str
     settings: tuple[str, ...]
 
@@ -37,13 +39,15 @@ class Entry(NamedTuple):
 
 
 class Database(NamedTuple):
+    """A compilation database lists the files of a program."""
+
     entries: list[Entry]
-    #: The files whose code is out of sight, each with the reason.
+    #: Each of these messages names a file that cannot be analysed, and says why.
     unseen: list[str]
 
 
 def read_database(path: str) -> Database:
-    """Raises `UsageError`. A file that is compiled twice is taken with its first command."""
+    """Reads the database, or raises `UsageError`. A file that is compiled twice is taken with its first command."""
     entries: dict[str, Entry] = {}
     unseen = []
     for number, record in enumerate(_records(path), 1):
@@ -77,7 +81,7 @@ def _records(path: str) -> list[Any]:
 
 
 def _entry(record: Any, base: str) -> Entry | str:
-    """Or why the file is left out."""
+    """Returns the record's entry, or else why its file is left out."""
     if not isinstance(record, dict):
         raise ValueError("it is not an object")
     for field in ("directory", "file"):
@@ -114,7 +118,7 @@ def _bears_on_code(argument: Argument) -> bool:
 
 
 def _compiler(words: list[str], folder: str) -> tuple[list[str], list[str]]:
-    """The native compiler behind any launchers, and its arguments."""
+    """Returns the native compiler behind any launchers, and its arguments."""
     while words and not words[0].startswith(("-", "@")) and not words[0].endswith(".c"):
         program, *words = words
         program = os.path.join(folder, program) if os.sep in program else program

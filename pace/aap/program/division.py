@@ -1,7 +1,7 @@
-"""Divides one preprocessed file into several that link to the same program.
+"""This module divides one preprocessed file into several parts that link to the same program.
 
-Every part keeps all types, prototypes and pragmas. A definition stays in one part and is a declaration in the others.
-A static name that several parts use becomes a hidden global with a suffix, so there is still one object of it. Small
+Every part keeps all types, prototypes and pragmas. A definition stays in one part and is a declaration in the others. A
+static name that several parts use becomes a hidden global with a suffix, so there is still one object of it. Small
 static functions and constants are copied instead, if no address could tell the copies apart.
 """
 
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from networkx.utils import UnionFind
 
-from pace.aap.facts.index import Index, Item, Kind, place_of
+from pace.aap.facts.index import Index, Item, Kind, declarator_position
 from pace.aap.facts.rewriting import OWN_NAME, Replacement, renamed, replaced
 from pace.cfront.lines import LineMap
 from pace.cfront.scope import Variable
@@ -38,18 +38,22 @@ _NESTING_FLAG = re.compile(r'^(# \d+ "(?:[^"\\\n]|\\.)*") [12]\b', re.MULTILINE)
 
 
 class Parts(NamedTuple):
+    """The parts of a file are C texts that can be compiled separately."""
+
     texts: list[str]
-    #: The new name of each static that the parts share.
+    #: This gives the new name of each static that the parts share.
     names: dict[str, str]
 
 
 class Division:
+    """A division knows whether a file can be divided and which definitions must stay together, and makes the parts."""
+
     def __init__(self, index: Index) -> None:
         self.index = index
 
     @cached_property
     def obstacle(self) -> str:
-        """Why the file must stay whole, or ""."""
+        """Returns why the file must stay whole, or "" if it can be divided."""
         index = self.index
         for offset, text in index.outline.pragmas:
             is_inside = _LASTING_PRAGMA.match(text) and any(f.start < offset < f.end for f in index.outline.functions)
@@ -74,20 +78,20 @@ class Division:
         return found
 
     def _mentions(self, name: str) -> set[str]:
-        """The definitions that a definition may refer to."""
+        """Returns the definitions that a definition may refer to."""
         usages = [self.index.usage[item] for item in self._definitions[name]]
         return {other for usage in usages for other in (*usage.calls, *usage.named) if other in self._definitions}
 
     @cached_property
     def _copied(self) -> set[str]:
-        """What stands in every part that uses it."""
+        """Returns the definitions that are copied into every part that uses them."""
         index = self.index
         under_ampersand = {
             _operand(item, at) for item in index.items for at, word in enumerate(item.tokens.words) if word == "&"
         }
         found = set()
         for name, (item, *_) in self._definitions.items():
-            if any(len(one.names) > 1 for one in index.declaring[name]) or index.is_entered(name):
+            if any(len(one.names) > 1 for one in index.declaring[name]) or index.has_implicit_uses(name):
                 continue
             if name not in index.statics:
                 is_copied = item.kind is Kind.FUNCTION and self._is_inline_only(name)
@@ -104,22 +108,22 @@ class Division:
         return found
 
     def _is_inline_only(self, name: str) -> bool:
-        """Such a definition makes no symbol."""
+        """Tells whether the function is an inline definition, which makes no symbol."""
         index = self.index
         if "gnu_inline" in index.attributes(name) or index.target.standard < 1999:
             return {"__inline", "extern"} <= index.functions[name].head
         return all("__inline" in item.head and "extern" not in item.head for item in index.declaring[name])
 
     @cached_property
-    def ties(self) -> list[set[str]]:
-        """The definitions that must be in one part."""
+    def inseparable(self) -> list[set[str]]:
+        """Returns the sets of definitions that must be in one part."""
         index = self.index
         groups = UnionFind(self._definitions)
         groups.union(*(name for name in self._definitions if not _ORDERED.isdisjoint(index.attributes(name))))
         for item in index.items:
             if item.kind is Kind.VARIABLE or "static" in item.head:
                 groups.union(*(name for name in item.names if name in self._definitions))
-        # Shared, a static that nothing needs would be kept, and what it calls need not exist.
+        # If an unreachable static were shared, it would be kept, although what it calls need not exist.
         groups.union(*self._unreachable() - self._copied)
         unsized = {name for name, items in self._definitions.items() if any(self._extent(i, name) == 0 for i in items)}
         inlined = {name for name in index.functions.keys() - self._copied if "always_inline" in index.attributes(name)}
@@ -132,7 +136,7 @@ class Division:
 
     def _unreachable(self) -> set[str]:
         index = self.index
-        pending = [name for name in self._definitions if name not in index.statics or index.is_entered(name)]
+        pending = [name for name in self._definitions if name not in index.statics or index.has_implicit_uses(name)]
         left = self._definitions.keys() - pending
         while pending:
             reached = self._mentions(pending.pop()) & left
@@ -141,9 +145,9 @@ class Division:
         return left
 
     def _extent(self, item: Item, name: str) -> int | None:
-        """The extent that an initializer gives to `name[]`: 0 if it is not known, and None if there is none to give."""
+        """Returns the extent that an initializer gives to `name[]`: 0 if it is not known, and None if it gives none."""
         words = item.tokens.words
-        at = place_of(item.tokens, name)
+        at = declarator_position(item.tokens, name)
         if item.kind is not Kind.VARIABLE or words[at + 1 : at + 3] != ["[", "]"] or "=" not in item.head:
             return None
         entity = self.index.unit.entity(name)
@@ -151,9 +155,12 @@ class Division:
         return kind.extent if isinstance(kind, ArrayOf) and isinstance(kind.extent, int) else 0
 
     def parts(self, wanted: Mapping[str, int], number: int, suffix: str) -> Parts:
-        """`wanted` gives functions their parts. Each variable goes with the first function that uses it."""
-        homes = self._homes(wanted)
-        contents = [self._contents(name for name, home in homes.items() if home == part) for part in range(number)]
+        """Makes `number` parts. `wanted` assigns the functions, and a variable goes with its first user."""
+        part_of = self._assign_parts(wanted)
+        contents = [
+            self._contents(name for name, part_number in part_of.items() if part_number == part)
+            for part in range(number)
+        ]
         used = {other for content in contents for name in content for other in self._mentions(name) - content}
         shared = used & self.index.statics
         while more := {n for name in shared for item in self.index.declaring[name] for n in item.names} - shared:
@@ -167,21 +174,21 @@ class Division:
             texts.append(as_source(text))
         return Parts(texts, names)
 
-    def _homes(self, wanted: Mapping[str, int]) -> dict[str, int]:
-        tied = {name: tie for tie in self.ties for name in tie}
-        homes: dict[str, int] = {}
+    def _assign_parts(self, wanted: Mapping[str, int]) -> dict[str, int]:
+        group_of = {name: group for group in self.inseparable for name in group}
+        part_of: dict[str, int] = {}
         for start in (*(name for name in self._definitions if name in wanted), *self._definitions):
             pending = [start]
             while pending:
-                if (name := pending.pop()) not in homes:
-                    group = sorted(tied.get(name, {name}))
-                    home = next((wanted[one] for one in group if one in wanted), homes.get(start, 0))
-                    homes.update(dict.fromkeys(group, home))
+                if (name := pending.pop()) not in part_of:
+                    group = sorted(group_of.get(name, {name}))
+                    part_number = next((wanted[one] for one in group if one in wanted), part_of.get(start, 0))
+                    part_of.update(dict.fromkeys(group, part_number))
                     pending += sorted(other for one in group for other in self._mentions(one) if other not in wanted)
-        return {name: home for name, home in homes.items() if name not in self._copied}
+        return {name: part_number for name, part_number in part_of.items() if name not in self._copied}
 
     def _contents(self, owned: Iterable[str]) -> set[str]:
-        """With the copies that they need."""
+        """Returns the definitions together with the copies that they need."""
         content = set(owned)
         pending = list(content)
         while pending:
@@ -221,7 +228,7 @@ class Division:
         tokens = item.tokens
         for name in item.names:
             if extent := self._extent(item, name):
-                inside = tokens.spans[place_of(tokens, name) + 1][1]
+                inside = tokens.spans[declarator_position(tokens, name) + 1][1]
                 yield Replacement(inside, inside, declarations.explicit_extent(extent))
         for at in tokens.level(item.first, item.brace):
             if tokens.words[at] == "=":
@@ -229,22 +236,25 @@ class Division:
 
 
 def as_source(text: str) -> str:
-    """Preprocessed text that may be preprocessed again. Markers no longer nest, since some may be missing."""
+    """Makes preprocessed text fit to be preprocessed again. Line markers no longer nest, since some may be missing."""
     return declarations.undefine_predefined_macros() + _NESTING_FLAG.sub(r"\1", text)
 
 
 def _without_body(item: Item, end: int) -> Iterator[Replacement]:
-    """An old-style definition also loses its parameters."""
+    """Turns a function definition into a declaration. An old-style definition also loses its parameters."""
     tokens = item.tokens
     if ";" not in item.head:
         yield Replacement(tokens.spans[item.brace][0], end, declarations.end_of_declaration(old_style=False))
         return
-    opening = tokens.words.index("(", place_of(tokens, item.names[0]))
+    opening = tokens.words.index("(", declarator_position(tokens, item.names[0]))
     yield Replacement(tokens.spans[opening][0], end, declarations.end_of_declaration(old_style=True))
 
 
 def _has_strings(function: Item) -> bool:
-    """Each copy would have them at an address of its own. Nothing can compare those of a failed assertion."""
+    """Tells whether the function has string literals, which each copy would have at an address of its own.
+
+    Those of a failed assertion do not count, since nothing can compare them.
+    """
     tokens, at = function.tokens, function.brace
     while at < tokens.count:
         if tokens.words[at].endswith('"') or tokens.words[at] in OWN_NAME:

@@ -1,4 +1,4 @@
-"""The application's call graph. It has an edge wherever a call is possible."""
+"""This module builds the application's call graph, which has an edge wherever a call is possible."""
 
 from __future__ import annotations
 
@@ -12,16 +12,21 @@ from pace.aap.program.summary import Effects, FileSummary, FunctionSummary
 
 
 class Node(NamedTuple):
+    """A node is a function, named together with the file that defines it."""
+
     file: str
     name: str
 
 
-#: Stand-ins for a call through a pointer, and for code that the database does not hold.
+#: These pseudo-nodes stand for a call through a pointer, and for code that the database does not hold.
 POINTER, OUTSIDE = Node("", "(a function pointer)"), Node("", "(other code)")
 
 
 class CallGraph:
-    """A direct edge has a `weight`: the calls for one call of the caller. Edges of the stand-ins have none."""
+    """The call graph has two sets of edges: `direct` for calls by name, and `possible`, which adds the pseudo-nodes.
+
+    A direct edge has a `weight`, which is the estimated number of calls for one call of the caller.
+    """
 
     def __init__(self, files: Mapping[str, FileSummary], *, whole_program: bool, has_unseen_files: bool) -> None:
         self.files, self.whole_program = files, whole_program
@@ -37,7 +42,7 @@ class CallGraph:
             node for file, one in files.items() for name in one.addressed for node in self.resolve(file, name)
         }
         replaceable = any(function.is_replaceable for function in self.functions.values())
-        #: Whether it looks like one program with all its callers in sight. This guides choices and proves nothing.
+        #: This tells whether it looks like one program with all callers known. It guides choices and proves nothing.
         self.looks_closed = whole_program or (len(self.mains) == 1 and not has_unseen_files and not replaceable)
         self.direct: nx.DiGraph[Node] = nx.DiGraph()
         self.direct.add_nodes_from(self.functions)
@@ -57,35 +62,37 @@ class CallGraph:
             self.possible.add_edge(node, POINTER)
         if node in self.addressed:
             self.possible.add_edge(POINTER, node)
-        if self.is_open(node):
+        if self.is_externally_callable(node):
             self.possible.add_edge(OUTSIDE, node)
 
     def resolve(self, file: str, name: str) -> list[Node]:
-        """The definitions that a name in a file may mean."""
+        """Returns the definitions that a name in a file may mean."""
         own = self.functions.get(Node(file, name))
         if own and (own.is_static or not own.is_replaceable):
             return [Node(file, name)]
         return self._exported.get(name, [])
 
     def calls_from(self, callers: list[Node]) -> list[tuple[Node, Node, float]]:
+        """Returns the direct edges that leave these functions, each with its weight."""
         return [(node, callee, edge["weight"]) for node in callers for callee, edge in self.direct[node].items()]
 
-    def is_open(self, node: Node) -> bool:
-        """Whether other code may call it by name."""
+    def is_externally_callable(self, node: Node) -> bool:
+        """Tells whether code outside the database may call the function by name."""
         function = self.functions[node]
         return function.is_entry or (not function.is_static and (node.name == "main" or not self.whole_program))
 
     def label(self, node: Node) -> str:
+        """Returns the function's name, qualified by its file if other functions have that name too."""
         return node.name if len(self.named.get(node.name, ())) <= 1 else f"{node.file}:{node.name}"
 
     @cached_property
-    def cycles(self) -> list[list[Node]]:
-        """The functions in groups that call one another. Callers come first."""
+    def components(self) -> list[list[Node]]:
+        """Returns the strongly connected components of the direct calls, with callers before callees."""
         condensed = nx.condensation(self.direct)
         return [sorted(condensed.nodes[number]["members"]) for number in nx.topological_sort(condensed)]
 
     def effects(self, node: Node) -> Effects:
-        """With those of all that it may call."""
+        """Returns the side effects of the function and of all that it may call."""
         reached = [node, *sorted(nx.descendants(self.direct, node))]
         own = [self.functions[one].effects for one in reached]
         return Effects(
@@ -93,10 +100,10 @@ class CallGraph:
             tuple(sorted({name for effects in own for name in effects.writes})),
             any(effects.reads_through_pointers for effects in own),
             any(effects.writes_through_pointers for effects in own),
-            next((reason for one in reached for reason in self._doubts(one)), ""),
+            next((reason for one in reached for reason in self._unknown_effects(one)), ""),
         )
 
-    def _doubts(self, node: Node) -> Iterator[str]:
+    def _unknown_effects(self, node: Node) -> Iterator[str]:
         function = self.functions[node]
         if function.is_replaceable:
             yield f"another definition may replace {node.name}"

@@ -1,4 +1,4 @@
-"""Where the time goes, by a profile or by estimate, and which nests get the compile budget."""
+"""This module finds where the time goes, by a profile or by estimate, and which nests get the compile budget."""
 
 from __future__ import annotations
 
@@ -15,22 +15,23 @@ from pace.support.errors import UsageError
 
 #: Below these shares of the time, or of the hottest nest, code is cold. An estimate can be far out.
 _COLD_MEASURED, _COLD_ESTIMATED = 0.005, 0.00001
-#: How often recursion repeats a function, and the most calls that an estimate gives one.
+#: Recursion is taken to repeat a function this often, and an estimate gives none more than so many calls.
 _RECURSION, _MOST_CALLS = 10, 1e9
 
 
 class Profile(NamedTuple):
-    """Shares of the time, by function name: its own statements', and with all that it calls."""
+    """A profile gives each function's share of the time by name, both exclusive (`own`) and inclusive (`total`)."""
 
     own: dict[str, float]
     total: dict[str, float]
-    #: By function and line.
+    #: The shares of nests are found by function and line.
     nests: dict[tuple[str, int], float]
-    #: The functions that had debug information, which shows what was inlined into them.
+    #: These functions had debug information, which shows what was inlined into them.
     detailed: set[str]
 
 
 def read_profile(path: str) -> Profile:
+    """Reads the output of `pace profile --json`, or raises `UsageError`."""
     try:
         read_feedback(path)
         with open(path, "rb") as stream:
@@ -52,46 +53,60 @@ def read_profile(path: str) -> Profile:
 
 
 class RankedNest(NamedTuple):
+    """A ranked nest is a nest with its share of the program's time."""
+
     node: Node
     nest: NestSummary
     share: float
-    #: Why it is left alone, or "".
+    #: This says why the nest is cold, or is "" if it is hot.
     cold: str
 
 
 class Hotness:
+    """Hotness gives each function and nest its share of the time.
+
+    Without a profile, call frequencies are propagated from the roots: calls(g) is the sum of calls(f) * weight(f, g)
+    over the callers f, and a function's own time is calls(g) * cost(g).
+    """
+
     def __init__(self, graph: CallGraph, profile: Profile | None, budget: int) -> None:
         self.graph, self.profile = graph, profile
         self._calls = self._frequencies()
-        #: The functions that run only as often as `main` makes them. Of the others, an estimate says too little.
-        self._comparable = self._under_main_alone()
-        #: Each function's share of the time: alone, and with its callees.
+        #: These functions run only as often as `main` makes them. Of the others, an estimate says too little.
+        self._comparable = self._reached_only_from_main()
+        #: These are each function's shares of the time: alone, and with its callees.
         self.own, self.total = self._measured(profile) if profile else self._estimated()
         self._budget = budget
         #: Estimates run away in recursive code such as a parser, so a nest is only compared with other nests.
-        self._yardstick = max((self.own[node] for node, one in graph.functions.items() if one.is_promising), default=0)
+        self._hottest_share = max(
+            (self.own[node] for node, one in graph.functions.items() if one.is_promising), default=0
+        )
 
     def _roots(self) -> list[Node]:
         graph = self.graph
-        uncalled = (node for node in graph.functions if graph.is_open(node) and not graph.direct.in_degree(node))
+        uncalled = (
+            node for node in graph.functions if graph.is_externally_callable(node) and not graph.direct.in_degree(node)
+        )
         entered = (node for node, function in graph.functions.items() if function.is_entry or function.is_replaceable)
         return list(dict.fromkeys([*graph.mains, *sorted(graph.addressed), *uncalled, *entered]))
 
     def _frequencies(self) -> dict[Node, float]:
         graph = self.graph
         calls = dict.fromkeys(graph.functions, 0.0) | dict.fromkeys(self._roots(), 1.0)
-        for cycle in graph.cycles:
-            entering = sum(calls[node] for node in cycle) or float(any(map(graph.is_open, cycle)))
-            recurs = len(cycle) > 1 or graph.direct.has_edge(cycle[0], cycle[0])
-            calls.update(dict.fromkeys(cycle, min(entering * (_RECURSION if recurs else 1), _MOST_CALLS)))
-            inside = set(cycle)
-            for node in cycle:
+        for component in graph.components:
+            entering = sum(calls[node] for node in component) or float(
+                any(map(graph.is_externally_callable, component))
+            )
+            recurs = len(component) > 1 or graph.direct.has_edge(component[0], component[0])
+            calls.update(dict.fromkeys(component, min(entering * (_RECURSION if recurs else 1), _MOST_CALLS)))
+            inside = set(component)
+            for node in component:
                 for callee, edge in graph.direct[node].items():
                     if callee not in inside:
                         calls[callee] = min(calls[callee] + calls[node] * edge["weight"], _MOST_CALLS)
         return calls
 
-    def _under_main_alone(self) -> set[Node]:
+    def _reached_only_from_main(self) -> set[Node]:
         graph = self.graph
         others = [node for node in self._roots() if node not in graph.mains]
         reached = {node for layer in nx.bfs_layers(graph.direct, others) for node in layer} if others else set()
@@ -103,15 +118,17 @@ class Hotness:
         whole = sum(work.values()) or 1
         own = {node: amount / whole for node, amount in work.items()}
         total: dict[Node, float] = {}
-        for cycle in reversed(graph.cycles):
-            inside = set(cycle)
-            edges = [edge for edge in graph.calls_from(cycle) if edge[1] not in inside]
-            below = sum(total[callee] * self._part(caller, callee, weight) for caller, callee, weight in edges)
-            total.update(dict.fromkeys(cycle, min(sum(own[node] for node in cycle) + below, 1)))
+        for component in reversed(graph.components):
+            inside = set(component)
+            edges = [edge for edge in graph.calls_from(component) if edge[1] not in inside]
+            below = sum(
+                total[callee] * self._fraction_of_calls(caller, callee, weight) for caller, callee, weight in edges
+            )
+            total.update(dict.fromkeys(component, min(sum(own[node] for node in component) + below, 1)))
         return own, total
 
-    def _part(self, caller: Node, callee: Node, weight: float) -> float:
-        """Of the callee's calls."""
+    def _fraction_of_calls(self, caller: Node, callee: Node, weight: float) -> float:
+        """Returns the fraction of the callee's calls that come along this edge."""
         return min(self._calls[caller] * weight / (self._calls[callee] or 1), 1)
 
     def _measured(self, profile: Profile) -> tuple[dict[Node, float], dict[Node, float]]:
@@ -120,24 +137,24 @@ class Hotness:
         total = {node: min(profile.total.get(node.name, 0.0), 1) for node in graph.functions}
         # Without debug information, a function's time is charged to the one that it was inlined into.
         hidden = {node: own[node] * (node.name not in profile.detailed) for node in graph.functions}
-        for node in (node for cycle in graph.cycles for node in cycle if not own[node]):
+        for node in (node for component in graph.components for node in component if not own[node]):
             callers = (caller for caller in graph.direct.predecessors(node) if caller.file == node.file)
             hidden[node] = max((hidden[caller] for caller in callers), default=0)
             total[node] = max(total[node], hidden[node])
         return own, total
 
     def cold(self, node: Node) -> str:
-        """Why a function is left alone, or ""."""
-        return self._too_little(node, self.total[node])
+        """Returns why a function is cold, or "" if it is not."""
+        return self._cold_reason(node, self.total[node])
 
-    def _too_little(self, node: Node, share: float) -> str:
+    def _cold_reason(self, node: Node, share: float) -> str:
         if self.profile:
             return f"it took under {_COLD_MEASURED:.1%} of the time" * (share < _COLD_MEASURED)
         if self.graph.functions[node].is_marked_cold:
             return "it has the attribute cold"
         if not self._calls[node]:
             return "nothing calls it"
-        is_slight = node in self._comparable and share < _COLD_ESTIMATED * self._yardstick
+        is_slight = node in self._comparable and share < _COLD_ESTIMATED * self._hottest_share
         return f"it is estimated at under {_COLD_ESTIMATED:.3%} of the hottest nest" * is_slight
 
     def _share(self, node: Node, nest: NestSummary) -> float:
@@ -147,16 +164,16 @@ class Hotness:
             known = self.profile.nests.get((node.name, nest.line))
             return self.total[node] if known is None or nest.calls else known
         callees = ((callee, weight) for name, weight in nest.calls for callee in graph.resolve(node.file, name))
-        below = sum(self.total[callee] * self._part(node, callee, weight) for callee, weight in callees)
+        below = sum(self.total[callee] * self._fraction_of_calls(node, callee, weight) for callee, weight in callees)
         return min(self.own[node] * nest.cost / graph.functions[node].cost + below, self.total[node])
 
     def ranked(self, candidates: list[tuple[Node, NestSummary]]) -> list[RankedNest]:
-        """The hottest first."""
+        """Returns the nests with their shares, the hottest first."""
         shares = sorted(
             ((self._share(*one), *one) for one in candidates), key=lambda one: (-one[0], one[1], one[2].line)
         )
         return [
-            RankedNest(node, nest, share, self._too_little(node, share) or self._over_budget(rank))
+            RankedNest(node, nest, share, self._cold_reason(node, share) or self._over_budget(rank))
             for rank, (share, node, nest) in enumerate(shares)
         ]
 

@@ -1,4 +1,4 @@
-"""Summarizes every file of a database, in parallel and through the cache."""
+"""This module summarizes every file of a database, in parallel and through the cache."""
 
 from __future__ import annotations
 
@@ -35,14 +35,16 @@ _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH")
 
 
 class Scan(NamedTuple):
+    """A scan holds the summaries of a database's files, of which `reused` came from the cache."""
+
     summaries: dict[Entry, FileSummary]
-    #: A message for each file that could not be read.
+    #: There is a message for each file that could not be read.
     failures: list[str]
     reused: int
 
 
 def scan(entries: Sequence[Entry], jobs: int, model: TripCountModel | None = None) -> Scan:
-    """`model` guesses the trip counts that are not known."""
+    """Summarizes the files in `jobs` processes. `model` estimates the trip counts that are not known."""
     installation, digest = cache.installation(), remembered(_digest)
     identity = remembered(compiler_identity)
     setting = [installation, cache.key(repr(model)), *(os.environ.get(name, "") for name in _SEARCH_PATHS)]
@@ -71,7 +73,7 @@ def scan(entries: Sequence[Entry], jobs: int, model: TripCountModel | None = Non
 
 
 def preprocessed(entry: Entry) -> tuple[str, Target]:
-    """Raises `StepFailed`."""
+    """Returns the entry's preprocessed text and its target, or raises `StepFailed`."""
     if not shutil.which(entry.native[0]):
         raise StepFailed(f"its compiler {entry.native[0]} was not found")
     command = entry.command

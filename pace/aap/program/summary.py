@@ -1,4 +1,4 @@
-"""All that the partitioner keeps of one file. It is plain data, so that it can be cached."""
+"""A summary is all that the partitioner keeps of one file. It is plain data, so that it can be cached."""
 
 from __future__ import annotations
 
@@ -6,39 +6,43 @@ from typing import Any, NamedTuple
 
 from pace.aap.facts.layouts import Layouts, Member
 
-#: Each callee with how often it is called.
+#: Weights pair each callee with how often it is called.
 Weights = tuple[tuple[str, float], ...]
 
 
 class NestSummary(NamedTuple):
+    """This summarizes an outermost loop that holds another loop or a call."""
+
     name: str
     line: int
-    #: Estimates for one call of the function: the statements that run, and the calls that are made.
+    #: These estimate the statements that run, and the calls that are made, in one call of the function.
     cost: float
     calls: Weights
-    #: Whether it has a loop in a loop, without help from a callee.
+    #: This tells whether it has a loop in a loop even before inlining.
     is_deep: bool
 
 
 class Effects(NamedTuple):
-    """Of a function's own statements."""
+    """The effects of some code are the global and static variables that it reads and writes (its mod/ref sets)."""
 
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     reads_through_pointers: bool = False
     writes_through_pointers: bool = False
-    #: Why it may do anything at all, or "".
+    #: This says why the code may do anything at all, or is "".
     unknown: str = ""
 
 
 class Argument(NamedTuple):
-    """A constant, or the place of a parameter of the caller's that is handed on, or neither."""
+    """An argument is a constant, or the position of a parameter of the caller that is passed on, or neither."""
 
     value: int | None = None
-    place: int | None = None
+    position: int | None = None
 
 
 class FunctionSummary(NamedTuple):
+    """This summarizes one function. Its `cost` estimates the statements of its own that run in one call."""
+
     name: str
     line: int
     tokens: int
@@ -51,34 +55,38 @@ class FunctionSummary(NamedTuple):
     has_loops: bool
     is_promising: bool
     #: Another file could inline it.
-    is_portable: bool
+    is_importable: bool
     calls_pointers: bool
     cost: float
     calls: Weights
     nests: tuple[NestSummary, ...]
     effects: Effects
-    #: For each parameter, its name if it is an integer that the nests depend on and that keeps its value, or "".
+    #: This has the name of each invariant integer parameter that the nests depend on, and "" for any other.
     sizes: tuple[str, ...]
-    #: The pointer parameters that the file's calls prove to be apart.
-    apart: tuple[str, ...]
-    #: Each call, with its arguments or None if they are out of sight.
+    #: The calls in the file prove that these pointer parameters do not alias.
+    no_alias: tuple[str, ...]
+    #: This lists each call, with its arguments or with None if they are not known.
     arguments: tuple[tuple[str, tuple[Argument, ...] | None], ...]
 
 
 class FileSummary(NamedTuple):
+    """This summarizes one file."""
+
     hash: str
-    #: Files with the same meaning may exchange functions. "" if pace-cc leaves the file to the native compiler.
-    meaning: str
+    #: Files with equal semantics may import each other's functions. It is "" if pace-cc leaves the file to the native
+    #: compiler.
+    semantics: str
     functions: tuple[FunctionSummary, ...]
-    #: The functions whose address the file takes.
+    #: The file takes the addresses of these functions.
     addressed: tuple[str, ...]
     layouts: Layouts
-    #: Why the file must stay one unit, or ""; and the functions that must share a unit.
+    #: `indivisible` says why the file must stay one unit, or is "". Each set of `inseparable` shares a unit.
     indivisible: str
-    ties: tuple[tuple[str, ...], ...]
+    inseparable: tuple[tuple[str, ...], ...]
 
 
 def from_json(data: Any) -> FileSummary:
+    """Rebuilds a summary from the nested lists that JSON makes of it."""
     summary = FileSummary(*_as_tuples(data))
     members, links, externals = summary.layouts
     layouts = Layouts(tuple(Member(*member) for member in members), links, externals)

@@ -28,19 +28,19 @@ from pace.toolchain.processes import StepFailed, run_step
 from pace.toolchain.target import Target
 
 #: A loop's features, and its mean iterations for each entry.
-Counted = tuple[dict[str, float], float]
+CountedLoop = tuple[dict[str, float], float]
 
 #: A kernel reads `struct pace_table` as a type of its own.
 _FLAGS = ("-w", "-fno-strict-aliasing")
 
 
-def count_program(source: str, native: Sequence[str], folder: str) -> list[Counted]:
+def count_program(source: str, native: Sequence[str], folder: str) -> list[CountedLoop]:
     """`source` names a file with a `main` that needs no input. Raises `StepFailed`."""
     subject = _Subject(source, native, folder)
     return subject.run(subject.build("-O0", subject.instrumented()))
 
 
-def count_kernel(source: str, problems: Sequence[Problem], native: Sequence[str], folder: str) -> list[Counted]:
+def count_kernel(source: str, problems: Sequence[Problem], native: Sequence[str], folder: str) -> list[CountedLoop]:
     """Counts each call of the file's `kernel` apart. Raises `StepFailed`.
 
     Large problems would take seconds. So innermost loops run without their bodies, where that changes no count.
@@ -83,7 +83,7 @@ class _Subject:
         _step(f"building {self._name}", [*self._native, level, *_FLAGS, path, "-o", program, "-lm"])
         return [program]
 
-    def run(self, command: Sequence[str], stdin: str | None = None) -> list[Counted]:
+    def run(self, command: Sequence[str], stdin: str | None = None) -> list[CountedLoop]:
         """Loops that are never reached are left out."""
         _, found, line = _step(f"running {self._name}", command, stdin).rpartition(b"\ncounts")
         if not found:

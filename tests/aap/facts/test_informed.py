@@ -3,7 +3,7 @@
 import pytest
 
 from pace.aap.facts.index import Index
-from pace.aap.facts.inlining import borrow
+from pace.aap.facts.inlining import import_function
 from pace.aap.facts.rewriting import text_hash
 from pace.compiler.file import optimize
 from pace.toolchain.target import Target
@@ -17,7 +17,7 @@ OP = "static double f(double x) { return x * K; } double op(double x) { return f
 
 
 def digest(text, **target):
-    return borrow(Index(text, Target(**target)), "op").digest
+    return import_function(Index(text, Target(**target)), "op").digest
 
 
 def test_a_digest_covers_the_meaning_and_nothing_else():
