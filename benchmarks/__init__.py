@@ -1,1 +1,1 @@
-"""Benchmarks of PACE. They are not part of the installed package."""
+"""These are the benchmarks of PACE. They are not part of the installed package."""

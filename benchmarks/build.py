@@ -1,4 +1,4 @@
-"""Builds each contestant's shared objects, and reuses those whose inputs have not changed."""
+"""This module builds each contestant's shared objects, and reuses those whose inputs have not changed."""
 
 import ctypes
 import hashlib
@@ -22,23 +22,27 @@ _HERE = Path(__file__).parent
 
 
 class BuildError(Exception):
+    """A build failed. The message is for the user."""
+
     pass
 
 
 class Contestant(NamedTuple):
+    """A contestant is a compiler with its flags, or OpenBLAS, as `--contestants` names them."""
+
     name: str
-    #: The compiler and its flags. OpenBLAS has none.
+    #: The command is the compiler and its flags. OpenBLAS has none.
     command: tuple[str, ...] = ()
-    #: For pace-cc, the native compiler under it.
+    #: For pace-cc, this is the native compiler under it.
     native: str = ""
 
 
 class Entry(NamedTuple):
-    """A function that computes a kernel."""
+    """An entry is a function in a shared library that computes a kernel."""
 
     library: Path
     symbol: str
-    #: What PACE's report says of each nest.
+    #: PACE's report has one remark for each nest.
     remarks: tuple[str, ...] = ()
 
 
@@ -48,7 +52,7 @@ def _digest(*parts: object) -> str:
 
 @cache
 def output_of(*command: str) -> str:
-    """What a command prints, or nothing if it cannot be run."""
+    """Returns what a command prints, or "" if it cannot be run."""
     try:
         return subprocess.run(command, capture_output=True, text=True, check=False).stdout
     except OSError:
@@ -57,7 +61,7 @@ def output_of(*command: str) -> str:
 
 @cache
 def _identity(contestant: Contestant) -> str:
-    """Everything besides the source and the command line that shapes this contestant's code."""
+    """Returns a digest of all that shapes this contestant's code, besides the source and the command line."""
     version = output_of(contestant.native or contestant.command[0], "--version")
     if not contestant.native:
         return version
@@ -93,7 +97,7 @@ def _compile(
 
 
 def support(name: str, text: str, folder: Path, extra: Sequence[str] = ()) -> Path:
-    """A part of the harness, which is built in the same way for all contestants."""
+    """Builds a part of the harness, which is the same for all contestants."""
     plain = Contestant("support", (find_compiler("gcc") or "cc", "-O2"))
     return _compile(plain, text, folder / "support" / f"{name}.so", extra)
 
@@ -111,7 +115,7 @@ def openblas() -> tuple[Path, str] | None:
 
 
 def entry(kernel: Kernel, contestant: Contestant, folder: Path, accept_stale: bool = False) -> Entry | None:
-    """The contestant's build of the kernel, or None if it takes no part."""
+    """Returns the contestant's build of the kernel, or None if it takes no part."""
     if not contestant.command:
         found = openblas()
         if not (found and kernel.blas):
@@ -130,7 +134,7 @@ def entry(kernel: Kernel, contestant: Contestant, folder: Path, accept_stale: bo
 
 
 def driver(kernel: Kernel, folder: Path) -> Path:
-    """The timing loop for kernels with these parameter types."""
+    """Builds the timing loop for kernels with these parameter types."""
     try:
         macros = driver_macros(kernel)
     except ValueError as error:

@@ -1,7 +1,7 @@
-"""What pace-cc adds to a build: the time and memory of compiling, beside the native compiler's.
+"""Measures what pace-cc adds to a build: the time and memory of compiling, beside the native compiler's.
 
-Each figure is the least of several runs, taken in turns. CPU time counts all processes, and is what `make -j` pays.
-Memory is that of the largest process.
+Each figure is the least of several interleaved runs. CPU time counts all processes, and is what `make -j` pays. Memory
+is that of the largest process.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from benchmarks.tools import pace_command
 GROUPS = ("pass-through", "plain", "hot", "lines", "nests", "extremes")
 HEADERS = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
 
-#: Ten lines, with a loop that cannot gain.
+#: This function has ten lines, and a loop that cannot gain.
 PLAIN = """
 {linkage}int count_{index}(const char *text, FILE *log) {{
     int found = 0;
@@ -59,15 +59,19 @@ void sum_columns_{index}(int n, const double *a, double *sums) {{
 
 
 class Cost(NamedTuple):
+    """The cost of some commands is their wall time, their CPU time and their peak memory."""
+
     seconds: float
     cpu_seconds: float
     megabytes: float
 
 
 class Case(NamedTuple):
+    """A case is a set of files whose compilation is measured."""
+
     name: str
     sources: Sequence[Path]
-    #: Whether PACE's cache is kept from run to run.
+    #: This tells whether PACE's cache is kept from run to run.
     cached: bool = False
     #: A large case runs once.
     large: bool = False
@@ -90,7 +94,7 @@ def least(costs: Sequence[Cost]) -> Cost:
 
 
 def functions(template: str, count: int, compiled_every: int = 1) -> str:
-    """The native compiler only parses the unused inline ones, so PACE's share of the time stands out."""
+    """Repeats a template. The native compiler only parses unused inline functions, so PACE's time stands out."""
     linkages = ("static inline " if index % compiled_every else "" for index in range(count))
     return "".join(template.format(index=index, linkage=linkage) for index, linkage in enumerate(linkages))
 
@@ -140,7 +144,7 @@ def compare(case: Case, cc: list[str], flags: list[str], runs: int, folder: Path
 
 
 def pass_through(runs: int) -> tuple[Cost, Cost]:
-    """A bare interpreter start, and all of pace-cc up to the end of a native compiler that does nothing."""
+    """Measures a bare interpreter start, and pace-cc with a native compiler that does nothing."""
     environment = os.environ | {"PACE_CC": "true"}
     commands = [sys.executable, "-c", "pass"], [pace_command("pace-cc"), "-O0", "-g", "-Wall", "-MMD", "-c", "x.c"]
     turns = [[measure([command], environment) for command in commands] for _ in range(10 * runs)]

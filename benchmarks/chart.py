@@ -1,4 +1,4 @@
-"""Draws each contestant's share of the roofline as a self-contained SVG."""
+"""This module draws each contestant's share of the roofline as a self-contained SVG."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from benchmarks.results import Row, duration
 
 COLOURS = {"gcc": "#777", "clang": "#56b4e9", "polly": "#009e73", "openblas": "#000", "pace": "#d55e00"}
 _LEFT, _WIDTH, _TOP, _STEP = 230, 620, 90, 18
-#: The ends of the logarithmic axis. Shares beyond them are drawn at the end.
+#: These are the ends of the logarithmic axis. Shares beyond them are drawn at the end.
 _LOW, _HIGH = 0.002, 2.0
 
 

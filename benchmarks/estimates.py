@@ -1,4 +1,4 @@
-"""Holds the TAO's answers against the assembly that the native compiler makes of the same loop. For x86-64.
+"""Compares the TAO's estimates with the x86-64 assembly that the native compiler makes of the same loop.
 
 For each kernel, the loop in which the TAO expects most time is found in the assembly by its floating-point
 operations. A load that is folded into another instruction counts as an operation of its own, as the TAO counts it.
@@ -31,11 +31,13 @@ from pace.toolchain import probe
 
 _ARITHMETIC = re.compile(r"v?(add|sub|mul|div|sqrt|fn?m(add|sub)\d+)[ps][sd]$")
 _MOVE = re.compile(r"v?(p?mov|p?broadcast)|lea|prefetch")
-#: Counting and jumping, which the TAO adds to every loop.
+#: The TAO adds an increment and a jump to every loop.
 _LOOP_CONTROL = 2
 
 
 class Counts(NamedTuple):
+    """These are the instruction counts of one loop body."""
+
     arithmetic: float
     operations: float
     spills: float
@@ -47,7 +49,7 @@ def _estimated(body: BodyCost) -> Counts:
 
 
 def innermost_loops(assembly: str) -> Iterator[Counts]:
-    """The blocks of the generated kernels that jump to their own start."""
+    """Yields the counts of the basic blocks of the generated kernels that jump to their own start."""
     for kernel in re.findall(r"^pace\w*_kernel\S*:.*?\.cfi_endproc", assembly, re.MULTILINE | re.DOTALL):
         for _, block in re.findall(r"^(\.L\w+):[^\n]*\n((?:\t[^j\n][^\n]*\n)+)\tj\w+\t\1$", kernel, re.MULTILINE):
             lines = [line.split("#")[0].split(None, 1) for line in block.splitlines() if line.strip()[0] not in ".#"]
@@ -63,26 +65,29 @@ def _run(command: list[str], text: str) -> str:
 
 
 def compare(kernel: Kernel, native: str, flags: list[str]) -> tuple[Counts, Counts] | None:
-    """The estimate and what was emitted; None if nothing is optimized, or the loop has no arithmetic to know it by."""
+    """Returns the estimated and the emitted counts, or None if no optimized loop can be told by its arithmetic."""
     macros = probe.parse_macros(_run([native, *flags, "-dM", "-E", "-xc"], ""))
     target, machine = probe.derive_target(macros, flags, "3"), load_machine([native], None)
     job = Job("kernel.c", _run([native, *flags, "-E", "-xc"], kernel.source), target, machine)
-    outcome, outline = optimize(job), skim(job.text)
+    result, outline = optimize(job), skim(job.text)
     source, unit = (
         TranslationUnit(job.text, outline, target),
         vector_unit(default_name(target, machine), target, machine),
     )
-    chosen = {verdict.nest: verdict.transforms for verdict in outcome.remarks if verdict.status == "optimized"}
+    chosen = {remark.nest: remark.transforms for remark in result.remarks if remark.status == "optimized"}
     estimates = []
-    for region in (r for d in outline.functions if d.name == "kernel" for r in regions_of(source, d, job)):
-        if region.nest and region.name in chosen:
-            model, directives = Model(region.nest, target), parse_directives("\n".join(chosen[region.name]), "plan")
+    for candidate in (r for d in outline.functions if d.name == "kernel" for r in regions_of(source, d, job)):
+        if candidate.nest and candidate.name in chosen:
+            model, directives = (
+                Model(candidate.nest, target),
+                parse_directives("\n".join(chosen[candidate.name]), "plan"),
+            )
             estimates.append(Estimator(model, unit).estimate(apply(model.source, directives)))
     hottest = max(estimates, key=lambda estimate: estimate.compute).hottest if estimates else None
-    if not hottest or not outcome.text:
+    if not hottest or not result.text:
         return None
     expected = _estimated(hottest.body)
-    assembly = _run([native, *flags, *outcome.flags, "-w", "-S", "-o-", "-xcpp-output"], outcome.text)
+    assembly = _run([native, *flags, *result.flags, "-w", "-S", "-o-", "-xcpp-output"], result.text)
     alike = [loop for loop in innermost_loops(assembly) if loop.arithmetic == round(expected.arithmetic) > 0]
     return (expected, alike[0]) if alike else None
 
@@ -96,10 +101,13 @@ def main() -> int:
     print(f"{'kernel':24} operations: TAO  real   spills: TAO  real")
     for kernel in SUITE:
         if found := compare(kernel, options.native, options.flags):
-            said, real = found
-            print(f"{kernel.name:24} {said.operations:15.0f} {real.operations:5} {said.spills:13} {real.spills:5}")
-            errors.append(abs(said.operations / real.operations - 1))
-            spills_right += bool(said.spills) == bool(real.spills)
+            estimated, real = found
+            operations = f"{estimated.operations:15.0f} {real.operations:5}"
+            print(f"{kernel.name:24} {operations} {estimated.spills:13} {real.spills:5}")
+                f"{kernel.name:24} {estimated.operations:15.0f} {real.operations:5} {estimated.spills:13} {real.spills:5}"
+            )
+            errors.append(abs(estimated.operations / real.operations - 1))
+            spills_right += bool(estimated.spills) == bool(real.spills)
     if not errors:
         parser.exit(1, f"{parser.prog}: no loop was found in the assembly\n")
     print(f"{len(errors)} loops. Error in operations: median {statistics.median(errors):.0%}, worst {max(errors):.0%}.")

@@ -1,4 +1,4 @@
-"""Times the contestants of one kernel in turn on the same buffers, and checks their outputs."""
+"""This module times the contestants of one kernel in turn on the same buffers, and checks their outputs."""
 
 import ctypes
 from collections.abc import Mapping
@@ -18,16 +18,18 @@ BUDGET_SECONDS = 2.0
 
 
 class Timing(NamedTuple):
-    #: The least time for one call, by contestant.
+    """A timing is the result of one problem for all contestants."""
+
+    #: This has each contestant's least time for one call.
     seconds: dict[str, float]
-    #: What was wrong with the output of those who had a wrong one.
+    #: This says what was wrong with each wrong output.
     wrong: dict[str, str]
 
 
 def measure(
     problem: Problem, driver: Path, entries: Mapping[str, Entry], repeats: int, calls: int = 1, exact: bool = False
 ) -> Timing:
-    """The first entry's output is the reference. `exact` asks for its very bits, of all but OpenBLAS."""
+    """Times the entries. The first one's output is the reference, and `exact` asks all but OpenBLAS for its bits."""
     drive = load_driver(driver)
     functions = {name: ctypes.CDLL(str(entry.library))[entry.symbol] for name, entry in entries.items()}
     space, timing = Workspace(problem, calls), Timing({}, {})
@@ -38,7 +40,7 @@ def measure(
         for name, function in functions.items():
             if spent[name] > BUDGET_SECONDS:
                 continue
-            seconds = space.turn(drive, function, TURN_SECONDS)
+            seconds = space.least_time(drive, function, TURN_SECONDS)
             spent[name] += seconds
             timing.seconds[name] = min(seconds, timing.seconds.get(name, seconds))
             if repeat == 0:

@@ -1,4 +1,4 @@
-"""What `pace partition` gains: inlining across files, padding, the build of one large file; and what it costs.
+"""Measures what `pace partition` gains by inlining across files, padding and dividing a file, and what it costs.
 
 A program's figure is the least of five calls of its kernel. Every build of a program must print the same result.
 """
@@ -18,7 +18,7 @@ from benchmarks.tools import pace_command
 FLAGS = ["-O3", "-march=native", "-ffp-contract=off"]
 PACE, PACE_CC = pace_command("pace"), [pace_command("pace-cc"), "--pace-strict"]
 
-#: `start` fills the data, and `result` gives one element of the outcome.
+#: `start` fills the data, and `result` gives one element of the output.
 MAIN = """
 #include <stdio.h>
 #include <time.h>

@@ -1,4 +1,4 @@
-"""Two groups that compute only the matrix product: in every order and layout, and in every spelling."""
+"""These two groups compute only the matrix product: in every order and layout, and in every spelling."""
 
 from functools import partial
 from itertools import permutations, product
@@ -7,7 +7,7 @@ from pace.learn.corpus.kernel import Kernel, Problem, read, source_of, write
 
 SIZES = ((3, 3, 3), (97, 101, 89), (997, 1003, 991))
 _EXTENT = {"i": "m", "j": "n", "k": "p"}
-#: The subscripts of C, A and B: plain, with A transposed, and with B transposed.
+#: These are the subscripts of C, A and B: plain, with A transposed, and with B transposed.
 _SUBSCRIPTS = {"nn": ("ij", "ik", "kj"), "tn": ("ij", "ki", "kj"), "nt": ("ij", "ik", "jk")}
 
 

@@ -1,4 +1,4 @@
-"""What a run measured, as a table and as JSON."""
+"""This module presents what a run measured, as a table and as JSON."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -8,24 +8,26 @@ from typing import Any, NamedTuple
 
 
 class Row(NamedTuple):
+    """A row holds the results of one kernel at one size."""
+
     kernel: str
     size: str
-    #: By contestant.
+    #: The keys are the contestants' names.
     seconds: dict[str, float]
     roofline_seconds: float
-    #: By contestant: a wrong output, a failed build or a crash.
+    #: A contestant's fault is a wrong output, a failed build or a crash.
     faults: dict[str, str]
-    #: What the first pace-cc contestant did with each nest.
+    #: The remarks say what the first pace-cc contestant did with each nest.
     remarks: Sequence[str]
-    #: The kernel that this one is another spelling of.
+    #: This names the kernel that this one is another spelling of.
     plain: str
 
 
 class Column(NamedTuple):
-    """A ratio of two times, in which more is better."""
+    """A column is a ratio of two times, in which more is better."""
 
     title: str
-    #: For one row among all rows.
+    #: This computes the value for one row, given all rows.
     value: Callable[[Row, Sequence[Row]], float | None]
 
 
@@ -46,7 +48,7 @@ def _versus_plain(name: str) -> Column:
 
 
 def columns(names: Sequence[str], spellings: bool) -> list[Column]:
-    """Everyone's speed over the first contestant's, then pace-cc's over everyone else's."""
+    """Returns the columns: everyone's speed over the first contestant's, then pace-cc's over everyone else's."""
     subject = "pace" if "pace" in names else names[-1]
     pairs = [(name, names[0]) for name in names[1:]]
     if "pace" in names:
@@ -78,7 +80,7 @@ def heading(names: Sequence[str], shown: Sequence[Column]) -> str:
 def line(row: Row, rows: Sequence[Row], names: Sequence[str], shown: Sequence[Column]) -> str:
     values = [column.value(row, rows) for column in shown]
     text = _line(f"{row.kernel} {row.size}", duration(row.seconds.get(names[0])), values, shown)
-    if "pace" in row.seconds and not any(verdict.startswith("optimized") for verdict in row.remarks):
+    if "pace" in row.seconds and not any(remark.startswith("optimized") for remark in row.remarks):
         text += "  kept"
     return text + "".join(f"\n  FAULT {name}: {fault}" for name, fault in row.faults.items())
 
@@ -100,7 +102,7 @@ def save(path: Path, setting: dict[str, Any], rows: Sequence[Row]) -> None:
 
 
 def load(path: Path, setting: dict[str, Any]) -> list[Row]:
-    """The rows of an earlier run, which must have had the same setting."""
+    """Returns the rows of an earlier run, which must have had the same setting."""
     if not path.exists():
         return []
     try:

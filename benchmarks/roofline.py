@@ -1,7 +1,7 @@
-"""The least time that this machine could need for a problem, on one thread.
+"""The roofline is the least time that this machine could need for a problem, on one thread.
 
-It is the greater of two times: the operations at the rate of OpenBLAS's product, and moving each array once at the
-best rate that the C library reaches on as many bytes.
+It is the greater of two times: the operations at the rate of OpenBLAS's product, and moving each array once at the best
+rate that the C library reaches on as many bytes.
 """
 
 import math
@@ -22,7 +22,7 @@ _SCAN = _HEADER + "void kernel(long n, char *found, const char *from) { *found =
 
 @cache
 def peak() -> float:
-    """Operations on doubles in a second."""
+    """Returns the peak operations on doubles in a second."""
     build.openblas()
     n = 768
     a, b, c = (np.full((n, n), 0.5) for _ in range(3))
@@ -36,7 +36,7 @@ def peak() -> float:
 
 @cache
 def bandwidth(footprint: int, folder: Path) -> float:
-    """Bytes read or written in a second: the better of a copy and a scan."""
+    """Returns the bytes read or written in a second, by the better of a copy and a scan."""
     half = footprint // 2
     rates = []
     for name, source, read_bytes, written_bytes in (("copy", _COPY, half, half), ("scan", _SCAN, footprint, 1)):

@@ -83,21 +83,21 @@ def _contestants(options: argparse.Namespace) -> list[Contestant]:
         command = (pace_command("pace-cc"), "--pace-strict", *flags, *options.flags)
         return Contestant(name, command, find_compiler(options.native) or options.native)
 
-    field = []
+    contestants = []
     for name in options.contestants:
         if name == "pace":
-            field.append(pace(name, options.pace_flags))
+            contestants.append(pace(name, options.pace_flags))
         elif name == "openblas" and build.openblas():
-            field.append(Contestant(name))
+            contestants.append(Contestant(name))
         elif name != "openblas" and (command := _native_command(name)):
-            field.append(Contestant(name, (*command, *options.flags)))
+            contestants.append(Contestant(name, (*command, *options.flags)))
         else:
             print(f"{name} is not installed and takes no part", file=sys.stderr)
     if options.pace2_flags is not None:
-        field.append(pace("pace2", options.pace2_flags))
-    if not field:
+        contestants.append(pace("pace2", options.pace2_flags))
+    if not contestants:
         raise ValueError("there are no contestants")
-    return field
+    return contestants
 
 
 def _native_command(name: str) -> tuple[str, ...]:
@@ -110,10 +110,10 @@ def _native_command(name: str) -> tuple[str, ...]:
 
 
 def _build(
-    kernel: Kernel, field: Sequence[Contestant], options: argparse.Namespace
+    kernel: Kernel, contestants: Sequence[Contestant], options: argparse.Namespace
 ) -> tuple[dict[str, Entry], dict[str, str]]:
     entries, faults = {}, {}
-    for contestant in field:
+    for contestant in contestants:
         try:
             if entry := build.entry(kernel, contestant, options.build_dir, options.no_rebuild):
                 entries[contestant.name] = entry
@@ -166,9 +166,9 @@ def _run(options: argparse.Namespace) -> int:
         print("\n".join(kernel.name for kernel in kernels))
         return 0
     options.build_dir = options.build_dir.resolve()
-    field = _contestants(options)
-    names = [contestant.name for contestant in field]
-    commands = {c.name: shlex.join([Path(c.command[0]).name, *c.command[1:]]) for c in field if c.command}
+    contestants = _contestants(options)
+    names = [contestant.name for contestant in contestants]
+    commands = {c.name: shlex.join([Path(c.command[0]).name, *c.command[1:]]) for c in contestants if c.command}
     setting = {"processor": _processor(), "contestants": names, "commands": commands, "native": options.native}
     output = options.output or options.build_dir / "results.json"
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -177,9 +177,9 @@ def _run(options: argparse.Namespace) -> int:
     # What kernels share is built first, so that no two threads write one file.
     for kernel in kernels:
         build.driver(kernel, options.build_dir)
-        _build(kernel, [contestant for contestant in field if not contestant.command], options)
+        _build(kernel, [contestant for contestant in contestants if not contestant.command], options)
     with ThreadPoolExecutor(options.jobs) as pool:
-        built = list(pool.map(lambda kernel: _build(kernel, field, options), kernels))
+        built = list(pool.map(lambda kernel: _build(kernel, contestants, options), kernels))
     if options.build_only:
         failures = [fault for _, faults in built for fault in faults.values()]
         print("\n".join([*failures, f"{len(kernels)} kernels, {len(failures)} failed builds"]))

@@ -25,7 +25,7 @@ from pace.runtime.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.runtime.tune.choice import Choice, plan_of
 
 FLAGS = ("-O3", "-march=native")
-#: What a run of a program should take, in kernel time.
+#: A run of a program should spend this long in its kernel.
 RUN_SECONDS = 0.08
 ROUNDS = 16
 ONLINE_CALLS = 50
@@ -34,7 +34,7 @@ ONLINE_CALLS = 50
 def in_turns(
     timers: Sequence[Callable[[], float]], rounds: int, summary: Callable[[list[float]], float] = min
 ) -> list[float]:
-    """They take turns to go first, too."""
+    """Runs the timers in rounds, reversing their order each time, and summarizes the times of each."""
     times: list[list[float]] = [[] for _ in timers]
     for number in range(rounds):
         for place in range(len(timers))[:: -1 if number % 2 else 1]:
@@ -43,7 +43,7 @@ def in_turns(
 
 
 class Program:
-    """A folder with the kernel, its data and a main program."""
+    """A program is a folder with the kernel, its data and a `main`."""
 
     def __init__(self, kernel: Kernel, size: str, folder: Path) -> None:
         self.folder = folder.resolve() / f"{kernel.name}-{size}"
@@ -82,11 +82,11 @@ class Program:
         return list(map(float, self.output(f"./{name}", str(calls), **environment).split()))
 
     def calls_for(self, name: str, seconds: float) -> int:
-        """A power of two, so that noise seldom changes it."""
+        """Returns the number of calls that take about this long: a power of two, so that noise seldom changes it."""
         return 1 << max(0, round(seconds / min(self.times(name, 3))).bit_length() - 1)
 
     def compare(self, names: Sequence[str], **environment: str) -> list[float]:
-        """The least time of any call counts. Programs of the same bytes share their figure."""
+        """Returns the least time of any call of each program. Programs of the same bytes share their figure."""
         calls, contents = self.calls_for(names[0], RUN_SECONDS) + 1, [(self.folder / n).read_bytes() for n in names]
         distinct = dict(zip(contents, names, strict=True))
         timers = [lambda name=name: min(self.times(name, calls, **environment)) for name in distinct.values()]
@@ -100,9 +100,9 @@ class Program:
 
     def with_tiles(self, name: str, nest: Probed, size: Callable[[Tunable], int]) -> str:
         """Writes a plan with the nest's schedule and other cache tiles. Gives the option that names it."""
-        knobs = [Tunable(*fields) for fields in nest.facts["knobs"]]
-        values = fitted(knobs, [size(knob) if knob.kind == "tile" else knob.value for knob in knobs])
-        directives = retuned(Choice().as_followed(nest.facts).parsed(), knobs, values)
+        tunables = [Tunable(*fields) for fields in nest.facts["knobs"]]
+        values = fitted(tunables, [size(tunable) if tunable.kind == "tile" else tunable.value for tunable in tunables])
+        directives = retuned(Choice().as_followed(nest.facts).parsed(), tunables, values)
         (self.folder / name).write_text(plan_of({nest.key: Choice((), tuple(map(str, directives)))}))
         return f"--pace-plan={name}"
 
@@ -112,7 +112,7 @@ class Program:
 
 
 def offline(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
-    """A second run goes on from the trials of the first."""
+    """Measures the gain of `pace tune`. A second run goes on from the trials of the first."""
     remembered = program.folder / "calls"
     if not remembered.exists():
         remembered.write_text(str(program.calls_for(program.build("default"), RUN_SECONDS)))
@@ -125,8 +125,10 @@ def offline(program: Program, options: argparse.Namespace) -> Mapping[str, float
 
 
 def trials(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
-    """The builds that each model's search needs, its default's among them, to come within 3% of the best time that the
-    analytical model's search finds. One that never does counts one more than it made."""
+    """Counts the builds that each model's search needs to come within 3% of the analytical search's best time.
+
+    The default build counts. A search that never gets there counts one more build than it made.
+    """
     models, series = ("analytic", "learned"), []
     first = program.compare([program.build(model, f"--pace-model={model}") for model in models])
     calls = program.calls_for(models[0], RUN_SECONDS)
@@ -147,14 +149,14 @@ def trials(program: Program, options: argparse.Namespace) -> Mapping[str, float]
 
 
 def online(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
-    """Starts from the default schedule with its smallest tiles, and is compared with the plan that `offline` left.
+    """Tunes online from the default schedule with its smallest tiles, and compares with the plan of `offline`.
 
     The overhead is that of a settled run, against an ordinary build with the tile sizes that it settled on.
     """
     best = program.build("tuned", *["--pace-plan=tuned.plan"] * (program.folder / "tuned.plan").exists())
     (nest,) = program.nests()
-    spoiled = program.with_tiles("bad.plan", nest, lambda knob: knob.least)
-    bad, name = program.build("bad", spoiled), program.build("online", spoiled, "--pace-online")
+    bad_plan = program.with_tiles("bad.plan", nest, lambda tunable: tunable.least)
+    bad, name = program.build("bad", bad_plan), program.build("online", bad_plan, "--pace-online")
     store = program.fresh_store()
     program.times(name, ONLINE_CALLS, **store)
     offline_best, learnt = program.compare([best, name], PACE_ONLINE="frozen", **store)
@@ -162,8 +164,10 @@ def online(program: Program, options: argparse.Namespace) -> Mapping[str, float]
     log = program.output("sh", "-c", f"./{name} 1 2>&1", PACE_ONLINE="frozen,log", **store)
     values = {loop: int(value) for loop, value in re.findall(r"(\S+)=(\d+)", log)}
     print(log.splitlines()[0])
-    (nest,) = program.nests(spoiled)
-    same = program.with_tiles("same.plan", nest, lambda knob: values.get(f"{knob.loop}/{knob.value}", knob.value))
+    (nest,) = program.nests(bad_plan)
+    same = program.with_tiles(
+        "same.plan", nest, lambda tunable: values.get(f"{tunable.loop}/{tunable.value}", tunable.value)
+    )
     fixed, settled = program.compare([program.build("same", same), name], **store)
     return {
         "bad / best": min(program.times(bad, 3)) / offline_best,
@@ -173,23 +177,23 @@ def online(program: Program, options: argparse.Namespace) -> Mapping[str, float]
 
 
 def shared(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
-    """Whole runs beside processes that keep half of the cores busy. The online one starts with an empty store."""
+    """Times whole runs while half of the cores are kept busy. The online one starts with an empty store."""
     names = [program.build("threads", "--pace-parallel"), program.build("both", "--pace-parallel", "--pace-online")]
     calls, count = program.calls_for(names[0], options.seconds), max(1, len(os.sched_getaffinity(0)) // 2)
-    hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(count)]
+    busy_loops = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(count)]
     try:
         plain, tuned = in_turns(
             [lambda n=n: sum(program.times(n, calls, **program.fresh_store())) for n in names], 3, median
         )
     finally:
-        for hog in hogs:
-            hog.kill()
-            hog.wait()
+        for busy_loop in busy_loops:
+            busy_loop.kill()
+            busy_loop.wait()
     return {"without s": plain, "online s": tuned, "gain": plain / tuned}
 
 
 def profile(program: Program, options: argparse.Namespace) -> Mapping[str, float]:
-    """The least time of a call. Choose kernels whose calls are longer than the 4 ms between samples."""
+    """Measures the profiler's overhead. Choose kernels whose calls are longer than the 4 ms between samples."""
     plain, probed = program.build("default", "-g"), program.build("probed", "-g", "--pace-profile")
     calls, sampler = str(program.calls_for(plain, 0.1)), f"{shlex.quote(pace_command('pace'))} profile -- 2>/dev/null"
     commands = [f"./{plain} {calls}", f"{sampler} ./{plain} {calls}", f"{sampler} ./{probed} {calls}"]

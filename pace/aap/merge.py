@@ -140,7 +140,7 @@ class _Update:
             parent.remove(entry)
 
     def set_lines(self, section: Entry, lines: list[Entry]) -> None:
-        """Replaces the partitioner's lines, except where the user has a line on the same setting, parameter or array."""
+        """Replaces the partitioner's lines, unless the user has one on the same setting, parameter or array."""
         wanted = {_subject(line): line.marked(_COMMAND) for line in lines}
         for entry in section.having(SETTING, FACT):
             if not _is_own(entry):

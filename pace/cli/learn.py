@@ -1,4 +1,4 @@
-"""`pace learn [--budget SECONDS]`, `pace learn --evaluate` and `pace learn --show`."""
+"""This module implements `pace learn [--budget SECONDS]`, `pace learn --evaluate` and `pace learn --show`."""
 
 import argparse
 import fcntl
@@ -53,43 +53,44 @@ def run(arguments: argparse.Namespace) -> int:
     except OSError as error:
         raise UsageError(f"cannot use {error.filename or data_dir()}: {error.strerror}") from None
     except KeyboardInterrupt:
-        _say("interrupted; the timings so far are kept")
+        _report("interrupted; the timings so far are kept")
         raise
     return 0
 
 
 def _learn(arguments: argparse.Namespace, flag_sets: list[list[str]], budget: float) -> None:
     from pace.driver.training import TrainingCompiler
-    from pace.learn.train.promote import verdict
+    from pace.learn.train.promote import should_promote
     from pace.learn.train.run import TrainingRun  # It imports numpy, which must first see its setting.
     from pace.learn.train.table import as_text
 
-    course, usual = TrainingRun(TrainingCompiler(), _say), os.path.join(data_dir(), "trials.sqlite")
-    course.take_records([*[usual] * os.path.exists(usual), *(arguments.database or ())])
+    training, usual = TrainingRun(TrainingCompiler(), _report), os.path.join(data_dir(), "trials.sqlite")
+    training.take_records([*[usual] * os.path.exists(usual), *(arguments.database or ())])
     if budget:
-        course.collect(find_native(os.environ), flag_sets, budget)
-    cases = course.cases()
+        training.collect(find_native(os.environ), flag_sets, budget)
+    kernels = training.kernels()
     if arguments.evaluate:
-        if not (judgement := course.evaluate(cases)).lines:
+        if not (evaluation := training.evaluate(kernels)).lines:
             raise UsageError("there are too few timings to evaluate; collect some with pace learn --budget SECONDS")
-        _print(as_text(judgement))
+        _print(as_text(evaluation))
         return
     path = arguments.output or own_path()
     is_new_file = arguments.output and not os.path.exists(path)
     old, warnings = store.load(None if is_new_file else find_source("learned", arguments.output))
     for warning in warnings:
-        _say(warning)
-    wins, reason = verdict(old, cases)
+        _report(warning)
+    wins, reason = should_promote(old, kernels)
     if not wins:
         _print([f"No new model is kept: {reason}."])
         return
-    table = as_text(judgement := course.evaluate(cases))
-    about = {"cpu": cpu_name(), "kernels": len(cases), "table": table}
-    write_atomically(path, store.encode(course.train(cases, judgement), about))
+    table = as_text(evaluation := training.evaluate(kernels))
+    about = {"cpu": cpu_name(), "kernels": len(kernels), "table": table}
+    write_atomically(path, store.encode(training.train(kernels, evaluation), about))
     _print([*table, "", f"The new model is in {path}: {reason}."])
 
 
 def _check_output(path: str | None) -> None:
+    """Raises `UsageError` if writing the models would overwrite a file of another kind."""
     if path is not None and (not path or os.path.isdir(path)):
         raise UsageError("--output needs a file name")
     source = find_source("learned", path) if path and os.path.exists(path) else None
@@ -116,5 +117,5 @@ def _print(lines: Iterable[str]) -> None:
     sys.stdout.buffer.write("".join(f"{visible(line)}\n" for line in lines).encode(sys.stdout.encoding, "replace"))
 
 
-def _say(line: str) -> None:
+def _report(line: str) -> None:
     print(f"pace learn: {visible(line)}", file=sys.stderr, flush=True)

@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.tools import pace_command
 from pace.learn.predict.source import own_path
-from pace.learn.train import measurements as sheet
+from pace.learn.train import measurements
 from pace.machine.store import cpu_key
 from pace.runtime.tune.timing_lock import locked
-from tests.learn.train import made_up
+from tests.learn.train import synthetic
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def learn(project, monkeypatch):
 
 def test_it_keeps_a_model_that_wins_and_no_other(learn, project):
     for number in range(24):
-        sheet.save(str(project.root / "my home/learn" / cpu_key()), made_up.sheet(number, families=2))
+        measurements.save(str(project.root / "my home/learn" / cpu_key()), synthetic.timings(number, families=2))
     table = learn("--evaluate")
     assert "| 1. Tile and register-tile sizes" in table and not os.path.exists(own_path())
     assert "The new model is in" in learn("--budget", "0")

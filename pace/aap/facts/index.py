@@ -185,7 +185,7 @@ class Index:
 
     @cached_property
     def undeclared(self) -> set[str]:
-        """Returns the names that file scope lacks but other files may define: a block declares them, or nothing does."""
+        """Returns the possibly external names that only a block declares, or that nothing does."""
         found = set(self.quoted)
         for item in self.functions.values():
             tokens = item.tokens

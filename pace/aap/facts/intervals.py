@@ -1,4 +1,4 @@
-"""This interval analysis bounds the values of integer expressions. Where it knows nothing, the type gives the bounds."""
+"""This interval analysis bounds the values of integer expressions. At worst, the type gives the bounds."""
 
 from __future__ import annotations
 

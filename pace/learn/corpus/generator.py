@@ -1,4 +1,4 @@
-"""Random kernels of the kinds that numeric programs have. A seed always gives the same one."""
+"""This module generates random kernels of the kinds that numeric programs have. A seed always gives the same one."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def _declare(w: Writer, name: str, counters: Sequence[str], *, written: bool = F
 
 
 def _summed(w: Writer, free: Sequence[str], summed: Sequence[str], target: str, term: str, of: str = "") -> str:
-    """In place and in any order of loops, or through a local with something done to it after."""
+    """Writes a reduction: in place and in any order of loops, or through a local that is processed afterwards."""
     w.work = extents([*free, *summed])
     if w.random.random() < 0.45:
         return f"{nest(w.shuffled([*free, *summed]))}{target} += {term};"
@@ -107,7 +107,7 @@ def _statistics(w: Writer) -> str:
 
 
 def _neighbours(w: Writer, array: str, counters: str, radius: int, *, weighted: bool = False) -> str:
-    """A mean, so that values stay as they are however often it is taken."""
+    """Writes a mean over a stencil, so that the values stay in range however often it is applied."""
     is_box = len(counters) == 2 and w.random.random() < 0.4
     points = [p for p in product(range(-radius, radius + 1), repeat=len(counters)) if is_box or sum(map(bool, p)) < 2]
     terms = [w.at(array, *(f"{c} + {by}" for c, by in zip(counters, point, strict=True))) for point in points]
@@ -117,7 +117,7 @@ def _neighbours(w: Writer, array: str, counters: str, radius: int, *, weighted: 
 
 
 def _grid(w: Writer, counters: str, written: str, read: str) -> tuple[int, str]:
-    """The stencil's radius, and the loops over the inner points."""
+    """Declares a stencil's arrays, and returns its radius and the loops over the inner points."""
     radius = w.random.choice([1, 1, 2] if len(counters) > 1 else [1, 2, 3])
     w.sides(extents(counters), len(counters))
     for name in written + read:
@@ -181,8 +181,8 @@ def _filters(w: Writer) -> str:
 def _transposes(w: Writer) -> str:
     counters = w.random.choice(["ij", "ij", "hij"])
     w.sides(extents(counters), len(counters))
-    turned = w.random.choice([counters[::-1], counters[1:] + counters[0], counters[:-2] + "ji"])
-    w.work, operands = extents(counters), [_declare(w, "a", turned)]
+    permuted = w.random.choice([counters[::-1], counters[1:] + counters[0], counters[:-2] + "ji"])
+    w.work, operands = extents(counters), [_declare(w, "a", permuted)]
     for name in "bc"[: w.random.randrange(3)]:
         operands.append(_declare(w, name, w.shuffled(counters)[: w.random.randint(1, len(counters))]))
     value, target = w.random.choice([" + ", " * "]).join(operands), _declare(w, "r", counters, written=True)
@@ -231,7 +231,7 @@ def _recurrences(w: Writer) -> str:
     return f"{nest(w.random.choice([counters, counters, w.shuffled(counters)]), '1')}{own} = {value};"
 
 
-_FRESH = 11_000_000
+_FIRST_FRESH_SEED = 11_000_000
 _REAL, _ANY = ("double", "double", "float"), ("double", "double", "float", "float", "int", "short")
 _FAMILIES: tuple[tuple[str, Callable[[Writer], str], Sequence[str]], ...] = (
     ("stencils", _stencils, _REAL),
@@ -249,8 +249,8 @@ _FAMILIES: tuple[tuple[str, Callable[[Writer], str], Sequence[str]], ...] = (
 
 
 def fresh() -> list[Kernel]:
-    """Three of each family, from seeds that `pace learn` would take years to reach."""
-    return [generated(seed) for seed in range(_FRESH, _FRESH + 3 * len(_FAMILIES))]
+    """Returns three kernels of each family, from seeds that `pace learn` would take years to reach."""
+    return [generated(seed) for seed in range(_FIRST_FRESH_SEED, _FIRST_FRESH_SEED + 3 * len(_FAMILIES))]
 
 
 def generated(seed: int) -> Kernel:

@@ -1,4 +1,4 @@
-"""How a kernel and its arguments are described."""
+"""These records describe a kernel and its arguments."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +14,12 @@ Fill = Callable[[np.random.Generator, Shape], NDArray[Any]]
 
 
 def between(low: float, high: float) -> Fill:
-    """Uniform values. An integer array truncates them."""
+    """Returns a fill of uniform values. An integer array truncates them."""
     return lambda random, shape: random.uniform(low, high, shape)
 
 
 def dominant(random: np.random.Generator, shape: Shape) -> NDArray[Any]:
-    """Symmetric with a heavy diagonal, so that it can be factored and solved without pivoting."""
+    """Returns a symmetric, diagonally dominant matrix, which can be factored and solved without pivoting."""
     half = random.uniform(0, 0.5, shape)
     whole = half + half.T
     np.fill_diagonal(whole, shape[0])
@@ -30,14 +30,16 @@ UNIT = between(0, 1)
 
 
 class Array(NamedTuple):
+    """An array describes one array argument of a kernel."""
+
     shape: Shape
-    #: A numpy type code.
+    #: The element is a numpy type code.
     element: str
     fill: Fill
     written: bool
     #: "flat" passes the data, "rows" a pointer to each row, and "struct" a `{int rows, cols; void *data}`.
     passing: str
-    #: How much of it the kernel touches: a half, for a triangle.
+    #: The kernel touches this share of the array, such as a half for a triangle.
     share: float = 1
 
 
@@ -50,26 +52,28 @@ def write(*shape: int, of: str = "f8", fill: Fill = UNIT, passing: str = "flat")
 
 
 class Problem(NamedTuple):
-    """One call of a kernel."""
+    """A problem is one call of a kernel."""
 
-    #: The arithmetic of the mathematical definition, counting a multiply-add as two.
+    #: These are the operations of the mathematical definition. A multiply-add counts as two.
     operations: float
     arguments: list[int | float | Array]
 
 
 class Kernel(NamedTuple):
+    """A kernel is a C function to time, with a way to make its arguments at any size."""
+
     name: str
-    #: A translation unit that defines `void kernel(...)`.
+    #: The source is a translation unit that defines `void kernel(...)`.
     source: str
-    #: From sizes to a problem.
+    #: This makes the problem for given sizes.
     problem: Callable[..., Problem]
-    #: The sizes for each of `SIZES`.
+    #: There are sizes for each of `SIZES`.
     sizes: tuple[Shape, Shape, Shape]
-    #: The function of blas.c that does the same, if there is one.
+    #: This names the function of blas.c that does the same, if there is one.
     blas: str = ""
-    #: The kernel that this one is another spelling of.
+    #: This names the kernel that this one is another spelling of.
     plain: str = ""
-    #: Kernels of a family are alike, so a model is judged with all of them left out.
+    #: Kernels of a family are alike, so a model is evaluated with all of them left out.
     family: str = ""
 
 

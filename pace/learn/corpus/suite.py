@@ -1,4 +1,4 @@
-"""The suite: for each file in kernels/, its arguments at the tiny, the cache-resident and the large size."""
+"""The suite gives each file in kernels/ its arguments at the tiny, the cache-resident and the large size."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ Describe = Callable[..., Problem]
 
 
 def kernel(family: str, tiny: Shape, cache: Shape, large: Shape, blas: bool = False) -> Callable[[Describe], Describe]:
-    """Enters the file that has the function's name."""
+    """Returns a decorator that adds the file with the decorated function's name to the suite."""
 
     def enter(problem: Describe) -> Describe:
         name = problem.__name__

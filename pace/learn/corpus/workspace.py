@@ -1,4 +1,4 @@
-"""Calls a kernel on its arguments through `driver.c`, and checks its outputs."""
+"""This module calls a kernel on its arguments through `driver.c`, and checks its outputs."""
 
 import ctypes
 import re
@@ -13,19 +13,19 @@ from numpy.typing import NDArray
 from pace.learn.corpus.kernel import Array, Kernel, Problem
 
 DRIVER = Path(__file__).with_name("driver.c")
-#: The greatest error that rounding explains, as a share of the largest element, by the element's bytes.
+#: Rounding explains errors up to this share of the largest element. The key is the element's bytes.
 TOLERANCE = {4: 1e-4, 8: 1e-10}
 
 
 def parameters(kernel: Kernel) -> list[str]:
-    """As declared. Raises `ValueError`."""
+    """Returns the declarations of the kernel's parameters, or raises `ValueError`."""
     if not (signature := re.search(r"void kernel\((.*?)\) \{", kernel.source, re.DOTALL)):
         raise ValueError(f"{kernel.name} does not define `void kernel(...) {{`")
     return [one.strip() for one in signature[1].split(",")]
 
 
 def driver_macros(kernel: Kernel) -> tuple[str, ...]:
-    """Raises `ValueError`."""
+    """Returns the flags that adapt `driver.c` to the kernel's parameters, or raises `ValueError`."""
     types = ["void *" if "*" in one or "[" in one else one.rpartition(" ")[0] for one in parameters(kernel)]
     members = {"void *": "pointer", "double": "real", "float": "real"}
     arguments = [f"({name})slot[{at}].{members.get(name, 'integer')}" for at, name in enumerate(types)]
@@ -39,7 +39,7 @@ def load_driver(library: Path | str) -> Any:
 
 
 class Workspace:
-    """The arguments for a number of calls. Each call has its own copy of what it writes, so none sees stale results."""
+    """A workspace holds the arguments of several calls. Each has its own outputs, so none sees stale results."""
 
     def __init__(self, problem: Problem, calls: int) -> None:
         self.calls = calls
@@ -68,8 +68,8 @@ class Workspace:
             return self._pointer(np.frombuffer(bytearray(struct.pack("iiP", *data.shape, data.ctypes.data))), "flat")
         return struct.pack("P", data.ctypes.data)
 
-    def turn(self, drive: Any, function: Any, seconds: float) -> float:
-        """The least time for a call, over passes from the initial data for this long, and at least one."""
+    def least_time(self, drive: Any, function: Any, seconds: float) -> float:
+        """Returns the least time of a call. Passes start from the initial data, and repeat for `seconds`."""
         best, end = float("inf"), time.perf_counter() + seconds
         table = ctypes.c_void_p(self._table.ctypes.data)
         while True:
@@ -81,7 +81,7 @@ class Workspace:
 
 
 def difference(found: NDArray[Any], expected: NDArray[Any], exact: bool) -> str:
-    """What is wrong with an output, or nothing."""
+    """Returns what is wrong with an output, or "" if nothing is."""
     if found.dtype.kind == "f":
         size = np.abs(found)
         if not np.isfinite(size.max()) or np.any((size < np.finfo(found.dtype).tiny) & (size > 0)):

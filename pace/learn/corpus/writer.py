@@ -1,4 +1,4 @@
-"""Builds a kernel's C text together with the description of its arguments."""
+"""This module builds a kernel's C text together with the description of its arguments."""
 
 from __future__ import annotations
 
@@ -9,23 +9,23 @@ from random import Random
 from pace.learn.corpus.kernel import UNIT, Array, Fill, Kernel, Problem, between
 
 _CODES = {"double": "f8", "float": "f4", "int": "i4", "short": "i2", "unsigned char": "u1"}
-#: The tiny, the cache-resident and the large value of a side, by the rank of the largest array.
+#: These are the tiny, the cache-resident and the large value of a side, by the rank of the largest array.
 _SIDES = {1: (12, 8000, 1_500_000), 2: (4, 120, 1200), 3: (4, 26, 120), 4: (3, 12, 36)}
 STEPS, WINDOW, SHORT = (2, 40, 32), (3, 5, 7), (3, 16, 48)
 
 
 class Writer:
-    """An extent is a sum of sizes' names and numbers, such as `n + k`."""
+    """A writer gathers the sizes and arrays of one kernel. An extent is a sum of sizes and numbers, as in `n + k`."""
 
     def __init__(self, random: Random, elements: Sequence[str] = ("double", "double", "float")) -> None:
         self.random, self.element, self.is_flat = random, random.choice(elements), random.random() < 0.5
         self.sizes: dict[str, tuple[int, ...]] = {}
         self.arrays: dict[str, tuple[tuple[str, ...], str, Fill, bool]] = {}
-        #: The extents of the loops around the most frequent statement.
+        #: These are the extents of the loops around the most frequent statement.
         self.work: Sequence[str] = ()
 
     def sides(self, names: Sequence[str], rank: int) -> None:
-        """Some are powers of two, whose rows crowd a cache's sets."""
+        """Draws values for these sizes. Some are powers of two, whose rows conflict in a cache's sets."""
         is_round = self.random.random() < 0.15
         for name in names:
             values = [side * self.random.uniform(0.7, 1.4) for side in _SIDES[rank]]
@@ -36,6 +36,7 @@ class Writer:
         self.arrays[name] = extents, element, fill or (UNIT if _CODES[element][0] == "f" else between(0, 16)), written
 
     def at(self, name: str, *subscripts: str) -> str:
+        """Returns the C for an element of an array."""
         if not self.is_flat:
             return name + "".join(f"[{subscript}]" for subscript in subscripts)
         offset = subscripts[0]
@@ -77,7 +78,7 @@ def loop(counter: str, end: str, start: str = "0") -> str:
 
 
 def nest(counters: Sequence[str], start: str = "0") -> str:
-    """Counter `i` runs to size `ni`."""
+    """Returns the heads of nested loops, in which a counter `i` runs to the size `ni`."""
     return "".join(loop(counter, f"n{counter}", start) for counter in counters)
 
 

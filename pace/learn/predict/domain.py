@@ -1,4 +1,4 @@
-"""Whether a model has seen anything like a machine or a nest."""
+"""This module describes a platform, so that a model can tell whether it was trained on a similar one."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ from typing import NamedTuple
 from pace.machine.model import Machine
 from pace.toolchain.target import Target
 
-#: By these factors the first two caches of alike machines may differ, and those of machines of one kind.
+#: The first two caches may differ by these factors between similar machines, and between machines of one kind.
 _ALIKE, _SAME = 2.6, 1.15
 
 
 class Platform(NamedTuple):
+    """A platform is what timings depend on besides the nest: the native compiler, the instructions and the caches."""
+
     architecture: str
     compiler: str
-    #: The instruction set of the generated code, and the machine's best.
+    #: `isa` is the instruction set of the generated code, and `best_isa` is the machine's best.
     isa: str
     best_isa: str
     first_cache: int
@@ -22,9 +24,11 @@ class Platform(NamedTuple):
     maker: str = ""
 
     def is_like(self, other: Platform) -> bool:
+        """Tells whether a model that was trained on one platform may be asked about the other."""
         return self[:3] == other[:3] and self._spread(other) <= _ALIKE
 
     def is_same_as(self, other: Platform) -> bool:
+        """Tells whether a model's evaluation on one platform also holds for the other."""
         return self[:4] == other[:4] and self.maker == other.maker and self._spread(other) <= _SAME
 
     def _spread(self, other: Platform) -> float:

@@ -1,6 +1,7 @@
-"""What a learned model sees of a schedule. Amounts are logarithms to base 2, and most are for one instance.
+"""This module extracts the features that a learned model sees of a schedule.
 
-Stored models and timings name these features, so a name keeps its meaning. A feature that is 0 may be left out.
+Amounts are logarithms to base 2, and most are for one statement instance. Stored models and timings name these
+features, so a name keeps its meaning. A feature that is 0 may be left out.
 """
 
 from __future__ import annotations
@@ -26,9 +27,9 @@ from pace.tao.memory import stride_along
 from pace.tao.query import BodyCost
 
 _Pairs = Iterator[tuple[str, float]]
-#: The innermost loops that are described one by one.
+#: So many innermost loops are described one by one.
 _LEVELS = 4
-_MISFIT = 4
+_SHORT_LOOP_PENALTY = 4
 _MOVES = ("load", "store", "shuffle")
 
 
@@ -37,23 +38,26 @@ def _log(amount: float) -> float:
 
 
 class FeatureExtractor:
-    """For one nest at its sample sizes."""
+    """A feature extractor describes the schedules of one nest at its estimated sizes."""
 
     def __init__(self, model: Model, unit: VectorUnit, sketches: Sketches | None = None) -> None:
-        """With `sketches`, it may describe only the original nest and their one schedule."""
+        """If `sketches` is given, only the original nest and that cache's one schedule may be described."""
         self.model, self.unit = model, unit
-        self.estimator = Estimator(model, unit, misfit=_MISFIT, sketches=sketches)
-        self.native = baseline_cost(model, unit)
+        self.estimator = Estimator(model, unit, misfit=_SHORT_LOOP_PENALTY, sketches=sketches)
+        self.baseline = baseline_cost(model, unit)
         self.instances = sum(leaf.weight for leaf in leaves(model.source))
         self.of_nest = dict(self._nest())
 
     def features(self, directives: Sequence[Directive] | None) -> dict[str, float] | None:
-        """None stands for the original nest, and is the answer if the directives do not fit."""
+        """Returns the features of a schedule, or of the original nest if `directives` is None.
+
+        The result is None if the directives do not apply.
+        """
         try:
             tree = apply(self.model.source, directives or ())
         except Inapplicable:
             return None
-        estimate = self.native if directives is None else self.estimator.estimate(tree)
+        estimate = self.baseline if directives is None else self.estimator.estimate(tree)
         if not isfinite(estimate.cycles):
             return None
         verbs = Counter(f"directives.{one.verb}" for one in directives or () if one.verb != "parallel")
@@ -100,7 +104,7 @@ class FeatureExtractor:
         yield "nest.reuse", _log(self.instances / max(data.bytes, 1))
         yield "nest.data_in_first", _log(data.bytes / machine.caches[0].capacity_bytes)
         yield "nest.data_in_last", _log(data.bytes / last_cache_share(machine))
-        yield "nest.native_cycles", _log(self.native.cycles / self.instances)
+        yield "nest.native_cycles", _log(self.baseline.cycles / self.instances)
 
     def _costs(self, estimate: Estimate) -> _Pairs:
         first, second, *further, pages = estimate.levels
@@ -109,7 +113,7 @@ class FeatureExtractor:
         yield "cost.compute", _log(estimate.compute / self.instances)
         yield "cost.memory", _log(estimate.memory / self.instances)
         yield "cost.balance", _log(estimate.memory / max(estimate.compute, 1))
-        yield "cost.gain", _log(self.native.cycles / max(estimate.cycles, 1))
+        yield "cost.gain", _log(self.baseline.cycles / max(estimate.cycles, 1))
         shares = {"first": first, "second": second, "last": sum(further), "pages": pages}
         for name, cycles in (shares | {"jumps": estimate.in_jumps, "hottest": estimate.in_hottest}).items():
             yield f"share.{name}", cycles / max(estimate.cycles, 1)
@@ -181,7 +185,7 @@ def _is_strided(element: Element, along: Sequence[Loop]) -> bool:
 
 
 def _caches(memory: MemoryModel, hot: Leaf, path: Path, widths: dict[Symbol, int]) -> _Pairs:
-    """What the innermost loops touch, from the inside out, and what one cache tile does."""
+    """Yields what the innermost loops touch, from the inside out, and what one cache tile does."""
     machine = memory.machine
 
     def inside(depth: int) -> Footprint:
@@ -205,6 +209,6 @@ def _caches(memory: MemoryModel, hot: Leaf, path: Path, widths: dict[Symbol, int
 
 
 def _is_block(hot: Leaf, loop: Loop, widths: dict[Symbol, int]) -> bool:
-    """Not the loop over register tiles."""
+    """Tells whether a tile loop steps over cache tiles, and not over register tiles."""
     point, size = hot.tiles[loop.counter]
     return size > widths.get(point, 1)

@@ -1,4 +1,4 @@
-"""A sum of regression trees."""
+"""This module evaluates and validates sums of regression trees."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 Features = Mapping[str, float]
-#: A value, or `[feature's number, threshold, tree for values up to it, tree for greater ones]`.
+#: A tree is a value, or `[feature's number, threshold, tree for values up to it, tree for greater ones]`.
 Tree = Any
 
 MAX_DEPTH = 32
@@ -16,12 +16,14 @@ _MAX_VALUE = 100
 
 
 class Forest(NamedTuple):
+    """A forest is an ensemble of gradient-boosted trees. It predicts `base` plus the value of each tree."""
+
     features: tuple[str, ...]
     base: float
     trees: tuple[Tree, ...]
 
     def predict(self, features: Features) -> float:
-        """A feature that is not given is 0."""
+        """Returns the prediction for these features. A feature that is not given is 0."""
         values, total = [features.get(name, 0.0) for name in self.features], self.base
         for node in self.trees:
             while type(node) is list:
@@ -31,7 +33,7 @@ class Forest(NamedTuple):
 
 
 def forest_from(data: Any) -> Forest:
-    """Raises `ValueError`, `TypeError` or `LookupError` unless the data is what `Forest._asdict` gives."""
+    """Rebuilds a forest from what `Forest._asdict` gives, or raises `ValueError`, `TypeError` or `LookupError`."""
     forest = Forest(tuple(map(str, data["features"])), float(data["base"]), tuple(data["trees"]))
     level, count = [forest.base, *forest.trees], len(forest.features)
     for _ in range(MAX_DEPTH + 1):

@@ -1,4 +1,4 @@
-"""Runs a C program with a counter in each loop whose length the analysis cannot bound."""
+"""This module runs a C program with a counter in each loop whose trip count the analysis cannot bound."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from pace.toolchain.preprocess import preprocess_in
 from pace.toolchain.processes import StepFailed, run_step
 from pace.toolchain.target import Target
 
-#: A loop's features, and its mean iterations for each entry.
+#: A counted loop is a loop's features, with its mean iterations for each entry.
 CountedLoop = tuple[dict[str, float], float]
 
 #: A kernel reads `struct pace_table` as a type of its own.
@@ -35,38 +35,42 @@ _FLAGS = ("-w", "-fno-strict-aliasing")
 
 
 def count_program(source: str, native: Sequence[str], folder: str) -> list[CountedLoop]:
-    """`source` names a file with a `main` that needs no input. Raises `StepFailed`."""
-    subject = _Subject(source, native, folder)
-    return subject.run(subject.build("-O0", subject.instrumented()))
+    """Counts the loops of a file with a `main` that needs no input, or raises `StepFailed`."""
+    counted = _CountedProgram(source, native, folder)
+    return counted.run(counted.build("-O0", counted.instrumented()))
 
 
 def count_kernel(source: str, problems: Sequence[Problem], native: Sequence[str], folder: str) -> list[CountedLoop]:
-    """Counts each call of the file's `kernel` apart. Raises `StepFailed`.
+    """Counts the loops of the file's `kernel` separately for each problem, or raises `StepFailed`.
 
     Large problems would take seconds. So innermost loops run without their bodies, where that changes no count.
     """
-    subject = _Subject(source, native, folder)
-    flow = subject.calls.flow("kernel")
+    counted = _CountedProgram(source, native, folder)
+    flow = counted.calls.flow("kernel")
     if flow is None:
         raise StepFailed(f"{source} has no kernel that PACE can read")
-    steering, data, calls = _steering(flow), bytearray(), []
-    may_idle = True
+    control, data, calls = _control_variables(flow), bytearray(), []
+    may_skip = True
     for problem in problems:
         arguments = []
         for parameter, given in zip(flow.function.parameters, problem.arguments, strict=True):
             # A struct is read for its sizes.
-            steers = isinstance(given, Array) and parameter in steering and given.passing != "struct"
-            may_idle &= not (steers and isinstance(given, Array) and given.written)
-            arguments.append(_argument(given, data if steers else None))
+            controls = isinstance(given, Array) and parameter in control and given.passing != "struct"
+            may_skip &= not (controls and isinstance(given, Array) and given.written)
+            arguments.append(_argument(given, data if controls else None))
         calls.append(arguments)
-    idle = {id(one) for one in flow.statements if may_idle and isinstance(one, Loop) and _is_inert(one, steering)}
+    skipped = {
+        id(one) for one in flow.statements if may_skip and isinstance(one, Loop) and _can_skip_body(one, control)
+    }
     main = counters.kernel_main(calls)
-    program, stdin = subject.build("-O2", subject.instrumented(idle) + main), Path(folder, "counted.in")
+    program, stdin = counted.build("-O2", counted.instrumented(skipped) + main), Path(folder, "counted.in")
     stdin.write_bytes(data)
-    return [one for number in range(len(problems)) for one in subject.run([*program, str(number)], str(stdin))]
+    return [one for number in range(len(problems)) for one in counted.run([*program, str(number)], str(stdin))]
 
 
-class _Subject:
+class _CountedProgram:
+    """A counted program is a preprocessed file that can be instrumented, built and run."""
+
     def __init__(self, source: str, native: Sequence[str], folder: str) -> None:
         self._native, self._folder, self._name = native, os.path.abspath(folder), os.path.basename(source)
         text = preprocess_in(folder, native, ["-include", counters.HEADER], os.path.abspath(source))
@@ -74,8 +78,8 @@ class _Subject:
         self.calls = Calls(self._index)
         self._loops = list(unbounded_loops(self.calls))
 
-    def instrumented(self, idle: Collection[int] = ()) -> str:
-        return instrumented(self._index, [loop for loop, _ in self._loops], idle)
+    def instrumented(self, skipped: Collection[int] = ()) -> str:
+        return instrumented(self._index, [loop for loop, _ in self._loops], skipped)
 
     def build(self, level: str, text: str) -> list[str]:
         path, program = os.path.join(self._folder, "counted.i"), os.path.join(self._folder, "counted")
@@ -84,7 +88,7 @@ class _Subject:
         return [program]
 
     def run(self, command: Sequence[str], stdin: str | None = None) -> list[CountedLoop]:
-        """Loops that are never reached are left out."""
+        """Runs the program and returns its counts. Loops that are never reached are left out."""
         _, found, line = _step(f"running {self._name}", command, stdin).rpartition(b"\ncounts")
         if not found:
             raise StepFailed(f"{self._name} printed no counts")
@@ -93,7 +97,7 @@ class _Subject:
 
 
 def unbounded_loops(calls: Calls) -> Iterator[tuple[Loop, dict[str, float]]]:
-    """With their features. Those of headers are left out: they would occur in many programs."""
+    """Yields the loops of unknown trip count with their features, but not those of headers, which recur."""
     trips = Trips(calls, Intervals(calls))
     for name, item in calls.index.functions.items():
         flow = calls.flow(name) if item.definition and item.definition.loops else None
@@ -101,8 +105,8 @@ def unbounded_loops(calls: Calls) -> Iterator[tuple[Loop, dict[str, float]]]:
             yield from trips.unbounded(flow)
 
 
-def instrumented(index: Index, loops: Sequence[Loop], idle: Collection[int] = ()) -> str:
-    """The file's text with the counters of counters.h. The loops whose `id` is in `idle` skip their bodies."""
+def instrumented(index: Index, loops: Sequence[Loop], skipped: Collection[int] = ()) -> str:
+    """Returns the file's text with counters. The loops whose `id` is in `skipped` do not run their bodies."""
     insertions = []
     for number, loop in enumerate(loops):
         tokens = Tokens(index.text, loop.span.start, loop.span.end, index.target)
@@ -115,7 +119,7 @@ def instrumented(index: Index, loops: Sequence[Loop], idle: Collection[int] = ()
             (loop.span.start, counters.count_entry(number)),
             (tokens.spans[test.start - 1][1], before),
             (tokens.spans[test.stop][0], after),
-            (tokens.spans[closing][1], counters.skip_body() if id(loop) in idle else ""),
+            (tokens.spans[closing][1], counters.skip_body() if id(loop) in skipped else ""),
         ]
     return replaced(index.text, (Replacement(offset, offset, text) for offset, text in insertions))
 
@@ -132,8 +136,8 @@ def _step(what: str, command: Sequence[str], stdin: str | None = None) -> bytes:
         raise StepFailed(f"{what} failed: {command[0]} cannot be run") from None
 
 
-def _steering(flow: Flow) -> set[Symbol]:
-    """The variables that may decide which loops run, and how often."""
+def _control_variables(flow: Flow) -> set[Symbol]:
+    """Returns the variables that may decide which loops run, and how often."""
     deciding = (one for one in flow.statements if isinstance(one, Loop | If))
     found = variables(*(one.condition for one in deciding if any(isinstance(s, Loop | Jump) for s in descend([one]))))
     while True:
@@ -143,9 +147,9 @@ def _steering(flow: Flow) -> set[Symbol]:
         found |= sources
 
 
-def _is_inert(loop: Loop, steering: set[Symbol]) -> bool:
+def _can_skip_body(loop: Loop, control: set[Symbol]) -> bool:
     is_plain = not any(isinstance(one, Loop | Jump | Invoke | Foreign) for one in descend(loop.body))
-    return is_plain and steering.isdisjoint(assigned(loop.body))
+    return is_plain and control.isdisjoint(assigned(loop.body))
 
 
 def _argument(given: float | Array, data: bytearray | None) -> str:

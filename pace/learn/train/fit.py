@@ -1,4 +1,4 @@
-"""From rows of features to a `Forest`. Only this module imports scikit-learn."""
+"""This module fits a `Forest` to rows of features by gradient boosting. No other module imports scikit-learn."""
 
 from __future__ import annotations
 
@@ -14,32 +14,36 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from pace.learn.predict.forest import Features, Forest, Tree
 from pace.support.errors import UsageError
 
-#: Features whose ranks agree more closely than this say the same.
+#: Two features are redundant if their rank correlation is greater than this.
 _REDUNDANT = 0.97
-#: That is judged on so many rows.
+#: The correlation is computed on so many rows.
 _SAMPLE = 6000
 _BINS, _CHECKED = 63, 20
 
 
 class Row(NamedTuple):
+    """A row is one training example."""
+
     features: Features
     target: float
     weight: float = 1
 
 
-class Recipe(NamedTuple):
+class Hyperparameters(NamedTuple):
+    """These are the hyperparameters of gradient boosting."""
+
     trees: int = 150
     depth: int = 4
-    #: The fewest rows in a leaf.
+    #: A leaf has at least this many rows.
     leaf: int = 8
     rate: float = 0.06
-    #: The share of the features that each split may choose from.
+    #: Each split may choose from this share of the features.
     breadth: float = 0.3
     leaves: int = 31
 
 
-class Block(NamedTuple):
-    """Rows as arrays, which many fits can share."""
+class RowBlock(NamedTuple):
+    """A block holds rows as arrays, which many fits can share."""
 
     names: Sequence[str]
     table: NDArray[np.float32]
@@ -47,19 +51,19 @@ class Block(NamedTuple):
     weights: NDArray[np.float64]
 
 
-def block_of(rows: Sequence[Row]) -> Block:
+def block_of(rows: Sequence[Row]) -> RowBlock:
     names = sorted({name for row in rows for name in row.features})
     table = np.array([[row.features.get(name, 0.0) for name in names] for row in rows], np.float32)
     targets, weights = (np.array(column, float) for column in ([r.target for r in rows], [r.weight for r in rows]))
-    return Block(names, table.reshape(len(rows), len(names)), targets, weights)
+    return RowBlock(names, table.reshape(len(rows), len(names)), targets, weights)
 
 
-def fit(rows: Sequence[Row], recipe: Recipe) -> Forest:
-    return fit_blocks([block_of(rows)], recipe)
+def fit(rows: Sequence[Row], parameters: Hyperparameters) -> Forest:
+    return fit_blocks([block_of(rows)], parameters)
 
 
-def fit_blocks(blocks: Sequence[Block], recipe: Recipe) -> Forest:
-    """The same rows give the same forest. Raises `UsageError`."""
+def fit_blocks(blocks: Sequence[RowBlock], parameters: Hyperparameters) -> Forest:
+    """Fits a forest; the same rows always give the same one. It raises `UsageError` if the trees cannot be read."""
     names = sorted({name for block in blocks for name in block.names})
     targets, weights = np.concatenate([b.targets for b in blocks]), np.concatenate([b.weights for b in blocks])
     table, start, columns = np.zeros((len(targets), len(names)), np.float32), 0, {n: at for at, n in enumerate(names)}
@@ -67,15 +71,15 @@ def fit_blocks(blocks: Sequence[Block], recipe: Recipe) -> Forest:
         table[start : start + len(block.table), [columns[name] for name in block.names]] = block.table
         start += len(block.table)
     sample = np.random.default_rng(0).permutation(len(table))[:_SAMPLE]
-    if len(table) < 2 * recipe.leaf or not (kept := informative(table[sample], targets[sample])):
+    if len(table) < 2 * parameters.leaf or not (kept := informative(table[sample], targets[sample])):
         return Forest((), float(np.average(targets, weights=weights)) if len(table) else 0.0, ())
     learner = HistGradientBoostingRegressor(
-        learning_rate=recipe.rate,
-        max_iter=recipe.trees,
-        max_leaf_nodes=recipe.leaves,
-        max_depth=recipe.depth,
-        min_samples_leaf=recipe.leaf,
-        max_features=recipe.breadth,
+        learning_rate=parameters.rate,
+        max_iter=parameters.trees,
+        max_leaf_nodes=parameters.leaves,
+        max_depth=parameters.depth,
+        min_samples_leaf=parameters.leaf,
+        max_features=parameters.breadth,
         max_bins=_BINS,
         early_stopping=False,
         random_state=0,
@@ -90,20 +94,20 @@ def fit_blocks(blocks: Sequence[Block], recipe: Recipe) -> Forest:
 
 
 def informative(table: NDArray[Any], targets: NDArray[Any]) -> list[int]:
-    """The columns that vary. Of a set that rise and fall together, the one that says most about the targets."""
+    """Selects the columns that vary. Of a set of correlated ones, it keeps that which best predicts the targets."""
     varying = [column for column in range(table.shape[1]) if np.ptp(table[:, column]) > 0]
     if not varying or np.ptp(targets) == 0:
         return []
     agreement = np.abs(np.corrcoef(rankdata(np.column_stack([table[:, varying], targets]), axis=0), rowvar=False))
     kept: list[int] = []
-    for place in np.argsort(-agreement[-1, :-1].round(6), kind="stable"):
-        if all(agreement[place, other] <= _REDUNDANT for other in kept):
-            kept.append(place)
-    return [varying[place] for place in sorted(kept)]
+    for index in np.argsort(-agreement[-1, :-1].round(6), kind="stable"):
+        if all(agreement[index, other] <= _REDUNDANT for other in kept):
+            kept.append(index)
+    return [varying[index] for index in sorted(kept)]
 
 
-def _exported(nodes: Any, place: int) -> Tree:
-    node = nodes[place]
+def _exported(nodes: Any, index: int) -> Tree:
+    node = nodes[index]
     if node["is_leaf"]:
         return round(float(node["value"]), 4)
     below = (_exported(nodes, node[side]) for side in ("left", "right"))

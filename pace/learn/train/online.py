@@ -1,4 +1,4 @@
-"""Makes sheets of the samples that online searches leave, with the help of the notes that their compiles left."""
+"""This module makes measurements of the online tuner's samples. It finds their nests in the cached compiles."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pace.learn.predict.domain import Platform, platform_of
 from pace.learn.predict.features import FeatureExtractor
 from pace.learn.train.compiler import Compiler
 from pace.learn.train.measurements import Measurements
-from pace.learn.train.recorded import Record, sheet_of
+from pace.learn.train.recorded import Record, measurements_of
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import leaves
 from pace.pao.search.tunables import fitted, retuned, tunables_of
@@ -29,24 +29,27 @@ from pace.support.isolate import Exhausted, Fault, isolated
 from pace.tao.isa import VectorUnit, default_name, vector_unit
 
 _HEADING, _MAX_BYTES = "pace-samples 1", 1 << 20
-#: The lines of /proc/cpuinfo that `pace_rt_cpu` hashes.
+#: `pace_rt_cpu` hashes these lines of /proc/cpuinfo.
 _CPU_FIELDS = (b"model", b"cpu family", b"cache size", b"CPU implementer", b"CPU part")
 
 
-def online_sheets(compiler: Compiler) -> Iterator[Measurements]:
-    """Like the online store itself, a file that is damaged or has lost its note counts as empty."""
+def online_measurements(compiler: Compiler) -> Iterator[Measurements]:
+    """Yields the measurements of each sampled nest and size.
+
+    As in the online store itself, a file that is damaged or whose compile is no longer cached counts as empty.
+    """
     folder = os.path.join(data_dir(), "samples")
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
         with suppress(OSError, Fault, Exhausted):
             text = read_at_most(os.path.join(folder, name), _MAX_BYTES).decode("utf-8", "replace")
             for platform, trips, sizes, rows in _read_in_child(compiler, text):
                 records = [Record(tuple(directives), *rest) for directives, *rest in rows]
-                yield sheet_of((name, trips), Platform(*platform), sizes, records)
+                yield measurements_of((name, trips), Platform(*platform), sizes, records)
 
 
 def _read_in_child(compiler: Compiler, text: str) -> Any:
     """Reads a file of samples in a child process, since isl may crash or not end."""
-    return isolated(lambda: list(_classes(compiler, text)))
+    return isolated(lambda: list(_size_classes(compiler, text)))
 
 
 def _this_cpu() -> int:
@@ -58,8 +61,8 @@ def _this_cpu() -> int:
     return value
 
 
-def _classes(compiler: Compiler, text: str) -> Iterator[tuple[Any, ...]]:
-    """For each size that has samples, plain data. Raises anything if the text is damaged."""
+def _size_classes(compiler: Compiler, text: str) -> Iterator[tuple[Any, ...]]:
+    """Yields plain data for each size that has samples. It may raise anything if the text is damaged."""
     table, _, identity = text.partition("\n\n")
     heading, names, *lines = table.split("\n")
     name, expected, isa, *versions = identity.split("\n")
@@ -71,10 +74,10 @@ def _classes(compiler: Compiler, text: str) -> Iterator[tuple[Any, ...]]:
     for trips, group in groupby(samples, lambda sample: sample[0]):
         if (sizes := _parameters(model, trips)) is None:
             continue
-        describer, records = FeatureExtractor(model.at(sizes), unit), []
+        extractor, records = FeatureExtractor(model.at(sizes), unit), []
         for _, (cost, *values) in group:
             directives = _directives(model, unit, versions, names.split(), list(map(int, values)))
-            if features := describer.features(directives or None):
+            if features := extractor.features(directives or None):
                 seconds = float(cost) * 1e-15 * prod(trips)
                 records.append(Record(tuple(map(str, directives)), "auto", features, seconds))
         if any(record.directives for record in records):
@@ -85,21 +88,28 @@ def _classes(compiler: Compiler, text: str) -> Iterator[tuple[Any, ...]]:
 def _directives(
     model: Model, unit: VectorUnit, versions: Sequence[str], names: Sequence[str], values: Sequence[int]
 ) -> tuple[Directive, ...]:
-    """A name is `loop/size:mask`, with a bit for each version that has the tile. The last value is the version."""
+    """Returns the directives that a sample's values stand for. The last value is the version.
+
+    A name is `loop/size:mask`, where the mask has a bit for each version that has the tile.
+    """
     if (version := values[-1]) == len(versions):
         return ()
     directives = parse_directives(versions[version], "a version")
     pairs = zip((name.rpartition(":") for name in names), values, strict=True)
     tiles = {name: value for (name, _, mask), value in pairs if int(mask) >> version & 1}
-    knobs = tunables_of(apply(model.source, directives), unit)
+    tunables = tunables_of(apply(model.source, directives), unit)
     wanted = [
-        tiles.get(f"{knob.loop}/{knob.value}", knob.value) if knob.kind == "tile" else knob.value for knob in knobs
+        tiles.get(f"{tunable.loop}/{tunable.value}", tunable.value) if tunable.kind == "tile" else tunable.value
+        for tunable in tunables
     ]
-    return retuned(directives, knobs, fitted(knobs, wanted))
+    return retuned(directives, tunables, fitted(tunables, wanted))
 
 
 def _parameters(model: Model, trips: Sequence[int]) -> Mapping[Symbol, int] | None:
-    """Values that give the hottest statement's loops these trips, the last of which stands for all further loops."""
+    """Solves for the parameters that give the hottest statement's loops these trip counts, or returns None.
+
+    The last trip count stands for all further loops.
+    """
     hot, sizes = max(leaves(model.source), key=lambda leaf: leaf.weight).statement, dict(model.nest.size_estimates)
     counts = [dict(trips_of(model.nest.body, {}))[counter] for counter in hot.counters]
     further = [count for count in counts[3:] if not count.is_constant]

@@ -1,4 +1,4 @@
-"""Makes sheets of what tuners have measured, on users' own nests."""
+"""This module turns what the tuners have measured on users' own nests into training data."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ FAMILY = "recorded"
 
 
 class Record(NamedTuple):
-    """One timing of one call. No directives stand for the original."""
+    """A record is one timing of one call. It has no directives if the original nest ran."""
 
     directives: tuple[str, ...]
     native: str
@@ -32,30 +32,35 @@ class Record(NamedTuple):
     isa: str = "auto"
 
 
-def sheet_of(identity: object, platform: Platform, sizes: dict[str, int], records: Sequence[Record]) -> Measurements:
-    """The first schedule becomes the one that the others are weighed against."""
+def measurements_of(
+    identity: object, platform: Platform, sizes: dict[str, int], records: Sequence[Record]
+) -> Measurements:
+    """Gathers the records of one nest at one size. The others are compared with the first schedule."""
     options, features = [Option(ORIGINAL, 0, (), {})], list[dict[str, float] | None]([None])
-    places: dict[tuple[tuple[str, ...], str, str], int] = {((), "auto", "auto"): 0}
+    indices: dict[tuple[tuple[str, ...], str, str], int] = {((), "auto", "auto"): 0}
     shapes: dict[str, int] = {}
     for record in sorted(records, key=lambda record: record.native != "auto"):
-        if (key := (record.directives, record.isa, record.native)) not in places:
-            places[key] = place = len(options)
+        if (key := (record.directives, record.isa, record.native)) not in indices:
+            indices[key] = index = len(options)
             if record.native != "auto":
-                kind, base = NATIVE, places.get((record.directives, record.isa, "auto"), place)
+                kind, base = NATIVE, indices.get((record.directives, record.isa, "auto"), index)
             else:
-                first = shapes.setdefault(record.isa + shape_of(record.directives), place)
-                kind, base = (SCHEDULE, 1) if first == place else (SIZES, first)
+                first = shapes.setdefault(record.isa + shape_of(record.directives), index)
+                kind, base = (SCHEDULE, 1) if first == index else (SIZES, first)
             options.append(Option(kind, base, record.directives, {}, record.native, isa=record.isa))
             features.append(None)
-        features[places[key]] = record.features
-    samples = [(places[record.directives, record.isa, record.native], record.seconds) for record in records]
+        features[indices[key]] = record.features
+    samples = [(indices[record.directives, record.isa, record.native], record.seconds) for record in records]
     trial = Trial(FAMILY, sizes, samples, [], features, [1] * len(options))
     name = f"{FAMILY}-{zlib.crc32(ascii(identity).encode()):08x}"
     return Measurements(name, FAMILY, "", platform, "", 0, tuple(options), (trial,))
 
 
-def tuned_sheets(path: str) -> Iterator[Measurements]:
-    """One for each nest that `pace tune` has tried on this kind of CPU, with one thread. Raises `UsageError`."""
+def offline_measurements(path: str) -> Iterator[Measurements]:
+    """Yields the measurements of each nest that `pace tune` has tried with one thread on this kind of CPU.
+
+    It raises `UsageError` if the database cannot be read.
+    """
     query = """SELECT identity, source, nest, sizes, move, features, seconds FROM trials JOIN studies
         ON study = studies.id WHERE cpu = ? AND seconds > 0 ORDER BY study, source, nest, trials.id"""
     try:
@@ -63,12 +68,12 @@ def tuned_sheets(path: str) -> Iterator[Measurements]:
             database.require_version(base, path)
             rows = base.execute(query, (cpu_name(),)).fetchall()
         for identity, group in groupby(rows, lambda row: row[:3]):
-            yield from _tuned_sheet(identity, [row[3:] for row in group])
+            yield from _nest_measurements(identity, [row[3:] for row in group])
     except (sqlite3.Error, ValueError, TypeError, LookupError) as error:
         raise UsageError(f"cannot use the database {path}: {error}") from None
 
 
-def _tuned_sheet(identity: object, rows: Iterable[tuple[str, str, str, float]]) -> Iterator[Measurements]:
+def _nest_measurements(identity: object, rows: Iterable[tuple[str, str, str, float]]) -> Iterator[Measurements]:
     records, platforms, scale, unit, sizes = list[Record](), list[Platform](), 1.0, 0.0, "{}"
     for sizes, move, text, seconds in rows:  # noqa: B007
         facts = json.loads(text)
@@ -82,4 +87,4 @@ def _tuned_sheet(identity: object, rows: Iterable[tuple[str, str, str, float]]) 
             isa = facts["isa"] if directives and facts["isa"] != platforms[0].isa else "auto"
             records.append(Record(directives, facts["native"], facts["features"], each, isa))
     if any(record.directives for record in records):
-        yield sheet_of(identity, platforms[0], json.loads(sizes), records)
+        yield measurements_of(identity, platforms[0], json.loads(sizes), records)

@@ -1,4 +1,4 @@
-"""What models would have chosen for a kernel whose options have all been timed. It follows the ranker."""
+"""This module replays the ranker's decisions on a kernel whose options have all been timed."""
 
 from __future__ import annotations
 
@@ -7,75 +7,84 @@ from math import inf, log2
 from statistics import fmean
 
 from pace.learn.predict.models import Models, crossover, preferred
-from pace.learn.train.cases import Case
+from pace.learn.train.dataset import TimedKernel
 from pace.learn.train.measurements import SCHEDULE
-from pace.learn.train.models import features_of, rivals
+from pace.learn.train.models import alternatives, features_of
 
 
-def applies(models: Models, case: Case) -> bool:
-    platform = case.sheet.platform
-    return bool(platform and models.knows_platform(platform) and models.knows_nest(case.options[0].guessed))
+def applies(models: Models, kernel: TimedKernel) -> bool:
+    """Tells whether the models were trained on a platform and on nests like the kernel's."""
+    platform = kernel.measurements.platform
+    return bool(platform and models.knows_platform(platform) and models.knows_nest(kernel.options[0].guessed))
 
 
-def changes(models: Models, case: Case, decision: str, base: int, at: int | None) -> dict[int, float]:
-    """For the base and its rivals. `at` is the trial whose sizes are known, or None."""
+def changes(models: Models, kernel: TimedKernel, decision: str, base: int, at: int | None) -> dict[int, float]:
+    """Returns the predicted change from the base to each alternative. `at` is the trial of known sizes, or None."""
     found = {base: 0.0}
-    if decision in models.forests and (own := features_of(case, base, at)):
-        others = {place: features_of(case, place, at) for place in rivals(case, decision, base)}
-        found |= {place: models.change(decision, own, one) for place, one in others.items() if one}
+    if decision in models.forests and (own := features_of(kernel, base, at)):
+        others = {index: features_of(kernel, index, at) for index in alternatives(kernel, decision, base)}
+        found |= {index: models.change(decision, own, one) for index, one in others.items() if one}
     return found
 
 
-def decide(models: Models, case: Case, decision: str, base: int, usual: int, at: int | None = None) -> int:
-    found = changes(models, case, decision, base, at)
-    if usual not in found or not applies(models, case):
+def decide(models: Models, kernel: TimedKernel, decision: str, base: int, usual: int, at: int | None = None) -> int:
+    """Returns the option that one decision takes, where the analytical model takes `usual`."""
+    found = changes(models, kernel, decision, base, at)
+    if usual not in found or not applies(models, kernel):
         return usual
     return list(found)[preferred(list(found.values()), list(found).index(usual))[0]]
 
 
-def first_choice(models: Models, case: Case, at: int | None = None) -> int:
-    """Sizes and flags can change only for the schedules whose variants were timed, and only one of the two."""
-    chosen = decide(models, case, "schedule", 1, case.sheet.usual if at is None else analytical_choice(case, at), at)
+def first_choice(models: Models, kernel: TimedKernel, at: int | None = None) -> int:
+    """Returns the option that a first compile would take.
+
+    Sizes and flags can change only for the schedules whose variants were timed, and only one of the two.
+    """
+    chosen = decide(
+        models, kernel, "schedule", 1, kernel.measurements.usual if at is None else analytical_choice(kernel, at), at
+    )
     if not chosen:
         return chosen
-    changed = [(decide(models, case, name, chosen, chosen, at), name) for name in ("sizes", "flags")]
-    return min((changes(models, case, name, chosen, at)[place], place) for place, name in changed)[1]
+    changed = [(decide(models, kernel, name, chosen, chosen, at), name) for name in ("sizes", "flags")]
+    return min((changes(models, kernel, name, chosen, at)[index], index) for index, name in changed)[1]
 
 
-def slowdown(models: Models, case: Case, place: int, trials: Sequence[int]) -> float:
-    """Like `Case.slowdown`, with the learned threshold where there is one."""
-    timed = [at for at, times in enumerate(case.times) if times.keys() >= {0, place}]
-    if not place or (start := takes_over(models, case, 0, place, timed)) == inf:
-        return case.slowdown(place, trials)
-    return fmean(case.times[at][place if timed.index(at) > start else 0] - case.best(at) for at in trials)
+def slowdown(models: Models, kernel: TimedKernel, index: int, trials: Sequence[int]) -> float:
+    """Returns what `TimedKernel.slowdown` does, but with the learned threshold where there is one."""
+    timed = [at for at, times in enumerate(kernel.times) if times.keys() >= {0, index}]
+    if not index or (start := crossover_index(models, kernel, 0, index, timed)) == inf:
+        return kernel.slowdown(index, trials)
+    return fmean(kernel.times[at][index if timed.index(at) > start else 0] - kernel.best(at) for at in trials)
 
 
-def estimate(case: Case, place: int, at: int) -> float:
-    """The analytical model's, as a logarithm."""
-    return (case.trials[at].features[place] or {"cost.total": inf}).get("cost.total", 0)
+def estimate(kernel: TimedKernel, index: int, at: int) -> float:
+    """Returns the logarithm of the analytical model's cycles."""
+    return (kernel.trials[at].features[index] or {"cost.total": inf}).get("cost.total", 0)
 
 
-def analytical_choice(case: Case, at: int) -> int:
-    """Given the sizes, among the schedules that were timed."""
-    usual = (place for place in case.varying(SCHEDULE, 1) if case.options[place].isa == "auto")
-    best = min([1, *usual], key=lambda place: estimate(case, place, at))
-    return best if estimate(case, 0, at) - estimate(case, best, at) >= log2(1.25) else 0
+def analytical_choice(kernel: TimedKernel, at: int) -> int:
+    """Returns the timed schedule that the analytical model would take if it knew the sizes."""
+    usual = (index for index in kernel.varying(SCHEDULE, 1) if kernel.options[index].isa == "auto")
+    best = min([1, *usual], key=lambda index: estimate(kernel, index, at))
+    return best if estimate(kernel, 0, at) - estimate(kernel, best, at) >= log2(1.25) else 0
 
 
-def promises(models: Models, case: Case, at: int) -> dict[int, float]:
-    """Each option's predicted change from the first schedule."""
-    found = changes(models, case, "schedule", 1, at)
+def predicted_changes(models: Models, kernel: TimedKernel, at: int) -> dict[int, float]:
+    """Returns each option's predicted change from the first schedule."""
+    found = changes(models, kernel, "schedule", 1, at)
     for base, change in list(found.items()):
         for decision in ("sizes", "flags"):
-            found |= {place: change + more for place, more in changes(models, case, decision, base, at).items()}
+            found |= {index: change + more for index, more in changes(models, kernel, decision, base, at).items()}
     return found
 
 
-def takes_over(models: Models, case: Case, slower: int, faster: int, trials: Sequence[int]) -> float:
-    """The place among the trials from which one option is predicted to beat another. The analytical model answers
-    where the learned one finds none, and that is infinity here."""
-    pairs = [[features_of(case, place, at) for place in (slower, faster)] for at in trials]
-    if "time" not in models.forests or not applies(models, case):
+def crossover_index(models: Models, kernel: TimedKernel, slower: int, faster: int, trials: Sequence[int]) -> float:
+    """Returns the position among the trials from which the option `faster` is predicted to beat `slower`.
+
+    It is infinite where the learned model finds no crossover, so that the analytical one answers.
+    """
+    pairs = [[features_of(kernel, index, at) for index in (slower, faster)] for at in trials]
+    if "time" not in models.forests or not applies(models, kernel):
         return inf
     found = crossover([log2(models.seconds(a) / models.seconds(b)) if a and b else 0 for a, b in pairs])
     return inf if found is None else found

@@ -1,4 +1,4 @@
-"""Sizes for a kernel that straddle the machine's caches."""
+"""This module chooses problem sizes for a kernel that straddle the machine's caches."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _OPERATORS = {"+": add, "-": sub, "*": mul, "/": floordiv}
 
 
 def footprints(machine: Machine, random: Random) -> dict[str, float]:
-    """Bytes for each of `LEVELS`."""
+    """Returns the bytes of data to aim at for each of `LEVELS`."""
     first, second, last = machine.caches[0].capacity_bytes, machine.caches[1].capacity_bytes, last_cache_share(machine)
     aims = (first / 64, first / 12, first / 2, second / 3, sqrt(2 * second * last), 5 * last)
     return {level: aim * random.uniform(0.7, 1.4) for level, aim in zip(LEVELS, aims, strict=True)}
@@ -35,15 +35,16 @@ def data_bytes(problem: Problem) -> float:
 
 
 def work(problem: Problem) -> float:
+    """Returns a rough measure of a problem's time: its operations, or the words that it moves."""
     return max(problem.operations, data_bytes(problem) / 8)
 
 
 def problem_within(kernel: Kernel, most_bytes: float, most_work: float) -> Problem:
-    """The largest on the way through the kernel's three sizes and a little beyond."""
+    """Returns the largest problem within the limits, on a path through the kernel's three sizes and a bit beyond."""
 
-    def at(place: float) -> Problem:
-        lower, upper = kernel.sizes[:2] if place < 1 else kernel.sizes[1:]
-        share = place - (place >= 1)
+    def at(position: float) -> Problem:
+        lower, upper = kernel.sizes[:2] if position < 1 else kernel.sizes[1:]
+        share = position - (position >= 1)
         return kernel.problem(*(round(a * (b / a) ** share) for a, b in zip(lower, upper, strict=True)))
 
     low, high = 0.0, 2.3
@@ -56,12 +57,13 @@ def problem_within(kernel: Kernel, most_bytes: float, most_work: float) -> Probl
 
 
 def arguments_of(kernel: Kernel, problem: Problem) -> dict[str, int]:
+    """Returns the problem's integer arguments by the names of their parameters."""
     named = zip(parameters(kernel), problem.arguments, strict=True)
     return {declared.split()[-1]: value for declared, value in named if isinstance(value, int)}
 
 
 def parameters_at(nest: Nest, arguments: Mapping[str, int]) -> dict[Symbol, int]:
-    """Raises `UnsuitableKernel` unless the nest's parameters follow from its function's integer arguments."""
+    """Evaluates the nest's parameters, or raises `UnsuitableKernel` unless the integer arguments determine them."""
     known: dict[Symbol, int] = {}
 
     def value(expr: Expr) -> int:

@@ -1,4 +1,4 @@
-"""A judgement as text. Its tables are Markdown, so that the manual can hold them as they are."""
+"""This module prints an evaluation. Its tables are Markdown, so that the manual can hold them as they are."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,22 +12,22 @@ _UNITS = {
 }
 
 
-def as_text(judgement: Evaluation) -> list[str]:
+def as_text(evaluation: Evaluation) -> list[str]:
     heading = ("model", "measure", "cases", "learned", "analytical", "best fixed", "random")
-    lines = list(_table([heading, *map(_cells, judgement.lines)]))
-    if judgement.families:
-        rows = [(name, str(n), f"{new:.3f}", f"{old:.3f}") for name, (n, new, old) in judgement.families.items()]
+    lines = list(_table([heading, *map(_cells, evaluation.lines)]))
+    if evaluation.families:
+        rows = [(name, str(n), f"{new:.3f}", f"{old:.3f}") for name, (n, new, old) in evaluation.families.items()]
         lines += ["", *_table([("first choice for the family", "kernels", "learned", "analytical"), *rows]), ""]
-        low, high = judgement.spread
-        lines.append(f"Times lie from {low} to {high} of their predictions; {judgement.coverage:.0%} did so unseen.")
-    wins = ", ".join(line.wins for line in judgement.lines if line.wins)
+        low, high = evaluation.spread
+        lines.append(f"Times lie from {low} to {high} of their predictions; {evaluation.coverage:.0%} did so unseen.")
+    wins = ", ".join(line.wins for line in evaluation.lines if line.wins)
     return [*lines, f"The learned models win on: {wins or 'nothing'}."]
 
 
 def _cells(line: Line) -> Sequence[str]:
     measure, form = _UNITS[line.unit]
     figures = [*map(form.format, line.figures), *"-" * 4]
-    return line.name, measure, str(line.cases), *figures[:4]
+    return line.name, measure, str(line.sample_size), *figures[:4]
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

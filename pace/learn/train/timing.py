@@ -1,4 +1,4 @@
-"""Times many builds of one kernel in turns, and reads their speeds from timings on a machine whose own speed drifts."""
+"""This module times many builds of one kernel in alternation, and corrects for drift in the machine's own speed."""
 
 from __future__ import annotations
 
@@ -14,46 +14,49 @@ from pace.learn.corpus.workspace import Workspace, difference
 from pace.learn.train.measurements import Samples
 from pace.learn.train.sizing import data_bytes
 
-#: A turn lasts at least this long, and tiny problems are timed in passes over this many bytes.
-_TURN_SECONDS, _PASS_BYTES = 0.0006, 16 << 10
+#: A sample lasts at least this long, and tiny problems are timed in passes over this many bytes.
+_SAMPLE_SECONDS, _PASS_BYTES = 0.0006, 16 << 10
 #: After each round, those that are slower than the best by these factors drop out.
-_CUTS = (3, 1.7, 1.4, 1.3, 1.25, 1.2, 1.2, 1.2, 1.2)
+_CUTOFFS = (3, 1.7, 1.4, 1.3, 1.25, 1.2, 1.2, 1.2, 1.2)
 #: A timing is compared with this many on either side of it.
 _NEIGHBOURS = 4
 
 
-def race(
-    problem: Problem, drive: Any, functions: Mapping[int, Any], seconds: float, stays: Sequence[int] = ()
+def time_interleaved(
+    problem: Problem, drive: Any, functions: Mapping[int, Any], seconds: float, keep: Sequence[int] = ()
 ) -> Samples:
-    """Rounds in random order, for about this long and at least twice. Those in `stays` never drop out."""
+    """Times the functions in rounds of random order, for about this long and at least twice.
+
+    Slow functions drop out between rounds, unless they are in `keep`.
+    """
     space = Workspace(problem, max(1, int(_PASS_BYTES / data_bytes(problem))))
     running, samples, random = list(functions), Samples(), Random(0)
-    space.turn(drive, functions[running[-1]], 0)
+    space.least_time(drive, functions[running[-1]], 0)
     end = time.perf_counter() + seconds
-    for number, cut in enumerate(_CUTS):
+    for number, cut in enumerate(_CUTOFFS):
         random.shuffle(running)
-        samples += [(one, max(space.turn(drive, functions[one], _TURN_SECONDS), 1e-10)) for one in running]
+        samples += [(one, max(space.least_time(drive, functions[one], _SAMPLE_SECONDS), 1e-10)) for one in running]
         if number and time.perf_counter() > end:
             break
-        least = {one: min(taken for place, taken in samples if place == one) for one in running}
-        bound = max(cut * min(least.values()), _TURN_SECONDS)
-        running = [one for one in running if least[one] < bound or one in stays]
+        least = {one: min(taken for index, taken in samples if index == one) for one in running}
+        bound = max(cut * min(least.values()), _SAMPLE_SECONDS)
+        running = [one for one in running if least[one] < bound or one in keep]
     return samples
 
 
-def wrong_ones(problem: Problem, drive: Any, functions: Mapping[int, Any]) -> list[int]:
-    """Those whose outputs are not the first one's. An output that is not finite proves nothing."""
+def miscompiled(problem: Problem, drive: Any, functions: Mapping[int, Any]) -> list[int]:
+    """Returns the functions whose outputs differ from the first one's. A non-finite output proves nothing."""
     space, outputs = Workspace(problem, 1), {}
-    for place, function in functions.items():
-        space.turn(drive, function, 0)
-        outputs[place] = [output.copy() for output in space.outputs]
+    for index, function in functions.items():
+        space.least_time(drive, function, 0)
+        outputs[index] = [output.copy() for output in space.outputs]
     expected = next(iter(outputs.values()))
     sound = [at for at, output in enumerate(expected) if not difference(output, output, True)]
     return [one for one, found in outputs.items() if any(difference(found[at], expected[at], False) for at in sound)]
 
 
-def speeds(samples: Samples) -> dict[int, float]:
-    """Each option's seconds. How slow the machine was at each timing is read from the timings next to it."""
+def drift_corrected(samples: Samples) -> dict[int, float]:
+    """Returns each option's seconds. The machine's slowness at each timing is estimated from those next to it."""
     logs, slowness = [(one, log(taken)) for one, taken in samples], [0.0] * len(samples)
     for _ in range(4):
         corrected: dict[int, list[float]] = {}

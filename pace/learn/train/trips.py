@@ -1,4 +1,4 @@
-"""The model of trip counts: its training data, its fitting and its evaluation."""
+"""This module gathers the training data of the trip-count model, fits the model, and evaluates it."""
 
 from __future__ import annotations
 
@@ -16,28 +16,30 @@ from pace.learn import corpus
 from pace.learn.corpus.suite import SUITE
 from pace.learn.predict.forest import Forest
 from pace.learn.train.counting import count_kernel, count_program
-from pace.learn.train.fit import Recipe, Row, fit
+from pace.learn.train.fit import Hyperparameters, Row, fit
 from pace.toolchain.processes import StepFailed
 
 _PROGRAMS = Path(corpus.__file__).with_name("programs")
-_RECIPE = Recipe(trees=100, depth=5, leaf=5, rate=0.06, breadth=0.2)
+_HYPERPARAMETERS = Hyperparameters(trees=100, depth=5, leaf=5, rate=0.06, breadth=0.2)
 
 
 class LoopCount(NamedTuple):
+    """A loop count is one loop's features with its measured trip count."""
+
     family: str
     program: str
     features: dict[str, float]
-    #: The mean for each entry of the loop.
+    #: This is the mean number of iterations for each entry of the loop.
     trips: float
 
 
 def programs() -> list[str]:
-    """Whole programs come first: they give the most loops for the time."""
+    """Returns the names of the programs to count. Whole programs come first: they give most loops for the time."""
     return [path.name for path in sorted(_PROGRAMS.glob("*.c"))] + [kernel.name for kernel in SUITE]
 
 
 def count_loops(name: str, native: Sequence[str], folder: str) -> list[LoopCount]:
-    """Builds and runs one of `programs` under `folder`, and leaves nothing there. Raises `StepFailed`."""
+    """Builds and runs one of `programs` under `folder`, and leaves nothing there. It may raise `StepFailed`."""
     kernel = next((one for one in SUITE if one.name == name), None)
     try:
         with TemporaryDirectory(dir=folder) as scratch:
@@ -54,7 +56,7 @@ def count_loops(name: str, native: Sequence[str], folder: str) -> list[LoopCount
 
 
 def fit_trips(counts: Sequence[LoopCount]) -> Forest:
-    """It predicts the logarithm, to base ten."""
+    """Fits a forest that predicts the logarithm to base 10 of a trip count."""
     if not counts:
         return Forest((), log10(LIKELY_TRIPS), ())
     sizes, rows = Counter(count.family for count in counts), list[Row]()
@@ -63,11 +65,11 @@ def fit_trips(counts: Sequence[LoopCount]) -> Forest:
         alone = {name: value for name, value in count.features.items() if not name.startswith(CALLERS)}
         views = [alone] if alone == count.features else [alone, count.features]
         rows += (Row(view, _magnitude(count), sizes[count.family] ** -0.5 / len(views)) for view in views)
-    return fit(rows, _RECIPE)
+    return fit(rows, _HYPERPARAMETERS)
 
 
-def judge_trips(counts: Sequence[LoopCount]) -> dict[str, float]:
-    """The mean error in powers of ten, with each family left out in turn. Empty if there are not two families."""
+def evaluate_trips(counts: Sequence[LoopCount]) -> dict[str, float]:
+    """Returns the mean errors in powers of ten, with each family left out in turn, or nothing for one family."""
     errors: dict[str, list[float]] = {}
     random = Random(0)
     for family in sorted({count.family for count in counts}):
@@ -88,5 +90,5 @@ def judge_trips(counts: Sequence[LoopCount]) -> dict[str, float]:
 
 
 def _magnitude(count: LoopCount) -> float:
-    """A loop that mostly does not run at all still costs its test."""
+    """Returns the logarithm of the trip count. A loop that mostly does not run at all still costs its test."""
     return log10(max(count.trips, 1))

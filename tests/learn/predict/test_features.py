@@ -7,22 +7,22 @@ from pace.tao import query
 from tests.optimizing import PRODUCT, ROW_SUMS, SWEEPS, TRIANGLE, model_of, unit_for
 
 
-def ladder(nest, sizes, style="auto"):
+def features_at(nest, sizes, bias="auto"):
     model, unit = model_of(nest), unit_for()
-    directives = searched(model, Estimator(model, unit), style, False)
-    rungs = [model.at(dict.fromkeys(model.parameters, size)) for size in sizes]
-    return lambda sketches: (FeatureExtractor(rung, unit, sketches).features(directives) for rung in rungs)
+    directives = searched(model, Estimator(model, unit), bias, False)
+    models = [model.at(dict.fromkeys(model.parameters, size)) for size in sizes]
+    return lambda sketches: (FeatureExtractor(sized, unit, sketches).features(directives) for sized in models)
 
 
 @pytest.mark.parametrize("nest", [PRODUCT, ROW_SUMS, SWEEPS, TRIANGLE])
 def test_shared_sketches_change_no_feature(nest):
-    describe = ladder(nest, (4, 20, 70))
+    describe = features_at(nest, (4, 20, 70))
     alone = list(describe(None))
     assert list(describe(Sketches())) == alone and alone[0]["cost.total"] < alone[-1]["cost.total"]
 
 
 def test_a_schedule_is_lowered_once_for_all_sizes():
-    features = ladder(PRODUCT, (60, 70), "packed")(Sketches())
+    features = features_at(PRODUCT, (60, 70), "packed")(Sketches())
     assert next(features)["schedule.packs"]
     before = query._lowered_costs.cache_info().misses
     assert next(features) and query._lowered_costs.cache_info().misses == before

@@ -11,7 +11,7 @@ from pace.learn import corpus
 from pace.learn.corpus.kernel import Problem, between, write
 from pace.learn.corpus.suite import SUITE
 from pace.learn.train.counting import count_kernel, count_program
-from pace.learn.train.trips import LoopCount, count_loops, fit_trips, judge_trips, programs
+from pace.learn.train.trips import LoopCount, count_loops, evaluate_trips, fit_trips, programs
 from pace.toolchain.processes import StepFailed
 from tests.harness import compiler
 
@@ -99,17 +99,17 @@ def loops(family, features, trips):
 
 def test_what_families_share_is_learned():
     counts = [one for name in "abc" for one in loops(name, {"exits": 1}, 0.2) + 2 * loops(name, {}, 1000)]
-    model, errors = fit_trips(counts), judge_trips(counts)
+    model, errors = fit_trips(counts), evaluate_trips(counts)
     assert [model.predict(one) for one in ({"exits": 1}, {})] == pytest.approx([0, 3], abs=0.05)
     assert errors["learned"] < 0.05 < errors["random"]
     assert (errors["analytical"], errors["fixed"]) == pytest.approx((4 / 3, 1))
 
 
-def test_a_family_is_judged_without_its_own_loops():
-    errors = judge_trips(loops("a", {"exits": 1}, 1) + loops("b", {}, 1000))
+def test_a_family_is_evaluated_without_its_own_loops():
+    errors = evaluate_trips(loops("a", {"exits": 1}, 1) + loops("b", {}, 1000))
     assert errors == pytest.approx({"learned": 3, "analytical": 1.5, "fixed": 3, "random": 3})
 
 
 def test_too_little_data():
     assert fit_trips([]).predict({}) == log10(100)
-    assert judge_trips([]) == judge_trips(loops("a", {}, 5)) == {}
+    assert evaluate_trips([]) == evaluate_trips(loops("a", {}, 5)) == {}

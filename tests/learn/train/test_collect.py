@@ -11,15 +11,14 @@ import pytest
 from pace.driver.training import TrainingCompiler
 from pace.learn.corpus.generator import generated
 from pace.learn.corpus.kernel import Kernel, Problem, read, write
-from pace.learn.train import measurements as sheet
-from pace.learn.train import sizing
-from pace.learn.train.cases import Case
+from pace.learn.train import measurements, sizing
 from pace.learn.train.collect import Task, collect, kernels
-from pace.learn.train.experiment import Setting
+from pace.learn.train.dataset import TimedKernel
+from pace.learn.train.experiment import BuildConfig
 from pace.machine.model import Machine
 from pace.toolchain.processes import StepFailed
 from tests import harness
-from tests.learn.train import made_up
+from tests.learn.train import synthetic
 
 COMPILER = TrainingCompiler()
 COLUMNS = """void kernel(int n, float *sums, const float *a) {
@@ -31,7 +30,9 @@ def task(name, source, cc=None):
     kernel = Kernel(
         name, source, lambda n: Problem(n * n, [n, write(n, of="f4"), read(n, n, of="f4")]), ((4,), (99,), (500,))
     )
-    return Task(name, kernel._replace(family="sums"), Setting((cc or shutil.which(harness.compiler("gcc")),), ("-O2",)))
+    return Task(
+        name, kernel._replace(family="sums"), BuildConfig((cc or shutil.which(harness.compiler("gcc")),), ("-O2",))
+    )
 
 
 def test_generated_kernels_are_clean_c_with_arguments_to_match():
@@ -60,16 +61,21 @@ def test_it_times_a_kernel_notes_those_that_it_cannot_and_resumes(tmp_path):
     waiting = [task("columns", COLUMNS), task("flat", "void kernel(int n, float *s, const float *a) { *s = *a; }")]
     finished = []
     collect(COMPILER, iter([*waiting, task("crash", crash)]), str(tmp_path), harness.SECONDS, finished.append)
-    columns, crashed, flat = sheet.load_all(str(tmp_path), pytest.fail)
+    columns, crashed, flat = measurements.load_all(str(tmp_path), pytest.fail)
     assert (flat.excuse, crashed.excuse.startswith("it died of SIG"), len(finished)) == ("it is not one nest", True, 3)
-    case = Case(columns)
-    assert case.is_complete and {option.kind for option in case.options} >= {"original", "schedule", "sizes", "native"}
-    assert case.trials[0].admitted[1] == 0 and case.trials[-1].admitted[1] == 1
-    assert case.trials[0].features[1]["nest.instances"] < case.trials[-1].features[1]["nest.instances"]
+    kernel = TimedKernel(columns)
+    assert kernel.is_complete and {option.kind for option in kernel.options} >= {
+        "original",
+        "schedule",
+        "sizes",
+        "native",
+    }
+    assert kernel.trials[0].admitted[1] == 0 and kernel.trials[-1].admitted[1] == 1
+    assert kernel.trials[0].features[1]["nest.instances"] < kernel.trials[-1].features[1]["nest.instances"]
     collect(COMPILER, iter(waiting), str(tmp_path), harness.SECONDS, pytest.fail)
 
 
-def test_a_spent_budget_or_a_broken_compiler_leaves_no_sheet(tmp_path):
+def test_a_spent_budget_or_a_broken_compiler_leaves_no_file(tmp_path):
     collect(COMPILER, iter([task("columns", COLUMNS)]), str(tmp_path), 0.05, pytest.fail)
     with pytest.raises(StepFailed, match="columns"):
         collect(
@@ -82,11 +88,11 @@ def test_a_spent_budget_or_a_broken_compiler_leaves_no_sheet(tmp_path):
     ("old", "new"),
     [(b'timings": 1', b'timings": 2'), (b'"usual": 1', b'"usual": 70'), (b"[0, 6.4e-08]", b"[0, 0]"), (b"20", b"NaN")],
 )
-def test_a_damaged_sheet_is_passed_over_and_kept(tmp_path, old, new):
-    sheet.save(str(tmp_path), made_up.sheet(1))
+def test_a_damaged_file_is_passed_over_and_kept(tmp_path, old, new):
+    measurements.save(str(tmp_path), synthetic.timings(1))
     data = gzip.decompress((tmp_path / "k1.gcc.json.gz").read_bytes())
     (tmp_path / "bad.json.gz").write_bytes(gzip.compress(data.replace(old, new)))
     (tmp_path / "cut.json.gz").write_bytes(gzip.compress(data)[:99])
     warnings = []
-    assert list(sheet.load_all(str(tmp_path), warnings.append)) == [made_up.sheet(1)]
+    assert list(measurements.load_all(str(tmp_path), warnings.append)) == [synthetic.timings(1)]
     assert len(warnings) == 2 and len(os.listdir(tmp_path)) == 3

@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks.tools import pace_command
 from pace.driver.training import TrainingCompiler
-from pace.learn.train.cases import Case
+from pace.learn.train.dataset import TimedKernel
 from pace.learn.train.models import train
-from pace.learn.train.online import online_sheets
-from pace.learn.train.recorded import tuned_sheets
+from pace.learn.train.online import online_measurements
+from pace.learn.train.recorded import offline_measurements
 from pace.support.errors import UsageError
 from tests import harness
 
@@ -38,22 +38,22 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "a home"
 
 
-def assert_teaches(sheet):
-    (trial,) = sheet.trials
-    assert trial.sizes == {"n": 300, "m": 280} and len(sheet.options) > 2
+def assert_is_training_data(measurements):
+    (trial,) = measurements.trials
+    assert trial.sizes == {"n": 300, "m": 280} and len(measurements.options) > 2
     assert [seconds for _, seconds in trial.samples] == pytest.approx([0.002] * len(trial.samples))
-    assert all(2 ** trial.features[place]["nest.instances"] == pytest.approx(84000, 0.01) for place, _ in trial.samples)
-    assert not Case(sheet).is_complete and "time" in train([Case(sheet)]).forests
+    assert all(2 ** trial.features[index]["nest.instances"] == pytest.approx(84000, 0.01) for index, _ in trial.samples)
+    assert not TimedKernel(measurements).is_complete and "time" in train([TimedKernel(measurements)]).forests
 
 
 def test_trials_of_the_offline_tuner(home):
     build = f"{shlex.quote(pace_command('pace-cc'))} --pace-strict --pace-eager -O2 app.c -o app"
     words = ["--build", build, "--run", "./app", "--output", "app.plan", "--budget", "900", "--trials", "4"]
     harness.execute([pace_command("pace"), "tune", *words])
-    (sheet,) = tuned_sheets(str(home / "trials.sqlite"))
-    assert_teaches(sheet)
+    (measurements,) = offline_measurements(str(home / "trials.sqlite"))
+    assert_is_training_data(measurements)
     with pytest.raises(UsageError, match="cannot use the database"):
-        list(tuned_sheets("app.c"))
+        list(offline_measurements("app.c"))
 
 
 def test_samples_of_the_online_tuner(home):
@@ -61,8 +61,8 @@ def test_samples_of_the_online_tuner(home):
         [pace_command("pace-cc"), "--pace-strict", "--pace-eager", "--pace-online", "-O2", "app.c", "-o", "app"]
     )
     harness.execute(["./app"])
-    (sheet,) = online_sheets(TrainingCompiler())
-    assert_teaches(sheet)
+    (measurements,) = online_measurements(TrainingCompiler())
+    assert_is_training_data(measurements)
     (samples,) = (home / "samples").iterdir()
     samples.write_text(samples.read_text().replace(" 280 ", " x "))
-    assert not list(online_sheets(TrainingCompiler()))
+    assert not list(online_measurements(TrainingCompiler()))
