@@ -104,8 +104,6 @@ def main() -> int:
             estimated, real = found
             operations = f"{estimated.operations:15.0f} {real.operations:5}"
             print(f"{kernel.name:24} {operations} {estimated.spills:13} {real.spills:5}")
-                f"{kernel.name:24} {estimated.operations:15.0f} {real.operations:5} {estimated.spills:13} {real.spills:5}"
-            )
             errors.append(abs(estimated.operations / real.operations - 1))
             spills_right += bool(estimated.spills) == bool(real.spills)
     if not errors:

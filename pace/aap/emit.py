@@ -32,7 +32,7 @@ from pace.plan.facts import Apart, Assume, Source
 from pace.plan.model import Section
 from pace.plan.storage import PlanFile
 from pace.support.errors import UsageError
-from pace.support.home import write_atomically
+from pace.support.files import write_atomically
 from pace.tao.emit import declarations
 from pace.toolchain import flags, processes
 from pace.toolchain.command import Command

@@ -16,7 +16,8 @@ from pace.report.nests.listing import visible
 from pace.runtime.tune.timing_lock import locked
 from pace.runtime.tune.trial import cpu_name
 from pace.support.errors import UsageError
-from pace.support.home import data_dir, write_atomically
+from pace.support.files import write_atomically
+from pace.support.home import data_dir
 from pace.toolchain.native import find_native
 
 

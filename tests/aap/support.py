@@ -1,4 +1,4 @@
-"""Small applications, with their compilation databases."""
+"""These helpers write small applications, with their compilation databases."""
 
 import json
 

@@ -1,3 +1,5 @@
+"""These tests build and run the units that `pace partition --emit` writes."""
+
 import re
 from pathlib import Path
 
@@ -6,7 +8,7 @@ import pytest
 from benchmarks.tools import pace_command
 from pace.aap.emit import emit
 from tests.aap.support import PACE, analysed, write_database
-from tests.aap.test_builds import FILES
+from tests.aap.test_application import FILES
 from tests.harness import compiler, execute, trace_counts
 
 OTHER = """static int counter = 40;
@@ -44,7 +46,7 @@ def test_units_keep_addresses_and_encodings_and_leave_out_what_nothing_needs(tmp
     assert execute([tmp_path / "out/k.out"]).stdout == "1 1 5"
 
 
-def test_the_statics_of_two_runs_stay_apart(tmp_path):
+def test_the_statics_of_two_runs_have_different_names(tmp_path):
     names = []
     for run in "ab":
         source = f"static int n; int {run}_up(void) {{ return ++n; }} int {run}_down(void) {{ return --n; }}"

@@ -1,4 +1,4 @@
-"""`pace partition` over a plan that the user or `pace tune` has written in."""
+"""These tests run `pace partition` over a plan that the user or `pace tune` has written in."""
 
 import re
 from pathlib import Path
@@ -42,7 +42,7 @@ def read(source="src/k.c", path="app.plan"):
     return parse_plan(PlanText(path, source).text, path)
 
 
-def orders(function, nest="", source="src/k.c"):
+def settings_of(function, nest="", source="src/k.c"):
     return settings_for(read(source), source, function, nest)
 
 
@@ -59,10 +59,10 @@ def edit(old, new):
 def test_a_tuned_plan_loses_nothing(partition):
     Path("app.plan").write_text(TUNED)
     text = partition()
-    tuned = orders("g", "g.1234")
+    tuned = settings_of("g", "g.1234")
     assert (tuned.optimize, tuned.isa, tuned.most_threads) == (True, "avx2", 3)
     assert list(map(str, tuned.directives)) == ["tile S1: i=8"]
-    assert facts() == ['assume n = 500 from "main.c"'] and not orders("h", source="other.c").optimize
+    assert facts() == ['assume n = 500 from "main.c"'] and not settings_of("h", source="other.c").optimize
     assert all(line in text for line in TUNED.splitlines() if line not in ("pace-plan 1", 'file "k.c" {'))
     assert partition() == text
 
@@ -70,17 +70,21 @@ def test_a_tuned_plan_loses_nothing(partition):
 def test_a_section_for_several_files_still_applies_to_each(partition):
     Path("app.plan").write_text('pace-plan 1\nfile "k.c" {\n  set isa = sse2\n}\n')
     partition(files=FILES | {"lib/k.c": columns("h")})
-    assert orders("f").isa == orders("h", source="lib/k.c").isa == "sse2"
+    assert settings_of("f").isa == settings_of("h", source="lib/k.c").isa == "sse2"
 
 
 @pytest.mark.parametrize("words", [(), ("--unit-size", "1")], ids=["whole", "units"])
 def test_its_own_lines_follow_the_program(partition, words):
     partition(*words)
-    assert (orders("f").optimize, orders("g").optimize) == (True, False)
+    assert (settings_of("f").optimize, settings_of("g").optimize) == (True, False)
     edit("function g {", "function g {  # mine")
     changed = FILES | {"main.c": CALLER.format("g(70, 0, 0)")}
     text = partition(*words, files=changed)
-    assert (orders("f").optimize, orders("g").optimize, facts()) == (False, True, ['assume n = 70 from "main.c"'])
+    assert (settings_of("f").optimize, settings_of("g").optimize, facts()) == (
+        False,
+        True,
+        ['assume n = 70 from "main.c"'],
+    )
     fresh = partition(*words, files=changed, output="fresh.plan")
     assert "{  # mine" in text and sorted(text.replace("  # mine", "").splitlines()) == sorted(fresh.splitlines())
 
@@ -90,14 +94,18 @@ def test_the_users_edits_stay(partition):
     edit("assume n = 500", "apart a, s\n    assume n = 512")
     edit("set optimize = off", "set optimize = on")
     text = partition(files=FILES | {"main.c": CALLER.format("f(70, 0, 0)")})
-    assert facts() == ["apart a, s", 'assume n = 512 from "main.c"'] and orders("g").optimize
+    assert facts() == ["apart a, s", 'assume n = 512 from "main.c"'] and settings_of("g").optimize
     assert text.count('source "main.c"') == 1
 
 
 def test_a_plan_without_checksums_is_brought_up_to_date(partition):
     Path("app.plan").write_text(re.sub(r"  # partition \w{4}$|^#.*checksum.*\n", "", partition(), flags=re.MULTILINE))
     text = partition(files=FILES | {"main.c": CALLER.format("g(70, 0, 0)")})
-    assert (orders("f").optimize, orders("g").optimize, facts()) == (False, True, ['assume n = 70 from "main.c"'])
+    assert (settings_of("f").optimize, settings_of("g").optimize, facts()) == (
+        False,
+        True,
+        ['assume n = 70 from "main.c"'],
+    )
     assert "# pace partition no longer finds: assume n = 500" in text and text.count('source "main.c"') == 1
 
 

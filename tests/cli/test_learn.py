@@ -1,3 +1,5 @@
+"""These tests run `pace learn`."""
+
 import fcntl
 import os
 from pathlib import Path

@@ -56,7 +56,7 @@ def import_function(index: Index, name: str) -> ImportedFunction:
         try:
             function = index.unit.function(wanted)
         except Declined as declined:
-            raise UnprovenFact(declined.reason) from None
+            raise UnprovenFact(str(declined)) from None
         if function is None:
             raise UnprovenFact(f"{name} calls {wanted}, which that file does not define")
         if len(functions) == MAX_FUNCTIONS:
@@ -77,7 +77,7 @@ def _check(function: Function) -> None:
         raise UnprovenFact(f"{name} has more than {MAX_STATEMENTS} statements")
     for statement in inside:
         if isinstance(statement, Foreign) or (isinstance(statement, Loop) and statement.openmp):
-            raise UnprovenFact(f"{name} uses {statement.what if isinstance(statement, Foreign) else 'OpenMP'}")
+            raise UnprovenFact(f"{name} uses {statement.cause if isinstance(statement, Foreign) else 'OpenMP'}")
     own = declared(function.body).union(function.parameters)
     for node in nodes(function.body):
         if isinstance(node, AddressOf | Var) and node.symbol not in own:

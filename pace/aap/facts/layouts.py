@@ -181,7 +181,7 @@ class _LayoutAnalysis:
         foreign = [one for one in flow.statements if isinstance(one, Foreign)]
         # What such code does with a global is not recorded.
         for key in keys.values() if foreign or "extern" in item.tokens.words[item.brace :] else ():
-            self._forbid(key, f"{name} uses {foreign[0].what if foreign else 'a local extern'}")
+            self._forbid(key, f"{name} uses {foreign[0].cause if foreign else 'a local extern'}")
         for key in parameters:
             symbol = flow.function.parameters[key[1]]
             self.symbols[symbol] = key

@@ -8,13 +8,12 @@ import shlex
 from typing import Any, NamedTuple
 
 from pace.support.errors import UsageError
-from pace.support.home import read_at_most
+from pace.support.files import read_at_most
 from pace.toolchain import flags, response
 from pace.toolchain.command import Argument, Command
 from pace.toolchain.native import LAUNCHERS, find_native, is_wrapper
 from pace.toolchain.options import separate
 
-MAX_BYTES = 256 << 20
 _LAUNCHERS = (*LAUNCHERS, "pace-cc")
 
 
@@ -66,7 +65,7 @@ def read_database(path: str) -> Database:
 
 def _records(path: str) -> list[Any]:
     try:
-        data = read_at_most(path, MAX_BYTES)
+        data = read_at_most(path)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from typing import NamedTuple
 
@@ -10,7 +9,8 @@ import networkx as nx
 
 from pace.aap.program.graph import CallGraph, Node
 from pace.aap.program.summary import NestSummary
-from pace.runtime.profile.feedback import FeedbackError, read_feedback
+from pace.runtime.profile.feedback import PROFILE, observations
+from pace.support import codec
 from pace.support.errors import UsageError
 
 #: Below these shares of the time, or of the hottest nest, code is cold. An estimate can be far out.
@@ -32,10 +32,9 @@ class Profile(NamedTuple):
 
 def read_profile(path: str) -> Profile:
     """Reads the output of `pace profile --json`, or raises `UsageError`."""
-    try:
-        read_feedback(path)
-        with open(path, "rb") as stream:
-            data = json.loads(stream.read())
+
+    def convert(data: codec.Document) -> Profile:
+        observations(data)  # A profile that a compile would reject is rejected here too.
         seconds, own, total = float(data["sampled_seconds"]), Counter[str](), Counter[str]()
         if not seconds > 0:
             raise UsageError(f"the profile {path} has no samples; profile a longer run")
@@ -46,10 +45,8 @@ def read_profile(path: str) -> Profile:
             total[name] += function["total_seconds"] / seconds
         nests = {(str(nest["function"]), int(nest["line"])): float(nest["share"]) for nest in data["nests"]}
         return Profile(dict(own), dict(total), nests, {line["function"] for line in data["lines"]})
-    except FeedbackError as error:
-        raise UsageError(str(error)) from None
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        raise UsageError(f"{path} is not a profile; `pace profile --json FILE` writes one") from None
+
+    return codec.read(PROFILE, path, convert)
 
 
 class RankedNest(NamedTuple):

@@ -144,7 +144,7 @@ class _Summarizer:
                 name = base.symbol.name
                 touched[is_stored].add(name if name in self.variables else f"{flow.function.name}.{name}")
         reads, writes = (tuple(sorted(touched[is_stored] - {""})) for is_stored in (False, True))
-        foreign = next((one.what for one in flow.statements if isinstance(one, Foreign)), "")
+        foreign = next((str(one.cause) for one in flow.statements if isinstance(one, Foreign)), "")
         unknown = foreign and f"{flow.function.name} uses {foreign}"
         return Effects(reads, writes, "" in touched[False], "" in touched[True], unknown)
 

@@ -30,6 +30,7 @@ from pace.ir.expr import (
     Var,
     walk,
 )
+from pace.ir.reasons import Construct
 from pace.ir.source import Declare, Foreign, If, Invoke, Jump, Loop, Statement, Store
 from pace.ir.types import ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
 
@@ -328,7 +329,7 @@ def _exits(loop: Loop) -> int:
     inner = {id(one) for nested in inside if isinstance(nested, Loop) for one in descend(nested.body)}
     jumps = (one for one in inside if isinstance(one, Jump))
     leaving = sum(one.keyword == "return" or (one.keyword == "break" and id(one) not in inner) for one in jumps)
-    return leaving + sum(isinstance(one, Foreign) and one.what == "goto" for one in inside)
+    return leaving + sum(isinstance(one, Foreign) and one.cause.kind is Construct.GOTO for one in inside)
 
 
 def _step(update: Statement, counter: Symbol) -> str:

@@ -118,9 +118,7 @@ def _work(compiler: Compiler, task: Task, folder: str, scratch: str) -> None:
         try:
             with tempfile.TemporaryDirectory(dir=scratch) as own:
                 measurements = experiment(compiler, task.name, task.kernel, task.config, own)
-        except Declined as declined:
-            measurements = Measurements(task.name, task.kernel.family, declined.reason)
-        except UnsuitableKernel as error:
+        except (UnsuitableKernel, Declined) as error:
             measurements = Measurements(task.name, task.kernel.family, str(error))
         except Fault as error:
             measurements = Measurements(task.name, task.kernel.family, f"a fault in PACE: {error}")

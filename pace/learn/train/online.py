@@ -24,7 +24,8 @@ from pace.pao.transforms import apply
 from pace.plan.model import Directive
 from pace.plan.parse import parse_directives
 from pace.runtime.metadata import fingerprint, trips_of
-from pace.support.home import data_dir, read_at_most
+from pace.support.files import read_at_most
+from pace.support.home import data_dir
 from pace.support.isolate import Exhausted, Fault, isolated
 from pace.tao.isa import VectorUnit, default_name, vector_unit
 

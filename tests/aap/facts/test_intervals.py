@@ -1,3 +1,5 @@
+"""These tests check the interval analysis."""
+
 import pytest
 
 from pace.aap.facts.calls import Calls
@@ -9,7 +11,7 @@ ANY = (-(2**31), 2**31 - 1)
 
 
 def interval(body, more=""):
-    """Of the argument of `see`."""
+    """Returns the interval of the argument of `see`."""
     calls = Calls(Index(f"void see(long); int get(void); static void f(int n) {{ {body} }} {more}", Target()))
     flow = calls.flow("f")
     [call] = flow.invokes["see"]

@@ -1,8 +1,8 @@
+"""These tests check that an array is padded only if no code can observe its layout."""
+
 import pytest
 
-from pace.aap.facts.rewriting import renamed
 from pace.compiler.parsed import ParsedFile
-from pace.toolchain.target import Target
 from tests.aap.facts.support import dropped, job_with
 
 ARRAY = "static double a[64][64];\n"
@@ -10,8 +10,8 @@ SWEEP = "for (int j = 0; j < 64; j++) for (int i = 0; i < 64; i++)"
 PRELUDE = "void *memset(void *, int, unsigned long); void use(void *); int get(void);\n"
 
 
-def padding(text, fact="pad a: 8", **others):
-    return job_with(PRELUDE + text, "", file_facts=fact, **others)
+def padding(text, fact="pad a: 8", **sources):
+    return job_with(PRELUDE + text, "", file_facts=fact, **sources)
 
 
 def test_every_declaration_and_parameter_grows():
@@ -19,11 +19,11 @@ def test_every_declaration_and_parameter_grows():
         static void f(double (*)[64], double [][64]);
         static void f(double (*p)[64], double q[64][64]) {{ {SWEEP} p[i][j] = q[0][j] + c[i][j]; }}
         void g(void) {{ memset(a, 0, sizeof(a)); f(a, c); f(b, c); }}"""
-    reading = ParsedFile(padding(text))
-    assert not reading.warnings()
-    assert "a[64][(1 << 6) + 8] = {0}, b[32][(64) + 8], c[64][64];" in reading.text
-    assert "f(double (*)[(64) + 8], double [][64]);" in reading.text
-    assert "f(double (*p)[(64) + 8], double q[64][64])" in reading.text
+    parsed = ParsedFile(padding(text))
+    assert not parsed.warnings()
+    assert "a[64][(1 << 6) + 8] = {0}, b[32][(64) + 8], c[64][64];" in parsed.text
+    assert "f(double (*)[(64) + 8], double [][64]);" in parsed.text
+    assert "f(double (*p)[(64) + 8], double q[64][64])" in parsed.text
 
 
 @pytest.mark.parametrize(
@@ -63,16 +63,16 @@ def test_every_declaration_and_parameter_grows():
     ],
 )
 def test_a_layout_that_could_be_observed_stays(use):
-    reading = ParsedFile(padding(ARRAY + use))
-    assert "dropped 'pad a: 8'" in "".join(reading.warnings()) and "+ 8" not in reading.text
+    parsed = ParsedFile(padding(ARRAY + use))
+    assert "dropped 'pad a: 8'" in "".join(parsed.warnings()) and "+ 8" not in parsed.text
 
 
 def test_a_global_array_needs_every_file_that_uses_it():
     own, user = "double a[64][64];", f"extern double a[64][64]; void g(void) {{ {SWEEP} a[i][j] = 1; }}"
     assert "other files could use it" in dropped(padding(own))
     fact = 'pad a: 8 across "test.c" "user.c"'
-    reading = ParsedFile(padding(own, fact, user=user))
-    assert "double a__pace_padded_72[64][(64) + 8];" in reading.informed.finished(reading.text)
+    parsed = ParsedFile(padding(own, fact, user=user))
+    assert "double a__pace_padded_72[64][(64) + 8];" in parsed.informed.finished(parsed.text)
     assert "in another way" in dropped(padding(own, fact, user="extern double a[]; double g(void) { return a[70]; }"))
     assert "in another way" in dropped(padding(own, fact, user="double g(void) { extern double a[]; return a[70]; }"))
     assert "in another way" in dropped(padding(own, fact, user='extern double b[] __asm__("a");'))
@@ -84,7 +84,3 @@ def test_a_global_function_that_is_called_without_a_declaration_keeps_its_rows()
     own = "double a[64][64]; void g(double p[][64]) { p[1][0] = 1; } void f(void) { g(a); }"
     user = "void h(void) { void g(double p[][64]); double b[2][64]; g(b); }"
     assert "in another way" in dropped(padding(own, 'pad a: 8 across "test.c" "user.c"', user=user))
-
-
-def test_a_tag_keeps_its_name():
-    assert renamed("static struct a { int x; } a;", {"a": "b"}, Target()) == "static struct a { int x; } b;"

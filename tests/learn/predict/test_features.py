@@ -1,3 +1,5 @@
+"""These tests check that features can be extracted at several sizes from one lowering."""
+
 import pytest
 
 from pace.learn.predict.features import FeatureExtractor

@@ -1,3 +1,5 @@
+"""These tests read files of models: old, damaged and shipped ones."""
+
 import json
 
 import pytest

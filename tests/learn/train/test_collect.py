@@ -1,3 +1,5 @@
+"""These tests generate, size and time kernels."""
+
 import faulthandler
 import gzip
 import os

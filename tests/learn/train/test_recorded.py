@@ -1,4 +1,4 @@
-"""What the tuners have measured becomes training data."""
+"""These tests check that what the tuners have measured becomes training data."""
 
 import shlex
 from pathlib import Path

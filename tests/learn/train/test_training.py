@@ -1,3 +1,5 @@
+"""These tests fit, evaluate and promote models on synthetic timings."""
+
 from random import Random
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Counting the iterations of loops, and learning from the counts."""
+"""These tests count the iterations of loops, and learn from the counts."""
 
 import shutil
 import subprocess

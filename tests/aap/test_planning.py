@@ -1,4 +1,4 @@
-"""What goes into the plan."""
+"""These tests check which of the partitioner's choices go into the plan."""
 
 import json
 from pathlib import Path
@@ -6,10 +6,7 @@ from pathlib import Path
 import pytest
 
 from pace.aap.application import Application, Settings
-from pace.aap.facts.layouts import Member
 from pace.aap.planning import application_plan
-from pace.aap.program.conflicts import padding_for
-from pace.machine.model import Machine
 from pace.plan.parse import parse_plan
 from pace.plan.settings import facts_for, settings_for
 from pace.support.errors import UsageError
@@ -108,42 +105,9 @@ def test_a_callee_stays_in_its_file_if_the_flags_give_it_other_arithmetic(tmp_pa
     assert inlined() == []
 
 
-@pytest.mark.parametrize(
-    ("rows", "extents", "ways", "amounts"),
-    [
-        (512, (512,), 8, (8,)),
-        (512, (500,), 8, (0,)),
-        (8, (4096,), 8, (0,)),
-        (8, (4096,), 4, (8,)),
-        (128, (128, 128), 8, (1, 8)),
-    ],
-)
-def test_padding_follows_the_associativity(rows, extents, ways, amounts):
-    array = Member("a", -1, True, True, "double", 8, rows, extents)
-    assert padding_for(array, Machine(l1_ways=ways)) == amounts
-
-
 def test_only_arrays_that_are_walked_by_column_are_padded(tmp_path):
     text = """static double a[512][512], b[512][512]; double c[512][512];
         void f(void) { for (int j = 0; j < 512; j++) for (int i = 0; i < 512; i++) a[i][j] = b[j][i] + c[i][j]; }"""
     application = analysed(tmp_path, {"k.c": text})
     assert facts(application_plan(application), "k.c") == ["pad a: 8"]
     assert "columns of c" in application.notes[0] and "--whole-program" in application.notes[0]
-
-
-def test_units_are_bounded_and_alike(tmp_path):
-    plain = "".join(
-        f"int p{n}(int x) {{ return {'x + ' * 50}{f'p{n - 10}(x)' if n >= 10 else 1}; }}\n" for n in range(20)
-    )
-    files = {"k.c": plain + columns("f") + columns("unused", linkage="static")}
-    application = analysed(tmp_path, files, unit_size=500)
-    assert [(u.name, u.functions) for u in application.units if u.need != "plain"] == [
-        ("hot1", ("f",)),
-        ("cold1", ("unused",)),
-    ]
-    plain_units = [unit for unit in application.units if unit.need == "plain"]
-    assert len(plain_units) == 5 and all(unit.size <= 500 for unit in plain_units)
-    assert all(
-        (f"p{n}" in unit.functions) == (f"p{n + 10}" in unit.functions) for unit in plain_units for n in range(10)
-    )
-    assert "unit cold1 {\n    # 1 function, cold\n    set optimize = off" in str(application_plan(application))

@@ -1,4 +1,4 @@
-"""Functions of other files, constants and pointers that are apart."""
+"""These tests apply the facts of a plan: imported functions, constants, and pointers that do not alias."""
 
 import pytest
 
@@ -30,12 +30,17 @@ def test_a_digest_covers_the_meaning_and_nothing_else():
     assert digest(member % "") != digest(member % "long before;")
 
 
-def test_a_borrowed_function_keeps_its_own_helpers_and_is_tested_for():
-    outcome = optimize(job_with(CALLER, 'inline op from "ops.c"', ops=OP.replace("K", "2.5")))
-    [verdict] = outcome.remarks
-    assert verdict.status == "optimized" and "2.5" in verdict.code
-    assert f"= pace_linked_{digest(OP.replace('K', '2.5'))}();" in outcome.text.replace("(long long)", "")
-    assert 'inline op from "ops.c"' in outcome.plan and outcome.plan.startswith("pace-plan 2")
+def test_a_digest_is_that_of_earlier_releases():
+    """Objects that an earlier PACE built would otherwise lose their fast paths."""
+    assert digest(OP.replace("K", "2")) == "296a0071f83f16e85ff19f3e"
+
+
+def test_an_imported_function_keeps_its_own_helpers_and_is_tested_for():
+    result = optimize(job_with(CALLER, 'inline op from "ops.c"', ops=OP.replace("K", "2.5")))
+    [remark] = result.remarks
+    assert remark.status == "optimized" and "2.5" in remark.code
+    assert f"= pace_linked_{digest(OP.replace('K', '2.5'))}();" in result.text.replace("(long long)", "")
+    assert 'inline op from "ops.c"' in result.plan and result.plan.startswith("pace-plan 2")
 
 
 @pytest.mark.parametrize(
@@ -45,6 +50,7 @@ def test_a_borrowed_function_keeps_its_own_helpers_and_is_tested_for():
         ("double op(double x) { static double t; return t += x; }", "uses the variable t"),
         ("double far(double); double op(double x) { return far(x); }", "does not define"),
         ("__attribute__((weak)) double op(double x) { return x; }", "may replace"),
+        ("double op(double x) { double g(void) { return x; } return g(); }", "has a nested function"),
         ("static double op(double x) { return x; }", "does not define op for others"),
     ],
 )
@@ -52,7 +58,7 @@ def test_functions_that_cannot_leave_their_file(other, reason):
     assert reason in dropped(job_with(CALLER, 'inline op from "ops.c"', ops=other))
 
 
-def test_a_borrowed_function_must_not_call_a_static_of_its_host():
+def test_an_imported_function_must_not_call_a_static_of_the_importing_file():
     other = "double log(double); double op(double x) { return log(x); }"
     assert not dropped(job_with(CALLER, 'inline op from "ops.c"', ops=other))
     assert "hides" in dropped(job_with("static void log(char *m) {}" + CALLER, 'inline op from "ops.c"', ops=other))
@@ -62,8 +68,8 @@ def test_a_constant_is_dropped_when_its_file_changes():
     main = "int main(void) { f(512, 0, 0); }"
     source = f'source "main.c" hash "{text_hash(main)}" in "." as "main.c"'
     facts = {"facts": 'assume n = 512 from "main.c"', "file_facts": source}
-    outcome = optimize(job_with(COLUMNS, **facts, main=f'# 1 "moved.c"\n\n{main}'))
-    assert not outcome.warnings and "n == 512" in outcome.text and "long long n," not in outcome.remarks[0].code
+    result = optimize(job_with(COLUMNS, **facts, main=f'# 1 "moved.c"\n\n{main}'))
+    assert not result.warnings and "n == 512" in result.text and "long long n," not in result.remarks[0].code
     assert "main.c has changed" in dropped(job_with(COLUMNS, **facts, main=main.replace("512", "100")))
 
 
@@ -72,13 +78,15 @@ def test_only_a_parameter_that_keeps_its_value_is_assumed(change):
     assert "keeps its value" in dropped(job_with(COLUMNS.replace("{", "{" + change, 1), "assume n = 8"))
 
 
-def apart(callers, linkage="static"):
+def no_alias_job(callers, linkage="static"):
     prelude = "void *malloc(unsigned long); double x[99], y[99], *p;\n"
     return job_with(f"{prelude}{linkage} {COLUMNS}{callers}", "apart a, s")
 
 
-def test_pointers_that_are_apart_are_not_compared():
-    job = apart("static void h(double *q) { f(9, x + 1, q); } void g(void) { double *m = malloc(80); h(m); h(y); }")
+def test_pointers_that_do_not_alias_are_not_compared():
+    job = no_alias_job(
+        "static void h(double *q) { f(9, x + 1, q); } void g(void) { double *m = malloc(80); h(m); h(y); }"
+    )
     shortened, plain = (optimize(one).remarks[0].code for one in (job, job._replace(plan_name="")))
     assert shortened.count("return 0;") == plain.count("return 0;") - 1
 
@@ -98,4 +106,4 @@ def test_pointers_that_are_apart_are_not_compared():
     ],
 )
 def test_pointers_that_may_overlap_stay_tested(callers, linkage):
-    assert "do not prove it" in dropped(apart(callers, linkage))
+    assert "do not prove it" in dropped(no_alias_job(callers, linkage))

@@ -1,3 +1,5 @@
+"""These tests read compilation databases, and the files that they name."""
+
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""The user's own build with an application's plan, before and after edits."""
+"""These tests run the user's own build with an application's plan, before and after edits."""
 
 import os
 
@@ -19,6 +19,8 @@ MAKEFILE = "app: main.o kernel.o lib/op.o\n\t$(CC) $(CFLAGS) -o $@ $^\n-include 
 
 
 class Build:
+    """A build is a project with a Makefile, and a plan from `pace partition`."""
+
     def __init__(self, root, family, files, flags, *options):
         self.project, self.flags = Project(root, compiler(family)), flags
         self.sources = [name for name in files if name.endswith(".c")]

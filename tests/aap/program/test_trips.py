@@ -1,4 +1,4 @@
-"""The features of loops, and the ranking by learned trip counts."""
+"""These tests check the features of loops, and the ranking by learned trip counts."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from pace.toolchain.target import Target
 from tests.aap.support import columns, write_database
 
 HEAD = "struct S { int n, few[7]; struct S *next; }; int g(int);\n"
-#: A thousand trips for a loop that counts down, and ten for any other.
+#: This model gives a thousand trips to a loop that counts down, and ten to any other.
 DOWN_IS_LONG = Forest(("step down",), 1, ([0, 0.5, 0, 2],))
 
 
@@ -91,7 +91,7 @@ def test_names_do_not_count():
         ("while (n--)", Forest((), 100, ()), 1 << 20),
     ],
 )
-def test_the_model_guesses_only_what_is_not_known_and_within_reason(head, model, calls):
+def test_the_model_estimates_only_what_is_not_known_and_within_reason(head, model, calls):
     summary = summarize(HEAD + in_function(f"{head} g(0);"), Target(), is_optimized=True, model=model)
     assert summary.functions[0].calls == (("g", calls),)
 
@@ -118,7 +118,7 @@ def hottest(pace, options=""):
     return answer["model"], answer["nests"][0]["file"]
 
 
-def test_the_option_selects_and_the_cache_keeps_models_apart(pace, monkeypatch):
+def test_the_option_selects_and_the_cache_distinguishes_models(pace, monkeypatch):
     assert hottest(pace) == ("analytic", "twice.c")
     assert hottest(pace, "--pace-model=learned") == ("learned", "down.c")
     store(DOWN_IS_LONG, wins=("trips",))

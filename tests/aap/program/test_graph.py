@@ -1,3 +1,5 @@
+"""These tests check the call graph through the answers of `pace query`."""
+
 import pytest
 
 from pace.report.partition import page, questions

@@ -1,3 +1,5 @@
+"""These tests run the subcommands that take a compilation database."""
+
 import json
 
 import pytest
