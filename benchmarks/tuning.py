@@ -37,8 +37,8 @@ def in_turns(
     """Runs the timers in rounds, reversing their order each time, and summarizes the times of each."""
     times: list[list[float]] = [[] for _ in timers]
     for number in range(rounds):
-        for place in range(len(timers))[:: -1 if number % 2 else 1]:
-            times[place].append(timers[place]())
+        for position in range(len(timers))[:: -1 if number % 2 else 1]:
+            times[position].append(timers[position]())
     return list(map(summary, times))
 
 

@@ -148,7 +148,7 @@ class _LayoutAnalysis:
             self.symbols[entity.symbol] = (name, -1)
         elif isinstance(entity, Callee):
             kinds = entity.signature.parameters or ()
-            # A struct takes several places in the IR's calls.
+            # A struct takes several positions in the IR's calls.
             if not any(isinstance(kind, Record) for kind in (*kinds, entity.signature.result)):
                 rows = {position: kind.target for position, kind in enumerate(kinds) if isinstance(kind, Pointer)}
         for position, row in rows.items():

@@ -41,7 +41,7 @@ class FeatureExtractor:
     """A feature extractor describes the schedules of one nest at its estimated sizes."""
 
     def __init__(self, model: Model, unit: VectorUnit, sketches: Sketches | None = None) -> None:
-        """If `sketches` is given, only the original nest and that cache's one schedule may be described."""
+        """Prepares for any schedule or, given `sketches`, only for the original nest and that cache's one schedule."""
         self.model, self.unit = model, unit
         self.estimator = Estimator(model, unit, misfit=_SHORT_LOOP_PENALTY, sketches=sketches)
         self.baseline = baseline_cost(model, unit)

@@ -53,9 +53,9 @@ def test_a_damaged_model_gives_a_warning(old, new, cause):
 @given(
     st.integers(0, len(VERSION_1)), st.integers(0, 12), st.sampled_from([b"", b"1e999", b"null", b"[]", b"-", b"{}"])
 )
-def test_whatever_opens_can_be_asked(place, length, junk):
+def test_whatever_opens_can_be_asked(position, length, junk):
     try:
-        models = decode(Source("", VERSION_1[:place] + junk + VERSION_1[place + length :]))
+        models = decode(Source("", VERSION_1[:position] + junk + VERSION_1[position + length :]))
     except ModelError as error:
         assert str(error)
         return
@@ -73,7 +73,8 @@ def test_a_shipped_model_is_small_whole_and_says_how_it_did(maker):
 
 
 @pytest.mark.parametrize(
-    ("gains", "place"), [([-1, -1, 2, 3], 1.5), ([1, 1], -0.5), ([0.1, -2, 1], 1.5), ([-1, 0.5, -1], None), ([], None)]
+    ("gains", "position"),
+    [([-1, -1, 2, 3], 1.5), ([1, 1], -0.5), ([0.1, -2, 1], 1.5), ([-1, 0.5, -1], None), ([], None)],
 )
-def test_a_crossover_passes_over_a_lone_gain(gains, place):
-    assert crossover(gains) == place
+def test_a_crossover_passes_over_a_lone_gain(gains, position):
+    assert crossover(gains) == position
