@@ -1,1 +1,1 @@
-"""pace-characterize: runs the microbenchmarks and distils their curves into a machine description."""
+"""This package runs the microbenchmarks and derives a machine description from their curves."""

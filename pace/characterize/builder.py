@@ -1,4 +1,4 @@
-"""Building the microbenchmarks with the native compiler, and running them."""
+"""This module builds the microbenchmarks with the native compiler, and runs them."""
 
 import math
 import re
@@ -17,6 +17,8 @@ class BenchmarkError(Exception):
 
 
 class BenchmarkBuilder(NamedTuple):
+    """A builder compiles microbenchmarks into a scratch folder."""
+
     compiler: Sequence[str]
     folder: Path
 
@@ -26,9 +28,9 @@ class BenchmarkBuilder(NamedTuple):
         return program
 
     def assembly(self, name: str, flags: Sequence[str]) -> str:
-        listing = self.folder / f"{name}.s"
-        _execute([*self._command(name, flags), "-fno-lto", "-S", "-o", str(listing)])
-        return listing.read_text(errors="replace")
+        path = self.folder / f"{name}.s"
+        _execute([*self._command(name, flags), "-fno-lto", "-S", "-o", str(path)])
+        return path.read_text(errors="replace")
 
     def version(self) -> str:
         return _execute([*self.compiler, "--version"]).partition("\n")[0]
@@ -44,7 +46,7 @@ class BenchmarkBuilder(NamedTuple):
 
 
 def run(program: Path, *arguments: object) -> list[tuple[str, float]]:
-    """The names and times that a microbenchmark prints."""
+    """Runs a microbenchmark, and returns the names and times that it prints."""
     output = _execute([str(program), *map(str, arguments)])
     try:
         times = [(name, float(time)) for name, time in map(str.split, output.splitlines())]
@@ -56,7 +58,7 @@ def run(program: Path, *arguments: object) -> list[tuple[str, float]]:
 
 
 def instructions_per_addition(assembly: str) -> dict[int, float]:
-    """For each number of live values, from the assembly text of live_values.c."""
+    """Returns the instructions per addition for each number of live values, given the assembly of live_values.c."""
     curve = {}
     for number, body in re.findall(r"pace_begin_(\d+):(.*?)pace_end_\1:", assembly, re.DOTALL):
         # Directives, comments and labels do not start with a letter after a blank.

@@ -1,7 +1,7 @@
-"""Which microbenchmarks run, in what order, and for how long.
+"""This module decides which microbenchmarks run, in what order, and for how long.
 
 Nothing here asks the system about its caches. Experiments take turns in rounds, so that each is sampled over the whole
-run and a busy spell spoils none of them for good.
+run and a burst of other load spoils none of them.
 """
 
 import itertools
@@ -19,24 +19,26 @@ from pace.characterize.steps import Step
 from pace.machine.description import VECTOR_BYTES
 
 KIB, MIB = 1 << 10, 1 << 20
-#: The flags to try for each instruction set. A few virtual machines offer AVX2 without FMA.
+#: These flags are tried in turn for each instruction set. A few virtual machines offer AVX2 without FMA.
 ISA_FLAGS = {
     "avx512": [["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma"]],
     "avx2": [["-mavx2", "-mfma"], ["-mavx2"]],
     "sse2": [["-msse2"]],
 }
-#: The line size to lay rings out with if it could not be measured.
+#: The rings of pointers are laid out with this line size if the real one could not be measured.
 ASSUMED_LINE_BYTES = 64
-#: How often to look for the line size while other programs blur it.
-PATIENCE = 5
+#: Other programs can blur the line size, so it is measured up to this many times.
+LINE_SIZE_ATTEMPTS = 5
 #: Footprints up to here are cheap to time, and gain most from trying many mappings to physical pages.
-NEAR_BYTES = 4 * MIB
+SMALL_FOOTPRINT_BYTES = 4 * MIB
 
-#: Takes the part of the run that is done, and what is going on.
+#: This callback takes the fraction of the run that is done, and the current activity.
 Progress = Callable[[float, str], None]
 
 
 class Effort(NamedTuple):
+    """These are the limits on a run's time and on the bytes that an experiment touches."""
+
     seconds: float
     largest_footprint: int
 
@@ -46,7 +48,7 @@ FULL = Effort(58, 512 * MIB)
 
 
 class Host(NamedTuple):
-    """What the experiments need to be told."""
+    """These are the facts that the experiments take from the operating system."""
 
     page_bytes: int
     cores: int
@@ -55,6 +57,8 @@ class Host(NamedTuple):
 
 
 class Experiment(NamedTuple):
+    """An experiment is a microbenchmark with its arguments. The program is None if it did not build."""
+
     name: str
     program: Path | None
     #: SEED among them stands for a new number each time.
@@ -65,11 +69,13 @@ SEED = object()
 
 
 @dataclass(frozen=True)
-class Session:
-    workshop: BenchmarkBuilder
+class Sampler:
+    """A sampler runs experiments within the time limit, and collects their samples and failures."""
+
+    builder: BenchmarkBuilder
     effort: Effort
     progress: Progress
-    readings: Samples = field(default_factory=Samples)
+    samples: Samples = field(default_factory=Samples)
     began: float = field(default_factory=time.monotonic)
     seeds: Iterator[int] = field(default_factory=itertools.count)
 
@@ -78,110 +84,111 @@ class Session:
 
     @contextmanager
     def attempt(self, name: str) -> Iterator[None]:
+        """Records a `BenchmarkError` as the failure of this experiment, so that the others go on."""
         try:
             yield
         except BenchmarkError as error:
-            self.readings.failures[name] = str(error)
+            self.samples.failures[name] = str(error)
 
     def build(self, name: str, flags: Sequence[str] = ()) -> Path | None:
         with self.attempt(name):
-            return self.workshop.build(name, flags)
+            return self.builder.build(name, flags)
         return None
 
     def repeat(self, activity: str, share: float, experiments: Sequence[Experiment]) -> None:
-        """Runs each at least once, and goes round until `share` of the time is spent."""
+        """Runs the experiments in turn, each at least once, until `share` of the time is spent."""
         deadline = time.monotonic() + share * self.effort.seconds
         for turn, (name, program, arguments) in enumerate(itertools.cycle(experiments)):
-            working = [e for e in experiments if e.program and e.name not in self.readings.failures]
+            working = [e for e in experiments if e.program and e.name not in self.samples.failures]
             if not working or (turn >= len(experiments) and time.monotonic() > deadline):
                 return
-            if program and name not in self.readings.failures:
+            if program and name not in self.samples.failures:
                 self.announce(activity)
                 with self.attempt(name):
-                    self.readings.record(name, run(program, *(next(self.seeds) if a is SEED else a for a in arguments)))
+                    self.samples.record(name, run(program, *(next(self.seeds) if a is SEED else a for a in arguments)))
 
 
-def measure(workshop: BenchmarkBuilder, host: Host, effort: Effort, progress: Progress) -> Samples:
-    """Raises BenchmarkError if the compiler cannot build a program that runs here."""
-    session = Session(workshop, effort, progress)
-    session.announce("building")
-    geometry = workshop.build("geometry")
+def measure(builder: BenchmarkBuilder, host: Host, effort: Effort, progress: Progress) -> Samples:
+    """Runs all experiments. Raises `BenchmarkError` if the compiler cannot build a program that runs here."""
+    sampler = Sampler(builder, effort, progress)
+    sampler.announce("building")
+    geometry = builder.build("geometry")
     run(geometry, "ways", 0, host.page_bytes, 0, 1)
-    arithmetic, flags = _build_arithmetic(session, host)
-    capacity = session.build("capacity")
+    arithmetic, flags = _build_arithmetic(sampler, host)
+    capacity = sampler.build("capacity")
     others = [
         *arithmetic,
         Experiment("page", geometry, ["page", SEED, host.page_bytes, 0, *_doublings(512, 128 * KIB)]),
     ]
     if host.cores > 1:
-        others.append(Experiment("openmp", session.build("openmp", ["-fopenmp"]), [host.cores]))
+        others.append(Experiment("openmp", sampler.build("openmp", ["-fopenmp"]), [host.cores]))
 
-    others += _probe_sets(session, geometry, host.page_bytes)
-    line = analysis.line_bytes(session.readings) or ASSUMED_LINE_BYTES
+    others += _probe_sets(sampler, geometry, host.page_bytes)
+    line = analysis.line_bytes(sampler.samples) or ASSUMED_LINE_BYTES
     largest = min(effort.largest_footprint, host.memory_bytes // 4)
     pages = _grid(8, min(12288, largest // host.page_bytes))
     others += [Experiment(name, geometry, [name, SEED, host.page_bytes, line, *pages]) for name in ("sparse", "dense")]
-    near, whole = (
+    small, whole = (
         Experiment("capacity", capacity, [SEED, 1, host.page_bytes, line, *_grid(4 * KIB, top)])
-        for top in (min(NEAR_BYTES, largest), largest)
+        for top in (min(SMALL_FOOTPRINT_BYTES, largest), largest)
     )
-    session.repeat("caches and arithmetic", 0.7, [whole, *(e for other in others for e in (near, near, other))])
+    sampler.repeat("caches and arithmetic", 0.7, [whole, *(e for other in others for e in (small, small, other))])
 
-    vector_flags = flags.get(analysis.fastest_isa(session.readings) or "", [])
-    _measure_live_values(session, vector_flags)
-    if levels := analysis.memory_levels(session.readings):
+    vector_flags = flags.get(analysis.fastest_isa(sampler.samples) or "", [])
+    _measure_live_values(sampler, vector_flags)
+    if levels := analysis.memory_levels(sampler.samples):
         # Every thread has a footprint of its own.
         each = min(largest, min(4 * largest, host.memory_bytes // 4) // host.cores) // KIB * KIB
         experiments = _bandwidth_experiments(
-            session.build("bandwidth", vector_flags), levels, host.cores, largest, each
+            sampler.build("bandwidth", vector_flags), levels, host.cores, largest, each
         )
         if host.cores > 1 and (footprints := _grid(levels[-2].last // 32, min(2 * levels[-2].last, each))):
             experiments.append(Experiment("loaded", capacity, [SEED, host.cores, host.page_bytes, line, *footprints]))
-        session.repeat("bandwidth and sharing", 0.12, experiments)
-    return session.readings
+        sampler.repeat("bandwidth and sharing", 0.12, experiments)
+    return sampler.samples
 
 
-def _build_arithmetic(session: Session, host: Host) -> tuple[list[Experiment], dict[str, list[str]]]:
-    """An experiment for each instruction set that builds and runs, and its flags. The widest also times scalars."""
+def _build_arithmetic(sampler: Sampler, host: Host) -> tuple[list[Experiment], dict[str, list[str]]]:
+    """Returns an experiment and flags for each instruction set that builds and runs. The widest also times scalars."""
     experiments: list[Experiment] = []
     working = {}
     for isa in reversed(host.vector_isas or [""]):
         name = f"arithmetic {isa}"
         for choice in ISA_FLAGS.get(isa, [[]]):
-            session.announce("building")
+            sampler.announce("building")
             flags = [*choice, f"-DVECTOR_BYTES={VECTOR_BYTES[isa]}", "-ffp-contract=fast"]
-            with session.attempt(name):
-                program = session.workshop.build("arithmetic", flags + ["-DVECTORS_ONLY"] * bool(experiments), isa)
-                session.readings.record(name, run(program))
-                session.readings.failures.pop(name, None)
+            with sampler.attempt(name):
+                program = sampler.builder.build("arithmetic", flags + ["-DVECTORS_ONLY"] * bool(experiments), isa)
+                sampler.samples.record(name, run(program))
+                sampler.samples.failures.pop(name, None)
                 experiments.append(Experiment(name, program))
                 working[isa] = flags
                 break
     return experiments, working
 
 
-def _probe_sets(session: Session, geometry: Path, page: int) -> list[Experiment]:
-    """A first look at the ways and the line, which the other rings are laid out by. Returns the experiments."""
-    crowd = Experiment("ways", geometry, ["ways", SEED, page, 0, *range(1, 41)])
-    experiments = [crowd]
-    for _ in range(PATIENCE):
-        session.repeat("line size", 0.02, [crowd])
-        if ways := analysis.l1_ways(session.readings):
+def _probe_sets(sampler: Sampler, geometry: Path, page: int) -> list[Experiment]:
+    """Measures the associativity and the line size, which other experiments need, and returns their experiments."""
+    conflicts = Experiment("ways", geometry, ["ways", SEED, page, 0, *range(1, 41)])
+    experiments = [conflicts]
+    for _ in range(LINE_SIZE_ATTEMPTS):
+        sampler.repeat("line size", 0.02, [conflicts])
+        if ways := analysis.l1_ways(sampler.samples):
             # Half as many again overfill a set, and half of those leave room to spare.
             shift = Experiment("line", geometry, ["line", SEED, page, ways + (ways + 1) // 2, *_doublings(8, 512)])
-            session.repeat("line size", 0.01, [shift])
-            experiments = [crowd, shift]
-            if analysis.line_bytes(session.readings):
+            sampler.repeat("line size", 0.01, [shift])
+            experiments = [conflicts, shift]
+            if analysis.line_bytes(sampler.samples):
                 break
     return experiments
 
 
-def _measure_live_values(session: Session, flags: Sequence[str]) -> None:
+def _measure_live_values(sampler: Sampler, flags: Sequence[str]) -> None:
     for kind in ("integer", "floating", "vector"):
-        session.announce("live values")
-        with session.attempt(f"live {kind}"):
-            curve = instructions_per_addition(session.workshop.assembly("live_values", [*flags, f"-D{kind.upper()}"]))
-            session.readings.record(f"live {kind}", ((str(count), cost) for count, cost in curve.items()))
+        sampler.announce("live values")
+        with sampler.attempt(f"live {kind}"):
+            curve = instructions_per_addition(sampler.builder.assembly("live_values", [*flags, f"-D{kind.upper()}"]))
+            sampler.samples.record(f"live {kind}", ((str(count), cost) for count, cost in curve.items()))
 
 
 def _bandwidth_experiments(
@@ -202,7 +209,7 @@ def _doublings(low: int, high: int) -> list[int]:
 
 
 def _grid(low: int, high: int) -> list[int]:
-    """Sizes that real caches have: four to an octave, and fewer where each takes long to time."""
+    """Returns sizes that real caches have: four to an octave, and fewer where each takes long to time."""
     sizes: list[int] = []
     for octave in _doublings(4, high):
         parts = 4 if octave < 16 * MIB else 2 if octave < 128 * MIB else 1

@@ -1,4 +1,4 @@
-"""A progress bar on a terminal, and a line for each stage in a log."""
+"""This module shows progress as a bar on a terminal, and as a line for each stage in a log."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ BAR_WIDTH = 30
 
 @contextmanager
 def progress_bar(stream: TextIO) -> Iterator[Callable[[float, str], None]]:
+    """Yields a function that takes the fraction that is done and the current activity."""
     shown = ""
 
     def show(done: float, activity: str) -> None:

@@ -1,4 +1,4 @@
-"""The raw results of the microbenchmarks."""
+"""This module holds the raw results of the microbenchmarks."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Samples:
-    #: The least value seen at each point of each experiment. An experiment that failed is missing.
+    """These are the results of all experiments. Noise only adds time, so each point keeps its minimum."""
+
+    #: This has the least value seen at each point of each experiment. An experiment that failed is missing.
     minima: dict[str, dict[str, float]] = field(default_factory=dict)
-    #: Why, for each experiment that failed.
+    #: This has the error message of each experiment that failed.
     failures: dict[str, str] = field(default_factory=dict)
 
     def record(self, experiment: str, points: Iterable[tuple[str, float]]) -> None:
@@ -17,4 +19,5 @@ class Samples:
             least[name] = min(value, least.get(name, value))
 
     def curve(self, experiment: str) -> dict[int, float]:
+        """Returns the points of an experiment whose names are numbers, in ascending order."""
         return dict(sorted((int(x), y) for x, y in self.minima.get(experiment, {}).items()))

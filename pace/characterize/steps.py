@@ -1,4 +1,4 @@
-"""Reading steps off a curve of times.
+"""This module fits step functions to curves of times.
 
 Everything here works on logarithms, so only ratios matter: not the unit, the clock, nor how large a step is.
 """
@@ -14,24 +14,26 @@ from numpy.typing import NDArray
 Curve = Mapping[int, float]
 Vector = NDArray[np.float64]
 
-#: The width of the histogram's kernel. Plateaus within about twice this of each other, in log time, are one.
+#: This is the bandwidth of the density estimate. Plateaus within about twice this of each other, in log time, are one.
 KERNEL_WIDTH = 0.2
-#: The definition of "effective": a level ends where the time has gone this part of the way to the next, in log time.
+#: An effective capacity ends where the time has gone this part of the way to the next level, in log time.
 #: For the usual ratios between levels, about one load in ten then misses.
-RISE = 0.2
+RISE_FRACTION = 0.2
 #: A step fitted to a straight slope is 4 times its mean residual. A real one must stand out twice as well.
-CLARITY = 8
+MIN_JUMP_TO_RESIDUAL = 8
 
 
 class Step(NamedTuple):
+    """A step is a plateau of a curve: the time is about constant for first <= x <= last."""
+
     first: int
-    #: The largest x before the time begins to rise. The points up to the next step's `first` lie on the slope.
+    #: This is the largest x before the time begins to rise. The points up to the next step's `first` lie on the slope.
     last: int
     time: float
 
 
 def find_levels(curve: Curve) -> list[Step]:
-    """The plateaus of a rising curve over a geometric range of x, however many there are."""
+    """Returns the plateaus of a rising curve over a geometric range of x, however many there are."""
     xs, raw = _columns(curve)
     smooth = _smooth(raw)
     peaks = _plateau_heights(np.log2(xs), smooth)
@@ -45,32 +47,32 @@ def find_levels(curve: Curve) -> list[Step]:
 
 
 def find_jump(curve: Curve) -> list[Step]:
-    """The two sides of a curve's one jump, up or down. Empty if it has no clear jump."""
+    """Returns the two sides of a curve's one jump, up or down, or nothing if it has no clear jump."""
     xs, ys = _columns(curve)
     if len(xs) < 4:
         return []
-    cut = min(range(2, len(xs) - 1), key=lambda cut: _misfit(ys[:cut]) + _misfit(ys[cut:]))
+    cut = min(range(2, len(xs) - 1), key=lambda cut: _absolute_deviation(ys[:cut]) + _absolute_deviation(ys[cut:]))
     before, after = np.median(ys[:cut]), np.median(ys[cut:])
-    residual = (_misfit(ys[:cut]) + _misfit(ys[cut:])) / len(xs)
-    if abs(after - before) <= max(CLARITY * residual, KERNEL_WIDTH / 2):
+    residual = (_absolute_deviation(ys[:cut]) + _absolute_deviation(ys[cut:])) / len(xs)
+    if abs(after - before) <= max(MIN_JUMP_TO_RESIDUAL * residual, KERNEL_WIDTH / 2):
         return []
     # With random replacement the change is gradual, and it starts before the best cut.
-    last = np.flatnonzero((ys[:cut] - before) / (after - before) <= RISE)[-1]
+    last = np.flatnonzero((ys[:cut] - before) / (after - before) <= RISE_FRACTION)[-1]
     return [
         Step(int(xs[0]), int(xs[last]), float(np.exp(before))),
         Step(int(xs[cut]), int(xs[-1]), float(np.exp(after))),
     ]
 
 
-def reach(curve: Curve, time: float, next_time: float) -> int | None:
-    """The largest x at which a rising curve is still on the level of `time`, if it ever is."""
+def plateau_end(curve: Curve, time: float, next_time: float) -> int | None:
+    """Returns the largest x at which a rising curve is still on the level of `time`, if it ever is."""
     xs, raw = _columns(curve)
-    within = xs[_smooth(raw) <= np.log(time) + RISE * np.log(next_time / time)]
+    within = xs[_smooth(raw) <= np.log(time) + RISE_FRACTION * np.log(next_time / time)]
     return int(within[-1]) if len(within) else None
 
 
 def monotone(curve: Curve) -> dict[int, float]:
-    """The rising curve with the least absolute error, for data whose noise can go either way."""
+    """Returns the isotonic regression with the least absolute error, for data whose noise can go either way."""
     pools: list[list[float]] = []
     for x in sorted(curve):
         pools.append([curve[x]])
@@ -82,7 +84,7 @@ def monotone(curve: Curve) -> dict[int, float]:
 def _last_on_level(xs: Vector, ys: Vector, low: float, high: float) -> int:
     # The rise is judged an octave ahead, for a level too short to be counted may lie between these two.
     ahead = np.minimum(high, np.interp(2 * xs, xs, ys))
-    return int(xs[ys <= low + RISE * np.maximum(0, ahead - low)][-1])
+    return int(xs[ys <= low + RISE_FRACTION * np.maximum(0, ahead - low)][-1])
 
 
 def _columns(curve: Curve) -> tuple[Vector, Vector]:
@@ -91,15 +93,18 @@ def _columns(curve: Curve) -> tuple[Vector, Vector]:
 
 
 def _smooth(ys: Vector) -> Vector:
-    """A median of three drops lone outliers and keeps edges sharp. What noise remains can only have added time, so
-    no point is truly slower than one to its right."""
+    """Returns the curve without outliers, and made monotone.
+
+    A median of three drops lone outliers and keeps edges sharp. What noise remains can only have added time, so no
+    point is truly slower than one to its right.
+    """
     padded = np.pad(ys, 1, mode="edge")
     medians = np.median([padded[:-2], padded[1:-1], padded[2:]], axis=0)
     return np.minimum.accumulate(medians[::-1])[::-1]
 
 
 def _plateau_heights(octaves: Vector, ys: Vector) -> list[float]:
-    """The peaks in a histogram of how long the curve dwells at each height.
+    """Returns the peaks of a kernel density estimate of the curve's heights, weighted by octaves.
 
     A peak must gather an octave, which a shoulder on a slope does not. The two ends are cut short by the range of the
     curve, and are taken to go on.
@@ -107,9 +112,9 @@ def _plateau_heights(octaves: Vector, ys: Vector) -> list[float]:
     spacing = 1 / 16
     samples = np.interp(np.arange(octaves[0] - 0.5, octaves[-1] + 0.5, spacing), octaves, ys)
     heights = np.arange(ys[0] - KERNEL_WIDTH, ys[-1] + KERNEL_WIDTH, KERNEL_WIDTH / 8)
-    dwell = spacing * np.exp(-0.5 * ((heights[:, None] - samples) / KERNEL_WIDTH) ** 2).sum(axis=1)
-    inner = dwell[1:-1]
-    peaks = [float(h) for h in heights[1:-1][(inner > dwell[:-2]) & (inner >= dwell[2:]) & (inner >= 1)]] or [ys[0]]
+    density = spacing * np.exp(-0.5 * ((heights[:, None] - samples) / KERNEL_WIDTH) ** 2).sum(axis=1)
+    inner = density[1:-1]
+    peaks = [float(h) for h in heights[1:-1][(inner > density[:-2]) & (inner >= density[2:]) & (inner >= 1)]] or [ys[0]]
     # The last level need not be flat: page walks and memory slow down as the page table outgrows the caches.
     beyond = ys > peaks[-1] + 4 * KERNEL_WIDTH
     if beyond.any() and np.ptp(octaves[beyond]) >= 1:
@@ -118,7 +123,7 @@ def _plateau_heights(octaves: Vector, ys: Vector) -> list[float]:
 
 
 def _fit(xs: Vector, ys: Vector, peaks: list[float]) -> list[Step]:
-    """Each point joins the nearest peak, and a step's height is the median of its points."""
+    """Returns a step for each peak. Each point joins the nearest peak, and a step's height is their median."""
     nearest = np.abs(ys[:, None] - np.array(peaks)).argmin(axis=1)
     members = [nearest == level for level in np.unique(nearest)]
     heights = [float(np.median(ys[member])) for member in members]
@@ -129,5 +134,5 @@ def _fit(xs: Vector, ys: Vector, peaks: list[float]) -> list[Step]:
     ]
 
 
-def _misfit(ys: Vector) -> float:
+def _absolute_deviation(ys: Vector) -> float:
     return float(np.abs(ys - np.sort(ys)[len(ys) // 2]).sum())

@@ -1,1 +1,1 @@
-"""The `pace` command. Each subcommand is a module with `configure(parser)` and `run(arguments) -> int`."""
+"""This package holds the commands. Each subcommand of `pace` is a module with `configure` and `run`."""

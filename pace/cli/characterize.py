@@ -1,4 +1,4 @@
-"""The pace-characterize command."""
+"""`pace-characterize` measures the machine and stores its description, or shows a stored one."""
 
 import argparse
 import os
@@ -16,6 +16,7 @@ from pace.machine import system
 from pace.machine.description import Description, DescriptionError, encode
 from pace.machine.queried import queried_description
 from pace.machine.store import read_description, save_description, stored_path
+from pace.report.kit.text import write
 from pace.report.machine.page import as_html
 from pace.report.machine.tables import as_text
 from pace.support.home import cache_dir, write_atomically
@@ -24,15 +25,14 @@ from pace.toolchain.native import NativeError, find_native
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
-    # Ends like Ctrl-C: the running microbenchmark is stopped and the scratch folder removed.
+    # SIGTERM acts like Ctrl-C: the running microbenchmark is stopped and the scratch folder removed.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if options.show is None:
             description = _characterize(QUICK if options.quick else FULL)
         else:
             description = _current() if options.show is True else read_description(options.show)
-        text = encode(description).decode() if options.json else as_text(description)
-        sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "replace"))
+        write(sys.stdout, encode(description).decode() if options.json else as_text(description))
         sys.stdout.flush()
         if options.html is not None:
             _write_report(options.html, description)
@@ -76,21 +76,22 @@ def _characterize(effort: Effort) -> Description:
     host = Host(
         system.query_page_bytes(), system.usable_cores(), system.query_cpu().vector_isas, system.usable_memory()
     )
-    # Made first, so that a home that cannot be written is found before the wait. Programs may not run from /tmp.
+    # The folders are made first, so that an unwritable home is found before the wait. The microbenchmarks are built in
+    # the cache, because /tmp may forbid running programs.
     for needed in (os.path.dirname(stored_path(compiler)), cache_dir()):
         os.makedirs(needed, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="characterize-", dir=cache_dir()) as folder:
-        workshop = BenchmarkBuilder(compiler, Path(folder))
-        fallback = {"version": None, "cpu": None, "compiler": workshop.version()} | queried_description()
+        builder = BenchmarkBuilder(compiler, Path(folder))
+        fallback = {"version": None, "cpu": None, "compiler": builder.version()} | queried_description()
         with progress_bar(sys.stderr) as progress:
-            readings = measure(workshop, host, effort, progress)
-    description = describe(readings, fallback)
+            samples = measure(builder, host, effort, progress)
+    description = describe(samples, fallback)
     _say(f"stored in {save_description(compiler, description)}")
     return description
 
 
 def _current() -> Description:
-    """What a compile would use."""
+    """Returns the description that a compile would use."""
     path = stored_path(find_native(os.environ))
     try:
         return read_description(path)

@@ -1,4 +1,4 @@
-"""Files that a command is told to write, and that the user may have already."""
+"""These checks keep a command from overwriting a user's file with its output."""
 
 import os
 
@@ -8,7 +8,7 @@ from pace.support.errors import PlanRejected, UsageError
 
 
 def plan_file(path: str) -> PlanFile:
-    """What cannot be read cannot be kept, so it is never overwritten."""
+    """Opens the plan that is to be updated. A file that cannot be read as a plan is an error, and is left alone."""
     try:
         return PlanFile(path)
     except NotAPlan:
@@ -20,7 +20,10 @@ def plan_file(path: str) -> PlanFile:
 
 
 def check_own_file(flag: str, path: str, start: bytes, mark: bytes = b"") -> None:
-    """The file must be new, empty, or one that this option wrote: it begins with `start`, and soon has `mark`."""
+    """Raises `UsageError` unless the file is absent, empty, or one that this option wrote.
+
+    Such a file begins with `start`, and has `mark` in its first 4 MiB.
+    """
     if not os.path.isfile(path):
         return
     try:

@@ -1,4 +1,4 @@
-"""`pace explain FILE.c [flags] [--html FILE]`."""
+"""`pace explain FILE.c [flags] [--html FILE]` shows what happens to each nest of a file, and why."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import sys
 
 from pace.cli.source import accept_compiler_arguments, optimize_file
 from pace.report.explain import page, terminal
+from pace.report.kit.text import write
 from pace.report.nests.index import NestIndex
 from pace.support.errors import UsageError
 from pace.support.home import write_atomically
@@ -21,14 +22,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.html is not None:
         _check_destination(arguments.html)
-    survey = NestIndex(*optimize_file(arguments.compiler_arguments))
+    index = NestIndex(*optimize_file(arguments.compiler_arguments))
     if arguments.html is None:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        text = terminal.as_text(survey, shutil.get_terminal_size((120, 24)).columns, colour=colour)
-        sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "replace"))
+        write(sys.stdout, terminal.as_text(index, shutil.get_terminal_size((120, 24)).columns, colour=colour))
         return 0
     try:
-        write_atomically(arguments.html, page.as_html(survey).encode())
+        write_atomically(arguments.html, page.as_html(index).encode())
     except OSError as error:
         raise UsageError(f"cannot write {arguments.html}: {error.strerror}") from None
     return 0

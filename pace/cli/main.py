@@ -1,4 +1,4 @@
-"""The entry point of `pace`."""
+"""This is the entry point of `pace`. It runs a subcommand and turns its errors into messages."""
 
 import argparse
 import os
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _module(name: str, words: list[str]) -> str:
-    """`pace query` has one form for a C file and another for a compilation database."""
+    """Returns the subcommand's module. `pace query` has one for a C file and another for a compilation database."""
     suffixes = {os.path.splitext(word)[1] for word in words if not word.startswith("-")}
     return "query_application" if name == "query" and ".json" in suffixes and ".c" not in suffixes else name
 
@@ -63,6 +63,8 @@ def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namesp
 
 
 class _Version(argparse.Action):
+    """This action prints the version. Unlike argparse's own, it looks the version up only when asked."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         print("pace", import_module("importlib.metadata").version("pace-compiler"))
         parser.exit()

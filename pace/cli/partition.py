@@ -1,4 +1,4 @@
-"""`pace partition compile_commands.json [--output app.plan] [--emit DIR] [--html FILE]`."""
+"""`pace partition compile_commands.json` analyses an application, and writes its plan, its units or a page."""
 
 import argparse
 import os
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_destinations(arguments: argparse.Namespace) -> None:
-    """A slip of the hand must not cost the user a file."""
+    """Checks the outputs before the analysis, so that a mistyped name cannot cost the user a file."""
     if "" in (arguments.output, arguments.html):
         raise UsageError(f"{'--output' if arguments.output == '' else '--html'} needs a file name")
     if arguments.output is not None:
@@ -67,11 +67,11 @@ def _check_destinations(arguments: argparse.Namespace) -> None:
 
 def _summary(application: Application) -> str:
     hot = sum(not ranked.cold for ranked in application.nests)
-    borrowed = {callee for node in application.nests_of for callee in application.borrowed_by(node)}
+    inlined = {callee for node in application.nests_of for callee in application.borrowed_by(node)}
     padded = sum(len(padding.group.arrays) for padding in application.paddings)
     return (
         f"{counted(len(application.files), 'file')} ({application.reused} unchanged), "
         f"{counted(len(application.graph.functions), 'function')}, {counted(len(application.units), 'unit')}. "
         f"{counted(hot, 'hot nest')} and {len(application.nests) - hot} cold; "
-        f"{counted(len(borrowed), 'function')} inlined across files; {counted(padded, 'array')} padded."
+        f"{counted(len(inlined), 'function')} inlined across files; {counted(padded, 'array')} padded."
     ) + " Learned trip counts ranked the nests." * bool(application.settings.model)

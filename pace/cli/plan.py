@@ -1,4 +1,4 @@
-"""`pace plan FILE.c [flags]`."""
+"""`pace plan FILE.c [flags]` prints the plan that a build would follow."""
 
 import argparse
 import sys
@@ -11,6 +11,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    _, outcome = optimize_file(arguments.compiler_arguments)
-    sys.stdout.buffer.write(outcome.plan.encode("utf-8", "surrogateescape"))
+    _, result = optimize_file(arguments.compiler_arguments)
+    sys.stdout.buffer.write(result.plan.encode("utf-8", "surrogateescape"))
     return 0

@@ -1,4 +1,4 @@
-"""`pace profile [options] -- COMMAND [arguments]`."""
+"""`pace profile [options] -- COMMAND [arguments]` runs a program and reports where its time goes."""
 
 import argparse
 import json
@@ -11,6 +11,7 @@ from pace.cli.destination import check_own_file
 from pace.machine.derive import DEFAULT_CLOCK_GHZ
 from pace.machine.description import lookup
 from pace.machine.store import DescriptionError, read_description, stored_path
+from pace.report.kit.text import write
 from pace.report.profile.page import as_html
 from pace.report.profile.speedscope import as_speedscope
 from pace.report.profile.terminal import as_text
@@ -22,10 +23,12 @@ from pace.toolchain.native import find_native
 
 
 class _Output(NamedTuple):
+    """This is a kind of file that the command can write."""
+
     make: Callable[[dict[str, Any]], str]
-    #: How an earlier one starts, and what else tells it from another program's file.
+    #: A file of this kind starts with the first mark and contains the second. Files of earlier releases do so too.
     marks: tuple[bytes, bytes]
-    what: str
+    help: str
 
 
 _OUTPUTS = {
@@ -43,8 +46,8 @@ _OUTPUTS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- COMMAND [arguments]"
-    for name, (_, _, what) in _OUTPUTS.items():
-        parser.add_argument(f"--{name}", metavar="FILE", help=f"write {what}")
+    for name, output in _OUTPUTS.items():
+        parser.add_argument(f"--{name}", metavar="FILE", help=f"write {output.help}")
     parser.add_argument("--rate", type=int, default=250, metavar="N", help="samples in a CPU second (default: 250)")
     parser.add_argument("--rows", type=int, default=10, metavar="N", help="rows in each table (default: 10)")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
@@ -64,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
     recording = record(command, arguments.rate)
     profile = profile_of(recording, _clock_ghz())
     # Standard output is the program's.
-    sys.stderr.buffer.write(as_text(profile, arguments.rows).encode(sys.stderr.encoding, "replace"))
+    write(sys.stderr, as_text(profile, arguments.rows))
     sys.stderr.flush()
     for name, path in wanted.items():
         try:
@@ -75,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_destination(name: str, path: str) -> None:
-    """Before the run, which may be long. `pace profile --html ./app input` must not cost the user a program."""
+    """Checks an output before the run, which may be long. `--html ./app input` must not overwrite the program."""
     if not path or os.path.isdir(path):
         raise UsageError(f"--{name} needs a file name")
     check_own_file(f"--{name}", path, *_OUTPUTS[name].marks)

@@ -1,14 +1,14 @@
-"""`pace query [--json] QUERY FILE.c [flags]`."""
+"""`pace query [--json] QUERY FILE.c [flags]` answers queries about a file's nests."""
 
 import argparse
-import json
 import sys
 
 from pace.cli.source import accept_compiler_arguments, optimize_file
 from pace.plan.errors import PlanError
+from pace.report.kit.text import write
 from pace.report.nests.index import NestIndex
 from pace.report.query import answers, tables
-from pace.report.query.questions import Unanswerable, parse_queries
+from pace.report.query.language import QueryError, parse_queries
 from pace.support.errors import PlanRejected, UsageError
 
 _QUERIES = """queries, separated by ';' or new lines:
@@ -41,14 +41,10 @@ def run(arguments: argparse.Namespace) -> int:
         text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if sys.stdin else ""
     try:
         queries = parse_queries(text)
-        survey = NestIndex(*optimize_file(arguments.compiler_arguments))
-        found = [answers.answer(survey, query) for query in queries]
-    except (PlanError, Unanswerable) as error:
+        index = NestIndex(*optimize_file(arguments.compiler_arguments))
+        found = [answers.answer(index, query) for query in queries]
+    except (PlanError, QueryError) as error:
         # These are whole `query:line:col: error:` lines.
         raise PlanRejected(str(error)) from None
-    if arguments.json:
-        output = json.dumps({"version": answers.VERSION, "answers": found}, indent=2) + "\n"
-    else:
-        output = "\n".join(map(tables.as_text, found))
-    sys.stdout.buffer.write(output.encode(sys.stdout.encoding, "replace"))
+    write(sys.stdout, answers.formatted(found, arguments.json, tables.as_text))
     return 0

@@ -1,13 +1,13 @@
-"""`pace query [--json] QUERY compile_commands.json`."""
+"""`pace query [--json] QUERY compile_commands.json` answers queries about a whole application."""
 
 import argparse
-import json
 import os
 import sys
 
 from pace.cli.application import accept_database, analyse
+from pace.report.kit.text import write
 from pace.report.partition import questions
-from pace.report.query.answers import VERSION
+from pace.report.query.answers import formatted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +21,5 @@ def run(arguments: argparse.Namespace) -> int:
     queries = questions.parse_queries(arguments.query)
     application = analyse(arguments, os.curdir)
     found = [questions.answer(application, query) for query in queries]
-    if arguments.json:
-        output = json.dumps({"version": VERSION, "answers": found}, indent=2) + "\n"
-    else:
-        output = "\n".join(map(questions.as_text, found))
-    sys.stdout.buffer.write(output.encode(sys.stdout.encoding, "replace"))
+    write(sys.stdout, formatted(found, arguments.json, questions.as_text))
     return 0

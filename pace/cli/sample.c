@@ -1,4 +1,4 @@
-/* What `pace doctor` builds with and without PACE. */
+/* `pace doctor` builds this program with and without PACE. */
 #include <stdio.h>
 
 #define N 151

@@ -1,4 +1,4 @@
-"""For subcommands that take `FILE.c [flags]`: what the optimizer makes of that file, with no object written."""
+"""The subcommands that take `FILE.c [flags]` share these functions."""
 
 import argparse
 import os
@@ -14,8 +14,8 @@ def accept_compiler_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def optimize_file(arguments: list[str]) -> tuple[Job, FileResult]:
-    """Prints the plan's warnings."""
-    job, outcome = load(arguments)
-    for warning in outcome.warnings:
+    """Optimizes the file that the arguments name, and prints the plan's warnings. It writes no object."""
+    job, result = load(arguments)
+    for warning in result.warnings:
         os.write(2, os.fsencode(warning + "\n"))
-    return job, outcome
+    return job, result

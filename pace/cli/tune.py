@@ -1,4 +1,4 @@
-"""`pace tune --build COMMAND --run COMMAND --budget SECONDS --output FILE.plan`."""
+"""`pace tune --build COMMAND --run COMMAND --output FILE.plan` searches for the fastest plan by timing trials."""
 
 import argparse
 import os
@@ -8,7 +8,7 @@ from math import isfinite
 from pathlib import Path
 
 from pace.cli.destination import plan_file
-from pace.report.kit.text import visible
+from pace.report.kit.text import terminal_text, visible, write
 from pace.runtime.embed import INCLUDE_FOLDER
 from pace.runtime.tune.choice import Choice
 from pace.runtime.tune.cluster import Cluster
@@ -25,6 +25,8 @@ from pace.toolchain.options import separate
 
 
 class _IncludeFolder(argparse.Action):
+    """This action prints the folder of pace_tune.h, even if the required options are missing."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         sys.stdout.buffer.write(os.fsencode(INCLUDE_FOLDER + "\n"))
         parser.exit()
@@ -48,21 +50,21 @@ def run(arguments: argparse.Namespace) -> int:
     _check(arguments, setup)
     database = Database(arguments.database or os.path.join(data_dir(), "trials.sqlite"))
     try:
-        findings = _tune(arguments, setup, database)
+        results = _tune(arguments, setup, database)
         # It is read again, since the user may have edited it meanwhile.
         output = plan_file(arguments.output)
         plan = ExistingPlan(output.document, output.folder)
-        choices = {key: finding.choice for key, finding in findings.items() if finding.choice is not None}
-        output.write(plan.merged(choices, {key: _gain(findings[key]) for key in choices if choices[key] != Choice()}))
+        choices = {key: result.choice for key, result in results.items() if result.choice is not None}
+        output.write(plan.merged(choices, {key: _gain(results[key]) for key in choices if choices[key] != Choice()}))
     except KeyboardInterrupt:
         _say("interrupted; the same command goes on from here")
         raise
     except OSError as error:
         raise UsageError(f"cannot use {error.filename or arguments.output}: {error.strerror}") from None
-    lines = [f"{name_of(key)}: {_verdict(found, plan.earlier(key) is not None)}" for key, found in findings.items()]
+    lines = [f"{name_of(key)}: {_summary(found, plan.earlier(key) is not None)}" for key, found in results.items()]
     lines = lines or ["no nest is worth tuning"]
     lines.append(f"Build with {option('plan', arguments.output)}")
-    sys.stdout.buffer.write("".join(f"{visible(line)}\n" for line in lines).encode(sys.stdout.encoding, "replace"))
+    write(sys.stdout, terminal_text(lines))
     if arguments.scheduler is None:
         # The last trial's objects would look up to date, probes and all.
         flags = f"{setup.flags} {option('plan', os.path.abspath(arguments.output))}"
@@ -86,7 +88,7 @@ def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> di
 
 
 def _check(arguments: argparse.Namespace, setup: Setup) -> None:
-    """All that can be known before the budget is spent."""
+    """Rejects every mistake that can be found before the budget is spent."""
     options, path = separate([], setup.flags)[0], arguments.output
     if not (isfinite(arguments.budget) and arguments.budget > 0) or (arguments.trials or 0) < 0:
         raise UsageError("--budget must be a positive number of seconds, and --trials 0 or more")
@@ -103,19 +105,19 @@ def _check(arguments: argparse.Namespace, setup: Setup) -> None:
         raise UsageError("--output and --database each need a file of their own")
 
 
-def _verdict(finding: Finding, was_tuned: bool) -> str:
-    trials = counted(finding.trials, "trial")
-    if finding.choice is None and was_tuned:
+def _summary(result: Finding, was_tuned: bool) -> str:
+    trials = counted(result.trials, "trial")
+    if result.choice is None and was_tuned:
         return f"the earlier choice stays, after {trials}"
-    if finding.choice is None:
-        return f"the default stays, at {duration(finding.default_seconds)}, after {trials}"
-    winner = "the default" if finding.choice == Choice() else "a new choice"
-    return f"{winner} beats the earlier one: " * was_tuned + _gain(finding)
+    if result.choice is None:
+        return f"the default stays, at {duration(result.default_seconds)}, after {trials}"
+    winner = "the default" if result.choice == Choice() else "a new choice"
+    return f"{winner} beats the earlier one: " * was_tuned + _gain(result)
 
 
-def _gain(finding: Finding) -> str:
-    times = f"from {duration(finding.default_seconds)} to {duration(finding.seconds)}"
-    return f"{finding.default_seconds / finding.seconds:.2f}x, {times}, after {counted(finding.trials, 'trial')}"
+def _gain(result: Finding) -> str:
+    times = f"from {duration(result.default_seconds)} to {duration(result.seconds)}"
+    return f"{result.default_seconds / result.seconds:.2f}x, {times}, after {counted(result.trials, 'trial')}"
 
 
 def _say(line: str) -> None:

@@ -55,9 +55,9 @@ def test_nothing_is_called_measured_without_evidence(fallback):
 
 @pytest.mark.parametrize("lost", recorded().minima)
 def test_any_one_experiment_may_fail(lost, fallback):
-    readings = recorded()
-    del readings.minima[lost]
-    description = decode(encode(describe(readings, fallback)))
+    samples = recorded()
+    del samples.minima[lost]
+    description = decode(encode(describe(samples, fallback)))
     assert (description["line_bytes"]["source"] == "measured") == (lost != "line")
     assert (derive_machine(description).source == "measured") == (lost != "capacity")
     assert "<svg" in as_html(description)

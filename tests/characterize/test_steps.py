@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from pace.characterize.steps import find_jump, find_levels, monotone, reach
+from pace.characterize.steps import find_jump, find_levels, monotone, plateau_end
 
 KIB, MIB = 1 << 10, 1 << 20
 SIZES = [quarter << power for power in range(10, 27) for quarter in (4, 5, 6, 7)]
@@ -103,5 +103,5 @@ def test_monotone_ignores_a_dip():
 
 
 def test_reach_is_none_if_the_level_is_never_met():
-    assert reach({1: 15, 2: 16, 4: 90}, 15, 100) == 2
-    assert reach({1: 80, 2: 90, 4: 95}, 15, 100) is None
+    assert plateau_end({1: 15, 2: 16, 4: 90}, 15, 100) == 2
+    assert plateau_end({1: 80, 2: 90, 4: 95}, 15, 100) is None

@@ -58,9 +58,9 @@ def test_every_experiment_runs_without_asking_about_caches(monkeypatch, tmp_path
     monkeypatch.setattr(measure.analysis, "memory_levels", lambda _: levels)
     monkeypatch.setattr(measure.analysis, "l1_ways", lambda _: 8)
     host = measure.Host(system.query_page_bytes(), 2, system.query_cpu().vector_isas[:1], 1 << 30)
-    readings = measure.measure(BenchmarkBuilder(["cc"], tmp_path), host, measure.Effort(0.01, 2 << 20), lambda *_: None)
-    assert set(readings.failures) <= {"openmp"}
-    assert {"line", "loaded", "bandwidth", "team bandwidth", "sparse", "dense"} <= set(readings.minima)
+    samples = measure.measure(BenchmarkBuilder(["cc"], tmp_path), host, measure.Effort(0.01, 2 << 20), lambda *_: None)
+    assert set(samples.failures) <= {"openmp"}
+    assert {"line", "loaded", "bandwidth", "team bandwidth", "sparse", "dense"} <= set(samples.minima)
 
 
 def test_show_without_a_description_says_so(capsys):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from pace import api
-from pace.report.query import inquiry, tables
+from pace.report.query import analysis, tables
 from tests.optimizing import SWEEPS, function
 
 
@@ -132,15 +132,15 @@ def test_errors_have_a_line_and_a_column(source, query, message):
     assert str(caught.value).startswith(f"query:{message}")
 
 
-@pytest.mark.parametrize("quota", ["MODEL_QUOTA", "QUESTION_QUOTA"])
+@pytest.mark.parametrize("quota", ["MODEL_QUOTA", "QUERY_QUOTA"])
 def test_a_spent_budget_is_an_error_that_says_so(source, monkeypatch, quota):
-    monkeypatch.setattr(inquiry, quota, 10)
+    monkeypatch.setattr(analysis, quota, 10)
     with pytest.raises(api.Error, match=r"its budget for .* was spent"):
         source.parallel("wave")
 
 
 def test_a_crash_in_isl_does_not_end_the_callers_process(source, monkeypatch):
-    monkeypatch.setattr(inquiry, "Model", lambda _: os._exit(3))
+    monkeypatch.setattr(analysis, "Model", lambda _: os._exit(3))
     with pytest.raises(api.Error, match="a fault in PACE"):
         source.dependences("wave")
 

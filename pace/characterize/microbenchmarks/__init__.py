@@ -1,1 +1,1 @@
-"""C programs that pace-characterize builds with the native compiler."""
+"""These are the C programs that pace-characterize builds with the native compiler."""

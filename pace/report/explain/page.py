@@ -1,4 +1,4 @@
-"""`pace explain --html`: one page that needs no other file and runs no script."""
+"""This module draws the page of `pace explain --html`: each nest's source, plan and generated C side by side."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from pathlib import Path
 from pace.driver.bits import bits_of
 from pace.report.kit.markup import Content, page, tag
 from pace.report.kit.table import Table
-from pace.report.nests.index import Entry, NestIndex
-from pace.report.nests.listing import CAUSE, Line, Listing
+from pace.report.nests.excerpts import CAUSE, Excerpts, Line
+from pace.report.nests.index import NestIndex, NestSite
 from pace.report.nests.wording import GUARD, explanation, single_loops, summary
 from pace.support.english import counted
 
@@ -25,41 +25,41 @@ _C = re.compile(
 _PLAN = re.compile(rf'"(?:[^"\\]|\\.)*"|(?P<comment>#.*)|(?P<word>^ *[a-z-]+|\binside\b)|{_NUMBER}')
 
 
-def as_html(survey: NestIndex) -> str:
-    listing, job, target = Listing(), survey.job, survey.job.target
-    entries = [entry for entry in survey.entries if not entry.is_single_loop]
+def as_html(index: NestIndex) -> str:
+    excerpts, job, target = Excerpts(), index.job, index.job.target
+    sites = [site for site in index.sites if not site.is_single_loop]
     compiler = f"{target.compiler} {target.compiler_major} on {target.architecture}"
     header = [
-        tag("h1", f"{job.source}: {summary(survey.entries)}"),
+        tag("h1", f"{job.source}: {summary(index.sites)}"),
         tag("p", f"For {compiler}, with the machine's {job.machine.source} figures. {GUARD}"),
         tag("p", bits_of(target).text),
-        *(tag("p", warning, class_="kept") for warning in survey.outcome.warnings),
+        *(tag("p", warning, class_="kept") for warning in index.result.warnings),
     ]
     main = [
-        _contents(survey, entries) if entries else None,
-        *(tag("p", sentence) for sentence in single_loops(survey.entries)),
-        *(_section(survey, listing, number, entry) for number, entry in enumerate(entries)),
-        tag("details", tag("summary", "The whole plan, for --pace-plan"), _code(survey.outcome.plan, _PLAN)),
+        _contents(index, sites) if sites else None,
+        *(tag("p", sentence) for sentence in single_loops(index.sites)),
+        *(_section(index, excerpts, number, site) for number, site in enumerate(sites)),
+        tag("details", tag("summary", "The whole plan, for --pace-plan"), _code(index.result.plan, _PLAN)),
     ]
     body = [tag("header", header), tag("main", main)]
     return page(f"{job.source}: pace explain", body, Path(__file__).with_suffix(".css"))
 
 
-def _contents(survey: NestIndex, entries: list[Entry]) -> Content:
+def _contents(index: NestIndex, sites: list[NestSite]) -> Content:
     rows = []
-    for number, remark in enumerate(entry.remark for entry in entries):
+    for number, remark in enumerate(site.remark for site in sites):
         link = tag("a", remark.nest or remark.function, href=f"#nest{number}")
-        short = remark.reason or ", ".join(dict.fromkeys(one.verb for one in survey.chosen(remark).directives))
+        short = remark.reason or ", ".join(dict.fromkeys(one.verb for one in index.applied(remark).directives))
         rows.append((link, remark.line, tag("span", remark.status, class_=remark.status), _prose(short)))
     return Table(("Where", "Line", "Verdict", "In short"), rows).html()
 
 
-def _section(survey: NestIndex, listing: Listing, number: int, entry: Entry) -> Content:
-    remark = entry.remark
+def _section(index: NestIndex, excerpts: Excerpts, number: int, site: NestSite) -> Content:
+    remark = site.remark
     status, place = tag("span", remark.status, class_=remark.status), tag("small", f"{remark.file}:{remark.line}")
-    sentences = tag("ul", (tag("li", _prose(sentence), class_=kind) for kind, sentence in explanation(survey, entry)))
-    panes = [("source", "Source", _source(listing.of(entry)))]
-    if distant := listing.distant_cause(entry):
+    sentences = tag("ul", (tag("li", _prose(sentence), class_=kind) for kind, sentence in explanation(index, site)))
+    panes = [("source", "Source", _source(excerpts.of(site)))]
+    if distant := excerpts.distant_cause(site):
         panes.append(("source", f"The cause, in {distant[0]}", _source([distant[1]])))
     if remark.plan:
         panes.append(("plan", "Plan", _code(remark.plan, _PLAN)))
@@ -68,7 +68,7 @@ def _section(survey: NestIndex, listing: Listing, number: int, entry: Entry) -> 
         panes.append(("generated", f"Generated C: kernel and guard, {size}", _code(remark.code, _C)))
     return tag(
         "section",
-        tag("div", tag("h2", entry.title, " ", status, " ", place), sentences, class_="remark"),
+        tag("div", tag("h2", site.title, " ", status, " ", place), sentences, class_="remark"),
         tag("div", (tag("div", tag("h3", title), code, class_=kind) for kind, title, code in panes), class_="panes"),
         id=f"nest{number}",
     )

@@ -1,4 +1,4 @@
-"""`pace explain` as text: each nest's source, with its verdict beside it or, where there is no room, below it."""
+"""This module prints each nest's source, with its explanation beside it or, if there is no room, below it."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from itertools import zip_longest
 
 from pace.driver.bits import bits_of
 from pace.report.kit.text import visible, width
-from pace.report.nests.index import Entry, NestIndex
-from pace.report.nests.listing import CAUSE, Line, Listing
+from pace.report.nests.excerpts import CAUSE, Excerpts, Line
+from pace.report.nests.index import NestIndex, NestSite
 from pace.report.nests.wording import GUARD, explanation, single_loops, summary
 
 #: A longer nest is cut down to its start, its end and what surrounds its tagged lines.
@@ -20,49 +20,52 @@ _COLOURS = {"title": "1", "optimized": "1;32", "kept": "1;33", "reason": "33", "
 _COLOURS |= {"dim": "2", "model": "2"}
 
 
-def as_text(survey: NestIndex, columns: int, *, colour: bool = False) -> str:
-    screen = _Screen(survey, max(columns, _LEAST_NOTE_WIDTH), colour)
-    lines = [screen.paint(visible(f"{survey.job.source}: {summary(survey.entries)}"), "title")]
-    for entry in (entry for entry in survey.entries if not entry.is_single_loop):
-        lines += ["", *screen.nest(entry)]
-    guarded = any(entry.remark.status == "optimized" for entry in survey.entries)
-    for remark in (
-        single_loops(survey.entries) + [GUARD] * guarded + [bits_of(survey.job.target).text] * bool(survey.entries)
+def as_text(index: NestIndex, columns: int, *, colour: bool = False) -> str:
+    """Returns the report for a terminal of this width. `colour` allows ANSI escape sequences."""
+    renderer = _Renderer(index, max(columns, _LEAST_NOTE_WIDTH), colour)
+    lines = [renderer.paint(visible(f"{index.job.source}: {summary(index.sites)}"), "title")]
+    for site in (site for site in index.sites if not site.is_single_loop):
+        lines += ["", *renderer.nest(site)]
+    guarded = any(site.remark.status == "optimized" for site in index.sites)
+    for sentence in (
+        single_loops(index.sites) + [GUARD] * guarded + [bits_of(index.job.target).text] * bool(index.sites)
     ):
-        lines += ["", *_wrapped(remark, screen.columns)]
+        lines += ["", *_wrapped(sentence, renderer.columns)]
     return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
-class _Screen:
-    def __init__(self, survey: NestIndex, columns: int, colour: bool) -> None:
-        self.survey, self.columns, self.colour = survey, columns, colour
-        self.listing = Listing()
+class _Renderer:
+    """A renderer lays out nests for a terminal of a given width."""
+
+    def __init__(self, index: NestIndex, columns: int, colour: bool) -> None:
+        self.index, self.columns, self.colour = index, columns, colour
+        self.excerpts = Excerpts()
 
     def paint(self, text: str, style: str) -> str:
         return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if self.colour and style in _COLOURS and text.strip() else text
 
-    def nest(self, entry: Entry) -> Iterator[str]:
-        remark = entry.remark
-        heading = visible(f"{remark.file}:{remark.line}: {entry.title}")
+    def nest(self, site: NestSite) -> Iterator[str]:
+        remark = site.remark
+        heading = visible(f"{remark.file}:{remark.line}: {site.title}")
         yield f"{self.paint(heading, 'title')} {self.paint(remark.status, remark.status)}"
-        lines = _shortened(self.listing.of(entry))
-        if distant := self.listing.distant_cause(entry):
+        lines = _shortened(self.excerpts.of(site))
+        if distant := self.excerpts.distant_cause(site):
             lines += [Line(0, "", f"... and in {visible(distant[0])}:"), distant[1]]
         source = self.source(lines)
         widest = max((used for _, used in source), default=0)
         room = self.columns - widest - 3
         if not source or room < _LEAST_NOTE_WIDTH:
             yield from (text for text, _ in source)
-            yield from (f"    {note}" for note in self.notes(entry, self.columns - 4))
+            yield from (f"    {note}" for note in self.notes(site, self.columns - 4))
             return
         # A reason stands beside the construct that it names.
         start = next((at for at, line in enumerate(lines) if line.tag == CAUSE), 0)
         padded = [text + " " * (widest - used) for text, used in source]
-        for text, note in zip_longest(padded, [""] * start + list(self.notes(entry, room)), fillvalue=""):
+        for text, note in zip_longest(padded, [""] * start + list(self.notes(site, room)), fillvalue=""):
             yield f"{text or ' ' * widest}   {note}"
 
     def source(self, lines: list[Line]) -> list[tuple[str, int]]:
-        """Each line with its gutter, and the columns that it takes."""
+        """Returns each line with its gutter, and the number of columns that the two take."""
         digits = max([4, *(len(str(line.number)) for line in lines)])
         tags = max([len(CAUSE), *(len(line.tag) for line in lines)])
         rows = []
@@ -74,8 +77,8 @@ class _Screen:
             rows.append((f"{gutter} {self.paint('|', 'dim')} {code}", digits + tags + 4 + width(text)))
         return rows
 
-    def notes(self, entry: Entry, room: int) -> Iterator[str]:
-        for kind, sentence in explanation(self.survey, entry):
+    def notes(self, site: NestSite, room: int) -> Iterator[str]:
+        for kind, sentence in explanation(self.index, site):
             yield from (self.paint(part, kind) for part in _wrapped(sentence, room, "- " * (kind == "step")))
 
 

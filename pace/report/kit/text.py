@@ -1,7 +1,8 @@
-"""These functions make text from users' files safe to show, and measure it."""
+"""These functions make text from users' files safe to show, measure it and print it."""
 
 import unicodedata
 from collections.abc import Iterable
+from typing import TextIO
 
 
 def visible(text: str) -> str:
@@ -17,3 +18,8 @@ def width(text: str) -> int:
 def terminal_text(lines: Iterable[str]) -> str:
     """Joins lines for printing, without unprintable characters and trailing blanks."""
     return "".join(f"{visible(line).rstrip()}\n" for line in lines)
+
+
+def write(stream: TextIO, text: str) -> None:
+    """Prints the text, with a question mark for each character that the stream's encoding lacks."""
+    stream.buffer.write(text.encode(stream.encoding, "replace"))

@@ -1,4 +1,4 @@
-"""The HTML report: one file with no script and no link."""
+"""This module draws the page of `pace-characterize --html`: the tables, the roofline and the measured curves."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +12,13 @@ _COORDINATE = Range(1e-9, 1e18)
 
 
 class Plot(NamedTuple):
+    """A plot says how one of a description's curves is drawn."""
+
     name: str
     caption: str
     x: Axis
     y: Axis = Axis("ns per load")
-    #: Whether the answer is where the last step begins, and not where the others end.
+    #: If this is set, the measured value is where the last step begins, and not where the others end.
     marks_start: bool = False
 
 
@@ -90,7 +92,7 @@ def _figure(name: str, caption: str, drawing: Content) -> Content:
 
 
 def _rows(rows: Any, width: int) -> list[list[float]]:
-    """A compile does not need the curves, so nothing has checked them yet."""
+    """Returns the well-formed rows. A compile does not need the curves, so nothing has checked them yet."""
     if not isinstance(rows, list):
         return []
     return [row for row in rows if isinstance(row, list) and len(row) == width and all(map(_COORDINATE.admits, row))]

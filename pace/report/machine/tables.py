@@ -1,4 +1,4 @@
-"""A description as tables, for the terminal and the HTML report alike."""
+"""This module turns a machine description into tables, which the terminal and the page share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,12 +21,13 @@ def title(description: Description) -> str:
 
 
 def notes(description: Description) -> list[str]:
+    """Returns a sentence for each measurement that failed."""
     found = description.get("notes")
     return [_one_line(f"Not measured: {note}") for note in found] if isinstance(found, list) else []
 
 
 def tables(description: Description) -> list[Table]:
-    """A figure that was not measured is followed by its source."""
+    """Returns the tables that have any figures. A figure that was not measured is followed by its source."""
 
     def cell(form: str | Callable[[Any], str], *path: str | int) -> str:
         found = lookup(description, *path)

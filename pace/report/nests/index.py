@@ -1,4 +1,4 @@
-"""A file's nests: each verdict of the optimizer, with where the nest and its statements stand in the source."""
+"""This module pairs each of the optimizer's remarks with the source lines of its nest and statements."""
 
 from __future__ import annotations
 
@@ -21,26 +21,33 @@ from pace.support.isolate import Exhausted, Fault, isolated
 
 
 class Place(NamedTuple):
+    """A place is a line of a source file."""
+
     file: str
     line: int
 
 
-class StatementEntry(NamedTuple):
+class StatementSite(NamedTuple):
+    """This is a statement's name, its place, and the counters of its loops from the outermost in."""
+
     name: str
     place: Place
     loops: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
-    """A nest or, if the verdict names none, a function that was declined as a whole."""
+class NestSite:
+    """A site is a remark with the source lines that it concerns.
+
+    These are a nest or, if the remark names none, a function that was declined as a whole.
+    """
 
     remark: Remark
     last_line: int
-    #: The construct for which it is kept.
+    #: This is the construct for which the nest is kept.
     cause: Place | None = None
-    #: Empty unless the nest is modelled.
-    statements: tuple[StatementEntry, ...] = ()
+    #: There are none unless the nest is modelled.
+    statements: tuple[StatementSite, ...] = ()
 
     @property
     def is_single_loop(self) -> bool:
@@ -52,72 +59,79 @@ class Entry:
 
 
 class NestIndex:
-    def __init__(self, job: Job, outcome: FileResult) -> None:
-        self.job, self.outcome = job, outcome
-        self._reading = ParsedFile(job)
-        self._unit = self._reading.unit
-        self._definitions = {definition.name: definition for definition in self._reading.functions}
-        self._regions: dict[tuple[str, bool], list[ScopCandidate]] = {}
-        self._given, self._recorded = self._reading.plan, parse_plan(outcome.plan, "the recorded plan")
+    """An index holds the result of optimizing a file, and finds the source, settings and SCoP of each nest."""
+
+    def __init__(self, job: Job, result: FileResult) -> None:
+        self.job, self.result = job, result
+        self._parsed = ParsedFile(job)
+        self._unit = self._parsed.unit
+        self._definitions = {definition.name: definition for definition in self._parsed.functions}
+        self._candidates: dict[tuple[str, bool], list[ScopCandidate]] = {}
+        self._user_plan, self._final_plan = self._parsed.plan, parse_plan(result.plan, "the recorded plan")
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def sites(self) -> list[NestSite]:
         found = []
-        for _, group in groupby(self.outcome.remarks, lambda remark: remark.function):
+        for _, group in groupby(self.result.remarks, lambda remark: remark.function):
             remarks = list(group)
             try:
                 details = isolated(partial(self._details, remarks))
             except (Fault, Exhausted):
-                # The optimizer met the same trouble in this function, and its verdicts say so.
+                # The optimizer met the same trouble in this function, and its remarks say so.
                 details = [(remark.line, None, []) for remark in remarks]
             for remark, (last, cause, inside) in zip(remarks, details, strict=True):
-                listed = tuple(StatementEntry(name, Place(*at), tuple(loops)) for name, at, loops in inside)
-                found.append(Entry(remark, last, Place(*cause) if cause else None, listed))
+                listed = tuple(StatementSite(name, Place(*at), tuple(loops)) for name, at, loops in inside)
+                found.append(NestSite(remark, last, Place(*cause) if cause else None, listed))
         return found
 
-    def given(self, remark: Remark) -> NestSettings:
-        """What the user's plan says about the nest."""
-        return settings_for(self._given, self.job.source, remark.function, remark.nest)
+    def requested(self, remark: Remark) -> NestSettings:
+        """Returns what the user's plan says about the nest."""
+        return settings_for(self._user_plan, self.job.source, remark.function, remark.nest)
 
-    def chosen(self, remark: Remark) -> NestSettings:
-        """What was done to it in the end."""
-        return settings_for(self._recorded, self.job.source, remark.function, remark.nest)
+    def applied(self, remark: Remark) -> NestSettings:
+        """Returns the settings and directives that the optimizer applied to the nest."""
+        return settings_for(self._final_plan, self.job.source, remark.function, remark.nest)
 
-    def region(self, remark: Remark, *, eager: bool = False) -> ScopCandidate | None:
-        """Models the function again, so it belongs in an isolated child. `eager` also models nests that cannot gain."""
-        if (key := (remark.function, self.job.eager or eager)) not in self._regions:
-            self._regions[key] = self._reading.regions(self._definitions[remark.function], eager=eager)
-        waiting = deque(self._regions[key])
+    def candidate(self, remark: Remark, *, eager: bool = False) -> ScopCandidate | None:
+        """Returns the nest's SCoP candidate. `eager` also models nests that cannot gain.
+
+        This extracts the function's nests again, so call it in an isolated child process.
+        """
+        if (key := (remark.function, self.job.eager or eager)) not in self._candidates:
+            self._candidates[key] = self._parsed.regions(self._definitions[remark.function], eager=eager)
+        waiting = deque(self._candidates[key])
         while waiting:
-            if (region := waiting.popleft()).name == remark.nest:
-                return region
-            waiting += region.inner()
+            if (candidate := waiting.popleft()).name == remark.nest:
+                return candidate
+            waiting += candidate.inner()
         return None
 
     def _details(self, remarks: list[Remark]) -> list[Any]:
         return [self._detail(remark) for remark in remarks]
 
-    def _detail(self, remark: Remark) -> tuple[int, Place | None, list[StatementEntry]]:
+    def _detail(self, remark: Remark) -> tuple[int, Place | None, list[StatementSite]]:
+        """Returns the nest's last line, the cause for keeping it, and its statements."""
         try:
-            region = self.region(remark)
+            candidate = self.candidate(remark)
         except Declined as declined:
             return self._last_line(remark, self._definitions[remark.function].end), _place(declined.location), []
-        if region is None:
+        if candidate is None:
             return remark.line, None, []
-        if region.nest:
+        if candidate.nest:
             inside = [
-                StatementEntry(
+                StatementSite(
                     one.name, Place(one.location.file, one.location.line), tuple(c.name for c in one.counters)
                 )
-                for one in statements(region.nest.body)
+                for one in statements(candidate.nest.body)
             ]
-            return self._last_line(remark, region.nest.span.end), None, inside
+            return self._last_line(remark, candidate.nest.span.end), None, inside
         function = self._unit.function(remark.function)
-        assert function and region.declined
-        loop = next(one for one in descend(function.body) if isinstance(one, Loop) and one.location == region.location)
+        assert function and candidate.declined
+        start, declined_at = candidate.location, candidate.declined.location
+        loop = next(one for one in descend(function.body) if isinstance(one, Loop) and one.location == start)
         # A reason that concerns the whole nest is placed at its start.
-        is_specific = region.declined.location != region.location and remark.reason.startswith(region.declined.reason)
-        return self._last_line(remark, loop.span.end), _place(region.declined.location if is_specific else None), []
+        is_specific = declined_at != start and remark.reason.startswith(candidate.declined.reason)
+        return self._last_line(remark, loop.span.end), _place(declined_at if is_specific else None), []
 
     def _last_line(self, remark: Remark, end: int) -> int:
         last = self._unit.locate(end - 1)

@@ -1,4 +1,4 @@
-"""Verdicts and directives in plain words."""
+"""This module turns remarks and directives into plain sentences."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 from pace.compiler.job import Provenance
 from pace.plan.model import Directive
 from pace.plan.settings import NestSettings
-from pace.report.nests.index import Entry, NestIndex
+from pace.report.nests.index import NestIndex, NestSite
 from pace.support.english import counted, duration, listed
 
 GUARD = "Each optimized nest starts with a test of its sizes and of overlap. If that fails, your own loops run."
@@ -24,17 +24,17 @@ _DECISIONS = {
 _SEPARABLE = ("interchange", "unroll", "vectorize")
 
 
-def summary(entries: Sequence[Entry]) -> str:
-    optimized = sum(entry.remark.status == "optimized" for entry in entries)
-    single = sum(entry.is_single_loop for entry in entries)
-    text = f"{counted(optimized, 'nest')} optimized, {len(entries) - optimized - single} kept"
-    return text + f", {counted(single, 'single loop')}" * bool(single) if entries else "no loops"
+def summary(sites: Sequence[NestSite]) -> str:
+    optimized = sum(site.remark.status == "optimized" for site in sites)
+    single = sum(site.is_single_loop for site in sites)
+    text = f"{counted(optimized, 'nest')} optimized, {len(sites) - optimized - single} kept"
+    return text + f", {counted(single, 'single loop')}" * bool(single) if sites else "no loops"
 
 
-def single_loops(entries: Sequence[Entry]) -> list[str]:
-    """One sentence for each file. Most loops of a real program are single, and would bury its nests."""
+def single_loops(sites: Sequence[NestSite]) -> list[str]:
+    """Returns one sentence for each file. Most loops of a real program are single, and would bury its nests."""
     lines: dict[str, list[str]] = {}
-    for remark in (entry.remark for entry in entries if entry.is_single_loop):
+    for remark in (site.remark for site in sites if site.is_single_loop):
         lines.setdefault(remark.file, []).append(str(remark.line))
     return [
         f"Single loops are left to the native compiler: {file}, line{'s' * (len(found) > 1)} {listed(found)}."
@@ -42,15 +42,15 @@ def single_loops(entries: Sequence[Entry]) -> list[str]:
     ]
 
 
-def explanation(survey: NestIndex, entry: Entry) -> list[tuple[str, str]]:
-    """Sentences, each with its kind: "step", "reason", "advice" or "model"."""
-    remark = entry.remark
-    is_planned = bool(remark.transforms and survey.given(remark).directives)
+def explanation(index: NestIndex, site: NestSite) -> list[tuple[str, str]]:
+    """Returns the sentences about a nest, each after its kind: "step", "reason", "advice" or "model"."""
+    remark = site.remark
+    is_planned = bool(remark.transforms and index.requested(remark).directives)
     provenance = (
         [("model", sentence) for sentence in provenance_of(remark.provenance, is_planned)] if remark.provenance else []
     )
     if remark.status == "optimized":
-        return [*(("step", sentence) for sentence in steps(survey.chosen(remark))), *provenance]
+        return [*(("step", sentence) for sentence in steps(index.applied(remark))), *provenance]
     if remark.failed:
         return [("reason", f"Kept because of a fault in PACE: {remark.reason}."), ("advice", "Please report this.")]
     advice = [("advice", f"Advice: {remark.advice}.")] if remark.advice else []
@@ -58,6 +58,7 @@ def explanation(survey: NestIndex, entry: Entry) -> list[tuple[str, str]]:
 
 
 def provenance_of(provenance: Provenance, is_planned: bool) -> list[str]:
+    """Returns sentences on whether the plan or a model made the choices, and on the predicted time."""
     changed, kept = (
         [_DECISIONS[name] for name, differs in provenance.learned if differs == way] for way in (True, False)
     )
@@ -75,28 +76,31 @@ def provenance_of(provenance: Provenance, is_planned: bool) -> list[str]:
     return sentences
 
 
-def steps(orders: NestSettings) -> list[str]:
+def steps(settings: NestSettings) -> list[str]:
+    """Returns a sentence for each directive. Directives that differ only in their statements may share one."""
     merged: dict[object, Directive] = {}
-    for place, directive in enumerate(orders.directives):
-        alike = (directive.verb, directive.loops, _vector_loops(directive, orders))
+    for place, directive in enumerate(settings.directives):
+        alike = (directive.verb, directive.loops, _vector_loops(directive, settings))
         key = alike if directive.verb in _SEPARABLE else place
         earlier = merged[key].groups if key in merged else ()
         merged[key] = replace(directive, groups=earlier + directive.groups)
-    sentences = [PHRASES[one.verb](one, orders) if one.verb in PHRASES else f"{one}." for one in merged.values()]
+    sentences = [PHRASES[one.verb](one, settings) if one.verb in PHRASES else f"{one}." for one in merged.values()]
     sentences = [f"{one[:-1]} again." if one in sentences[:at] else one for at, one in enumerate(sentences)]
     return sentences or ["The loops keep their order, with repeated loads and invariant work taken out."]
 
 
-def _vector_loops(directive: Directive, orders: NestSettings) -> frozenset[str]:
+def _vector_loops(directive: Directive, settings: NestSettings) -> frozenset[str]:
+    """Returns those of the directive's loops that are vectorized for its statements or for pieces of them."""
+
     def related(other: Directive) -> bool:
         pairs = ((f"{a}.", f"{b}.") for a in directive.statements for b in other.statements)
         return any(a.startswith(b) or b.startswith(a) for a, b in pairs)
 
-    marked = (other for other in orders.directives if other.verb == "vectorize" and related(other))
+    marked = (other for other in settings.directives if other.verb == "vectorize" and related(other))
     return frozenset(name for other in marked for name, _ in other.loops).intersection(dict(directive.loops))
 
 
-def _who(directive: Directive) -> str:
+def _statements(directive: Directive) -> str:
     return listed(dict.fromkeys(directive.statements))
 
 
@@ -116,66 +120,71 @@ def _distribute(directive: Directive, _: NestSettings) -> str:
 
 def _fuse(directive: Directive, _: NestSettings) -> str:
     depth = counted(len(directive.groups[0][0].place), "shared loop")
-    return f"Brings {_who(directive)} together in {depth}{f' inside {directive.inside}' * bool(directive.inside)}."
+    return (
+        f"Brings {_statements(directive)} together in {depth}{f' inside {directive.inside}' * bool(directive.inside)}."
+    )
 
 
 def _interchange(directive: Directive, _: NestSettings) -> str:
-    return f"Reorders loops around {_who(directive)}: {' outside '.join(name for name, _ in directive.loops)}."
+    return f"Reorders loops around {_statements(directive)}: {' outside '.join(name for name, _ in directive.loops)}."
 
 
 def _skew(directive: Directive, _: NestSettings) -> str:
-    slants = listed(f"{_loop(name)} by {amount}" for name, amount in directive.loops)
-    return f"Skews {slants} for {_who(directive)}."
+    skews = listed(f"{_loop(name)} by {amount}" for name, amount in directive.loops)
+    return f"Skews {skews} for {_statements(directive)}."
 
 
 def _shift(directive: Directive, _: NestSettings) -> str:
     delays = [(name, amount.constant) for name, amount in directive.loops if amount]
     moves = (f"{counted(abs(by), 'iteration')} {'earlier' if by < 0 else 'later'} in {_loop(n)}" for n, by in delays)
-    return f"Runs {_who(directive)} {listed(moves)}."
+    return f"Runs {_statements(directive)} {listed(moves)}."
 
 
 def _split(directive: Directive, _: NestSettings) -> str:
-    return f"Cuts {_loops(directive)} around {_who(directive)} in three: below, at and above {directive.loops[0][1]}."
+    point = directive.loops[0][1]
+    return f"Cuts {_loops(directive)} around {_statements(directive)} in three: below, at and above {point}."
 
 
 def _cut(directive: Directive, _: NestSettings) -> str:
     [(name, amount)] = directive.loops
-    return f"Parts {_who(directive)} where {name} reaches {amount}: below it (.lo) and from there on (.hi)."
+    return f"Parts {_statements(directive)} where {name} reaches {amount}: below it (.lo) and from there on (.hi)."
 
 
 def _tile(directive: Directive, _: NestSettings) -> str:
     names, sizes = (" x ".join(map(str, column)) for column in zip(*directive.loops, strict=True))
-    return f"Works through {names} in tiles of {sizes} around {_who(directive)}."
+    return f"Works through {names} in tiles of {sizes} around {_statements(directive)}."
 
 
 def _isolate(directive: Directive, _: NestSettings) -> str:
     loops = listed(name for name, _ in directive.loops)
-    return f"Parts the full tiles of {loops} (.core) from their edges (.head, .tail) for {_who(directive)}."
+    return f"Parts the full tiles of {loops} (.core) from their edges (.head, .tail) for {_statements(directive)}."
 
 
 def _pack(directive: Directive, _: NestSettings) -> str:
     counter = directive.inside.rpartition("/")[0]
     when = f"each tile of {counter}" if counter else f"each iteration of {directive.inside}"
-    operands = f"the operands of {_who(directive)} that vary along {directive.loops[0][0]}"
+    operands = f"the operands of {_statements(directive)} that vary along {directive.loops[0][0]}"
     return f"Copies {operands} into contiguous memory, once for {when}."
 
 
-def _unroll(directive: Directive, orders: NestSettings) -> str:
-    vectors = _vector_loops(directive, orders)
+def _unroll(directive: Directive, settings: NestSettings) -> str:
+    vectors = _vector_loops(directive, settings)
     factors = (
         f"{counted(amount.constant, 'vector' if name in vectors else 'iteration')} of {name}"
         for name, amount in directive.loops
         if amount
     )
-    return f"Computes {_who(directive)} for {listed(factors)} at a time."
+    return f"Computes {_statements(directive)} for {listed(factors)} at a time."
 
 
-def _vectorize(directive: Directive, orders: NestSettings) -> str:
-    return f"Runs {_loops(directive)} around {_who(directive)} in {_VECTORS.get(orders.isa, 'generic')} vectors."
+def _vectorize(directive: Directive, settings: NestSettings) -> str:
+    return (
+        f"Runs {_loops(directive)} around {_statements(directive)} in {_VECTORS.get(settings.isa, 'generic')} vectors."
+    )
 
 
 def _parallel(directive: Directive, _: NestSettings) -> str:
-    return f"Shares {_loops(directive)} around {_who(directive)} among threads."
+    return f"Shares {_loops(directive)} around {_statements(directive)} among threads."
 
 
 PHRASES: dict[str, Callable[[Directive, NestSettings], str]] = {

@@ -36,12 +36,12 @@ def unit_name(unit: Unit) -> str:
 
 
 def unit_colour(unit: int) -> str:
-    """Steps of the golden angle keep neighbours apart."""
+    """Returns the colour of the unit with this number. Steps of the golden angle keep neighbouring hues apart."""
     return f"hsl({(210 + unit * 137.5) % 360:.0f} 60% 45%)"
 
 
 def _shown(application: Application) -> list[Node]:
-    """The functions that take most time, each with the shortest chain of calls that leads to it."""
+    """Returns the functions that take most time, each with the shortest chain of calls that leads to it."""
     graph, hotness = application.graph, application.hotness
     starts = [*graph.mains, *(node for node in graph.functions if not graph.direct.in_degree(node))]
     parents: dict[Node, Node | None] = {}
@@ -62,7 +62,7 @@ def _shown(application: Application) -> list[Node]:
 
 
 def _layout(application: Application, nodes: list[Node]) -> dict[Node, tuple[int, int]]:
-    """Each function stands to the right of its callers, recursion aside, and as near to their rows as it can."""
+    """Places each function to the right of its callers, recursion aside, and as near to their rows as it can."""
     graph = application.graph
     drawn: nx.DiGraph[Node] = nx.DiGraph()
     drawn.add_nodes_from(nodes)
@@ -72,12 +72,12 @@ def _layout(application: Application, nodes: list[Node]) -> dict[Node, tuple[int
         columns[node] = max((columns[one] for one in drawn.predecessors(node) if one in columns), default=-1) + 1
     rows: dict[Node, int] = {}
 
-    def pull(node: Node) -> float:
+    def barycentre(node: Node) -> float:
         above = [rows[caller] for caller in graph.direct.predecessors(node) if caller in rows]
         return sum(above) / len(above) if above else 0
 
     for column in sorted(set(columns.values())):
-        ordered = sorted((node for node in nodes if columns[node] == column), key=pull)
+        ordered = sorted((node for node in nodes if columns[node] == column), key=barycentre)
         rows.update((node, row) for row, node in enumerate(ordered))
     return {node: (2 + columns[node] * _ACROSS, 2 + rows[node] * _DOWN) for node in nodes}
 

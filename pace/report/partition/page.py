@@ -1,4 +1,4 @@
-"""`--html`: the call graph with hotness and units, on one page that needs no other file and runs no script."""
+"""This module draws the page of `pace partition --html`: the call graph, the nests, the units and the plan."""
 
 from __future__ import annotations
 

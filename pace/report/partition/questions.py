@@ -1,4 +1,4 @@
-"""Answers to `pace query` about an application, as data and as text."""
+"""This module answers `pace query` about a whole application, as data and as text."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from pace.report.kit.text import terminal_text
 from pace.report.query.tables import table
 from pace.support.errors import UsageError
 
-#: Each query, and whether it takes a function: always, perhaps or never.
-_FORMS = {"callers": (1,), "callees": (1,), "effects": (1,), "hotness": (0, 1), "units": (0,)}
+#: This maps each query to the numbers of functions that it may name.
+_ARITIES = {"callers": (1,), "callees": (1,), "effects": (1,), "hotness": (0, 1), "units": (0,)}
 _SHOWN = 30
 
+#: A query is its kind and the name of a function, which may be "".
 Query = tuple[str, str]
 Answer = dict[str, Any]
 
@@ -24,7 +25,7 @@ Answer = dict[str, Any]
 def parse_queries(text: str) -> list[Query]:
     queries = []
     for words in filter(None, (part.split(None, 1) for part in re.split(r"[;\r\n]", text))):
-        if len(words) - 1 not in _FORMS.get(words[0], ()):
+        if len(words) - 1 not in _ARITIES.get(words[0], ()):
             known = "callers FUNCTION, callees FUNCTION, effects FUNCTION, hotness [FUNCTION] and units"
             raise UsageError(f"cannot answer '{' '.join(words)}'; the queries about a database are {known}")
         queries.append((words[0], "".join(words[1:]).strip()))
@@ -125,6 +126,7 @@ def _ranking(found: Answer) -> Iterator[str]:
 
 
 def effect_lines(effects: Answer) -> Iterator[str]:
+    """Yields what a function reads and writes, and why it may do anything else."""
     for verb in ("reads", "writes"):
         places = [*effects[verb], *["memory through pointers"] * effects[f"{verb}_through_pointers"]]
         yield f"{verb}: {', '.join(places) or ('nothing in sight' if effects['unknown'] else 'nothing')}"

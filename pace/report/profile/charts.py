@@ -1,4 +1,4 @@
-"""The flame graph and the roofline, as markup that needs no script."""
+"""This module draws a profile's flame graph and roofline."""
 
 from __future__ import annotations
 
@@ -11,18 +11,20 @@ from pace.report.profile.tables import label, place
 from pace.support.english import duration
 
 #: Boxes narrower than this share are left out.
-_THINNEST = 0.002
+_LEAST_SHARE = 0.002
 _ROW = 24
 
 
 @dataclass
 class _Box:
+    """A box is a node of the calling context tree. It has its inclusive time, and its children by frame number."""
+
     seconds: float = 0
     inner: dict[int, _Box] = field(default_factory=dict)
 
 
 def flame_graph(profile: dict[str, Any], measure: str) -> Content:
-    """Callers stand below their callees, as wide as their share of the measure."""
+    """Returns a flame graph, or None if it is empty. A box is as wide as its share of the contexts' `measure`."""
     root = _Box()
     for context in profile["contexts"]:
         box = root
@@ -36,7 +38,7 @@ def flame_graph(profile: dict[str, Any], measure: str) -> Content:
         box, left, depth = pending.pop()
         for number, inner in sorted(box.inner.items(), key=lambda item: -item[1].seconds):
             frame, share = profile["frames"][number], inner.seconds / root.seconds
-            if share >= _THINNEST:
+            if share >= _LEAST_SHARE:
                 kind = "other" if frame["name"].startswith("[") else frame["kind"]
                 where = f" ({place(frame)})" * bool(frame["line"])
                 tooltip = f"{frame['name']}{where}: {duration(inner.seconds)} {clock}, {share:.1%}"

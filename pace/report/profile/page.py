@@ -1,4 +1,4 @@
-"""`pace profile --html`: one page that needs no other file and runs no script."""
+"""This module draws the page of `pace profile --html`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A profile in the file format of speedscope."""
+"""This module converts a profile to the file format of speedscope."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A profile's tables and sentences, which the terminal and the page share."""
+"""This module turns a profile into tables and sentences, which the terminal and the page share."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from typing import Any
 from pace.report.kit.table import Row, Table
 from pace.support.english import counted, duration
 
-_Entry = dict[str, Any]
+_Record = dict[str, Any]
 #: Less than this share of the time gets no row.
 _LEAST_SHARE = 0.002
 
 
-def title(profile: _Entry) -> str:
+def title(profile: _Record) -> str:
     return shlex.join(profile["command"])
 
 
-def summary(profile: _Entry) -> str:
+def summary(profile: _Record) -> str:
     status = profile["status"]
     ending = f"; it ended with status {status}" if status > 0 else ""
     ending += f"; it was ended by signal {-status} ({signal.strsignal(-status)})" if status < 0 else ""
@@ -28,39 +28,41 @@ def summary(profile: _Entry) -> str:
     return f"{times}, {counted(profile['samples'], 'sample')}{ending}"
 
 
-def place(entry: _Entry) -> str:
-    file = entry["file"]
+def place(record: _Record) -> str:
+    """Returns "file:line" with the shorter of the relative and the given path, or "" if the line is unknown."""
+    file = record["file"]
     near = os.path.relpath(file) if os.path.isabs(file) else file
-    return f"{min(near, file, key=len)}:{entry['line']}" if entry["line"] else ""
+    return f"{min(near, file, key=len)}:{record['line']}" if record["line"] else ""
 
 
-def label(nest: _Entry) -> str:
+def label(nest: _Record) -> str:
     return str(nest["name"] or f"loop in {nest['function']}")
 
 
-def tables(profile: _Entry, most_rows: int) -> list[Table]:
+def tables(profile: _Record, most_rows: int) -> list[Table]:
+    """Returns those of the tables of nests, functions, lines and calling contexts that have rows."""
     total = profile["sampled_seconds"] or 1
     has_idle = any(context["idle_seconds"] for context in profile["contexts"])
     counters = [name for name in profile["counters"] if name != "cycles"]
     heads = ["CPU share", "CPU time", *["idle (wall)"] * has_idle]
     heads += ["IPC" if name == "instructions" else name.replace("_", " ") for name in counters]
 
-    def figures(entry: _Entry) -> list[str]:
-        counts = entry["counters"]
-        cells = [f"{entry['seconds'] / total:.1%}", duration(entry["seconds"])]
-        cells += [duration(entry["idle_seconds"])] * has_idle
+    def figures(record: _Record) -> list[str]:
+        counts = record["counters"]
+        cells = [f"{record['seconds'] / total:.1%}", duration(record["seconds"])]
+        cells += [duration(record["idle_seconds"])] * has_idle
         per_cycle = f"{counts.get('instructions', 0) / counts['cycles']:.2f}" if counts.get("cycles") else "-"
         return cells + [per_cycle if name == "instructions" else f"{counts.get(name, 0):,}" for name in counters]
 
-    def top(kind: str) -> list[_Entry]:
-        entries = (e for e in profile[kind] if e.get("share", e["seconds"] / total) >= _LEAST_SHARE)
-        return list(entries)[:most_rows]
+    def top(kind: str) -> list[_Record]:
+        records = (e for e in profile[kind] if e.get("share", e["seconds"] / total) >= _LEAST_SHARE)
+        return list(records)[:most_rows]
 
-    def path(context: _Entry) -> str:
+    def path(context: _Record) -> str:
         names = [profile["frames"][number]["name"] for number in context["stack"]]
         return " > ".join(names if len(names) <= 8 else [*names[:2], "...", *names[-5:]])
 
-    def nest_row(nest: _Entry) -> Row:
+    def nest_row(nest: _Record) -> Row:
         wall = [duration(nest.get("wall_seconds", 0))] * has_wall
         return Row([*figures(nest), *wall, label(nest), place(nest), nest["limit"] or ""], list(_notes(nest)))
 
@@ -78,7 +80,7 @@ def tables(profile: _Entry, most_rows: int) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def _notes(nest: _Entry) -> Iterator[str]:
+def _notes(nest: _Record) -> Iterator[str]:
     if not nest["probed"]:
         return
     if nest["trips"]:

@@ -1,4 +1,4 @@
-"""A profile as text."""
+"""This module formats a profile for the terminal."""
 
 from __future__ import annotations
 

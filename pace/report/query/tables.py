@@ -1,4 +1,4 @@
-"""Answers to queries, as text for people."""
+"""This module formats the answers to queries for the terminal."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Queries as data, and their text."""
+"""This module parses the query language, whose grammar is in query.lark."""
 
 from __future__ import annotations
 
@@ -12,38 +12,39 @@ from pace.plan.model import Directive
 from pace.plan.parse import directive_of
 from pace.plan.syntax import error_at, number, parse, parser_for, subtrees
 
-#: What messages call the text of a query, in the place of a file name.
+#: Messages use this in the place of a file name.
 ORIGIN = "query"
 _GRAMMAR = os.path.join(os.path.dirname(__file__), "query.lark")
 
 
-class Unanswerable(Exception):
+class QueryError(Exception):
     """A query does not fit the file. The message is a whole diagnostic."""
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """Names that were read from text are tokens, which know their line and column."""
+    """This is a parsed query. Names that were read from text are tokens, which know their line and column."""
 
     kind: str
-    #: A nest's name, its function's name, or a line in it.
+    #: This is a nest's name, its function's name, or a line in it.
     nest: str = ""
     statement: str = ""
-    #: A tile's sizes, one for each loop, or each loop's unroll factors.
+    #: This maps each loop to its tile size, or to its unroll factors.
     loops: Mapping[str, Sequence[int]] = field(default_factory=dict)
     directives: tuple[Directive, ...] = ()
-    #: What makes the schedule that is asked about. None stands for the directives that a build would follow.
+    #: These make the schedule that is asked about. None stands for the directives that a build would follow.
     after: tuple[Directive, ...] | None = ()
 
 
-def blame(culprit: str | Directive, message: str) -> Unanswerable:
-    if isinstance(culprit, Token | Directive) and culprit.line:
-        return Unanswerable(f"{ORIGIN}:{culprit.line}:{culprit.column}: error: {message}")
-    return Unanswerable(message)
+def query_error(subject: str | Directive, message: str) -> QueryError:
+    """Returns an error with the line and column of `subject`, if that was parsed from a query's text."""
+    if isinstance(subject, Token | Directive) and subject.line:
+        return QueryError(f"{ORIGIN}:{subject.line}:{subject.column}: error: {message}")
+    return QueryError(message)
 
 
 def parse_queries(text: str) -> list[Query]:
-    """Raises `PlanError`."""
+    """Returns the queries in the text. A syntax error raises `PlanError`."""
     return [_query(tree) for tree in subtrees(parse(parser_for(_GRAMMAR, "queries"), text, ORIGIN))]
 
 

@@ -1,4 +1,4 @@
-"""One query about one modelled nest, put to the very parts of the PAO and the TAO that a build consults."""
+"""This module answers a query about a modelled nest with the same parts of the PAO and the TAO that a build uses."""
 
 from __future__ import annotations
 
@@ -23,20 +23,23 @@ from pace.pao.search.follow import Refusal, follow, reason_against
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable, find
 from pace.plan.model import Amount, Directive, Subject
-from pace.report.query.questions import Query, blame
+from pace.report.query.language import Query, query_error
 from pace.tao.isa import VectorUnit
 
 Answer = dict[str, Any]
 
-#: isl's operations for a nest's dependences, and for one question.
-MODEL_QUOTA, QUESTION_QUOTA = 3_000_000, 30_000_000
+#: These limit isl's operations for a nest's dependences, and for one query.
+MODEL_QUOTA, QUERY_QUOTA = 3_000_000, 30_000_000
 MAX_ROWS = 64
 _MAX_SIZE = 10**9 - 1
 _FIGURES = ("critical_path", "recurrence", "throughput", "vector_overhead")
 
 
-class Inquiry:
-    """Raises `Unanswerable`, and `Declined` if a quota is spent."""
+class NestAnalysis:
+    """This is the analysis of one nest for one query.
+
+    It raises `QueryError` if the query does not fit the nest, and `Declined` if a quota is spent.
+    """
 
     def __init__(self, nest: Nest, query: Query, after: tuple[Directive, ...], unit: VectorUnit, threads: bool) -> None:
         self.query, self.after, self.unit, self.threads = query, after, unit, threads
@@ -44,7 +47,7 @@ class Inquiry:
             self.model = Model(nest, unit.target)
 
     def answer(self) -> Answer:
-        with quota("this query", QUESTION_QUOTA):
+        with quota("this query", QUERY_QUOTA):
             match self.query.kind:
                 case "dependences":
                     return {"dependences": list(self.dependences())}
@@ -62,8 +65,9 @@ class Inquiry:
         return found
 
     def schedule(self) -> Tree:
+        """Returns the schedule tree after the directives of the query's `after` clause."""
         for refusal in self.refusals(self.after):
-            raise blame(refusal.directive, f"refused '{refusal.directive}': {refusal.reason}")
+            raise query_error(refusal.directive, f"refused '{refusal.directive}': {refusal.reason}")
         return apply(self.model.source, self.after)
 
     def dependences(self) -> Iterator[Answer]:
@@ -85,6 +89,7 @@ class Inquiry:
         }
 
     def loop(self, loop: Loop, above: Path) -> Answer:
+        """Tells whether the loop is parallel, that is, whether it carries no dependence."""
         inside, reason = leaves(loop.body), ""
         for source, sink, relation in distances.relations(self.model, inside, counters(above)):
             crossing = relation.subtract(same_iteration(relation, source, sink, [loop.counter]))
@@ -95,24 +100,25 @@ class Inquiry:
         return {"loop": loop.name, "depth": len(above), "statements": names, "parallel": not reason, "reason": reason}
 
     def subjects(self, tree: Tree) -> list[tuple[Leaf, Path]]:
-        """The pieces of the named statement, or of all, that lie in every loop of the query."""
+        """Returns the pieces of the named statement, or of all statements, that lie in every loop of the query."""
         try:
             placed = find(tree, self.query.statement) if self.query.statement else list(paths(tree))
         except Inapplicable as error:
-            raise blame(self.query.statement, str(error)) from None
+            raise query_error(self.query.statement, str(error)) from None
         for name in self.query.loops:
             there = ", ".join(dict.fromkeys(loop.name for _, path in placed for loop in path))
             placed = [(leaf, path) for leaf, path in placed if any(loop.name == name for loop in path)]
             if not placed:
-                raise blame(name, f"there is no loop {name} around these statements; there are: {there}")
+                raise query_error(name, f"there is no loop {name} around these statements; there are: {there}")
         if not self.query.loops:
-            raise blame(self.query.nest, "the query must name one loop or more")
+            raise query_error(self.query.nest, "the query must name one loop or more")
         return placed
 
     def footprint(self, tree: Tree) -> Answer:
+        """Returns the memory that one tile touches. Loops outside it run once, and unnamed loops inside run whole."""
         for name, sizes in self.query.loops.items():
             if not 1 <= sizes[0] <= _MAX_SIZE:
-                raise blame(name, f"the size of a tile along {name} must be from 1 to {_MAX_SIZE}")
+                raise query_error(name, f"the size of a tile along {name} must be from 1 to {_MAX_SIZE}")
         placed = self.subjects(tree)
         spans: dict[Symbol, float] = {}
         for leaf, path in placed:
@@ -138,12 +144,15 @@ class Inquiry:
         }
 
     def costs(self, tree: Tree) -> Answer:
+        """Returns the cost of the heaviest statement's loop body for each combination of unroll factors."""
         leaf, _ = max(self.subjects(tree), key=lambda placed: placed[0].weight)
         for name, factors in self.query.loops.items():
             if not factors:
-                raise blame(name, f"there are no factors for {name}; write the smaller one first")
+                raise query_error(name, f"there are no factors for {name}; write the smaller one first")
         if (count := prod(map(len, self.query.loops.values()))) > MAX_ROWS:
-            raise blame(next(iter(self.query.loops)), f"these are {count} combinations, and a query takes {MAX_ROWS}")
+            raise query_error(
+                next(iter(self.query.loops)), f"these are {count} combinations, and a query takes {MAX_ROWS}"
+            )
         combinations = (dict(zip(self.query.loops, row, strict=True)) for row in product(*self.query.loops.values()))
         rows = [self.cost(leaf.name, factors) for factors in combinations]
         return {"statement": leaf.name, "isa": self.unit.name, "registers": self.unit.registers, "costs": rows}
@@ -174,7 +183,10 @@ class Inquiry:
 
 
 def _by_level(dependence: Dependence) -> Iterator[isl.Map]:
-    """The pairs that each shared loop carries, then those within one iteration. As one, they would blur to '*'."""
+    """Splits a dependence by the shared loop that carries it, and yields the loop-independent part last.
+
+    Level l is { s -> t : s[:l] = t[:l] and s[l] < t[l] }. The distances of the whole relation would blur to '*'.
+    """
     relation, pairs = dependence.relation, zip(dependence.source.counters, dependence.sink.counters, strict=False)
     for level in range(sum(one is other for one, other in pairs)):
         if not (carried := relation.order_lt(IN, level, OUT, level)).is_empty():
@@ -185,6 +197,6 @@ def _by_level(dependence: Dependence) -> Iterator[isl.Map]:
 
 
 def _touching(leaf: Leaf, array: Array) -> Leaf:
-    """A leaf that reads what this one reads or writes of one array, and does nothing else."""
+    """Returns a leaf that reads what this one reads or writes of one array, and does nothing else."""
     elements = [element for element in writes(leaf.body) + reads(leaf.body) if element.array is array]
     return replace(leaf, body=tuple(Assign(Var(Symbol("value", array.element)), element) for element in elements))
