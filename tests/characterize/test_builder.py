@@ -1,3 +1,5 @@
+"""These tests build the microbenchmarks, but time nothing."""
+
 import platform
 import shutil
 import subprocess
@@ -13,7 +15,7 @@ AVX512 = [*ISA_FLAGS["avx512"][0], "-DVECTOR_BYTES=64"]
 CLANG = next(filter(shutil.which, ["clang", "clang-19"]), "clang")
 
 
-def builder(compiler, folder):
+def builder_for(compiler, folder):
     if not shutil.which(compiler) or platform.machine() != "x86_64":
         pytest.skip(f"needs {compiler} on x86-64")
     return BenchmarkBuilder([compiler], folder)
@@ -30,7 +32,7 @@ def builder(compiler, folder):
     ],
 )
 def test_live_values_match_the_register_file(tmp_path, compiler, flags, registers):
-    assembly = builder(compiler, tmp_path).assembly("live_values", flags)
+    assembly = builder_for(compiler, tmp_path).assembly("live_values", flags)
     assert live_values(instructions_per_addition(assembly)) in registers
 
 
@@ -38,7 +40,7 @@ def test_live_values_match_the_register_file(tmp_path, compiler, flags, register
     ("compiler", "flags"), [("gcc", ["-fopenmp", *AVX512]), (CLANG, []), ("aarch64-linux-gnu-gcc", [])]
 )
 def test_sources_are_free_of_warnings(tmp_path, compiler, flags):
-    builder(compiler, tmp_path)
+    builder_for(compiler, tmp_path)
     sources = [str(path) for path in files("pace.characterize.microbenchmarks").iterdir() if path.name.endswith(".c")]
     sources = [path for path in sources if "-fopenmp" in flags or not path.endswith("openmp.c")]
     command = [compiler, "-std=gnu11", "-Wall", "-Wextra", "-fsyntax-only", *flags, *sources]

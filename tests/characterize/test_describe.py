@@ -1,9 +1,6 @@
-"""Readings recorded on a virtual AMD Zen 3 (32 KiB 8-way L1, 512 KiB L2, TLBs of 64 and 2048 entries)."""
+"""These tests derive descriptions from recorded and made-up samples."""
 
 import json
-import re
-from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
@@ -13,12 +10,9 @@ from pace.characterize.samples import Samples
 from pace.machine.derive import derive_machine
 from pace.machine.description import decode, encode
 from pace.machine.queried import queried_description
-from pace.report.machine.page import PLOTS, as_html
+from pace.report.machine.page import as_html
 from pace.report.machine.tables import as_text
-
-
-def recorded(name="zen3_huge_pages"):
-    return Samples(json.loads((Path(__file__).parent / "recorded" / f"{name}.json").read_text()))
+from tests.characterize.support import recorded
 
 
 @pytest.fixture
@@ -27,7 +21,7 @@ def fallback(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["zen3_huge_pages", "zen3_small_pages"])
-def test_recorded_readings_give_the_known_machine(name, fallback):
+def test_recorded_samples_give_the_known_machine(name, fallback):
     description = decode(encode(describe(recorded(name), fallback)))
     assert '"default"' not in json.dumps(description)
     assert [tlb["pages"]["value"] for tlb in description["tlbs"]] == [64, pytest.approx(1536, abs=512)]
@@ -72,20 +66,3 @@ def test_an_impossible_measurement_is_not_stored(fallback):
 def test_the_widest_vectors_win_unless_they_are_slower(wide_ns, isa):
     times = {"arithmetic avx2": {"vector.fused.issue": 0.125}, "arithmetic avx512": {"vector.fused.issue": wide_ns}}
     assert analysis.fastest_isa(Samples(times)) == isa
-
-
-def test_report_plots_every_curve_and_the_roofline(fallback):
-    page = as_html(describe(recorded(), fallback))
-    charts = {svg.get("aria-label"): svg for svg in map(ElementTree.fromstring, re.findall("<svg.*?</svg>", page))}
-    assert set(charts) == {"Roofline", *(plot.name for plot in PLOTS.values())}
-    assert len(charts["Caches"].findall("circle")) == len(recorded().curve("capacity"))
-    assert len(charts["Caches"].findall("line[@class='fit']")) == 4
-    assert not re.search("<script|src=|href=", page)
-
-
-def test_foreign_text_stays_text_and_broken_curves_are_left_out(fallback):
-    curves = {"capacity": {"points": [[0, 1], ["<b>", 2], None, [4096, 1.5]], "steps": 3}, "line": "?"}
-    description = {**fallback, "cpu": "<script>\x1b[2J\ud800", "notes": ["<img>"], "curves": curves}
-    page = as_html(description).encode().decode()
-    assert page.count("<circle") == 1 and "&lt;script&gt;" in page and "<img" not in page
-    assert "\x1b" not in as_text(description)

@@ -1,4 +1,4 @@
-"""The analysis against synthetic curves whose answers are known."""
+"""These tests run the analysis on synthetic curves whose answers are known."""
 
 import math
 import random
@@ -9,7 +9,7 @@ from pace.characterize.steps import find_jump, find_levels, monotone, plateau_en
 
 KIB, MIB = 1 << 10, 1 << 20
 SIZES = [quarter << power for power in range(10, 27) for quarter in (4, 5, 6, 7)]
-#: Each cache's capacity, ways and latency, then the latency of memory.
+#: Each machine has each cache's capacity, ways and latency, then the latency of memory.
 MACHINES = {
     "one cache": ([(32 * KIB, 8, 3)], 60),
     "two caches": ([(128 * KIB, 8, 3), (12 * MIB, 12, 18)], 320),
@@ -21,12 +21,12 @@ MACHINES = {
 
 
 def least_recently_used(size, capacity, ways):
-    """Contiguous pages: an overfull set misses every time."""
+    """With contiguous pages, an overfull set misses every time."""
     return min(1, max(0, size / capacity - 1) * (ways + 1) * capacity / size)
 
 
 def thrash_resistant(size, capacity, ways):
-    """The best that a replacement policy can do, and so the gentlest slope."""
+    """This is the best that a replacement policy can do, and so gives the gentlest slope."""
     return max(0, 1 - capacity / size)
 
 
@@ -102,6 +102,6 @@ def test_monotone_ignores_a_dip():
     assert list(monotone({1: 1, 2: 4, 3: 4, 4: 4, 5: 2, 6: 9}).values()) == [1, 4, 4, 4, 4, 9]
 
 
-def test_reach_is_none_if_the_level_is_never_met():
+def test_a_plateau_has_no_end_if_the_level_is_never_met():
     assert plateau_end({1: 15, 2: 16, 4: 90}, 15, 100) == 2
     assert plateau_end({1: 80, 2: 90, 4: 95}, 15, 100) is None

@@ -28,7 +28,7 @@ def home(monkeypatch, tmp_path):
 
 
 def compiler(path, refused):
-    """Stands for a `cc` that lacks something."""
+    """Writes a `cc` that fails on the arguments that match `refused`."""
     path.write_text(f'#!/bin/sh\ncase "$*" in {refused}) echo "error: unsupported" >&2; exit 1;; esac\nexec cc "$@"\n')
     path.chmod(0o755)
     return str(path)

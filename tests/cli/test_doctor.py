@@ -1,3 +1,5 @@
+"""These tests run `pace doctor` on working and broken set-ups."""
+
 import pytest
 
 from benchmarks.tools import pace_command

@@ -1,3 +1,5 @@
+"""These tests run `pace plan` as a user does."""
+
 import pytest
 
 from benchmarks.tools import pace_command

@@ -1,3 +1,5 @@
+"""The reports are tested on one example file."""
+
 import pytest
 
 from pace.api import Source
@@ -33,7 +35,7 @@ int old(n) int n; {{
 
 @pytest.fixture(scope="session")
 def arguments(tmp_path_factory):
-    """A file and a plan that leaves nothing to the search."""
+    """Returns the arguments for a file, with a plan that leaves nothing to the search."""
     folder = tmp_path_factory.mktemp("with space")
     directives = "set isa = generic; tile S1: j=64, k=32; unroll S1: i=2, j=3; vectorize S1: j"
     (folder / "a.c").write_text(TEXT)

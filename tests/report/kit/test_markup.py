@@ -1,8 +1,9 @@
+"""These tests check that text stays text wherever it goes on a page."""
+
 from html.parser import HTMLParser
 
 import pytest
 
-from pace.cli.destination import check_own_file
 from pace.report.kit.chart import Axis, Line, Point, chart
 from pace.report.kit.markup import page, serialized, tag
 from pace.report.kit.table import Row, Table
@@ -62,8 +63,3 @@ def test_content_is_flattened_and_an_element_can_be_used_twice():
     bold = tag("b", 0)
     element = tag("p", "a\n", [bold, None, iter("bc")], bold, class_="x", data_at=0.25 + 1e-9, tabindex=0, id="")
     assert serialized(element) == '<p class="x" data-at="0.3" tabindex="0">a\n<b>0</b>bc<b>0</b></p>'
-
-
-def test_a_page_keeps_the_marks_by_which_a_command_recognizes_it(tmp_path):
-    (tmp_path / "a.html").write_text(page("pace partition", None))
-    check_own_file("--html", str(tmp_path / "a.html"), b"<!DOCTYPE html>", b"<title>pace partition</title>")

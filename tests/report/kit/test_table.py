@@ -1,3 +1,5 @@
+"""These tests render one table as text and as HTML."""
+
 from pace.report.kit.markup import serialized, tag
 from pace.report.kit.table import Row, Table
 

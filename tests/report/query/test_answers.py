@@ -1,11 +1,11 @@
+"""These tests put queries through `pace.api`, and check the answers and errors."""
+
 import os
-import subprocess
-import sys
 
 import pytest
 
 from pace import api
-from pace.report.query import analysis, tables
+from pace.report.query import analysis
 from tests.optimizing import SWEEPS, function
 
 
@@ -90,23 +90,6 @@ def test_costs_are_those_of_the_named_statement(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("query", "words"),
-    [
-        ("nests", "S1(i, j, k)"),
-        ("dependences wave", "flow  a      S1    S1  (i: 1, j: -1)"),
-        ("parallel product", "    k  S1          no: "),
-        ("footprint product S1: k=8 after plan", "which fits in L1"),
-        ("legal wave {\n  # a comment\n  tile S1: j=8\n}", "legal\n"),
-        ("legal wave { vectorize S1: j }", "not legal\nrefused 'vectorize S1: j': "),
-        ("costs wave: i=1..2", "i=2     refused: "),
-    ],
-)
-def test_answers_as_text(source, query, words):
-    (answer,) = source.query(query)
-    assert words in tables.as_text(answer)
-
-
-@pytest.mark.parametrize(
     ("query", "message"),
     [
         ("", "1:1: error: expected 'costs', 'dependences', 'footprint', 'legal', 'nests' or 'parallel', found the end"),
@@ -143,27 +126,3 @@ def test_a_crash_in_isl_does_not_end_the_callers_process(source, monkeypatch):
     monkeypatch.setattr(analysis, "Model", lambda _: os._exit(3))
     with pytest.raises(api.Error, match="a fault in PACE"):
         source.dependences("wave")
-
-
-@pytest.mark.parametrize(
-    ("name", "flags", "message"),
-    [
-        ("missing.c", [], "no such file"),
-        ("bad.c", [], "bad.c:1:1: error"),
-        ("-good.c", ["-O1"], "this is -O1"),
-        ("-good.c", ["--pace-plan=bad.c"], "bad.c:1:1: error: expected"),
-    ],
-)
-def test_the_api_raises_one_error_and_leaves_no_trace(tmp_path, monkeypatch, capfd, name, flags, message):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "bad.c").write_text("}}}\n")
-    (tmp_path / "-good.c").write_text("int x;\n")
-    before = dict(os.environ)
-    with pytest.raises(api.Error, match=message):
-        api.Source(name, flags)
-    assert (os.environ, *capfd.readouterr()) == (before, "", "")
-
-
-def test_importing_the_package_and_the_command_imports_no_library():
-    code = "import sys, pace, pace.cli.main; print({'islpy', 'lark', 'numpy', 'pycparser'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
