@@ -8,7 +8,7 @@ from pace.cfront.arithmetic import Arithmetic
 from pace.cfront.layout import Layouts
 from pace.cfront.phrases import Parser
 from pace.cfront.pragmas import Pragmas
-from pace.cfront.scope import Entity, Scope, Variable
+from pace.cfront.scope import Scope, Variable
 from pace.cfront.tokens import Tokens
 from pace.ir.expr import Expr, Var
 from pace.ir.source import Declare, Location, Statement, Store
@@ -45,9 +45,6 @@ class Context:
 
     def locate(self, index: int) -> Location:
         return self.environment.locate(self.tokens.spans[index][0])
-
-    def bind(self, name: str, entity: Entity) -> None:
-        self.scope.bind(name, entity)
 
     @contextmanager
     def apart(self) -> Iterator[list[Statement]]:

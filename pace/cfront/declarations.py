@@ -51,7 +51,7 @@ def forget_tags(context: Context, where: range) -> None:
     """The enumerators and tags that unparsed code defines still hide those of outer scopes."""
     enumerators, tags = tagged(context.tokens, where.start, where.stop)
     for name in enumerators:
-        context.bind(name, Unknown(Construct.ENUMERATOR(name)))
+        context.scope.bind(name, Unknown(Construct.ENUMERATOR(name)))
     for name in tags:
         context.scope.tags[name] = Opaque(Construct.UNPARSED_TYPE(name))
 
@@ -117,7 +117,7 @@ class Declarations:
             if tokens.words[where.stop + 1] == "{" or tokens.find(("{",), where.start, equals) < equals:
                 raise Declined(Why.POSSIBLY_NESTED_FUNCTION(), context.location) from error
             context.block.append(foreign(context, error.cause, where))
-            give_up(context.bind, declared(tokens, where.start, where.stop))
+            give_up(context.scope.bind, declared(tokens, where.start, where.stop))
             forget_tags(context, where)
             return
         is_lasting = all(not node.name or {"typedef", "static", "extern"} & set(node.storage) for node in nodes)
@@ -136,7 +136,7 @@ class Declarations:
         if not name:
             return
         if isinstance(node, c_ast.Typedef):
-            context.bind(name, entity := Typedef(kind))
+            context.scope.bind(name, entity := Typedef(kind))
             if isinstance(kind, ArrayOf) and isinstance(kind.extent, Symbol):
                 size, _ = self._layouts.measure(kind.element) or (0, 0)
                 if size:
@@ -144,14 +144,16 @@ class Declarations:
         elif isinstance(kind, Signature):
             outer = self._file.lookup(name)
             known = outer if isinstance(outer, Callee) else Callee(kind)
-            context.bind(name, Callee(known.signature, known.attributes.union(attributes(node))))
+            context.scope.bind(name, Callee(known.signature, known.attributes.union(attributes(node))))
         elif "_Thread_local" in node.storage or (node.storage and name in context.environment.pragmas.indirect):
-            context.bind(name, Unknown(Construct.THREAD_LOCAL(name)))
+            context.scope.bind(name, Unknown(Construct.THREAD_LOCAL(name)))
         elif "extern" in node.storage:
             if self._file.lookup(name) is None:
                 self._file.bind(name, Variable(Symbol(name, kind), True))
             linked = None if isinstance(kind, Opaque) else self._file.lookup(name)
-            context.bind(name, linked if isinstance(linked, Variable) else Unknown(Construct.EXTERNAL_VARIABLE(name)))
+            context.scope.bind(
+                name, linked if isinstance(linked, Variable) else Unknown(Construct.EXTERNAL_VARIABLE(name))
+            )
         elif "static" in node.storage:
             value = fixed_value(self._expressions, node, kind)
             self._bind(Variable(Symbol(name, kind), True, value), made, automatic=False)
@@ -189,7 +191,7 @@ class Declarations:
     def _bind(self, variable: Variable, made: list[Statement], *, automatic: bool = True) -> None:
         """`made` are the statements that working out its type gave."""
         symbol = variable.symbol
-        self._context.bind(symbol.name, variable)
+        self._context.scope.bind(symbol.name, variable)
         self._context.spellings[symbol] = symbol.name
         if automatic:
             self._automatic.add(symbol)

@@ -29,6 +29,7 @@ from pace.toolchain.target import Target
 #: A name in a place where it could be being declared; a type that is merely used is followed by a name or a star.
 _CANDIDATE = re.compile(rf"(?<!{LETTER}){NAME}(?=\s*(?:[(\[{{}}),;=:#<%/]|__attr|__asm|asm\b))", re.ASCII)
 _ADDRESSED = re.compile(rf"&(?:[\s(]|#.*\n|__extension__|__real\w*|__imag\w*)*({NAME})", re.ASCII)
+_QUOTED = re.compile(rf'"(?=({NAME})")', re.ASCII)
 _BUILTIN_TYPE = re.compile(
     r"__builtin_\w*va_list|_Float\d+x?|_Decimal\d+|__u?int128_t|__float(80|128)|__ibm128|__fp16|__bf16"
     r"|__(Int|Uint|Float|Poly|Bfloat|SV)\w+_t"
@@ -88,15 +89,19 @@ class FileScope(Scope):
 
     @cached_property
     def _addressed(self) -> set[str]:
-        return set(_ADDRESSED.findall(self._text))
+        """Returns the names that follow a `&` or fill a string, as the target of an alias does."""
+        return {*_ADDRESSED.findall(self._text), *_QUOTED.findall(self._text)}
+
+    @cached_property
+    def _has_selection(self) -> bool:
+        """Returns whether the file has a generic selection, which may yield any variable as an lvalue."""
+        return "_Generic" in self._text or "__builtin_choose_expr" in self._text
 
     def is_unaliased(self, symbol: Symbol) -> bool:
         """Whether this is a static number whose address the file never takes."""
         words = {word for declaration in self.declarations(symbol.name) for word in declaration.tokens.words}
         is_plain = isinstance(symbol.type, Int | Float) and "static" in words and "__attribute" not in words
-        # An alias would name it in a string, and a generic selection may yield it as an lvalue.
-        others = (f'"{symbol.name}"', "_Generic", "__builtin_choose_expr")
-        return is_plain and symbol.name not in self._addressed and not any(text in self._text for text in others)
+        return is_plain and symbol.name not in self._addressed and not self._has_selection
 
     def is_type(self, name: str) -> bool:
         if found := self.declarations(name):

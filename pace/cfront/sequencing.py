@@ -1,9 +1,10 @@
 """Operands that C lets a compiler evaluate in any order. Each call among them records what the others do."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pace.cfront.context import Context
+from pace.ir.effects import descend
 from pace.ir.expr import AddressOf, Expr, Load, origin, walk
 from pace.ir.source import Accesses, Block, If, Invoke, Statement, Store
 
@@ -14,7 +15,7 @@ def in_any_order(context: Context, operands: Sequence[Callable[[], Expr]]) -> li
     for lower in operands:
         values.append(lower())
         cuts.append(len(block))
-    if not any(isinstance(statement, Invoke) for statement in _descend(block[cuts[0] :])):
+    if not any(isinstance(statement, Invoke) for statement in descend(block[cuts[0] :])):
         return values
     parts = [slice(*cuts[at : at + 2]) for at in range(len(values))]
     accesses = [_accesses(context, block[part], value) for part, value in zip(parts, values, strict=True)]
@@ -23,19 +24,13 @@ def in_any_order(context: Context, operands: Sequence[Callable[[], Expr]]) -> li
     return values
 
 
-def _descend(block: Sequence[Statement]) -> Iterator[Statement]:
-    for statement in block:
-        yield statement
-        yield from _descend(statement.then + statement.otherwise) if isinstance(statement, If) else ()
-
-
 def _accesses(context: Context, effects: Sequence[Statement], value: Expr) -> Accesses:
     def is_shared(place: Load) -> bool:
         base = origin(place.address)
         return not isinstance(base, AddressOf) or base.symbol in context.spellings
 
     read, stores, callees = [value], list[Load](), set[str]()
-    for statement in _descend(effects):
+    for statement in descend(effects):
         match statement:
             case Store(Load() as target, stored):
                 read += [target.address, stored]

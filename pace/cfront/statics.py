@@ -17,8 +17,9 @@ from pace.cfront.initializers import initializer
 from pace.cfront.phrases import Node
 from pace.cfront.scope import Scope, Variable
 from pace.cfront.tokens import TAGS, is_name
+from pace.ir.effects import descend, expressions
 from pace.ir.expr import AddressOf, Cast, Expr, Load, Member, Offset, children
-from pace.ir.source import Block, Foreign, If, Invoke, Jump, Loop, StaticObject, Store
+from pace.ir.source import Block, Foreign, StaticObject, Store
 from pace.ir.types import Pointer, Symbol
 
 #: Declarations as ranges of tokens, in source order.
@@ -103,21 +104,13 @@ def _is_constant(declarator: Node) -> bool:
 
 def _exposed(block: Block) -> Iterator[Symbol]:
     """The objects whose addresses serve for anything but loads."""
-    for statement in block:
-        match statement:
-            case Store(target, value):
-                yield from _escaping(target.address) if isinstance(target, Load) else ()
-                yield from _escaping(value)
-            case Invoke(_, _, arguments):
-                yield from (symbol for argument in arguments for symbol in _escaping(argument))
-            case If(condition, then, otherwise):
-                yield from (*_escaping(condition), *_exposed(then + otherwise))
-            case Loop(start, test, condition, body, step):
-                yield from (*_escaping(condition), *_exposed(start + test + body + step))
-            case Jump(_, value) if value is not None:
-                yield from _escaping(value)
-            case Foreign(_, mentions, _, blocks):
-                yield from (*mentions, *(symbol for inner in blocks for symbol in _exposed(inner)))
+    for statement in descend(block):
+        if isinstance(statement, Foreign):
+            yield from statement.mentions
+        elif isinstance(statement, Store) and isinstance(statement.target, Load):
+            yield from _escaping(statement.target.address)
+        for expr in expressions(statement):
+            yield from _escaping(expr)
 
 
 def _escaping(expr: Expr, *, is_loaded: bool = False) -> Iterator[Symbol]:

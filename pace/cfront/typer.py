@@ -204,12 +204,14 @@ class Typer:
             if value is not None and (node.underlying_type or not INT.lowest <= value <= INT.highest):
                 value = None
             values.append(value)
-            context.bind(item.name, Unknown(Construct.ENUMERATOR(item.name)) if value is None else Enumerator(value))
+            context.scope.bind(
+                item.name, Unknown(Construct.ENUMERATOR(item.name)) if value is None else Enumerator(value)
+            )
         known = [value for value in values if value is not None]
         if len(known) < len(values) and context.environment.target.standard >= 2023:
             # One wide enumerator gives all the others the enum's type.
             for item in node.values.enumerators:
-                context.bind(item.name, Unknown(Construct.ENUMERATOR(item.name)))
+                context.scope.bind(item.name, Unknown(Construct.ENUMERATOR(item.name)))
         kind = unusual if doubtful or len(known) < len(values) else INT if min(known) < 0 else UNSIGNED
         if node.name:
             context.scope.tags[node.name] = kind

@@ -1,6 +1,7 @@
 """A preprocessed file, whose functions are lowered to the IR one at a time, on demand."""
 
 import re
+from collections import Counter
 from functools import cached_property
 from itertools import count
 
@@ -47,6 +48,12 @@ class TranslationUnit:
     @cached_property
     def _file(self) -> FileScope:
         return FileScope(self._text, self._outline, self._target, self.locate)
+
+    @cached_property
+    def _call_counts(self) -> Counter[str]:
+        """Counts how often each name stands before a parenthesis."""
+        # Backwards, the pattern starts with a literal, which lets `re` skip ahead quickly.
+        return Counter(name[::-1] for name in re.findall(rf"\(\s*({LETTER}+)", self._text[::-1], re.ASCII))
 
     def locate(self, offset: int) -> Location:
         position = self._lines.position(offset)
@@ -116,9 +123,7 @@ class TranslationUnit:
         """A static function with one call is inlined whatever its size."""
         declarations = self._file.declarations(name)
         words = {word.strip("_") for declaration in declarations for word in declaration.tokens.words}
-        calls = len(re.findall(rf"{re.escape(name)}(?<!{LETTER}{re.escape(name)})\s*\(", self._text)) - len(
-            declarations
-        )
+        calls = self._call_counts[name] - len(declarations)
         return calls > ("static" in words) and words.isdisjoint(("noinline", "noipa", "always_inline"))
 
     def _tokens(self, definition: Definition) -> Tokens:

@@ -255,6 +255,28 @@ def test_final(text, target, final):
     assert lower(text, **target).final == final
 
 
+@pytest.mark.parametrize(
+    ("head", "calls", "expected"),
+    [("", "", False), ("", "f\n();", True), ("static", "f(); of();", False), ("static", "f(); (f());", True)],
+)
+def test_may_be_inlined(head, calls, expected):
+    assert lower(f"{head} void f(void) {{}} void g(void) {{ {calls} }}").may_be_inlined == expected
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ('char *s = "an n";', True),
+        ("int *p = &n;", False),
+        ('extern int m __attribute__((alias("" "n")));', False),
+        ("int k = _Generic(0, int: 1);", False),
+    ],
+)
+def test_is_unaliased(other, expected):
+    (found,) = lower(f"static int n; {other} int f(void) {{ return n; }}").objects.values()
+    assert found.is_unaliased == expected
+
+
 def test_other_spellings():
     text = "void f(int *__restrict a) <% [[maybe_unused]] bool b = true; a<:1'0:> = __extension__ b; %>"
     body = lower(text, standard=2023, compiler_major=14).body
