@@ -1,1 +1,1 @@
-"""Preprocessed C to typed IR (`skim`, `unit`), and generated text back into it (`splice`)."""
+"""The front end turns preprocessed C into typed IR (`skim`, `unit`), and inserts generated text (`splice`)."""

@@ -1,4 +1,4 @@
-"""Where a function may take the address of a variable, judged by tokens so that unparsed code counts too."""
+"""This module finds the address-taken variables of a function. It reads tokens, so that unparsed code counts too."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -11,6 +11,8 @@ _TAKERS = ("__asm", "__builtin_addressof")
 
 
 class Addresses:
+    """This records the tokens at which the address of each name may be taken."""
+
     def __init__(self, tokens: Tokens, is_type: Callable[[str], bool]) -> None:
         """`is_type` knows the file's typedef names."""
         words = tokens.words
@@ -29,6 +31,7 @@ class Addresses:
             places.sort()
 
     def taken(self, name: str, start: int, end: int) -> bool:
+        """Returns whether the name's address may be taken in this range of tokens."""
         places = self._taken.get(name, [])
         return bisect_left(places, start) < bisect_left(places, end)
 

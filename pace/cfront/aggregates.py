@@ -1,4 +1,4 @@
-"""Arrays and structs, taken apart into their scalars."""
+"""This module takes arrays and structs apart into their scalars."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -12,11 +12,12 @@ from pace.ir.reasons import Construct
 from pace.ir.source import Store
 from pace.ir.types import INT, ArrayOf, Pointer, Record
 
-#: The most scalars that one assignment or initializer is expanded into.
+#: One assignment or initializer is expanded into at most this many scalars.
 MAX_SCALARS = 128
 
 
 def member(layouts: Layouts, whole: Expr, name: str) -> Load:
+    """Returns the lvalue `whole.name`."""
     if not isinstance(whole, Load) or not isinstance(whole.type, Record):
         raise unsupported(whole.type)
     field = layouts.of(whole.type).fields.get(name)
@@ -27,7 +28,7 @@ def member(layouts: Layouts, whole: Expr, name: str) -> Load:
 
 
 def parts(layouts: Layouts, whole: Load) -> list[Load]:
-    """The elements of a small array or the members of a struct, in the order in which braces list them."""
+    """Returns the elements of a small array or the members of a struct, in the order in which braces list them."""
     kind = whole.type
     if isinstance(kind, ArrayOf) and isinstance(kind.extent, int) and 0 < kind.extent <= MAX_SCALARS:
         first = Cast(whole.address, Pointer(kind.element))
@@ -38,6 +39,7 @@ def parts(layouts: Layouts, whole: Load) -> list[Load]:
 
 
 def scalars(layouts: Layouts, whole: Load) -> list[Load]:
+    """Returns the scalars of an aggregate at any depth, in order."""
     def leaves(part: Load) -> Iterator[Load]:
         if isinstance(part.type, ArrayOf | Record):
             for inner in parts(layouts, part):
@@ -53,7 +55,7 @@ def scalars(layouts: Layouts, whole: Load) -> list[Load]:
 
 
 def fresh_object(context: Context, kind: ArrayOf | Record, name: str) -> Load:
-    """A local in memory that has no name in the source."""
+    """Declares a local in memory that has no name in the source."""
     address = AddressOf(context.temporary(kind, name).symbol, Pointer(kind))
     context.local_addresses.add(address)
     return Load(address, kind)

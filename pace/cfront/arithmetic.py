@@ -1,4 +1,4 @@
-"""C's arithmetic types on one target: conversions and operators, with integer constants folded."""
+"""This module implements C's conversions and operators for one target, and folds integer constants."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -22,12 +22,14 @@ _EXACT: dict[str, Callable[[int, int], int]] = {
 
 
 def constant(expr: Expr) -> int | None:
+    """Returns the value of an integer constant, or None for any other expression."""
     return (
         expr.value if isinstance(expr, Const) and isinstance(expr.value, int) and isinstance(expr.type, Int) else None
     )
 
 
 def wrapped(value: int, kind: Int) -> Const:
+    """Returns the constant that results from converting the value to the type."""
     return Const(int(value != 0) if kind == BOOL else (value - kind.lowest) % (1 << kind.bits) + kind.lowest, kind)
 
 
@@ -44,7 +46,7 @@ def real_of(kind: Float) -> Float:
 
 
 def unsupported(kind: Type) -> Unsupported:
-    """Why a value of this type cannot be used here."""
+    """Returns the exception that says why a value of this type cannot be used here."""
     while isinstance(kind, Pointer | ArrayOf):
         kind = kind.target if isinstance(kind, Pointer) else kind.element
     if isinstance(kind, Opaque):
@@ -62,6 +64,7 @@ def _require_size(kind: Type) -> None:
 
 
 def scalar(expr: Expr) -> Expr:
+    """Returns the expression if it is a number or a pointer, and otherwise raises `Unsupported`."""
     if not isinstance(expr.type, Int | Float | Pointer):
         raise unsupported(expr.type)
     return expr
@@ -80,7 +83,7 @@ def convert(expr: Expr, kind: Type) -> Expr:
 
 
 def _as_double(literal: str) -> str | None:
-    """A decimal `long double` literal as a `double` one, unless rounding twice could differ from rounding once."""
+    """Returns a decimal `long double` literal as a `double` one, unless double rounding could change it."""
     if not literal.endswith(("l", "L")) or len(literal) > 100 or len(literal.lower().partition("e")[2]) > 5:
         return None
     try:
@@ -92,6 +95,7 @@ def _as_double(literal: str) -> str | None:
 
 
 def promote(expr: Expr) -> Expr:
+    """Applies C's integer promotions."""
     return convert(expr, INT) if isinstance(expr.type, Int) and expr.type.bits < INT.bits else scalar(expr)
 
 
@@ -100,7 +104,7 @@ def _rank(kind: Int) -> int:
 
 
 def common_type(left: Type, right: Type) -> Int | Float:
-    """The type of the usual arithmetic conversions, for promoted operands."""
+    """Returns the type of the usual arithmetic conversions, for promoted operands."""
     if isinstance(left, Int) and isinstance(right, Int):
         low, high = sorted((left, right), key=lambda kind: (_rank(kind), not kind.signed))
         if high.signed and not low.signed and high.bits == low.bits:
@@ -114,7 +118,7 @@ def common_type(left: Type, right: Type) -> Int | Float:
 
 
 def truth(expr: Expr) -> Expr:
-    """1 or 0, as an int."""
+    """Returns an int that is 1 where the expression is not zero, and 0 elsewhere."""
     if (value := constant(expr)) is not None:
         return Const(int(value != 0), INT)
     if isinstance(expr, Binary | Unary) and (expr.op in COMPARISONS or expr.op in ("&&", "||", "!")):
@@ -130,6 +134,8 @@ def select(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 
 class Arithmetic:
+    """This class holds the arithmetic types of one target, and builds operators with their conversions explicit."""
+
     def __init__(self, target: Target) -> None:
         self.target = target
         self.char = Int("char", 8, target.char_signed)
@@ -144,7 +150,7 @@ class Arithmetic:
         return Int(prefix + name, bits, signed)
 
     def named(self, words: Sequence[str]) -> Type:
-        """The type that a list of basic specifiers names."""
+        """Returns the type that a list of basic specifiers names."""
         if "__int128" in words or "__auto_type" in words:
             return Opaque(Construct.INT128() if "__int128" in words else Construct.INFERRED_TYPE())
         if "void" in words or "_Bool" in words:
@@ -178,7 +184,7 @@ class Arithmetic:
         return Unary(op, operand, kind)
 
     def binary(self, op: str, left: Expr, right: Expr) -> Expr:
-        """Any operator but `&&`, `||` and the assignments."""
+        """Applies any binary operator but `&&`, `||` and the assignments."""
         if isinstance(left.type, Pointer) or isinstance(right.type, Pointer):
             return self._with_pointer(op, left, right)
         left, right = promote(left), promote(right)
@@ -207,7 +213,7 @@ class Arithmetic:
         return self._fit(int(_EXACT[op](left, right)), kind, False)
 
     def _fit(self, value: int, kind: Int, wraps: bool) -> Const | None:
-        """None for a signed overflow, which is left for the native compiler to make sense of."""
+        """Wraps the value to the type. Returns None for a signed overflow, which is left to the native compiler."""
         defined = wraps or self.target.wraps or not kind.signed or kind.lowest <= value <= kind.highest
         return wrapped(value, kind) if defined else None
 

@@ -1,4 +1,4 @@
-"""Calls: the library functions and built-ins that have a meaning in the IR, and `Invoke` for the rest.
+"""This module lowers calls. Some library functions and built-ins become expressions; the rest become `Invoke`.
 
 A struct is passed as its scalars, one by one. One that is returned is stored through an extra first argument.
 """
@@ -21,7 +21,7 @@ from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined, Invoke
 from pace.ir.types import DOUBLE, FLOAT, INT, VOID, ArrayOf, Float, Int, Pointer, Record, Type, Void
 
-#: The value of a void expression.
+#: This is the value of a void expression.
 NOTHING = Const(0, VOID)
 _ABSOLUTE = {"abs": "int", "labs": "long", "llabs": "long long"}
 _PARTS = {"creal": "__real", "cimag": "__imag"}
@@ -32,7 +32,7 @@ _Lower = Callable[[Node], Expr]
 
 
 def call(context: Context, node: Node, value: _Lower, operand: _Lower, wanted: bool) -> Expr:
-    """`operand` lowers an expression that may be a struct."""
+    """Lowers a call. `value` lowers a scalar expression, and `operand` one that may be a struct."""
     environment = context.environment
     name = node.name.name if isinstance(node.name, c_ast.ID) else ""
     nodes = node.args.exprs if node.args else []
@@ -92,7 +92,7 @@ def _passed(context: Context, argument: Expr, kind: Type) -> Sequence[Expr]:
 
 
 def _fits(given: Type, wanted: Type) -> bool:
-    """Whether the types are the same but for the extents that a prototype leaves open."""
+    """Returns whether the types are the same but for the extents that a prototype leaves open."""
     if isinstance(given, Pointer) and isinstance(wanted, Pointer):
         return _fits(given.target, wanted.target)
     if isinstance(given, ArrayOf) and isinstance(wanted, ArrayOf):

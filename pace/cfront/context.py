@@ -1,4 +1,4 @@
-"""The state that lowering one function, or one file-scope declaration, carries along."""
+"""This module holds the state of the lowering of one function, or of one file-scope declaration."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,29 +18,31 @@ from pace.toolchain.target import Target
 
 @dataclass(frozen=True, slots=True)
 class Environment:
-    """What all of a file's functions share."""
+    """The environment is what all functions of a file share."""
 
     target: Target
     arithmetic: Arithmetic
     layouts: Layouts
     parser: Parser
     pragmas: Pragmas
-    #: The names of the functions that the file defines.
+    #: These are the names of the functions that the file defines.
     defined: frozenset[str]
     locate: Callable[[int], Location]
 
 
 class Context:
+    """The context holds the current scope, block and location of the code that is being lowered."""
+
     def __init__(self, environment: Environment, tokens: Tokens, scope: Scope, function: str = "") -> None:
         self.environment = environment
         self.tokens = tokens
         self.scope = scope
         self.function = function
-        #: The block that is being built, and the location that its next statements get.
+        #: This is the block that is being built. Its next statements get the location below.
         self.block: list[Statement] = []
         self.location = self.locate(0)
         self.spellings: dict[Symbol, str] = {}
-        #: The addresses of the automatic objects, and of the struct that is returned.
+        #: These are the addresses of the automatic objects, and of the struct that is returned.
         self.local_addresses: set[Expr] = set()
 
     def locate(self, index: int) -> Location:
@@ -57,6 +59,7 @@ class Context:
 
     @contextmanager
     def nested(self) -> Iterator[None]:
+        """Opens an inner scope."""
         outer = self.scope
         self.scope = Scope(outer)
         try:
@@ -70,12 +73,12 @@ class Context:
         return Var(symbol)
 
     def hold(self, value: Expr, name: str = "t") -> Var:
-        """A temporary that keeps what the expression is worth now."""
+        """Stores the expression's present value in a temporary, and returns the temporary."""
         held = self.temporary(value.type, name)
         self.block.append(Store(held, value, self.location))
         return held
 
     def mentions(self, words: list[str]) -> frozenset[Symbol]:
-        """The parameters and locals that these words could name."""
+        """Returns the parameters and locals that these words could name."""
         entities = map(self.scope.local, set(words))
         return frozenset(entity.symbol for entity in entities if isinstance(entity, Variable))

@@ -1,4 +1,4 @@
-"""Declarations inside a function, and its parameters."""
+"""This module lowers a function's parameters and the declarations inside it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,11 +26,12 @@ _JUMPS = frozenset({"goto", "return", "break", "continue", "case"})
 
 
 def may_jump(words: list[str]) -> bool:
-    """Whether the words could hold a jump or a label."""
+    """Returns whether the words could hold a jump or a label."""
     return not _JUMPS.isdisjoint(words) or ("{" in words and ":" in words)
 
 
 def foreign(context: Context, cause: Reason, where: range, *also: Symbol) -> Foreign:
+    """Returns the `Foreign` statement that stands for a range of tokens, and that mentions `also` as well."""
     words = context.tokens.words[where.start : where.stop]
     return Foreign(cause, context.mentions(words).union(also), context.location, jumps=may_jump(words))
 
@@ -48,7 +49,7 @@ def or_foreign(context: Context, where: range, *also: Symbol) -> Iterator[None]:
 
 
 def forget_tags(context: Context, where: range) -> None:
-    """The enumerators and tags that unparsed code defines still hide those of outer scopes."""
+    """Binds the enumerators and tags that unparsed code defines, because they still hide those of outer scopes."""
     enumerators, tags = tagged(context.tokens, where.start, where.stop)
     for name in enumerators:
         context.scope.bind(name, Unknown(Construct.ENUMERATOR(name)))
@@ -57,6 +58,8 @@ def forget_tags(context: Context, where: range) -> None:
 
 
 class Declarations:
+    """This class lowers the declarations of one function, and records how generated code can name each variable."""
+
     def __init__(self, expressions: Expressions, file: FileScope) -> None:
         self._expressions = expressions
         self._context = expressions.context
@@ -68,11 +71,11 @@ class Declarations:
         self._privatized = privatized(self._context.tokens.words, file.environment.target)
         #: See `Function.visible`.
         self.visible: dict[int, frozenset[Symbol]] = {}
-        #: Each variable extent's C text, and the declaration that the text names.
+        #: This gives each variable extent's C text, and the declaration that the text names.
         self._extents: dict[Symbol, tuple[str, Entity]] = {}
 
     def parameter(self, node: Node, head: range) -> list[Symbol]:
-        """A struct arrives as its scalars."""
+        """Binds a parameter, and returns the symbols in which it arrives. A struct arrives as its scalars."""
         context = self._context
         if isinstance(node, c_ast.EllipsisParam):
             return []
@@ -189,7 +192,7 @@ class Declarations:
             context.block.append(Foreign(symbol.type.cause, frozenset({symbol}), context.location))
 
     def _bind(self, variable: Variable, made: list[Statement], *, automatic: bool = True) -> None:
-        """`made` are the statements that working out its type gave."""
+        """Binds a variable and records its spellings. `made` holds the statements that evaluated its type."""
         symbol = variable.symbol
         self._context.scope.bind(symbol.name, variable)
         self._context.spellings[symbol] = symbol.name
@@ -222,15 +225,17 @@ class Declarations:
         self.visible[offset] = frozenset(found)
 
     def spellings(self) -> dict[Symbol, str]:
+        """Returns the value of `Function.spellings`."""
         return self._context.spellings | {extent: text for extent, (text, _) in self._extents.items()}
 
     def privatized(self) -> frozenset[Symbol]:
+        """Returns the value of `Function.privatized`."""
         return frozenset(symbol for symbol in self._context.spellings if symbol.name in self._privatized).union(
             entity.symbol for entity in map(self._file.lookup, sorted(self._privatized)) if isinstance(entity, Variable)
         )
 
     def objects(self, start: int) -> dict[Symbol, StaticObject]:
-        """See `Function.objects`. The function starts at this offset."""
+        """Returns the value of `Function.objects`, for a function that starts at this offset."""
         local = self._automatic | self._statics.local
         outer = (symbol for symbol in self._context.spellings if symbol not in local)
         earlier = [symbol for symbol in outer if any(one.start < start for one in self._file.declarations(symbol.name))]

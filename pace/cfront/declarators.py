@@ -1,4 +1,4 @@
-"""Which names a declaration declares, read off its tokens. This works also where the parser gives up."""
+"""This module reads the declared names off a declaration's tokens, which works even where the parser fails."""
 
 from typing import NamedTuple
 
@@ -6,15 +6,18 @@ from pace.cfront.tokens import BASIC_TYPES, TAGS, TYPE_OPERATORS, Tokens, is_nam
 
 
 class Declared(NamedTuple):
+    """These are the names that one declaration introduces."""
+
     names: tuple[str, ...]
-    #: Whether `names` are typedef names.
+    #: The `names` are typedef names.
     typedef: bool
     enumerators: tuple[str, ...]
-    #: The structs, unions and enums that it gives a body.
+    #: It gives a body to these structs, unions and enums.
     tags: tuple[str, ...]
 
 
 def declared(tokens: Tokens, start: int, end: int) -> Declared:
+    """Returns the names that the declaration in this range of tokens introduces."""
     words = tokens.words
     names = []
     typedef = typed = named = False
@@ -49,7 +52,7 @@ def declared(tokens: Tokens, start: int, end: int) -> Declared:
 
 
 def tagged(tokens: Tokens, start: int, end: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The enumerators and the tags that a range defines, at any depth but that of a statement expression."""
+    """Returns the enumerators and the tags that a range defines, at any depth but inside statement expressions."""
     words = tokens.words
     enumerators, tags = [], []
     index = start

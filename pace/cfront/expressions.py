@@ -1,4 +1,4 @@
-"""From pycparser's expressions to the IR's. Side effects go to the current block; what is left has none.
+"""This module lowers pycparser's expressions. Side effects go to the current block, so the result has none.
 
 An lvalue is a `Var` or a `Load`. Only here may a `Load` have an array or a struct as its type.
 """
@@ -22,12 +22,14 @@ from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined, If, Statement, Store
 from pace.ir.types import INT, ArrayOf, Float, Int, Pointer, Record, Symbol, Type, Void
 
-#: How deep an expression's tree may be. Later stages recurse over it.
+#: An expression's tree may be this deep. Later stages recurse over it.
 MAX_DEPTH = 200
 FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 
 
 class Expressions:
+    """This class lowers the expressions of one function or file-scope declaration."""
+
     def __init__(self, context: Context, braced: Mapping[str, Callable[[int], Expr]] | None = None) -> None:
         """`braced` lowers statement expressions and compound literals, given the index of their token."""
         self.context = context
@@ -41,7 +43,7 @@ class Expressions:
         return self.context.environment.parser.expression(self.context.tokens, where, self.context.scope.is_type)
 
     def value(self, node: Node) -> Expr:
-        """The value, which is a scalar, a pointer or `NOTHING`."""
+        """Lowers an expression to its value, which is a scalar, a pointer or `NOTHING`."""
         if isinstance(node, c_ast.ID):
             entity = self.context.scope.lookup(node.name)
             if isinstance(entity, Variable) and entity.value is not None:
@@ -67,7 +69,7 @@ class Expressions:
         return kind
 
     def operand(self, node: Node, *, wanted: bool = True) -> Expr:
-        """The expression before arrays decay. If it is not `wanted`, the result may be `NOTHING`."""
+        """Lowers an expression without letting arrays decay. If it is not `wanted`, the result may be `NOTHING`."""
         self._depth += 1
         try:
             if self._depth > MAX_DEPTH:
@@ -200,6 +202,7 @@ class Expressions:
         return self.store(target, value, wanted)
 
     def store(self, target: Var | Load, value: Expr, wanted: bool = False) -> Expr:
+        """Emits an assignment, and returns its value if that is `wanted`."""
         value = convert(value, target.type)
         if wanted and isinstance(target, Load) and not isinstance(value, Const):
             value = self.context.hold(value)
@@ -253,6 +256,7 @@ class Expressions:
 
 
 def place(symbol: Symbol) -> Load:
+    """Returns the lvalue of an object in memory."""
     return Load(AddressOf(symbol, Pointer(symbol.type)), symbol.type)
 
 
@@ -263,14 +267,14 @@ def _target(pointer: Expr) -> Load:
 
 
 def _extents(kind: Type) -> bool:
-    """Whether a type is variably modified."""
+    """Returns whether a type is variably modified."""
     if isinstance(kind, ArrayOf):
         return isinstance(kind.extent, Symbol) or _extents(kind.element)
     return isinstance(kind, Pointer) and _extents(kind.target)
 
 
 def _merged(then: Expr, otherwise: Expr) -> Type:
-    """The type of a conditional expression."""
+    """Returns the type of a conditional expression."""
     if isinstance(then.type, Int | Float) and isinstance(otherwise.type, Int | Float):
         return common_type(promote(then).type, promote(otherwise).type)
     void = Pointer(Void())
@@ -288,7 +292,7 @@ def _merged(then: Expr, otherwise: Expr) -> Type:
 
 
 def _alike(first: Type, second: Type) -> bool:
-    """Whether two types differ only in their variable extents, which C requires to be equal."""
+    """Returns whether two types differ only in their variable extents, which C requires to be equal."""
     if isinstance(first, Pointer) and isinstance(second, Pointer):
         return _alike(first.target, second.target)
     if isinstance(first, ArrayOf) and isinstance(second, ArrayOf):

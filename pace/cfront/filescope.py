@@ -1,4 +1,4 @@
-"""The file's own scope. A declaration is parsed when one of its names is first looked up, and only then."""
+"""This module implements the file scope. A declaration is parsed only when one of its names is first looked up."""
 
 import re
 from collections.abc import Callable
@@ -26,7 +26,7 @@ from pace.ir.source import Declined, Location
 from pace.ir.types import ArrayOf, Float, Int, Opaque, Record, Symbol, Type
 from pace.toolchain.target import Target
 
-#: A name in a place where it could be being declared; a type that is merely used is followed by a name or a star.
+#: This matches a name where it could be being declared. A type that is only used is followed by a name or a star.
 _CANDIDATE = re.compile(rf"(?<!{LETTER}){NAME}(?=\s*(?:[(\[{{}}),;=:#<%/]|__attr|__asm|asm\b))", re.ASCII)
 _ADDRESSED = re.compile(rf"&(?:[\s(]|#.*\n|__extension__|__real\w*|__imag\w*)*({NAME})", re.ASCII)
 _QUOTED = re.compile(rf'"(?=({NAME})")', re.ASCII)
@@ -37,7 +37,7 @@ _BUILTIN_TYPE = re.compile(
 
 
 class Declaration(NamedTuple):
-    """A file-scope declaration, or the head of a definition."""
+    """This is a file-scope declaration, or the head of a definition."""
 
     start: int
     end: int
@@ -46,6 +46,8 @@ class Declaration(NamedTuple):
 
 
 class FileScope(Scope):
+    """The file scope is the outermost scope. It parses declarations on demand."""
+
     def __init__(self, text: str, outline: Outline, target: Target, locate: Callable[[int], Location]) -> None:
         super().__init__(None)
         self._text = text
@@ -70,7 +72,7 @@ class FileScope(Scope):
         return found
 
     def _mentioning(self, name: str) -> list[Declaration]:
-        """The declarations that declare the name, in either name space."""
+        """Returns the declarations that declare the name, in either name space."""
         if name not in self._declaring:
             found = []
             for number in self._candidates.get(name, ()):
@@ -85,6 +87,7 @@ class FileScope(Scope):
         return self._declaring[name]
 
     def declarations(self, name: str) -> list[Declaration]:
+        """Returns the declarations of an ordinary identifier, without parsing them."""
         return [one for one in self._mentioning(name) if name in one.declared.names or name in one.declared.enumerators]
 
     @cached_property
@@ -98,7 +101,7 @@ class FileScope(Scope):
         return "_Generic" in self._text or "__builtin_choose_expr" in self._text
 
     def is_unaliased(self, symbol: Symbol) -> bool:
-        """Whether this is a static number whose address the file never takes."""
+        """Returns whether this is a static number whose address the file never takes."""
         words = {word for declaration in self.declarations(symbol.name) for word in declaration.tokens.words}
         is_plain = isinstance(symbol.type, Int | Float) and "static" in words and "__attribute" not in words
         return is_plain and symbol.name not in self._addressed and not self._has_selection
@@ -177,7 +180,7 @@ class FileScope(Scope):
 
 
 def known_extent(kind: Type | Signature, node: Node) -> Type | Signature:
-    """A typedef whose extent could not be worked out must not pass for one of `[]`, which an initializer completes."""
+    """Makes a typedef opaque if its extent is unknown. It must not pass for `[]`, which an initializer completes."""
     if isinstance(kind, ArrayOf) and kind.extent is None and getattr(node.type, "dim", None) is not None:
         return Opaque(Construct.UNKNOWN_EXTENT())
     return kind
@@ -193,7 +196,7 @@ def give_up(bind: Callable[[str, Entity], None], names: Declared) -> None:
 
 
 def _merged(old: Entity, new: Entity) -> Entity:
-    """What two declarations of one name say together, in whichever order they are read. Doubt prevails."""
+    """Returns what two declarations of one name say together, in either order. What is unknown or opaque prevails."""
     match old, new:
         case Callee(), Callee():
             signature = new.signature if old.signature.parameters is None else old.signature

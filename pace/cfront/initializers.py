@@ -1,4 +1,4 @@
-"""Initializers, which are read from their tokens: a large table is never parsed."""
+"""This module lowers initializers. It reads them from their tokens, so that a large table is never parsed."""
 
 from itertools import islice
 
@@ -11,12 +11,12 @@ from pace.ir.expr import Binary, Cast, Const, Expr, Load, Select, Unary, Var, wa
 from pace.ir.reasons import Construct
 from pace.ir.types import INT, ArrayOf, Float, Int, Pointer, Record, Type
 
-#: The largest constant expression, in nodes, that replaces a use of a `const` object.
+#: A constant expression of at most this many nodes replaces a use of a `const` object.
 _CONSTANT_NODES = 32
 
 
 def initializer(node: Node) -> range | None:
-    """The tokens of a declaration's initializer."""
+    """Returns the tokens of a declaration's initializer, if it has one."""
     return range(node.init.coord.line, node.init.coord.column) if node.init else None
 
 
@@ -25,7 +25,7 @@ def _items(tokens: Tokens, where: range) -> list[range]:
 
 
 def sized(kind: Type, tokens: Tokens, node: Node) -> Type:
-    """The type, with the extent that plain braces give to `[]`."""
+    """Returns the type, completed with the extent that plain braces give to `[]`."""
     where = initializer(node)
     if not where or not isinstance(kind, ArrayOf) or kind.extent is not None or tokens.words[where.start] != "{":
         return kind
@@ -40,7 +40,7 @@ def sized(kind: Type, tokens: Tokens, node: Node) -> Type:
 
 
 def fixed_value(expressions: Expressions, node: Node, kind: Type) -> Expr | None:
-    """What a `const` number of static storage always holds, if that is a small constant expression."""
+    """Returns what a `const` number of static storage always holds, if that is a small constant expression."""
     where = initializer(node)
     if not where or not isinstance(kind, Int | Float) or not ("const" in node.quals or "__constexpr" in node.storage):
         return None
@@ -55,6 +55,7 @@ def fixed_value(expressions: Expressions, node: Node, kind: Type) -> Expr | None
 
 
 def initialize(expressions: Expressions, target: Var | Load, where: range) -> None:
+    """Emits the stores of the initializer in this range of tokens, and zeroes the scalars that it omits."""
     context = expressions.context
     tokens, layouts = context.tokens, context.environment.layouts
     braced = tokens.words[where.start] == "{"

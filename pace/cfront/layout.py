@@ -1,4 +1,4 @@
-"""Sizes of types, and the natural layout of structs."""
+"""This module computes the sizes of types and the natural layout of structs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -9,17 +9,21 @@ from pace.toolchain.target import Target
 
 
 class Field(NamedTuple):
+    """A field is a member of a struct, at an offset in bytes."""
+
     offset: int
     type: Type
 
 
 class Layout(NamedTuple):
-    #: In order, up to the first member whose place is in doubt. Those of anonymous structs are included.
+    """A layout says where the members of one struct lie."""
+
+    #: The fields are in order, up to the first whose offset is unknown. Those of anonymous structs are included.
     fields: Mapping[str, Field]
-    #: None if any member's place is in doubt.
+    #: The size is None if any member's offset is unknown.
     size: int | None = None
     alignment: int = 1
-    #: Whether braces list exactly `fields`: there is no anonymous struct.
+    #: Braces list exactly `fields`, because there is no anonymous struct.
     flat: bool = True
 
 
@@ -27,7 +31,10 @@ UNKNOWN = Layout({})
 
 
 class Layouts:
-    """Stored types hold `Record(tag, None)`, since a struct may point to itself; `complete` fills in the sizes."""
+    """This class holds the layouts of a file's structs.
+
+    Stored types hold `Record(tag, None)`, since a struct may point to itself; `complete` fills in the sizes.
+    """
 
     def __init__(self, target: Target, demand: Callable[[str], None]) -> None:
         """`demand` is asked to define a tag that is not known yet."""
@@ -37,7 +44,7 @@ class Layouts:
         self._fresh = 0
 
     def fresh(self, name: str | None) -> Record:
-        """A struct that is different from every other, for one that is anonymous or declared in a block."""
+        """Returns a struct type that differs from every other, for one that is anonymous or declared in a block."""
         self._fresh += 1
         return Record(f"{name or 'anonymous'}.{self._fresh}", None)
 
@@ -66,7 +73,7 @@ class Layouts:
         self._known[record.tag] = Layout(fields, end + -end % widest, widest, flat)
 
     def measure(self, kind: Type) -> tuple[int, int] | None:
-        """The size and the alignment in a struct, where both are constant and certain."""
+        """Returns the size and the alignment within a struct, or None unless both are constant and certain."""
         match kind:
             case Pointer():
                 return (self._target.pointer_bits // 8,) * 2
@@ -82,6 +89,7 @@ class Layouts:
         return None
 
     def complete(self, kind: Type) -> Type:
+        """Returns the type with the sizes of its structs filled in."""
         match kind:
             case Pointer(target):
                 return Pointer(self.complete(target))

@@ -1,4 +1,4 @@
-"""The shapes of C's tokens, as pieces of regular expressions to be compiled with `re.ASCII`."""
+"""This module describes C's tokens by pieces of regular expressions, which are to be compiled with `re.ASCII`."""
 
 LETTER = r"[\w$\x80-\xff\\]"
 NAME = rf"[A-Za-z_$\x80-\xff\\]{LETTER}*"
@@ -7,16 +7,17 @@ DIRECTIVE = r"\#[^\n]*"
 COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)|//[^\n]*"
 STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
 CHARACTER = r"'[^'\\\n]*(?:\\.[^'\\\n]*)*'?"
-#: What follows the `R"` of a GNU raw string.
+#: This matches what follows the `R"` of a GNU raw string.
 RAW_TAIL = r'(?P<fence>[^\s()\\"]{0,16})\((?s:.*?)(?:\)(?P=fence)"|\Z)'
-#: Text whose braces and words mean nothing. Every branch starts with a literal, which lets `re` skip ahead quickly.
+#: This matches text whose braces and words mean nothing. Every branch starts with a literal, which lets `re` skip ahead
+#: quickly.
 INERT = (
     rf'"(?:(?<=\bR")|(?<=\b[LuU]R")|(?<=\bu8R")){RAW_TAIL}|{STRING}|'
     rf"'(?:(?<![0-9a-fA-F]')|(?<=u8')|(?<=case')|(?<=else')){CHARACTER[1:]}|{DIRECTIVE}|{COMMENT}"
 )
 DIGRAPHS = {"<%": "{", "%>": "}", "<:": "[", ":>": "]"}
 
-#: Words that are followed by a parenthesis and name no function.
+#: These words may be followed by a parenthesis, but name no function.
 NOT_FUNCTIONS = frozenset(
     """if else for while do switch return case sizeof void char short int long float double signed unsigned const
     volatile static extern inline register restrict _Bool bool _Complex _Atomic _Alignas alignas _Alignof alignof
@@ -27,7 +28,7 @@ NOT_FUNCTIONS = frozenset(
 
 
 def partners(words: list[str]) -> dict[int, int]:
-    """Each bracket's index to its partner's. A bracket that is never closed reaches to the last word."""
+    """Maps the index of each bracket to that of its match. A bracket that is never closed reaches the last word."""
     found = {}
     opened = []
     for index, word in enumerate(words):

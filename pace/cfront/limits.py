@@ -1,4 +1,4 @@
-"""How large and how deep code may be. Past these limits it is left to the native compiler."""
+"""This module limits the size and depth of code. Past these limits, code is left to the native compiler."""
 
 import sys
 from collections.abc import Iterator
@@ -10,16 +10,16 @@ from pace.ir.reasons import Reason, Why
 MAX_CHARACTERS = 4_000_000
 MAX_TOKENS = 200_000
 MAX_BRACKETS = 100
-#: Statements within statements; each `else if` is one more.
+#: This limits the nesting of statements. Each `else if` is one more level.
 MAX_NESTING = 100
-#: Tokens in a row with no comma or semicolon between them, at one level of brackets and those around it.
+#: This limits the tokens in a row without a comma or semicolon, at one level of brackets and those around it.
 MAX_RUN = 2000
-#: Python frames that the limits above can need.
+#: Code within the limits above can need this many Python frames.
 _FRAMES = 12_000
 
 
 def excess(tokens: Tokens, where: range) -> tuple[Reason, int] | None:
-    """The limit that a range exceeds, and the token at which it does."""
+    """Returns the limit that a range exceeds and the token at which it does, or None."""
     runs = [0]
     for index in where:
         word = tokens.words[index]

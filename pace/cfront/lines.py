@@ -1,4 +1,4 @@
-"""Offsets in preprocessed text, as the files and lines that its line markers name."""
+"""This module maps offsets in preprocessed text to the files and lines that its line markers name."""
 
 import os
 import re
@@ -12,11 +12,13 @@ _CONTROLS = {"n": "\n", "t": "\t", "r": "\r"}
 
 
 class Position(NamedTuple):
-    #: The file's name as the marker spells it, without the quotes.
+    """A position is a place in the source, as a line marker would describe it."""
+
+    #: This is the file's name as the marker spells it, without the quotes.
     spelling: str
     line: int
     column: int
-    #: The marker's flags that describe the file: " 3" for a system header, " 3 4" or "".
+    #: These are the marker's flags that describe the file: " 3" for a system header, " 3 4" or "".
     flags: str
 
     @property
@@ -25,7 +27,7 @@ class Position(NamedTuple):
 
     @property
     def marker(self) -> str:
-        """A line that gives this position to the line after it."""
+        """Returns a line marker that gives this position to the line after it."""
         return f'# {self.line} "{self.spelling}"{self.flags}\n'
 
 
@@ -35,6 +37,8 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 class LineMap:
+    """A line map is an index of the lines and line markers of one text."""
+
     def __init__(self, text: str) -> None:
         self._starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
         self._offsets = [0]
@@ -48,7 +52,7 @@ class LineMap:
             self._positions.append(Position(name, int(line), 1, flags))
 
     def files(self) -> list[Position]:
-        """Each file that a marker names, once."""
+        """Returns one position for each file that a marker names."""
         return list({(one.spelling, one.flags): one for one in self._positions[1:]}.values())
 
     def position(self, offset: int) -> Position:
@@ -60,6 +64,6 @@ class LineMap:
 
 
 def files_of(text: str, folder: str, *, system: bool = False) -> tuple[str, ...]:
-    """The files that went into a preprocessed text, with or without the system's headers."""
+    """Returns the files that went into a preprocessed text, with or without the system's headers."""
     paths = (os.path.join(folder, one.file) for one in LineMap(text).files() if system or "3" not in one.flags)
     return tuple(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isfile(path)))

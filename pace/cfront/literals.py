@@ -1,4 +1,4 @@
-"""The values and types of numbers, characters and strings."""
+"""This module finds the values and types of numbers, characters and strings."""
 
 import re
 
@@ -43,7 +43,7 @@ def _integer(digits: str, suffix: str, arithmetic: Arithmetic) -> Const:
 
 
 def characters(word: str) -> list[int]:
-    """The bytes of a plain character constant or string, without the terminator."""
+    """Returns the bytes of a plain character constant or string, without the terminator."""
     if word[0] not in "'\"":
         raise Unsupported(Construct.WIDE_LITERAL())
     codes = []

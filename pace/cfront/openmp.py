@@ -1,4 +1,4 @@
-"""The pragmas that govern the statement after them: loop hints, OpenMP and OpenACC."""
+"""This module reads the pragmas that govern the statement after them: loop hints, OpenMP and OpenACC."""
 
 import re
 from dataclasses import replace
@@ -33,27 +33,29 @@ _REDUCTIONS = {"+", "-", "*", "&", "|", "^", "&&", "||", "min", "max"}
 
 
 class Directive(NamedTuple):
-    """A directive that this build heeds."""
+    """This is an OpenMP or OpenACC directive that the build enables."""
 
     #: A "region" has statements inside that may be optimized, a "sealed" one has not, and "alone" governs nothing.
     kind: Literal["loop", "region", "sealed", "alone"]
     construct: str
-    #: What a nest that holds the directive is said to use.
+    #: A nest that holds the directive is said to use this `Construct`.
     cause: Reason
     tokens: Tokens
-    #: Each clause's name and the tokens in its parentheses.
+    #: Each clause has a name and the tokens in its parentheses.
     clauses: list[tuple[str, range]]
 
     def listed(self, clause: str) -> list[str]:
+        """Returns the words in the parentheses of every clause of this name."""
         return [self.tokens.words[index] for name, where in self.clauses if name == clause for index in where]
 
 
 def is_hint(pragma: str) -> bool:
-    """Whether the pragma belongs to a loop that follows it."""
+    """Returns whether the pragma belongs to a loop that follows it."""
     return _HINT.match(pragma) is not None
 
 
 def directive(pragma: str, target: Target) -> Directive | None:
+    """Parses a pragma. Returns None unless it is a directive that the build enables."""
     family = _FAMILY.match(pragma)
     if not family or (family.group(1) == "omp" and not (target.openmp or target.openmp_simd)):
         return None
@@ -87,7 +89,7 @@ def _directives(words: list[str], target: Target) -> list[Directive]:
 
 
 def privatized(words: list[str], target: Target) -> set[str]:
-    """The names that the directives among these tokens may give private copies. A loop's counter needs no clause."""
+    """Returns the names that the directives among these tokens may privatize. A loop's counter needs no clause."""
     directives = _directives(words, target)
     names = {name for one in directives for clause in _PRIVATIZING for name in one.listed(clause)}
     if any(_LOOP_WORDS & set(one.construct.split()) for one in directives):
@@ -96,11 +98,12 @@ def privatized(words: list[str], target: Target) -> set[str]:
 
 
 def lists_all(words: list[str], target: Target) -> bool:
+    """Returns whether a directive among these tokens has `default(none)`."""
     return any("none" in one.listed("default") for one in _directives(words, target))
 
 
 def loop_directive(found: Directive, expressions: Expressions) -> OpenMP:
-    """What the clauses read, and `OpenMP` does not record, is read by statements in the current block."""
+    """Lowers a loop's directive. Reads of its clauses that `OpenMP` does not record go to the current block."""
     context = expressions.context
     result = OpenMP(found.construct, unknown=None if found.construct in _KNOWN_LOOPS else found.construct)
     for name, where in found.clauses:

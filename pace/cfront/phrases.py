@@ -1,4 +1,4 @@
-"""Hands pycparser one declaration or one expression at a time, so that what it rejects costs only that phrase.
+"""This module gives pycparser one declaration or expression at a time, so that a syntax error affects only that.
 
 A token's index travels as its line number. What pycparser should not see is rewritten:
 
@@ -17,7 +17,7 @@ from pycparser.c_parser import CParser, ParseError  # type: ignore[import-untype
 from pace.cfront.tokens import BASIC_TYPES, KEYWORDS, QUALIFIERS, Tokens, is_name
 from pace.ir.reasons import Construct, Reason
 
-#: A node of pycparser's tree, whose fields carry no types.
+#: This is a node of pycparser's tree, whose fields carry no types.
 Node = Any
 
 STATEMENT_EXPRESSION = "@statement_expression"
@@ -43,7 +43,7 @@ def construct_behind(placeholder: str) -> Reason:
     return _PLACEHOLDERS[placeholder]() if placeholder in _PLACEHOLDERS else Construct.SPECIAL_FORM(placeholder[1:])
 
 
-#: Attributes that change neither a type, nor a layout, nor what the code computes.
+#: These attributes change neither a type, nor a layout, nor what the code computes.
 _HARMLESS_NAMES = """access alloc_align alloc_size always_inline artificial assume_aligned availability cold common
     const constructor deprecated destructor error externally_visible fallthrough flatten format format_arg hot leaf
     likely malloc maybe_unused no_icf no_instrument_function no_reorder noclone nocommon nodebug nodiscard noescape
@@ -61,7 +61,7 @@ _KINDS = {
     **dict.fromkeys(QUALIFIERS - {"_Atomic"}, "CONST"),
     **{"__inline": "INLINE", "__typeof": "TYPEOF", "__constexpr": "CONSTEXPR", "__real": "NOT", "__imag": "NOT"},
 }
-#: Operators that look like calls but take types.
+#: These operators look like calls but take types.
 _SPECIAL_FORMS = frozenset(
     {"_Generic", "_Alignof", "__builtin_va_arg", "__builtin_offsetof", "__builtin_types_compatible_p"}
     | {"__builtin_convertvector", "__builtin_bit_cast", "__builtin_has_attribute"}
@@ -69,7 +69,7 @@ _SPECIAL_FORMS = frozenset(
 
 
 class _Feed(CLexer):  # type: ignore[misc, unused-ignore]
-    """A lexer that replays prepared tokens."""
+    """This lexer replays prepared tokens."""
 
     pending: Iterator[Token]
 
@@ -82,7 +82,7 @@ def _fixed(text: str) -> list[Token]:
 
 
 def attribute_names(tokens: Tokens, index: int) -> list[str]:
-    """The names in the annotation at `index` that are not known to be harmless."""
+    """Returns the names in the annotation at `index` that are not known to be harmless."""
     words = tokens.words
     if words[index] not in ("__attribute", "["):
         return [{"__asm": "asm", "_Alignas": "aligned"}.get(words[index], words[index])]
@@ -95,6 +95,8 @@ def attribute_names(tokens: Tokens, index: int) -> list[str]:
 
 
 class Parser:
+    """The parser turns a range of tokens into pycparser's tree, or raises `Unsupported`."""
+
     def __init__(self) -> None:
         self._parser = CParser(lexer=_Feed, dialect="c23")
 
@@ -106,14 +108,14 @@ class Parser:
         return items[0].expr
 
     def type_name(self, tokens: Tokens, where: range, is_type: Callable[[str], bool]) -> Node:
-        """The range includes the parentheses."""
+        """Parses a type name. The range includes the parentheses."""
         (item,) = self._parse([*_fixed("sizeof"), *_translate(tokens, where, declaration=False)], is_type)
         if not isinstance(item.expr, c_ast.Typename):
             raise Unsupported(Construct.UNKNOWN_SYNTAX())
         return item.expr
 
     def declaration(self, tokens: Tokens, where: range, is_type: Callable[[str], bool]) -> list[Node]:
-        """The range excludes the semicolon."""
+        """Parses a declaration into one node for each declarator. The range excludes the semicolon."""
         fed = _translate(tokens, where, declaration=True)
         implicit_int = fed and fed[0].type == "ID" and not is_type(fed[0].value)
         return self._parse([*_fixed("int" if implicit_int else ""), *fed], is_type)
@@ -135,7 +137,8 @@ class Parser:
 def _translate(tokens: Tokens, where: range, *, declaration: bool) -> list[Token]:
     words = tokens.words
     fed: list[Token] = []
-    # For each open bracket: the bracket, and where in `fed` its current member, parameter or type name starts.
+    # For each open bracket, this holds the bracket and where in `fed` its current member, parameter or type name
+    # starts.
     opened = [("", 0)]
     index = where.start
     while index < where.stop:

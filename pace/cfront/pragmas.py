@@ -1,4 +1,4 @@
-"""The pragmas whose effect outlasts the next statement."""
+"""This module tracks the pragmas whose effect outlasts the next statement."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -15,15 +15,17 @@ _NAMES = re.compile(r"[^\s,()=]+")
 
 
 class Pragmas:
+    """This class records which pragmas are in force at each offset of a file."""
+
     def __init__(self, outline: Outline, target: Target) -> None:
         #: No struct that ends after this offset has a known layout.
         self.layout_limit: int | None = None
         self.weak: set[str] = set()
-        #: Names that stand for another symbol, or for a different object in each thread.
+        #: These names stand for another symbol, or for a different object in each thread.
         self.indirect: set[str] = set()
         self._offsets = [-1]
         self._in_force = [""]
-        #: Pragmas that concern only the function which they are in or stand before.
+        #: These pragmas concern only the function which they are in or stand before.
         self._local: list[tuple[int, str]] = []
         starts = [function.body for function in outline.functions]
         options = floating = ""
@@ -73,7 +75,7 @@ class Pragmas:
             self._local.append((offset, " ".join(_NAMES.findall(text)[:3])))
 
     def governing(self, lead: int, start: int, end: int) -> str:
-        """A pragma that changes how a declaration is compiled, or "". The pragmas before it start at `lead`."""
+        """Returns a pragma that changes how a declaration is compiled, or "". Those before it start at `lead`."""
         states = self._in_force[bisect_left(self._offsets, start) - 1 : bisect_left(self._offsets, end)]
         local = self._local[bisect_left(self._local, (lead, "")) : bisect_left(self._local, (end, ""))]
         return next(filter(None, [*states, *(text for _, text in local)]), "")

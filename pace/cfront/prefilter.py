@@ -1,4 +1,4 @@
-"""Judges from tokens alone whether a function holds a loop nest that could be optimized."""
+"""The pre-filter judges from tokens alone whether a function holds a loop nest that could be optimized."""
 
 import re
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from pace.cfront.lexicon import (
     partners,
 )
 
-#: The library functions that a nest may call. `pace.ir.libm` is too dear to import here; a test keeps the two in step.
+#: A nest may call these functions. `pace.ir.libm` costs too much to import here; a test keeps the two in step.
 _REAL = """fabs floor ceil trunc round rint nearbyint cbrt tanh atan asinh erf fmin fmax copysign sqrt sin cos tan asin
     acos acosh exp exp2 expm1 sinh cosh erfc log log2 log10 log1p atanh hypot atan2 fmod pow fma
     creal cimag cabs conj"""
@@ -26,7 +26,7 @@ _WORD = re.compile(
     rf"\s*(?:([()]|{NAME}|{NUMBER}|->|<%|%>|<:|:>|{STRING}|{CHARACTER}|[^\s#/]|/(?![*/]))|{DIRECTIVE}|{COMMENT}|\Z)",
     re.ASCII,
 )
-#: What may start a counted loop: not `for (;;)`, `while (0)` or `while (1)`.
+#: This matches what may start a counted loop, which excludes `for (;;)`, `while (0)` and `while (1)`.
 _COUNTED = re.compile(
     rf"(?:for(?<!{LETTER}for)|while(?<!{LETTER}while))(?!{LETTER}|\s*\(\s*(?:;\s*;|[01])\s*\))", re.ASCII
 )
@@ -36,23 +36,23 @@ _NAME = re.compile(NAME, re.ASCII)
 _CALLED = re.compile(rf"(?<![\w$])({NAME})\s*[()]", re.ASCII)
 _HOPELESS = frozenset({"goto", "switch", "break", "asm", "__asm", "__asm__"})
 _BEFORE_DEREFERENCE = frozenset("=+-*/(){};,?:<>&|^!~") | {"return", "else"}
-#: The most tokens, and characters, of a function that looks inlinable; and how deep such calls are followed.
+#: These limit the tokens and characters of a function that looks inlinable, and how deep such calls are followed.
 _SMALL_TOKENS = 1000
 _SMALL_TEXT = 20_000
 _CALL_DEPTH = 8
 
 
 def words_of(text: str, start: int, end: int) -> list[str]:
-    """Rough tokens: most operators come apart into their characters."""
+    """Splits text into approximate tokens, in which most operators come apart into their characters."""
     return [DIGRAPHS.get(word, word) for word in _WORD.findall(text, start, end) if word]
 
 
 class _Traits(NamedTuple):
-    """What a stretch of code holds, with all that it calls."""
+    """This summarizes a piece of code, together with all that it calls."""
 
     hopeless: bool = False
     memory: bool = False
-    #: How many counted loops deep it goes.
+    #: This is the depth to which counted loops are nested.
     depth: int = 0
 
     def join(self, other: "_Traits") -> "_Traits":
@@ -63,6 +63,8 @@ _PLAIN, _BARRIER, _ACCESS = _Traits(), _Traits(hopeless=True), _Traits(memory=Tr
 
 
 class Prefilter:
+    """The pre-filter judges the functions of one file, and remembers its summaries of their callees."""
+
     def __init__(self, text: str, bodies: dict[str, tuple[int, int]]) -> None:
         """`bodies` gives the offsets of each function's braces."""
         self._text = text
@@ -71,6 +73,7 @@ class Prefilter:
         self._looping: dict[str, bool] = {}
 
     def promising(self, name: str) -> bool:
+        """Returns whether the function has nested counted loops that access memory and hold nothing unsupported."""
         position, end = self._bodies[name]
         while loop := _COUNTED.search(self._text, position, end):
             position = self._statement_end(loop.start(), end)
@@ -80,7 +83,7 @@ class Prefilter:
         return False
 
     def _statement_end(self, start: int, end: int) -> int:
-        """An offset at or after the end of the statement that starts here. It lets most of a function go unread."""
+        """Returns an offset at or after the end of this statement, which lets most of a function go unread."""
         depth = 0
         for match in _BRACKET.finditer(self._text, start, end):
             mark = DIGRAPHS.get(match.group(), match.group())
@@ -90,7 +93,7 @@ class Prefilter:
         return end
 
     def _calls_loop(self, start: int, end: int, level: int) -> bool:
-        """Whether the text names a small function that has a loop, or calls one that has."""
+        """Returns whether the text names a small function that has a loop, or calls one that has."""
         for name in sorted(self._bodies.keys() & _CALLED.findall(self._text, start, end)):
             if name not in self._looping and level <= _CALL_DEPTH:
                 self._looping[name] = False
@@ -116,7 +119,7 @@ class Prefilter:
         return self._callees[name]
 
     def _survey(self, words: list[str], level: int) -> tuple[_Traits, bool]:
-        """The traits of some statements, and whether they have a promising nest."""
+        """Returns the summary of some statements, and whether they hold a promising nest."""
         count = len(words)
         words = words + [";"] * 8
         loops = _loops(words, count)
@@ -149,7 +152,7 @@ class Prefilter:
 
 
 def _loops(words: list[str], count: int) -> dict[int, tuple[int, bool]]:
-    """Each loop's first word, to its end and whether it may be counted. `do ... while (0)` is no loop."""
+    """Maps each loop's first word to its end and to whether it may be counted. `do ... while (0)` is no loop."""
     partner = partners(words)
     ends: dict[int, int] = {}
     loops: dict[int, tuple[int, bool]] = {}

@@ -1,4 +1,4 @@
-"""What names mean: the entities of C's ordinary name space, and the scopes that hold them."""
+"""This module defines the entities of C's ordinary name space, and the scopes that hold them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pace.ir.types import Symbol, Type
 
 @dataclass(frozen=True, slots=True)
 class Signature:
-    """A function type. `parameters` is None without a prototype."""
+    """A signature is a function type. `parameters` is None without a prototype."""
 
     result: Type
     parameters: tuple[Type, ...] | None
@@ -19,32 +19,40 @@ class Signature:
 
 @dataclass(frozen=True, slots=True)
 class Variable:
+    """This name denotes an object. One that is not `in_memory` is a `Var`, which no pointer can reach."""
+
     symbol: Symbol
     in_memory: bool
-    #: What a constant of static storage always holds.
+    #: A constant of static storage always holds this value.
     value: Expr | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Callee:
+    """This name denotes a function."""
+
     signature: Signature
-    #: The attributes, on any of its declarations, that are not known to be harmless.
+    #: These attributes, from any of its declarations, are not known to be harmless.
     attributes: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
 class Typedef:
+    """This name denotes a type."""
+
     type: Type | Signature
 
 
 @dataclass(frozen=True, slots=True)
 class Enumerator:
+    """This name denotes an enumeration constant of type int."""
+
     value: int
 
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """A name whose declaration was not understood. Its `cause` is a `Construct`."""
+    """The declaration of this name was not understood. Its `cause` is a `Construct`."""
 
     cause: Reason
 
@@ -53,7 +61,7 @@ Entity = Variable | Callee | Typedef | Enumerator | Unknown
 
 
 class Scope:
-    """A block's names. The outermost scope is a `FileScope`."""
+    """A scope holds the names and tags of one block. The outermost scope is a `FileScope`."""
 
     def __init__(self, parent: Scope | None) -> None:
         self.parent = parent
@@ -67,11 +75,11 @@ class Scope:
         return self.names.get(name) or (self.parent.lookup(name) if self.parent else None)
 
     def local(self, name: str) -> Entity | None:
-        """What the name means if a block declares it. This parses nothing."""
+        """Returns what the name means if a block declares it. This parses nothing."""
         return (self.names.get(name) or self.parent.local(name)) if self.parent else None
 
     def locals(self) -> dict[str, Entity]:
-        """What each name means that a block declares."""
+        """Returns the meaning of each name that a block declares."""
         return {**self.parent.locals(), **self.names} if self.parent else {}
 
     def is_type(self, name: str) -> bool:
@@ -80,5 +88,5 @@ class Scope:
         return self.parent is not None and self.parent.is_type(name)
 
     def tag(self, keyword: str, name: str, offset: int) -> Type | None:
-        """The struct, union or enum that a use of this tag at this offset refers to, if it is sure to be declared."""
+        """Returns the struct, union or enum that this tag denotes at this offset, if it is sure to be declared."""
         return self.tags.get(name) or (self.parent.tag(keyword, name, offset) if self.parent else None)

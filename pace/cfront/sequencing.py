@@ -1,4 +1,4 @@
-"""Operands that C lets a compiler evaluate in any order. Each call among them records what the others do."""
+"""C leaves the operands of most operators unsequenced. Each call among them records what the others access."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from pace.ir.source import Accesses, Block, If, Invoke, Statement, Store
 
 
 def in_any_order(context: Context, operands: Sequence[Callable[[], Expr]]) -> list[Expr]:
-    """Lowers the operands one after the other."""
+    """Lowers unsequenced operands one after the other, and sets `Invoke.unsequenced` on the calls among them."""
     block, values, cuts = context.block, [], [len(context.block)]
     for lower in operands:
         values.append(lower())

@@ -1,4 +1,4 @@
-"""A first glance at a preprocessed file: where its functions are, and which of them deserve to be parsed.
+"""A quick scan of a preprocessed file finds its functions, and decides which of them deserve to be parsed.
 
 This runs on every compiled file, so it jumps from brace to brace and imports next to nothing.
 """
@@ -11,24 +11,28 @@ from pace.cfront.prefilter import Prefilter, words_of
 
 
 class Definition(NamedTuple):
+    """This is what the scan knows of a function definition."""
+
     name: str
-    #: The offsets of its first token and of the character after its closing brace.
+    #: These are the offsets of its first token and of the character after its closing brace.
     start: int
     end: int
-    #: How many `for`, `while` and `do` statements it has.
+    #: This counts its `for`, `while` and `do` statements.
     loops: int
-    #: Whether, judging by tokens alone, it holds a nest that could be optimized.
+    #: It passes the pre-filter: judging by tokens alone, it holds a nest that could be optimized.
     promising: bool
     in_system_header: bool
-    #: The offset of its opening brace.
+    #: This is the offset of its opening brace.
     body: int
 
 
 class Outline(NamedTuple):
+    """An outline locates the functions, file-scope declarations and pragmas of a file."""
+
     functions: tuple[Definition, ...]
-    #: Start and end of each file-scope declaration, and of each function's head, in order.
+    #: These are the start and end of each file-scope declaration, and of each function's head, in order.
     declarations: tuple[tuple[int, int], ...]
-    #: Each pragma's offset, and its text after the word `pragma`.
+    #: Each pragma has its offset, and its text after the word `pragma`.
     pragmas: tuple[tuple[int, str], ...]
 
 
@@ -43,11 +47,12 @@ _MARKER = re.compile(r"#\s*(?:line\s+)?\d", re.ASCII)
 _NAME = re.compile(NAME, re.ASCII)
 _OLD_STYLE = re.compile(rf"(?<!{LETTER})({NAME})\s*\(\s*{NAME}(?:\s*,\s*{NAME})*\s*\)\s*(?!__attr|__asm)\w", re.ASCII)
 _WITH_OPERAND = ("__attribute", "__declspec", "__typeof", "typeof", "_Atomic", "_Alignas", "_BitInt", "__asm")
-#: The most parameter declarations that an old-style definition is searched back through.
+#: The search for an old-style definition goes back through at most this many parameter declarations.
 _OLD_STYLE_REACH = 128
 
 
 def skim(text: str) -> Outline:
+    """Scans a preprocessed file, and applies the pre-filter to each function that has a loop."""
     scan = _Scan(text)
     scan.run()
     prospects = Prefilter(text, {found.name: (found.body, found.end) for found in scan.functions})
@@ -59,6 +64,8 @@ def skim(text: str) -> Outline:
 
 
 class _Scan:
+    """This class collects the parts of an `Outline` in one pass over the text."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.functions: list[Definition] = []
@@ -100,7 +107,7 @@ class _Scan:
             self.pragmas.append((match.start(), pragma.group(1).strip()))
 
     def _braces(self, position: int) -> tuple[int, int]:
-        """The end of the braces that open before `position`, and the loops in them; a `do` counts by its `while`."""
+        """Returns the end of the braces that open before `position`, and their loops. A `do` counts by its `while`."""
         depth, loops = 1, 0
         for match in _INSIDE.finditer(self.text, position):
             mark = self.text[match.start()]
@@ -117,7 +124,7 @@ class _Scan:
         return len(self.text), loops
 
     def _old_style(self, start: int) -> tuple[str, int]:
-        """The name and start of `f(a, b) int a; int b; {`, whose head has been taken for several declarations."""
+        """Returns the name and start of `f(a, b) int a; int b; {`, whose head was taken for several declarations."""
         floor = self.functions[-1].end if self.functions else 0
         for back, (first, last) in enumerate(reversed(self.declarations[-_OLD_STYLE_REACH:]), 1):
             if first < floor:
@@ -130,7 +137,7 @@ class _Scan:
 
 
 def _function_name(head: str) -> str:
-    """The function that is declared by the text before a file-scope brace, or "" if the brace opens something else."""
+    """Returns the function that the text before a file-scope brace declares, or "" if it declares none."""
     if not head.endswith((")", "]")):
         return ""
     before, _, parameters = head.rpartition("(")

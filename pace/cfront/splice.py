@@ -1,4 +1,4 @@
-"""Puts generated C into preprocessed text. None of the user's text is removed, and all of it keeps its position."""
+"""This module puts generated C into preprocessed text. All of the user's text stays, and keeps its position."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,18 +11,20 @@ _LAST_COLUMN = 4096
 
 
 class Edit(NamedTuple):
+    """An edit wraps the span of one nest in `before` and `after`, and adds definitions at file scope."""
+
     function_start: int
-    #: Whole lines of file-scope C, to stand at `function_start`.
+    #: These whole lines of file-scope C are to stand at `function_start`.
     prelude: str
     span: Span
     before: str
     after: str
-    #: More file-scope C, each piece with the start of the function that it is to stand before.
+    #: This is more file-scope C. Each piece comes with the start of the function that it is to stand before.
     elsewhere: Sequence[tuple[int, str]] = ()
 
 
 def splice(text: str, edits: Sequence[Edit], *, markers: bool) -> str:
-    """With `markers`, every generated line is attributed to the first line of its nest."""
+    """Applies the edits. With `markers`, every generated line is attributed to the first line of its nest."""
     if not edits:
         return text
     lines = LineMap(text)

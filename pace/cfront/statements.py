@@ -1,4 +1,4 @@
-"""Statements, which are found on tokens: that gives exact spans, and confines a failure to one statement."""
+"""This module lowers statements. It finds them in the tokens, which gives exact spans and confines a failure."""
 
 from dataclasses import replace
 
@@ -25,7 +25,10 @@ _NOT_IN_EXPRESSIONS = frozenset({"goto", "return", "break", "continue", "case", 
 
 
 class Statements:
-    """Each method takes the index of a statement's first token, and returns the index after its last."""
+    """This class lowers the statements of one function.
+
+    Most methods take the index of a statement's first token, and return the index after its last.
+    """
 
     def __init__(self, context: Context, file: FileScope) -> None:
         self._context = context
@@ -36,16 +39,16 @@ class Statements:
         )
         self.declarations = Declarations(self._expressions, file)
         self.result: Type = VOID
-        #: Where a struct is returned.
+        #: A struct is returned in this object.
         self._destination: Load | None = None
         self._depth = 0
-        #: The keywords of the loops and switches around the current statement.
+        #: These are the keywords of the loops and switches around the current statement.
         self._around: list[str] = []
-        #: The token after the last loop, if that was an item of a compound statement.
+        #: This is the token after the last loop, if that was an item of a compound statement.
         self._after_loop = -1
 
     def returning(self, kind: Type) -> list[Symbol]:
-        """Sets the type of the result. Gives the parameter through which a struct is returned, if one is."""
+        """Sets the type of the result, and returns the parameter through which a struct is returned, if one is."""
         if not isinstance(kind, Record) or not kind.size:
             self.result = kind
             return []
@@ -134,7 +137,7 @@ class Statements:
         return after
 
     def _block(self, index: int, keyword: str = "") -> tuple[Block, int]:
-        """A statement as a block of its own. `keyword` names the loop or switch that it is the body of."""
+        """Lowers a statement to a block of its own. `keyword` names the loop or switch whose body it is."""
         self._around += [keyword] if keyword else []
         try:
             with self._context.apart() as block, self._context.nested():
@@ -157,7 +160,7 @@ class Statements:
             self._depth -= 1
 
     def _plain(self, index: int, start: int) -> int:
-        """`start` is the first of the hints before the statement."""
+        """Lowers a statement without a directive. `start` is the first of the hints before it."""
         context, word = self._context, self._words[index]
         context.location = context.locate(index)
         if word == "{":
@@ -197,7 +200,7 @@ class Statements:
                 self._expressions.effect(self._expressions.parse(where))
 
     def _value(self, where: range, kind: Type | None = None) -> Expr:
-        """A full expression. If it is not modelled, a temporary that `Foreign` code sets stands for it."""
+        """Lowers a full expression. If it is not modelled, a temporary that `Foreign` code sets stands for it."""
         context = self._context
         with or_foreign(context, where):
             value = scalar(self._expressions.value(self._expressions.parse(where)))
@@ -260,7 +263,7 @@ class Statements:
         return end
 
     def _reach(self, index: int) -> int:
-        """A token at or after the end of the statement that starts here."""
+        """Returns a token at or after the end of the statement that starts here."""
         words, tokens = self._words, self._tokens
         while words[index := self._past_pragmas(index)] in ("for", "while"):
             index = tokens.after(index + 1)
@@ -286,7 +289,7 @@ class Statements:
         return self._expect(";", where.stop + 1) + 1
 
     def _switch(self, index: int) -> int:
-        """Each run of statements between labels and breaks becomes a block."""
+        """Lowers a switch to `Foreign` code, with a block for each sequence of statements between labels and breaks."""
         context, words = self._context, self._words
         where = self._parenthesized(index + 1)
         code = foreign(context, Construct.SWITCH(), where)
@@ -373,7 +376,7 @@ class Statements:
 
 
 def _jumps(blocks: tuple[Block, ...]) -> bool:
-    """Whether control may enter or leave these blocks other than at their ends."""
+    """Returns whether control may enter or leave these blocks other than at their ends."""
     return any(_leaves(statement, False) for block in blocks for statement in block)
 
 

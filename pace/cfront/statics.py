@@ -1,4 +1,4 @@
-"""How generated code at file scope reaches the objects of static storage that a function names.
+"""This module finds how generated code at file scope can reach the static objects that a function names.
 
 A file-scope object has its name there, and no block can hide it. Any other object is named only inside its block, so
 its declaration is repeated, after the local declarations that it depends on. For an `extern` that gives the same
@@ -22,24 +22,29 @@ from pace.ir.expr import AddressOf, Cast, Expr, Load, Member, Offset, children
 from pace.ir.source import Block, Foreign, StaticObject, Store
 from pace.ir.types import Pointer, Symbol
 
-#: Declarations as ranges of tokens, in source order.
+#: These are declarations, as ranges of tokens in source order.
 _Needed = tuple[range, ...]
 
 
 class Statics:
+    """This class tracks the `static`, `extern` and `typedef` declarations in the blocks of one function."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
-        #: What it takes to declare each local name or tag again. Those that cannot be repeated have no entry.
+        #: These declarations declare each local name or tag again. One that cannot be repeated has no entry.
         self._repeatable: dict[tuple[Scope, bool, str], _Needed] = {}
         self._externs: dict[Symbol, _Needed] = {}
         self._tables: dict[Symbol, _Needed] = {}
         self._constant: set[Symbol] = set()
-        #: What initializers of static storage mention. They are never lowered, and may take addresses.
+        #: Initializers of static storage mention these. They are never lowered, and may take addresses.
         self._in_initializers: set[Symbol] = set()
         self.local: set[Symbol] = set()
 
     def dependencies(self, where: range) -> _Needed | None:
-        """The declarations that one needs, before its names are bound. None if it cannot stand in another function."""
+        """Returns a declaration and those on which it depends, or None if it cannot stand in another function.
+
+        It must be called before the declaration's names are bound.
+        """
         tokens = self._context.tokens
         words, own = tokens.words, declared(tokens, where.start, where.stop)
         found, mentions = {where}, Counter[str]()
@@ -64,7 +69,7 @@ class Statics:
         return scope if scope.parent else None
 
     def note(self, where: range, nodes: list[Node], needed: _Needed | None) -> None:
-        """Takes a declaration without automatic variables, once its names are bound."""
+        """Records a declaration without automatic variables, once its names are bound."""
         scope, tokens = self._context.scope, self._context.tokens
         names = declared(tokens, where.start, where.stop)
         repeatable = [(True, tag) for tag in names.tags] + [(False, name) for name in names.enumerators]
@@ -83,7 +88,7 @@ class Statics:
             self._repeatable.update(((scope, *key), needed) for key in repeatable)
 
     def objects(self, start: int) -> dict[Symbol, StaticObject]:
-        """Those that blocks declare, once the function that starts at this offset is lowered."""
+        """Returns the reachable objects that blocks declare, once the function at this offset is lowered."""
         changed = self._in_initializers.union(_exposed(tuple(self._context.block)) if self._tables else ())
         found = {symbol: StaticObject(start, self._texts(needed)) for symbol, needed in self._externs.items()}
         for symbol, needed in self._tables.items():
@@ -103,7 +108,7 @@ def _is_constant(declarator: Node) -> bool:
 
 
 def _exposed(block: Block) -> Iterator[Symbol]:
-    """The objects whose addresses serve for anything but loads."""
+    """Yields the objects whose addresses serve for anything but loads."""
     for statement in descend(block):
         if isinstance(statement, Foreign):
             yield from statement.mentions

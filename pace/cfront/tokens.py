@@ -1,4 +1,4 @@
-"""A stretch of preprocessed text as tokens, with each keyword in one spelling."""
+"""This module splits a range of preprocessed text into tokens, with each keyword in one spelling."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ BASIC_TYPES = _set("void char short int long float double signed unsigned _Bool 
 TAGS = _set("struct union enum")
 QUALIFIERS = _set("const volatile __restrict _Atomic __seg_fs __seg_gs")
 STORAGE = _set("typedef extern static auto register _Thread_local __constexpr __inline _Noreturn")
-#: Words whose parenthesized operand says something about a declaration.
+#: The parenthesized operand of each of these words says something about a declaration.
 ANNOTATIONS = _set("__attribute __declspec _Alignas __asm")
 TYPE_OPERATORS = _set("__typeof _BitInt _Atomic")
 SPECIFIERS = BASIC_TYPES | TAGS | QUALIFIERS | STORAGE | TYPE_OPERATORS | {"_Alignas"}
@@ -38,7 +38,7 @@ KEYWORDS = (
 
 @cache
 def _spellings(target: Target) -> dict[str, str]:
-    """Keywords are given a spelling that is reserved in every dialect, so that no identifier is taken for one."""
+    """Maps each keyword to a spelling that every dialect reserves, so that no identifier is taken for one."""
     table = dict(DIGRAPHS)
     table |= {f"__{word}__": f"__{word}" for word in _set("restrict inline asm typeof attribute real imag")}
     table |= {f"__{word}{tail}": word for word in ("const", "volatile", "signed") for tail in ("", "__")}
@@ -61,7 +61,10 @@ def is_name(word: str) -> bool:
 
 
 class Tokens:
-    """A pragma is one token, which starts with `#`. A few empty words follow the last, to make looking ahead safe."""
+    """These are the tokens of a range of text, with their offsets and their matching brackets.
+
+    A pragma is one token, which starts with `#`. A few empty words follow the last, to make looking ahead safe.
+    """
 
     def __init__(self, text: str, start: int, end: int, target: Target) -> None:
         spellings = _spellings(target)
@@ -80,25 +83,26 @@ class Tokens:
         self.spans += [(end, end)] * 4
 
     def after(self, index: int) -> int:
-        """The index after this token, or after the whole group if it opens one."""
+        """Returns the index after this token, or after the whole group if it opens one."""
         return max(index, self.partner.get(index, index)) + 1
 
     def level(self, start: int, end: int) -> Iterator[int]:
-        """The tokens of a range that are in none of its brackets; a group appears as its opening bracket."""
+        """Yields the tokens of a range that are in none of its brackets. A group appears as its opening bracket."""
         while start < end:
             yield start
             start = self.after(start)
 
     def find(self, wanted: tuple[str, ...], start: int, end: int) -> int:
-        """The first of these words outside brackets, or `end`."""
+        """Returns the index of the first of these words outside brackets, or `end`."""
         return next((index for index in self.level(start, end) if self.words[index] in wanted), end)
 
     def split(self, separator: str, start: int, end: int) -> list[range]:
+        """Splits a range at the separators outside brackets."""
         cuts = [start - 1, *(index for index in self.level(start, end) if self.words[index] == separator), end]
         return [range(cuts[at] + 1, cuts[at + 1]) for at in range(len(cuts) - 1)]
 
     def after_annotation(self, index: int) -> int:
-        """The index after the attribute, `_Alignas` or assembler name that starts here; `index` if none does."""
+        """Returns the index after the attribute, `_Alignas` or assembler name that starts here, or else `index`."""
         if self.words[index] in ANNOTATIONS and self.words[index + 1] == "(":
             return self.after(index + 1)
         if self.words[index] == "[" == self.words[index + 1]:

@@ -1,4 +1,4 @@
-"""From the types in pycparser's trees to the IR's, defining structs and enums on the way."""
+"""This module translates the types in pycparser's trees to those of the IR, and defines structs and enums."""
 
 from collections.abc import Callable, Iterable
 
@@ -14,7 +14,7 @@ from pace.ir.reasons import Construct
 from pace.ir.types import INDEX, INT, ArrayOf, Int, Opaque, Pointer, Record, Symbol, Type, Void
 
 FUNCTION = Opaque(Construct.FUNCTION_POINTER())
-#: Attributes of a function that say how it is linked, and nothing about its type.
+#: These attributes say how a function is linked, and nothing about its type.
 LINKAGE = frozenset({"weak", "asm", "gnu_inline"})
 _QUALIFIERS = {
     "volatile": Construct.VOLATILE(),
@@ -25,16 +25,17 @@ _QUALIFIERS = {
 
 
 def attributes(node: Node) -> list[str]:
-    """The attributes of a declaration that are not known to be harmless."""
+    """Returns the attributes of a declaration that are not known to be harmless."""
     return [word[1:] for word in node.quals if word[0] == "@"]
 
 
 def doubt(name: str) -> Opaque:
+    """Returns the opaque type that a declaration gets from an attribute that is not known to be harmless."""
     return Opaque(Construct.ASSEMBLER_NAME() if name == "asm" else Construct.ATTRIBUTE(name))
 
 
 def specifier(node: Node) -> Node:
-    """The struct, enum, typedef name or list of keywords that a declaration starts with."""
+    """Returns the struct, enum, typedef name or list of keywords with which a declaration starts."""
     while isinstance(node, c_ast.Decl | c_ast.Typedef | c_ast.Typename | c_ast.TypeDecl) or _derives(node):
         node = node.type
     return node
@@ -49,10 +50,13 @@ def _qualified(kind: Type | Signature, qualifiers: Iterable[str]) -> Type | Sign
 
 
 def as_object(kind: Type | Signature) -> Type:
+    """Returns the type of an object, for which a function type is opaque."""
     return FUNCTION if isinstance(kind, Signature) else kind
 
 
 class Typer:
+    """This class translates the types of one function or file-scope declaration."""
+
     def __init__(self, context: Context, value: Callable[[Node], Expr], type_of: Callable[[Node], Type]) -> None:
         self._context = context
         self._layouts = context.environment.layouts
@@ -60,11 +64,11 @@ class Typer:
         self._type_of = type_of
         #: The declarators of one declaration share a specifier, which must be worked out only once.
         self._specifiers: dict[Node, Type | Signature] = {}
-        #: Whether a variable extent is evaluated. In a prototype, in a struct and at file scope it is not.
+        #: This says whether a variable extent is evaluated. In a prototype, in a struct and at file scope it is not.
         self._evaluates = bool(context.function)
 
     def declared(self, node: Node, *, member: bool = False) -> Type | Signature:
-        """The type of a declaration or type name. Stores of its variable extents go to the current block."""
+        """Returns the type of a declaration or type name. Stores of its variable extents go to the current block."""
         doubts = attributes(node)
         # Alignment changes the layout of a member, and of a type that the declaration names or defines.
         if isinstance(node, c_ast.Decl) and not member and getattr(specifier(node), "decls", None) is None:
@@ -76,6 +80,7 @@ class Typer:
         return doubt(doubts[0]) if doubts else kind
 
     def parameter(self, node: Node) -> Type:
+        """Returns the type of a parameter, in which an array or a function has become a pointer."""
         if not hasattr(node, "quals"):
             raise Unsupported(Construct.OLD_STYLE_PARAMETERS())
         if isinstance(node.type, c_ast.ArrayDecl) and not attributes(node):
@@ -171,7 +176,7 @@ class Typer:
             if node.name:
                 scope.tags[node.name] = kind
         if node.decls is not None:
-            # Members are worked out even if the layout is in doubt, for the tags and enumerators that they define.
+            # Members are translated even if the layout is unknown, for the tags and enumerators that they define.
             members = [self._member(member) for member in node.decls if isinstance(member, c_ast.Decl)]
             limit, tokens = self._context.environment.pragmas.layout_limit, self._context.tokens
             close = tokens.after(tokens.find(("{",), node.coord.line, tokens.count)) - 1

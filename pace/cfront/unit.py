@@ -1,4 +1,4 @@
-"""A preprocessed file, whose functions are lowered to the IR one at a time, on demand."""
+"""This module is the entry point of the front end, which lowers the functions of a preprocessed file to the IR."""
 
 import re
 from collections import Counter
@@ -27,6 +27,8 @@ _RETURNS_TWICE = re.compile(r"_*(builtin_)?(setjmp|sigsetjmp|setjmp_syscall|save
 
 
 class TranslationUnit:
+    """A translation unit is a preprocessed file whose functions are lowered one at a time, on demand."""
+
     def __init__(self, text: str, outline: Outline, target: Target) -> None:
         self._text = text
         self._outline = outline
@@ -37,7 +39,7 @@ class TranslationUnit:
 
     @cached_property
     def prefix(self) -> str:
-        """A start for generated names that occurs nowhere in the text."""
+        """Returns a prefix for generated names that occurs nowhere in the text."""
         taken = set(re.findall(r"pace\d*_", self._text))
         return next(prefix for number in count() if (prefix := f"pace{number or ''}_") not in taken)
 
@@ -62,12 +64,12 @@ class TranslationUnit:
         return Location(self._files[position.spelling], position.line, position.column)
 
     def entity(self, name: str) -> Entity | None:
-        """What the name means at file scope."""
+        """Returns what the name means at file scope."""
         with limits.headroom():
             return self._file.lookup(name)
 
     def function(self, name: str) -> Function | None:
-        """None if the file does not define the function. Raises `Declined` if it must be left alone."""
+        """Returns the lowered function, or None if the file lacks it. Raises `Declined` if it must be left alone."""
         definition = self._definitions.get(name)
         if definition is None:
             return None
@@ -120,14 +122,14 @@ class TranslationUnit:
         )
 
     def _may_be_inlined(self, name: str) -> bool:
-        """A static function with one call is inlined whatever its size."""
+        """Computes `Function.may_be_inlined`. A static function with one call is inlined whatever its size."""
         declarations = self._file.declarations(name)
         words = {word.strip("_") for declaration in declarations for word in declaration.tokens.words}
         calls = self._call_counts[name] - len(declarations)
         return calls > ("static" in words) and words.isdisjoint(("noinline", "noipa", "always_inline"))
 
     def _tokens(self, definition: Definition) -> Tokens:
-        """The function's tokens, once they have passed the checks that need no parsing."""
+        """Returns the function's tokens, once they have passed the checks that need no parsing."""
         location = self.locate(definition.start)
         if definition.end - definition.start > limits.MAX_CHARACTERS:
             raise Declined(Why.TOO_MANY_CHARACTERS(limits.MAX_CHARACTERS), location)

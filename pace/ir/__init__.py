@@ -1,1 +1,1 @@
-"""Immutable typed trees: C functions (`source`), affine nests (`nest`), and what both are made of."""
+"""The IR consists of immutable typed trees: C functions (`source`), affine nests (`nest`), and their parts."""

@@ -1,4 +1,4 @@
-"""What source statements contain, read and assign."""
+"""These functions tell what source statements contain, read and assign."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,11 +8,12 @@ from pace.ir.types import ArrayOf, Pointer, Symbol, Type
 
 
 def in_order(symbols: Iterable[Symbol]) -> list[Symbol]:
-    """A set's own order depends on how many symbols the process made before."""
+    """Sorts symbols by creation. A set's own order depends on how many symbols the process made before."""
     return sorted(symbols, key=lambda symbol: symbol.serial)
 
 
 def blocks(statement: Statement) -> tuple[Block, ...]:
+    """Returns the blocks that stand directly inside a statement."""
     match statement:
         case If(_, then, otherwise):
             return (then, otherwise)
@@ -24,7 +25,7 @@ def blocks(statement: Statement) -> tuple[Block, ...]:
 
 
 def descend(block: Iterable[Statement]) -> Iterator[Statement]:
-    """Every statement, parents first."""
+    """Yields every statement at any depth, parents first."""
     pending = list(block)[::-1]
     while pending:
         statement = pending.pop()
@@ -38,7 +39,7 @@ def has_loop(block: Iterable[Statement]) -> bool:
 
 
 def expressions(statement: Statement) -> tuple[Expr, ...]:
-    """What the statement itself evaluates, apart from the statements inside it."""
+    """Returns what the statement itself evaluates, without the statements inside it."""
     match statement:
         case Store(target, value):
             return (target, value) if isinstance(target, Load) else (value,)
@@ -52,7 +53,7 @@ def expressions(statement: Statement) -> tuple[Expr, ...]:
 
 
 def extents(kind: Type) -> Iterator[Symbol]:
-    """The variables that the size of a pointer's target depends on."""
+    """Yields the variables on which the size of a pointer's target depends."""
     kind = kind.target if isinstance(kind, Pointer) else kind
     while isinstance(kind, ArrayOf):
         if isinstance(kind.extent, Symbol):
@@ -61,6 +62,7 @@ def extents(kind: Type) -> Iterator[Symbol]:
 
 
 def variables(*exprs: Expr) -> set[Symbol]:
+    """Returns the variables that the expressions read, including the extents that scale pointer arithmetic."""
     found: set[Symbol] = set()
     for node in (node for expr in exprs for node in walk(expr)):
         if isinstance(node, Var):
@@ -71,7 +73,7 @@ def variables(*exprs: Expr) -> set[Symbol]:
 
 
 def target(statement: Statement) -> Symbol | None:
-    """The variable that the statement itself overwrites or declares."""
+    """Returns the variable that the statement itself overwrites or declares."""
     match statement:
         case Store(Var(symbol)) | Declare(symbol):
             return symbol
@@ -81,6 +83,7 @@ def target(statement: Statement) -> Symbol | None:
 
 
 def assigned(block: Iterable[Statement]) -> list[Symbol]:
+    """Returns the variables that the block overwrites or declares, in source order."""
     return list(dict.fromkeys(filter(None, map(target, descend(block)))))
 
 
@@ -89,15 +92,17 @@ def declared(block: Iterable[Statement]) -> set[Symbol]:
 
 
 def nodes(block: Iterable[Statement]) -> Iterator[Expr]:
+    """Yields every node of every expression in the block."""
     return (node for statement in descend(block) for expr in expressions(statement) for node in walk(expr))
 
 
 def addressed(block: Iterable[Statement]) -> set[Symbol]:
+    """Returns the objects whose addresses the block uses."""
     return {node.symbol for node in nodes(block) if isinstance(node, AddressOf)}
 
 
 def subscript_variables(block: Block) -> set[Symbol]:
-    """The variables whose values can reach a subscript."""
+    """Returns the variables whose values can reach a subscript."""
     sources: dict[Symbol, set[Symbol]] = {}
     for statement in descend(block):
         if isinstance(statement, Store) and isinstance(statement.target, Var):

@@ -1,4 +1,4 @@
-"""Expressions, and the two statements that every stage shares.
+"""This module defines expressions, and the two instructions that all stages share.
 
 Expressions have no side effects (`errno` aside) and every conversion is a `Cast`: both operands of an arithmetic
 or comparison operator have one type. The exceptions are C's own: a shift's count, and a real operand beside a
@@ -19,7 +19,7 @@ COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 
 
 class _Compound:
-    """Room for what is worked out once for each node. The optimizers ask for it again and again."""
+    """This base class has slots that cache a node's hash and symbols, for which the optimizers ask very often."""
 
     __slots__ = ("_hash", "_symbols")
 
@@ -42,7 +42,7 @@ def _hashed_once(kind: type[_Node]) -> type[_Node]:
 
 @dataclass(frozen=True, slots=True)
 class Const:
-    """An integer within its type's range, or a floating literal as C spells it (`0.5f`, `__builtin_inf()`)."""
+    """A constant is an integer within its type's range, or a floating literal in C (`0.5f`, `__builtin_inf()`)."""
 
     value: int | str
     type: Type
@@ -50,7 +50,7 @@ class Const:
 
 @dataclass(frozen=True, slots=True)
 class Var:
-    """A variable that no pointer can reach."""
+    """This is a variable that no pointer can reach."""
 
     symbol: Symbol
 
@@ -62,7 +62,7 @@ class Var:
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Unary(_Compound):
-    """`-`, `~`, `!`, `__real__` or `__imag__`."""
+    """A unary operator is `-`, `~`, `!`, `__real__` or `__imag__`."""
 
     op: str
     operand: Expr
@@ -72,7 +72,7 @@ class Unary(_Compound):
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Binary(_Compound):
-    """A C operator. Comparisons, `&&` and `||` give an int; `-` of two pointers counts elements."""
+    """This is a binary operator of C. Comparisons, `&&` and `||` give an int; `-` of two pointers counts elements."""
 
     op: str
     left: Expr
@@ -83,6 +83,8 @@ class Binary(_Compound):
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Cast(_Compound):
+    """A cast converts its operand as C does."""
+
     operand: Expr
     type: Type
 
@@ -90,6 +92,8 @@ class Cast(_Compound):
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Select(_Compound):
+    """This is C's `condition ? then : otherwise`."""
+
     condition: Expr
     then: Expr
     otherwise: Expr
@@ -99,7 +103,7 @@ class Select(_Compound):
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Call(_Compound):
-    """A call of a library function that reads only its arguments; see `pace.ir.libm`."""
+    """This is a call of a library function that reads only its arguments; see `pace.ir.libm`."""
 
     name: str
     arguments: tuple[Expr, ...]
@@ -108,7 +112,7 @@ class Call(_Compound):
 
 @dataclass(frozen=True, slots=True)
 class AddressOf:
-    """The address of an object in memory: a global, a static, an array, a struct, or a local under `&`."""
+    """This is the address of an object in memory: a global, a static, an array, a struct, or a local under `&`."""
 
     symbol: Symbol
     type: Type
@@ -116,7 +120,7 @@ class AddressOf:
 
 @dataclass(frozen=True, slots=True)
 class Offset:
-    """`pointer + index`, in elements of the pointer's target. The index has any integer type."""
+    """This is `pointer + index`, counted in elements of the pointer's target. The index has any integer type."""
 
     pointer: Expr
     index: Expr
@@ -125,7 +129,7 @@ class Offset:
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """`&pointer->name`, which lies `offset` bytes into the struct."""
+    """This is `&pointer->name`, which lies `offset` bytes into the struct."""
 
     pointer: Expr
     name: str
@@ -135,7 +139,7 @@ class Member:
 
 @dataclass(frozen=True, slots=True)
 class Load:
-    """`*address`, a scalar or a pointer."""
+    """This is `*address`, which is a scalar or a pointer."""
 
     address: Expr
     type: Type
@@ -143,22 +147,22 @@ class Load:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Array:
-    """Storage as an affine nest sees it. Different arrays do not overlap where one is written: the guard checks.
+    """An array is storage as an affine nest sees it. The guard checks that a written array overlaps no other.
 
     Element (s0, s1, ...) lies at `base + s0 * strides[0] + s1 * strides[1] + ...`, counted in elements, with the
     longest stride first. Leading strides may be None: such a subscript picks a pointer from a table, so that with
     strides (None, 1) the element is `base[s0][s1]`. Strides are polynomials of the nest's parameters.
 
-    An array without a base is *private*: a scalar or local array of the source, expanded with one leading subscript
-    for each loop that gives it a new life. It holds nothing on entry or exit, it has no strides, and the PAO
-    chooses its storage.
+    An array without a base is *private*. It is a scalar or local array of the source, expanded with one leading
+    subscript for each loop to whose iterations it is private. It holds nothing on entry or exit, it has no strides, and
+    the PAO chooses its storage.
     """
 
     name: str
     element: Scalar
     base: Symbol | None = None
     strides: tuple[Poly | None, ...] = ()
-    #: Memory that only the nest can reach (see `Result`): it overlaps nothing, and extra stores to it are harmless.
+    #: Only the nest can reach it (see `LiveScalar`), so it overlaps nothing and extra stores to it are harmless.
     owned: bool = False
     #: Arrays of one family are different members of the same array of structs: they interleave but never overlap.
     family: Symbol | None = None
@@ -167,7 +171,7 @@ class Array:
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Element(_Compound):
-    """An element of an array, in an affine nest."""
+    """This is an access to an element of an array, in an affine nest."""
 
     array: Array
     subscripts: tuple[Poly, ...]
@@ -180,7 +184,7 @@ class Element(_Compound):
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Index(_Compound):
-    """The value of a polynomial of counters and parameters, converted to an integer type."""
+    """This is the value of a polynomial of counters and parameters, converted to an integer type."""
 
     value: Poly
     type: Type
@@ -189,20 +193,20 @@ class Index(_Compound):
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Slice(_Compound):
-    """Evenly spaced elements, as one vector."""
+    """A slice is a vector of evenly spaced elements of an array."""
 
     first: Element
     type: Vector
-    #: What each lane adds to the subscripts of the lane before it.
+    #: Each lane adds these to the subscripts of the lane before it.
     steps: tuple[int, ...]
-    #: A variable that says how many lanes there really are. The others repeat the last of those.
+    #: If set, this variable holds the number of active lanes. The others repeat the last active one.
     count: Symbol | None = None
 
 
 @_hashed_once
 @dataclass(frozen=True, slots=True)
 class Primitive(_Compound):
-    """An operation that C spells in a way of its own; `pace.tao.vectors` lists them. Only the TAO makes them."""
+    """A primitive is an operation that has no C operator. Only the TAO makes them; `pace.tao.vectors` lists them."""
 
     op: str
     operands: tuple[Expr, ...]
@@ -216,7 +220,7 @@ Expr = _Arithmetic | AddressOf | Offset | Member | Load | Element | Index | Slic
 
 @dataclass(frozen=True, slots=True)
 class Assign:
-    """The value has the target's type."""
+    """An assignment stores a value, which has the target's type."""
 
     target: Var | Load | Element | Slice
     value: Expr
@@ -224,7 +228,7 @@ class Assign:
 
 @dataclass(frozen=True, slots=True)
 class IfThen:
-    """A branch on data, with no loop inside."""
+    """This is a branch on data, with no loop inside."""
 
     condition: Expr
     then: tuple[Instruction, ...]
@@ -253,6 +257,7 @@ def children(expr: Expr) -> tuple[Expr, ...]:
 
 
 def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Returns the node with `change` applied to each of its direct operands."""
     if type(expr) is Binary:
         left, right = change(expr.left), change(expr.right)
         return expr if left is expr.left and right is expr.right else Binary(expr.op, left, right, expr.type)
@@ -279,7 +284,7 @@ def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 
 def walk(expr: Expr) -> Iterator[Expr]:
-    """The expression and everything in it, parents first."""
+    """Yields the expression and every node in it, parents first."""
     pending = [expr]
     while pending:
         node = pending.pop()
@@ -289,12 +294,12 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 
 def is_literal(expr: Expr) -> bool:
-    """Whether it is computed from constants alone."""
+    """Returns whether the expression is computed from constants alone."""
     return not any(isinstance(node, Var | Index | Element | Slice | Load | AddressOf) for node in walk(expr))
 
 
 def origin(pointer: Expr) -> Expr:
-    """What a pointer is derived from without leaving its object."""
+    """Returns the pointer from which this one is derived by casts, offsets and members, within one object."""
     while True:
         match pointer:
             case Cast(inner) | Offset(inner) | Member(inner) if isinstance(inner.type, Pointer):
@@ -329,7 +334,7 @@ def assignments(instructions: Iterable[Instruction]) -> Iterator[Assign]:
 
 
 def evaluated(instructions: Iterable[Instruction]) -> Iterator[Expr]:
-    """Every node of the values and conditions, on all branches."""
+    """Yields every node of the values and conditions, on all branches."""
     for instruction in instructions:
         if isinstance(instruction, IfThen):
             yield from walk(instruction.condition)
@@ -339,10 +344,12 @@ def evaluated(instructions: Iterable[Instruction]) -> Iterator[Expr]:
 
 
 def reads(instructions: Iterable[Instruction]) -> list[Element]:
+    """Returns the distinct elements that the instructions may read."""
     return list(dict.fromkeys(node for node in evaluated(instructions) if isinstance(node, Element)))
 
 
 def writes(instructions: Iterable[Instruction]) -> list[Element]:
+    """Returns the distinct elements that the instructions may write."""
     return list(dict.fromkeys(a.target for a in assignments(instructions) if isinstance(a.target, Element)))
 
 
@@ -368,7 +375,7 @@ def substitute(expr: Expr, values: Mapping[Atom, Poly], names: Mapping[Symbol, S
 
 
 def symbols(expr: Expr) -> frozenset[Symbol]:
-    """The variables, counters and parameters that the value depends on."""
+    """Returns the variables, counters and parameters on which the value depends."""
     if type(expr) is Var:
         return frozenset((expr.symbol,))
     found: frozenset[Symbol] | None = getattr(expr, "_symbols", None)
@@ -386,7 +393,7 @@ def symbols(expr: Expr) -> frozenset[Symbol]:
 
 
 def certain(expr: Expr) -> Iterator[Expr]:
-    """The nodes that are evaluated whenever the expression is, parents first."""
+    """Yields the nodes that are evaluated whenever the expression is, parents first."""
     pending = [expr]
     while pending:
         node = pending.pop()

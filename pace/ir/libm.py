@@ -1,10 +1,10 @@
-"""The library functions that a nest may call, and what each can leave in `errno`."""
+"""This module lists the library functions that a nest may call, and what each can leave in `errno`."""
 
 _DOMAIN = frozenset({"EDOM"})
 _RANGE = frozenset({"ERANGE"})
 _NONE: frozenset[str] = frozenset()
 
-#: The double-precision name, to its number of arguments and its possible errors. Add `f` for the float version.
+#: This maps a double-precision name to its arity and its possible errors. The float version adds an `f`.
 REAL_FUNCTIONS: dict[str, tuple[int, frozenset[str]]] = {
     **dict.fromkeys(("fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "cbrt"), (1, _NONE)),
     **dict.fromkeys(("tanh", "atan", "asinh", "erf"), (1, _NONE)),
@@ -18,16 +18,17 @@ REAL_FUNCTIONS: dict[str, tuple[int, frozenset[str]]] = {
     "fma": (3, _NONE),
 }
 
-#: Those whose result IEEE 754 defines to the last bit. Any other is as the library, or the compiler, rounds it.
+#: IEEE 754 defines the results of these to the last bit. Any other is as the library, or the compiler, rounds it.
 EXACT = frozenset(
     {"fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "fmin", "fmax", "copysign", "sqrt", "fmod", "fma"}
 )
 
 
 def family(name: str) -> str:
-    """The double-precision name of a function: `sqrt` for `sqrtf`."""
+    """Returns the double-precision name of a function, such as `sqrt` for `sqrtf`."""
     return name if name in REAL_FUNCTIONS else name.removesuffix("f")
 
 
 def errors(name: str) -> frozenset[str]:
+    """Returns the names of the values that the function can store in `errno`."""
     return REAL_FUNCTIONS[family(name)][1]

@@ -1,4 +1,4 @@
-"""Which variables may still be read, at each loop and branch of structured code."""
+"""Live-variable analysis finds the variables that may still be read at each loop and branch of structured code."""
 
 from dataclasses import dataclass, field
 
@@ -12,26 +12,29 @@ _NONE: Live = frozenset()
 
 @dataclass(slots=True)
 class Liveness:
-    """The tables are keyed by a statement's `id`, because equal statements stand in different places."""
+    """These are the live sets. They are keyed by a statement's `id`, because equal statements may recur."""
 
-    #: What is live where control may go anywhere.
+    #: These variables are live where control may go anywhere.
     everything: Live
     before: dict[int, Live] = field(default_factory=dict)
     after: dict[int, Live] = field(default_factory=dict)
-    #: For loops: before the test, and after it has succeeded.
+    #: `head` is live before a loop's test, and `body` after the test has succeeded.
     head: dict[int, Live] = field(default_factory=dict)
     body: dict[int, Live] = field(default_factory=dict)
-    #: For loops: what is live at the head if nothing is live after the loop.
+    #: These are a loop's upward-exposed uses, which are live at its head even if nothing is live after it.
     exposed: dict[int, Live] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class _Exits:
+    """These variables are live at the targets of `break` and `continue`."""
+
     on_break: Live = _NONE
     on_continue: Live = _NONE
 
 
 def analyse(block: Block, live_after: Live = _NONE) -> Liveness:
+    """Computes the live sets of a block, given the variables that are live after it."""
     everything = live_after.union(*map(_reads, descend(block)))
     table = Liveness(everything)
     _block(table, block, live_after, _Exits(), True)

@@ -1,4 +1,4 @@
-"""An affine loop nest: what the AAP hands to the PAO.
+"""This module defines the affine loop nest, or SCoP, that extraction hands to the PAO.
 
 A *parameter* is an input of type `INDEX`. A *counter* rises by one from its loop's lower bound to its upper bound.
 Bounds, domains and subscripts are affine in counters and parameters.
@@ -25,12 +25,12 @@ from pace.ir.types import Symbol
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    """A value that is computed once, before the nest, in the scope of the user's function.
+    """An input is a value that is computed once, before the nest, in the scope of the user's function.
 
-    The value is an expression of the user's variables (see `Nest.spellings`) and of earlier inputs. The guard gives
-    up unless `requires`, a condition on earlier parameters, holds: only then is the source certain to evaluate the
-    same loads and divisions. An integer value has its source type; the guard checks its range as it converts it
-    to a parameter. Pointers are cast to `Pointer(BYTE)`, and all arithmetic on them counts bytes.
+    The value is an expression of the user's variables (see `Nest.spellings`) and of earlier inputs. The guard fails
+    unless `requires`, a condition on earlier parameters, holds: only then is the source certain to evaluate the same
+    loads and divisions. An integer value has its source type; the guard checks its range as it converts it to a
+    parameter. Pointers are cast to `Pointer(BYTE)`, and all arithmetic on them counts bytes.
     """
 
     symbol: Symbol
@@ -40,7 +40,7 @@ class Input:
 
 @dataclass(frozen=True, slots=True)
 class LiveScalar:
-    """A variable of the user's that the nest changes and that is live before or after it.
+    """This is a variable of the user's that the nest changes and that is live-in or live-out.
 
     The nest works on a copy, the only element of the owned array `cell`, whose base is not among the inputs.
     """
@@ -53,7 +53,7 @@ class LiveScalar:
 
 @dataclass(frozen=True, slots=True)
 class ExitValue:
-    """What a counter or pointer of the user's holds after the nest, as an expression of the inputs."""
+    """An exit value is what a counter or pointer of the user's holds after the nest, in terms of the inputs."""
 
     variable: Symbol
     value: Expr
@@ -61,7 +61,10 @@ class ExitValue:
 
 @dataclass(frozen=True, slots=True)
 class Assumption:
-    """value >= 0 wherever the domain holds. The value may be a sum of affine terms times products of parameters."""
+    """An assumption states that { [counters] : domain and value < 0 } is empty.
+
+    The value may be a sum of affine terms times products of parameters.
+    """
 
     counters: tuple[Symbol, ...]
     domain: Cond
@@ -70,7 +73,7 @@ class Assumption:
 
 @dataclass(frozen=True, slots=True)
 class DataSubscript:
-    """An `INDEX` local that a statement computes from data and uses in subscripts. Its bounds are affine."""
+    """A data-dependent subscript is an `INDEX` local that a statement computes from data. Its bounds are affine."""
 
     symbol: Symbol
     lowest: Poly
@@ -79,7 +82,7 @@ class DataSubscript:
 
 @dataclass(frozen=True, slots=True)
 class IndexRange:
-    """Two more parameters: the least and greatest value in the part of an integer array that the nest reads.
+    """An index range adds two parameters: the least and the greatest value that the nest reads from an array.
 
     The array is one-dimensional, never written, and read unconditionally. They only bound a `DataSubscript`.
     """
@@ -91,7 +94,7 @@ class IndexRange:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Statement:
-    """Loop-free code that runs once for each point of its domain.
+    """A statement is loop-free code that runs once for each point of { [counters] : domain }.
 
     The body's leaves are `Const`, `Index`, `Element` and `Var`. A `Var` is a scalar input, or a local of this one
     statement, which is assigned before it is read.
@@ -109,7 +112,7 @@ class Statement:
 
 @dataclass(frozen=True, slots=True)
 class NestLoop:
-    """`domain` holds where the loop is reached, and does not include its own bounds, which are inclusive."""
+    """The counter runs through lower <= counter <= upper. `domain` holds where the loop is reached, without these."""
 
     counter: Symbol
     lower: Poly
@@ -120,44 +123,48 @@ class NestLoop:
 
 @dataclass(frozen=True, slots=True)
 class Team:
-    """The user asked for threads on this nest. The two symbols are `int` inputs, from `num_threads` and `if`."""
+    """The user asked for an OpenMP team on this nest. The symbols are `int` inputs, from `num_threads` and `if`."""
 
     threads: Symbol | None = None
     condition: Symbol | None = None
-    #: What `proc_bind` says, or "".
+    #: This is the argument of `proc_bind`, or "".
     binding: str = ""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Nest:
-    """Statements are named S1, S2, ... in source order. Counters on one path have different ASCII names."""
+    """A nest is a tree of loops and statements, together with its inputs, its assumptions and its live-outs.
+
+    Statements are named S1, S2, ... in source order. Counters on one path have different ASCII names.
+    """
 
     name: str
     function: str
     location: Location
     span: Span
-    #: Where text may be inserted at file scope, ahead of the function.
+    #: Text may be inserted at this offset, at file scope and ahead of the function.
     function_start: int
     body: tuple[NestLoop | Statement, ...]
     inputs: tuple[Input, ...]
-    #: C text that the front end has found to denote each of these variables just before the nest.
+    #: The front end has found each of these C texts to denote its variable just before the nest.
     spellings: Mapping[Symbol, str]
-    #: A likely value for every parameter. It guides choices and proves nothing.
+    #: Every parameter has an estimate, which guides choices and proves nothing.
     size_estimates: Mapping[Symbol, int]
     assumptions: tuple[Assumption, ...] = ()
     results: tuple[LiveScalar, ...] = ()
     exit_values: tuple[ExitValue, ...] = ()
     index_ranges: tuple[IndexRange, ...] = ()
     team: Team | None = None
-    #: The objects among the inputs that have no spelling.
+    #: These are the objects among the inputs that have no spelling.
     objects: Mapping[Symbol, StaticObject] = field(default_factory=dict)
-    #: Further conditions for the fast path, on the inputs.
+    #: The fast path also requires these conditions on the inputs.
     tests: tuple[Expr, ...] = ()
-    #: Floating-point arrays in which the guard must find no -0 among the elements that the nest reads.
+    #: The guard must find no -0 among the elements that the nest reads from these floating-point arrays.
     without_negative_zero: tuple[Array, ...] = ()
 
 
 def statements(nodes: Iterable[NestLoop | Statement]) -> Iterator[Statement]:
+    """Yields the statements at any depth, in source order."""
     for node in nodes:
         if isinstance(node, NestLoop):
             yield from statements(node.body)

@@ -1,4 +1,4 @@
-"""Integer polynomials and conditions on them: bounds, subscripts and strides.
+"""Bounds, subscripts and strides are integer polynomials. This module defines them, and conditions on them.
 
 Values are mathematical integers; nothing here wraps around. An *atom* is a symbol or a piecewise or rounded
 function of other polynomials. A polynomial is *affine* when no monomial, here or inside an atom, has two atoms.
@@ -15,7 +15,7 @@ from pace.ir.types import Symbol
 
 @dataclass(frozen=True, slots=True)
 class Floor:
-    """floor(numerator / divisor), with divisor > 1."""
+    """This atom is floor(numerator / divisor), with divisor > 1."""
 
     numerator: Poly
     divisor: int
@@ -23,7 +23,7 @@ class Floor:
 
 @dataclass(frozen=True, slots=True)
 class Extreme:
-    """The greatest of the operands, or the least."""
+    """This atom is the maximum of its operands if `greatest` is set, and otherwise their minimum."""
 
     greatest: bool
     operands: tuple[Poly, ...]
@@ -31,7 +31,7 @@ class Extreme:
 
 @dataclass(frozen=True, slots=True)
 class Pick:
-    """`then` where the condition holds, else `otherwise`."""
+    """This atom is `then` where the condition holds, and `otherwise` elsewhere."""
 
     condition: Cond
     then: Poly
@@ -43,7 +43,7 @@ Monomial = tuple[Atom, ...]
 
 
 def cofactor(monomial: Monomial, divisor: Monomial) -> Monomial | None:
-    """The monomial divided by the divisor, or None if that is no factor of it."""
+    """Returns the monomial divided by the divisor, or None if that is no factor of it."""
     rest = list(monomial)
     for atom in divisor:
         if atom not in rest:
@@ -57,7 +57,7 @@ def _atom_key(atom: Atom) -> tuple[int, str]:
 
 
 class Poly:
-    """An immutable sum of monomials with integer coefficients. The constant is the coefficient of `()`.
+    """A polynomial is an immutable sum of monomials with integer coefficients. The constant is that of `()`.
 
     It takes over the mapping that it is made from.
     """
@@ -116,7 +116,7 @@ class Poly:
 
     @property
     def varying(self) -> Poly:
-        """All but the constant."""
+        """Returns the polynomial without its constant term."""
         if not self.terms.get(()):
             return self
         if self._varying is None:
@@ -133,14 +133,14 @@ class Poly:
 
     @property
     def is_linear(self) -> bool:
-        """Affine, and every atom is a symbol."""
+        """Returns whether the polynomial is affine and every atom is a symbol."""
         return all(not m or (len(m) == 1 and isinstance(m[0], Symbol)) for m in self.terms)
 
     def coefficient(self, atom: Atom) -> int:
         return self.terms.get((atom,), 0)
 
     def slope(self, symbol: Symbol) -> Poly | None:
-        """The s, free of `symbol`, for which self = s * symbol + (terms free of it); None if there is none."""
+        """Returns the s with self = s * symbol + r, where s and r are free of `symbol`, or None if there is none."""
         terms: dict[Monomial, int] = {}
         for monomial, factor in self.terms.items():
             rest = tuple(atom for atom in monomial if atom is not symbol)
@@ -166,7 +166,7 @@ class Poly:
         return self._symbols
 
     def ordered_terms(self) -> list[tuple[Monomial, int]]:
-        """The terms in a reproducible order: positive ones first, the constant last."""
+        """Returns the terms in a reproducible order, with the positive ones first and the constant last."""
         return sorted(self.terms.items(), key=lambda t: (not t[0], t[1] < 0, [_atom_key(atom) for atom in t[0]]))
 
     def substitute(self, values: Mapping[Atom, Poly]) -> Poly:
@@ -197,7 +197,7 @@ class Poly:
         return total
 
     def text(self, name: Callable[[Symbol], str]) -> str:
-        """The polynomial in set notation, as people and isl read it."""
+        """Returns the polynomial in set notation, as people and isl read it."""
         text = ""
         for monomial, factor in self.ordered_terms():
             parts = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
@@ -211,21 +211,29 @@ PolyLike = Poly | Atom | int
 
 @dataclass(frozen=True, slots=True)
 class NonNegative:
+    """This is the constraint value >= 0."""
+
     value: Poly
 
 
 @dataclass(frozen=True, slots=True)
 class Zero:
+    """This is the constraint value = 0."""
+
     value: Poly
 
 
 @dataclass(frozen=True, slots=True)
 class AllOf:
+    """This is the conjunction of its parts."""
+
     parts: tuple[Cond, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class AnyOf:
+    """This is the disjunction of its parts."""
+
     parts: tuple[Cond, ...]
 
 
@@ -241,7 +249,7 @@ def poly(value: PolyLike) -> Poly:
 
 
 def floor(numerator: PolyLike, divisor: int) -> Poly:
-    """floor(numerator / divisor) for a positive divisor, with whole multiples taken out."""
+    """Returns floor(numerator / divisor) for a positive divisor, with whole multiples taken out."""
     terms = poly(numerator).terms
     whole = Poly({m: f // divisor for m, f in terms.items() if f % divisor == 0})
     rest = Poly({m: f for m, f in terms.items() if f % divisor})
@@ -275,7 +283,7 @@ def pick(condition: Cond, then: PolyLike, otherwise: PolyLike) -> Poly:
 
 
 def at_most(small: PolyLike, large: PolyLike) -> Cond:
-    """small <= large. A lone minimum or maximum on either side is spelled out as a conjunction or disjunction."""
+    """Returns small <= large. A lone minimum or maximum on either side becomes a conjunction or a disjunction."""
     value = poly(large) - small
     if value.is_constant:
         return TRUE if value.constant >= 0 else FALSE
@@ -304,7 +312,7 @@ def all_of(*conditions: Cond) -> Cond:
 
 
 def tightest(condition: Cond) -> Cond:
-    """Of a conjunction's bounds that differ only by a constant, keeps the strictest."""
+    """Keeps only the strictest of a conjunction's bounds that differ by no more than a constant."""
     best: dict[Poly | Cond, Cond] = {}
     for part in conjuncts(condition):
         key = part.value.varying if isinstance(part, NonNegative) else part
@@ -334,7 +342,7 @@ def negate(condition: Cond) -> Cond:
 
 
 def compared(condition: Cond) -> Iterator[Poly]:
-    """Every polynomial that the condition compares with zero."""
+    """Yields every polynomial that the condition compares with zero."""
     if isinstance(condition, NonNegative | Zero):
         yield condition.value
     else:
@@ -371,7 +379,7 @@ def holds(condition: Cond, values: Mapping[Symbol, int]) -> bool:
 
 
 def condition_text(condition: Cond, name: Callable[[Symbol], str]) -> str:
-    """The condition in set notation, as people and isl read it."""
+    """Returns the condition in set notation, as people and isl read it."""
     match condition:
         case NonNegative(value):
             return f"{value.text(name)} >= 0"
@@ -384,6 +392,7 @@ def condition_text(condition: Cond, name: Callable[[Symbol], str]) -> str:
 
 
 def operands(atom: Atom) -> tuple[Poly, ...]:
+    """Returns the polynomials that stand directly inside an atom."""
     match atom:
         case Symbol():
             return ()

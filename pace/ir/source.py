@@ -1,4 +1,4 @@
-"""C functions as the front end delivers them: structured statements over side-effect-free expressions."""
+"""The front end delivers C functions in this form: structured statements over expressions without side effects."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from pace.ir.types import Symbol, Type
 
 @dataclass(frozen=True, slots=True)
 class Location:
+    """A location is a place in the user's source, before preprocessing."""
+
     file: str
     line: int
     column: int
@@ -19,7 +21,7 @@ class Location:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Offsets into the preprocessed text, end excluded."""
+    """A span is a range of offsets in the preprocessed text, which excludes its end."""
 
     start: int
     end: int
@@ -27,7 +29,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Declare:
-    """A local's life begins, with no value. Its initializer follows as stores."""
+    """A local's lifetime begins here, with no value. Its initializer follows as stores."""
 
     symbol: Symbol
     location: Location
@@ -35,6 +37,8 @@ class Declare:
 
 @dataclass(frozen=True, slots=True)
 class Store:
+    """A store assigns a value to a variable or to memory."""
+
     target: Var | Load
     value: Expr
     location: Location
@@ -42,7 +46,7 @@ class Store:
 
 @dataclass(frozen=True, slots=True)
 class Accesses:
-    """The types that some code loads and stores, and the functions that it calls."""
+    """This summarizes some code by the types that it loads and stores, and the functions that it calls."""
 
     loads: frozenset[Type] = frozenset()
     stores: frozenset[Type] = frozenset()
@@ -58,18 +62,20 @@ class Accesses:
 
 @dataclass(frozen=True, slots=True)
 class Invoke:
-    """A direct call of anything but a `pace.ir.libm` function, with arguments converted as its prototype says."""
+    """This is a direct call of any function outside `pace.ir.libm`. The arguments have the prototype's types."""
 
     result: Symbol | None
     callee: str
     arguments: tuple[Expr, ...]
     location: Location
-    #: What the parts of its expression do that may be evaluated before the call or after it.
+    #: These are the accesses of the parts of its expression that may be evaluated before or after the call.
     unsequenced: Accesses = field(default=Accesses(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class If:
+    """This is C's `if` statement."""
+
     condition: Expr
     then: Block
     otherwise: Block
@@ -78,7 +84,7 @@ class If:
 
 @dataclass(frozen=True, slots=True)
 class Loop:
-    """`start; while (test, condition) { body; step; }`, where `continue` jumps to `step`.
+    """A loop means `start; while (test, condition) { body; step; }`, where `continue` jumps to `step`.
 
     `span` covers the whole statement, with the pragmas that belong to it. `follows_loop` says that it stands in a
     compound statement directly after another loop, so that the two spans may be replaced as one.
@@ -97,9 +103,9 @@ class Loop:
 
 @dataclass(frozen=True, slots=True)
 class OpenMP:
-    """A loop's OpenMP directive, in a build that heeds it."""
+    """This is a loop's OpenMP directive, in a build that enables it."""
 
-    #: The words after `omp` and before the clauses: "parallel for", "simd", "for" and so on.
+    #: These are the words between `omp` and the clauses: "parallel for", "simd", "for" and so on.
     construct: str
     collapse: int = 1
     private: tuple[Symbol, ...] = ()
@@ -108,15 +114,15 @@ class OpenMP:
     reductions: tuple[Symbol, ...] = ()
     threads: Expr | None = None
     condition: Expr | None = None
-    #: What `proc_bind` says, or "".
+    #: This is the argument of `proc_bind`, or "".
     binding: str = ""
-    #: A clause that PACE does not understand; the loop must then stay as it is.
+    #: This names a clause that PACE does not understand. The loop must then stay as it is.
     unknown: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Jump:
-    """`break`, `continue` or `return`."""
+    """A jump is a `break`, a `continue` or a `return`."""
 
     keyword: str
     value: Expr | None
@@ -125,13 +131,13 @@ class Jump:
 
 @dataclass(frozen=True, slots=True)
 class Foreign:
-    """Code that is not modelled. It may read and write all of memory and every symbol in `mentions`.
+    """Foreign code is not modelled. It may read and write all of memory and every symbol in `mentions`.
 
     `blocks` are the statements inside it (of a `switch`, a `do`, an OpenMP region), which may run any number of
     times in any order. `jumps` says that it is, or may hide, a label or a jump.
     """
 
-    #: The `Construct` that is not modelled.
+    #: This is the `Construct` that is not modelled.
     cause: Reason
     mentions: frozenset[Symbol]
     location: Location
@@ -149,10 +155,10 @@ Block = tuple[Statement, ...]
 
 @dataclass(frozen=True, slots=True)
 class StaticObject:
-    """How a function that stands at the offset `at`, at file scope, can name an object of static storage."""
+    """This tells how a function at the file-scope offset `at` can name an object of static storage."""
 
     at: int
-    #: The tokens of the declarations to repeat first, each in a block inside that of the one before.
+    #: These are the tokens of the declarations to repeat first, each in a block inside that of the one before.
     declarations: tuple[tuple[str, ...], ...] = ()
     #: They define a second object, which always holds the same values.
     is_copy: bool = False
@@ -162,30 +168,32 @@ class StaticObject:
 
 @dataclass(frozen=True, slots=True)
 class Function:
+    """This is a function definition, with what is needed to splice code into it."""
+
     name: str
-    #: Always `Var` symbols: a parameter whose address is taken is copied into a local at the top of `body`.
+    #: These are always `Var` symbols. A parameter whose address is taken is copied to a local at the top of `body`.
     parameters: tuple[Symbol, ...]
     result: Type
     body: Block
     location: Location
-    #: Where text may be inserted at file scope, ahead of the definition.
+    #: Text may be inserted at this offset, at file scope and ahead of the definition.
     start: int
-    #: Whether a call from this file is certain to run this body: it is not weak and cannot be interposed.
+    #: A call from this file is certain to run this body, because it is not weak and cannot be interposed.
     final: bool
-    #: C text for the user's variables and for the extents of their variable-length types. Temporaries of the front
-    #: end have no entry.
+    #: This gives C text for the user's variables and for the extents of their variable-length types. Temporaries of
+    #: the front end have no entry.
     spellings: Mapping[Symbol, str]
-    #: By the start of each loop's span, the symbols that their spellings denote there. No other may be spelled.
+    #: This maps the start of each loop's span to the symbols whose spellings are valid there. No other may be spelled.
     visible: Mapping[int, frozenset[Symbol]]
-    #: The objects of static storage that it names and that can be reached from file scope.
+    #: These are the objects of static storage that it names and that can be reached from file scope.
     objects: Mapping[Symbol, StaticObject]
-    #: The variables of which its OpenMP directives may make private copies. Only their names reach those.
+    #: Its OpenMP directives may make private copies of these variables. Only their names reach the copies.
     privatized: frozenset[Symbol]
-    #: The parameter through which a struct is returned.
+    #: A struct is returned through this parameter.
     destination: Symbol | None
-    #: Whether a directive has `default(none)`. Code inside it may name only the outer variables that it lists.
+    #: One of its directives has `default(none)`. Code inside that may name only the outer variables that it lists.
     lists_all: bool
-    #: Whether the native compiler would weigh its size to decide on inlining it into a caller in this file.
+    #: The native compiler would weigh its size to decide whether to inline it into a caller in this file.
     may_be_inlined: bool
 
 

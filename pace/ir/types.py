@@ -1,4 +1,4 @@
-"""C types and symbols. Qualifiers are dropped; a volatile or atomic type is `Opaque`."""
+"""This module defines C types and symbols. Qualifiers are dropped, and a volatile or atomic type is `Opaque`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pace.ir.reasons import Reason
 
 @dataclass(frozen=True, slots=True)
 class Int:
-    """An integer type. `name` is its C spelling; `_Bool` has 8 bits and holds 0 or 1."""
+    """This is an integer type. `name` is its C spelling; `_Bool` has 8 bits and holds 0 or 1."""
 
     name: str
     bits: int
@@ -27,7 +27,7 @@ class Int:
 
 @dataclass(frozen=True, slots=True)
 class Float:
-    """A real or complex floating type. `name` is its C spelling, `bits` its storage."""
+    """This is a real or complex floating type. `name` is its C spelling, and `bits` is the size of its storage."""
 
     name: str
     bits: int
@@ -35,12 +35,14 @@ class Float:
 
 @dataclass(frozen=True, slots=True)
 class Pointer:
+    """This is a pointer type."""
+
     target: Type
 
 
 @dataclass(frozen=True, slots=True)
 class ArrayOf:
-    """An array type. A variable extent is a symbol that is assigned where the type is declared."""
+    """This is an array type. A variable extent is a symbol that is assigned where the type is declared."""
 
     element: Type
     extent: int | Symbol | None
@@ -48,7 +50,7 @@ class ArrayOf:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """A struct. Its members appear in the IR as byte offsets. `size` is None where the layout is not known."""
+    """A record is a struct. Its members appear in the IR as byte offsets. `size` is None if the layout is unknown."""
 
     tag: str
     size: int | None
@@ -56,19 +58,21 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class Void:
+    """This is C's `void`."""
+
     pass
 
 
 @dataclass(frozen=True, slots=True)
 class Opaque:
-    """A type that PACE does not compute with. Its `cause` is a `Construct`."""
+    """An opaque type is one with which PACE does not compute. Its `cause` is a `Construct`."""
 
     cause: Reason
 
 
 @dataclass(frozen=True, slots=True)
 class Vector:
-    """A GNU vector. Only the TAO makes them."""
+    """This is a GNU vector type. Only the TAO makes them."""
 
     element: Int | Float
     lanes: int
@@ -89,7 +93,7 @@ _serials = count()
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Symbol:
-    """A variable, equal only to itself. The name is a hint for printing.
+    """A symbol is a variable, and equals only itself. Its name is a hint for printing.
 
     `serial` orders symbols by creation, which keeps generated text independent of addresses.
     """

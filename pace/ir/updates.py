@@ -1,4 +1,4 @@
-"""Updates such as `x += e` and `x = max(x, e)`, whose order does not matter if the operation is associative."""
+"""A reduction update, such as `x += e` or `x = max(x, e)`, may be reordered if its operation is associative."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pace.toolchain.target import Target
 
 
 def operation(update: Assign) -> str:
-    """One of + * & | ^ min max if the assignment combines its target with other values that way, else ""."""
+    """Returns the operation (+ * & | ^ min max) that combines the target with other values, or "" if none does."""
     target, value = update.target, update.value
     uses = sum(node == target for node in walk(value))
     if isinstance(value, Select) and uses == 2 and isinstance(test := value.condition, Binary):
@@ -24,13 +24,17 @@ def operation(update: Assign) -> str:
 
 
 def is_associative(op: str, kind: Type, target: Target) -> bool:
-    """Exactly so, or by the user's leave. A signed sum in another order might overflow where the source's does not."""
+    """Returns whether the operation is associative, either exactly or because the user's flags allow it.
+
+    A signed sum is not, because in another order it might overflow where the source's does not.
+    """
     if isinstance(kind, Int):
         return bool(op) and kind.name != "_Bool" and (op not in ("+", "*") or not kind.signed or target.wraps)
     return op in ("+", "*") and kind in (FLOAT, DOUBLE) and target.reassociates
 
 
 def neutral(op: str, kind: Type) -> Expr:
+    """Returns the identity element of the operation."""
     if isinstance(kind, Int):
         ones = -1 if kind.signed else kind.highest
         return Const({"*": 1, "&": ones, "min": kind.highest, "max": kind.lowest}.get(op, 0), kind)
@@ -38,6 +42,7 @@ def neutral(op: str, kind: Type) -> Expr:
 
 
 def combined(op: str, one: Expr, other: Expr) -> Expr:
+    """Returns the expression that applies the operation to two values."""
     if op in ("min", "max"):
         return Select(Binary("<" if op == "min" else ">", one, other, INT), one, other, one.type)
     return Binary(op, one, other, one.type)

@@ -1,4 +1,4 @@
-"""What a nest needs to know of the function around it. It is worked out once for all of the function's nests."""
+"""This module analyses the function around a nest, once for all of the function's nests."""
 
 from collections import ChainMap, Counter
 from collections.abc import Callable, Mapping
@@ -16,25 +16,27 @@ _MAX_RECENT = 16
 
 
 class FunctionContext:
+    """The function context holds liveness and the known values of variables, and looks up callees."""
+
     def __init__(self, function: Function, lookup: Callable[[str], Function | None], target: Target) -> None:
         self.function = function
         self.lookup = lookup
         self.target = target
         self.liveness = liveness.analyse(function.body)
         self.automatic = declared(function.body).union(function.parameters)
-        #: The size of each value that is the same throughout the function: a parameter's, or one built from those.
+        #: This counts the nodes of each value that is invariant in the function: a parameter, or one built from those.
         self._sizes: dict[Symbol, int] = {}
         self._constant = self._find_constant()
-        #: By a loop's `id`, what other variables were last assigned before it.
+        #: This maps a loop's `id` to the values that other variables were last assigned before it.
         self._recent: dict[int, dict[Symbol, Expr]] = {}
         self._find_recent(function.body, {})
 
     def known_at(self, loop: Loop) -> Mapping[Symbol, Expr]:
-        """What variables hold before the loop, in terms of constants and unmodified parameters."""
+        """Returns what variables hold before the loop, in terms of constants and unmodified parameters."""
         return ChainMap(self._constant, self._recent[id(loop)])
 
     def spellings_at(self, loop: Loop) -> dict[Symbol, str]:
-        """C text for each variable that can be named just before the loop."""
+        """Returns C text for each variable that can be named just before the loop."""
         visible = self.function.visible[loop.span.start]
         return {symbol: text for symbol, text in self.function.spellings.items() if symbol in visible}
 
@@ -49,7 +51,10 @@ class FunctionContext:
         return size if size < _MAX_KNOWN_NODES and all(map(_is_plain, nodes)) else None
 
     def _find_constant(self) -> dict[Symbol, Expr]:
-        """A variable with one store either holds that value or may not be read, so the store need not dominate."""
+        """Finds the variables that have a single store, of an invariant value.
+
+        Such a variable either holds that value or may not be read, so the store need not dominate its uses.
+        """
         function, writes = self.function, Counter[Symbol | None]()
         for statement in descend(function.body):
             if isinstance(statement, Foreign):

@@ -1,4 +1,4 @@
-"""Divides a function's loops into regions, each modelled as a nest or declined with a reason."""
+"""SCoP detection divides a function's loops into candidates, and extracts or declines each of them."""
 
 from __future__ import annotations
 
@@ -22,13 +22,16 @@ from pace.toolchain.target import Target
 #: Fewer statement instances than this cannot pay for a guard and a call.
 MIN_INSTANCES = 2000
 
-#: Inside a parallel construct, the variables that each thread has for itself; elsewhere None.
+#: Inside a parallel construct, these variables are private to each thread. Elsewhere this is None.
 _Own = frozenset[Symbol] | None
 
 
 @dataclass(frozen=True, slots=True)
 class ScopCandidate:
-    """Exactly one of `nest` and `declined` is set. `inner` gives the regions to try if this one is kept."""
+    """A candidate is one or more adjacent loops, with either their `nest` or the reason why it was `declined`.
+
+    `inner` returns the candidates to try if this one is kept.
+    """
 
     name: str
     location: Location
@@ -40,19 +43,22 @@ class ScopCandidate:
 def find_candidates(
     function: Function, lookup: Callable[[str], Function | None], target: Target, *, eager: bool = False
 ) -> list[ScopCandidate]:
-    """Every outermost loop is in one region, in source order. If `eager`, small nests are modelled too."""
+    """Returns candidates that cover each outermost loop once, in source order. `eager` admits small nests too."""
     if not has_loop(function.body):
         return []
     return _Finder(FunctionContext(function, lookup, target), eager).among(function.body, None, outermost=True)
 
 
 class _Finder:
+    """This class finds the candidates of one function."""
+
     def __init__(self, around: FunctionContext, eager: bool) -> None:
         self._around = around
         self._eager = eager
         self._names = Names(around.function)
 
     def among(self, block: Block, own: _Own, outermost: bool) -> list[ScopCandidate]:
+        """Returns the candidates in a block. Adjacent nests that stream through the same array become one."""
         regions: list[ScopCandidate] = []
         run: list[tuple[Loop, ScopCandidate]] = []
         for statement in block:
@@ -89,7 +95,7 @@ class _Finder:
         return [whole] if whole.nest else apart
 
     def _inside(self, loop: Loop, own: _Own, outer: Declined | None) -> list[ScopCandidate]:
-        """A region that is kept for the very reason that the outer one is gives way to those inside it."""
+        """Returns the candidates in a loop. One that is declined as the outer one was gives way to those in it."""
         found: list[ScopCandidate] = []
         for region in self.among(bound_loops(loop)[-1].body, self._own_in(loop, own), outermost=False):
             again = outer and region.declined and region.declined.args == outer.args
@@ -120,7 +126,7 @@ def _may_be_nest(loop: Loop) -> bool:
 
 
 def _swept(region: ScopCandidate) -> set[str]:
-    """The arrays that the nest passes over once, with no loop to spare for reuse."""
+    """Returns the arrays over which the nest passes once, with no loop to spare for reuse."""
     if region.nest is None or region.nest.team:
         return set()
     levels = max(depth(region.nest.body), 2)
@@ -136,7 +142,7 @@ def _joins(run: list[tuple[Loop, ScopCandidate]], loop: Loop, region: ScopCandid
 
 
 def _check_shared(nest: Nest, own: _Own) -> None:
-    """Writing back an unchanged copy of a shared variable could undo another thread's store."""
+    """Declines a nest that would write back an unchanged shared variable, and so undo another thread's store."""
     if own is None:
         return
     rewritten = [result.variable for result in nest.results if result.copy_in and result.copy_out]
@@ -160,7 +166,7 @@ def _check_profit(nest: Nest) -> None:
 
 
 def _instances(nodes: Nodes, values: dict[Symbol, int]) -> int:
-    """An estimate, from the middle iteration of each loop."""
+    """Estimates the number of instructions that are executed, from the middle iteration of each loop."""
     total = 0
     for node in nodes:
         if isinstance(node, NestLoop):

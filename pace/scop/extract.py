@@ -1,4 +1,4 @@
-"""From one or more neighbouring loops of a function to a `Nest`."""
+"""Extraction turns one or more adjacent loops of a function into a `Nest`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -26,12 +26,15 @@ from pace.scop.tree import Nodes, elements, loops, map_statements, mentioned, ro
 
 MAX_STATEMENTS = 24
 SINGLE_LOOP = str(Why.SINGLE_LOOP())
-#: Before temporaries are joined with their readers.
+#: This limit applies before temporaries are merged into the statements that read them.
 _MAX_ASSIGNMENTS = 200
 
 
 def extract(name: str, source: Sequence[Loop], around: FunctionContext) -> Nest:
-    """Raises `Declined` for what a nest cannot express."""
+    """Normalizes the loops, executes them symbolically and refines the result into a nest.
+
+    It raises `Declined` for what a nest cannot express.
+    """
     first, function = source[0], around.function
     block, reachable = _prepared(source, around)
     live_after = (around.liveness.after[id(source[-1])] & set(assigned(block))) - declared(block)
@@ -121,7 +124,10 @@ def _execute(
     reachable: Mapping[Symbol, StaticObject],
     first: Loop,
 ) -> Executor:
-    """Loads are first taken for inputs. Those that the nest stores to, or may not make, are data the next time."""
+    """Executes the block symbolically, until the set of loads that are taken for inputs is stable.
+
+    Every load is first taken for an input. One that the nest stores to, or may not make, is data in the next round.
+    """
     inputs, unstable, doubtful = Inputs(), set[Symbol](), set[Symbol]()
     changing, local_objects = set(assigned(block)), declared(block) & addressed(block)
     spellings, known, location = around.spellings_at(first), around.known_at(first), block[0].location
@@ -143,7 +149,7 @@ def _execute(
 def _check_copies(
     inputs: Sequence[Input], exit_values: Sequence[ExitValue], statics: Mapping[Symbol, StaticObject], loop: Loop
 ) -> None:
-    """A copy of a table holds the same values at another address, so that address may serve only for loads."""
+    """Declines a nest that uses the address of a copied table for more than loads: the copy lies elsewhere."""
     pointers = {symbol: symbol for symbol, static in statics.items() if static.is_copy}
 
     def table_of(expr: Expr) -> Symbol | None:

@@ -1,4 +1,4 @@
-"""Names for nests that survive edits elsewhere in the function, and changes to the nest's own constants."""
+"""This module gives nests names that survive edits elsewhere in the function, and changes to their constants."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,11 +10,13 @@ from pace.ir.source import Function, Invoke, Loop, Statement
 
 
 class Names:
+    """This class names each loop of a function by a hash of its structure."""
+
     def __init__(self, function: Function) -> None:
         self._function = function
         self._prefix = "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in function.name)
         inside = list(descend(function.body))
-        #: By `id`, because equal loops stand in different places.
+        #: These are keyed by `id`, because equal loops may stand in different places.
         shapes: dict[int, int] = {}
         for statement in reversed(inside):
             inner = (str([shapes[id(one)] for one in block]) for block in blocks(statement))
@@ -27,7 +29,7 @@ class Names:
             self._tags[id(loop)] = tag if seen[tag] == 1 else f"{tag}_{seen[tag]}"
 
     def of(self, loops: Iterable[Loop]) -> str:
-        """Five digits set a group of loops apart from every single one."""
+        """Returns the name of the nest of these loops. A group's name has five digits, and a single loop's four."""
         tags = [self._tags[id(loop)] for loop in loops]
         return f"{self._prefix}.{tags[0] if len(tags) == 1 else format(_digest(tags) & 0xFFFFF, '05x')}"
 

@@ -1,4 +1,4 @@
-"""Walks and rewrites of a nest's tree, for the passes that follow symbolic execution."""
+"""These functions walk and rewrite a nest's tree, for the passes that follow symbolic execution."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -24,13 +24,13 @@ from pace.ir.types import Symbol
 
 Node = NestLoop | Statement
 Nodes = tuple[Node, ...]
-#: A variable or an array; None for an expression that is neither.
+#: Storage is a variable or an array, or None for an expression that is neither.
 Storage = Symbol | Array | None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Kill(Statement):
-    """No later read sees what these variables, or local objects, hold now. Its body is empty."""
+    """A kill says that no later read sees what these variables, or local objects, hold now. Its body is empty."""
 
     symbols: tuple[Symbol, ...] = ()
 
@@ -40,11 +40,12 @@ def kill(symbols: Iterable[Symbol], counters: tuple[Symbol, ...], domain: Cond, 
 
 
 def inside(loop: NestLoop) -> Cond:
-    """The domain of a statement that runs in every iteration."""
+    """Returns the domain of a statement that runs in every iteration of the loop."""
     return all_of(loop.domain, at_most(loop.lower, loop.counter), at_most(loop.counter, loop.upper))
 
 
 def implies(domain: Cond, other: Cond) -> bool:
+    """Returns whether `domain` has every conjunct of `other`, which is enough for it to be a subset."""
     return set(conjuncts(domain)).issuperset(conjuncts(other))
 
 
@@ -60,7 +61,7 @@ def depth(nodes: Iterable[Node]) -> int:
 
 
 def map_statements(nodes: Iterable[Node], change: Callable[[Statement], Iterable[Statement]]) -> Nodes:
-    """Loops that are left with nothing to do go."""
+    """Replaces each statement by those that `change` gives, and removes the loops that become empty."""
     changed: list[Node] = []
     for node in nodes:
         if isinstance(node, Statement):
@@ -71,6 +72,7 @@ def map_statements(nodes: Iterable[Node], change: Callable[[Statement], Iterable
 
 
 def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Applies `change` to each `Var` and `Element` of the expression."""
     def visit(node: Expr) -> Expr:
         return change(node) if isinstance(node, Var | Element) else map_children(node, visit)
 
@@ -83,7 +85,7 @@ def rewrite(nodes: Iterable[Node], change: Callable[[Expr], Expr]) -> Nodes:
 
 
 def roots(instructions: Iterable[Instruction]) -> Iterator[Expr]:
-    """Every condition, value and target."""
+    """Yields every condition, value and target."""
     for instruction in instructions:
         if isinstance(instruction, IfThen):
             yield instruction.condition
@@ -93,16 +95,17 @@ def roots(instructions: Iterable[Instruction]) -> Iterator[Expr]:
 
 
 def mentioned(nodes: Iterable[Node]) -> Iterator[Expr]:
-    """Every node of every expression, targets included."""
+    """Yields every node of every expression, targets included."""
     return (node for statement in statements(nodes) for root in roots(statement.body) for node in walk(root))
 
 
 def elements(statement: Statement) -> list[Element]:
+    """Returns the distinct elements that the statement reads or writes."""
     return list(dict.fromkeys(node for node in mentioned((statement,)) if isinstance(node, Element)))
 
 
 def always_evaluated(nodes: Nodes) -> Iterator[tuple[Statement, Expr]]:
-    """The expressions that are evaluated in every iteration of loops that the guard finds to run, parents first."""
+    """Yields the nodes that are evaluated in every iteration of loops that the guard finds to run, parents first."""
     always: set[Cond] = {TRUE}
     for loop in loops(nodes):
         always |= {inside(loop)} if loop.domain in always else set()
@@ -117,7 +120,7 @@ def storage_of(expr: Expr) -> Storage:
 
 
 def stored_values(nodes: Nodes) -> dict[Storage, list[tuple[Expr, bool]]]:
-    """What is assigned to each variable and array, and whether that stands outside all branches on data."""
+    """Returns the values that each variable and array is assigned, and whether that is outside branches on data."""
     found: dict[Storage, list[tuple[Expr, bool]]] = {}
     for instruction in (instruction for statement in statements(nodes) for instruction in statement.body):
         for assignment in assignments([instruction]):

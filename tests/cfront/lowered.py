@@ -1,4 +1,4 @@
-"""Ways to look at what the front end makes of C, and to run it."""
+"""These helpers show what the front end makes of C, and run it."""
 
 import re
 import shutil
@@ -55,7 +55,7 @@ def statements(block, kind=object):
 
 
 def reprinted(text, **target):
-    """The text with each fully modelled body replaced by C that is printed from its IR, and those functions' names."""
+    """Returns the text with each fully modelled body printed from its IR, and the names of those functions."""
     unit = unit_of(text, **target)
     names = []
     for definition in reversed(skim(text).functions):
@@ -70,7 +70,7 @@ def reprinted(text, **target):
 
 
 def _code(text, definition):
-    """Without line markers, a quote shows a string, whose text the IR does not keep."""
+    """Returns a body without line markers, so that a quote shows a string, whose text the IR does not keep."""
     return re.sub('#.*|""', "", text[definition.body : definition.end])
 
 
@@ -79,7 +79,7 @@ def spell(kind):
 
 
 class Printer:
-    """Leaves nothing to C's own rules: every pointer is a `char *`, and every operator's types are checked."""
+    """The printer leaves nothing to C's rules: every pointer is a `char *`, and every operator's types are checked."""
 
     def __init__(self, function):
         self.function = function

@@ -1,4 +1,4 @@
-"""The IR against the real compilers."""
+"""The IR means what the real compilers make of the same C."""
 
 import re
 import shutil

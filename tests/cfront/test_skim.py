@@ -1,3 +1,5 @@
+"""The scan finds every function definition, and the pre-filter passes those with a possible nest."""
+
 import subprocess
 import sys
 

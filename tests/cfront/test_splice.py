@@ -1,3 +1,5 @@
+"""Spliced text compiles, and the user's text keeps its positions."""
+
 import re
 
 import pytest

@@ -1,3 +1,5 @@
+"""A function is lowered to the expected IR, and what is not modelled costs as little of it as possible."""
+
 import random
 import re
 from pathlib import Path

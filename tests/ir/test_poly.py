@@ -12,7 +12,7 @@ SYMBOLS = X, Y, Z = Symbol("x"), Symbol("y"), Symbol("z")
 
 
 def random_value(draw, depth, affine=False):
-    """A polynomial, and a plain function of the symbols' values that it must equal."""
+    """Returns a polynomial, and a plain function of the symbols' values that it must equal."""
     if not depth or draw.random() < 0.15:
         leaf = draw.choice([*SYMBOLS, draw.randint(-6, 6)])
         return p.poly(leaf), lambda at: at.get(leaf, leaf)

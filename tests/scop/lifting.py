@@ -1,4 +1,4 @@
-"""Finds the regions of a C snippet, and checks their nests against the source."""
+"""These helpers find the SCoP candidates of a C snippet, and check their nests against the source."""
 
 import random
 
@@ -47,7 +47,7 @@ def arrays(nest):
 
 
 def accesses(nest, name):
-    """The distinct subscripts of one array, as text."""
+    """Returns the distinct subscripts of one array, as text."""
     found = (node for node in mentioned(nest.body) if isinstance(node, Element) and node.array.name == name)
     return {", ".join(map(str, node.subscripts)) for node in found}
 
@@ -73,7 +73,7 @@ def _nests(found):
 
 
 class Trial:
-    """A snippet whose outermost nests, and those inside any that do not run, replace its loops."""
+    """A trial is a snippet whose outermost nests, and those inside any that do not run, replace its loops."""
 
     def __init__(self, body, helpers="", **target):
         self.unit, self.wraps = unit_of(body, helpers, **target), target.get("wraps", False)
@@ -82,7 +82,7 @@ class Trial:
         self.nests = dict(reversed(list(_nests(self.regions))))
 
     def run(self, n, m, p, **moved):
-        """How many nests ran, or None if the source's own behaviour is undefined. Fails if the results differ."""
+        """Returns how many nests ran, or None if the source's behaviour is undefined. Fails if the results differ."""
         pointers = {"a": A, "b": B, "c": C, "x": X, "u": U, "r": R, "g": G, "s": S} | moved
         memory = _MEMORY | {G: n, G + 4: m, G + 8: CELLS, G + 16: 0.75}
         plain, lifted = (Machine(self.unit.function, memory, nests, self.wraps) for nests in ({}, self.nests))

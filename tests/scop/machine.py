@@ -1,4 +1,4 @@
-"""Interprets a function twice, as it is written and with its nests as the AAP models them.
+"""This module interprets a function either as it is written or with its nests as they were extracted.
 
 The guard here is exact, so it lets through more than a compiled one does. Reading unmapped memory or a value that
 was never stored is an error.
@@ -60,6 +60,8 @@ class Fault(Exception):
 
 
 class _Leave(Exception):
+    """This exception carries a `break`, `continue` or `return`, with its value."""
+
     pass
 
 
@@ -74,7 +76,7 @@ def _convert(value, kind):
 
 
 class Machine:
-    """`regions` maps the start of a span to the nest that replaces it. Memory holds one value at each address."""
+    """The interpreter's memory holds one value at each address. `nests` maps the start of a span to its nest."""
 
     def __init__(self, lookup, memory, regions=(), wraps=False):
         self.lookup, self.memory, self.regions, self.wraps = lookup, dict(memory), dict(regions), wraps

@@ -1,4 +1,4 @@
-"""Random loop programs over the parameters of `tests.scop.lifting.HEAD`."""
+"""This module writes random loop programs over the parameters of `tests.scop.lifting.HEAD`."""
 
 import random
 
@@ -18,11 +18,13 @@ def program(seed):
 
 
 class _Writer:
+    """Each method of this class draws the text of one kind of C construct."""
+
     def __init__(self, draw):
         self.draw = draw
 
     def one(self, *choices):
-        """Choices are texts, or functions that give one."""
+        """Draws one of the choices, which are texts or functions that return one."""
         chosen = self.draw.choice(choices)
         return chosen() if callable(chosen) else chosen
 

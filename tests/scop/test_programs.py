@@ -1,4 +1,4 @@
-"""Whatever the AAP makes of a random program does what the source does, in an interpreter of both."""
+"""The nests that are extracted from a random program do what the source does, in an interpreter of both."""
 
 from tests.scop.lifting import A, Trial
 from tests.scop.programs import HELPERS, program

@@ -1,4 +1,4 @@
-"""The likely sizes follow from the parts that the parameters play."""
+"""The size estimates follow from how the parameters are used."""
 
 import pytest
 

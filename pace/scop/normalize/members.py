@@ -1,4 +1,4 @@
-"""A struct that a region declares, and reaches only by naming its members, becomes one variable for each member.
+"""Scalar replacement turns a struct into variables, if the nest declares it and only ever names its members.
 
 That lets a member be a bound, a subscript or a pointer, as in an inlined `at(Matrix m, int i, int j)`.
 """
@@ -11,18 +11,18 @@ from pace.ir.expr import AddressOf, Expr, Load, Member, Var, map_children
 from pace.ir.source import Block, Declare, If, Loop, Statement, Store
 from pace.ir.types import Float, Int, Pointer, Record, Symbol
 
-#: For each struct, the variable that stands for the member at each offset.
+#: This maps each struct to the variable that stands for its member at each offset.
 _Parts = dict[Symbol, dict[int, Symbol]]
 
 
 def as_variables(block: Block) -> Block:
-    """The block holds only declarations, stores, branches and loops."""
+    """Replaces such structs in a block, which must hold only declarations, stores, branches and loops."""
     parts = _parts(block)
     return _block(block, parts) if parts else block
 
 
 def _member(expr: Expr) -> tuple[Symbol, int, str] | None:
-    """The struct, the offset and the name of a load such as `s.inner.x`."""
+    """Returns the struct, the offset and the name of a load such as `s.inner.x`."""
     if not isinstance(expr, Load) or not isinstance(expr.type, Int | Float | Pointer):
         return None
     address, offset, name = expr.address, 0, ""

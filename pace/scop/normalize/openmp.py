@@ -1,4 +1,4 @@
-"""What a loop's OpenMP directive means for its variables."""
+"""This module works out what a loop's OpenMP directive means for its variables."""
 
 from pace.ir.effects import addressed, assigned, declared, descend, expressions, has_loop, variables
 from pace.ir.effects import target as target_of
@@ -10,7 +10,7 @@ from pace.toolchain.target import Target
 
 
 def bound_loops(loop: Loop) -> list[Loop]:
-    """The loops that this one's directive binds to, outermost first."""
+    """Returns the loops that are associated with this one's directive, outermost first."""
     found = [loop]
     while loop.openmp and len(found) < loop.openmp.collapse:
         inner = next((one for one in descend(found[-1].body) if isinstance(one, Loop)), None)
@@ -21,7 +21,7 @@ def bound_loops(loop: Loop) -> list[Loop]:
 
 
 def private(loop: Loop, directive: OpenMP, target: Target) -> list[Symbol]:
-    """The variables that keep their outer values. Declines a directive that the nest could not honour."""
+    """Returns the variables that need private copies. Declines a directive that the nest could not honour."""
     if directive.unknown:
         raise Declined(Why.OPENMP_UNKNOWN(directive.unknown), loop.location)
     threaded = directive.construct != "simd"
@@ -41,7 +41,7 @@ def private(loop: Loop, directive: OpenMP, target: Target) -> list[Symbol]:
 
 
 def _is_sum(loop: Loop, symbol: Symbol) -> bool:
-    """Whether the loop holds loops, and does nothing with the variable but add to it."""
+    """Returns whether the loop holds loops, and does nothing with the variable but add to it."""
     for statement in descend(loop.body):
         read = expressions(statement)
         match statement:
@@ -57,7 +57,7 @@ def _is_sum(loop: Loop, symbol: Symbol) -> bool:
 
 
 def with_partial_sum(body: Block, total: Symbol, part: Symbol, location: Location) -> Block:
-    """Where the order is free, each iteration sums into its own `part`, so that iterations stay parallel."""
+    """Makes each iteration sum into its own `part`, so that iterations stay parallel. The order must be free."""
     return (
         Declare(part, location),
         Store(Var(part), Cast(Const(0, INT), part.type), location),

@@ -1,4 +1,4 @@
-"""Finds calls whose result depends on an order of evaluation that C leaves open. Compilers choose it as they like.
+"""This module finds calls whose result depends on an order of evaluation that C leaves to the compiler.
 
 Only accesses of one type need be compared: a nest runs only where those of different types do not overlap.
 """
@@ -15,6 +15,7 @@ _Lookup = Callable[[str], Function | None]
 
 
 def require_fixed_order(call: Invoke, lookup: _Lookup) -> None:
+    """Declines a call whose accesses may conflict with those that are unsequenced with it."""
     if call.unsequenced == Accesses():
         return
     mine, others = (
@@ -29,7 +30,7 @@ def _meet(stores: frozenset[Type], accesses: frozenset[Type]) -> bool:
 
 
 def _with_callees(accesses: Accesses, lookup: _Lookup) -> Accesses:
-    """A function that cannot be looked up is not inlined either."""
+    """Adds the accesses of all transitive callees. A function that cannot be looked up is not inlined either."""
     done: set[str] = set()
     while pending := accesses.callees - done:
         done |= pending

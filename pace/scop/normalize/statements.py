@@ -1,4 +1,4 @@
-"""Brings a region's source into a form with only declarations, stores, branches and loops.
+"""Normalization brings a candidate's source into a form with only declarations, stores, branches and loops.
 
 Calls are inlined, `continue` and a callee's `return` become branches, and OpenMP's private variables get new symbols.
 """
@@ -16,7 +16,7 @@ from pace.scop.normalize import openmp
 from pace.scop.normalize.sequencing import require_fixed_order
 
 MAX_DEPTH = 8
-#: In statements, after inlining.
+#: This limit counts statements after inlining.
 MAX_SOURCE = 600
 _MAX_CALLEE = 150
 _MAX_CALL_DEPTH = 8
@@ -25,15 +25,18 @@ Names = Mapping[Symbol, Symbol]
 
 
 class Normalizer:
+    """The normalizer rewrites the loops of one candidate, and enforces the limits on their size."""
+
     def __init__(self, around: FunctionContext) -> None:
         self._around = around
         self._size = self._depth = 0
         self._calling = [around.function.name]
-        #: The objects of static storage that the function and the inlined ones name.
+        #: These are the objects of static storage that the function and the inlined ones name.
         self.objects = dict(around.function.objects)
         self.calls_loops = False
 
     def block(self, block: Block, names: Names) -> Block:
+        """Returns the block in normal form, with its symbols renamed by `names`."""
         return tuple(made for statement in block for made in self._statement(statement, names))
 
     def _statement(self, statement: Statement, names: Names) -> Block:
@@ -107,7 +110,7 @@ class Normalizer:
         body = self.block(callee.body, copies)
         self._calling.pop()
         require_fixed_order(call, self._around.lookup)
-        # After the body, so that a call of `printf` is blamed rather than its string.
+        # This comes after the body, so that a call of `printf` is blamed rather than its string.
         for node in nodes(callee.body):
             if isinstance(node, AddressOf | Var) and node.symbol not in own:
                 self._share(node.symbol, callee, call)
@@ -142,7 +145,7 @@ class Normalizer:
         return callee
 
     def _share(self, symbol: Symbol, callee: Function, call: Invoke) -> None:
-        """Generated code reaches a callee's objects from file scope, where no name of the caller's can hide them."""
+        """Records a callee's static object. Generated code reaches it from file scope, where no local can hide it."""
         if symbol in self._around.function.privatized:
             raise Declined(Why.CALLEE_MISSES_PRIVATE_COPY(callee.name, symbol.name), call.location)
         if symbol not in callee.objects:
@@ -195,7 +198,7 @@ def _always_jumps(block: Block) -> bool:
 
 
 def _without_jumps(block: Block, result: Symbol | None, flags: tuple[Symbol, ...] = ()) -> Block:
-    """Every jump leads to the end of the block. It sets `result` and the `flags` on its way."""
+    """Replaces jumps to the end of the block by branches. Each jump sets `result` and the `flags`."""
     for place, statement in enumerate(block):
         location, done, rest = statement.location, block[:place], block[place + 1 :]
         if isinstance(statement, Jump):
@@ -225,4 +228,5 @@ def _without_jumps(block: Block, result: Symbol | None, flags: tuple[Symbol, ...
 
 
 def is_nest(block: Block) -> bool:
+    """Returns whether the block has a loop inside a loop."""
     return any(isinstance(one, Loop) and has_loop(one.body) for one in descend(block))

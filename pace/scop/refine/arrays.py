@@ -1,4 +1,4 @@
-"""Turns the byte offsets of symbolic execution into arrays with strides, and invariant loads into inputs."""
+"""This pass turns the byte offsets of symbolic execution into strided arrays, and invariant loads into inputs."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ Accesses = dict[Array, dict[Element, Statement]]
 
 
 def _accesses(state: State, nodes: Nodes) -> Accesses:
-    """Each element of the user's memory, with the first statement that has it."""
+    """Returns each element of the user's memory, with the first statement that accesses it."""
     found: Accesses = {}
     for statement in statements(nodes):
         for element in elements(statement):
@@ -33,7 +33,7 @@ def written(nodes: Nodes) -> set[Array]:
 
 
 def overwritten_inputs(state: State, nodes: Nodes) -> set[Symbol]:
-    """The loaded parameters and surveyed arrays that the nest visibly stores to. The guard sees to other aliases."""
+    """Returns the loaded parameters and index arrays that the nest visibly stores to. The guard finds the rest."""
     found: set[Symbol] = set()
     for statement in statements(nodes):
         for store in writes(statement.body):
@@ -55,7 +55,7 @@ def overwritten_inputs(state: State, nodes: Nodes) -> set[Symbol]:
 
 
 def hoist_invariants(state: State, nodes: Nodes) -> Nodes:
-    """`p->alpha` becomes a scalar input, if a statement that runs in every iteration is sure to read it."""
+    """Turns a load such as `p->alpha` into a scalar input, if the nest is sure to read it in every iteration."""
     accesses, changed = _accesses(state, nodes), written(nodes)
     still = {one for one, found in accesses.items() if all(state.ranges.is_invariant(e.subscripts[-1]) for e in found)}
     # The guard could not tell an input from the written members of the structs around it.
@@ -69,7 +69,7 @@ def hoist_invariants(state: State, nodes: Nodes) -> Nodes:
 
 
 def _rejoined(state: State, element: Element, used: Accesses) -> Element:
-    """Beside `a[i][j]`, `a[0][j]` belongs to the same table of rows, although its row pointer is invariant."""
+    """Returns `a[0][j]` to the table of rows that `a[i][j]` uses, although its own row pointer is invariant."""
     base, subscripts = element.array.base, element.subscripts
     while base in state.inputs.sources and (slot := state.inputs.sources[base].slot):
         if (row := in_units(slot[1], state.around.target.pointer_bits // 8)) is None:
@@ -82,6 +82,7 @@ def _rejoined(state: State, element: Element, used: Accesses) -> Element:
 
 
 def shape(state: State, nodes: Nodes, sample: Mapping[Symbol, int]) -> Nodes:
+    """Delinearizes every array of the user's, so that its subscripts count elements."""
     used = _accesses(state, nodes)
     if any(len(array.strides) > 1 for array in used):
         nodes = rewrite(nodes, lambda n: _rejoined(state, n, used) if isinstance(n, Element) and n.array in used else n)
@@ -153,7 +154,7 @@ def _shaped(
 
 
 def _in_pitches(state: State, offset: Poly, size: int) -> Poly | None:
-    """A stride that is given in bytes is assumed to be a whole number of elements."""
+    """Converts an offset to elements, and assumes that a stride in bytes is a whole number of them."""
     for monomial, factor in list(offset.terms.items()):
         pitches = [atom for atom in monomial if atom in state.ranges.limits]
         if factor % size and pitches and monomial in offset.terms:

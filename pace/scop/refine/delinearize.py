@@ -1,4 +1,4 @@
-"""Finds the rows in flat byte offsets: `8*i*n + 8*j + 8` is the element (i, j + 1), with strides (n, 1).
+"""Delinearization finds the rows in flat offsets: `8*i*n + 8*j + 8` is element (i, j + 1), with strides (n, 1).
 
 Every split reproduces the address exactly. The guard checks that the inner subscripts stay within a stride, so a
 wrong guess costs the fast path and nothing else.
@@ -21,7 +21,7 @@ _MAX_DIVISION_STEPS = 32
 
 @dataclass(slots=True)
 class _Access:
-    """What is still to be split, and the subscripts that have been found."""
+    """An access has the part of its offset that is still to be split, and the subscripts that have been found."""
 
     left: Poly
     statement: Statement
@@ -29,6 +29,8 @@ class _Access:
 
 
 class Splitter:
+    """This class delinearizes the accesses of one array, guided by size estimates."""
+
     def __init__(self, ranges: Ranges, sample: Mapping[Symbol, int]) -> None:
         self._ranges = ranges
         self._sample = sample
@@ -36,7 +38,7 @@ class Splitter:
     def split(
         self, offsets: Sequence[tuple[Poly, Statement]], declared: Sequence[int]
     ) -> tuple[list[Poly], list[list[Poly]]]:
-        """The strides, and the subscripts of each offset. Offsets and the declared sizes of rows count elements."""
+        """Returns the strides, and the subscripts of each offset. Offsets and declared row sizes count elements."""
         accesses = [_Access(offset, statement) for offset, statement in offsets]
         strides: list[Poly] = []
         while stride := self._variable_stride(accesses):
@@ -62,7 +64,7 @@ class Splitter:
             access.left -= quotient * stride
 
     def _slopes(self, value: Poly) -> dict[Atom, Poly]:
-        """The coefficient of each atom that varies. No monomial has two of them."""
+        """Returns the coefficient of each atom that varies. No monomial has two of them."""
         slopes: dict[Atom, Poly] = {}
         for monomial, factor in value.terms.items():
             for atom in monomial:
@@ -72,7 +74,7 @@ class Splitter:
         return slopes
 
     def _variable_stride(self, accesses: list[_Access]) -> Poly | None:
-        """The longest stride that is no constant. Among equals, it is that of the outer loop."""
+        """Returns the longest stride that is no constant. Among equals, it takes that of the outer loop."""
         found = [
             (slope, min(one.serial for one in poly(atom).symbols() if one not in self._ranges.limits), len(slopes))
             for slopes in (self._slopes(_without_remainders(access.left)) for access in accesses)
@@ -119,7 +121,7 @@ class Splitter:
         return quotient - 1 if -length <= inner < 0 else quotient
 
     def _typical(self, access: _Access, value: Poly, sample: Mapping[Symbol, int]) -> int:
-        """The value in an iteration that makes the access."""
+        """Evaluates the value in an iteration that makes the access."""
         ranges, statement = self._ranges, access.statement
         point = ranges.point(statement.counters, sample)
         if not holds(statement.domain, point):
@@ -127,7 +129,7 @@ class Splitter:
         return value.evaluate(ranges.point(in_order(value.symbols() - point.keys()), point))
 
     def _short(self, size: int) -> dict[Symbol, int]:
-        """A sample in which loops fit into a row of this size."""
+        """Returns size estimates at which loops fit into a row of this size."""
         return {symbol: min(value, max(min(size, 4), size // 4)) for symbol, value in self._sample.items()}
 
     def _constant_quotient(self, access: _Access, size: int) -> Poly:
@@ -153,7 +155,7 @@ class Splitter:
 
 
 def _without_remainders(value: Poly) -> Poly:
-    """`y % 2` is `y - 2*floor(y/2)`, but it adds nothing to the stride along y."""
+    """Removes remainders: `y % 2` is `y - 2*floor(y/2)`, but it adds nothing to the stride along y."""
     for monomial, factor in value.terms.items():
         if len(monomial) == 1 and isinstance(atom := monomial[0], Floor) and factor % atom.divisor == 0:
             value += (atom.numerator - poly(atom) * atom.divisor) * (factor // atom.divisor)

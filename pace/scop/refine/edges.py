@@ -1,4 +1,4 @@
-"""Splits the edges off a statement with periodic or clamped subscripts, so that the interior's are linear."""
+"""Index-set splitting separates the edges of periodic or clamped subscripts, so that the interior's are linear."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -43,11 +43,12 @@ from pace.scop.symbolic.values import index
 from pace.scop.tree import mentioned
 
 Point = Mapping[Symbol, int]
-#: How far through their loops the counters are, by turns, at the points that the interior must contain.
+#: The interior must contain the points at which the counters are, by turns, at these fractions of their loops.
 _WAYS = ((0.5, 0.5), (0.25, 0.25), (0.75, 0.75), (0.25, 0.75), (0.75, 0.25))
 
 
 def split(state: State, statement: Statement, sample: Point) -> Iterator[Statement]:
+    """Yields the statement on its interior, with simplified subscripts, and on the rest of its domain."""
     atoms: dict[Atom, None] = {}
     for node in mentioned((statement,)):
         parts = node.subscripts if isinstance(node, Element) else (node.value,) if isinstance(node, Index) else ()
@@ -73,7 +74,7 @@ def split(state: State, statement: Statement, sample: Point) -> Iterator[Stateme
 
 
 def _collect(state: State, value: Poly, atoms: dict[Atom, None]) -> None:
-    """The piecewise atoms that vary, each after those inside it."""
+    """Collects the piecewise atoms that vary, each after those inside it."""
     for atom in value.atoms():
         if not isinstance(atom, Symbol) and atom not in atoms and not state.ranges.is_invariant(poly(atom)):
             for part in operands(atom):
@@ -88,7 +89,7 @@ def _point(state: State, statement: Statement, sample: Point, ways: tuple[float,
 
 
 def _inside(state: State, atom: Atom, values: Mapping[Atom, Poly], points: Sequence[Point]) -> tuple[Poly, Cond] | None:
-    """What the atom is in the middle, and where it is that."""
+    """Returns the atom's piece in the middle of the domain, and the condition under which that piece applies."""
     middle = points[0]
     match atom:
         case Pick(test, then, otherwise) if state.ranges.varying(condition_symbols(test)):

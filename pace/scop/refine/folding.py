@@ -1,4 +1,4 @@
-"""Calls of libm that the native compiler may work out itself. The nest is kept wherever that could show.
+"""The native compiler may constant-fold calls of libm. A nest is kept wherever that could change a result.
 
 Given constant arguments, it computes `exp` or `tanh` in its own way, and may round otherwise than the library does.
 It turns `pow(x, 2)` into a product likewise. What it knows in the user's function, it may not know in a kernel.
@@ -45,9 +45,9 @@ from pace.scop.tree import Nodes, Storage, always_evaluated, loops, map_statemen
 #: No compiler unrolls a longer loop completely.
 _MOST_UNROLLED = 64
 _MOST_WAYS = 16
-#: A function's name, and a constant argument.
+#: A literal is a function's name and a constant argument.
 Literal = tuple[str, Expr]
-#: Each way in which a value can be a constant: the inputs that must then be constants.
+#: A value is a constant if all inputs in one of these sets are constants.
 _Ways = frozenset[frozenset[Expr]]
 _ALWAYS: _Ways = frozenset({frozenset()})
 
@@ -57,7 +57,7 @@ def _is_rounded(expr: Expr) -> bool:
 
 
 def _is_fused_if_constant(state: State, expr: Expr) -> bool:
-    """clang works out `a * b + c` with one rounding, even for a target on which it runs with two."""
+    """Returns whether this is an `a * b + c` that clang folds with one rounding, but runs with two."""
     target = state.around.target
     if target.clang_contraction != "on" or target.contracts or not isinstance(expr, Binary):
         return False
@@ -67,14 +67,17 @@ def _is_fused_if_constant(state: State, expr: Expr) -> bool:
 
 
 def written_literals(block: Block) -> set[Literal]:
-    """The constants that stand in calls themselves. One that reaches a call through a variable or a parameter is
-    known to a kernel, but perhaps not where the native compiler meets the call."""
+    """Returns the constants that stand in the calls themselves.
+
+    One that reaches a call through a variable or a parameter is known to a kernel, but perhaps not where the native
+    compiler meets the call.
+    """
     calls = (node for node in source_nodes(block) if isinstance(node, Call))
     return {(call.name, argument) for call in calls for argument in call.arguments if is_literal(argument)}
 
 
 def hoist_calls(state: State, nodes: Nodes, *, keeps_errno: bool) -> Nodes:
-    """An invariant call becomes an input. In the user's function the native compiler knows what the source's knew.
+    """Turns invariant calls into inputs. In the user's function, the native compiler folds them as in the source.
 
     With `keeps_errno`, calls stay in their order, since it decides which of them leaves its value in errno.
     """
@@ -97,7 +100,10 @@ def hoist_calls(state: State, nodes: Nodes, *, keeps_errno: bool) -> Nodes:
 
 
 def _may_be_overwritten(state: State, symbol: Symbol) -> bool:
-    """The guard finds that out only after the call, which might have set errno from a value that the source skips."""
+    """Returns whether the nest may store to the memory from which an input is loaded.
+
+    The guard finds that out only after a hoisted call, which might have set errno from a value that the source skips.
+    """
     source = state.inputs.sources.get(symbol)
     if source is None or source.variable:
         return False
@@ -108,7 +114,10 @@ def _may_be_overwritten(state: State, symbol: Symbol) -> bool:
 
 
 def tests_against_folding(state: State, nodes: Nodes, written: set[Literal]) -> list[Expr]:
-    """Conditions for the fast path: that the native compiler cannot work out these inputs. Raises `Declined`."""
+    """Returns tests that the native compiler cannot fold the operands of calls and multiply-adds.
+
+    It raises `Declined` if they may be constants whatever the inputs are.
+    """
     found = dict.fromkeys(mentioned(nodes))
     calls = [node for node in found if isinstance(node, Call) and _is_rounded(node)]
     sums = [node for node in found if _is_fused_if_constant(state, node)]
@@ -139,7 +148,7 @@ def _not_all_known(inputs: Sequence[Expr]) -> Expr:
 
 
 class _Constants:
-    """What the native compiler could know on some path by unrolling short loops, or also by peeling iterations."""
+    """This finds what the native compiler could know on some path by unrolling short loops, or also by peeling."""
 
     def __init__(self, state: State, nodes: Nodes, *, peels: bool) -> None:
         self._inputs, self._peels = state.inputs.sources, peels
@@ -156,6 +165,7 @@ class _Constants:
                 break
 
     def ways(self, expr: Expr) -> _Ways:
+        """Returns the sets of inputs that would each make the expression a constant."""
         match expr:
             case Const():
                 return _ALWAYS
@@ -177,7 +187,7 @@ class _Constants:
         return _together([self.ways(child) for child in children(expr)])
 
     def _are_few(self, mentioned: frozenset[Symbol]) -> bool:
-        """Whether unrolling could give each of the counters among these a value."""
+        """Returns whether unrolling could give each of the counters among these symbols a value."""
         spans = [span for counter, span in self._spans.items() if counter in mentioned]
         return all(span.is_constant for span in spans) and prod(span.constant + 1 for span in spans) <= _MOST_UNROLLED
 
@@ -188,14 +198,14 @@ class _Constants:
         return frozenset({frozenset({Load(Cast(Var(base), Pointer(element.type)), element.type)})} if is_short else ())
 
     def _of_stores(self, stores: Sequence[tuple[Expr, bool]]) -> _Ways:
-        """Data that is stored in every iteration outlasts a constant start, since no loop is empty."""
+        """Combines the stores to one variable. Data stored in every iteration prevails, since no loop is empty."""
         certain = [self.ways(value) for value, is_certain in stores if is_certain]
         others = (self.ways(value) for value, is_certain in stores if not is_certain)
         return (_together(certain) if certain else frozenset()).union(*others)
 
 
 def _count(kind: Type) -> float:
-    """About how many numbers an object holds."""
+    """Returns about how many numbers an object holds."""
     if isinstance(kind, ArrayOf):
         return kind.extent * _count(kind.element) if isinstance(kind.extent, int) else inf
     return (kind.size or inf) / 4 if isinstance(kind, Record) else 1

@@ -1,4 +1,4 @@
-"""What the user's variables hold after the nest."""
+"""This pass finds what the user's live-out variables hold after the nest."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,7 +16,7 @@ from pace.scop.tree import Node, Nodes, implies, inside, only_assignment
 
 
 def exit_values(state: State, live: Iterable[Symbol]) -> tuple[list[ExitValue], list[Symbol]]:
-    """The variables whose last values follow from the inputs, and the rest."""
+    """Returns the exit values that follow from the inputs, and the variables that have none."""
     found: list[ExitValue] = []
     rest: list[Symbol] = []
     for variable in live:
@@ -42,7 +42,7 @@ def exit_values(state: State, live: Iterable[Symbol]) -> tuple[list[ExitValue], 
 
 
 def copy_last(state: State, nodes: Nodes, variable: Symbol) -> tuple[Nodes, Symbol]:
-    """If each iteration gives the variable a new value, only the last one stores it where it outlives the nest.
+    """Makes only the last iteration store a live-out variable, if each iteration gives it a new value.
 
     Returns the variable that then holds the result.
     """
@@ -78,7 +78,7 @@ def copy_last(state: State, nodes: Nodes, variable: Symbol) -> tuple[Nodes, Symb
 
 
 def _overwrites(instructions: tuple[Instruction, ...], variable: Symbol) -> bool:
-    """Whether the actions certainly assign the variable, and do not read it before."""
+    """Returns whether the instructions certainly assign the variable, and do not read it before."""
     for instruction in instructions:
         if Var(variable) in walk(instruction.condition if isinstance(instruction, IfThen) else instruction.value):
             return False

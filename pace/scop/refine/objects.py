@@ -1,4 +1,4 @@
-"""Arrays and structs that a nest declares: they become scalar variables, or else private arrays."""
+"""This pass turns the arrays and structs that a nest declares into scalar variables, or else private arrays."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,6 +16,7 @@ from pace.scop.tree import Kill, Nodes, elements, map_statements, rewrite
 
 
 def privatize(state: State, nodes: Nodes) -> Nodes:
+    """Replaces each local object by scalars if its subscripts are constants, and otherwise by a private array."""
     accesses: dict[Symbol, dict[Element, Location]] = {}
     for statement in statements(nodes):
         for element in elements(statement):
@@ -49,7 +50,7 @@ def _are_scalars(found: list[Element]) -> bool:
 
 
 def _as_array(name: str, found: dict[Element, Location], counters: tuple[Symbol, ...]) -> Iterator[tuple[Expr, Expr]]:
-    """One flat subscript is right whatever the declared shape, and needs no check."""
+    """Maps the elements to a private array. One flat subscript is right for any shape, and needs no check."""
     array = Array(name, next(iter(found)).type)
     for element, location in found.items():
         subscript = in_units(element.subscripts[0], array.element.bits // 8)

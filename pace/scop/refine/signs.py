@@ -1,4 +1,4 @@
-"""Which floating-point values are never negative, not even -0."""
+"""Sign analysis finds the floating-point values that are never negative, not even -0."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ _NEVER_NEGATIVE = ("fabs", "exp", "exp2", "hypot", "cosh", "acos", "erfc")
 
 
 class Signs:
-    """By induction over the stores to the variables and private arrays, which hold nothing on entry."""
+    """The proof is by induction over the stores to variables and private arrays, which hold nothing on entry."""
 
     def __init__(self, nodes: Nodes) -> None:
         stored = stored_values(nodes)
@@ -42,7 +42,7 @@ class Signs:
 
 
 def mark_roots(nodes: Nodes, target: Target) -> Nodes:
-    """sqrt(x) becomes sqrt(fabs(x)) where that is the same. It then needs no libm, as it may not in the source."""
+    """Rewrites sqrt(x) to sqrt(fabs(x)) where they are equal. It then needs no libm, as the source may not."""
     if not target.math_errno or (target.compiler == "gcc" and target.compiler_major < 13):
         return nodes  # No root calls the library, or every root of the source may.
     signs = Signs(nodes)

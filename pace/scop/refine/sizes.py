@@ -1,4 +1,4 @@
-"""Guesses the parameters from the parts that they play: sizes, time steps, windows, strides and offsets."""
+"""This pass estimates the parameters from how they are used: as sizes, time steps, windows, strides or offsets."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
@@ -15,7 +15,7 @@ Sample = dict[Symbol, int]
 Slack = Callable[[Mapping[Symbol, int]], int]
 
 _SIZE_BY_RANK = (1000, 100_000, 1000, 128, 32)
-#: A line that is swept again and again is worth optimizing only if it is long.
+#: A one-dimensional array that is swept again and again is worth optimizing only if it is long.
 _LINE = 1_000_000
 _TIME_STEPS = 100
 _WINDOW = 5
@@ -24,7 +24,7 @@ _MAX_STRIDE = 1 << 30
 
 
 class Role(Enum):
-    """A parameter with several roles has the first."""
+    """These are the uses of a parameter. One that has several counts as the first of them."""
 
     SIZE = auto()
     TIME = auto()
@@ -36,7 +36,7 @@ class Role(Enum):
 
 
 def roles(state: State, nodes: Nodes) -> dict[Symbol, Role]:
-    """Read from flat offsets. A parameter without a role is an offset."""
+    """Classifies the parameters by the flat offsets of the nest. A parameter that is left out is an offset."""
     inputs, found = state.inputs, dict[Symbol, Role]()
 
     def cast(symbols: Iterable[Symbol], role: Role) -> None:
@@ -97,7 +97,7 @@ def _with_operands(value: Poly) -> Iterator[Poly]:
 
 
 def _travels(state: State, counter: Symbol, subscripts: Sequence[Poly]) -> bool:
-    """Whether the counter does more than pick among a few buffers, as `t % 2` does."""
+    """Returns whether the counter does more than pick among a few buffers, as `t % 2` does."""
     point = state.inputs.complete({}, _PROBE) | dict.fromkeys(state.ranges.bounds, 1)
     moving = (part for part in subscripts if counter in part.symbols())
     return any(part.evaluate(point | {counter: 12}) != part.evaluate(point | {counter: 24}) for part in moving)
@@ -119,11 +119,12 @@ def _initial(found: Mapping[Symbol, Role], size: int, stride: int) -> Sample:
 
 
 def provisional(found: Mapping[Symbol, Role]) -> Sample:
-    """For finding the arrays' shapes: no row is nearly full."""
+    """Returns estimates for delinearization, at which no row is nearly full."""
     return _initial(found, _SIZE_BY_RANK[0], 8 * _SIZE_BY_RANK[0])
 
 
 def choose(state: State, nodes: Nodes, found: Mapping[Symbol, Role], assumptions: Iterable[Assumption]) -> Sample:
+    """Returns an estimate for every parameter, adjusted so that the assumptions hold and the rows fit their strides."""
     arrays: dict[Array, list[Element]] = {}
     for statement in statements(nodes):
         for element in elements(statement):
@@ -142,7 +143,7 @@ def choose(state: State, nodes: Nodes, found: Mapping[Symbol, Role], assumptions
 
 
 def _rank(state: State, found: list[Element]) -> int:
-    """The number of subscripts that are not confined to a few values."""
+    """Returns the number of subscripts that are not confined to a few values."""
     columns = zip(*(element.subscripts for element in found), strict=True)
     spans = ([state.ranges.interval(p) for p in column if not state.ranges.is_invariant(p)] for column in columns)
     return sum(any(high - low > 16 for low, high in some) for some in spans)
@@ -188,7 +189,7 @@ def _repair(state: State, sample: Sample, found: Mapping[Symbol, Role], slack: S
 
 
 def _edge(good: int, bad: int, accepts: Callable[..., bool]) -> int:
-    """The accepted value that is next to one that is not."""
+    """Returns, by bisection, an accepted value that is next to one that is not."""
     while abs(good - bad) > 1:
         middle = (good + bad) // 2
         good, bad = (middle, bad) if accepts(middle) else (good, middle)

@@ -1,4 +1,4 @@
-"""Finds the cheapest home for each private scalar: none, the element that it ends up in, a local, or an array."""
+"""This pass finds the cheapest storage for each private scalar: none, its final element, a local, or an array."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -35,6 +35,7 @@ _MAX_MOVED_NODES = 60
 
 
 def settle(state: State, nodes: Nodes, private: Private) -> Nodes:
+    """Removes private scalars by forward substitution, coalescing or merging statements, and expands the rest."""
     nodes = map_statements(nodes, lambda s: [replace(s, body=_own_unknowns(state, s.body))])
     for symbol in [one for one in private if one in state.data_subscripts]:
         state.data_subscripts.discard(symbol)
@@ -51,7 +52,7 @@ def settle(state: State, nodes: Nodes, private: Private) -> Nodes:
 
 
 def _own_unknowns(state: State, instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
-    """Gives each action a copy of the unknowns in its subscripts. The originals are then scalars like any other."""
+    """Gives each instruction a copy of its data-dependent subscripts. The originals become ordinary scalars."""
     made: list[Instruction] = []
     for instruction in instructions:
         own = [instruction.condition] if isinstance(instruction, IfThen) else [instruction.value, instruction.target]
@@ -87,23 +88,28 @@ def _in_home(nodes: Nodes, counters: tuple[Symbol, ...], change: Callable[[Nodes
 
 
 class _Placing:
+    """This class holds the rewrites that each save a private scalar from being expanded into an array."""
+
     def __init__(self, state: State, private: Private) -> None:
         self._state = state
-        #: The scalars that have no home yet.
+        #: These scalars have no storage yet.
         self._private = private
 
     def _span(self, body: Nodes, symbol: Symbol) -> list[int]:
         return [at for at, node in enumerate(body) if symbol in uses(self._state, node)]
 
     def _differ(self, one: Element, other: Element, domain: Cond) -> bool:
-        """The guard keeps arrays apart, and the elements of one that is written."""
+        """Returns whether two elements are distinct. The guard separates arrays, and the elements of a written one."""
         if one.array is not other.array:
             return True
         gaps = (a - b for a, b in zip(one.subscripts, other.subscripts, strict=True))
         return any(self._state.ranges.proves(any_of(at_most(1, gap), at_most(gap, -1)), domain) for gap in gaps)
 
     def forward(self, body: Nodes, symbol: Symbol) -> Nodes:
-        """t = a[i]; for j: c[j] += t * b[j]   becomes   for j: c[j] += a[i] * b[j]"""
+        """Substitutes a scalar's only value into its readers.
+
+        `t = a[i]; for j: c[j] += t * b[j]` becomes `for j: c[j] += a[i] * b[j]`.
+        """
         places = self._span(body, symbol)
         if len(places) < 2 or not (store := only_assignment(body[places[0]])) or store.target != Var(symbol):
             return body
@@ -120,7 +126,7 @@ class _Placing:
         return (*body[: places[0]], *moved, *body[places[-1] + 1 :])
 
     def _may_change(self, value: Expr, later: Nodes, symbol: Symbol) -> bool:
-        """Whether the value's operands can be overwritten before the last read of the symbol."""
+        """Returns whether the value's operands can be overwritten before the last read of the symbol."""
         if isinstance(last := later[-1], Statement):
             later = (*later[:-1], replace(last, body=_before_last_read(last.body, Var(symbol))))
         read = [node for node in walk(value) if isinstance(node, Element)]
@@ -132,7 +138,10 @@ class _Placing:
         )
 
     def in_place(self, body: Nodes, symbol: Symbol) -> Nodes:
-        """s = 0; for k: s += a[k]; c[i] = f(s)   becomes   c[i] = 0; for k: c[i] += a[k]; c[i] = f(c[i])"""
+        """Coalesces a scalar with the element in which it ends up.
+
+        `s = 0; for k: s += a[k]; c[i] = f(s)` becomes `c[i] = 0; for k: c[i] += a[k]; c[i] = f(c[i])`.
+        """
         places = self._span(body, symbol)
         if not places or all(isinstance(body[at], Statement) for at in places):
             return body
@@ -166,7 +175,7 @@ class _Placing:
         return (*body[: places[0]], *needed, *body[places[-1] + 1 :])
 
     def grouped(self, body: Nodes, counters: tuple[Symbol, ...]) -> Nodes:
-        """Joins the neighbouring statements that a scalar links, and leaves it a local of theirs."""
+        """Merges the adjacent statements that a scalar links, and makes it a local of the result."""
         nodes: list[Node] = [
             replace(node, body=self.grouped(node.body, (*counters, node.counter)))
             if isinstance(node, NestLoop)
@@ -185,7 +194,7 @@ class _Placing:
 
 
 def _before_last_read(instructions: tuple[Instruction, ...], variable: Var) -> tuple[Instruction, ...]:
-    """The actions whose stores may come before a read of the variable."""
+    """Returns the instructions whose stores may come before a read of the variable."""
     for at, instruction in reversed(list(enumerate(instructions))):
         if any(variable in walk(root) for root in roots((instruction,))):
             if isinstance(instruction, Assign):

@@ -1,4 +1,4 @@
-"""Splits each scalar variable into webs of stores and the reads that they reach, and drops dead stores.
+"""This pass splits each scalar variable into def-use webs, and removes dead stores.
 
 The nest is put into single-assignment form. A web is a set of live versions that merges connect. It is private to
 every loop that holds all of it and at whose head it is not merged.
@@ -20,29 +20,34 @@ from pace.scop.symbolic.inputs import BYTES
 from pace.scop.symbolic.state import State
 from pace.scop.tree import Kill, Node, Nodes, implies, inside, map_leaves, map_statements, mentioned, rewrite
 
-#: Each variable's version. A variable without a value has none.
+#: This gives each variable's current version. A variable without a value has none.
 Versions = dict[Symbol, Symbol]
 
 
 @dataclass(frozen=True, slots=True)
 class Webs:
+    """This is the nest with one variable for each web, and the scalars that are live-in or live-out."""
+
     nodes: Nodes
-    #: The variables that are left, each with the counters of the loops that give it a new life.
+    #: These are the remaining variables, each with the counters of the loops to whose iterations it is private.
     private: dict[Symbol, tuple[Symbol, ...]]
     results: tuple[LiveScalar, ...]
 
 
 @dataclass(slots=True)
 class _Version:
+    """A version is one definition of a variable in SSA form, with the versions on which it depends."""
+
     variable: Symbol
-    #: "entry", "store", "merge" or "undefined".
+    #: The kind is "entry", "store", "merge" (a phi node) or "undefined".
     kind: str
     needs: list[Symbol] = field(default_factory=list)
-    #: The counter of the loop at whose head this merge stands.
+    #: This is the counter of the loop at whose head a merge stands.
     loop: Symbol | None = None
 
 
 def stored(nodes: Iterable[Node]) -> list[Symbol]:
+    """Returns the variables that the nodes assign."""
     targets = (instruction.target for statement in statements(nodes) for instruction in assignments(statement.body))
     return list(dict.fromkeys(target.symbol for target in targets if isinstance(target, Var)))
 
@@ -52,6 +57,8 @@ def sets_errno(state: State, expr: Expr) -> bool:
 
 
 class _Numbering:
+    """This class puts a nest into SSA form. Its `roots` are the versions on which stores to arrays depend."""
+
     def __init__(self, state: State) -> None:
         self.state = state
         self.versions: dict[Symbol, _Version] = {}
@@ -136,7 +143,7 @@ class _Numbering:
 
 
 def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mapping[Symbol, Symbol]) -> Webs:
-    """`live_out` maps each variable whose last value is wanted to the user's variable that receives it."""
+    """Renames the webs. `live_out` maps each variable whose last value is wanted to the user's that receives it."""
     numbering = _Numbering(state)
     now = {variable: numbering.fresh(variable, "entry") for variable in live_in}
     nodes = numbering.nodes(nodes, now, TRUE)
@@ -223,7 +230,7 @@ def _cell(state: State, results: dict[Symbol, LiveScalar], variable: Symbol, cop
 
 
 def uses(state: State, node: Node) -> Iterator[Symbol]:
-    """The variables that the node reads or writes, once for each time."""
+    """Yields the variables that the node reads or writes, once for each occurrence."""
     for leaf in mentioned((node,)):
         if isinstance(leaf, Var):
             yield leaf.symbol

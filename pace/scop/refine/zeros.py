@@ -25,14 +25,16 @@ _USUAL_MODES = Unary("!", Binary("&", Call(".environment", (), INT), Const(0xE04
 
 
 class Requirements(NamedTuple):
-    #: Conditions on inputs.
+    """The guard must check these, so that `fmin` and `fmax` never meet two different zeros."""
+
+    #: These are conditions on the inputs.
     tests: tuple[Expr, ...] = ()
-    #: The arrays that must hold no -0.
+    #: These arrays must hold no -0.
     arrays: tuple[Array, ...] = ()
 
 
 def requirements(state: State, nodes: Nodes, results: Sequence[LiveScalar], written: set[Literal]) -> Requirements:
-    """Raises `Declined`."""
+    """Returns what the guard must check for the nest's `fmin` and `fmax`. Raises `Declined` if no check suffices."""
     target = state.around.target
     calls = [one for one in mentioned(nodes) if isinstance(one, Call) and libm.family(one.name) in ("fmin", "fmax")]
     if not calls or not target.signed_zeros or target.architecture == "aarch64":
@@ -57,7 +59,7 @@ def requirements(state: State, nodes: Nodes, results: Sequence[LiveScalar], writ
 
 
 class _Zeros:
-    """Shows by induction over the nest's stores that values are not -0, if none is where the nest starts."""
+    """This class shows by induction over the nest's stores that values are not -0, if none is at the start."""
 
     def __init__(self, state: State, nodes: Nodes, results: Sequence[LiveScalar]) -> None:
         self._state, self._stored = state, stored_values(nodes)
@@ -81,7 +83,7 @@ class _Zeros:
         return self._premises(expr) is not None
 
     def _premises(self, expr: Expr) -> list[Expr] | None:
-        """The variables and elements that must not be -0 for the value not to be; None if that is not enough."""
+        """Returns the variables and elements that must not be -0 for the value not to be, or None if none suffice."""
         match expr:
             case _ if isinstance(expr.type, Int) or self._signs.is_never_negative(expr):
                 return []
@@ -107,6 +109,7 @@ class _Zeros:
         return None
 
     def rely_on(self, *values: Expr) -> None:
+        """Records the tests and array scans that show that these values are not -0."""
         for premise in (premise for value in values for premise in self._premises(value) or ()):
             if (place := storage_of(premise)) in self._relied:
                 continue
@@ -125,7 +128,7 @@ class _Zeros:
 
 
 def _is_nonzero(expr: Expr) -> bool:
-    """For a literal: whether it is an infinity, a NaN, or has another digit than 0 before its exponent."""
+    """Returns whether this is a literal that is an infinity, a NaN, or has a nonzero digit before its exponent."""
     if isinstance(expr, Cast) or (isinstance(expr, Unary) and expr.op == "-"):
         return _is_nonzero(expr.operand)
     text = str(expr.value).lower() if isinstance(expr, Const) else ""

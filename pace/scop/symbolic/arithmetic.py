@@ -1,4 +1,4 @@
-"""C's integer operators on polynomials. Whatever has no polynomial raises `NonAffine`."""
+"""This module applies C's integer operators to polynomials, and raises `NonAffine` if the result is none."""
 
 import operator
 from collections.abc import Callable
@@ -50,7 +50,7 @@ def _wrap(number: int, bits: int, lowest: int) -> int:
 
 
 def wrapping(value: Poly, kind: Int, *operands: Value) -> Value:
-    """A result that is only known modulo the type's range."""
+    """Returns a result that is only known modulo 2**bits."""
     needs = join(*(one.needs for one in operands))
     if value.is_constant:
         return Value(poly(_wrap(value.constant, kind.bits, kind.lowest)), True, needs)
@@ -58,14 +58,14 @@ def wrapping(value: Poly, kind: Int, *operands: Value) -> Value:
 
 
 def nearest(value: Poly, kind: Int) -> Poly:
-    """The congruent polynomial with the smallest coefficients: adding UINT_MAX subtracts one."""
+    """Returns the congruent polynomial with the smallest coefficients, so that adding UINT_MAX subtracts one."""
     if kind.bits < 32:
         return value
     return Poly({m: _wrap(factor, kind.bits, -(1 << kind.bits - 1)) for m, factor in value.terms.items()})
 
 
 def result(state: State, value: Poly, kind: Int, *operands: Value) -> Value:
-    """The result of `+`, `-` or `*`. Signed overflow is undefined, so the source has none."""
+    """Returns the result of `+`, `-` or `*`. Signed overflow is undefined, so the source has none."""
     if len(value.terms) > _MAX_TERMS or any(len(monomial) > _MAX_DEGREE for monomial in value.terms):
         raise NonAffine(Term.LONG_EXPRESSION())
     if kind.signed and not state.around.target.wraps and all(one.exact for one in operands) and not value.is_constant:
@@ -74,6 +74,7 @@ def result(state: State, value: Poly, kind: Int, *operands: Value) -> Value:
 
 
 def exact(state: State, value: Value, kind: Int) -> Value:
+    """Makes a value exact, under the assumption that kind.lowest <= poly <= kind.highest."""
     if value.exact:
         return value
     within = join(state.assume(value.poly - kind.lowest), state.assume(poly(kind.highest) - value.poly))
@@ -81,6 +82,7 @@ def exact(state: State, value: Value, kind: Int) -> Value:
 
 
 def convert(state: State, value: Value, old: Int, new: Int) -> Value:
+    """Converts an integer from one type to another."""
     if new.bits > old.bits:
         value = exact(state, value, old)
     if value.exact and new.lowest <= old.lowest and old.highest <= new.highest:
@@ -92,6 +94,7 @@ def convert(state: State, value: Value, old: Int, new: Int) -> Value:
 
 
 def multiply(state: State, left: Poly, right: Poly) -> Poly:
+    """Returns the product of two polynomials, of which at least one must be invariant."""
     if left.is_constant or right.is_constant:
         return left * right
     if not (state.ranges.is_invariant(left) or state.ranges.is_invariant(right)):
@@ -100,7 +103,7 @@ def multiply(state: State, left: Poly, right: Poly) -> Poly:
 
 
 def binary(state: State, op: str, left: Value, right: Value, kind: Int) -> Value:
-    """For a shift, `right` is exact."""
+    """Applies an arithmetic or bitwise operator. For a shift, `right` must be exact."""
     if op in ("+", "-"):
         return result(state, left.poly + right.poly * (1 if op == "+" else -1), kind, left, right)
     if op == "*":
@@ -155,14 +158,14 @@ def _seems_positive(state: State, value: Poly) -> bool:
 
 
 def _small(value: Poly) -> Poly:
-    """Atoms nest, so each operator on a variable could double a polynomial's size."""
+    """Rejects a long polynomial. Atoms nest, so each operator on a variable could double the size."""
     if not value.is_linear and len(repr(value)) > _MAX_TEXT:
         raise NonAffine(Term.LONG_EXPRESSION())
     return value
 
 
 def invariant(state: State, op: str, left: Poly, right: Poly, kind: Int) -> Value:
-    """A derived parameter, computed so that it cannot trap even where the source does not compute it."""
+    """Returns `left op right` as a derived parameter, which cannot trap even where the source skips it."""
     safe: Cond = all_of()
     if op in ("/", "%"):
         safe = at_most(1, right)
@@ -181,7 +184,7 @@ def invariant(state: State, op: str, left: Poly, right: Poly, kind: Int) -> Valu
 
 
 def _periodic(state: State, value: Poly, period: Poly) -> Value:
-    """`value % period`, if the value seems to stay below three periods."""
+    """Returns `value % period` as a piecewise function, if the value seems to stay below three periods."""
     most = state.ranges.extreme(value, True)
     monomial, factor = period.ordered_terms()[0]
     periods, part = divmod(most.terms.get(monomial, 0), factor) if most is not None and monomial else (0, 0)
@@ -198,6 +201,7 @@ def _periodic(state: State, value: Poly, period: Poly) -> Value:
 
 
 def choose(state: State, condition: Cond, then: Poly, otherwise: Poly) -> Poly:
+    """Returns `condition ? then : otherwise`, as a minimum or a maximum if it is one."""
     gap = _small(then - otherwise)
     if isinstance(condition, NonNegative) and then.is_affine and otherwise.is_affine:
         state.affine(gap)
@@ -212,7 +216,7 @@ def choose(state: State, condition: Cond, then: Poly, otherwise: Poly) -> Poly:
 
 
 def difference(state: State, left: Value, right: Value, kind: Int) -> Value:
-    """A value that is zero exactly where the two are equal."""
+    """Returns a value that is zero exactly where the two are equal."""
     if left.exact and right.exact:
         return Value(left.poly - right.poly, True, join(left.needs, right.needs))
     gap, modulus = nearest(left.poly - right.poly, kind), 1 << kind.bits
@@ -221,7 +225,7 @@ def difference(state: State, left: Value, right: Value, kind: Int) -> Value:
 
 
 def compare(state: State, op: str, gap: Value) -> Test:
-    """`gap op 0`."""
+    """Returns the test `gap op 0`."""
     value = _small(state.affine(gap.poly))
     if op in ("==", "!="):
         atom = next(value.atoms(), None)

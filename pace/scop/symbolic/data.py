@@ -1,4 +1,4 @@
-"""Turns the values that a nest computes with into expressions over `Element`, `Index` and `Var`."""
+"""This module turns the data that a nest computes with into expressions over `Element`, `Index` and `Var`."""
 
 from pace.ir.expr import Binary, Cast, Const, Element, Expr, Load, Select, Unary, Var, map_children, walk
 from pace.ir.poly import FALSE, TRUE, condition_symbols, negate, pick
@@ -10,13 +10,14 @@ from pace.scop.symbolic.state import Known, NonAffine, State, Test, Value
 
 
 def unusable(state: State, kind: Type) -> Declined:
+    """Returns the exception that says why a nest cannot compute with a value of this type."""
     if isinstance(kind, Pointer):
         return Declined(Why.POINTER_AS_DATA(), state.location)
     return Declined(Why.USES(kind.cause if isinstance(kind, Opaque) else Construct.WHOLE_AGGREGATE()), state.location)
 
 
 def as_index(state: State, known: Known | NonAffine | None, kind: Type) -> Expr | None:
-    """The value as an expression of counters and parameters, if that adds nothing to the guard and cannot overflow."""
+    """Returns the value in terms of counters and parameters, if that needs no new guard and cannot overflow."""
     if not isinstance(known, Value) or not isinstance(kind, Int) or not state.is_free(known.needs):
         return None
     low, high = state.ranges.interval(known.poly)
@@ -25,6 +26,7 @@ def as_index(state: State, known: Known | NonAffine | None, kind: Type) -> Expr 
 
 
 def element(state: State, load: Load) -> Element:
+    """Returns the element that a load accesses. Its last subscript still counts bytes."""
     if not isinstance(load.type, Int | Float):
         raise unusable(state, load.type)
     waiting = len(state.pending)
@@ -41,6 +43,7 @@ def element(state: State, load: Load) -> Element:
 
 
 def value(state: State, expr: Expr) -> Expr:
+    """Translates an arithmetic expression of the source into one of the nest."""
     if not isinstance(expr.type, Int | Float):
         raise unusable(state, expr.type)
     match expr:
@@ -76,6 +79,7 @@ def _variable(state: State, expr: Var) -> Expr:
 
 
 def on_entry(state: State, expr: Var) -> Expr:
+    """Returns the input that holds the variable's value at the start of the nest."""
     if expr.symbol not in state.spellings:
         raise Declined(Why.SHADOWED(expr.symbol.name), state.location)
     return state.inputs.variable(expr.symbol)
@@ -103,7 +107,7 @@ def affine_test(state: State, expr: Expr) -> Test | None:
 
 
 def condition(state: State, expr: Expr, guards_memory: bool) -> tuple[Expr, Test | None]:
-    """A value that is zero where the condition fails, and the condition as a test if that is free to rely on.
+    """Returns a value that is zero where the condition fails, and its affine test if that needs no new guard.
 
     A test of counters that guards a load becomes a `Pick`, so that the edges that it protects can be split off.
     """
@@ -117,7 +121,7 @@ def condition(state: State, expr: Expr, guards_memory: bool) -> tuple[Expr, Test
 
 
 def _lazily(state: State, expr: Expr, found: Test | None, outcome: bool, truth: bool = False) -> Expr:
-    """An operand that is evaluated only if a condition has this outcome."""
+    """Translates an operand that is evaluated only if a condition has this outcome."""
     waiting = len(state.pending)
     place = state.where(Test(found.holds if outcome else negate(found.holds))) if found else state.perhaps()
     with state.at(place):

@@ -1,4 +1,4 @@
-"""Runs statements on symbolic values, and emits what they do to data.
+"""This module executes statements on symbolic values, and emits what they do to data.
 
 Every store to a scalar variable is emitted, a counter's too. A variable whose polynomial is known is not read, so
 those stores are usually dead. Pointer variables exist only in the environment.
@@ -39,7 +39,7 @@ _QUIET = {"<": "isless", "<=": "islessequal", ">": "isgreater", ">=": "isgreater
 
 
 class Executor:
-    """`run_loop` executes a loop, and comes back here for its blocks."""
+    """The executor collects the nodes of a nest. `run_loop` executes a loop, and calls back for its blocks."""
 
     def __init__(
         self, state: State, live: Liveness, in_subscripts: set[Symbol], run_loop: Callable[["Executor", Loop], None]
@@ -49,17 +49,17 @@ class Executor:
         self._in_subscripts = in_subscripts
         self._run_loop = run_loop
         self.nodes: list[Node] = []
-        #: The `num_threads`, `if` and `proc_bind` clauses of each `parallel for`.
+        #: These are the `num_threads`, `if` and `proc_bind` clauses of each `parallel for`.
         self.teams: list[tuple[Poly | None, Poly | None, str]] = []
-        #: The domain of code that runs in every iteration of the innermost loop.
+        #: This is the domain of code that runs in every iteration of the innermost loop.
         self.whole: Cond = TRUE
-        #: The outcomes of data-dependent branches around loops, which each statement inside tests again.
+        #: These predicates come from data-dependent branches around loops. Each statement inside tests them again.
         self._flags: tuple[Expr, ...] = ()
-        #: The branch of a `IfThen` that is being filled.
+        #: This is the side of an `IfThen` that is being filled.
         self._instructions: list[Instruction] | None = None
 
     def _flush(self) -> None:
-        """Assigns the unknowns that were just made, while the environment is still the one that they were made in."""
+        """Assigns the pending data-dependent subscripts, while the environment is the one in which they were made."""
         state = self.state
         while state.pending:
             unknown, expr = state.pending.pop(0)
@@ -69,6 +69,7 @@ class Executor:
             state.pending = later
 
     def emit(self, instruction: Instruction) -> None:
+        """Adds an instruction to the open `IfThen`, or else as a statement of its own."""
         state = self.state
         self._flush()
         if self._instructions is not None:
@@ -79,6 +80,7 @@ class Executor:
         self.nodes.append(nest.Statement("", state.place.counters, state.place.domain, (instruction,), state.location))
 
     def forget(self, symbols: Iterable[Symbol]) -> None:
+        """Emits a `Kill` of the symbols."""
         state = self.state
         if self._instructions is None and not state.probing and (dead := list(symbols)):
             self.nodes.append(kill(dead, state.place.counters, state.place.domain, state.location))
@@ -168,7 +170,7 @@ class Executor:
         return None
 
     def _nested(self, branch: If) -> If | None:
-        """`if (affine && rest)` as two branches, so that the first can become a domain."""
+        """Returns `if (affine && rest)` as two branches, so that the first can become a domain."""
         first, inner = branch.condition, branch.then
         while isinstance(first, Binary) and first.op == "&&":
             inner, first = (If(first.right, inner, (), branch.location),), first.left
@@ -177,7 +179,7 @@ class Executor:
         return None
 
     def _under(self, place: IterationDomain, block: Block) -> list[Symbol]:
-        """Returns the inputs that the block loads whenever it runs, unless it is certain to run."""
+        """Executes a block. Returns the inputs that it loads whenever it runs, unless it is certain to run."""
         state, loads = self.state, list[Symbol]()
         outer, state.side = state.side, (place, loads)
         with state.at(place):
@@ -186,7 +188,7 @@ class Executor:
         return loads
 
     def _both(self, branch: If, found: Test | None, run: Callable[[bool, Block], list[Symbol]]) -> None:
-        """Runs the two sides from the same environment, and joins what they leave."""
+        """Executes the two sides from the same environment, and joins the environments that they leave."""
         state, before = self.state, self.state.env
         ends: list[Environment] = []
         loads: list[list[Symbol]] = []
@@ -217,7 +219,7 @@ class Executor:
         return NonAffine(Term.CONDITIONAL_VARIABLE(symbol.name))
 
     def _invariant(self, condition: Expr) -> Test | None:
-        """A condition on floating-point variables that do not change, as a parameter."""
+        """Turns a condition on invariant floating-point variables into a parameter, if that is safe."""
         state = self.state
         for node in walk(condition):
             traps = isinstance(node, Binary) and node.op in ("/", "%", "<<", ">>", "+", "-", "*")
@@ -230,6 +232,7 @@ class Executor:
         return Test(at_most(1, flag))
 
     def _around_loops(self, branch: If) -> None:
+        """If-converts a data-dependent branch around loops: each statement inside tests a predicate."""
         flag = Symbol("taken", INT)
         self.forget([flag])
         self.emit(Assign(Var(flag), _truth(data.condition(self.state, branch.condition, False)[0])))
@@ -273,6 +276,7 @@ class Executor:
 
 
 def _is_exact(cast: Cast) -> bool:
+    """Returns whether a conversion can neither round nor overflow a floating-point value."""
     source, kind = cast.operand.type, cast.type
     if isinstance(source, Int | Float) and isinstance(kind, Float):
         return source.bits < kind.bits
@@ -280,7 +284,7 @@ def _is_exact(cast: Cast) -> bool:
 
 
 def _quiet(test: Expr) -> Expr:
-    """With comparisons that raise no exception for a NaN: the source might never have come to them."""
+    """Makes the comparisons raise no exception for a NaN, because the source might never have reached them."""
     test = map_children(test, _quiet)
     if isinstance(test, Binary) and test.op in _QUIET and isinstance(test.left.type, Float):
         return Call(_QUIET[test.op], (test.left, test.right), INT)

@@ -1,7 +1,7 @@
-"""Executes a loop symbolically. Counters and walking pointers are found alike, as variables with an invariant step.
+"""This module executes a loop symbolically. Its induction variables are the integers and pointers with a fixed step.
 
-A probe runs the body once on placeholders and guesses the steps. The real run then starts from
-`entry + step * iteration`, and must end at `entry + step * (iteration + 1)`.
+A dry run executes the body once on placeholders and guesses the steps. The real run then starts from `entry + step *
+iteration`, and must end at `entry + step * (iteration + 1)`.
 """
 
 from collections.abc import Iterator
@@ -37,13 +37,13 @@ _MAX_PERIOD = 3
 
 @dataclass(frozen=True, slots=True)
 class _Motion:
-    """How the integers and pointers that a loop assigns change from one iteration to the next."""
+    """This says how the integers and pointers that a loop assigns change from one iteration to the next."""
 
     outer: Environment
     changing: list[Symbol]
     entry: dict[Symbol, Known]
     steps: dict[Symbol, Poly]
-    #: Pointers that trade places, each with the one whose value it takes. After `period` iterations all are back.
+    #: This maps each rotating pointer to the one whose value it takes. After `period` iterations all are back.
     swapped: dict[Symbol, Symbol]
     period: int = 1
 
@@ -53,6 +53,7 @@ class _Motion:
         return self.entry[symbol]
 
     def at(self, state: State, iteration: Poly, phase: int = 0) -> Environment:
+        """Returns the environment at the start of an iteration, after `phase` rotations of the pointers."""
         env = dict(self.outer)
         for symbol in self.changing:
             if symbol in self.steps:
@@ -68,6 +69,7 @@ class _Motion:
 
 
 def run_loop(executor: Executor, loop: Loop) -> None:
+    """Emits a loop, and leaves the environment as it is after the loop."""
     state = executor.state
     executor.block(loop.start)
     state.location = loop.location
@@ -122,6 +124,7 @@ def _probing(state: State) -> Iterator[None]:
 
 
 def _probe(executor: Executor, loop: Loop) -> _Motion:
+    """Guesses the induction variables and their steps from a dry run of one iteration."""
     state, outer = executor.state, executor.state.env
     repeated = loop.test + loop.body + loop.step
     changing = [symbol for symbol in assigned(repeated) if isinstance(symbol.type, Int | Pointer)]
@@ -173,6 +176,7 @@ def _same_array(one: Known, other: Known) -> bool:
 
 
 def _count(executor: Executor, loop: Loop, motion: _Motion) -> list[Poly]:
+    """Returns the limits whose minimum is the trip count."""
     state, iteration = executor.state, Symbol("iteration")
     outer = state.place
     state.env = replace(motion, swapped={}).at(state, poly(iteration))
@@ -195,7 +199,7 @@ def _count(executor: Executor, loop: Loop, motion: _Motion) -> list[Poly]:
 
 
 def _counter(state: State, loop: Loop, motion: _Motion) -> tuple[Symbol, Poly]:
-    """The counter and its first value: the user's own variable or its negation, else the iteration's number."""
+    """Returns the counter and its first value. It is the user's variable, its negation or the iteration's number."""
     tested = variables(loop.condition, *(one.value for one in descend(loop.test) if isinstance(one, Store)))
     named = sorted((one for one, step in motion.steps.items() if step.terms), key=lambda one: one not in tested)
     start = poly(0)
@@ -232,7 +236,7 @@ def _looping(executor: Executor, counter: Symbol, lower: Poly, upper: Poly) -> I
 
 
 def _once(executor: Executor, loop: Loop, motion: _Motion, iteration: Poly, phase: int = 0) -> Environment:
-    """Runs one iteration, and checks that it leaves what the next one starts from."""
+    """Executes one iteration, and checks that it leaves what the next one starts from."""
     state = executor.state
     state.env, state.location = motion.at(state, iteration, phase), loop.location
     executor.restate(motion.steps)
@@ -277,7 +281,7 @@ def _iterate(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]
 
 
 def _iterate_unrolled(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]) -> Environment:
-    """A loop that swaps pointers is unrolled, so that each copy of its body knows which array is which."""
+    """Emits a loop that swaps pointers unrolled, so that each copy of its body knows which array is which."""
     state, trip, period = executor.state, minimum(*limits), motion.period
     counter = _counter(state, loop, motion)[0]
     ends: list[Environment] = []
@@ -295,7 +299,7 @@ def _iterate_unrolled(executor: Executor, loop: Loop, motion: _Motion, limits: l
 
 
 def _leave(executor: Executor, loop: Loop, motion: _Motion, trip: Poly, last: Environment) -> None:
-    """Sets what the loop leaves in its variables, and runs the test that fails."""
+    """Sets the exit values of the loop's variables, and executes the test that fails."""
     state = executor.state
 
     def at_least(count: int) -> Assumptions | None:

@@ -1,4 +1,4 @@
-"""The values that are computed once before a nest, and the conditions under which that is safe."""
+"""This module collects the values that are computed once before a nest, and the conditions that make it safe."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ _MAX_SITES = 4
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """The iterations in which the source certainly evaluates a load."""
+    """A site is a set of iterations, { [counters] : domain }, in which the source certainly evaluates a load."""
 
     counters: tuple[Symbol, ...]
     domain: Cond
@@ -40,27 +40,28 @@ class Site:
 
 @dataclass(slots=True)
 class Source:
-    """Where an input comes from."""
+    """A source says where an input comes from."""
 
     value: Expr
-    #: The user's variable that the value names.
+    #: The value names this variable of the user's.
     variable: Symbol | None = None
-    #: For a load: its base and byte offset, and where the source has it. Loads that cannot fault need no site.
+    #: A load has a base and a byte offset, and the sites at which the source makes it. One that cannot fault needs
+    #: none.
     slot: tuple[Symbol, Poly] | None = None
     sites: list[Site] | None = None
     requires: Cond = TRUE
-    #: For a derived parameter: its operands, and how a likely value follows from theirs.
+    #: A derived parameter has operands, and a formula that gives its estimate from theirs.
     operands: tuple[Poly, ...] = ()
     formula: Callable[..., int] | None = None
 
 
 @dataclass(slots=True)
 class Inputs:
-    """Makes one symbol for each value, however often it is asked for."""
+    """This table makes one symbol for each input, however often its value is asked for."""
 
     ranges: Ranges = field(default_factory=Ranges)
     sources: dict[Symbol, Source] = field(default_factory=dict)
-    #: The order in which the source first makes each load.
+    #: This is the order in which the source first makes each load.
     _turns: dict[Symbol, int] = field(default_factory=dict)
     _made: dict[Hashable, Symbol] = field(default_factory=dict)
 
@@ -74,6 +75,7 @@ class Inputs:
         return self._made[key]
 
     def limit(self, parameter: Symbol, kind: Type) -> None:
+        """Bounds a parameter by the range of its source type and by `PARAMETER_LIMIT`."""
         assert isinstance(kind, Int)
         self.ranges.limits[parameter] = (max(kind.lowest, -PARAMETER_LIMIT), min(kind.highest, PARAMETER_LIMIT))
 
@@ -87,7 +89,7 @@ class Inputs:
         )
 
     def scalar(self, name: str, source: Source) -> Expr:
-        """An input that is only computed with, so that its range does not matter."""
+        """Returns an input that is only computed with, so that its range does not matter."""
         kind = source.value.type
         if kind != INDEX:
             return Var(self._make(name, kind, source))
@@ -106,9 +108,11 @@ class Inputs:
         return self._make(name, INDEX, Source(value, requires=requires, operands=operands, formula=formula))
 
     def moved(self, name: str, base: Symbol, offset: Poly) -> Symbol:
+        """Returns a pointer input that lies `offset` bytes past the base."""
         return self.computed(name, self.at(base, offset)) if offset.terms else base
 
     def at(self, base: Symbol, offset: Poly) -> Expr:
+        """Returns the expression for the address `offset` bytes past the base."""
         return Offset(Var(base), Index(self.affine(offset), INDEX), BYTES) if offset.terms else Var(base)
 
     def load(self, base: Symbol, offset: Poly, kind: Scalar | Pointer) -> Source:
@@ -121,6 +125,7 @@ class Inputs:
         )
 
     def hoisted(self, name: str, element: Element, site: Site) -> Expr:
+        """Returns an input that holds an invariant element, which the source reads at this site."""
         assert element.array.base
         made = self.scalar(name, self.load(element.array.base, element.subscripts[0], element.type))
         for symbol in symbols(made):
@@ -128,10 +133,11 @@ class Inputs:
         return made
 
     def loaded(self, name: str, base: Symbol, offset: Poly, kind: Int | Pointer) -> Symbol:
+        """Returns the parameter or pointer that is loaded from `offset` bytes past the base."""
         return self._make(name, BYTES if isinstance(kind, Pointer) else INDEX, self.load(base, offset, kind))
 
     def _is_in_object(self, base: Symbol, offset: int) -> bool:
-        """Whether the place is a named variable, or a member of one."""
+        """Returns whether the address is that of a named variable, or of a member of one."""
         match self.sources[base].value:
             case Cast(AddressOf(Symbol(_, Record(_, int(size))))):
                 return 0 <= offset < size
@@ -140,7 +146,7 @@ class Inputs:
         return False
 
     def single(self, value: Poly) -> Poly:
-        """An invariant as a constant or a polynomial whose atoms are all symbols, fit to be multiplied."""
+        """Replaces each compound invariant atom by a derived parameter, so that the value can be multiplied."""
         values: dict[Atom, Poly] = {}
         for atom in value.atoms():
             if not isinstance(atom, Symbol) and self.ranges.is_invariant(part := poly(atom)):
@@ -163,7 +169,7 @@ class Inputs:
         return total
 
     def complete(self, sample: Mapping[Symbol, int], default: int) -> dict[Symbol, int]:
-        """A value for every parameter, with the derived ones worked out."""
+        """Returns a value for every parameter, with the derived ones computed from the others."""
         values: dict[Symbol, int] = {}
         for symbol, (low, high) in self.ranges.limits.items():
             source = self.sources.get(symbol)
@@ -174,7 +180,7 @@ class Inputs:
         return values
 
     def roots(self, value: Poly) -> set[Symbol]:
-        """The parameters, not derived ones, that a value depends on."""
+        """Returns the parameters, other than derived ones, on which a value depends."""
         found: set[Symbol] = set()
         for symbol in value.symbols():
             source = self.sources.get(symbol)
@@ -185,6 +191,7 @@ class Inputs:
         return found
 
     def note(self, symbol: Symbol, site: Site) -> None:
+        """Records a site at which the source loads this input."""
         sites = self.sources[symbol].sites
         if sites is not None and not any(implies(site.domain, other.domain) for other in sites):
             sites.append(site)
@@ -198,7 +205,7 @@ class Inputs:
     def listed(
         self, used: Iterable[Symbol], sample: Mapping[Symbol, int], assumptions: Sequence[Assumption]
     ) -> tuple[Input, ...]:
-        """The inputs among the symbols and all that they depend on, each after those that it needs."""
+        """Returns the inputs among the symbols and all that they depend on, in topological order."""
         found: dict[Symbol, Input] = {}
 
         def add(symbol: Symbol) -> None:
@@ -220,7 +227,7 @@ class Inputs:
     def _reached(
         self, symbol: Symbol, site: Site, sample: Mapping[Symbol, int], assumptions: Sequence[Assumption]
     ) -> Cond | None:
-        """A condition on earlier parameters under which one iteration of the site, a witness, is executed."""
+        """Returns a condition on earlier parameters under which one iteration of the site, a witness, is executed."""
         first = (0,) * len(site.counters)
         likely = next(self.ranges.corners(site.counters, sample, site.domain), ({}, first))[1]
         for choice in dict.fromkeys((likely, first)):
@@ -242,7 +249,7 @@ class Inputs:
         return None
 
     def _precede(self, needed: Iterable[Symbol], load: Symbol) -> bool:
-        """Whether these inputs depend only on loads that the source comes to before this one."""
+        """Returns whether these inputs depend only on loads that the source reaches before this one."""
         for symbol in needed:
             source = self.sources.get(symbol)
             if source is None or (source.sites is not None and self._turns.get(symbol, inf) >= self._turns[load]):

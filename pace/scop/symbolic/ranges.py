@@ -1,4 +1,4 @@
-"""Cheap reasoning about the values of counters and parameters. A proof may fail for what is true, never the reverse."""
+"""This module reasons cheaply about the ranges of counters and parameters. Its proofs are sound, not complete."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import product
@@ -32,10 +32,12 @@ Interval = tuple[int, int]
 
 
 class Ranges:
+    """This class holds the bounds of a nest's symbols, and proves inequalities by interval arithmetic."""
+
     def __init__(self) -> None:
-        #: The parameters.
+        #: Each parameter lies within its interval.
         self.limits: dict[Symbol, Interval] = {}
-        #: Inclusive bounds of counters and unknowns, in terms of parameters and of symbols that were made earlier.
+        #: Counters and data-dependent subscripts have inclusive bounds, in terms of parameters and of earlier symbols.
         self.bounds: dict[Symbol, tuple[Poly, Poly]] = {}
         self._intervals: dict[Symbol, Interval] = {}
         self._steps = 0
@@ -46,12 +48,14 @@ class Ranges:
         self._intervals[symbol] = (low, max(low, self.interval(upper)[1]))
 
     def varying(self, symbols: Set[Symbol]) -> set[Symbol]:
+        """Returns the symbols that are no parameters."""
         return {symbol for symbol in symbols if symbol not in self.limits}
 
     def is_invariant(self, value: Poly) -> bool:
         return all(symbol in self.limits for symbol in value.symbols())
 
     def interval(self, value: Poly) -> Interval:
+        """Returns constants low and high with low <= value <= high."""
         least = most = 0
         for monomial, factor in value.terms.items():
             low = high = factor
@@ -83,7 +87,7 @@ class Ranges:
         return value.substitute({symbol: self.bounds[symbol][rises == greatest]})
 
     def _rises(self, value: Poly, symbol: Symbol) -> bool | None:
-        """Whether the value rises or falls with the symbol; None if it may do both."""
+        """Returns whether the value rises with the symbol, rather than falls, or None if it may do both."""
         directions: set[bool | None] = set()
         for monomial, factor in value.terms.items():
             moving = [atom for atom in monomial if symbol in poly(atom).symbols()]
@@ -98,14 +102,14 @@ class Ranges:
         return directions.pop() if len(directions) == 1 else None
 
     def extreme(self, value: Poly, greatest: bool) -> Poly | None:
-        """A bound in terms of parameters alone."""
+        """Returns an upper or lower bound of the value in terms of parameters alone, or None if it finds none."""
         found: Poly | None = value
         while found is not None and not self.is_invariant(found):
             found = self._step(found, greatest)
         return found
 
     def proves(self, claim: Cond, domain: Cond = TRUE) -> bool:
-        """Whether the claim holds wherever the domain does and the counters lie within their bounds."""
+        """Returns True only if the claim holds wherever the domain does and the counters lie within their bounds."""
         self._steps = 0
         return self._proves(claim, [fact.value for fact in conjuncts(domain) if isinstance(fact, NonNegative | Zero)])
 
@@ -129,7 +133,7 @@ class Ranges:
         return least is not None and self._proves(at_most(0, least), facts)
 
     def point(self, counters: Sequence[Symbol], sample: Mapping[Symbol, int], way: float = 0.5) -> dict[Symbol, int]:
-        """The sample, with each counter this part of the way from its lower to its upper bound."""
+        """Extends the estimates with each counter at this fraction of the way from its lower to its upper bound."""
         values = dict(sample)
         for counter in counters:
             lower, upper = (bound.evaluate(values) for bound in self.bounds[counter])
@@ -139,7 +143,7 @@ class Ranges:
     def corners(
         self, counters: Sequence[Symbol], sample: Mapping[Symbol, int], domain: Cond = TRUE
     ) -> Iterator[tuple[dict[Symbol, int], tuple[int, ...]]]:
-        """Points of the domain with each counter at its first value (0), its last (1), or its second (2)."""
+        """Yields points of the domain with each counter at its first value (0), its last (1), or its second (2)."""
         for kinds in ((0, 1), (0, 2, 1)):
             for _, choice in zip(range(_MAX_POINTS), product(kinds, repeat=len(counters)), strict=False):
                 if len(kinds) > 2 and 2 not in choice:

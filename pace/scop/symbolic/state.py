@@ -1,4 +1,4 @@
-"""The state of symbolic execution: what each integer and pointer holds, and in which iterations."""
+"""The state of symbolic execution says what each integer and pointer holds, and in which iterations."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,9 +15,9 @@ from pace.scop.context import FunctionContext
 from pace.scop.symbolic.inputs import Inputs, Site
 from pace.scop.symbolic.ranges import Ranges
 
-#: What the guard must check if a value is relied on: an input's range and memory, or an assumption.
+#: The guard must check these if a value is relied on. A symbol stands for an input's range and memory.
 Assumptions = tuple[Symbol | Assumption, ...]
-#: The value of every parameter, for choices that are made before there is a sample.
+#: Every parameter has this value in choices that are made before there are size estimates.
 _ROUGH = 1000
 #: Bounds and conditions are computed in 64 bits.
 _MAX_FACTOR = 1 << 24
@@ -25,12 +25,13 @@ _MAX_TERM = 1 << 48
 
 
 def join(*needs: Assumptions) -> Assumptions:
+    """Returns the union of the assumptions, in their order."""
     return tuple(dict.fromkeys(need for some in needs for need in some))
 
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    """An integer. Unless it is exact, the polynomial is only congruent to it, modulo its type's range."""
+    """This is a symbolic integer. Unless it is exact, the polynomial is only congruent to it, modulo 2**bits."""
 
     poly: Poly
     exact: bool = True
@@ -39,7 +40,7 @@ class Value:
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """`poly` bytes past `base[rows[0]][rows[1]]...`. `sizes` are those of the rows and structs stepped over."""
+    """An address is `poly` bytes past `base[rows[0]][rows[1]]...`. It steps over rows and structs of these `sizes`."""
 
     base: Symbol
     rows: tuple[Poly, ...]
@@ -50,7 +51,7 @@ class Address:
 
 @dataclass(frozen=True, slots=True)
 class Test:
-    """An affine condition."""
+    """A test is an affine condition, which is valid under its assumptions."""
 
     holds: Cond
     needs: Assumptions = ()
@@ -70,7 +71,7 @@ Environment = dict[Symbol, Known | NonAffine]
 
 @dataclass(frozen=True, slots=True)
 class IterationDomain:
-    """Code runs only in the domain, and everywhere in it if it is `certain`."""
+    """Code runs only within { [counters] : domain }, and at every point of it if it is `certain`."""
 
     counters: tuple[Symbol, ...] = ()
     domain: Cond = TRUE
@@ -79,36 +80,38 @@ class IterationDomain:
 
 @dataclass(slots=True)
 class State:
+    """The state holds the environment, the current iterations, and the inputs and assumptions found so far."""
+
     around: FunctionContext
     inputs: Inputs
-    #: The variables that the region assigns or declares.
+    #: The candidate assigns or declares these variables.
     changing: set[Symbol]
-    #: Objects in memory that the region declares.
+    #: The candidate declares these objects in memory.
     local_objects: set[Symbol]
-    #: Every variable that can be named at the nest's start.
+    #: These are all variables that can be named at the nest's start.
     spellings: Mapping[Symbol, str]
-    #: The objects that can be reached from file scope instead.
+    #: These objects can be reached from file scope instead.
     objects: Mapping[Symbol, StaticObject]
-    #: Loaded inputs that the nest turned out to store to, and those that it may not load at all.
+    #: The nest turned out to store to the first of these sets of loaded inputs, and may not load the second at all.
     unstable: set[Symbol]
     doubtful: set[Symbol]
     location: Location
-    #: What some variables are known to hold at the nest's start.
+    #: Some variables are known to hold these values at the nest's start.
     known: Mapping[Symbol, Expr]
-    #: The loops that give each local object a new life.
+    #: Each local object is private to the iterations of these loops.
     lifetimes: dict[Symbol, tuple[Symbol, ...]] = field(default_factory=dict)
     env: Environment = field(default_factory=dict)
     place: IterationDomain = IterationDomain()
-    #: A probe only looks for steps. It leaves no trace, and nothing that it finds is trusted.
+    #: A dry run only looks for steps. It leaves no trace, and nothing that it finds is trusted.
     probing: bool = False
-    #: One side of a branch on data, and the inputs that it is sure to load.
+    #: This is the current side of a branch on data, with the inputs that it is sure to load.
     side: tuple[IterationDomain, list[Symbol]] | None = None
     committed: dict[Symbol | Assumption, None] = field(default_factory=dict)
-    #: The integers that subscripts take from data, and those of them whose assignments are still to be emitted.
+    #: Subscripts take these integers from data. The assignments of the `pending` ones are still to be emitted.
     data_subscripts: set[Symbol] = field(default_factory=set)
     pending: list[tuple[Symbol, Expr]] = field(default_factory=list)
     index_ranges: dict[tuple[Symbol, Int], tuple[Symbol, Symbol]] = field(default_factory=dict)
-    #: Memory before it has a shape: the last subscript counts bytes. With each array go its `Address.sizes`.
+    #: These are arrays before delinearization, whose last subscript counts bytes. Each has its `Address.sizes`.
     raw: dict[tuple[Symbol, int, Scalar], Array] = field(default_factory=dict)
     sizes: dict[Array, set[int]] = field(default_factory=dict)
     shaped: dict[Array, Array] = field(default_factory=dict)
@@ -127,24 +130,26 @@ class State:
             self.place = outer
 
     def where(self, test: Test) -> IterationDomain:
-        """Under a condition that stays inside the statement."""
+        """Returns the current iterations under a condition that stays inside the statement."""
         here = self.place
         certain = here.certain and self.is_free(test.needs)
         return IterationDomain(here.counters, all_of(here.domain, test.holds), certain)
 
     def restricted(self, condition: Cond) -> IterationDomain:
-        """Under a condition that becomes part of the statements' domains."""
+        """Returns the current iterations under a condition that becomes part of the statements' domains."""
         return replace(self.place, domain=all_of(self.place.domain, condition))
 
     def perhaps(self) -> IterationDomain:
+        """Returns the current iterations under a condition on data."""
         return replace(self.place, certain=False)
 
     def commit(self, needs: Iterable[Symbol | Assumption]) -> None:
+        """Adds the assumptions to those that the guard checks."""
         if not self.probing:
             self.committed.update(dict.fromkeys(needs))
 
     def is_free(self, needs: Assumptions) -> bool:
-        """Whether relying on these gives the guard no new way to fail."""
+        """Returns whether relying on these assumptions gives the guard no new way to fail."""
         return all(need in self.committed or self._is_plain(need) for need in needs)
 
     def _is_plain(self, need: Symbol | Assumption) -> bool:
@@ -154,11 +159,11 @@ class State:
         return source.value.type.highest < 1 << 31
 
     def assume(self, value: Poly) -> Assumptions:
-        """value >= 0, here."""
+        """Returns the assumptions under which value >= 0 in the current iterations. What can be proved needs none."""
         if self.probing or self.ranges.proves(at_most(0, value), self.place.domain):
             return ()
         if unknown := max(value.symbols() & self.data_subscripts, key=lambda symbol: symbol.serial, default=None):
-            # Being linear in the unknown, the value is least at one of its bounds.
+            # The value is linear in the subscript, so it is least at one of the subscript's bounds.
             if unknown not in self.ranges.bounds or value.slope(unknown) is None:
                 raise NonAffine(Term.WRAPPING_DATA())
             return join(*(self.assume(value.substitute({unknown: bound})) for bound in self.ranges.bounds[unknown]))
@@ -169,6 +174,7 @@ class State:
         return (Assumption(self.place.counters, self.place.domain, value),)
 
     def affine(self, value: Poly) -> Poly:
+        """Returns the value in affine form, with derived parameters for products, or raises `NonAffine`."""
         if not self.data_subscripts.isdisjoint(value.symbols()):
             raise NonAffine(Term.DATA())
         value = value if value.is_affine else self.inputs.affine(value)
@@ -179,7 +185,7 @@ class State:
         return value
 
     def roughly(self, value: Poly, way: float) -> int:
-        """The value if all parameters were large and equal, with the counters part of the way through their loops."""
+        """Estimates the value for large and equal parameters, with the counters at this fraction of their loops."""
         values = self.inputs.complete({}, _ROUGH)
         pending, varying = [value], set[Symbol]()
         while pending:
@@ -200,12 +206,13 @@ class State:
             self.side[1].append(symbol)
 
     def array_name(self, name: str) -> str:
-        """Reports and plans tell a nest's arrays apart by name."""
+        """Returns a name that no other array of the nest has, because reports and plans tell arrays apart by name."""
         unique = next(one for n in count(1) if (one := name if n == 1 else f"{name}_{n}") not in self.array_names)
         self.array_names.add(unique)
         return unique
 
     def raw_array(self, base: Symbol, depth: int, element: Scalar) -> Array:
+        """Returns the array, not yet delinearized, that lies `depth` row pointers behind the base."""
         key = (base, depth, element)
         if key not in self.raw:
             self.raw[key] = Array(base.name, element, base, (*(None,) * depth, poly(1)))

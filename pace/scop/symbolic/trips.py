@@ -1,4 +1,4 @@
-"""Works out how often a loop runs, from its condition in a symbolic iteration."""
+"""This module computes a loop's trip count from its condition in a symbolic iteration."""
 
 from dataclasses import replace
 
@@ -14,9 +14,9 @@ _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 def limits(state: State, condition: Expr, iteration: Symbol) -> tuple[list[Poly], Assumptions]:
-    """The loop runs as often as the least of the limits says, or not at all if that is negative.
+    """Returns limits with trip count = max(0, min(limits)), and the assumptions under which that holds.
 
-    The state is that of the test before this iteration, which is the last of the place's counters.
+    The state is that of the test before this iteration, whose number is the last of the current counters.
     """
     match condition:
         case Binary("&&", left, right):
@@ -63,7 +63,7 @@ def _limit(state: State, op: str, left: Expr, right: Expr, iteration: Symbol) ->
 
 
 def _until_wrap(state: State, left: Expr, right: Expr, iteration: Symbol) -> Value | None:
-    """`for (i = n - 1; i < n; i--)` with an unsigned counter ends when it passes zero."""
+    """Handles `for (i = n - 1; i < n; i--)` with an unsigned counter, which ends when the counter passes zero."""
     if not isinstance(left.type, Int) or left.type.signed:
         return None
     counter, bound = values.integer(state, left), values.exactly(state, right)
@@ -88,7 +88,7 @@ def _divided(value: Poly, step: Poly) -> Poly | None:
 
 
 def _steps(state: State, ahead: Poly, step: Poly) -> Value:
-    """ceil(ahead / step), or anything up to zero if that is not positive."""
+    """Returns ceil(ahead / step), or any value up to zero if that is not positive."""
     if step.is_constant:
         return Value(floor(state.affine(ahead) + (step.constant - 1), step.constant))
     if not state.ranges.is_invariant(ahead):

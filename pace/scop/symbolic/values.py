@@ -1,4 +1,4 @@
-"""Evaluates integer and pointer expressions to polynomials, and conditions to affine tests."""
+"""This module evaluates integer and pointer expressions to polynomials, and conditions to affine tests."""
 
 from dataclasses import replace
 
@@ -29,6 +29,7 @@ _DIFFERENCE = Int("long", 64, True)
 
 
 def variable(state: State, symbol: Symbol) -> Known:
+    """Returns what an integer or pointer variable holds now, or raises `NonAffine`."""
     found = state.env.get(symbol)
     if found is None:
         found = _on_entry(state, symbol)
@@ -62,7 +63,7 @@ def evaluate(state: State, expr: Expr, approximate: bool = False) -> Known:
 
 
 def integer(state: State, expr: Expr, approximate: bool = False) -> Value:
-    """If `approximate`, a part that has no polynomial but has bounds becomes an unknown."""
+    """Evaluates an integer. If `approximate`, a bounded part with no polynomial becomes a data-dependent subscript."""
     kind = expr.type
     if not isinstance(kind, Int) or kind.bits > 64:
         raise NonAffine(Term.FLOATING_VALUE() if isinstance(kind, Float) else Term.UNUSUAL_VALUE())
@@ -81,6 +82,7 @@ def integer(state: State, expr: Expr, approximate: bool = False) -> Value:
 
 
 def exactly(state: State, expr: Expr, approximate: bool = False) -> Value:
+    """Evaluates an integer under the assumption that it has not wrapped around."""
     value = integer(state, expr, approximate)
     assert isinstance(expr.type, Int)
     return arithmetic.exact(state, value, expr.type)
@@ -140,6 +142,7 @@ def _select(state: State, expr: Select) -> Known:
 
 
 def merge(state: State, found: Test, then: Known, otherwise: Known) -> Known:
+    """Returns the value that is `then` where the test holds, and `otherwise` elsewhere."""
     needs = join(found.needs, then.needs, otherwise.needs)
     if not state.data_subscripts.isdisjoint((then.poly - otherwise.poly).symbols()):
         raise NonAffine(Term.CONDITIONAL_DATA())
@@ -158,7 +161,7 @@ def merge(state: State, found: Test, then: Known, otherwise: Known) -> Known:
 
 
 def either(state: State, condition: Cond, then: Address, otherwise: Address) -> Symbol:
-    """A choice between two arrays that can be made before the nest."""
+    """Returns a pointer input for a choice between two arrays, which must be possible before the nest."""
     choice, inputs = pick(condition, 1, 0), state.inputs
     for one in (then, otherwise):
         if one.rows or one.base not in inputs.sources or not all(map(state.ranges.is_invariant, (one.poly, choice))):
@@ -170,7 +173,7 @@ def either(state: State, condition: Cond, then: Address, otherwise: Address) -> 
 
 
 def _bounds(state: State, expr: Expr, kind: Int, operands: list[Value]) -> tuple[Value, Value] | None:
-    """Affine bounds, in terms of parameters, of an integer that has no polynomial."""
+    """Returns affine bounds, in terms of parameters, of an integer that has no polynomial."""
     try:
         match expr:
             case Binary("&", left, right):
@@ -195,7 +198,7 @@ def _is_positive(state: State, value: Value) -> bool:
 
 
 def _scaled(state: State, op: str, operands: list[Value], kind: Int) -> tuple[Value, Value] | None:
-    """Bounds of a product or quotient of values that are not negative."""
+    """Returns the bounds of a product or quotient of values that are not negative."""
     left, right = (arithmetic.exact(state, one, kind) for one in operands)
     needs = join(left.needs, right.needs, state.assume(left.poly), state.assume(right.poly - int(op == "/")))
     most, other = (state.ranges.extreme(one.poly, True) for one in (left, right))
@@ -215,6 +218,7 @@ def _scaled(state: State, op: str, operands: list[Value], kind: Int) -> tuple[Va
 
 
 def _surveyed(state: State, slot: Address, kind: Int) -> tuple[Value, Value] | None:
+    """Returns the parameters of the `IndexRange` that bounds the values of an index array."""
     if slot.rows or slot.base in state.local_objects or slot.base in state.unstable:
         return None
     if (slot.base, kind) not in state.index_ranges:
@@ -249,6 +253,7 @@ def _loaded(
 
 
 def address(state: State, expr: Expr, approximate: bool = False) -> Address:
+    """Evaluates a pointer to a base and an offset in bytes."""
     match expr:
         case Var(symbol):
             found = variable(state, symbol)
@@ -315,7 +320,7 @@ def _size(state: State, kind: Type, may_vary: bool) -> Value:
 
 
 def _follow(state: State, pointer: Expr) -> Address:
-    """Where a pointer in memory leads."""
+    """Returns the address to which a pointer in memory leads."""
     slot = address(state, pointer)
     if slot.base in state.local_objects or (not slot.rows and state.ranges.is_invariant(slot.poly)):
         symbol, needs = _loaded(state, pointer, slot, BYTES)
@@ -328,13 +333,14 @@ def _follow(state: State, pointer: Expr) -> Address:
 
 
 def in_units(value: Poly, unit: int) -> Poly | None:
+    """Returns value / unit if the unit divides every coefficient, and otherwise None."""
     if any(factor % unit for factor in value.terms.values()):
         return None
     return Poly({monomial: factor // unit for monomial, factor in value.terms.items()})
 
 
 def distance(state: State, left: Expr, right: Expr) -> Value:
-    """`left - right` in bytes."""
+    """Returns `left - right` in bytes."""
     end, start = address(state, left), address(state, right)
     gap, needs = end.poly - start.poly, join(end.needs, start.needs)
     if (end.base, end.rows) == (start.base, start.rows):
@@ -347,7 +353,7 @@ def distance(state: State, left: Expr, right: Expr) -> Value:
 
 
 def gap(state: State, op: str, left: Expr, right: Expr) -> Value:
-    """A value that compares with zero as `left` does with `right`."""
+    """Returns a value that compares with zero as `left` does with `right`."""
     if isinstance(left.type, Pointer):
         return distance(state, left, right)
     if op in ("==", "!="):
@@ -365,6 +371,7 @@ def is_null(expr: Expr) -> bool:
 
 
 def test(state: State, expr: Expr) -> Test:
+    """Evaluates a condition to an affine test, or raises `NonAffine`."""
     match expr:
         case Unary("!", operand):
             found = test(state, operand)
@@ -411,6 +418,7 @@ def _flag(state: State, value: Expr, pointer: Address) -> Test:
 
 
 def index(value: Poly, kind: Int) -> Expr:
+    """Returns the expression for a polynomial's value in an integer type."""
     if value.is_constant:
         return Const(arithmetic.wrapping(value, kind).poly.constant, kind)
     return Index(value, kind)
