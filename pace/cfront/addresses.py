@@ -7,7 +7,7 @@ from pace.cfront.tokens import ANNOTATIONS, SPECIFIERS, Tokens, is_name
 
 #: These yield one of their operands as an lvalue, or take its address unasked.
 _SELECTORS = ("_Generic", "__builtin_choose_expr")
-_TAKERS = ("__asm", "__builtin_addressof")
+_ADDRESS_TAKING = ("__asm", "__builtin_addressof")
 
 
 class Addresses:
@@ -23,7 +23,7 @@ class Addresses:
         for index, word in enumerate(words):
             if word == "typedef":
                 self._local_types.update(words[index : tokens.find((";", "}"), index, tokens.count)])
-            elif word in _TAKERS:
+            elif word in _ADDRESS_TAKING:
                 self._take_all(tokens.find(("(", ";"), index, tokens.count))
             elif word == "&" and self._is_unary(index):
                 self._take_operand(index + 1)

@@ -6,7 +6,7 @@ from itertools import islice
 from pace.cfront.arithmetic import scalar, unsupported
 from pace.cfront.context import Context
 from pace.cfront.layout import Layouts
-from pace.cfront.phrases import Unsupported
+from pace.cfront.parser import Unsupported
 from pace.ir.expr import AddressOf, Cast, Const, Expr, Load, Member, Offset, origin, walk
 from pace.ir.reasons import Construct
 from pace.ir.source import Store
@@ -40,6 +40,7 @@ def parts(layouts: Layouts, whole: Load) -> list[Load]:
 
 def scalars(layouts: Layouts, whole: Load) -> list[Load]:
     """Returns the scalars of an aggregate at any depth, in order."""
+
     def leaves(part: Load) -> Iterator[Load]:
         if isinstance(part.type, ArrayOf | Record):
             for inner in parts(layouts, part):

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-from pace.cfront.phrases import Unsupported
+from pace.cfront.parser import Unsupported
 from pace.ir.expr import COMPARISONS, Binary, Cast, Const, Expr, Offset, Select, Unary
 from pace.ir.reasons import Construct
 from pace.ir.types import BYTE, DOUBLE, FLOAT, INDEX, INT, ArrayOf, Float, Int, Opaque, Pointer, Record, Type, Void

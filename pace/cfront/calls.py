@@ -12,7 +12,7 @@ from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 from pace.cfront.aggregates import fresh_object, scalars
 from pace.cfront.arithmetic import complex_of, convert, promote, select, unsupported
 from pace.cfront.context import Context
-from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.parser import Node, Unsupported
 from pace.cfront.scope import Callee, Signature, Unknown
 from pace.cfront.sequencing import in_any_order
 from pace.ir import libm

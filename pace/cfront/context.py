@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pace.cfront.arithmetic import Arithmetic
 from pace.cfront.layout import Layouts
-from pace.cfront.phrases import Parser
+from pace.cfront.parser import Parser
 from pace.cfront.pragmas import Pragmas
 from pace.cfront.scope import Scope, Variable
 from pace.cfront.tokens import Tokens
@@ -49,7 +49,7 @@ class Context:
         return self.environment.locate(self.tokens.spans[index][0])
 
     @contextmanager
-    def apart(self) -> Iterator[list[Statement]]:
+    def separate_block(self) -> Iterator[list[Statement]]:
         """Collects statements in a block of their own."""
         outer, self.block = self.block, []
         try:

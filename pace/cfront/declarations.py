@@ -10,10 +10,10 @@ from pace.cfront.aggregates import scalars
 from pace.cfront.context import Context
 from pace.cfront.declarators import declared, tagged
 from pace.cfront.expressions import Expressions, place
-from pace.cfront.filescope import FileScope, give_up
+from pace.cfront.filescope import FileScope, bind_unknown
 from pace.cfront.initializers import fixed_value, initialize, initializer, sized
 from pace.cfront.openmp import privatized
-from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.parser import Node, Unsupported
 from pace.cfront.scope import Callee, Entity, Signature, Typedef, Unknown, Variable
 from pace.cfront.statics import Statics
 from pace.cfront.typer import attributes, specifier
@@ -80,7 +80,7 @@ class Declarations:
         if isinstance(node, c_ast.EllipsisParam):
             return []
         kind: Type = Opaque(Construct.UNTYPED_PARAMETER())
-        with context.apart() as made, or_foreign(context, head):
+        with context.separate_block() as made, or_foreign(context, head):
             kind = self._layouts.complete(self._expressions.typer.parameter(node))
         context.block += made
         if isinstance(kind, Void):
@@ -120,20 +120,20 @@ class Declarations:
             if tokens.words[where.stop + 1] == "{" or tokens.find(("{",), where.start, equals) < equals:
                 raise Declined(Why.POSSIBLY_NESTED_FUNCTION(), context.location) from error
             context.block.append(foreign(context, error.cause, where))
-            give_up(context.scope.bind, declared(tokens, where.start, where.stop))
+            bind_unknown(context.scope.bind, declared(tokens, where.start, where.stop))
             forget_tags(context, where)
             return
-        is_lasting = all(not node.name or {"typedef", "static", "extern"} & set(node.storage) for node in nodes)
-        needed = self._statics.dependencies(where) if is_lasting else None
+        has_no_automatic = all(not node.name or {"typedef", "static", "extern"} & set(node.storage) for node in nodes)
+        needed = self._statics.dependencies(where) if has_no_automatic else None
         for node in nodes:
             self._declarator(node, where, lambda name: self._addresses.taken(name, where.start, scope_end))
-        if is_lasting:
+        if has_no_automatic:
             self._statics.note(where, nodes, needed)
 
     def _declarator(self, node: Node, where: range, taken: Callable[[str], bool]) -> None:
         context, name = self._context, node.name
         kind: Type | Signature = Opaque(Construct.UNTYPED_NAME(name))
-        with context.apart() as made, or_foreign(context, where):
+        with context.separate_block() as made, or_foreign(context, where):
             kind = self._type(node)
         context.block += made
         if not name:
@@ -171,7 +171,7 @@ class Declarations:
             isinstance(base, c_ast.InferredType) and self._file.environment.target.standard >= 2023
         )
         if inferred and {"const"}.issuperset(node.quals) and isinstance(node.type, c_ast.TypeDecl):
-            with self._context.apart() as effects:
+            with self._context.separate_block() as effects:
                 found = expressions.value(expressions.parse(initializer(node) or range(0))).type
             if not (effects and isinstance(found, Pointer)):
                 return found

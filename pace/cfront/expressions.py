@@ -13,7 +13,7 @@ from pace.cfront.arithmetic import BOOL, common_type, constant, convert, promote
 from pace.cfront.calls import NOTHING, call
 from pace.cfront.context import Context
 from pace.cfront.literals import characters, literal
-from pace.cfront.phrases import Node, Unsupported, construct_behind
+from pace.cfront.parser import Node, Unsupported, construct_behind
 from pace.cfront.scope import Callee, Enumerator, Unknown, Variable
 from pace.cfront.sequencing import in_any_order
 from pace.cfront.typer import Typer, as_object
@@ -62,7 +62,7 @@ class Expressions:
             self.context.hold(scalar(found))  # It may set errno.
 
     def type_of(self, node: Node) -> Type:
-        with self.context.apart() as effects:
+        with self.context.separate_block() as effects:
             kind = self.operand(node).type
         if effects and _extents(kind):
             raise Unsupported(Construct.EXTENT_WITH_EFFECTS())
@@ -212,7 +212,7 @@ class Expressions:
     def _logical(self, node: Node) -> Expr:
         context = self.context
         left = scalar(self.value(node.left))
-        with context.apart() as effects:
+        with context.separate_block() as effects:
             right = scalar(self.value(node.right))
         if (known := constant(left)) is not None:
             if bool(known) == (node.op == "||"):
@@ -234,7 +234,7 @@ class Expressions:
         blocks: list[list[Statement]] = []
         values = []
         for branch in (node.iftrue, node.iffalse):
-            with context.apart() as effects:
+            with context.separate_block() as effects:
                 if wanted:
                     values.append(self.value(branch))
                 else:

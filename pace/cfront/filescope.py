@@ -14,8 +14,8 @@ from pace.cfront.expressions import Expressions
 from pace.cfront.initializers import fixed_value, sized
 from pace.cfront.layout import Layouts
 from pace.cfront.lexicon import LETTER, NAME
-from pace.cfront.limits import excess
-from pace.cfront.phrases import Node, Parser, Unsupported
+from pace.cfront.limits import exceeded_limit
+from pace.cfront.parser import Node, Parser, Unsupported
 from pace.cfront.pragmas import Pragmas
 from pace.cfront.scope import Callee, Entity, Scope, Signature, Typedef, Unknown, Variable
 from pace.cfront.skim import Outline
@@ -148,7 +148,7 @@ class FileScope(Scope):
         understood = False
         self._depth += 1
         try:
-            if not excess(tokens, where):
+            if not exceeded_limit(tokens, where):
                 expressions = Expressions(Context(self.environment, tokens, self))
                 for node in self.environment.parser.declaration(tokens, where, self.is_type):
                     self._declare(expressions, node)
@@ -158,7 +158,7 @@ class FileScope(Scope):
         finally:
             self._depth -= 1
             if not understood:
-                give_up(self.bind, declaration.declared)
+                bind_unknown(self.bind, declaration.declared)
 
     def _declare(self, expressions: Expressions, node: Node) -> None:
         if not isinstance(node, c_ast.Decl | c_ast.Typedef):
@@ -186,7 +186,7 @@ def known_extent(kind: Type | Signature, node: Node) -> Type | Signature:
     return kind
 
 
-def give_up(bind: Callable[[str, Entity], None], names: Declared) -> None:
+def bind_unknown(bind: Callable[[str, Entity], None], names: Declared) -> None:
     """Declares names of which nothing more is known, so that they hide what they should."""
     for name in names.names:
         cause = Construct.UNPARSED_DECLARATION(name)

@@ -5,7 +5,7 @@ from itertools import islice
 from pace.cfront.aggregates import copy, member, parts, scalars
 from pace.cfront.arithmetic import convert
 from pace.cfront.expressions import Expressions
-from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.parser import Node, Unsupported
 from pace.cfront.tokens import Tokens
 from pace.ir.expr import Binary, Cast, Const, Expr, Load, Select, Unary, Var, walk
 from pace.ir.reasons import Construct
@@ -45,7 +45,7 @@ def fixed_value(expressions: Expressions, node: Node, kind: Type) -> Expr | None
     if not where or not isinstance(kind, Int | Float) or not ("const" in node.quals or "__constexpr" in node.storage):
         return None
     try:
-        with expressions.context.apart() as effects:
+        with expressions.context.separate_block() as effects:
             value = convert(expressions.value(expressions.parse(where)), kind)
     except Unsupported:
         return None

@@ -13,29 +13,29 @@ MAX_BRACKETS = 100
 #: This limits the nesting of statements. Each `else if` is one more level.
 MAX_NESTING = 100
 #: This limits the tokens in a row without a comma or semicolon, at one level of brackets and those around it.
-MAX_RUN = 2000
+MAX_CHAIN = 2000
 #: Code within the limits above can need this many Python frames.
 _FRAMES = 12_000
 
 
-def excess(tokens: Tokens, where: range) -> tuple[Reason, int] | None:
+def exceeded_limit(tokens: Tokens, where: range) -> tuple[Reason, int] | None:
     """Returns the limit that a range exceeds and the token at which it does, or None."""
-    runs = [0]
+    lengths = [0]
     for index in where:
         word = tokens.words[index]
-        runs[-1] += 1
+        lengths[-1] += 1
         if word in ("(", "[", "{"):
-            runs.append(0 if word == "{" else runs[-1])
-            if len(runs) > MAX_BRACKETS + 1:
+            lengths.append(0 if word == "{" else lengths[-1])
+            if len(lengths) > MAX_BRACKETS + 1:
                 return Why.DEEP_BRACKETS(MAX_BRACKETS), index
-        elif word in (")", "]", "}") and len(runs) > 1:
-            runs.pop()
+        elif word in (")", "]", "}") and len(lengths) > 1:
+            lengths.pop()
             if word == "}":
-                runs[-1] = 0
+                lengths[-1] = 0
         elif word in (",", ";"):
-            runs[-1] = runs[-2] if len(runs) > 1 else 0
-        elif runs[-1] > MAX_RUN:
-            return Why.LONG_OPERATOR_CHAIN(MAX_RUN), index
+            lengths[-1] = lengths[-2] if len(lengths) > 1 else 0
+        elif lengths[-1] > MAX_CHAIN:
+            return Why.LONG_OPERATOR_CHAIN(MAX_CHAIN), index
     return None
 
 

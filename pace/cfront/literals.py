@@ -3,7 +3,7 @@
 import re
 
 from pace.cfront.arithmetic import Arithmetic, complex_of, wrapped
-from pace.cfront.phrases import Unsupported
+from pace.cfront.parser import Unsupported
 from pace.ir.expr import Const
 from pace.ir.reasons import Construct
 from pace.ir.types import DOUBLE, FLOAT, INT

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from pace.cfront.arithmetic import constant, scalar
 from pace.cfront.expressions import Expressions
-from pace.cfront.limits import excess
-from pace.cfront.phrases import Unsupported
+from pace.cfront.limits import exceeded_limit
+from pace.cfront.parser import Unsupported
 from pace.cfront.scope import Variable
 from pace.cfront.tokens import Tokens
 from pace.ir.expr import Const, Expr
@@ -35,8 +35,8 @@ _REDUCTIONS = {"+", "-", "*", "&", "|", "^", "&&", "||", "min", "max"}
 class Directive(NamedTuple):
     """This is an OpenMP or OpenACC directive that the build enables."""
 
-    #: A "region" has statements inside that may be optimized, a "sealed" one has not, and "alone" governs nothing.
-    kind: Literal["loop", "region", "sealed", "alone"]
+    #: The statements in a "region" may be optimized, and those under an "opaque" directive may not.
+    kind: Literal["loop", "region", "opaque", "standalone"]
     construct: str
     #: A nest that holds the directive is said to use this `Construct`.
     cause: Reason
@@ -76,11 +76,11 @@ def directive(pragma: str, target: Target) -> Directive | None:
         elif parts[0] not in ("ordered", "scan", "tile", "unroll") and "loop" not in parts:
             return None
     construct = " ".join(parts)
-    kind: Literal["loop", "region", "sealed", "alone"] = "sealed"
+    kind: Literal["loop", "region", "opaque", "standalone"] = "opaque"
     if _STANDALONE.match(" ".join(words)):
-        kind = "alone"
+        kind = "standalone"
     elif words[0] == "omp" and not {"target", "teams"} & set(parts):
-        kind = "loop" if _LOOP_WORDS & set(parts) else "region" if _REGIONS.issuperset(parts) else "sealed"
+        kind = "loop" if _LOOP_WORDS & set(parts) else "region" if _REGIONS.issuperset(parts) else "opaque"
     return Directive(kind, construct, Construct.DIRECTIVE(words[0], construct), tokens, clauses)
 
 
@@ -97,7 +97,7 @@ def privatized(words: list[str], target: Target) -> set[str]:
     return names
 
 
-def lists_all(words: list[str], target: Target) -> bool:
+def has_default_none(words: list[str], target: Target) -> bool:
     """Returns whether a directive among these tokens has `default(none)`."""
     return any("none" in one.listed("default") for one in _directives(words, target))
 
@@ -129,9 +129,9 @@ def _with_clause(result: OpenMP, name: str, where: range, tokens: Tokens, expres
         return variables
 
     def value(part: range) -> Expr:
-        if excess(tokens, part) or any(word == "{" or word[-1] == '"' for word in words):
+        if exceeded_limit(tokens, part) or any(word == "{" or word[-1] == '"' for word in words):
             raise Unsupported(Construct.CLAUSE(name))
-        with context.apart() as effects:
+        with context.separate_block() as effects:
             found = expressions.value(context.environment.parser.expression(tokens, part, context.scope.is_type))
         if effects:
             raise Unsupported(Construct.CLAUSE(name))

@@ -34,7 +34,7 @@ _BRACKET = re.compile(rf"\(|\)|\{{|\}}|;|<%|%>|{STRING}|{CHARACTER}|{DIRECTIVE}|
 _GOES_ON = re.compile(rf"(?:\s|{DIRECTIVE}\n)*(?:else|while)\b", re.ASCII)
 _NAME = re.compile(NAME, re.ASCII)
 _CALLED = re.compile(rf"(?<![\w$])({NAME})\s*[()]", re.ASCII)
-_HOPELESS = frozenset({"goto", "switch", "break", "asm", "__asm", "__asm__"})
+_UNSUPPORTED = frozenset({"goto", "switch", "break", "asm", "__asm", "__asm__"})
 _BEFORE_DEREFERENCE = frozenset("=+-*/(){};,?:<>&|^!~") | {"return", "else"}
 #: These limit the tokens and characters of a function that looks inlinable, and how deep such calls are followed.
 _SMALL_TOKENS = 1000
@@ -47,19 +47,21 @@ def words_of(text: str, start: int, end: int) -> list[str]:
     return [DIGRAPHS.get(word, word) for word in _WORD.findall(text, start, end) if word]
 
 
-class _Traits(NamedTuple):
+class _Summary(NamedTuple):
     """This summarizes a piece of code, together with all that it calls."""
 
-    hopeless: bool = False
+    unsupported: bool = False
     memory: bool = False
     #: This is the depth to which counted loops are nested.
     depth: int = 0
 
-    def join(self, other: "_Traits") -> "_Traits":
-        return _Traits(self.hopeless or other.hopeless, self.memory or other.memory, max(self.depth, other.depth))
+    def join(self, other: "_Summary") -> "_Summary":
+        return _Summary(
+            self.unsupported or other.unsupported, self.memory or other.memory, max(self.depth, other.depth)
+        )
 
 
-_PLAIN, _BARRIER, _ACCESS = _Traits(), _Traits(hopeless=True), _Traits(memory=True)
+_PLAIN, _BARRIER, _ACCESS = _Summary(), _Summary(unsupported=True), _Summary(memory=True)
 
 
 class Prefilter:
@@ -69,7 +71,7 @@ class Prefilter:
         """`bodies` gives the offsets of each function's braces."""
         self._text = text
         self._bodies = bodies
-        self._callees: dict[str, _Traits] = {}
+        self._callees: dict[str, _Summary] = {}
         self._looping: dict[str, bool] = {}
 
     def promising(self, name: str) -> bool:
@@ -78,7 +80,7 @@ class Prefilter:
         while loop := _COUNTED.search(self._text, position, end):
             position = self._statement_end(loop.start(), end)
             nested = _COUNTED.search(self._text, loop.end(), position) or self._calls_loop(loop.end(), position, 0)
-            if nested and self._survey(words_of(self._text, loop.start(), position), 0)[1]:
+            if nested and self._summarize(words_of(self._text, loop.start(), position), 0)[1]:
                 return True
         return False
 
@@ -105,7 +107,7 @@ class Prefilter:
                 return True
         return False
 
-    def _callee(self, name: str, level: int) -> _Traits:
+    def _callee(self, name: str, level: int) -> _Summary:
         if name not in self._bodies:
             return _PLAIN if name in LIBRARY or name.startswith("__builtin_") else _BARRIER
         if name not in self._callees:
@@ -114,31 +116,31 @@ class Prefilter:
             self._callees[name] = _BARRIER  # This stands if the function is recursive or large.
             start, end = self._bodies[name]
             if end - start <= _SMALL_TEXT and len(words := words_of(self._text, start, end)) <= _SMALL_TOKENS:
-                traits = self._survey(words, level + 1)[0]
-                self._callees[name] = _BARRIER if traits.hopeless else traits
+                summary = self._summarize(words, level + 1)[0]
+                self._callees[name] = _BARRIER if summary.unsupported else summary
         return self._callees[name]
 
-    def _survey(self, words: list[str], level: int) -> tuple[_Traits, bool]:
+    def _summarize(self, words: list[str], level: int) -> tuple[_Summary, bool]:
         """Returns the summary of some statements, and whether they hold a promising nest."""
         count = len(words)
         words = words + [";"] * 8
         loops = _loops(words, count)
         promising = False
         current = _PLAIN
-        around: list[tuple[int, bool, _Traits]] = []
+        enclosing: list[tuple[int, bool, _Summary]] = []
         for index in range(count + 1):
-            while around and (around[-1][0] <= index or index == count):
-                _, counted, outer = around.pop()
+            while enclosing and (enclosing[-1][0] <= index or index == count):
+                _, counted, outer = enclosing.pop()
                 current = current._replace(depth=current.depth + 1) if counted else current.join(_BARRIER)
-                promising = promising or (current.depth > 1 and current.memory and not current.hopeless)
+                promising = promising or (current.depth > 1 and current.memory and not current.unsupported)
                 current = outer.join(current)
             word = words[index]
             if index in loops:
-                around.append((*loops[index], current))
+                enclosing.append((*loops[index], current))
                 current = _PLAIN
-            elif current.hopeless:
+            elif current.unsupported:
                 continue
-            elif word in _HOPELESS or (word == "return" and around):
+            elif word in _UNSUPPORTED or (word == "return" and enclosing):
                 current = current.join(_BARRIER)
             elif word in ("[", "->") or (word == "*" and words[index - 1] in _BEFORE_DEREFERENCE):
                 current = current.join(_ACCESS)

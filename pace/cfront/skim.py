@@ -55,9 +55,9 @@ def skim(text: str) -> Outline:
     """Scans a preprocessed file, and applies the pre-filter to each function that has a loop."""
     scan = _Scan(text)
     scan.run()
-    prospects = Prefilter(text, {found.name: (found.body, found.end) for found in scan.functions})
+    prefilter = Prefilter(text, {found.name: (found.body, found.end) for found in scan.functions})
     functions = tuple(
-        found._replace(promising=True) if found.loops and prospects.promising(found.name) else found
+        found._replace(promising=True) if found.loops and prefilter.promising(found.name) else found
         for found in scan.functions
     )
     return Outline(functions, tuple(scan.declarations), tuple(scan.pragmas))

@@ -12,10 +12,10 @@ from pace.cfront.expressions import Expressions
 from pace.cfront.filescope import FileScope
 from pace.cfront.initializers import initialize
 from pace.cfront.limits import MAX_NESTING
-from pace.cfront.phrases import COMPOUND_LITERAL, STATEMENT_EXPRESSION, Unsupported
+from pace.cfront.parser import COMPOUND_LITERAL, STATEMENT_EXPRESSION, Unsupported
 from pace.cfront.scope import Variable
 from pace.cfront.tokens import SPECIFIERS, is_name
-from pace.cfront.typer import doubt
+from pace.cfront.typer import opaque_for
 from pace.ir.expr import Const, Expr, Load, Var
 from pace.ir.reasons import Construct, Why
 from pace.ir.source import Block, Declined, Foreign, If, Jump, Loop, Span, Statement
@@ -43,7 +43,7 @@ class Statements:
         self._destination: Load | None = None
         self._depth = 0
         #: These are the keywords of the loops and switches around the current statement.
-        self._around: list[str] = []
+        self._enclosing: list[str] = []
         #: This is the token after the last loop, if that was an item of a compound statement.
         self._after_loop = -1
 
@@ -69,18 +69,18 @@ class Statements:
     def _clean_up(self) -> None:
         context = self._context
         for entity in context.scope.names.values():
-            if isinstance(entity, Variable) and entity.symbol.type == doubt("cleanup"):
-                context.block.append(Foreign(doubt("cleanup").cause, frozenset({entity.symbol}), context.location))
+            if isinstance(entity, Variable) and entity.symbol.type == opaque_for("cleanup"):
+                context.block.append(Foreign(opaque_for("cleanup").cause, frozenset({entity.symbol}), context.location))
 
     def _item(self, index: int, scope_end: int) -> int:
         context = self._context
         first = self._past_pragmas(index)
-        if self._declares(first) and self._heeded(index, first) is None:
+        if self._declares(first) and self._enabled_directive(index, first) is None:
             end = self._semicolon(first)
             context.location = context.locate(first)
             self.declarations.declaration(range(first, end), scope_end)
             return end + 1
-        if (after := self._label(first)) and self._heeded(index, first) is None:
+        if (after := self._label(first)) and self._enabled_directive(index, first) is None:
             return after
         follows, length = self._after_loop == index, len(context.block)
         end = self._statement(index)
@@ -96,7 +96,7 @@ class Statements:
             index += 1
         return index
 
-    def _heeded(self, start: int, end: int) -> tuple[int, openmp.Directive] | None:
+    def _enabled_directive(self, start: int, end: int) -> tuple[int, openmp.Directive] | None:
         target = self._context.environment.target
         return next(((at, one) for at in range(start, end) if (one := openmp.directive(self._words[at], target))), None)
 
@@ -138,12 +138,12 @@ class Statements:
 
     def _block(self, index: int, keyword: str = "") -> tuple[Block, int]:
         """Lowers a statement to a block of its own. `keyword` names the loop or switch whose body it is."""
-        self._around += [keyword] if keyword else []
+        self._enclosing += [keyword] if keyword else []
         try:
-            with self._context.apart() as block, self._context.nested():
+            with self._context.separate_block() as block, self._context.nested():
                 end = self._statement(index)
         finally:
-            del self._around[len(self._around) - bool(keyword) :]
+            del self._enclosing[len(self._enclosing) - bool(keyword) :]
         return tuple(block), end
 
     def _statement(self, index: int) -> int:
@@ -153,8 +153,8 @@ class Statements:
                 raise Declined(Why.DEEP_STATEMENTS(MAX_NESTING), self._context.locate(index))
             first = self._past_pragmas(index)
             start = next((at for at in range(index, first) if openmp.is_hint(self._words[at])), first)
-            if heeded := self._heeded(index, first):
-                return self._directed(*heeded, start)
+            if enabled := self._enabled_directive(index, first):
+                return self._directed(*enabled, start)
             return self._plain(first, start)
         finally:
             self._depth -= 1
@@ -183,7 +183,7 @@ class Statements:
         if word == "return":
             self._return(where[1:])
         elif word in ("break", "continue"):
-            owners = [keyword for keyword in self._around if word == "break" or keyword != "switch"]
+            owners = [keyword for keyword in self._enclosing if word == "break" or keyword != "switch"]
             counted = owners[-1:] in (["for"], ["while"])
             jump = Jump(word, None, context.location)
             context.block.append(jump if counted else foreign(context, Construct.OTHER_JUMP(word), where))
@@ -243,16 +243,16 @@ class Statements:
             raise Declined(Why.MALFORMED_FOR(), location)
         self.declarations.note_scope(tokens.spans[first][0])
         with context.nested():
-            with context.apart() as start:
+            with context.separate_block() as start:
                 parallel = openmp.loop_directive(directive, self._expressions) if directive else None
                 if clauses[0] and self._declares(clauses[0].start):
-                    self.declarations.declaration(clauses[0], self._reach(head.stop + 1))
+                    self.declarations.declaration(clauses[0], self._end_bound(head.stop + 1))
                 else:
                     self._effect(clauses[0])
-            with context.apart() as test:
+            with context.separate_block() as test:
                 context.location = context.locate(clauses[1].start)
                 condition = self._value(clauses[1]) if clauses[1] else Const(1, INT)
-            with context.apart() as step:
+            with context.separate_block() as step:
                 self._effect(clauses[2])
             body, end = self._block(head.stop + 1, keyword)
             span = Span(tokens.spans[first][0], tokens.spans[end - 1][1])
@@ -262,7 +262,7 @@ class Statements:
             self._clean_up()
         return end
 
-    def _reach(self, index: int) -> int:
+    def _end_bound(self, index: int) -> int:
         """Returns a token at or after the end of the statement that starts here."""
         words, tokens = self._words, self._tokens
         while words[index := self._past_pragmas(index)] in ("for", "while"):
@@ -276,7 +276,7 @@ class Statements:
         context, location = self._context, self._context.location
         body, end = self._block(index + 1, "do")
         where = self._parenthesized(self._expect("while", self._past_pragmas(end)) + 1)
-        with context.apart() as test, context.nested():
+        with context.separate_block() as test, context.nested():
             context.location = context.locate(where.start)
             condition = self._value(where)
         inside = self._words[index:end]
@@ -300,9 +300,9 @@ class Statements:
             return end
         close, index = self._tokens.partner[index], index + 1
         cuts = [0]
-        self._around.append("switch")
+        self._enclosing.append("switch")
         try:
-            with context.apart() as items, context.nested():
+            with context.separate_block() as items, context.nested():
                 while index < close:
                     if words[index] in ("case", "default", "break"):
                         cuts.append(len(items))
@@ -310,7 +310,7 @@ class Statements:
                     else:
                         index = self._item(index, close)
         finally:
-            self._around.pop()
+            self._enclosing.pop()
         blocks = tuple(tuple(items[a:b]) for a, b in zip(cuts, [*cuts[1:], len(items)], strict=True) if a < b)
         context.block.append(replace(code, blocks=blocks, jumps=code.jumps or _jumps(blocks)))
         return close + 1
@@ -319,11 +319,15 @@ class Statements:
         context = self._context
         location = context.locate(index)
         named = context.mentions(directive.tokens.words)
-        if directive.kind == "alone":
+        if directive.kind == "standalone":
             context.block.append(Foreign(directive.cause, named, location, jumps="cancel" in directive.construct))
             return index + 1
         first = self._past_pragmas(index)
-        if directive.kind == "loop" and self._words[first] == "for" and self._heeded(index + 1, first) is None:
+        if (
+            directive.kind == "loop"
+            and self._words[first] == "for"
+            and self._enabled_directive(index + 1, first) is None
+        ):
             return self._loop(first, start, directive)
         body, end = self._block(index + 1)
         words = self._words[index + 1 : end]

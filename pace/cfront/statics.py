@@ -14,7 +14,7 @@ from pace.cfront.context import Context
 from pace.cfront.declarators import declared
 from pace.cfront.expressions import FUNCTION_NAMES
 from pace.cfront.initializers import initializer
-from pace.cfront.phrases import Node
+from pace.cfront.parser import Node
 from pace.cfront.scope import Scope, Variable
 from pace.cfront.tokens import TAGS, is_name
 from pace.ir.effects import descend, expressions
@@ -23,7 +23,7 @@ from pace.ir.source import Block, Foreign, StaticObject, Store
 from pace.ir.types import Pointer, Symbol
 
 #: These are declarations, as ranges of tokens in source order.
-_Needed = tuple[range, ...]
+_Declarations = tuple[range, ...]
 
 
 class Statics:
@@ -32,15 +32,15 @@ class Statics:
     def __init__(self, context: Context) -> None:
         self._context = context
         #: These declarations declare each local name or tag again. One that cannot be repeated has no entry.
-        self._repeatable: dict[tuple[Scope, bool, str], _Needed] = {}
-        self._externs: dict[Symbol, _Needed] = {}
-        self._tables: dict[Symbol, _Needed] = {}
+        self._repeatable: dict[tuple[Scope, bool, str], _Declarations] = {}
+        self._externs: dict[Symbol, _Declarations] = {}
+        self._tables: dict[Symbol, _Declarations] = {}
         self._constant: set[Symbol] = set()
         #: Initializers of static storage mention these. They are never lowered, and may take addresses.
         self._in_initializers: set[Symbol] = set()
         self.local: set[Symbol] = set()
 
-    def dependencies(self, where: range) -> _Needed | None:
+    def dependencies(self, where: range) -> _Declarations | None:
         """Returns a declaration and those on which it depends, or None if it cannot stand in another function.
 
         It must be called before the declaration's names are bound.
@@ -68,7 +68,7 @@ class Statics:
             scope = scope.parent
         return scope if scope.parent else None
 
-    def note(self, where: range, nodes: list[Node], needed: _Needed | None) -> None:
+    def note(self, where: range, nodes: list[Node], needed: _Declarations | None) -> None:
         """Records a declaration without automatic variables, once its names are bound."""
         scope, tokens = self._context.scope, self._context.tokens
         names = declared(tokens, where.start, where.stop)
@@ -96,7 +96,7 @@ class Statics:
                 found[symbol] = StaticObject(start, self._texts(needed), is_copy=True)
         return found
 
-    def _texts(self, needed: _Needed) -> tuple[tuple[str, ...], ...]:
+    def _texts(self, needed: _Declarations) -> tuple[tuple[str, ...], ...]:
         tokens = self._context.tokens
         return tuple(tuple(tokens.text[slice(*tokens.spans[at])] for at in where) for where in needed)
 

@@ -6,7 +6,7 @@ from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.arithmetic import UNSIGNED, constant, convert
 from pace.cfront.context import Context
-from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.parser import Node, Unsupported
 from pace.cfront.scope import Enumerator, Signature, Typedef, Unknown
 from pace.cfront.tokens import BASIC_TYPES
 from pace.ir.expr import Expr
@@ -29,7 +29,7 @@ def attributes(node: Node) -> list[str]:
     return [word[1:] for word in node.quals if word[0] == "@"]
 
 
-def doubt(name: str) -> Opaque:
+def opaque_for(name: str) -> Opaque:
     """Returns the opaque type that a declaration gets from an attribute that is not known to be harmless."""
     return Opaque(Construct.ASSEMBLER_NAME() if name == "asm" else Construct.ATTRIBUTE(name))
 
@@ -69,15 +69,15 @@ class Typer:
 
     def declared(self, node: Node, *, member: bool = False) -> Type | Signature:
         """Returns the type of a declaration or type name. Stores of its variable extents go to the current block."""
-        doubts = attributes(node)
+        unknown_attributes = attributes(node)
         # Alignment changes the layout of a member, and of a type that the declaration names or defines.
         if isinstance(node, c_ast.Decl) and not member and getattr(specifier(node), "decls", None) is None:
-            doubts = [name for name in doubts if name != "aligned"]
-        kind = self._derived(node.type, bool(doubts))
+            unknown_attributes = [name for name in unknown_attributes if name != "aligned"]
+        kind = self._derived(node.type, bool(unknown_attributes))
         if isinstance(kind, Signature) and isinstance(node, c_ast.Decl):
-            doubts = [name for name in doubts if name not in LINKAGE]
-            return Signature(doubt(doubts[0]), kind.parameters) if doubts else kind
-        return doubt(doubts[0]) if doubts else kind
+            unknown_attributes = [name for name in unknown_attributes if name not in LINKAGE]
+            return Signature(opaque_for(unknown_attributes[0]), kind.parameters) if unknown_attributes else kind
+        return opaque_for(unknown_attributes[0]) if unknown_attributes else kind
 
     def parameter(self, node: Node) -> Type:
         """Returns the type of a parameter, in which an array or a function has become a pointer."""
@@ -93,29 +93,29 @@ class Typer:
             return Pointer(FUNCTION)
         return Pointer(kind.element) if isinstance(kind, ArrayOf) else kind
 
-    def _derived(self, node: Node, doubtful: bool) -> Type | Signature:
+    def _derived(self, node: Node, has_attributes: bool) -> Type | Signature:
         if isinstance(node, c_ast.PtrDecl):
-            return _qualified(Pointer(as_object(self._derived(node.type, doubtful))), node.quals)
+            return _qualified(Pointer(as_object(self._derived(node.type, has_attributes))), node.quals)
         if isinstance(node, c_ast.ArrayDecl):
-            return ArrayOf(as_object(self._derived(node.type, doubtful)), self._extent(node.dim))
+            return ArrayOf(as_object(self._derived(node.type, has_attributes)), self._extent(node.dim))
         if isinstance(node, c_ast.FuncDecl):
-            return Signature(as_object(self._derived(node.type, doubtful)), self._prototype(node.args))
+            return Signature(as_object(self._derived(node.type, has_attributes)), self._prototype(node.args))
         if isinstance(node, c_ast.TypeDecl):
-            return _qualified(self._derived(node.type, doubtful), node.quals or ())
+            return _qualified(self._derived(node.type, has_attributes), node.quals or ())
         if node not in self._specifiers:
-            self._specifiers[node] = self._specified(node, doubtful)
+            self._specifiers[node] = self._specified(node, has_attributes)
         return self._specifiers[node]
 
-    def _specified(self, node: Node, doubtful: bool) -> Type | Signature:
+    def _specified(self, node: Node, has_attributes: bool) -> Type | Signature:
         if isinstance(node, c_ast.IdentifierType):
             if BASIC_TYPES.issuperset(node.names):
                 return self._context.environment.arithmetic.named(node.names)
             entity = self._context.scope.lookup(node.names[0]) if len(node.names) == 1 else None
             return entity.type if isinstance(entity, Typedef) else Opaque(Construct.UNKNOWN_TYPE(" ".join(node.names)))
         if isinstance(node, c_ast.Struct | c_ast.Union):
-            return self._record(node, doubtful)
+            return self._record(node, has_attributes)
         if isinstance(node, c_ast.Enum):
-            return self._enum(node, doubtful)
+            return self._enum(node, has_attributes)
         if isinstance(node, c_ast.TypeOf):
             return self.declared(node.expr) if isinstance(node.expr, c_ast.Typename) else self._type_of(node.expr)
         return Opaque(
@@ -135,7 +135,7 @@ class Typer:
 
     def _constant(self, node: Node) -> int | None:
         try:
-            with self._context.apart() as effects:
+            with self._context.separate_block() as effects:
                 value = self._value(node)
         except Unsupported:
             return None
@@ -160,7 +160,7 @@ class Typer:
         index: int = node.coord.line
         return self._context.tokens.spans[index][0]
 
-    def _record(self, node: Node, doubtful: bool) -> Type:
+    def _record(self, node: Node, has_attributes: bool) -> Type:
         scope, in_function = self._context.scope, bool(self._context.function)
         kind: Type | None
         if isinstance(node, c_ast.Union):
@@ -181,7 +181,7 @@ class Typer:
             limit, tokens = self._context.environment.pragmas.layout_limit, self._context.tokens
             close = tokens.after(tokens.find(("{",), node.coord.line, tokens.count)) - 1
             if isinstance(kind, Record):
-                natural = not doubtful and (limit is None or tokens.spans[close][0] < limit)
+                natural = not has_attributes and (limit is None or tokens.spans[close][0] < limit)
                 self._layouts.define(kind, members if natural else [(None, Opaque(Construct.PACKED_STRUCT()))])
         return kind
 
@@ -197,7 +197,7 @@ class Typer:
             return node.name, Opaque(Construct.UNUSUAL_MEMBER())
         return node.name, kind
 
-    def _enum(self, node: Node, doubtful: bool) -> Type:
+    def _enum(self, node: Node, has_attributes: bool) -> Type:
         context = self._context
         unusual = Opaque(Construct.UNUSUAL_ENUM())
         if node.values is None:
@@ -217,7 +217,7 @@ class Typer:
             # One wide enumerator gives all the others the enum's type.
             for item in node.values.enumerators:
                 context.scope.bind(item.name, Unknown(Construct.ENUMERATOR(item.name)))
-        kind = unusual if doubtful or len(known) < len(values) else INT if min(known) < 0 else UNSIGNED
+        kind = unusual if has_attributes or len(known) < len(values) else INT if min(known) < 0 else UNSIGNED
         if node.name:
             context.scope.tags[node.name] = kind
         return kind

@@ -12,8 +12,8 @@ from pace.cfront.context import Context
 from pace.cfront.filescope import FileScope
 from pace.cfront.lexicon import LETTER
 from pace.cfront.lines import LineMap
-from pace.cfront.openmp import lists_all
-from pace.cfront.phrases import Node, Unsupported
+from pace.cfront.openmp import has_default_none
+from pace.cfront.parser import Node, Unsupported
 from pace.cfront.scope import Callee, Entity, Scope
 from pace.cfront.skim import Definition, Outline
 from pace.cfront.statements import Statements
@@ -117,7 +117,7 @@ class TranslationUnit:
             statements.declarations.objects(definition.start),
             statements.declarations.privatized(),
             destination,
-            lists_all(tokens.words, self._target),
+            has_default_none(tokens.words, self._target),
             self._may_be_inlined(name),
         )
 
@@ -137,8 +137,8 @@ class TranslationUnit:
         words = tokens.words
         if tokens.count > limits.MAX_TOKENS:
             raise Declined(Why.TOO_MANY_TOKENS(limits.MAX_TOKENS), location)
-        if excess := limits.excess(tokens, range(tokens.count)):
-            raise Declined(excess[0], self.locate(tokens.spans[excess[1]][0]))
+        if exceeded := limits.exceeded_limit(tokens, range(tokens.count)):
+            raise Declined(exceeded[0], self.locate(tokens.spans[exceeded[1]][0]))
         brace = tokens.partner.get(tokens.count - 1, 0)
         pairs = (words[first] + words[last] for first, last in tokens.partner.items() if first <= last)
         if tokens.spans[brace][0] != definition.body or not {"()", "[]", "{}"}.issuperset(pairs):

@@ -192,7 +192,7 @@ class Function:
     #: A struct is returned through this parameter.
     destination: Symbol | None
     #: One of its directives has `default(none)`. Code inside that may name only the outer variables that it lists.
-    lists_all: bool
+    has_default_none: bool
     #: The native compiler would weigh its size to decide whether to inline it into a caller in this file.
     may_be_inlined: bool
 

@@ -41,7 +41,7 @@ class FunctionContext:
         return {symbol: text for symbol, text in self.function.spellings.items() if symbol in visible}
 
     def _is_always_visible(self, symbol: Symbol) -> bool:
-        if self.function.lists_all or symbol in self.function.privatized:
+        if self.function.has_default_none or symbol in self.function.privatized:
             return False
         return all(symbol in visible for visible in self.function.visible.values())
 

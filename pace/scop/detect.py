@@ -23,7 +23,7 @@ from pace.toolchain.target import Target
 MIN_INSTANCES = 2000
 
 #: Inside a parallel construct, these variables are private to each thread. Elsewhere this is None.
-_Own = frozenset[Symbol] | None
+_Private = frozenset[Symbol] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,64 +52,66 @@ def find_candidates(
 class _Finder:
     """This class finds the candidates of one function."""
 
-    def __init__(self, around: FunctionContext, eager: bool) -> None:
-        self._around = around
+    def __init__(self, context: FunctionContext, eager: bool) -> None:
+        self._context = context
         self._eager = eager
-        self._names = Names(around.function)
+        self._names = Names(context.function)
 
-    def among(self, block: Block, own: _Own, outermost: bool) -> list[ScopCandidate]:
+    def among(self, block: Block, private: _Private, outermost: bool) -> list[ScopCandidate]:
         """Returns the candidates in a block. Adjacent nests that stream through the same array become one."""
-        regions: list[ScopCandidate] = []
-        run: list[tuple[Loop, ScopCandidate]] = []
+        candidates: list[ScopCandidate] = []
+        group: list[tuple[Loop, ScopCandidate]] = []
         for statement in block:
-            region = None
+            candidate = None
             if isinstance(statement, Loop) and (outermost or _may_be_nest(statement)):
-                region = self._region((statement,), own, partial(self._inside, statement, own))
-            if not (isinstance(statement, Loop) and region and run and _joins(run, statement, region)):
-                regions += self._fused(run, own)
-                run = []
+                candidate = self._candidate((statement,), private, partial(self._inside, statement, private))
+            if not (isinstance(statement, Loop) and candidate and group and _joins(group, statement, candidate)):
+                candidates += self._fused(group, private)
+                group = []
             if isinstance(statement, Loop):
-                run += [(statement, region)] if region else []
+                group += [(statement, candidate)] if candidate else []
                 continue
             threaded = isinstance(statement, Foreign) and statement.cause.kind is Construct.DIRECTIVE
             for inner in blocks(statement):
-                regions += self.among(inner, self._own_in(statement, own) if threaded else own, outermost)
-        return regions + self._fused(run, own)
+                candidates += self.among(
+                    inner, self._private_in(statement, private) if threaded else private, outermost
+                )
+        return candidates + self._fused(group, private)
 
-    def _own_in(self, construct: Statement, own: _Own) -> _Own:
+    def _private_in(self, construct: Statement, private: _Private) -> _Private:
         if isinstance(construct, Loop):
             directive = construct.openmp
             if directive is None or directive.construct == "simd":
-                return own
+                return private
             listed = (*directive.private, *directive.firstprivate, *directive.lastprivate, *directive.reductions)
-            outer = own if own and "parallel" not in directive.construct else frozenset()
+            outer = private if private and "parallel" not in directive.construct else frozenset()
             return outer.union(declared((construct,)), listed)
         assert isinstance(construct, Foreign)
-        return frozenset(declared((construct,)) | (self._around.automatic - construct.mentions))
+        return frozenset(declared((construct,)) | (self._context.automatic - construct.mentions))
 
-    def _fused(self, run: list[tuple[Loop, ScopCandidate]], own: _Own) -> list[ScopCandidate]:
-        apart = [region for _, region in run]
-        if len(run) < 2:
-            return apart
-        whole = self._region([loop for loop, _ in run], own, lambda _: list(apart))
-        return [whole] if whole.nest else apart
+    def _fused(self, group: list[tuple[Loop, ScopCandidate]], private: _Private) -> list[ScopCandidate]:
+        separate = [candidate for _, candidate in group]
+        if len(group) < 2:
+            return separate
+        whole = self._candidate([loop for loop, _ in group], private, lambda _: list(separate))
+        return [whole] if whole.nest else separate
 
-    def _inside(self, loop: Loop, own: _Own, outer: Declined | None) -> list[ScopCandidate]:
+    def _inside(self, loop: Loop, private: _Private, outer: Declined | None) -> list[ScopCandidate]:
         """Returns the candidates in a loop. One that is declined as the outer one was gives way to those in it."""
         found: list[ScopCandidate] = []
-        for region in self.among(bound_loops(loop)[-1].body, self._own_in(loop, own), outermost=False):
-            again = outer and region.declined and region.declined.args == outer.args
-            single = region.declined and region.declined.cause.kind is Why.SINGLE_LOOP
-            found += region.inner() if again or single else [region]
+        for candidate in self.among(bound_loops(loop)[-1].body, self._private_in(loop, private), outermost=False):
+            again = outer and candidate.declined and candidate.declined.args == outer.args
+            single = candidate.declined and candidate.declined.cause.kind is Why.SINGLE_LOOP
+            found += candidate.inner() if again or single else [candidate]
         return found
 
-    def _region(
-        self, source: Sequence[Loop], own: _Own, inner: Callable[[Declined | None], list[ScopCandidate]]
+    def _candidate(
+        self, source: Sequence[Loop], private: _Private, inner: Callable[[Declined | None], list[ScopCandidate]]
     ) -> ScopCandidate:
         name, location = self._names.of(source), source[0].location
         try:
-            nest = extract(name, source, self._around)
-            _check_shared(nest, own)
+            nest = extract(name, source, self._context)
+            _check_shared(nest, private)
             if not self._eager:
                 _check_profit(nest)
         except Declined as error:
@@ -125,34 +127,34 @@ def _may_be_nest(loop: Loop) -> bool:
     return any(isinstance(statement, Loop | Invoke) for statement in descend(loop.body))
 
 
-def _swept(region: ScopCandidate) -> set[str]:
+def _streamed_arrays(candidate: ScopCandidate) -> set[str]:
     """Returns the arrays over which the nest passes once, with no loop to spare for reuse."""
-    if region.nest is None or region.nest.team:
+    if candidate.nest is None or candidate.nest.team:
         return set()
-    levels = max(depth(region.nest.body), 2)
-    found = (node for node in mentioned(region.nest.body) if isinstance(node, Element) and node.array.base)
+    levels = max(depth(candidate.nest.body), 2)
+    found = (node for node in mentioned(candidate.nest.body) if isinstance(node, Element) and node.array.base)
     return {one.array.name for one in found if sum(not part.is_constant for part in one.subscripts) >= levels}
 
 
-def _joins(run: list[tuple[Loop, ScopCandidate]], loop: Loop, region: ScopCandidate) -> bool:
-    if not loop.follows_loop or _swept(region).isdisjoint(_swept(run[-1][1])):
+def _joins(group: list[tuple[Loop, ScopCandidate]], loop: Loop, candidate: ScopCandidate) -> bool:
+    if not loop.follows_loop or _streamed_arrays(candidate).isdisjoint(_streamed_arrays(group[-1][1])):
         return False
-    nests = [one.nest for one in (region, *(other for _, other in run)) if one.nest]
+    nests = [one.nest for one in (candidate, *(other for _, other in group)) if one.nest]
     return sum(1 for nest in nests for _ in statements(nest.body)) <= MAX_STATEMENTS
 
 
-def _check_shared(nest: Nest, own: _Own) -> None:
+def _check_shared(nest: Nest, private: _Private) -> None:
     """Declines a nest that would write back an unchanged shared variable, and so undo another thread's store."""
-    if own is None:
+    if private is None:
         return
     rewritten = [result.variable for result in nest.results if result.copy_in and result.copy_out]
-    rewritten += [final.variable for final in nest.exit_values if _is_read(nest, final)]
-    if shared := next((variable for variable in rewritten if variable not in own), None):
+    rewritten += [exit_value.variable for exit_value in nest.exit_values if _is_read(nest, exit_value)]
+    if shared := next((variable for variable in rewritten if variable not in private), None):
         raise Declined(Why.OPENMP_SHARED_STORE(shared.name), nest.location)
 
 
-def _is_read(nest: Nest, final: ExitValue) -> bool:
-    return any(Var(final.variable) in walk(one.value) for one in nest.inputs)
+def _is_read(nest: Nest, exit_value: ExitValue) -> bool:
+    return any(Var(exit_value.variable) in walk(one.value) for one in nest.inputs)
 
 
 def _check_profit(nest: Nest) -> None:

@@ -15,10 +15,9 @@ from pace.ir.types import INT, Float, Int, Pointer, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize import members
 from pace.scop.normalize.statements import Normalizer, is_nest
-from pace.scop.refine import arrays, edges, folding, live_outs, objects, signs, temporaries, webs, zeros
-from pace.scop.refine import sizes as sample
+from pace.scop.refine import arrays, edges, folding, live_outs, objects, signs, sizes, temporaries, webs, zeros
 from pace.scop.symbolic.execute import Executor
-from pace.scop.symbolic.induction import run_loop
+from pace.scop.symbolic.induction import execute_loop
 from pace.scop.symbolic.inputs import Inputs, Source
 from pace.scop.symbolic.state import State
 from pace.scop.symbolic.values import index
@@ -30,16 +29,16 @@ SINGLE_LOOP = str(Why.SINGLE_LOOP())
 _MAX_ASSIGNMENTS = 200
 
 
-def extract(name: str, source: Sequence[Loop], around: FunctionContext) -> Nest:
+def extract(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest:
     """Normalizes the loops, executes them symbolically and refines the result into a nest.
 
     It raises `Declined` for what a nest cannot express.
     """
-    first, function = source[0], around.function
-    block, reachable = _prepared(source, around)
-    live_after = (around.liveness.after[id(source[-1])] & set(assigned(block))) - declared(block)
+    first, function = source[0], context.function
+    block, reachable = _normalized(source, context)
+    live_after = (context.liveness.after[id(source[-1])] & set(assigned(block))) - declared(block)
     live = liveness.analyse(block, frozenset(live_after))
-    executor = _execute(block, around, live, reachable, first)
+    executor = _execute(block, context, live, reachable, first)
     state = executor.state
     state.location = first.location
 
@@ -54,31 +53,34 @@ def extract(name: str, source: Sequence[Loop], around: FunctionContext) -> Nest:
     _limit(scalars.nodes, _MAX_ASSIGNMENTS, first)
 
     nodes = arrays.hoist_invariants(state, scalars.nodes)
-    roles = sample.roles(state, nodes)
-    nodes = arrays.shape(state, nodes, sample.provisional(roles))
-    nodes = temporaries.settle(state, nodes, scalars.private)
+    kinds = sizes.classify(state, nodes)
+    nodes = arrays.shape(state, nodes, sizes.provisional(kinds))
+    nodes = temporaries.place_scalars(state, nodes, scalars.private)
     _limit(nodes, MAX_STATEMENTS, first)
 
     tests, written = list[Expr](), folding.written_literals(block)
-    if not around.target.reassociates:
+    if not context.target.reassociates:
         nodes = folding.hoist_calls(state, nodes, keeps_errno=len(_errors(state, nodes)) > 1)
         tests += folding.tests_against_folding(state, nodes, written)
     for_zeros = zeros.requirements(state, nodes, scalars.results, written)
     tests += for_zeros.tests
-    nodes = signs.mark_roots(nodes, around.target)
+    nodes = signs.mark_roots(nodes, context.target)
 
     team = _team(state, executor.teams)
-    assumptions = tuple(need for need in state.committed if isinstance(need, Assumption))
-    likely = sample.choose(state, nodes, roles, assumptions)
-    nodes = _finished(state, map_statements(nodes, lambda statement: edges.split(state, statement, likely)))
-    used = {*_used(nodes, assumptions, exit_values), *(need for need in state.committed if isinstance(need, Symbol))}
+    assumptions = tuple(assumption for assumption in state.committed if isinstance(assumption, Assumption))
+    estimates = sizes.choose(state, nodes, kinds, assumptions)
+    nodes = _finished(state, map_statements(nodes, lambda statement: edges.split(state, statement, estimates)))
+    used = {
+        *_used(nodes, assumptions, exit_values),
+        *(assumption for assumption in state.committed if isinstance(assumption, Symbol)),
+    }
     used.update(*map(symbols, tests))
     inputs = state.inputs.listed(
-        used.union(filter(None, (team.threads, team.condition) if team else ())), likely, assumptions
+        used.union(filter(None, (team.threads, team.condition) if team else ())), estimates, assumptions
     )
     if never := next((one for one in inputs if one.requires == FALSE), None):
         raise Declined(Why.UNSAFE_INPUT(never.symbol.name), first.location)
-    index_ranges = tuple(_surveys(state, nodes, used))
+    index_ranges = tuple(_index_ranges(state, nodes, used))
     named = [state.inputs.sources[one.symbol].variable for one in inputs]
     named += [one.variable for one in scalars.results] + [one.variable for one in exit_values]
     statics = {one: state.objects[one] for one in named if one and one not in state.spellings}
@@ -93,7 +95,7 @@ def extract(name: str, source: Sequence[Loop], around: FunctionContext) -> Nest:
         nodes,
         inputs,
         {variable: state.spellings[variable] for variable in named if variable and variable not in statics},
-        {parameter: likely[parameter] for parameter in parameters if parameter in likely},
+        {parameter: estimates[parameter] for parameter in parameters if parameter in estimates},
         assumptions,
         scalars.results,
         tuple(exit_values),
@@ -105,21 +107,21 @@ def extract(name: str, source: Sequence[Loop], around: FunctionContext) -> Nest:
     )
 
 
-def _prepared(source: Sequence[Loop], around: FunctionContext) -> tuple[Block, Mapping[Symbol, StaticObject]]:
-    preparation = Normalizer(around)
+def _normalized(source: Sequence[Loop], context: FunctionContext) -> tuple[Block, Mapping[Symbol, StaticObject]]:
+    normalizer = Normalizer(context)
     try:
-        block = preparation.block(tuple(source), {})
+        block = normalizer.block(tuple(source), {})
         if is_nest(block):
-            return members.as_variables(block), preparation.objects
+            return members.as_variables(block), normalizer.objects
     except Declined:
-        if preparation.calls_loops or is_nest(tuple(source)):
+        if normalizer.calls_loops or is_nest(tuple(source)):
             raise
     raise Declined(Why.SINGLE_LOOP(), source[0].location)
 
 
 def _execute(
     block: Block,
-    around: FunctionContext,
+    context: FunctionContext,
     live: liveness.Liveness,
     reachable: Mapping[Symbol, StaticObject],
     first: Loop,
@@ -128,21 +130,30 @@ def _execute(
 
     Every load is first taken for an input. One that the nest stores to, or may not make, is data in the next round.
     """
-    inputs, unstable, doubtful = Inputs(), set[Symbol](), set[Symbol]()
+    inputs, overwritten_loads, conditional_loads = Inputs(), set[Symbol](), set[Symbol]()
     changing, local_objects = set(assigned(block)), declared(block) & addressed(block)
-    spellings, known, location = around.spellings_at(first), around.known_at(first), block[0].location
+    spellings, known, location = context.spellings_at(first), context.known_at(first), block[0].location
     while True:
         state = State(
-            around, inputs, changing, local_objects, spellings, reachable, unstable, doubtful, location, known
+            context,
+            inputs,
+            changing,
+            local_objects,
+            spellings,
+            reachable,
+            overwritten_loads,
+            conditional_loads,
+            location,
+            known,
         )
-        executor = Executor(state, live, subscript_variables(block), run_loop)
+        executor = Executor(state, live, subscript_variables(block), execute_loop)
         executor.block(block)
         overwritten = arrays.overwritten_inputs(state, tuple(executor.nodes))
         unsure = {one for one, source in inputs.sources.items() if source.sites == [] and one in state.committed}
-        if overwritten <= unstable and unsure <= doubtful:
+        if overwritten <= overwritten_loads and unsure <= conditional_loads:
             return executor
-        unstable |= overwritten
-        doubtful |= unsure
+        overwritten_loads |= overwritten
+        conditional_loads |= unsure
         inputs.forget_sites()
 
 
@@ -161,7 +172,7 @@ def _check_copies(
         if isinstance(given.symbol.type, Pointer) and (table := table_of(given.value)):
             pointers[given.symbol] = table
     observed = [given.value for given in inputs if given.symbol not in pointers] + [
-        final.value for final in exit_values
+        exit_value.value for exit_value in exit_values
     ]
     if table := next(filter(None, map(table_of, observed)), None):
         raise Declined(Why.STATIC_ADDRESS(table.name), loop.location)
@@ -189,7 +200,7 @@ def _team(state: State, teams: list[tuple[Poly | None, Poly | None, str]]) -> Te
 
 
 def _errors(state: State, nodes: Nodes) -> frozenset[str]:
-    calls = (node for node in mentioned(nodes) if isinstance(node, Call) and state.around.target.math_errno)
+    calls = (node for node in mentioned(nodes) if isinstance(node, Call) and state.context.target.math_errno)
     return frozenset[str]().union(*(libm.errors(call.name) for call in calls))
 
 
@@ -216,10 +227,10 @@ def _used(nodes: Nodes, assumptions: Sequence[Assumption], exit_values: Sequence
             yield from filter(None, (element.array.base,))
             values += filter(None, element.array.strides)
     yield from (symbol for value in values for symbol in value.symbols())
-    yield from (symbol for final in exit_values for symbol in symbols(final.value))
+    yield from (symbol for exit_value in exit_values for symbol in symbols(exit_value.value))
 
 
-def _surveys(state: State, nodes: Nodes, used: set[Symbol]) -> Iterator[IndexRange]:
+def _index_ranges(state: State, nodes: Nodes, used: set[Symbol]) -> Iterator[IndexRange]:
     for (base, kind), (lowest, highest) in state.index_ranges.items():
         if lowest not in used and highest not in used:
             continue

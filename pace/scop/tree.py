@@ -73,6 +73,7 @@ def map_statements(nodes: Iterable[Node], change: Callable[[Statement], Iterable
 
 def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Applies `change` to each `Var` and `Element` of the expression."""
+
     def visit(node: Expr) -> Expr:
         return change(node) if isinstance(node, Var | Element) else map_children(node, visit)
 

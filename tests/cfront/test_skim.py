@@ -78,6 +78,6 @@ def test_knows_every_library_function():
     assert {name + suffix for name in REAL_FUNCTIONS for suffix in ("", "f")} <= LIBRARY
 
 
-def test_imports_nothing_dear():
+def test_imports_nothing_costly():
     code = "import sys, pace.cfront.skim; print({'pycparser', 'dataclasses', 'pace.ir'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

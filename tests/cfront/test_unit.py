@@ -69,18 +69,18 @@ def names(symbols):
         ("int g;", "L'a'"),
     ],
 )
-def test_doubt_costs_one_statement(declarations, use):
+def test_an_unmodelled_type_or_form_costs_one_statement(declarations, use):
     body = lower(f"{declarations}\nvoid f(int x, int y) {{ y = 1; x = {use}; y = 2; }}").body
     assert kinds(body) == [Store, Foreign, Store]
     assert names(body[1].mentions) == {"x"}
 
 
-def test_members_before_a_doubtful_one_are_known():
+def test_members_before_an_unmodelled_one_are_known():
     body = lower("struct s { char c; int m; int b : 1; int z; }; void f(struct s *p) { p->m = 1; p->z = 2; }").body
     assert body[0].target.address.offset == 4 and isinstance(body[1], Foreign)
 
 
-def test_a_doubtful_parameter_spoils_no_other():
+def test_an_opaque_parameter_spoils_no_other():
     function = lower("void f(int n __attribute__((unused)), int __attribute__((mode(QI))) q, int a[volatile]) {}")
     assert [isinstance(symbol.type, Opaque) for symbol in function.parameters] == [False, True, True]
 
@@ -203,8 +203,8 @@ def test_openmp_regions():
     region = directed("#pragma omp parallel private(i)\n#pragma omp for", openmp=True)
     assert names(region.mentions) == {"n", "s", "a"} and region.blocks[0][0].openmp.construct == "for"
     for pragma in ("omp target teams distribute parallel for", "omp ordered", "acc kernels", "omp tile sizes(2)"):
-        sealed = directed(f"#pragma {pragma}", openmp=True)
-        assert not sealed.blocks and names(sealed.mentions) == {"n", "i", "s", "a"}
+        opaque = directed(f"#pragma {pragma}", openmp=True)
+        assert not opaque.blocks and names(opaque.mentions) == {"n", "i", "s", "a"}
 
 
 @pytest.mark.parametrize(
@@ -296,13 +296,13 @@ def test_damaged_text_is_lowered_or_declined():
     source = re.sub(r"#.*|/\*.*", "", (Path(__file__).parent / "semantics.c").read_text())
     words = re.findall(r"\w+|\S", source)
     chooser = random.Random(1)
-    outcomes = set()
+    results = set()
     for _ in range(12):
         text = re.sub(r"\w+|\S", lambda word: chooser.choice(words) if chooser.random() < 0.004 else word[0], source)
         unit = unit_of(text)
         for definition in skim(text).functions:
             try:
-                outcomes.add(unit.function(definition.name).name == definition.name)
+                results.add(unit.function(definition.name).name == definition.name)
             except Declined:
-                outcomes.add("declined")
-    assert outcomes == {True, "declined"}
+                results.add("declined")
+    assert results == {True, "declined"}

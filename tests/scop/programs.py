@@ -1,4 +1,4 @@
-"""This module writes random loop programs over the parameters of `tests.scop.lifting.HEAD`."""
+"""This module writes random loop programs over the parameters of `tests.scop.extracting.HEAD`."""
 
 import random
 

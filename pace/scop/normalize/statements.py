@@ -27,12 +27,12 @@ Names = Mapping[Symbol, Symbol]
 class Normalizer:
     """The normalizer rewrites the loops of one candidate, and enforces the limits on their size."""
 
-    def __init__(self, around: FunctionContext) -> None:
-        self._around = around
+    def __init__(self, context: FunctionContext) -> None:
+        self._context = context
         self._size = self._depth = 0
-        self._calling = [around.function.name]
+        self._calling = [context.function.name]
         #: These are the objects of static storage that the function and the inlined ones name.
-        self.objects = dict(around.function.objects)
+        self.objects = dict(context.function.objects)
         self.calls_loops = False
 
     def block(self, block: Block, names: Names) -> Block:
@@ -47,8 +47,8 @@ class Normalizer:
         match statement:
             case Declare(symbol):
                 return (Declare(names.get(symbol, symbol), location),)
-            case Store(place, value):
-                renamed = _rename(place, names)
+            case Store(target, value):
+                renamed = _rename(target, names)
                 assert isinstance(renamed, Var | Load)
                 return (Store(renamed, _rename(value, names), location),)
             case If(condition, then, otherwise):
@@ -71,8 +71,8 @@ class Normalizer:
         copies: dict[Symbol, Symbol] = {}
         parts: dict[Symbol, Symbol] = {}
         if directive:
-            copies = {symbol: _twin(symbol) for symbol in openmp.private(loop, directive, self._around.target)}
-            parts = {symbol: _twin(symbol) for symbol in directive.reductions if directive.construct != "simd"}
+            copies = {symbol: _copy_of(symbol) for symbol in openmp.private(loop, directive, self._context.target)}
+            parts = {symbol: _copy_of(symbol) for symbol in directive.reductions if directive.construct != "simd"}
             threads, wanted = (part and _rename(part, names) for part in (directive.threads, directive.condition))
             directive = OpenMP(directive.construct, threads=threads, condition=wanted, binding=directive.binding)
         inner = {**names, **copies, **parts}
@@ -101,7 +101,7 @@ class Normalizer:
     def _inline(self, call: Invoke, names: Names) -> Block:
         callee = self._callee(call)
         own = dict.fromkeys((*callee.parameters, *(s.symbol for s in descend(callee.body) if isinstance(s, Declare))))
-        copies = {symbol: _twin(symbol) for symbol in own}
+        copies = {symbol: _copy_of(symbol) for symbol in own}
         made: list[Statement] = []
         for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
             copy = copies[parameter]
@@ -109,7 +109,7 @@ class Normalizer:
         self._calling.append(callee.name)
         body = self.block(callee.body, copies)
         self._calling.pop()
-        require_fixed_order(call, self._around.lookup)
+        require_fixed_order(call, self._context.lookup)
         # This comes after the body, so that a call of `printf` is blamed rather than its string.
         for node in nodes(callee.body):
             if isinstance(node, AddressOf | Var) and node.symbol not in own:
@@ -123,7 +123,7 @@ class Normalizer:
         if call.callee in self._calling or len(self._calling) > _MAX_CALL_DEPTH:
             raise declined(Why.CALLEE_RECURSIVE)
         try:
-            callee = self._around.lookup(call.callee)
+            callee = self._context.lookup(call.callee)
         except Declined as error:
             raise declined(Why.CALLEE_DECLINED, error.cause) from None
         if callee is None:
@@ -146,7 +146,7 @@ class Normalizer:
 
     def _share(self, symbol: Symbol, callee: Function, call: Invoke) -> None:
         """Records a callee's static object. Generated code reaches it from file scope, where no local can hide it."""
-        if symbol in self._around.function.privatized:
+        if symbol in self._context.function.privatized:
             raise Declined(Why.CALLEE_MISSES_PRIVATE_COPY(callee.name, symbol.name), call.location)
         if symbol not in callee.objects:
             raise Declined(Why.CALLEE_STATIC(callee.name, symbol.name), call.location)
@@ -159,7 +159,7 @@ def _agree(given: Type, wanted: Type) -> bool:
     return given == wanted and not isinstance(given, Opaque)
 
 
-def _twin(symbol: Symbol) -> Symbol:
+def _copy_of(symbol: Symbol) -> Symbol:
     return Symbol(symbol.name, symbol.type)
 
 
@@ -199,8 +199,8 @@ def _always_jumps(block: Block) -> bool:
 
 def _without_jumps(block: Block, result: Symbol | None, flags: tuple[Symbol, ...] = ()) -> Block:
     """Replaces jumps to the end of the block by branches. Each jump sets `result` and the `flags`."""
-    for place, statement in enumerate(block):
-        location, done, rest = statement.location, block[:place], block[place + 1 :]
+    for at, statement in enumerate(block):
+        location, done, rest = statement.location, block[:at], block[at + 1 :]
         if isinstance(statement, Jump):
             stores = [Store(Var(flag), Const(1, INT), location) for flag in flags]
             if statement.value is not None:

@@ -9,7 +9,7 @@ from pace.ir.poly import TRUE, Poly, any_of, at_most, floor, poly
 from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import Int, Symbol
-from pace.scop.refine.delinearize import Splitter
+from pace.scop.refine.delinearize import Delinearizer
 from pace.scop.symbolic.inputs import Site
 from pace.scop.symbolic.state import State
 from pace.scop.symbolic.values import in_units
@@ -72,7 +72,7 @@ def _rejoined(state: State, element: Element, used: Accesses) -> Element:
     """Returns `a[0][j]` to the table of rows that `a[i][j]` uses, although its own row pointer is invariant."""
     base, subscripts = element.array.base, element.subscripts
     while base in state.inputs.sources and (slot := state.inputs.sources[base].slot):
-        if (row := in_units(slot[1], state.around.target.pointer_bits // 8)) is None:
+        if (row := in_units(slot[1], state.context.target.pointer_bits // 8)) is None:
             break
         base, subscripts = slot[0], (state.inputs.affine(row), *subscripts)
         if (array := state.raw.get((base, len(subscripts) - 1, element.type))) in used and array:
@@ -81,7 +81,7 @@ def _rejoined(state: State, element: Element, used: Accesses) -> Element:
     return element
 
 
-def shape(state: State, nodes: Nodes, sample: Mapping[Symbol, int]) -> Nodes:
+def shape(state: State, nodes: Nodes, estimates: Mapping[Symbol, int]) -> Nodes:
     """Delinearizes every array of the user's, so that its subscripts count elements."""
     used = _accesses(state, nodes)
     if any(len(array.strides) > 1 for array in used):
@@ -94,7 +94,7 @@ def shape(state: State, nodes: Nodes, sample: Mapping[Symbol, int]) -> Nodes:
             one: used[one] for one in used if one.base is array.base and len(one.strides) == len(array.strides)
         }
         family = _family(state, relatives) if len(relatives) > 1 and not changed.isdisjoint(relatives) else None
-        replacement.update(zip(found, _shaped(state, array, found, family, sample), strict=True))
+        replacement.update(zip(found, _shaped(state, array, found, family, estimates), strict=True))
     return rewrite(nodes, lambda node: node if isinstance(node, Var) else replacement.get(node, node))
 
 
@@ -122,7 +122,7 @@ def _interleave(state: State, relatives: Accesses, period: int) -> bool:
 
 
 def _shaped(
-    state: State, array: Array, found: dict[Element, Statement], family: Symbol | None, sample: Mapping[Symbol, int]
+    state: State, array: Array, found: dict[Element, Statement], family: Symbol | None, estimates: Mapping[Symbol, int]
 ) -> list[Element]:
     inputs, size, base = state.inputs, array.element.bits // 8, array.base
     assert base is not None
@@ -139,7 +139,7 @@ def _shaped(
             raise Declined(Why.FRACTIONAL_STRIDE(array.name), statement.location)
         counted.append((whole, statement))
     declared = [one // size for one in state.sizes[array] if one % size == 0 and one > size]
-    strides, subscripts = Splitter(state.ranges, inputs.complete(sample, 0)).split(counted, declared)
+    strides, subscripts = Delinearizer(state.ranges, inputs.complete(estimates, 0)).split(counted, declared)
     shaped = state.shaped[array] = replace(
         array,
         name=state.array_name(array.name),

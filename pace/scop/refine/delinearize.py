@@ -28,12 +28,12 @@ class _Access:
     subscripts: list[Poly] = field(default_factory=list)
 
 
-class Splitter:
+class Delinearizer:
     """This class delinearizes the accesses of one array, guided by size estimates."""
 
-    def __init__(self, ranges: Ranges, sample: Mapping[Symbol, int]) -> None:
+    def __init__(self, ranges: Ranges, estimates: Mapping[Symbol, int]) -> None:
         self._ranges = ranges
-        self._sample = sample
+        self._estimates = estimates
 
     def split(
         self, offsets: Sequence[tuple[Poly, Statement]], declared: Sequence[int]
@@ -84,7 +84,7 @@ class Splitter:
         if not found:
             return None
         lead = _lead(max(found, key=lambda one: (len(_lead(one[0])), -one[1]))[0])
-        group = [(slope, company) for slope, _, company in found if _lead(slope) == lead]
+        group = [(slope, varying_atoms) for slope, _, varying_atoms in found if _lead(slope) == lead]
         multiples = [slope.terms[lead] for slope, _ in group] + [one.left.terms.get(lead, 0) for one in accesses]
 
         def reduced(slope: Poly) -> Poly:
@@ -93,12 +93,12 @@ class Splitter:
             unit = primitive.terms[lead]
             return primitive * gcd(content, *(multiple // unit for multiple in multiples if multiple % unit == 0))
 
-        def misfit(stride: Poly) -> int:
+        def remainder_cost(stride: Poly) -> int:
             # A diagonal, `i * (n + 1)`, has no other counter that its remainder could disturb.
             remainders = ((slope - stride * (slope.terms[lead] // stride.terms[lead]), n) for slope, n in group)
-            return sum(abs(rest.evaluate(self._sample)) * company**2 for rest, company in remainders)
+            return sum(abs(rest.evaluate(self._estimates)) * varying_atoms**2 for rest, varying_atoms in remainders)
 
-        return min((reduced(slope) for slope, _ in group), key=misfit)
+        return min((reduced(slope) for slope, _ in group), key=remainder_cost)
 
     def _variable_quotient(self, access: _Access, stride: Poly) -> Poly:
         lead, quotient, left = _lead(stride), poly(0), access.left
@@ -117,20 +117,23 @@ class Splitter:
                 break
             quotient += step
         # `i*n + n - 1` was divided as (i + 1, -1).
-        length, inner = stride.evaluate(self._sample), self._typical(access, left - quotient * stride, self._sample)
+        length, inner = (
+            stride.evaluate(self._estimates),
+            self._typical(access, left - quotient * stride, self._estimates),
+        )
         return quotient - 1 if -length <= inner < 0 else quotient
 
-    def _typical(self, access: _Access, value: Poly, sample: Mapping[Symbol, int]) -> int:
+    def _typical(self, access: _Access, value: Poly, estimates: Mapping[Symbol, int]) -> int:
         """Evaluates the value in an iteration that makes the access."""
         ranges, statement = self._ranges, access.statement
-        point = ranges.point(statement.counters, sample)
+        point = ranges.point(statement.counters, estimates)
         if not holds(statement.domain, point):
-            point = next(ranges.corners(statement.counters, sample, statement.domain), (point,))[0]
+            point = next(ranges.corners(statement.counters, estimates, statement.domain), (point,))[0]
         return value.evaluate(ranges.point(in_order(value.symbols() - point.keys()), point))
 
     def _short(self, size: int) -> dict[Symbol, int]:
         """Returns size estimates at which loops fit into a row of this size."""
-        return {symbol: min(value, max(min(size, 4), size // 4)) for symbol, value in self._sample.items()}
+        return {symbol: min(value, max(min(size, 4), size // 4)) for symbol, value in self._estimates.items()}
 
     def _constant_quotient(self, access: _Access, size: int) -> Poly:
         terms = {}

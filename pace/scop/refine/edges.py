@@ -44,17 +44,17 @@ from pace.scop.tree import mentioned
 
 Point = Mapping[Symbol, int]
 #: The interior must contain the points at which the counters are, by turns, at these fractions of their loops.
-_WAYS = ((0.5, 0.5), (0.25, 0.25), (0.75, 0.75), (0.25, 0.75), (0.75, 0.25))
+_FRACTIONS = ((0.5, 0.5), (0.25, 0.25), (0.75, 0.75), (0.25, 0.75), (0.75, 0.25))
 
 
-def split(state: State, statement: Statement, sample: Point) -> Iterator[Statement]:
+def split(state: State, statement: Statement, estimates: Point) -> Iterator[Statement]:
     """Yields the statement on its interior, with simplified subscripts, and on the rest of its domain."""
     atoms: dict[Atom, None] = {}
     for node in mentioned((statement,)):
         parts = node.subscripts if isinstance(node, Element) else (node.value,) if isinstance(node, Index) else ()
         for part in parts:
             _collect(state, part, atoms)
-    points = [_point(state, statement, sample, ways) for ways in _WAYS] if atoms else []
+    points = [_point(state, statement, estimates, fractions) for fractions in _FRACTIONS] if atoms else []
     values: dict[Atom, Poly] = {}
     conditions: list[Cond] = []
     for atom in atoms:
@@ -82,10 +82,10 @@ def _collect(state: State, value: Poly, atoms: dict[Atom, None]) -> None:
             atoms[atom] = None
 
 
-def _point(state: State, statement: Statement, sample: Point, ways: tuple[float, float]) -> Point:
+def _point(state: State, statement: Statement, estimates: Point, fractions: tuple[float, float]) -> Point:
     for depth, counter in enumerate(statement.counters):
-        sample = state.ranges.point([counter], sample, ways[depth % 2])
-    return sample
+        estimates = state.ranges.point([counter], estimates, fractions[depth % 2])
+    return estimates
 
 
 def _inside(state: State, atom: Atom, values: Mapping[Atom, Poly], points: Sequence[Point]) -> tuple[Poly, Cond] | None:

@@ -44,12 +44,12 @@ from pace.scop.tree import Nodes, Storage, always_evaluated, loops, map_statemen
 
 #: No compiler unrolls a longer loop completely.
 _MOST_UNROLLED = 64
-_MOST_WAYS = 16
+_MOST_CASES = 16
 #: A literal is a function's name and a constant argument.
 Literal = tuple[str, Expr]
 #: A value is a constant if all inputs in one of these sets are constants.
-_Ways = frozenset[frozenset[Expr]]
-_ALWAYS: _Ways = frozenset({frozenset()})
+_Cases = frozenset[frozenset[Expr]]
+_ALWAYS: _Cases = frozenset({frozenset()})
 
 
 def _is_rounded(expr: Expr) -> bool:
@@ -58,7 +58,7 @@ def _is_rounded(expr: Expr) -> bool:
 
 def _is_fused_if_constant(state: State, expr: Expr) -> bool:
     """Returns whether this is an `a * b + c` that clang folds with one rounding, but runs with two."""
-    target = state.around.target
+    target = state.context.target
     if target.clang_contraction != "on" or target.contracts or not isinstance(expr, Binary):
         return False
     terms = (one.operand if isinstance(one, Unary) else one for one in (expr.left, expr.right))
@@ -81,7 +81,7 @@ def hoist_calls(state: State, nodes: Nodes, *, keeps_errno: bool) -> Nodes:
 
     With `keeps_errno`, calls stay in their order, since it decides which of them leaves its value in errno.
     """
-    may_move_calls = not keeps_errno and not state.around.function.may_be_inlined
+    may_move_calls = not keeps_errno and not state.context.function.may_be_inlined
     inputs: dict[Expr, Expr] = {}
     for statement, node in always_evaluated(nodes):
         if not (_is_rounded(node) or _is_fused_if_constant(state, node)):
@@ -121,21 +121,23 @@ def tests_against_folding(state: State, nodes: Nodes, written: set[Literal]) -> 
     found = dict.fromkeys(mentioned(nodes))
     calls = [node for node in found if isinstance(node, Call) and _is_rounded(node)]
     sums = [node for node in found if _is_fused_if_constant(state, node)]
-    ways: list[tuple[Reason, frozenset[Expr]]] = []
+    cases: list[tuple[Reason, frozenset[Expr]]] = []
     constants = _Constants(state, nodes, peels=True) if calls else None
     for call in calls:
         assert constants
         free = [one for one in call.arguments if (call.name, one) not in written]
         for operands in ([one] for one in free) if libm.family(call.name) == "pow" else [free] * bool(free):
-            for way in _together([constants.ways(one) for one in operands]):
+            for needed in _together([constants.cases(one) for one in operands]):
                 # Our code makes the function larger. It may then lose the constants that inlining would bring.
-                ways.append((Why.FOLDED_CALL(call.name), frozenset() if state.around.function.may_be_inlined else way))
+                cases.append(
+                    (Why.FOLDED_CALL(call.name), frozenset() if state.context.function.may_be_inlined else needed)
+                )
     constants = _Constants(state, nodes, peels=False) if sums else None
-    ways += [(Why.FOLDED_MULTIPLY_ADD(), way) for one in sums if constants for way in constants.ways(one)]
-    if cause := next((cause for cause, way in ways if not way), None):
+    cases += [(Why.FOLDED_MULTIPLY_ADD(), needed) for one in sums if constants for needed in constants.cases(one)]
+    if cause := next((cause for cause, needed in cases if not needed), None):
         raise Declined(cause, state.location)
-    ordered = {tuple(sorted(way, key=_serials)) for _, way in ways}
-    return [_not_all_known(way) for way in sorted(ordered, key=lambda way: list(map(_serials, way)))]
+    ordered = {tuple(sorted(needed, key=_serials)) for _, needed in cases}
+    return [_not_all_known(needed) for needed in sorted(ordered, key=lambda needed: list(map(_serials, needed)))]
 
 
 def _serials(expr: Expr) -> list[int]:
@@ -156,21 +158,21 @@ class _Constants:
         stored = stored_values(nodes)
         # What the nest stores to the program's arrays counts as data. Its own variables are constants until data
         # is found to flow into them.
-        own = [place for place in stored if not isinstance(place, Array) or place.base is None or place.owned]
-        self._known: dict[Storage, _Ways] = dict.fromkeys(stored, frozenset()) | dict.fromkeys(own, _ALWAYS)
+        own = [storage for storage in stored if not isinstance(storage, Array) or storage.base is None or storage.owned]
+        self._known: dict[Storage, _Cases] = dict.fromkeys(stored, frozenset()) | dict.fromkeys(own, _ALWAYS)
         for _ in own:
             before = dict(self._known)
-            self._known.update((place, self._of_stores(stored[place])) for place in own)
+            self._known.update((storage, self._of_stores(stored[storage])) for storage in own)
             if self._known == before:
                 break
 
-    def ways(self, expr: Expr) -> _Ways:
+    def cases(self, expr: Expr) -> _Cases:
         """Returns the sets of inputs that would each make the expression a constant."""
         match expr:
             case Const():
                 return _ALWAYS
             case Select(_, then, otherwise):
-                return self.ways(then) | self.ways(otherwise)
+                return self.cases(then) | self.cases(otherwise)
             case Binary(op) | Unary(op) if self._peels and op in (*COMPARISONS, "!", "&&", "||"):
                 return _ALWAYS  # It is 0 on one path, and 1 on the other.
             case Index(value) if self._peels or self._are_few(value.symbols()):
@@ -184,23 +186,23 @@ class _Constants:
                 return self._of_table(expr, array.base)
             case Element() | Index():
                 return frozenset()
-        return _together([self.ways(child) for child in children(expr)])
+        return _together([self.cases(child) for child in children(expr)])
 
     def _are_few(self, mentioned: frozenset[Symbol]) -> bool:
         """Returns whether unrolling could give each of the counters among these symbols a value."""
         spans = [span for counter, span in self._spans.items() if counter in mentioned]
         return all(span.is_constant for span in spans) and prod(span.constant + 1 for span in spans) <= _MOST_UNROLLED
 
-    def _of_table(self, element: Element, base: Symbol) -> _Ways:
+    def _of_table(self, element: Element, base: Symbol) -> _Cases:
         named, is_short = origin(self._inputs[base].value), self._are_few(symbols(element))
         if self._peels and isinstance(named, AddressOf):
             return _ALWAYS if is_short or _count(named.symbol.type) <= _MOST_UNROLLED else frozenset()
         return frozenset({frozenset({Load(Cast(Var(base), Pointer(element.type)), element.type)})} if is_short else ())
 
-    def _of_stores(self, stores: Sequence[tuple[Expr, bool]]) -> _Ways:
+    def _of_stores(self, stores: Sequence[tuple[Expr, bool]]) -> _Cases:
         """Combines the stores to one variable. Data stored in every iteration prevails, since no loop is empty."""
-        certain = [self.ways(value) for value, is_certain in stores if is_certain]
-        others = (self.ways(value) for value, is_certain in stores if not is_certain)
+        certain = [self.cases(value) for value, is_certain in stores if is_certain]
+        others = (self.cases(value) for value, is_certain in stores if not is_certain)
         return (_together(certain) if certain else frozenset()).union(*others)
 
 
@@ -211,9 +213,9 @@ def _count(kind: Type) -> float:
     return (kind.size or inf) / 4 if isinstance(kind, Record) else 1
 
 
-def _together(parts: Sequence[_Ways]) -> _Ways:
-    ways = _ALWAYS
+def _together(parts: Sequence[_Cases]) -> _Cases:
+    cases = _ALWAYS
     for part in parts:
-        ways = frozenset(one | other for one, other in product(ways, part))
-        ways = _ALWAYS if len(ways) > _MOST_WAYS else ways
-    return ways
+        cases = frozenset(one | other for one, other in product(cases, part))
+        cases = _ALWAYS if len(cases) > _MOST_CASES else cases
+    return cases

@@ -28,10 +28,10 @@ def exit_values(state: State, live: Iterable[Symbol]) -> tuple[list[ExitValue], 
         value = None
         if not isinstance(known, NonAffine | None) and state.ranges.is_invariant(known.poly):
             if isinstance(known, Value):
-                value = data.as_index(state, replace(known, needs=()), variable.type)
+                value = data.as_index(state, replace(known, assumptions=()), variable.type)
             elif isinstance(known, Address) and not known.rows and known.base in state.inputs.sources:
                 value = state.inputs.at(known.base, known.poly)
-            state.commit(known.needs if value else ())
+            state.commit(known.assumptions if value else ())
         if value:
             found.append(ExitValue(variable, value))
         elif isinstance(variable.type, Pointer):
@@ -56,7 +56,7 @@ def copy_last(state: State, nodes: Nodes, variable: Symbol) -> tuple[Nodes, Symb
         if isinstance(loop := body[at], NestLoop) and implies(whole, loop.domain):
             spare = (loop.upper - loop.lower).substitute(last)
             further = last | {loop.counter: loop.upper.substitute(last)}
-            if state.roughly(spare, 0) >= 0 and (
+            if state.estimate(spare, 0) >= 0 and (
                 inner := within(loop.body, inside(loop), (*counters, loop.counter), further)
             ):
                 state.commit(() if state.ranges.proves(at_most(0, spare)) else (Assumption((), TRUE, spare),))

@@ -16,7 +16,7 @@ class Signs:
 
     def __init__(self, nodes: Nodes) -> None:
         stored = stored_values(nodes)
-        self._proved = {place for place in stored if not (isinstance(place, Array) and place.base)}
+        self._proved = {storage for storage in stored if not (isinstance(storage, Array) and storage.base)}
         while failed := {p for p in self._proved if not all(self.is_never_negative(v) for v, _ in stored[p])}:
             self._proved -= failed
 

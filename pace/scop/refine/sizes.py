@@ -11,7 +11,7 @@ from pace.ir.types import Symbol
 from pace.scop.symbolic.state import State
 from pace.scop.tree import Nodes, depth, elements, loops, mentioned
 
-Sample = dict[Symbol, int]
+Estimates = dict[Symbol, int]
 Slack = Callable[[Mapping[Symbol, int]], int]
 
 _SIZE_BY_RANK = (1000, 100_000, 1000, 128, 32)
@@ -19,11 +19,11 @@ _SIZE_BY_RANK = (1000, 100_000, 1000, 128, 32)
 _LINE = 1_000_000
 _TIME_STEPS = 100
 _WINDOW = 5
-_PROBE = 96
+_TRIAL_SIZE = 96
 _MAX_STRIDE = 1 << 30
 
 
-class Role(Enum):
+class ParameterKind(Enum):
     """These are the uses of a parameter. One that has several counts as the first of them."""
 
     SIZE = auto()
@@ -35,58 +35,63 @@ class Role(Enum):
     SWITCH = auto()
 
 
-def roles(state: State, nodes: Nodes) -> dict[Symbol, Role]:
+def classify(state: State, nodes: Nodes) -> dict[Symbol, ParameterKind]:
     """Classifies the parameters by the flat offsets of the nest. A parameter that is left out is an offset."""
-    inputs, found = state.inputs, dict[Symbol, Role]()
+    inputs, found = state.inputs, dict[Symbol, ParameterKind]()
 
-    def cast(symbols: Iterable[Symbol], role: Role) -> None:
+    def note(symbols: Iterable[Symbol], kind: ParameterKind) -> None:
         for symbol in symbols:
-            found[symbol] = min(found.get(symbol, role), role, key=lambda one: one.value)
+            found[symbol] = min(found.get(symbol, kind), kind, key=lambda one: one.value)
 
     subscripts = list(dict.fromkeys(p for n in mentioned(nodes) if isinstance(n, Element) for p in n.subscripts))
     stores = [p for one in statements(nodes) for element in writes(one.body) for p in element.subscripts]
     spread = set[Symbol]().union(*(part.symbols() for part in stores))
     for loop in loops(nodes):
         count = loop.upper - loop.lower
-        role = _role_of_count(state, loop, subscripts, spread)
+        kind = _kind_of_count(state, loop, subscripts, spread)
         for symbol in inputs.roots(count):
             growth = _growth(state, count, symbol)
             if growth > 0:
-                cast([symbol], Role.RADIUS if role is Role.WINDOW and growth > 1.5 * _PROBE else role)
-    cast((symbol for symbol, limits in state.ranges.limits.items() if limits == (0, 1)), Role.SWITCH)
+                note(
+                    [symbol],
+                    ParameterKind.RADIUS if kind is ParameterKind.WINDOW and growth > 1.5 * _TRIAL_SIZE else kind,
+                )
+    note((symbol for symbol, limits in state.ranges.limits.items() if limits == (0, 1)), ParameterKind.SWITCH)
     for source in inputs.sources.values():
-        cast(inputs.roots(source.operands[1]) if condition_symbols(source.requires) else (), Role.DIVISOR)
+        note(inputs.roots(source.operands[1]) if condition_symbols(source.requires) else (), ParameterKind.DIVISOR)
     for part in subscripts:
         for monomial in part.terms:
             if not state.ranges.is_invariant(term := Poly({monomial: 1})):
-                cast((s for a in monomial if isinstance(a, Symbol) for s in inputs.roots(poly(a))), Role.STRIDE)
-                for unknown in term.symbols() & state.data_subscripts:
-                    cast(inputs.roots(state.ranges.bounds[unknown][1]) - found.keys(), Role.SIZE)
+                note(
+                    (s for a in monomial if isinstance(a, Symbol) for s in inputs.roots(poly(a))), ParameterKind.STRIDE
+                )
+                for subscript in term.symbols() & state.data_subscripts:
+                    note(inputs.roots(state.ranges.bounds[subscript][1]) - found.keys(), ParameterKind.SIZE)
     for statement in statements(nodes):
         for test in conjuncts(statement.domain):
             on_counters = bool(state.ranges.varying(symbols := condition_symbols(test)))
             for symbol in in_order(symbols & state.ranges.limits.keys() - found.keys()):
                 if not on_counters:
-                    cast([symbol], Role.SWITCH)
+                    note([symbol], ParameterKind.SWITCH)
                 elif isinstance(test, NonNegative) and test.value.coefficient(symbol) > 0:
-                    cast([symbol], Role.SIZE)
+                    note([symbol], ParameterKind.SIZE)
     return found
 
 
-def _role_of_count(state: State, loop: NestLoop, subscripts: Sequence[Poly], spread: set[Symbol]) -> Role:
+def _kind_of_count(state: State, loop: NestLoop, subscripts: Sequence[Poly], spread: set[Symbol]) -> ParameterKind:
     inner = list(loops(loop.body))
     bounds_others = any(loop.counter in one.lower.symbols() | one.upper.symbols() for one in inner)
     # Around a sweep, a counter that only picks one number for each step still counts time.
     shared = [part for part in subscripts if depth(loop.body) < 2 or len(state.ranges.varying(part.symbols())) > 1]
-    if inner and not bounds_others and not _travels(state, loop.counter, shared):
-        return Role.TIME
+    if inner and not bounds_others and not _indexes_data(state, loop.counter, shared):
+        return ParameterKind.TIME
     if loop.counter not in spread and state.ranges.is_invariant(loop.upper - loop.lower):
         others = spread & state.ranges.bounds.keys()
         for part in (inside for whole in subscripts for inside in _with_operands(whole)):
             slope = part.slope(loop.counter)
             if slope and slope.terms and any(part.slope(other) in (slope, -slope) for other in others):
-                return Role.WINDOW
-    return Role.SIZE
+                return ParameterKind.WINDOW
+    return ParameterKind.SIZE
 
 
 def _with_operands(value: Poly) -> Iterator[Poly]:
@@ -96,9 +101,9 @@ def _with_operands(value: Poly) -> Iterator[Poly]:
             yield from _with_operands(part)
 
 
-def _travels(state: State, counter: Symbol, subscripts: Sequence[Poly]) -> bool:
+def _indexes_data(state: State, counter: Symbol, subscripts: Sequence[Poly]) -> bool:
     """Returns whether the counter does more than pick among a few buffers, as `t % 2` does."""
-    point = state.inputs.complete({}, _PROBE) | dict.fromkeys(state.ranges.bounds, 1)
+    point = state.inputs.complete({}, _TRIAL_SIZE) | dict.fromkeys(state.ranges.bounds, 1)
     moving = (part for part in subscripts if counter in part.symbols())
     return any(part.evaluate(point | {counter: 12}) != part.evaluate(point | {counter: 24}) for part in moving)
 
@@ -106,24 +111,31 @@ def _travels(state: State, counter: Symbol, subscripts: Sequence[Poly]) -> bool:
 def _growth(state: State, count: Poly, symbol: Symbol) -> int:
     counters = in_order(state.ranges.varying(count.symbols()))
     ends = []
-    for value in (_PROBE // 2, _PROBE * 3 // 2):
-        point = state.inputs.complete({symbol: value}, _PROBE) | dict.fromkeys(counters, _PROBE // 4)
+    for value in (_TRIAL_SIZE // 2, _TRIAL_SIZE * 3 // 2):
+        point = state.inputs.complete({symbol: value}, _TRIAL_SIZE) | dict.fromkeys(counters, _TRIAL_SIZE // 4)
         ends.append(count.evaluate(point))
     return ends[1] - ends[0]
 
 
-def _initial(found: Mapping[Symbol, Role], size: int, stride: int) -> Sample:
-    likely = {Role.SIZE: size, Role.TIME: _TIME_STEPS, Role.WINDOW: _WINDOW, Role.RADIUS: _WINDOW // 2}
-    likely |= {Role.DIVISOR: 4, Role.STRIDE: stride, Role.SWITCH: 1}
-    return {symbol: likely[role] for symbol, role in found.items()}
+def _initial(found: Mapping[Symbol, ParameterKind], size: int, stride: int) -> Estimates:
+    likely = {
+        ParameterKind.SIZE: size,
+        ParameterKind.TIME: _TIME_STEPS,
+        ParameterKind.WINDOW: _WINDOW,
+        ParameterKind.RADIUS: _WINDOW // 2,
+    }
+    likely |= {ParameterKind.DIVISOR: 4, ParameterKind.STRIDE: stride, ParameterKind.SWITCH: 1}
+    return {symbol: likely[kind] for symbol, kind in found.items()}
 
 
-def provisional(found: Mapping[Symbol, Role]) -> Sample:
+def provisional(found: Mapping[Symbol, ParameterKind]) -> Estimates:
     """Returns estimates for delinearization, at which no row is nearly full."""
     return _initial(found, _SIZE_BY_RANK[0], 8 * _SIZE_BY_RANK[0])
 
 
-def choose(state: State, nodes: Nodes, found: Mapping[Symbol, Role], assumptions: Iterable[Assumption]) -> Sample:
+def choose(
+    state: State, nodes: Nodes, found: Mapping[Symbol, ParameterKind], assumptions: Iterable[Assumption]
+) -> Estimates:
     """Returns an estimate for every parameter, adjusted so that the assumptions hold and the rows fit their strides."""
     arrays: dict[Array, list[Element]] = {}
     for statement in statements(nodes):
@@ -131,15 +143,15 @@ def choose(state: State, nodes: Nodes, found: Mapping[Symbol, Role], assumptions
             if element.array.base:
                 arrays.setdefault(element.array, []).append(element)
     rank = max((_rank(state, some) for some in arrays.values()), default=0)
-    is_line = rank == 1 and depth(nodes) == 2 and Role.TIME in found.values()
-    sample = _initial(found, _LINE if is_line else _SIZE_BY_RANK[min(rank, len(_SIZE_BY_RANK) - 1)], 1)
+    is_line = rank == 1 and depth(nodes) == 2 and ParameterKind.TIME in found.values()
+    estimates = _initial(found, _LINE if is_line else _SIZE_BY_RANK[min(rank, len(_SIZE_BY_RANK) - 1)], 1)
     least = (state.ranges.extreme(assumption.value, False) for assumption in assumptions)
     constraints: list[tuple[Slack, Poly]] = [(value.evaluate, value) for value in least if value is not None]
     constraints += [one for array, some in arrays.items() for one in _rows_fit(state, array, some)]
     # Shrinking a size can leave a stride longer than it has to be, never too short.
     for slack, involved in 2 * constraints:
-        _repair(state, sample, found, slack, in_order(state.inputs.roots(involved)))
-    return state.inputs.complete(sample, 0)
+        _repair(state, estimates, found, slack, in_order(state.inputs.roots(involved)))
+    return state.inputs.complete(estimates, 0)
 
 
 def _rank(state: State, found: list[Element]) -> int:
@@ -156,10 +168,10 @@ def _rows_fit(state: State, array: Array, found: list[Element]) -> Iterator[tupl
         ends = [end for part in parts for most in (False, True) if (end := state.ranges.extreme(part, most))]
         if outer_stride is not None and stride is not None and ends:
             everything = Poly({m: 1 for part in (outer_stride, stride, *ends) for m in part.terms})
-            yield _room(outer_stride, stride, ends), everything
+            yield _row_slack(outer_stride, stride, ends), everything
 
 
-def _room(outer_stride: Poly, stride: Poly, ends: list[Poly]) -> Slack:
+def _row_slack(outer_stride: Poly, stride: Poly, ends: list[Poly]) -> Slack:
     def slack(values: Mapping[Symbol, int]) -> int:
         reached = [end.evaluate(values) for end in ends]
         return outer_stride.evaluate(values) - (max(reached) - min(reached) + 1) * stride.evaluate(values)
@@ -167,28 +179,32 @@ def _room(outer_stride: Poly, stride: Poly, ends: list[Poly]) -> Slack:
     return slack
 
 
-def _repair(state: State, sample: Sample, found: Mapping[Symbol, Role], slack: Slack, involved: list[Symbol]) -> None:
+def _repair(
+    state: State, estimates: Estimates, found: Mapping[Symbol, ParameterKind], slack: Slack, involved: list[Symbol]
+) -> None:
     """Makes the slack zero or more: by raising a stride or an offset, or else by lowering sizes."""
 
-    def at(changes: Sample) -> int:
-        return slack(state.inputs.complete(sample | changes, 0))
+    def at(changes: Estimates) -> int:
+        return slack(state.inputs.complete(estimates | changes, 0))
 
     if (now := at({})) >= 0:
         return
     for symbol in involved:
-        if found.get(symbol) not in (Role.SIZE, Role.TIME) and at({symbol: _MAX_STRIDE}) >= 0:
-            sample[symbol] = _edge(_MAX_STRIDE, sample.get(symbol, 0), lambda value, s=symbol: at({s: value}) >= 0)
+        if found.get(symbol) not in (ParameterKind.SIZE, ParameterKind.TIME) and at({symbol: _MAX_STRIDE}) >= 0:
+            estimates[symbol] = _bisect(
+                _MAX_STRIDE, estimates.get(symbol, 0), lambda value, s=symbol: at({s: value}) >= 0
+            )
             return
-    sizes = [one for one in involved if sample.get(one, 0) > 1 and at({one: sample[one] // 2}) > now]
+    sizes = [one for one in involved if estimates.get(one, 0) > 1 and at({one: estimates[one] // 2}) > now]
 
-    def capped(limit: int) -> Sample:
-        return {one: min(sample[one], limit) for one in sizes}
+    def capped(limit: int) -> Estimates:
+        return {one: min(estimates[one], limit) for one in sizes}
 
     if sizes and at(capped(1)) >= 0:
-        sample |= capped(_edge(1, max(sample[one] for one in sizes), lambda limit: at(capped(limit)) >= 0))
+        estimates |= capped(_bisect(1, max(estimates[one] for one in sizes), lambda limit: at(capped(limit)) >= 0))
 
 
-def _edge(good: int, bad: int, accepts: Callable[..., bool]) -> int:
+def _bisect(good: int, bad: int, accepts: Callable[..., bool]) -> int:
     """Returns, by bisection, an accepted value that is next to one that is not."""
     while abs(good - bad) > 1:
         middle = (good + bad) // 2

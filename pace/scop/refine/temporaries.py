@@ -34,40 +34,44 @@ Private = dict[Symbol, tuple[Symbol, ...]]
 _MAX_MOVED_NODES = 60
 
 
-def settle(state: State, nodes: Nodes, private: Private) -> Nodes:
+def place_scalars(state: State, nodes: Nodes, private: Private) -> Nodes:
     """Removes private scalars by forward substitution, coalescing or merging statements, and expands the rest."""
-    nodes = map_statements(nodes, lambda s: [replace(s, body=_own_unknowns(state, s.body))])
+    nodes = map_statements(nodes, lambda s: [replace(s, body=_copy_data_subscripts(state, s.body))])
     for symbol in [one for one in private if one in state.data_subscripts]:
         state.data_subscripts.discard(symbol)
-    placing = _Placing(state, private)
-    for step in (placing.forward, placing.in_place):
+    placement = _Placement(state, private)
+    for step in (placement.forward, placement.in_place):
         for symbol in list(private):
-            nodes = _in_home(nodes, private[symbol], partial(step, symbol=symbol))
-        nodes = placing.grouped(nodes, ())
-    homes: dict[Expr, Expr] = {}
+            nodes = _in_loop_body(nodes, private[symbol], partial(step, symbol=symbol))
+        nodes = placement.grouped(nodes, ())
+    arrays: dict[Expr, Expr] = {}
     for symbol, counters in private.items():
         assert isinstance(symbol.type, Int | Float)
-        homes[Var(symbol)] = Element(Array(state.array_name(symbol.name), symbol.type), tuple(map(poly, counters)))
-    return rewrite(nodes, lambda node: homes.get(node, node))
+        arrays[Var(symbol)] = Element(Array(state.array_name(symbol.name), symbol.type), tuple(map(poly, counters)))
+    return rewrite(nodes, lambda node: arrays.get(node, node))
 
 
-def _own_unknowns(state: State, instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
+def _copy_data_subscripts(state: State, instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
     """Gives each instruction a copy of its data-dependent subscripts. The originals become ordinary scalars."""
     made: list[Instruction] = []
     for instruction in instructions:
         own = [instruction.condition] if isinstance(instruction, IfThen) else [instruction.value, instruction.target]
         found = {one for expr in own for node in walk(expr) if isinstance(node, Element) for one in symbols(node)}
         copies: dict[Atom, Poly] = {}
-        for unknown in in_order(found & state.data_subscripts):
-            copy = Symbol(unknown.name)
+        for subscript in in_order(found & state.data_subscripts):
+            copy = Symbol(subscript.name)
             state.data_subscripts.add(copy)
-            state.ranges.bound(copy, *state.ranges.bounds[unknown])
-            made.append(Assign(Var(copy), Var(unknown)))
-            copies[unknown] = poly(copy)
+            state.ranges.bound(copy, *state.ranges.bounds[subscript])
+            made.append(Assign(Var(copy), Var(subscript)))
+            copies[subscript] = poly(copy)
         own = [substitute(expr, copies) for expr in own] if copies else own
         if isinstance(instruction, IfThen):
             made.append(
-                IfThen(own[0], _own_unknowns(state, instruction.then), _own_unknowns(state, instruction.otherwise))
+                IfThen(
+                    own[0],
+                    _copy_data_subscripts(state, instruction.then),
+                    _copy_data_subscripts(state, instruction.otherwise),
+                )
             )
         else:
             assert isinstance(own[1], Var | Element)
@@ -75,19 +79,19 @@ def _own_unknowns(state: State, instructions: tuple[Instruction, ...]) -> tuple[
     return tuple(made)
 
 
-def _in_home(nodes: Nodes, counters: tuple[Symbol, ...], change: Callable[[Nodes], Nodes]) -> Nodes:
+def _in_loop_body(nodes: Nodes, counters: tuple[Symbol, ...], change: Callable[[Nodes], Nodes]) -> Nodes:
     """Changes the body of the loop that these counters lead to."""
     if not counters:
         return change(nodes)
     return tuple(
-        replace(node, body=_in_home(node.body, counters[1:], change))
+        replace(node, body=_in_loop_body(node.body, counters[1:], change))
         if isinstance(node, NestLoop) and node.counter is counters[0]
         else node
         for node in nodes
     )
 
 
-class _Placing:
+class _Placement:
     """This class holds the rewrites that each save a private scalar from being expanded into an array."""
 
     def __init__(self, state: State, private: Private) -> None:
@@ -145,32 +149,36 @@ class _Placing:
         places = self._span(body, symbol)
         if not places or all(isinstance(body[at], Statement) for at in places):
             return body
-        life, last = body[places[0] : places[-1] + 1], body[places[-1]]
-        store, start = last.body[-1] if isinstance(last, Statement) else None, only_assignment(life[0])
-        if not isinstance(store, Assign) or not isinstance(home := store.target, Element):
+        live_range, last = body[places[0] : places[-1] + 1], body[places[-1]]
+        store, start = last.body[-1] if isinstance(last, Statement) else None, only_assignment(live_range[0])
+        if not isinstance(store, Assign) or not isinstance(destination := store.target, Element):
             return body
-        if home.type != symbol.type or home.array.owned or not self._state.data_subscripts.isdisjoint(symbols(home)):
+        if (
+            destination.type != symbol.type
+            or destination.array.owned
+            or not self._state.data_subscripts.isdisjoint(symbols(destination))
+        ):
             return body
-        for statement in statements(life):
+        for statement in statements(live_range):
             # The element may give the first value, and takes the last.
             seen = elements(statement)
             if statement is last:
                 seen = elements(replace(statement, body=(*statement.body[:-1], Assign(Var(symbol), store.value))))
-            elif statement is life[0] and start and start.target == Var(symbol):
+            elif statement is live_range[0] and start and start.target == Var(symbol):
                 seen = []
-            if not all(self._differ(home, other, statement.domain) for other in seen):
+            if not all(self._differ(destination, other, statement.domain) for other in seen):
                 return body
             if symbol in stored((statement,)) and not implies(statement.domain, last.domain):
                 return body
 
         def without_copy(statement: Statement) -> Iterator[Statement]:
             if instructions := tuple(
-                instruction for instruction in statement.body if instruction != Assign(home, home)
+                instruction for instruction in statement.body if instruction != Assign(destination, destination)
             ):
                 yield replace(statement, body=instructions)
 
         del self._private[symbol]
-        renamed = rewrite(life, lambda node: home if node == Var(symbol) else node)
+        renamed = rewrite(live_range, lambda node: destination if node == Var(symbol) else node)
         needed = map_statements(renamed, without_copy)
         return (*body[: places[0]], *needed, *body[places[-1] + 1 :])
 
@@ -182,13 +190,15 @@ class _Placing:
             else node
             for node in body
         ]
-        for symbol in [one for one, home in self._private.items() if home == counters]:
+        for symbol in [one for one, loops in self._private.items() if loops == counters]:
             if not (places := self._span(tuple(nodes), symbol)):
                 continue
-            run = [node for node in nodes[places[0] : places[-1] + 1] if isinstance(node, Statement)]
-            if len(run) == places[-1] + 1 - places[0] and all(one.domain == run[0].domain for one in run):
-                instructions = tuple(instruction for one in run for instruction in one.body)
-                nodes[places[0] : places[-1] + 1] = [replace(run[0], body=instructions)]
+            adjacent = [node for node in nodes[places[0] : places[-1] + 1] if isinstance(node, Statement)]
+            if len(adjacent) == places[-1] + 1 - places[0] and all(
+                one.domain == adjacent[0].domain for one in adjacent
+            ):
+                instructions = tuple(instruction for one in adjacent for instruction in one.body)
+                nodes[places[0] : places[-1] + 1] = [replace(adjacent[0], body=instructions)]
                 del self._private[symbol]
         return tuple(nodes)
 

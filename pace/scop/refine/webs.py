@@ -41,7 +41,7 @@ class _Version:
     variable: Symbol
     #: The kind is "entry", "store", "merge" (a phi node) or "undefined".
     kind: str
-    needs: list[Symbol] = field(default_factory=list)
+    operands: list[Symbol] = field(default_factory=list)
     #: This is the counter of the loop at whose head a merge stands.
     loop: Symbol | None = None
 
@@ -53,7 +53,7 @@ def stored(nodes: Iterable[Node]) -> list[Symbol]:
 
 
 def sets_errno(state: State, expr: Expr) -> bool:
-    return state.around.target.math_errno and any(isinstance(n, Call) and libm.errors(n.name) for n in walk(expr))
+    return state.context.target.math_errno and any(isinstance(n, Call) and libm.errors(n.name) for n in walk(expr))
 
 
 class _Numbering:
@@ -64,9 +64,9 @@ class _Numbering:
         self.versions: dict[Symbol, _Version] = {}
         self.roots: list[Symbol] = []
 
-    def fresh(self, variable: Symbol, kind: str, needs: Iterable[Symbol] = ()) -> Symbol:
+    def fresh(self, variable: Symbol, kind: str, operands: Iterable[Symbol] = ()) -> Symbol:
         symbol = Symbol(variable.name, variable.type)
-        self.versions[symbol] = _Version(variable, kind, list(needs))
+        self.versions[symbol] = _Version(variable, kind, list(operands))
         return symbol
 
     def nodes(self, nodes: Nodes, now: Versions, whole: Cond) -> Nodes:
@@ -90,7 +90,7 @@ class _Numbering:
         body = self.nodes(loop.body, within, inside(loop))
         for variable, head in heads.items():
             self.versions[head].loop = loop.counter
-            self.versions[head].needs += [within[variable]] if variable in within else []
+            self.versions[head].operands += [within[variable]] if variable in within else []
         now.update(heads)
         return replace(loop, body=body)
 
@@ -104,39 +104,39 @@ class _Numbering:
     ) -> tuple[Instruction, ...]:
         made: list[Instruction] = []
         for instruction in instructions:
-            needs = list(control)
+            operands = list(control)
             if isinstance(instruction, IfThen):
-                condition, other = self._read(instruction.condition, now, needs), dict(now)
+                condition, other = self._read(instruction.condition, now, operands), dict(now)
                 made.append(
                     IfThen(
                         condition,
-                        self._instructions(instruction.then, now, needs),
-                        self._instructions(instruction.otherwise, other, needs),
+                        self._instructions(instruction.then, now, operands),
+                        self._instructions(instruction.otherwise, other, operands),
                     )
                 )
                 self._merge(now, other)
                 continue
-            value, target = self._read(instruction.value, now, needs), instruction.target
+            value, target = self._read(instruction.value, now, operands), instruction.target
             if isinstance(target, Var):
-                now[target.symbol] = self.fresh(target.symbol, "store", needs)
+                now[target.symbol] = self.fresh(target.symbol, "store", operands)
                 target = Var(now[target.symbol])
             else:
-                self._read(target, now, needs)
-                self.roots += needs
+                self._read(target, now, operands)
+                self.roots += operands
             made.append(Assign(target, value))
         return tuple(made)
 
-    def _read(self, expr: Expr, now: Versions, needs: list[Symbol]) -> Expr:
+    def _read(self, expr: Expr, now: Versions, operands: list[Symbol]) -> Expr:
         def version(variable: Symbol) -> Symbol:
-            needs.append(now.get(variable) or self.fresh(variable, "undefined"))
-            return needs[-1]
+            operands.append(now.get(variable) or self.fresh(variable, "undefined"))
+            return operands[-1]
 
         def change(node: Expr) -> Expr:
             if isinstance(node, Var):
                 return node if node.symbol in self.state.inputs.sources else Var(version(node.symbol))
             assert isinstance(node, Element)
-            for unknown in in_order(symbols(node) & self.state.data_subscripts):
-                version(unknown)
+            for subscript in in_order(symbols(node) & self.state.data_subscripts):
+                version(subscript)
             return node
 
         return map_leaves(expr, change)
@@ -153,7 +153,7 @@ def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mappi
     while pending:
         if (version := pending.pop()) not in live:
             live.add(version)
-            pending += versions[version].needs
+            pending += versions[version].operands
     nodes = map_statements(nodes, lambda statement: _without_dead(state, statement, live))
 
     replacement: dict[Symbol, Expr] = {}
@@ -162,17 +162,17 @@ def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mappi
     for web in _connected(versions, live):
         variable, kinds = versions[web[0]].variable, {versions[one].kind for one in web}
         user = next((exits[one] for one in web if one in exits), None)
-        place: Expr
+        storage: Expr
         if "store" not in kinds:
             if "entry" not in kinds and user is None:
                 raise Declined(Why.UNINITIALIZED(variable.name), state.location)
-            place = data.on_entry(state, Var(variable)) if "entry" in kinds else Var(variable)
+            storage = data.on_entry(state, Var(variable)) if "entry" in kinds else Var(variable)
         elif user or "entry" in kinds:
-            place = _cell(state, results, user or variable, "entry" in kinds, user is not None)
+            storage = _cell(state, results, user or variable, "entry" in kinds, user is not None)
         else:
-            place = Var(variable if variable in state.data_subscripts else Symbol(variable.name, variable.type))
-            carried.setdefault(place.symbol, set()).update(versions[one].loop for one in web)
-        replacement.update(dict.fromkeys(web, place))
+            storage = Var(variable if variable in state.data_subscripts else Symbol(variable.name, variable.type))
+            carried.setdefault(storage.symbol, set()).update(versions[one].loop for one in web)
+        replacement.update(dict.fromkeys(web, storage))
     nodes = rewrite(nodes, lambda node: replacement.get(node.symbol, node) if isinstance(node, Var) else node)
     return Webs(nodes, _lifetimes(state, nodes, carried), tuple(results.values()))
 
@@ -202,7 +202,7 @@ def _without_dead(state: State, statement: Statement, live: Collection[Symbol]) 
 def _connected(versions: Mapping[Symbol, _Version], live: Collection[Symbol]) -> Iterator[list[Symbol]]:
     neighbours: dict[Symbol, list[Symbol]] = {one: [] for one in versions if one in live}
     for one in neighbours:
-        for other in versions[one].needs if versions[one].kind == "merge" else ():
+        for other in versions[one].operands if versions[one].kind == "merge" else ():
             neighbours[one].append(other)
             neighbours[other].append(one)
     seen: set[Symbol] = set()

@@ -35,7 +35,7 @@ class Requirements(NamedTuple):
 
 def requirements(state: State, nodes: Nodes, results: Sequence[LiveScalar], written: set[Literal]) -> Requirements:
     """Returns what the guard must check for the nest's `fmin` and `fmax`. Raises `Declined` if no check suffices."""
-    target = state.around.target
+    target = state.context.target
     calls = [one for one in mentioned(nodes) if isinstance(one, Call) and libm.family(one.name) in ("fmin", "fmax")]
     if not calls or not target.signed_zeros or target.architecture == "aarch64":
         return Requirements()
@@ -69,11 +69,11 @@ class _Zeros:
         self.tests: dict[Expr, None] = {}
         self.arrays: list[Array] = []
         self._unsafe: set[Storage] = set()
-        while failed := {place for place in self._stored.keys() - self._unsafe if not self._keeps_safe(place)}:
+        while failed := {storage for storage in self._stored.keys() - self._unsafe if not self._keeps_safe(storage)}:
             self._unsafe |= failed
 
-    def _keeps_safe(self, place: Storage) -> bool:
-        return all(self.is_safe(value) for value, _ in self._stored[place])
+    def _keeps_safe(self, storage: Storage) -> bool:
+        return all(self.is_safe(value) for value, _ in self._stored[storage])
 
     def is_input(self, expr: Expr) -> bool:
         inner = expr.operand if isinstance(expr, Unary | Cast) else expr
@@ -111,16 +111,16 @@ class _Zeros:
     def rely_on(self, *values: Expr) -> None:
         """Records the tests and array scans that show that these values are not -0."""
         for premise in (premise for value in values for premise in self._premises(value) or ()):
-            if (place := storage_of(premise)) in self._relied:
+            if (storage := storage_of(premise)) in self._relied:
                 continue
-            self._relied.add(place)
-            if isinstance(place, Array) and place.base and not place.owned:
-                self.arrays.append(place)
-            elif isinstance(place, Array) and place in self._incoming:
-                self._test(self._state.inputs.variable(self._incoming[place]))
-            elif isinstance(premise, Var) and place not in self._stored:
+            self._relied.add(storage)
+            if isinstance(storage, Array) and storage.base and not storage.owned:
+                self.arrays.append(storage)
+            elif isinstance(storage, Array) and storage in self._incoming:
+                self._test(self._state.inputs.variable(self._incoming[storage]))
+            elif isinstance(premise, Var) and storage not in self._stored:
                 self._test(premise)
-            self.rely_on(*(value for value, _ in self._stored.get(place, ())))
+            self.rely_on(*(value for value, _ in self._stored.get(storage, ())))
 
     def _test(self, value: Expr) -> None:
         is_zero = Binary("==", value, Cast(Const(0, INT), value.type), INT)

@@ -51,10 +51,10 @@ def _wrap(number: int, bits: int, lowest: int) -> int:
 
 def wrapping(value: Poly, kind: Int, *operands: Value) -> Value:
     """Returns a result that is only known modulo 2**bits."""
-    needs = join(*(one.needs for one in operands))
+    assumptions = join(*(one.assumptions for one in operands))
     if value.is_constant:
-        return Value(poly(_wrap(value.constant, kind.bits, kind.lowest)), True, needs)
-    return Value(nearest(value, kind), False, needs)
+        return Value(poly(_wrap(value.constant, kind.bits, kind.lowest)), True, assumptions)
+    return Value(nearest(value, kind), False, assumptions)
 
 
 def nearest(value: Poly, kind: Int) -> Poly:
@@ -68,8 +68,8 @@ def result(state: State, value: Poly, kind: Int, *operands: Value) -> Value:
     """Returns the result of `+`, `-` or `*`. Signed overflow is undefined, so the source has none."""
     if len(value.terms) > _MAX_TERMS or any(len(monomial) > _MAX_DEGREE for monomial in value.terms):
         raise NonAffine(Term.LONG_EXPRESSION())
-    if kind.signed and not state.around.target.wraps and all(one.exact for one in operands) and not value.is_constant:
-        return Value(value, True, join(*(one.needs for one in operands)))
+    if kind.signed and not state.context.target.wraps and all(one.exact for one in operands) and not value.is_constant:
+        return Value(value, True, join(*(one.assumptions for one in operands)))
     return wrapping(value, kind, *operands)
 
 
@@ -78,7 +78,7 @@ def exact(state: State, value: Value, kind: Int) -> Value:
     if value.exact:
         return value
     within = join(state.assume(value.poly - kind.lowest), state.assume(poly(kind.highest) - value.poly))
-    return Value(value.poly, True, join(value.needs, within))
+    return Value(value.poly, True, join(value.assumptions, within))
 
 
 def convert(state: State, value: Value, old: Int, new: Int) -> Value:
@@ -112,9 +112,9 @@ def binary(state: State, op: str, left: Value, right: Value, kind: Int) -> Value
         left, right = right, left
     constant = right.poly.constant if right.poly.is_constant and right.exact else None
     if constant is not None and not left.poly.is_constant and (found := _by_constant(state, op, left, constant, kind)):
-        return Value(found.poly, found.exact, join(found.needs, right.needs))
+        return Value(found.poly, found.exact, join(found.assumptions, right.assumptions))
     left, right = exact(state, left, kind), exact(state, right, kind)
-    needs = join(left.needs, right.needs)
+    assumptions = join(left.assumptions, right.assumptions)
     if state.ranges.is_invariant(left.poly) and state.ranges.is_invariant(right.poly):
         found = invariant(state, op, state.affine(left.poly), state.affine(right.poly), kind)
     elif op == "%" and state.ranges.is_invariant(right.poly):
@@ -124,7 +124,7 @@ def binary(state: State, op: str, left: Value, right: Value, kind: Int) -> Value
         found = wrapping(multiply(state, left.poly, scale.poly), kind, scale)
     else:
         raise NonAffine(Term.VARYING_OPERAND(op))
-    return Value(found.poly, found.exact, join(needs, found.needs))
+    return Value(found.poly, found.exact, join(assumptions, found.assumptions))
 
 
 def _by_constant(state: State, op: str, left: Value, right: int, kind: Int) -> Value | None:
@@ -137,24 +137,28 @@ def _by_constant(state: State, op: str, left: Value, right: int, kind: Int) -> V
             return None
         value = _small(state.affine(left.poly))
         rounded = floor(value, size) * size
-        return Value(value - rounded, True, left.needs) if mask >= 0 else Value(rounded, left.exact, left.needs)
+        return (
+            Value(value - rounded, True, left.assumptions)
+            if mask >= 0
+            else Value(rounded, left.exact, left.assumptions)
+        )
     if not (0 <= right < kind.bits if op == ">>" else op in ("/", "%") and right > 0):
         return None
     left = exact(state, left, kind)
-    value, needs = _small(state.affine(left.poly)), left.needs
+    value, assumptions = _small(state.affine(left.poly)), left.assumptions
     if op == ">>":
-        return Value(floor(value, 1 << right), True, needs)
+        return Value(floor(value, 1 << right), True, assumptions)
     quotient = floor(value, right)
     if kind.signed and _seems_positive(state, value):
-        needs = join(needs, state.assume(value))
+        assumptions = join(assumptions, state.assume(value))
     elif kind.signed:
         quotient = pick(at_most(0, value), quotient, -floor(-value, right))
-    return Value(quotient if op == "/" else value - quotient * right, True, needs)
+    return Value(quotient if op == "/" else value - quotient * right, True, assumptions)
 
 
 def _seems_positive(state: State, value: Poly) -> bool:
     least = state.ranges.extreme(value, False)
-    return least is not None and state.roughly(least, 0) >= 0
+    return least is not None and state.estimate(least, 0) >= 0
 
 
 def _small(value: Poly) -> Poly:
@@ -218,10 +222,10 @@ def choose(state: State, condition: Cond, then: Poly, otherwise: Poly) -> Poly:
 def difference(state: State, left: Value, right: Value, kind: Int) -> Value:
     """Returns a value that is zero exactly where the two are equal."""
     if left.exact and right.exact:
-        return Value(left.poly - right.poly, True, join(left.needs, right.needs))
+        return Value(left.poly - right.poly, True, join(left.assumptions, right.assumptions))
     gap, modulus = nearest(left.poly - right.poly, kind), 1 << kind.bits
     within = join(state.assume(gap + (modulus - 1)), state.assume(-gap + (modulus - 1)))
-    return Value(gap, True, join(left.needs, right.needs, within))
+    return Value(gap, True, join(left.assumptions, right.assumptions, within))
 
 
 def compare(state: State, op: str, gap: Value) -> Test:
@@ -233,5 +237,5 @@ def compare(state: State, op: str, gap: Value) -> Test:
             zero = negate(atom.condition)
         else:
             zero = equal(value, 0)
-        return Test(zero if op == "==" else negate(zero), gap.needs)
-    return Test(at_most(value, -(op == "<")) if op in ("<", "<=") else at_most(int(op == ">"), value), gap.needs)
+        return Test(zero if op == "==" else negate(zero), gap.assumptions)
+    return Test(at_most(value, -(op == "<")) if op in ("<", "<=") else at_most(int(op == ">"), value), gap.assumptions)

@@ -18,7 +18,7 @@ def unusable(state: State, kind: Type) -> Declined:
 
 def as_index(state: State, known: Known | NonAffine | None, kind: Type) -> Expr | None:
     """Returns the value in terms of counters and parameters, if that needs no new guard and cannot overflow."""
-    if not isinstance(known, Value) or not isinstance(kind, Int) or not state.is_free(known.needs):
+    if not isinstance(known, Value) or not isinstance(kind, Int) or not state.is_free(known.assumptions):
         return None
     low, high = state.ranges.interval(known.poly)
     fits = max(-low, high) < 1 << 63 and state.data_subscripts.isdisjoint(known.poly.symbols())
@@ -36,7 +36,7 @@ def element(state: State, load: Load) -> Element:
         raise Declined(Why.NON_AFFINE_ADDRESS(error.cause), state.location) from None
     used = found.poly.symbols()
     state.pending[waiting:] = [entry for entry in state.pending[waiting:] if entry[0] in used]
-    state.commit(found.needs)
+    state.commit(found.assumptions)
     array = state.raw_array(found.base, len(found.rows), load.type)
     state.sizes[array] |= found.sizes
     return Element(array, (*found.rows, found.poly))
@@ -90,7 +90,7 @@ def _of_pointers(state: State, expr: Expr) -> Expr:
         found = values.integer(state, expr)
     except NonAffine as error:
         raise Declined(Why.NON_AFFINE_POINTER_TEST(error.cause), state.location) from None
-    state.commit(found.needs)
+    state.commit(found.assumptions)
     assert isinstance(expr.type, Int)
     return values.index(found.poly, expr.type)
 
@@ -115,16 +115,18 @@ def condition(state: State, expr: Expr, guards_memory: bool) -> tuple[Expr, Test
         expr = Binary("!=", expr, Cast(Const(0, INT), expr.type), INT)
     found = affine_test(state, expr)
     if found and guards_memory and state.ranges.varying(condition_symbols(found.holds)):
-        state.commit(found.needs)
+        state.commit(found.assumptions)
         return values.index(pick(found.holds, 1, 0), INT), found
-    return value(state, expr), found if found and state.is_free(found.needs) else None
+    return value(state, expr), found if found and state.is_free(found.assumptions) else None
 
 
 def _lazily(state: State, expr: Expr, found: Test | None, outcome: bool, truth: bool = False) -> Expr:
     """Translates an operand that is evaluated only if a condition has this outcome."""
     waiting = len(state.pending)
-    place = state.where(Test(found.holds if outcome else negate(found.holds))) if found else state.perhaps()
-    with state.at(place):
+    iterations = (
+        state.where(Test(found.holds if outcome else negate(found.holds))) if found else state.under_data_condition()
+    )
+    with state.at(iterations):
         made = condition(state, expr, False)[0] if truth else value(state, expr)
     if len(state.pending) > waiting:
         raise Declined(Why.CONDITIONAL_SUBSCRIPT(), state.location)

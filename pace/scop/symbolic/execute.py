@@ -39,15 +39,15 @@ _QUIET = {"<": "isless", "<=": "islessequal", ">": "isgreater", ">=": "isgreater
 
 
 class Executor:
-    """The executor collects the nodes of a nest. `run_loop` executes a loop, and calls back for its blocks."""
+    """The executor collects the nodes of a nest. `execute_loop` executes a loop, and calls back for its blocks."""
 
     def __init__(
-        self, state: State, live: Liveness, in_subscripts: set[Symbol], run_loop: Callable[["Executor", Loop], None]
+        self, state: State, live: Liveness, in_subscripts: set[Symbol], execute_loop: Callable[["Executor", Loop], None]
     ) -> None:
         self.state = state
         self.live = live
         self._in_subscripts = in_subscripts
-        self._run_loop = run_loop
+        self._execute_loop = execute_loop
         self.nodes: list[Node] = []
         #: These are the `num_threads`, `if` and `proc_bind` clauses of each `parallel for`.
         self.teams: list[tuple[Poly | None, Poly | None, str]] = []
@@ -62,10 +62,10 @@ class Executor:
         """Assigns the pending data-dependent subscripts, while the environment is the one in which they were made."""
         state = self.state
         while state.pending:
-            unknown, expr = state.pending.pop(0)
-            self.forget([unknown])
+            subscript, expr = state.pending.pop(0)
+            self.emit_kill([subscript])
             later, state.pending = state.pending, []
-            self.emit(Assign(Var(unknown), Cast(data.value(state, expr), INDEX)))
+            self.emit(Assign(Var(subscript), Cast(data.value(state, expr), INDEX)))
             state.pending = later
 
     def emit(self, instruction: Instruction) -> None:
@@ -77,17 +77,19 @@ class Executor:
             return
         for flag in reversed(self._flags):
             instruction = IfThen(flag, (instruction,))
-        self.nodes.append(nest.Statement("", state.place.counters, state.place.domain, (instruction,), state.location))
+        self.nodes.append(
+            nest.Statement("", state.iterations.counters, state.iterations.domain, (instruction,), state.location)
+        )
 
-    def forget(self, symbols: Iterable[Symbol]) -> None:
+    def emit_kill(self, symbols: Iterable[Symbol]) -> None:
         """Emits a `Kill` of the symbols."""
         state = self.state
-        if self._instructions is None and not state.probing and (dead := list(symbols)):
-            self.nodes.append(kill(dead, state.place.counters, state.place.domain, state.location))
+        if self._instructions is None and not state.dry_run and (dead := list(symbols)):
+            self.nodes.append(kill(dead, state.iterations.counters, state.iterations.domain, state.location))
 
-    def restate(self, symbols: Iterable[Symbol]) -> None:
+    def rematerialize(self, symbols: Iterable[Symbol]) -> None:
         """Assigns variables what they are known to hold, so that no read of them needs an earlier store."""
-        for symbol in () if self.state.probing else symbols:
+        for symbol in () if self.state.dry_run else symbols:
             if value := data.as_index(self.state, self.state.env.get(symbol), symbol.type):
                 self.emit(Assign(Var(symbol), value))
 
@@ -98,35 +100,35 @@ class Executor:
             match statement:
                 case Declare(symbol):
                     state.env[symbol] = NonAffine(Term.UNSET_VARIABLE(symbol.name))
-                    self.forget([symbol])
-                    self._note_life(symbol)
+                    self.emit_kill([symbol])
+                    self._note_lifetime(symbol)
                 case Store(Var(symbol), value):
                     self._assign(symbol, value)
-                case Store(Load() as target, value) if not state.probing:
+                case Store(Load() as target, value) if not state.dry_run:
                     computed = data.value(state, value)
                     self.emit(Assign(data.element(state, target), computed))
                 case If():
                     self._branch(statement)
                 case Loop():
-                    self._run_loop(self, statement)
+                    self._execute_loop(self, statement)
 
-    def _note_life(self, symbol: Symbol) -> None:
+    def _note_lifetime(self, symbol: Symbol) -> None:
         state = self.state
-        if symbol in state.local_objects and not state.probing:
-            # An unrolled loop declares it twice, and the two lives share the loops that are around both.
-            earlier = state.lifetimes.get(symbol, state.place.counters)
-            state.lifetimes[symbol] = tuple(counter for counter in earlier if counter in state.place.counters)
+        if symbol in state.local_objects and not state.dry_run:
+            # An unrolled loop declares it twice, and the two lifetimes share the loops that are around both.
+            earlier = state.lifetimes.get(symbol, state.iterations.counters)
+            state.lifetimes[symbol] = tuple(counter for counter in earlier if counter in state.iterations.counters)
 
     def _assign(self, symbol: Symbol, value: Expr) -> None:
         state, known = self.state, None
         if isinstance(symbol.type, Int | Pointer):
             known = self._evaluate(symbol, value)
-        if not state.probing and isinstance(symbol.type, Pointer):
+        if not state.dry_run and isinstance(symbol.type, Pointer):
             if isinstance(known, NonAffine) and not values.is_null(value):
                 # Its loads and calls could not be dropped unseen, and it is bound to be used.
                 raise Declined(Why.NON_AFFINE_POINTER(symbol.name, known.cause), state.location)
             self._flush()
-        elif not state.probing:
+        elif not state.dry_run:
             self.emit(Assign(Var(symbol), data.value(state, value)))
         if known is not None:
             state.env[symbol] = known
@@ -145,28 +147,28 @@ class Executor:
     def _branch(self, branch: If) -> None:
         state = self.state
         found = data.affine_test(state, branch.condition)
-        if state.place.domain == self.whole and not self._flags and id(branch) in self.live.before:
-            self.forget(one for one in assigned((branch,)) if one not in self.live.before[id(branch)])
+        if state.iterations.domain == self.whole and not self._flags and id(branch) in self.live.before:
+            self.emit_kill(one for one in assigned((branch,)) if one not in self.live.before[id(branch)])
         loops = has_loop((branch,))
-        if found is None and not state.probing:
+        if found is None and not state.dry_run:
             if not branch.otherwise and (nested := self._nested(branch)):
                 return self._branch(nested)
             found = self._invariant(branch.condition) if loops else None
         if found and found.holds in (TRUE, FALSE):
-            state.commit(found.needs)
+            state.commit(found.assumptions)
             return self.block(branch.then if found.holds == TRUE else branch.otherwise)
         on_counters = found is not None and bool(state.ranges.varying(condition_symbols(found.holds)))
-        if state.probing:
-            self._both(branch, found, lambda outcome, block: self._under(state.place, block))
+        if state.dry_run:
+            self._both(branch, found, lambda outcome, block: self._under(state.iterations, block))
         elif found and self._instructions is None and (loops or on_counters):
-            state.commit(found.needs)
+            state.commit(found.assumptions)
             self._both(
                 branch, found, lambda outcome, block: self._under(state.restricted(_side(found, outcome)), block)
             )
         elif loops:
-            self._around_loops(branch)
+            self._predicate_loops(branch)
         else:
-            self._when(branch, found)
+            self._emit_if(branch, found)
         return None
 
     def _nested(self, branch: If) -> If | None:
@@ -178,23 +180,23 @@ class Executor:
                 return If(first, inner, (), branch.location)
         return None
 
-    def _under(self, place: IterationDomain, block: Block) -> list[Symbol]:
+    def _under(self, iterations: IterationDomain, block: Block) -> list[Symbol]:
         """Executes a block. Returns the inputs that it loads whenever it runs, unless it is certain to run."""
         state, loads = self.state, list[Symbol]()
-        outer, state.side = state.side, (place, loads)
-        with state.at(place):
+        outer, state.side = state.side, (iterations, loads)
+        with state.at(iterations):
             self.block(block)
         state.side = outer
         return loads
 
-    def _both(self, branch: If, found: Test | None, run: Callable[[bool, Block], list[Symbol]]) -> None:
+    def _both(self, branch: If, found: Test | None, execute_side: Callable[[bool, Block], list[Symbol]]) -> None:
         """Executes the two sides from the same environment, and joins the environments that they leave."""
         state, before = self.state, self.state.env
         ends: list[Environment] = []
         loads: list[list[Symbol]] = []
         for outcome, block in ((True, branch.then), (False, branch.otherwise)):
             state.env = dict(before)
-            loads.append(run(outcome, block))
+            loads.append(execute_side(outcome, block))
             ends.append(state.env)
         for symbol in loads[0]:
             if symbol in loads[1]:
@@ -231,45 +233,45 @@ class Executor:
         state.ranges.limits[flag] = (0, 1)
         return Test(at_most(1, flag))
 
-    def _around_loops(self, branch: If) -> None:
+    def _predicate_loops(self, branch: If) -> None:
         """If-converts a data-dependent branch around loops: each statement inside tests a predicate."""
         flag = Symbol("taken", INT)
-        self.forget([flag])
+        self.emit_kill([flag])
         self.emit(Assign(Var(flag), _truth(data.condition(self.state, branch.condition, False)[0])))
         outer = self._flags
 
-        def run(outcome: bool, block: Block) -> list[Symbol]:
+        def execute_side(outcome: bool, block: Block) -> list[Symbol]:
             self._flags = (*outer, Var(flag) if outcome else Unary("!", Var(flag), INT))
-            return self._under(self.state.perhaps(), block)
+            return self._under(self.state.under_data_condition(), block)
 
-        self._both(branch, None, run)
+        self._both(branch, None, execute_side)
         self._flags = outer
 
-    def _when(self, branch: If, found: Test | None) -> None:
+    def _emit_if(self, branch: If, found: Test | None) -> None:
         state, outer = self.state, self._instructions
         touches = data.reads_memory(*(e for one in descend(branch.then + branch.otherwise) for e in expressions(one)))
         condition, free = data.condition(state, branch.condition, touches)
         self._flush()
         sides: list[list[Instruction]] = []
 
-        def run(outcome: bool, block: Block) -> list[Symbol]:
+        def execute_side(outcome: bool, block: Block) -> list[Symbol]:
             sides.append([])
             self._instructions = sides[-1]
-            return self._under(state.where(Test(_side(free, outcome))) if free else state.perhaps(), block)
+            return self._under(state.where(Test(_side(free, outcome))) if free else state.under_data_condition(), block)
 
-        self._both(branch, found, run)
+        self._both(branch, found, execute_side)
         self._instructions = outer
         if not sides[0]:
             condition, sides = Unary("!", condition, INT), sides[::-1]
         self.emit(IfThen(condition, tuple(sides[0]), tuple(sides[1])))
 
     @contextmanager
-    def collecting(self, place: IterationDomain) -> Iterator[list[Node]]:
+    def collecting(self, iterations: IterationDomain) -> Iterator[list[Node]]:
         """Gathers the nodes of a loop's body."""
         outer = self.nodes, self.whole
-        self.nodes, self.whole = [], place.domain
+        self.nodes, self.whole = [], iterations.domain
         try:
-            with self.state.at(place):
+            with self.state.at(iterations):
                 yield self.nodes
         finally:
             self.nodes, self.whole = outer

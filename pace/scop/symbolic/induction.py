@@ -36,7 +36,7 @@ _MAX_PERIOD = 3
 
 
 @dataclass(frozen=True, slots=True)
-class _Motion:
+class _Induction:
     """This says how the integers and pointers that a loop assigns change from one iteration to the next."""
 
     outer: Environment
@@ -68,7 +68,7 @@ class _Motion:
         return env
 
 
-def run_loop(executor: Executor, loop: Loop) -> None:
+def execute_loop(executor: Executor, loop: Loop) -> None:
     """Emits a loop, and leaves the environment as it is after the loop."""
     state = executor.state
     executor.block(loop.start)
@@ -78,20 +78,20 @@ def run_loop(executor: Executor, loop: Loop) -> None:
     ):
         raise Declined(Why.CONDITION_WITH_EFFECTS(), loop.location)
     _note_team(executor, loop)
-    motion = _probe(executor, loop)
+    induction = _find_induction(executor, loop)
     try:
-        limits = _count(executor, loop, motion)
+        limits = _count(executor, loop, induction)
     except NonAffine as error:
-        if not state.probing:
+        if not state.dry_run:
             raise _no_end(loop, error) from None
-        state.env = motion.outer | dict.fromkeys(motion.changing, error)
+        state.env = induction.outer | dict.fromkeys(induction.changing, error)
         return
     trip = minimum(*limits)
     last: Environment = {}
-    if not state.probing and not (trip.is_constant and trip.constant <= 0):
-        last = (_iterate_unrolled if motion.swapped else _iterate)(executor, loop, motion, limits)
+    if not state.dry_run and not (trip.is_constant and trip.constant <= 0):
+        last = (_iterate_unrolled if induction.swapped else _iterate)(executor, loop, induction, limits)
     state.location = loop.location
-    _leave(executor, loop, motion, trip, last)
+    _leave(executor, loop, induction, trip, last)
 
 
 def _no_end(loop: Loop, error: NonAffine) -> Declined:
@@ -103,27 +103,27 @@ def _no_end(loop: Loop, error: NonAffine) -> Declined:
 
 def _note_team(executor: Executor, loop: Loop) -> None:
     state, directive = executor.state, loop.openmp
-    if directive and directive.construct != "simd" and not state.probing:
+    if directive and directive.construct != "simd" and not state.dry_run:
         try:
             threads = directive.threads and values.exactly(state, directive.threads)
             wanted = directive.condition and values.test(state, directive.condition)
         except NonAffine as error:
             raise Declined(Why.NON_AFFINE_CLAUSE(error.cause), loop.location) from None
-        state.commit(join(threads.needs if threads else (), wanted.needs if wanted else ()))
+        state.commit(join(threads.assumptions if threads else (), wanted.assumptions if wanted else ()))
         condition = pick(wanted.holds, 1, 0) if wanted else None
         executor.teams.append((threads.poly if threads else None, condition, directive.binding))
 
 
 @contextmanager
-def _probing(state: State) -> Iterator[None]:
-    outer, state.probing = state.probing, True
+def _dry_running(state: State) -> Iterator[None]:
+    outer, state.dry_run = state.dry_run, True
     try:
         yield
     finally:
-        state.probing = outer
+        state.dry_run = outer
 
 
-def _probe(executor: Executor, loop: Loop) -> _Motion:
+def _find_induction(executor: Executor, loop: Loop) -> _Induction:
     """Guesses the induction variables and their steps from a dry run of one iteration."""
     state, outer = executor.state, executor.state.env
     repeated = loop.test + loop.body + loop.step
@@ -136,9 +136,9 @@ def _probe(executor: Executor, loop: Loop) -> _Motion:
         except NonAffine:
             continue
     marks = {symbol: poly(Symbol(symbol.name)) for symbol in entry}
-    state.env = _Motion(outer, changing, entry, {}, {}).at(state, poly(0))
+    state.env = _Induction(outer, changing, entry, {}, {}).at(state, poly(0))
     state.env |= {symbol: replace(start, poly=marks[symbol]) for symbol, start in entry.items()}
-    with _probing(state):
+    with _dry_running(state):
         executor.block(repeated)
     ends, state.env, state.location = state.env, outer, loop.location
     steps: dict[Symbol, Poly] = {}
@@ -154,7 +154,7 @@ def _probe(executor: Executor, loop: Loop) -> _Motion:
             swapped.update((symbol, other) for other, mark in marks.items() if end.poly == mark and other is not symbol)
     cycles = {one: length for one in swapped if (length := _cycle(swapped, one))}
     period = max(cycles.values(), default=1)
-    return _Motion(
+    return _Induction(
         outer, changing, entry, steps, {one: swapped[one] for one in cycles if cycles[one] == period}, period
     )
 
@@ -175,59 +175,65 @@ def _same_array(one: Known, other: Known) -> bool:
     return isinstance(one, Value) and isinstance(other, Value)
 
 
-def _count(executor: Executor, loop: Loop, motion: _Motion) -> list[Poly]:
+def _count(executor: Executor, loop: Loop, induction: _Induction) -> list[Poly]:
     """Returns the limits whose minimum is the trip count."""
     state, iteration = executor.state, Symbol("iteration")
-    outer = state.place
-    state.env = replace(motion, swapped={}).at(state, poly(iteration))
+    outer = state.iterations
+    state.env = replace(induction, swapped={}).at(state, poly(iteration))
     # Until the count is known, only the first test can be a witness for a load.
-    place = IterationDomain((*outer.counters, iteration), all_of(outer.domain, at_most(0, iteration)), outer.certain)
-    with executor.collecting(place):
+    iterations = IterationDomain(
+        (*outer.counters, iteration), all_of(outer.domain, at_most(0, iteration)), outer.certain
+    )
+    with executor.collecting(iterations):
         for statement in loop.test:
             if isinstance(statement, Store) and isinstance(statement.target, Var):
                 try:
                     state.env[statement.target.symbol] = values.evaluate(state, statement.value)
                 except NonAffine as error:
                     state.env[statement.target.symbol] = error
-        limits, needs = trips.limits(state, loop.condition, iteration)
+        limits, assumptions = trips.limits(state, loop.condition, iteration)
     trip = minimum(*limits)
     state.ranges.bound(iteration, poly(0), trip)
-    state.commit(trips.settle(state, needs, iteration, trip))
-    if state.probing and any(iteration in limit.symbols() for limit in limits):
+    state.commit(trips.restate_assumptions(state, assumptions, iteration, trip))
+    if state.dry_run and any(iteration in limit.symbols() for limit in limits):
         raise NonAffine(Term.NO_COUNTER())
     return limits
 
 
-def _counter(state: State, loop: Loop, motion: _Motion) -> tuple[Symbol, Poly]:
+def _counter(state: State, loop: Loop, induction: _Induction) -> tuple[Symbol, Poly]:
     """Returns the counter and its first value. It is the user's variable, its negation or the iteration's number."""
     tested = variables(loop.condition, *(one.value for one in descend(loop.test) if isinstance(one, Store)))
-    named = sorted((one for one, step in motion.steps.items() if step.terms), key=lambda one: one not in tested)
+    named = sorted((one for one, step in induction.steps.items() if step.terms), key=lambda one: one not in tested)
     start = poly(0)
-    if named and isinstance(first := motion.entry[named[0]], Value) and motion.steps[named[0]] in (poly(1), poly(-1)):
+    if (
+        named
+        and isinstance(first := induction.entry[named[0]], Value)
+        and induction.steps[named[0]] in (poly(1), poly(-1))
+    ):
         low, high = state.ranges.interval(first.poly)
         if (
             first.poly.is_affine
             and state.data_subscripts.isdisjoint(first.poly.symbols())
             and max(-low, high) < 1 << 40
         ):
-            state.commit(first.needs)
-            start = first.poly * motion.steps[named[0]]
+            state.commit(first.assumptions)
+            start = first.poly * induction.steps[named[0]]
     return _fresh(state, named[0].name if named else ""), start
 
 
 def _fresh(state: State, name: str) -> Symbol:
     name = name if name.isascii() and name.isidentifier() else "i"
-    taken = {counter.name for counter in state.place.counters}
+    taken = {counter.name for counter in state.iterations.counters}
     return Symbol(next(one for one in (name, *(f"{name}{n}" for n in range(2, 3 + len(taken)))) if one not in taken))
 
 
 @contextmanager
 def _looping(executor: Executor, counter: Symbol, lower: Poly, upper: Poly) -> Iterator[None]:
-    state, outer = executor.state, executor.state.place
+    state, outer = executor.state, executor.state.iterations
     state.ranges.bound(counter, lower, upper)
     domain, count = outer.domain, upper - lower + 1
     rounded = any(isinstance(atom, Floor) for atom in count.atoms())
-    if rounded and state.ranges.is_invariant(count) and state.roughly(count, 0) <= _REMAINDER:
+    if rounded and state.ranges.is_invariant(count) and state.estimate(count, 0) <= _REMAINDER:
         domain = all_of(domain, at_most(1, count))
     inside = all_of(domain, at_most(lower, counter), at_most(counter, upper))
     with executor.collecting(IterationDomain((*outer.counters, counter), inside, outer.certain)) as body:
@@ -235,22 +241,22 @@ def _looping(executor: Executor, counter: Symbol, lower: Poly, upper: Poly) -> I
     executor.nodes.append(NestLoop(counter, lower, upper, domain, tuple(body)))
 
 
-def _once(executor: Executor, loop: Loop, motion: _Motion, iteration: Poly, phase: int = 0) -> Environment:
+def _once(executor: Executor, loop: Loop, induction: _Induction, iteration: Poly, phase: int = 0) -> Environment:
     """Executes one iteration, and checks that it leaves what the next one starts from."""
     state = executor.state
-    state.env, state.location = motion.at(state, iteration, phase), loop.location
-    executor.restate(motion.steps)
+    state.env, state.location = induction.at(state, iteration, phase), loop.location
+    executor.rematerialize(induction.steps)
     executor.block(loop.test)
     if not phase:
-        executor.forget(one for one in assigned(loop.body + loop.step) if one not in executor.live.body[id(loop)])
+        executor.emit_kill(one for one in assigned(loop.body + loop.step) if one not in executor.live.body[id(loop)])
     executor.block(loop.body + loop.step)
-    expected = motion.at(state, iteration + 1, phase + 1)
-    for symbol in (*motion.steps, *motion.swapped):
+    expected = induction.at(state, iteration + 1, phase + 1)
+    for symbol in (*induction.steps, *induction.swapped):
         end, wanted = state.env[symbol], expected[symbol]
         assert not isinstance(wanted, NonAffine)
         if isinstance(end, NonAffine) or not _agrees(end, wanted, symbol):
             raise Declined(Why.UNEQUAL_STEPS(symbol.name), loop.location)
-        state.commit(need for need in end.needs if need not in wanted.needs)
+        state.commit(assumption for assumption in end.assumptions if assumption not in wanted.assumptions)
     return state.env
 
 
@@ -262,15 +268,15 @@ def _agrees(end: Known, wanted: Known, symbol: Symbol) -> bool:
     return _same_array(end, wanted) and end.poly == wanted.poly
 
 
-def _iterate(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]) -> Environment:
+def _iterate(executor: Executor, loop: Loop, induction: _Induction, limits: list[Poly]) -> Environment:
     """Emits the loop. Returns what its last iteration leaves."""
     state = executor.state
-    counter, lower = _counter(state, loop, motion)
+    counter, lower = _counter(state, loop, induction)
     upper = minimum(*(lower + limit - 1 for limit in limits))
     with _looping(executor, counter, lower, upper):
-        end = _once(executor, loop, motion, poly(counter) - lower)
+        end = _once(executor, loop, induction, poly(counter) - lower)
     last: Environment = {}
-    for symbol in motion.changing:
+    for symbol in induction.changing:
         value = end[symbol]
         if isinstance(value, NonAffine) or not state.data_subscripts.isdisjoint(value.poly.symbols()):
             continue
@@ -280,62 +286,68 @@ def _iterate(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]
     return last
 
 
-def _iterate_unrolled(executor: Executor, loop: Loop, motion: _Motion, limits: list[Poly]) -> Environment:
+def _iterate_unrolled(executor: Executor, loop: Loop, induction: _Induction, limits: list[Poly]) -> Environment:
     """Emits a loop that swaps pointers unrolled, so that each copy of its body knows which array is which."""
-    state, trip, period = executor.state, minimum(*limits), motion.period
-    counter = _counter(state, loop, motion)[0]
+    state, trip, period = executor.state, minimum(*limits), induction.period
+    counter = _counter(state, loop, induction)[0]
     ends: list[Environment] = []
     with _looping(executor, counter, poly(0), floor(trip - 1, period)):
         for phase in range(period):
             iteration = poly(counter) * period + phase
             with state.at(state.restricted(at_most(iteration + 1, trip) if phase else TRUE)):
-                ends.append(_once(executor, loop, motion, iteration, phase))
+                ends.append(_once(executor, loop, induction, iteration, phase))
     last: Environment = {}
-    for symbol in motion.changing:
+    for symbol in induction.changing:
         found = [value for end in ends if isinstance(value := end[symbol], Value)]
         if len(found) == period and len({one.poly for one in found}) == 1 and state.ranges.is_invariant(found[0].poly):
-            last[symbol] = Value(found[0].poly, all(one.exact for one in found), join(*(one.needs for one in found)))
+            last[symbol] = Value(
+                found[0].poly, all(one.exact for one in found), join(*(one.assumptions for one in found))
+            )
     return last
 
 
-def _leave(executor: Executor, loop: Loop, motion: _Motion, trip: Poly, last: Environment) -> None:
+def _leave(executor: Executor, loop: Loop, induction: _Induction, trip: Poly, last: Environment) -> None:
     """Sets the exit values of the loop's variables, and executes the test that fails."""
     state = executor.state
 
     def at_least(count: int) -> Assumptions | None:
-        if state.ranges.proves(at_most(count, trip), state.place.domain):
+        if state.ranges.proves(at_most(count, trip), state.iterations.domain):
             return ()
         # A count that does not change is nearly always positive, and plain forms let an outer loop find its steps.
         return state.assume(trip - count) if state.ranges.is_invariant(trip) and not trip.is_constant else None
 
     runs = at_least(0)
     count = maximum(trip, 0) if runs is None else trip
-    env = replace(motion, steps={}, swapped={}).at(state, count)
-    for symbol in motion.changing:
+    env = replace(induction, steps={}, swapped={}).at(state, count)
+    for symbol in induction.changing:
         try:
-            if symbol in motion.steps:
-                start = motion.entry[symbol]
-                moved = start.poly + arithmetic.multiply(state, motion.steps[symbol], count)
-                env[symbol] = replace(start, poly=moved, needs=join(start.needs, runs or ()))
-            elif symbol in motion.swapped:
-                env[symbol] = _after_swaps(state, motion, symbol, count, runs or ())
+            if symbol in induction.steps:
+                start = induction.entry[symbol]
+                moved = start.poly + arithmetic.multiply(state, induction.steps[symbol], count)
+                env[symbol] = replace(start, poly=moved, assumptions=join(start.assumptions, runs or ()))
+            elif symbol in induction.swapped:
+                env[symbol] = _after_swaps(state, induction, symbol, count, runs or ())
             elif symbol in executor.live.head[id(loop)] and not isinstance(end := last.get(symbol), NonAffine | None):
                 if (entered := at_least(1)) is not None:
-                    env[symbol] = replace(end, needs=join(end.needs, entered))
-                elif symbol in motion.entry:
-                    env[symbol] = values.merge(state, Test(at_most(1, trip)), end, motion.entry[symbol])
+                    env[symbol] = replace(end, assumptions=join(end.assumptions, entered))
+                elif symbol in induction.entry:
+                    env[symbol] = values.merge(state, Test(at_most(1, trip)), end, induction.entry[symbol])
         except NonAffine as error:
             env[symbol] = error
     state.env = env
-    executor.restate(motion.changing)
+    executor.rematerialize(induction.changing)
     executor.block(loop.test)
 
 
-def _after_swaps(state: State, motion: _Motion, symbol: Symbol, count: Poly, needs: Assumptions) -> Known:
-    found = motion.entry[symbol]
-    for phase in range(1, motion.period):
-        other = motion.origin(symbol, phase)
+def _after_swaps(state: State, induction: _Induction, symbol: Symbol, count: Poly, assumptions: Assumptions) -> Known:
+    found = induction.entry[symbol]
+    for phase in range(1, induction.period):
+        other = induction.origin(symbol, phase)
         assert isinstance(found, Address) and isinstance(other, Address)
-        base = values.either(state, equal(count - floor(count, motion.period) * motion.period, phase), other, found)
-        found = Address(base, (), poly(0), join(found.needs, other.needs, needs), found.sizes | other.sizes)
+        base = values.either(
+            state, equal(count - floor(count, induction.period) * induction.period, phase), other, found
+        )
+        found = Address(
+            base, (), poly(0), join(found.assumptions, other.assumptions, assumptions), found.sizes | other.sizes
+        )
     return found

@@ -62,7 +62,7 @@ class Inputs:
     ranges: Ranges = field(default_factory=Ranges)
     sources: dict[Symbol, Source] = field(default_factory=dict)
     #: This is the order in which the source first makes each load.
-    _turns: dict[Symbol, int] = field(default_factory=dict)
+    _load_order: dict[Symbol, int] = field(default_factory=dict)
     _made: dict[Hashable, Symbol] = field(default_factory=dict)
 
     def _make(self, name: str, kind: Type, source: Source, key: Hashable = None) -> Symbol:
@@ -168,7 +168,7 @@ class Inputs:
             total += term * factor
         return total
 
-    def complete(self, sample: Mapping[Symbol, int], default: int) -> dict[Symbol, int]:
+    def complete(self, estimates: Mapping[Symbol, int], default: int) -> dict[Symbol, int]:
         """Returns a value for every parameter, with the derived ones computed from the others."""
         values: dict[Symbol, int] = {}
         for symbol, (low, high) in self.ranges.limits.items():
@@ -176,7 +176,7 @@ class Inputs:
             if source and source.formula:
                 values[symbol] = source.formula(*(part.evaluate(values) for part in source.operands))
             else:
-                values[symbol] = min(max(sample.get(symbol, default), low), high)
+                values[symbol] = min(max(estimates.get(symbol, default), low), high)
         return values
 
     def roots(self, value: Poly) -> set[Symbol]:
@@ -195,15 +195,15 @@ class Inputs:
         sites = self.sources[symbol].sites
         if sites is not None and not any(implies(site.domain, other.domain) for other in sites):
             sites.append(site)
-            self._turns.setdefault(symbol, len(self._turns))
+            self._load_order.setdefault(symbol, len(self._load_order))
 
     def forget_sites(self) -> None:
-        self._turns.clear()
+        self._load_order.clear()
         for source in self.sources.values():
             source.sites = None if source.sites is None else []
 
     def listed(
-        self, used: Iterable[Symbol], sample: Mapping[Symbol, int], assumptions: Sequence[Assumption]
+        self, used: Iterable[Symbol], estimates: Mapping[Symbol, int], assumptions: Sequence[Assumption]
     ) -> tuple[Input, ...]:
         """Returns the inputs among the symbols and all that they depend on, in topological order."""
         found: dict[Symbol, Input] = {}
@@ -214,7 +214,7 @@ class Inputs:
             source = self.sources[symbol]
             requires = source.requires
             if source.sites is not None:
-                cases = (self._reached(symbol, site, sample, assumptions) for site in source.sites[:_MAX_SITES])
+                cases = (self._reached(symbol, site, estimates, assumptions) for site in source.sites[:_MAX_SITES])
                 requires = any_of(*filter(None, cases))
             for other in in_order(symbols(source.value) | condition_symbols(requires)):
                 add(other)
@@ -225,11 +225,11 @@ class Inputs:
         return tuple(found.values())
 
     def _reached(
-        self, symbol: Symbol, site: Site, sample: Mapping[Symbol, int], assumptions: Sequence[Assumption]
+        self, symbol: Symbol, site: Site, estimates: Mapping[Symbol, int], assumptions: Sequence[Assumption]
     ) -> Cond | None:
         """Returns a condition on earlier parameters under which one iteration of the site, a witness, is executed."""
         first = (0,) * len(site.counters)
-        likely = next(self.ranges.corners(site.counters, sample, site.domain), ({}, first))[1]
+        likely = next(self.ranges.corners(site.counters, estimates, site.domain), ({}, first))[1]
         for choice in dict.fromkeys((likely, first)):
             witness: dict[Atom, Poly] = {}
             for counter, which in zip(site.counters, choice, strict=True):
@@ -252,7 +252,9 @@ class Inputs:
         """Returns whether these inputs depend only on loads that the source reaches before this one."""
         for symbol in needed:
             source = self.sources.get(symbol)
-            if source is None or (source.sites is not None and self._turns.get(symbol, inf) >= self._turns[load]):
+            if source is None or (
+                source.sites is not None and self._load_order.get(symbol, inf) >= self._load_order[load]
+            ):
                 return False
             operands = () if source.variable else symbols(source.value) | condition_symbols(source.requires)
             if not self._precede(operands, load):

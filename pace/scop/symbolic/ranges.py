@@ -132,23 +132,25 @@ class Ranges:
         least = self._step(value, False)
         return least is not None and self._proves(at_most(0, least), facts)
 
-    def point(self, counters: Sequence[Symbol], sample: Mapping[Symbol, int], way: float = 0.5) -> dict[Symbol, int]:
+    def point(
+        self, counters: Sequence[Symbol], estimates: Mapping[Symbol, int], fraction: float = 0.5
+    ) -> dict[Symbol, int]:
         """Extends the estimates with each counter at this fraction of the way from its lower to its upper bound."""
-        values = dict(sample)
+        values = dict(estimates)
         for counter in counters:
             lower, upper = (bound.evaluate(values) for bound in self.bounds[counter])
-            values[counter] = lower + int(max(upper - lower, 0) * way)
+            values[counter] = lower + int(max(upper - lower, 0) * fraction)
         return values
 
     def corners(
-        self, counters: Sequence[Symbol], sample: Mapping[Symbol, int], domain: Cond = TRUE
+        self, counters: Sequence[Symbol], estimates: Mapping[Symbol, int], domain: Cond = TRUE
     ) -> Iterator[tuple[dict[Symbol, int], tuple[int, ...]]]:
         """Yields points of the domain with each counter at its first value (0), its last (1), or its second (2)."""
         for kinds in ((0, 1), (0, 2, 1)):
             for _, choice in zip(range(_MAX_POINTS), product(kinds, repeat=len(counters)), strict=False):
                 if len(kinds) > 2 and 2 not in choice:
                     continue
-                values = dict(sample)
+                values = dict(estimates)
                 for counter, which in zip(counters, choice, strict=True):
                     values[counter] = self.corner(counter, which).evaluate(values)
                 if holds(domain, values):

@@ -24,9 +24,9 @@ _MAX_FACTOR = 1 << 24
 _MAX_TERM = 1 << 48
 
 
-def join(*needs: Assumptions) -> Assumptions:
+def join(*assumptions: Assumptions) -> Assumptions:
     """Returns the union of the assumptions, in their order."""
-    return tuple(dict.fromkeys(need for some in needs for need in some))
+    return tuple(dict.fromkeys(assumption for some in assumptions for assumption in some))
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Value:
 
     poly: Poly
     exact: bool = True
-    needs: Assumptions = ()
+    assumptions: Assumptions = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class Address:
     base: Symbol
     rows: tuple[Poly, ...]
     poly: Poly
-    needs: Assumptions = ()
+    assumptions: Assumptions = ()
     sizes: frozenset[int] = frozenset()
 
 
@@ -54,7 +54,7 @@ class Test:
     """A test is an affine condition, which is valid under its assumptions."""
 
     holds: Cond
-    needs: Assumptions = ()
+    assumptions: Assumptions = ()
 
 
 class NonAffine(Exception):
@@ -82,7 +82,7 @@ class IterationDomain:
 class State:
     """The state holds the environment, the current iterations, and the inputs and assumptions found so far."""
 
-    around: FunctionContext
+    context: FunctionContext
     inputs: Inputs
     #: The candidate assigns or declares these variables.
     changing: set[Symbol]
@@ -93,17 +93,17 @@ class State:
     #: These objects can be reached from file scope instead.
     objects: Mapping[Symbol, StaticObject]
     #: The nest turned out to store to the first of these sets of loaded inputs, and may not load the second at all.
-    unstable: set[Symbol]
-    doubtful: set[Symbol]
+    overwritten_loads: set[Symbol]
+    conditional_loads: set[Symbol]
     location: Location
     #: Some variables are known to hold these values at the nest's start.
     known: Mapping[Symbol, Expr]
     #: Each local object is private to the iterations of these loops.
     lifetimes: dict[Symbol, tuple[Symbol, ...]] = field(default_factory=dict)
     env: Environment = field(default_factory=dict)
-    place: IterationDomain = IterationDomain()
+    iterations: IterationDomain = IterationDomain()
     #: A dry run only looks for steps. It leaves no trace, and nothing that it finds is trusted.
-    probing: bool = False
+    dry_run: bool = False
     #: This is the current side of a branch on data, with the inputs that it is sure to load.
     side: tuple[IterationDomain, list[Symbol]] | None = None
     committed: dict[Symbol | Assumption, None] = field(default_factory=dict)
@@ -122,56 +122,56 @@ class State:
         return self.inputs.ranges
 
     @contextmanager
-    def at(self, place: IterationDomain) -> Iterator[None]:
-        outer, self.place = self.place, place
+    def at(self, iterations: IterationDomain) -> Iterator[None]:
+        outer, self.iterations = self.iterations, iterations
         try:
             yield
         finally:
-            self.place = outer
+            self.iterations = outer
 
     def where(self, test: Test) -> IterationDomain:
         """Returns the current iterations under a condition that stays inside the statement."""
-        here = self.place
-        certain = here.certain and self.is_free(test.needs)
+        here = self.iterations
+        certain = here.certain and self.is_free(test.assumptions)
         return IterationDomain(here.counters, all_of(here.domain, test.holds), certain)
 
     def restricted(self, condition: Cond) -> IterationDomain:
         """Returns the current iterations under a condition that becomes part of the statements' domains."""
-        return replace(self.place, domain=all_of(self.place.domain, condition))
+        return replace(self.iterations, domain=all_of(self.iterations.domain, condition))
 
-    def perhaps(self) -> IterationDomain:
+    def under_data_condition(self) -> IterationDomain:
         """Returns the current iterations under a condition on data."""
-        return replace(self.place, certain=False)
+        return replace(self.iterations, certain=False)
 
-    def commit(self, needs: Iterable[Symbol | Assumption]) -> None:
+    def commit(self, assumptions: Iterable[Symbol | Assumption]) -> None:
         """Adds the assumptions to those that the guard checks."""
-        if not self.probing:
-            self.committed.update(dict.fromkeys(needs))
+        if not self.dry_run:
+            self.committed.update(dict.fromkeys(assumptions))
 
-    def is_free(self, needs: Assumptions) -> bool:
+    def is_free(self, assumptions: Assumptions) -> bool:
         """Returns whether relying on these assumptions gives the guard no new way to fail."""
-        return all(need in self.committed or self._is_plain(need) for need in needs)
+        return all(assumption in self.committed or self._is_plain(assumption) for assumption in assumptions)
 
-    def _is_plain(self, need: Symbol | Assumption) -> bool:
-        source = self.inputs.sources.get(need) if isinstance(need, Symbol) else None
+    def _is_plain(self, assumption: Symbol | Assumption) -> bool:
+        source = self.inputs.sources.get(assumption) if isinstance(assumption, Symbol) else None
         if source is None or not isinstance(source.value, Var) or not isinstance(source.value.type, Int):
             return False
         return source.value.type.highest < 1 << 31
 
     def assume(self, value: Poly) -> Assumptions:
         """Returns the assumptions under which value >= 0 in the current iterations. What can be proved needs none."""
-        if self.probing or self.ranges.proves(at_most(0, value), self.place.domain):
+        if self.dry_run or self.ranges.proves(at_most(0, value), self.iterations.domain):
             return ()
-        if unknown := max(value.symbols() & self.data_subscripts, key=lambda symbol: symbol.serial, default=None):
+        if subscript := max(value.symbols() & self.data_subscripts, key=lambda symbol: symbol.serial, default=None):
             # The value is linear in the subscript, so it is least at one of the subscript's bounds.
-            if unknown not in self.ranges.bounds or value.slope(unknown) is None:
+            if subscript not in self.ranges.bounds or value.slope(subscript) is None:
                 raise NonAffine(Term.WRAPPING_DATA())
-            return join(*(self.assume(value.substitute({unknown: bound})) for bound in self.ranges.bounds[unknown]))
+            return join(*(self.assume(value.substitute({subscript: bound})) for bound in self.ranges.bounds[subscript]))
         if any(symbol in value.symbols() for pair in self.index_ranges.values() for symbol in pair):
             raise NonAffine(Term.WRAPPING_INDEX())
         # A smaller constant asks for more, and keeps the guard's arithmetic within 64 bits.
         value -= max(value.constant - (1 << 62), 0)
-        return (Assumption(self.place.counters, self.place.domain, value),)
+        return (Assumption(self.iterations.counters, self.iterations.domain, value),)
 
     def affine(self, value: Poly) -> Poly:
         """Returns the value in affine form, with derived parameters for products, or raises `NonAffine`."""
@@ -184,7 +184,7 @@ class State:
             raise NonAffine(Term.LARGE_CONSTANT())
         return value
 
-    def roughly(self, value: Poly, way: float) -> int:
+    def estimate(self, value: Poly, fraction: float) -> int:
         """Estimates the value for large and equal parameters, with the counters at this fraction of their loops."""
         values = self.inputs.complete({}, _ROUGH)
         pending, varying = [value], set[Symbol]()
@@ -194,15 +194,15 @@ class State:
                 pending += self.ranges.bounds.get(symbol, ())
         values |= dict.fromkeys(varying, 0)
         bounded = sorted(varying & self.ranges.bounds.keys(), key=lambda symbol: symbol.serial)
-        return value.evaluate(self.ranges.point(bounded, values, way))
+        return value.evaluate(self.ranges.point(bounded, values, fraction))
 
     def note_load(self, symbol: Symbol) -> None:
         """Records that the source loads this input here."""
-        if self.probing:
+        if self.dry_run:
             return
-        if self.place.certain:
-            self.inputs.note(symbol, Site(self.place.counters, self.place.domain))
-        elif self.side and self.side[0] is self.place:
+        if self.iterations.certain:
+            self.inputs.note(symbol, Site(self.iterations.counters, self.iterations.domain))
+        elif self.side and self.side[0] is self.iterations:
             self.side[1].append(symbol)
 
     def array_name(self, name: str) -> str:

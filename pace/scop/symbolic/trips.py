@@ -20,18 +20,18 @@ def limits(state: State, condition: Expr, iteration: Symbol) -> tuple[list[Poly]
     """
     match condition:
         case Binary("&&", left, right):
-            first, needs = limits(state, left, iteration)
-            reached = all_of(state.place.domain, *(at_most(poly(iteration) + 1, limit) for limit in first))
-            with state.at(replace(state.place, domain=reached)):
+            first, assumptions = limits(state, left, iteration)
+            reached = all_of(state.iterations.domain, *(at_most(poly(iteration) + 1, limit) for limit in first))
+            with state.at(replace(state.iterations, domain=reached)):
                 second, more = limits(state, right, iteration)
-            return first + second, join(needs, more)
+            return first + second, join(assumptions, more)
         case Unary("!", Binary(op, left, right, kind)) if op in COMPARISONS and isinstance(left.type, Int):
             return limits(state, Binary(_OPPOSITE[op], left, right, kind), iteration)
         case Binary(op, left, right) if op in COMPARISONS:
             found = _limit(state, op, left, right, iteration)
         case _:
             found = _limit(state, "!=", condition, Const(0, condition.type), iteration)
-    return [state.affine(found.poly)], found.needs
+    return [state.affine(found.poly)], found.assumptions
 
 
 def _limit(state: State, op: str, left: Expr, right: Expr, iteration: Symbol) -> Value:
@@ -41,25 +41,25 @@ def _limit(state: State, op: str, left: Expr, right: Expr, iteration: Symbol) ->
     slope = gap.poly.slope(iteration)
     if op == "==" or slope is None or not slope.terms:
         raise NonAffine(Term.NO_COUNTER())
-    rises = state.roughly(slope, 0) > 0 if op == "!=" else op in ("<", "<=")
+    rises = state.estimate(slope, 0) > 0 if op == "!=" else op in ("<", "<=")
     step, ahead = (slope, -gap.poly) if rises else (-slope, gap.poly)
     ahead = ahead.substitute({iteration: poly(0)})
     if step.is_constant and step.constant < 0:
         raise NonAffine(Term.RECEDING_COUNTER())
-    needs = join(gap.needs, state.assume(step - 1))
+    assumptions = join(gap.assumptions, state.assume(step - 1))
     whole = _divided(ahead, step)
     if op != "!=":
         if whole is not None:
-            return Value(whole + int("=" in op), True, needs)
+            return Value(whole + int("=" in op), True, assumptions)
         count = _steps(state, ahead + int("=" in op), step)
-        return Value(count.poly, True, join(needs, count.needs))
+        return Value(count.poly, True, join(assumptions, count.assumptions))
     # The counter must meet the bound, not start past it or step over it.
     if whole is None and step.is_constant:
         whole = floor(state.affine(ahead), step.constant)
-        needs = join(needs, state.assume(whole * step - state.affine(ahead)))
+        assumptions = join(assumptions, state.assume(whole * step - state.affine(ahead)))
     if whole is None:
         raise NonAffine(Term.MISSED_BOUND())
-    return Value(whole, True, join(needs, state.assume(whole)))
+    return Value(whole, True, join(assumptions, state.assume(whole)))
 
 
 def _until_wrap(state: State, left: Expr, right: Expr, iteration: Symbol) -> Value | None:
@@ -71,7 +71,7 @@ def _until_wrap(state: State, left: Expr, right: Expr, iteration: Symbol) -> Val
         return None
     first = counter.poly + iteration
     within = join(state.assume(first + 1), state.assume(bound.poly - 1 - first))
-    return Value(first + 1, True, join(counter.needs, bound.needs, within))
+    return Value(first + 1, True, join(counter.assumptions, bound.assumptions, within))
 
 
 def _divided(value: Poly, step: Poly) -> Poly | None:
@@ -96,20 +96,20 @@ def _steps(state: State, ahead: Poly, step: Poly) -> Value:
     return arithmetic.invariant(state, "/", state.affine(ahead + step - 1), state.affine(step), INDEX)
 
 
-def settle(state: State, needs: Assumptions, iteration: Symbol, trip: Poly) -> Assumptions:
+def restate_assumptions(state: State, assumptions: Assumptions, iteration: Symbol, trip: Poly) -> Assumptions:
     """Restates the test's assumptions for the iterations that make it: the first, and those up to the last."""
-    outer, settled = state.place, list[Assumptions]()
-    for need in needs:
-        if not isinstance(need, Assumption) or iteration not in need.counters:
-            settled.append((need,))
+    outer, settled = state.iterations, list[Assumptions]()
+    for assumption in assumptions:
+        if not isinstance(assumption, Assumption) or iteration not in assumption.counters:
+            settled.append((assumption,))
             continue
         first: dict[Atom, Poly] = {iteration: poly(0)}
-        with state.at(IterationDomain(outer.counters, substitute_condition(need.domain, first))):
-            at_first = state.assume(need.value.substitute(first))
-        with state.at(IterationDomain(need.counters, all_of(need.domain, at_most(iteration, trip)))):
-            slope = need.value.slope(iteration)
+        with state.at(IterationDomain(outer.counters, substitute_condition(assumption.domain, first))):
+            at_first = state.assume(assumption.value.substitute(first))
+        with state.at(IterationDomain(assumption.counters, all_of(assumption.domain, at_most(iteration, trip)))):
+            slope = assumption.value.slope(iteration)
             # A value that never falls is least in the first iteration.
             rises = slope is not None and slope.is_constant and slope.constant >= 0
-            plain = need.domain == all_of(outer.domain, at_most(0, iteration))
-            settled.append(join(at_first, () if rises and plain else state.assume(need.value)))
+            plain = assumption.domain == all_of(outer.domain, at_most(0, iteration))
+            settled.append(join(at_first, () if rises and plain else state.assume(assumption.value)))
     return join(*settled)

@@ -40,16 +40,16 @@ def variable(state: State, symbol: Symbol) -> Known:
 
 def _on_entry(state: State, symbol: Symbol) -> Known:
     if symbol in state.known:
-        outer = state.env, state.place, state.probing
-        state.env, state.place, state.probing = {}, IterationDomain(), False
+        outer = state.env, state.iterations, state.dry_run
+        state.env, state.iterations, state.dry_run = {}, IterationDomain(), False
         try:
             found = evaluate(state, state.known[symbol])
-            if not any(isinstance(need, Assumption) for need in found.needs):
+            if not any(isinstance(assumption, Assumption) for assumption in found.assumptions):
                 return found
         except NonAffine:
             pass
         finally:
-            state.env, state.place, state.probing = outer
+            state.env, state.iterations, state.dry_run = outer
     if symbol not in state.spellings:
         raise NonAffine(Term.HIDDEN_VARIABLE(symbol.name))
     if isinstance(symbol.type, Pointer):
@@ -71,14 +71,14 @@ def integer(state: State, expr: Expr, approximate: bool = False) -> Value:
     try:
         return _integer(state, expr, kind, approximate, operands)
     except NonAffine:
-        if not approximate or state.probing or (bounds := _bounds(state, expr, kind, operands)) is None:
+        if not approximate or state.dry_run or (bounds := _bounds(state, expr, kind, operands)) is None:
             raise
-    if (unknown := next((one for one, value in state.pending if value == expr), None)) is None:
-        unknown = Symbol("at")
-        state.data_subscripts.add(unknown)
-        state.ranges.bound(unknown, bounds[0].poly, bounds[1].poly)
-        state.pending.append((unknown, expr))
-    return Value(poly(unknown), True, join(bounds[0].needs, bounds[1].needs))
+    if (subscript := next((one for one, value in state.pending if value == expr), None)) is None:
+        subscript = Symbol("at")
+        state.data_subscripts.add(subscript)
+        state.ranges.bound(subscript, bounds[0].poly, bounds[1].poly)
+        state.pending.append((subscript, expr))
+    return Value(poly(subscript), True, join(bounds[0].assumptions, bounds[1].assumptions))
 
 
 def exactly(state: State, expr: Expr, approximate: bool = False) -> Value:
@@ -109,7 +109,7 @@ def _integer(state: State, expr: Expr, kind: Int, approximate: bool, operands: l
             return arithmetic.result(state, -value.poly - int(op == "~"), kind, value)
         case Binary("-", left, right) if isinstance(left.type, Pointer):
             gap, size = distance(state, left, right), _size(state, left.type.target, False).poly.constant
-            return Value(floor(state.affine(gap.poly), size) if size > 1 else gap.poly, True, gap.needs)
+            return Value(floor(state.affine(gap.poly), size) if size > 1 else gap.poly, True, gap.assumptions)
         case Binary(op, left, right):
             operands.append(integer(state, left, approximate))
             operands.append((exactly if op in ("<<", ">>") else integer)(state, right, approximate))
@@ -119,45 +119,45 @@ def _integer(state: State, expr: Expr, kind: Int, approximate: bool, operands: l
             assert isinstance(found, Value)
             return found
         case Load(pointer):
-            symbol, needs = _loaded(state, pointer, address(state, pointer), kind)
-            return Value(poly(symbol), True, needs)
+            symbol, assumptions = _loaded(state, pointer, address(state, pointer), kind)
+            return Value(poly(symbol), True, assumptions)
     raise NonAffine(Term.DATA())
 
 
 def _truth(state: State, expr: Expr) -> Value:
     found = test(state, expr)
-    return Value(pick(found.holds, 1, 0), True, found.needs)
+    return Value(pick(found.holds, 1, 0), True, found.assumptions)
 
 
 def _select(state: State, expr: Select) -> Known:
     found = test(state, expr.condition)
     if found.holds in (TRUE, FALSE):
         only = evaluate(state, expr.then if found.holds == TRUE else expr.otherwise)
-        return replace(only, needs=join(found.needs, only.needs))
+        return replace(only, assumptions=join(found.assumptions, only.assumptions))
     with state.at(state.where(found)):
         then = evaluate(state, expr.then)
-    with state.at(state.where(Test(negate(found.holds), found.needs))):
+    with state.at(state.where(Test(negate(found.holds), found.assumptions))):
         otherwise = evaluate(state, expr.otherwise)
     return merge(state, found, then, otherwise)
 
 
 def merge(state: State, found: Test, then: Known, otherwise: Known) -> Known:
     """Returns the value that is `then` where the test holds, and `otherwise` elsewhere."""
-    needs = join(found.needs, then.needs, otherwise.needs)
+    assumptions = join(found.assumptions, then.assumptions, otherwise.assumptions)
     if not state.data_subscripts.isdisjoint((then.poly - otherwise.poly).symbols()):
         raise NonAffine(Term.CONDITIONAL_DATA())
     if isinstance(then, Value) and isinstance(otherwise, Value):
         chosen = arithmetic.choose(state, found.holds, then.poly, otherwise.poly)
-        return Value(chosen, then.exact and otherwise.exact, needs)
+        return Value(chosen, then.exact and otherwise.exact, assumptions)
     assert isinstance(then, Address) and isinstance(otherwise, Address)
     if then.base is not otherwise.base or len(then.rows) != len(otherwise.rows):
         base = either(
             state, found.holds, replace(then, poly=then.poly - otherwise.poly), replace(otherwise, poly=poly(0))
         )
-        return Address(base, (), otherwise.poly, needs, then.sizes | otherwise.sizes)
+        return Address(base, (), otherwise.poly, assumptions, then.sizes | otherwise.sizes)
     rows = tuple(arithmetic.choose(state, found.holds, a, b) for a, b in zip(then.rows, otherwise.rows, strict=True))
     offset = otherwise.poly + arithmetic.multiply(state, pick(found.holds, 1, 0), then.poly - otherwise.poly)
-    return Address(then.base, rows, offset, needs, then.sizes | otherwise.sizes)
+    return Address(then.base, rows, offset, assumptions, then.sizes | otherwise.sizes)
 
 
 def either(state: State, condition: Cond, then: Address, otherwise: Address) -> Symbol:
@@ -181,45 +181,51 @@ def _bounds(state: State, expr: Expr, kind: Int, operands: list[Value]) -> tuple
                 if masks and 0 <= masks[0] < 1 << 24:
                     return Value(poly(0)), Value(poly(masks[0]))
             case Binary("%", _, right) if state.ranges.is_invariant((modulus := exactly(state, right)).poly):
-                most = Value(state.affine(modulus.poly) - 1, True, join(modulus.needs, state.assume(modulus.poly - 1)))
+                most = Value(
+                    state.affine(modulus.poly) - 1, True, join(modulus.assumptions, state.assume(modulus.poly - 1))
+                )
                 positive = not kind.signed or (operands and _is_positive(state, operands[0]))
-                return Value(poly(0) if positive else -most.poly, True, operands[0].needs if operands else ()), most
+                return Value(
+                    poly(0) if positive else -most.poly, True, operands[0].assumptions if operands else ()
+                ), most
             case Binary("*" | "/" | ">>" as op) if len(operands) == 2:
                 return _scaled(state, op, operands, kind)
-            case Load(pointer) if kind.bits > 8 and state.place.certain:
-                return _surveyed(state, address(state, pointer), kind)
+            case Load(pointer) if kind.bits > 8 and state.iterations.certain:
+                return _index_range(state, address(state, pointer), kind)
     except NonAffine:
         pass
     return (Value(poly(kind.lowest)), Value(poly(kind.highest))) if kind.bits <= 16 else None
 
 
 def _is_positive(state: State, value: Value) -> bool:
-    return value.exact and state.ranges.proves(at_most(0, value.poly), state.place.domain)
+    return value.exact and state.ranges.proves(at_most(0, value.poly), state.iterations.domain)
 
 
 def _scaled(state: State, op: str, operands: list[Value], kind: Int) -> tuple[Value, Value] | None:
     """Returns the bounds of a product or quotient of values that are not negative."""
     left, right = (arithmetic.exact(state, one, kind) for one in operands)
-    needs = join(left.needs, right.needs, state.assume(left.poly), state.assume(right.poly - int(op == "/")))
+    assumptions = join(
+        left.assumptions, right.assumptions, state.assume(left.poly), state.assume(right.poly - int(op == "/"))
+    )
     most, other = (state.ranges.extreme(one.poly, True) for one in (left, right))
     if most is None or other is None:
         return None
-    surveyed = {symbol for pair in state.index_ranges.values() for symbol in pair}
+    range_ends = {symbol for pair in state.index_ranges.values() for symbol in pair}
     if op == "*":
-        if not surveyed.isdisjoint(most.symbols() | other.symbols()):
+        if not range_ends.isdisjoint(most.symbols() | other.symbols()):
             return None
         most = arithmetic.multiply(state, most, other)
     most = state.affine(most)
     if op != "*" and right.poly.is_constant and right.poly.constant < (kind.bits if op == ">>" else kind.highest):
         most = floor(most, max(1, right.poly.constant) if op == "/" else 1 << max(0, right.poly.constant))
-    if op == "*" and (not kind.signed or state.around.target.wraps):
-        needs = join(needs, state.assume(poly(kind.highest) - most))
-    return Value(poly(0)), Value(most, True, needs)
+    if op == "*" and (not kind.signed or state.context.target.wraps):
+        assumptions = join(assumptions, state.assume(poly(kind.highest) - most))
+    return Value(poly(0)), Value(most, True, assumptions)
 
 
-def _surveyed(state: State, slot: Address, kind: Int) -> tuple[Value, Value] | None:
+def _index_range(state: State, slot: Address, kind: Int) -> tuple[Value, Value] | None:
     """Returns the parameters of the `IndexRange` that bounds the values of an index array."""
-    if slot.rows or slot.base in state.local_objects or slot.base in state.unstable:
+    if slot.rows or slot.base in state.local_objects or slot.base in state.overwritten_loads:
         return None
     if (slot.base, kind) not in state.index_ranges:
         pair = (Symbol(f"{slot.base.name}_least"), Symbol(f"{slot.base.name}_greatest"))
@@ -241,15 +247,17 @@ def _loaded(
     if slot.base in state.local_objects:
         raise NonAffine(Term.LOCAL_IN_MEMORY(name))
     invariant = not slot.rows and state.ranges.is_invariant(slot.poly)
-    if not invariant or any(isinstance(need, Assumption) and not need.value.is_affine for need in slot.needs):
+    if not invariant or any(
+        isinstance(assumption, Assumption) and not assumption.value.is_affine for assumption in slot.assumptions
+    ):
         raise NonAffine(Term.DATA_IN_ARRAY(name))
     symbol = state.inputs.loaded(_name(pointer, slot.base, "_"), slot.base, slot.poly, kind)
-    if symbol in state.unstable:
+    if symbol in state.overwritten_loads:
         raise NonAffine(Term.OVERWRITTEN_LOAD(name))
-    if symbol in state.doubtful:
+    if symbol in state.conditional_loads:
         raise NonAffine(Term.CONDITIONAL_LOAD(name))
     state.note_load(symbol)
-    return symbol, join(slot.needs, (symbol,))
+    return symbol, join(slot.assumptions, (symbol,))
 
 
 def address(state: State, expr: Expr, approximate: bool = False) -> Address:
@@ -276,7 +284,10 @@ def address(state: State, expr: Expr, approximate: bool = False) -> Address:
             embedded = isinstance(kind, Pointer) and isinstance(kind.target, ArrayOf) and not whole.sizes
             if embedded and not whole.rows and inner.poly.is_constant and whole.base not in state.local_objects:
                 return Address(
-                    state.inputs.moved(_name(expr, whole.base, "_"), whole.base, inner.poly), (), poly(0), whole.needs
+                    state.inputs.moved(_name(expr, whole.base, "_"), whole.base, inner.poly),
+                    (),
+                    poly(0),
+                    whole.assumptions,
                 )
             return inner
         case Load(pointer):
@@ -296,7 +307,13 @@ def _offset(state: State, start: Address, index: Expr, kind: Type, approximate: 
     elements = arithmetic.nearest(count.poly, INDEX) if index.type.bits == 64 else count.poly
     sizes = {size.poly.constant} if isinstance(kind, ArrayOf | Record) and size.poly.is_constant else set()
     offset = start.poly + arithmetic.multiply(state, elements, size.poly)
-    return Address(start.base, start.rows, offset, join(start.needs, count.needs, size.needs), start.sizes | sizes)
+    return Address(
+        start.base,
+        start.rows,
+        offset,
+        join(start.assumptions, count.assumptions, size.assumptions),
+        start.sizes | sizes,
+    )
 
 
 def _size(state: State, kind: Type, may_vary: bool) -> Value:
@@ -304,7 +321,7 @@ def _size(state: State, kind: Type, may_vary: bool) -> Value:
         case Int(_, bits) | Float(_, bits):
             return Value(poly(bits // 8))
         case Pointer():
-            return Value(poly(state.around.target.pointer_bits // 8))
+            return Value(poly(state.context.target.pointer_bits // 8))
         case Void():
             return Value(poly(1))
         case Record(_, int(size)) if size:
@@ -315,7 +332,9 @@ def _size(state: State, kind: Type, may_vary: bool) -> Value:
         case ArrayOf(element, Symbol() as extent) if may_vary:
             # An extent is positive, so no conversion on its way here has changed it.
             count, each = integer(state, Var(extent)), _size(state, element, True)
-            return Value(arithmetic.multiply(state, count.poly, each.poly), True, join(count.needs, each.needs))
+            return Value(
+                arithmetic.multiply(state, count.poly, each.poly), True, join(count.assumptions, each.assumptions)
+            )
     raise NonAffine(Term.UNMEASURED_TYPE())
 
 
@@ -323,13 +342,13 @@ def _follow(state: State, pointer: Expr) -> Address:
     """Returns the address to which a pointer in memory leads."""
     slot = address(state, pointer)
     if slot.base in state.local_objects or (not slot.rows and state.ranges.is_invariant(slot.poly)):
-        symbol, needs = _loaded(state, pointer, slot, BYTES)
-        return Address(symbol, (), poly(0), needs)
-    row = in_units(state.affine(slot.poly), state.around.target.pointer_bits // 8)
+        symbol, assumptions = _loaded(state, pointer, slot, BYTES)
+        return Address(symbol, (), poly(0), assumptions)
+    row = in_units(state.affine(slot.poly), state.context.target.pointer_bits // 8)
     if row is None or (slot.sizes and isinstance(pointer, Member)):
         raise NonAffine(Term.POINTER_IN_STRUCTS())
     # Whether the guard may read this entry of the table is for the PAO to prove: it takes exact sets.
-    return Address(slot.base, (*slot.rows, row), poly(0), slot.needs)
+    return Address(slot.base, (*slot.rows, row), poly(0), slot.assumptions)
 
 
 def in_units(value: Poly, unit: int) -> Poly | None:
@@ -342,14 +361,14 @@ def in_units(value: Poly, unit: int) -> Poly | None:
 def distance(state: State, left: Expr, right: Expr) -> Value:
     """Returns `left - right` in bytes."""
     end, start = address(state, left), address(state, right)
-    gap, needs = end.poly - start.poly, join(end.needs, start.needs)
+    gap, assumptions = end.poly - start.poly, join(end.assumptions, start.assumptions)
     if (end.base, end.rows) == (start.base, start.rows):
-        return Value(gap, True, needs)
+        return Value(gap, True, assumptions)
     if end.rows or start.rows or not state.local_objects.isdisjoint((end.base, start.base)):
         raise NonAffine(Term.UNRELATED_POINTERS())
     first, last = sorted((start.base, end.base), key=lambda symbol: symbol.serial)
     apart = state.inputs.computed(f"{last.name}_bytes", Binary("-", Var(last), Var(first), _DIFFERENCE))
-    return Value(gap + poly(apart) * (1 if last is end.base else -1), True, join(needs, (apart,)))
+    return Value(gap + poly(apart) * (1 if last is end.base else -1), True, join(assumptions, (apart,)))
 
 
 def gap(state: State, op: str, left: Expr, right: Expr) -> Value:
@@ -361,7 +380,7 @@ def gap(state: State, op: str, left: Expr, right: Expr) -> Value:
         assert isinstance(left.type, Int)
         return arithmetic.difference(state, one, other, left.type)
     one, other = exactly(state, left), exactly(state, right)
-    return Value(one.poly - other.poly, True, join(one.needs, other.needs))
+    return Value(one.poly - other.poly, True, join(one.assumptions, other.assumptions))
 
 
 def is_null(expr: Expr) -> bool:
@@ -375,15 +394,18 @@ def test(state: State, expr: Expr) -> Test:
     match expr:
         case Unary("!", operand):
             found = test(state, operand)
-            return Test(negate(found.holds), found.needs)
+            return Test(negate(found.holds), found.assumptions)
         case Binary("&&" | "||" as op, left, right):
             first = test(state, left)
             going_on = first.holds if op == "&&" else negate(first.holds)
             if going_on == FALSE:
                 return first
-            with state.at(state.where(Test(going_on, first.needs))):
+            with state.at(state.where(Test(going_on, first.assumptions))):
                 second = test(state, right)
-            return Test((all_of if op == "&&" else any_of)(first.holds, second.holds), join(first.needs, second.needs))
+            return Test(
+                (all_of if op == "&&" else any_of)(first.holds, second.holds),
+                join(first.assumptions, second.assumptions),
+            )
         case Binary("==" | "!=" as op, left, right) if isinstance(left.type, Pointer):
             if is_null(left) or is_null(right):
                 pointer = right if is_null(left) else left
@@ -408,13 +430,13 @@ def _same_pointer(state: State, op: str, left: Expr, right: Expr) -> Test:
         return arithmetic.compare(state, op, distance(state, left, right))
     # Unrelated pointers are too far apart for their distance to be a parameter.
     value = Binary(op, state.inputs.at(one.base, one.poly), state.inputs.at(other.base, other.poly), INT)
-    return _flag(state, value, replace(one, needs=join(one.needs, other.needs)))
+    return _flag(state, value, replace(one, assumptions=join(one.assumptions, other.assumptions)))
 
 
 def _flag(state: State, value: Expr, pointer: Address) -> Test:
     symbol = state.inputs.computed(f"has_{pointer.base.name}", value)
     state.ranges.limits[symbol] = (0, 1)
-    return Test(at_most(1, symbol), pointer.needs)
+    return Test(at_most(1, symbol), pointer.assumptions)
 
 
 def index(value: Poly, kind: Int) -> Expr:

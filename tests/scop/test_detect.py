@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scop.lifting import regions
+from tests.scop.extracting import candidates
 
 IJ = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++)"
 HELPERS = """
@@ -33,8 +33,8 @@ static double again(double v) { return v > 1 ? again(v / 2) : v; }
     ],
 )
 def test_reason(body, reason):
-    (region,) = regions(body, HELPERS)
-    assert reason in region.declined.reason
+    (candidate,) = candidates(body, HELPERS)
+    assert reason in candidate.declined.reason
 
 
 @pytest.mark.parametrize(
@@ -42,10 +42,10 @@ def test_reason(body, reason):
 )
 def test_advice_fits_the_function_that_is_out_of_sight(call, advice):
     declared = "void __assert_fail(const char *, const char *, unsigned, const char *);"
-    (region,) = regions(f"{IJ} {{ {call} a[j] += b[i]; }}", declared)
-    assert advice in region.declined.advice
+    (candidate,) = candidates(f"{IJ} {{ {call} a[j] += b[i]; }}", declared)
+    assert advice in candidate.declined.advice
 
 
 def test_small_nests_are_left_alone():
-    (region,) = regions("for (int i = 0; i < 4; i++) for (int j = 0; j < 4; j++) a[i] += b[j];", eager=False)
-    assert "too small" in region.declined.reason
+    (candidate,) = candidates("for (int i = 0; i < 4; i++) for (int j = 0; j < 4; j++) a[i] += b[j];", eager=False)
+    assert "too small" in candidate.declined.reason

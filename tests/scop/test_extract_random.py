@@ -1,6 +1,6 @@
 """The nests that are extracted from a random program do what the source does, in an interpreter of both."""
 
-from tests.scop.lifting import A, Trial
+from tests.scop.extracting import A, Trial
 from tests.scop.programs import HELPERS, program
 
 SEEDS = range(100)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scop.lifting import nest_of
+from tests.scop.extracting import nest_of
 
 
 @pytest.mark.parametrize(
@@ -13,5 +13,5 @@ from tests.scop.lifting import nest_of
         ("for (int i = 0; i < n; i++) for (int k = 0; k < p; k++) a[i] += b[i + k];", {"p": 5, "n": 100_000}),
     ],
 )
-def test_sample(body, expected):
+def test_size_estimates(body, expected):
     assert {symbol.name: value for symbol, value in nest_of(body).size_estimates.items()} == expected

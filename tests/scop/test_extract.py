@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scop.lifting import A, Trial
+from tests.scop.extracting import A, Trial
 
 IJ = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++)"
 HELPERS = """
@@ -111,9 +111,9 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_form(form):
     trial = Trial(FORMS[form], HELPERS)
-    (region,) = trial.regions
-    assert region.nest, region.declined
-    trial.nests = {region.nest.span.start: region.nest}
+    (candidate,) = trial.candidates
+    assert candidate.nest, candidate.declined
+    trial.nests = {candidate.nest.span.start: candidate.nest}
     assert trial.run(5, 4, 3) == 1
     for sizes in ((4, 5, 2), (0, 3, 1), (3, 0, 0), (1, 1, 1), (-2, 2, -1)):
         trial.run(*sizes)

@@ -8,7 +8,7 @@ from pace.ir.expr import Element
 from pace.scop.detect import find_candidates
 from pace.scop.tree import mentioned
 from pace.toolchain.target import Target
-from tests.scop.machine import Fault, Machine
+from tests.scop.interpreter import Fault, Interpreter
 
 PRELUDE = """
 typedef unsigned long size_t;
@@ -31,15 +31,15 @@ def unit_of(body, helpers="", **target):
     return TranslationUnit(text, skim(text), Target(**target))
 
 
-def regions(body, helpers="", eager=True, **target):
+def candidates(body, helpers="", eager=True, **target):
     unit = unit_of(body, helpers, **target)
     return find_candidates(unit.function("f"), unit.function, Target(**target), eager=eager)
 
 
 def nest_of(body, helpers="", **target):
-    (region,) = regions(body, helpers, **target)
-    assert region.nest, region.declined
-    return region.nest
+    (candidate,) = candidates(body, helpers, **target)
+    assert candidate.nest, candidate.declined
+    return candidate.nest
 
 
 def arrays(nest):
@@ -66,10 +66,10 @@ _MEMORY = _filled()
 
 
 def _nests(found):
-    for region in found:
-        if region.nest:
-            yield region.nest.span.start, region.nest
-        yield from _nests(region.inner())
+    for candidate in found:
+        if candidate.nest:
+            yield candidate.nest.span.start, candidate.nest
+        yield from _nests(candidate.inner())
 
 
 class Trial:
@@ -78,19 +78,19 @@ class Trial:
     def __init__(self, body, helpers="", **target):
         self.unit, self.wraps = unit_of(body, helpers, **target), target.get("wraps", False)
         self.function = self.unit.function("f")
-        self.regions = find_candidates(self.function, self.unit.function, Target(**target), eager=True)
-        self.nests = dict(reversed(list(_nests(self.regions))))
+        self.candidates = find_candidates(self.function, self.unit.function, Target(**target), eager=True)
+        self.nests = dict(reversed(list(_nests(self.candidates))))
 
     def run(self, n, m, p, **moved):
         """Returns how many nests ran, or None if the source's behaviour is undefined. Fails if the results differ."""
         pointers = {"a": A, "b": B, "c": C, "x": X, "u": U, "r": R, "g": G, "s": S} | moved
         memory = _MEMORY | {G: n, G + 4: m, G + 8: CELLS, G + 16: 0.75}
-        plain, lifted = (Machine(self.unit.function, memory, nests, self.wraps) for nests in ({}, self.nests))
+        plain, extracted = (Interpreter(self.unit.function, memory, nests, self.wraps) for nests in ({}, self.nests))
         try:
             plain.call(self.function, (n, m, p, *pointers.values()))
         except Fault:
             return None
-        lifted.call(self.function, (n, m, p, *pointers.values()))
-        assert repr(lifted.seen) == repr(plain.seen)
-        assert lifted.memory == plain.memory or repr(lifted.memory) == repr(plain.memory)
-        return lifted.fast
+        extracted.call(self.function, (n, m, p, *pointers.values()))
+        assert repr(extracted.seen) == repr(plain.seen)
+        assert extracted.memory == plain.memory or repr(extracted.memory) == repr(plain.memory)
+        return extracted.fast

@@ -75,11 +75,11 @@ def _convert(value, kind):
     return value % (1 << 64)
 
 
-class Machine:
+class Interpreter:
     """The interpreter's memory holds one value at each address. `nests` maps the start of a span to its nest."""
 
-    def __init__(self, lookup, memory, regions=(), wraps=False):
-        self.lookup, self.memory, self.regions, self.wraps = lookup, dict(memory), dict(regions), wraps
+    def __init__(self, lookup, memory, nests=(), wraps=False):
+        self.lookup, self.memory, self.nests, self.wraps = lookup, dict(memory), dict(nests), wraps
         self.seen, self.fast, self.steps = [], 0, 0
         self.objects, self.private, self.loads = {}, {}, None
 
@@ -110,7 +110,7 @@ class Machine:
                 case Jump(keyword, value):
                     raise _Leave(keyword, value and self.value(value, env))
                 case Loop() if statement.span.start >= done:
-                    nest = self.regions.get(statement.span.start)
+                    nest = self.nests.get(statement.span.start)
                     if nest and self.nest(nest, env):
                         done = nest.span.end
                     else:
@@ -238,11 +238,13 @@ class Machine:
             self.private[result.cell,] = scope[result.variable] if result.copy_in else None
         for statement, point in self.instances(nest.body, env):
             self.instructions(statement.body, point)
-            for unknown in statement.data_subscripts:
-                if unknown.symbol in point:
-                    assert unknown.lowest.evaluate(point) <= point[unknown.symbol] <= unknown.highest.evaluate(point)
+            for subscript in statement.data_subscripts:
+                if subscript.symbol in point:
+                    assert (
+                        subscript.lowest.evaluate(point) <= point[subscript.symbol] <= subscript.highest.evaluate(point)
+                    )
         outer.update({one.variable: self.read(self.private, (one.cell,)) for one in nest.results if one.copy_out})
-        outer.update({final.variable: self.value(final.value, env) for final in nest.exit_values})
+        outer.update({one.variable: self.value(one.value, env) for one in nest.exit_values})
         return True
 
     def instructions(self, instructions, env):
@@ -268,10 +270,12 @@ class Machine:
         for one in nest.assumptions:
             if any(one.value.evaluate(point) < 0 for point in _points(one.counters, conjuncts(one.domain), env)):
                 return False
-        for survey in nest.index_ranges:
-            reads = ((e, p) for s, p in self.instances(nest.body, env) for e in elements(s) if e.array is survey.array)
+        for index_range in nest.index_ranges:
+            reads = (
+                (e, p) for s, p in self.instances(nest.body, env) for e in elements(s) if e.array is index_range.array
+            )
             found = [self.value(element, point) for element, point in reads] or [0]
-            env |= {survey.lowest: min(found), survey.highest: max(found)}
+            env |= {index_range.lowest: min(found), index_range.highest: max(found)}
         changed = {element.array for statement in statements(nest.body) for element in writes(statement.body)}
         owners = {at: {None} for at in loaded}
         touched = {statement: elements(statement) for statement in statements(nest.body)}
