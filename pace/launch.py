@@ -1,9 +1,9 @@
-"""Where the scripts in `launchers/` arrive: puts the user's environment back, and calls a command's entry function."""
+"""The scripts in `launchers/` call this module, which restores the user's environment and runs a command."""
 
 import os
 import sys
 
-#: Each command's module, whose `main` is its entry function.
+#: Each command is the function `main` of its module.
 COMMANDS = {
     "pace": "pace.cli.main",
     "pace-cc": "pace.driver.main",
@@ -16,7 +16,7 @@ COMMANDS = {
 
 
 def launch(folder: str) -> None:
-    """`folder` holds the commands, and the first argument names one."""
+    """Runs the command that the first argument names. `folder` holds the launchers."""
     name = sys.argv[1] if sys.argv[1:] else ""
     if name not in COMMANDS:
         sys.exit(f"pace-launch: error: this is a part of PACE's commands; run one of {', '.join(COMMANDS)}")
@@ -26,7 +26,7 @@ def launch(folder: str) -> None:
 
 
 def _restore_environment() -> None:
-    """Undoes what the shell did. The script makes no copy of an environment that is too large for one variable."""
+    """Undoes the shell's changes, from the script's copy. There is no copy if it is too large for one variable."""
     if not (copy := os.environb.get(b"PACE_ENVIRONMENT")):
         return
     from binascii import a2b_base64

@@ -1,4 +1,4 @@
-"""`pace-gcc-ar`, `pace-gcc-ranlib`, `pace-llvm-ar` and `pace-llvm-ranlib`: each runs the native compiler's own tool.
+"""`pace-gcc-ar`, `pace-gcc-ranlib`, `pace-llvm-ar` and `pace-llvm-ranlib` each run the native compiler's own tool.
 
 CMake takes the `pace-` of `pace-cc` for a toolchain's prefix, and link-time optimization fails unless it finds these.
 """

@@ -1,17 +1,17 @@
-"""Whether optimized code gives the native compiler's floating-point bits, in the words of every command."""
+"""This module says whether optimized code gives the native compiler's floating-point bits, for every command."""
 
 from typing import NamedTuple
 
 from pace.toolchain.target import Target
 
-#: From the strictest to the loosest.
+#: The cases run from the strictest to the loosest.
 CASES = ("identical", "fused", "fast-math")
 
 _NO_FAST_MATH = "-fno-fast-math"
 _UNSAFE = {"-freciprocal-math", "-fno-signed-zeros", "-fapprox-func"}
 _FINITE = {"-fno-honor-nans", "-fno-honor-infinities"}
-#: The liberties that can change a value, for each flag that grants some and the flag that takes those back.
-_LIBERTIES = {
+#: Each key is a flag and its negation. The value holds the options that they switch and that can change a result.
+_FAST_MATH_OPTIONS = {
     ("-ffast-math", _NO_FAST_MATH): _UNSAFE | _FINITE,
     ("-ffp-model=fast", "-ffp-model=precise"): _UNSAFE | _FINITE,
     ("-ffp-model=aggressive", "-ffp-model=strict"): _UNSAFE | _FINITE,
@@ -27,11 +27,13 @@ _LIBERTIES = {
 
 
 class Bits(NamedTuple):
-    #: One of `CASES`.
+    """This is what PACE promises about floating-point results under some flags."""
+
+    #: The case is one of `CASES`.
     case: str
-    #: Whole sentences.
+    #: The statement is in whole sentences.
     statement: str
-    #: Added last, to the native build too, these make the bits identical.
+    #: These flags make the bits identical if they are added last, to the native build too.
     flags: tuple[str, ...] = ()
 
     @property
@@ -50,7 +52,7 @@ def bits_of(target: Target) -> Bits:
     if target.refusal:
         return UNTOUCHED
     fusing = "multiply-adds may be fused differently"
-    if target.reassociates or _has_liberties(target):
+    if target.reassociates or _has_fast_math(target):
         effects = ["sums may be reordered"] * target.reassociates + [fusing] * target.contracts
         effects.append("fast math lets both take liberties with arithmetic")
         # Without fast math, both compilers may still fuse.
@@ -71,10 +73,10 @@ def _differing(effects: list[str]) -> str:
     return f"Under these flags, results may differ from the native compiler's: {listed}."
 
 
-def _has_liberties(target: Target) -> bool:
-    """Reassociation aside, which the target itself knows."""
-    granted: set[str] = set()
+def _has_fast_math(target: Target) -> bool:
+    """Returns whether a part of fast math that can change a result is on. The target itself records reassociation."""
+    enabled: set[str] = set()
     for flag in target.liberties:
-        for (grant, denial), liberties in _LIBERTIES.items():
-            granted = granted | liberties if flag == grant else granted - liberties if flag == denial else granted
-    return bool(granted)
+        for (on, off), options in _FAST_MATH_OPTIONS.items():
+            enabled = enabled | options if flag == on else enabled - options if flag == off else enabled
+    return bool(enabled)

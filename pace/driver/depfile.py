@@ -1,4 +1,4 @@
-"""Naming the files that PACE reads in dependency files, so that editing them rebuilds the object."""
+"""This module adds the files that PACE reads to dependency files, so that editing one rebuilds the object."""
 
 import os
 import re
@@ -7,12 +7,15 @@ from pace.support.errors import UsageError
 from pace.toolchain import flags
 from pace.toolchain.command import Command, stem
 
-#: The end of the first rule: a line break that no backslash continues.
+#: The first rule ends at a line break that no backslash continues.
 _RULE_END = re.compile(rb"(?<!\\)\n")
 
 
 def add_prerequisites(command: Command, inputs: list[str], neighbours: list[str]) -> None:
-    """The build does without `neighbours`, so deleting one must not stop it."""
+    """Adds prerequisites to the command's dependency files.
+
+    The build can do without `neighbours`, so they get phony rules, and deleting one does not stop make.
+    """
     names, words = _names([*inputs, *neighbours]), _dependency_words(command)
     phony = b"".join(name + b":\n" for name in (names if "-MP" in words else _names(neighbours)))
     for depfile in filter(os.path.isfile, _depfiles(command, words)):
@@ -33,7 +36,7 @@ def _names(paths: list[str]) -> list[bytes]:
 
 
 def _dependency_words(command: Command) -> list[str]:
-    """The dependency flags, with `-Wp,-MD,FILE` and `-MFFILE` spelled as `-MD -MF FILE`."""
+    """Returns the dependency flags, with `-Wp,-MD,FILE` and `-MFFILE` spelled as `-MD -MF FILE`."""
     words = []
     for argument in command.having(flags.DEPENDENCY):
         first = argument.words[0]

@@ -1,4 +1,4 @@
-"""`--pace-emit`: preprocessed text made fit to read, and to compile with another compiler.
+"""This module writes `--pace-emit`: preprocessed text that is fit to read, and to compile with another compiler.
 
 The text of each system header is folded back into its `#include` line. A second preprocessing run, which keeps
 directives (`-dI -dD`), tells how each was spelled and which of the user's macros it could see. Both runs enter the
@@ -24,18 +24,19 @@ _ESCAPE = re.compile(r"\\([0-7]{3}|.)")
 
 @dataclass
 class _Fold:
-    """A system header that the user's code included, with all that it includes."""
+    """A fold is a system header that the user's code included, with all that the header includes."""
 
-    #: The `#include` lines that stand for it.
+    #: These `#include` lines stand for it.
     includes: list[str]
-    #: The user's macros at that point, and those that the header defines: the text that follows each name.
+    #: These are the user's macros at that point, and those that the header defines. Each maps to the text after its
+    #: name.
     user_macros: dict[str, str]
     macros: dict[str, str] = field(default_factory=dict)
     files: set[str] = field(default_factory=set)
 
 
 def readable_c(session: Session, command: Command, unit: Unit) -> str:
-    """The result is Latin-1 that stands for bytes, as the preprocessed text is."""
+    """Returns the text to emit, in Latin-1 that stands for bytes, as the preprocessed text is."""
     if unit.text is not None:
         text = unit.outcome.readable if unit.outcome and unit.is_optimized else unit.text
         try:
@@ -51,9 +52,10 @@ def readable_c(session: Session, command: Command, unit: Unit) -> str:
 
 
 def fold(text: str, listing: str) -> str:
+    """Replaces the system headers in `text` by `#include` lines. `listing` is the output of the second run."""
     folds = iter(_folds(listing))
     lines: list[str] = []
-    # The macros that are defined at the end of `lines`, and which of them we defined.
+    # These macros are defined at the end of `lines`, and `ours` names those that we defined.
     defined: dict[str, str] = {}
     ours: set[str] = set()
     for kind, line in _walk(_rejoin(text)):
@@ -73,7 +75,7 @@ def fold(text: str, listing: str) -> str:
 
 
 def _settings(header: _Fold, defined: dict[str, str], ours: set[str]) -> list[str]:
-    """Directives that give a header the user's macros that it mentions, such as `_GNU_SOURCE`."""
+    """Returns the directives that give a header those of the user's macros that it mentions, such as `_GNU_SOURCE`."""
     lines = []
     for name in sorted(ours - header.user_macros.keys()):
         ours.remove(name)
@@ -138,7 +140,10 @@ def _include_lines(spelling: str, path: str) -> list[str]:
 
 
 def _keep_repeated(spelling: str, folds: list[_Fold]) -> None:
-    """This compiler skipped a header that another had already brought in. The next compiler's may not have."""
+    """Keeps the line of a header that this compiler skipped, since another header had already brought it in.
+
+    The next compiler's headers may not bring it in.
+    """
     line = f"#include {spelling}"
     if spelling.startswith("<") and not any(line in header.includes for header in folds):
         for header in folds:
@@ -148,7 +153,7 @@ def _keep_repeated(spelling: str, folds: list[_Fold]) -> None:
 
 
 def _rejoin(text: str) -> str:
-    """gcc breaks a line, with markers, before and after whatever a system header's macro expands to."""
+    """Joins the lines that gcc breaks, with markers, before and after the expansion of a system header's macro."""
     lines: list[str] = []
     place = ("", 0)
     in_system = continues = False
@@ -174,7 +179,7 @@ def _rejoin(text: str) -> str:
 
 
 def _walk(text: str) -> Iterator[tuple[str, str]]:
-    """Each line as "user" or "system" text, and each file entered as a "fold", "system file" or "user file"."""
+    """Yields each line as "user" or "system" text, and each file entered as a "fold", "system file" or "user file"."""
     depth = 0
     current = ""
     for line in text.split("\n"):
@@ -206,7 +211,7 @@ def _path(name: str) -> str:
 
 
 def _read(path: str) -> str:
-    """Nothing, if it is not a regular file."""
+    """Returns the text of a regular file, and "" for anything else."""
     if not os.path.isfile(path):
         return ""
     with open(path, "rb") as stream:

@@ -1,8 +1,9 @@
-"""The cache's keys for objects.
+"""These functions make the cache's keys for objects.
 
-An object's key covers its text and how it is compiled, but finding it takes the optimizer's outcome, and so the
-target and the machine description. Reading those costs more than a small file takes to compile. A shortcut leads to
-the object from what is at hand after preprocessing; it holds only on this host and until it restarts.
+An object's key covers its text and how it is compiled, but finding it takes the optimizer's result, and so the target
+and the machine description. Reading those costs more than a small file takes to compile. As in ccache's direct mode, a
+direct key leads to the object from what is at hand after preprocessing. It holds only on this host and until the host
+restarts.
 """
 
 from __future__ import annotations
@@ -24,16 +25,16 @@ _BOOT = "/proc/sys/kernel/random/boot_id"
 
 
 def object_key(
-    command: Command, effective: Effective, outcome_key: str, text: str, extra_flags: tuple[str, ...]
+    command: Command, effective: Effective, result_key: str, text: str, extra_flags: tuple[str, ...]
 ) -> str | None:
-    """None if compiling reads or writes a file that an entry would not cover."""
+    """Returns the key of an object, or None if compiling reads or writes a file that an entry would not cover."""
     if command.having(flags.SIDE_FILES) or effective.has_side_files or ".incbin" in text or ".include" in text:
         return None
-    return cache.key("object", outcome_key, text, *_compilation(command, effective, extra_flags))
+    return cache.key("object", result_key, text, *_compilation(command, effective, extra_flags))
 
 
 def request_key(options: Options, source: str, text: str) -> str | None:
-    """Covers what is known without asking the compiler what it would run. None if more than the object is wanted."""
+    """Returns a key for what is known without a dry run of the compiler, or None if more than the object is wanted."""
     files = [_BOOT, *options.inputs]
     if options.reports or options.emit is not None or not all(map(os.path.isfile, files)):
         return None
@@ -46,7 +47,8 @@ def request_key(options: Options, source: str, text: str) -> str | None:
     return cache.key("request", cache.installation(), source, text, settings, *contents)
 
 
-def shortcut_key(request: str, command: Command, effective: Effective, text: str) -> str:
+def direct_key(request: str, command: Command, effective: Effective, text: str) -> str:
+    """Returns the key of the entry that holds the object's key."""
     return cache.key("shortcut", request, text, *_compilation(command, effective, ()))
 
 

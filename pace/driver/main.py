@@ -1,4 +1,4 @@
-"""The entry point of `pace-cc`: decide at little cost whether there is anything to do."""
+"""This is the entry point of `pace-cc`. It decides at little cost whether there is anything to do."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`.
 import os
@@ -6,7 +6,7 @@ import sys
 
 from pace.support.errors import UsageError
 from pace.toolchain import environment, response
-from pace.toolchain.command import Command, refusal, surprises
+from pace.toolchain.command import Command, refusal, unexpected_refusals
 from pace.toolchain.native import NativeError
 from pace.toolchain.options import Options, separate
 
@@ -51,26 +51,26 @@ def _run(arguments: list[str]) -> int:
         untouched, command = [*untouched, *runtime], Command(native, [*words, *runtime])
     original = response.fit(native, untouched)
     if is_nested or not command.compiles:
-        return _become(original)
+        return _exec(original)
     if options.record is not None:
         from pace.driver.record import record
 
         record(options.record, command)
     reason = "--pace-off was given" if options.off else refusal(command)
-    warnings = surprises(command) if options.strict and not options.off else []
+    warnings = unexpected_refusals(command) if options.strict and not options.off else []
     if reason and not (warnings or options.reports or options.emit is not None):
-        return _become(original)
+        return _exec(original)
     try:
         from pace.driver.pipeline import build
         from pace.toolchain.limits import has_room_for_processes
     except (ImportError, MemoryError, OSError):
-        return _become(original)  # Memory or descriptors are that short.
+        return _exec(original)  # Memory or descriptors are that short.
     if not has_room_for_processes():
-        return _become(original)
+        return _exec(original)
     return build(original, command, options, reason, warnings)
 
 
-def _become(command: list[str]) -> int:
+def _exec(command: list[str]) -> int:
     for number in environment.PYTHON_IGNORES:
         _signal.signal(number, _signal.SIG_DFL)
     try:

@@ -1,4 +1,4 @@
-"""Preprocessing the other files that a plan's facts came from."""
+"""This module preprocesses the other files from which a plan's facts about a source came."""
 
 import os
 
@@ -15,6 +15,7 @@ from pace.toolchain.preprocess import DESCRIPTIVE, descriptive_flags, preprocess
 
 
 def read_neighbours(command: Command, plan: str, plan_text: str, source: str) -> tuple[Neighbour, ...]:
+    """Returns the text of each file that the plan's `source` facts name, or the reason why it cannot be had."""
     try:
         facts = facts_for(parse_plan(plan_text, plan), source)
     except PlanError as error:

@@ -1,4 +1,4 @@
-"""Linking the OpenMP runtime for `--pace-parallel`."""
+"""This module links the OpenMP runtime for `--pace-parallel`."""
 
 import os
 
@@ -7,7 +7,7 @@ from pace.toolchain.command import Command
 
 
 def runtime_flags(command: Command) -> list[str]:
-    """The libraries that `-fopenmp` adds to a link. The flag itself would wake the pragmas in the user's sources."""
+    """Returns the libraries that `-fopenmp` adds to a link. The flag itself would enable the user's own pragmas."""
     if any(flag.partition("=")[0] == "-fopenmp" for flag in command.switches()):
         return []
     without = _libraries(command)

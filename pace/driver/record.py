@@ -1,4 +1,4 @@
-"""`--pace-record`: a compilation database for builds that write none."""
+"""This module writes `--pace-record`, a compilation database for builds that write none."""
 
 import fcntl
 import json
@@ -16,7 +16,7 @@ def record(path: str, command: Command) -> None:
         fresh = _entries(command)
         folder = os.path.dirname(os.path.realpath(path))
         os.makedirs(folder, exist_ok=True)
-        # The file itself is replaced by renaming, so parallel compiles take turns on its folder.
+        # The file itself is replaced by renaming, so parallel compiles lock its folder.
         lock = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)

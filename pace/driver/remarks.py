@@ -1,4 +1,4 @@
-"""What happened to each nest, as remarks and as JSON."""
+"""This module reports what happened to each nest, as lines of remarks and as JSON."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -15,26 +15,27 @@ REPORT = codec.Format(
 
 
 def remarks_of(unit: Unit) -> list[Remark]:
-    """What is true of the object: after a fault no nest is optimized, whatever the optimizer said."""
-    remarks = list(map(_excused, unit.outcome.remarks)) if unit.outcome else []
+    """Returns the remarks that are true of the object. After a fault no nest is optimized, whatever was planned."""
+    remarks = list(map(_with_shortage_explained, unit.outcome.remarks)) if unit.outcome else []
     if unit.refusal:
         return [Remark(unit.name, 1, 1, "", "", "kept", unit.refusal)]
     if not unit.fault:
         return remarks
-    excuse = limits.excuse(unit.fault)
-    reason = excuse or f"internal failure: {unit.fault}"
+    shortage = limits.excuse(unit.fault)
+    reason = shortage or f"internal failure: {unit.fault}"
     undone = [
-        remark._replace(status="kept", reason=reason, transforms=(), failed=not excuse)
+        remark._replace(status="kept", reason=reason, transforms=(), failed=not shortage)
         if remark.status == "optimized"
         else remark
         for remark in remarks
     ]
-    return undone or [Remark(unit.name, 1, 1, "", "", "kept", reason, failed=not excuse)]
+    return undone or [Remark(unit.name, 1, 1, "", "", "kept", reason, failed=not shortage)]
 
 
-def _excused(remark: Remark) -> Remark:
-    excuse = remark.failed and limits.excuse(remark.reason)
-    return remark._replace(reason=excuse, failed=False) if excuse else remark
+def _with_shortage_explained(remark: Remark) -> Remark:
+    """Rewords a failure that a lack of resources explains, so that it no longer counts as one."""
+    shortage = remark.failed and limits.excuse(remark.reason)
+    return remark._replace(reason=shortage, failed=False) if shortage else remark
 
 
 def _bits(unit: Unit) -> Bits:

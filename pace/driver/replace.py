@@ -1,4 +1,4 @@
-"""Putting optimized code in the place of the native compiler's outputs."""
+"""This module puts optimized code in the place of the native compiler's outputs."""
 
 from __future__ import annotations
 
@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 def replace_outputs(
     session: Session, original: list[str], command: Command, options: Options, units: list[Unit]
 ) -> None:
-    """A nest that fails is left out. A source that fails without its nests is the native compiler's again.
+    """Compiles the optimized text of each unit, and links again if the command links.
 
-    Objects are written under their real names, because other files and the objects themselves mention those.
+    A nest that fails to compile is left out, and a source that fails even without its nests falls back to the native
+    compile. Objects are written under their real names, because other files and the objects themselves mention those.
     """
     outputs = _Outputs(session, command, options)
     while not outputs.replace(units):
@@ -33,20 +34,22 @@ def replace_outputs(
         if not (units := [unit for unit in units if unit.is_optimized]):
             return
     for unit in units:
-        if unit.shortcut and unit.object_key:
-            cache.store(unit.shortcut, unit.object_key.encode())
+        if unit.direct_key and unit.object_key:
+            cache.store(unit.direct_key, unit.object_key.encode())
 
 
 class _Outputs:
+    """These are the outputs of one command while they are being replaced."""
+
     def __init__(self, session: Session, command: Command, options: Options) -> None:
         self.session, self.command, self.options = session, command, options
-        #: For a command that links, each unit's object and the text that it was made of.
+        #: For a command that links, this holds each unit's object and the text that it was made of.
         self.objects: dict[Unit, tuple[str, str | None]] = {}
-        #: Whether the native compiler's object did, before it was replaced.
+        #: This records whether the native compiler's object needed libm, before it was replaced.
         self.needs_libm: dict[Unit, bool | None] = {}
 
     def replace(self, units: list[Unit]) -> bool:
-        """False if a unit is no longer optimized, and an output of the native compiler's may be gone."""
+        """Returns False if a unit is no longer optimized, in which case a native output may be gone."""
         for unit in units:
             self.attempt([unit], self.compile)
         if self.command.stage:
@@ -55,6 +58,7 @@ class _Outputs:
         return any(unit.is_optimized for unit in units)
 
     def attempt(self, units: list[Unit], step: Callable[[list[Unit]], None]) -> None:
+        """Runs a step. If it fails, the nests that cause the failure are found by bisection and left out."""
         try:
             try:
                 step(units)
@@ -62,22 +66,25 @@ class _Outputs:
                 from pace.driver.bisection import drop_culprits
 
                 for unit in units:
-                    self.leave_shortcut(unit)
+                    self.bypass_direct_key(unit)
                 drop_culprits(units, lambda: step(units), failure)
                 step(units)
         except Exception as error:
             for unit in units:
                 unit.fault = processes.describe_fault(error)
 
-    def leave_shortcut(self, unit: Unit) -> None:
-        """A shortcut leads to an object that cannot be taken apart, and says nothing of a nest that failed."""
-        unit.shortcut = None
+    def bypass_direct_key(self, unit: Unit) -> None:
+        """Goes back to the optimizer's result, since a directly cached object cannot be taken apart by nest."""
+        unit.direct_key = None
         if unit.cached_object is not None:
             unit.cached_object = None
             optimize(self.session, self.command, self.options, unit)
 
     def compile(self, units: list[Unit]) -> None:
-        """A unit that has lost its last nest is still compiled, to see whether its text is at fault."""
+        """Compiles the units.
+
+        One that has lost its last nest is still compiled, to see whether its text is at fault.
+        """
         for unit in units:
             text = unit.outcome and unit.outcome.text
             if self.command.stage:

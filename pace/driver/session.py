@@ -1,4 +1,4 @@
-"""What one run of `pace-cc` must give back however it ends: children, a job slot and scratch files."""
+"""This module keeps track of what one run of `pace-cc` must release however it ends."""
 
 import os
 
@@ -13,8 +13,10 @@ class NativeFailed(BaseException):
 
 
 class Session:
+    """A session holds the native compile, a job slot and the scratch files of one run."""
+
     def __init__(self) -> None:
-        #: A copy of standard input, if that is a source.
+        #: This is a copy of standard input, if that is a source.
         self.stdin: bytes | None = None
         #: The user's own command has succeeded, and none of its outputs is being replaced.
         self.outputs_are_whole = False
@@ -23,13 +25,14 @@ class Session:
         self._folders: list[str] = []
 
     def start_native(self, command: list[str]) -> None:
-        """Run the user's own command, beside this process if there is a slot for it."""
+        """Starts the user's own command. It runs beside this process if there is a slot, and is waited for if not."""
         self._slot = jobserver.borrow(os.environ.get("MAKEFLAGS", ""))
         self._child = processes.start(command) if self.stdin is None else processes.start_fed(command, self.stdin)
         if self._slot is None:
             self.finish_native()
 
     def finish_native(self) -> None:
+        """Waits for the user's own command, and raises `NativeFailed` if it failed."""
         if self._child is None:
             return
         status = processes.wait(self._child)
@@ -41,7 +44,7 @@ class Session:
         self.outputs_are_whole = True
 
     def scratch(self, name: str) -> str:
-        """The path for a file of this name, alone in a private folder."""
+        """Returns the path for a file of this name, alone in a private folder."""
         for place in filter(None, (os.environ.get("TMPDIR"), "/tmp")):
             try:
                 return os.path.join(self._folder_in(place), name)

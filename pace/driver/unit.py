@@ -1,4 +1,4 @@
-"""One source of a command, on its way from text to object."""
+"""This module takes one translation unit of a command from its source to the optimizer's result."""
 
 from __future__ import annotations
 
@@ -23,27 +23,29 @@ _NOTHING_TO_GAIN = b"native"
 
 
 class Unit:
+    """A unit is one source of a command, with what each step has found out about it so far."""
+
     def __init__(self, source: Argument, refusal: str = "") -> None:
         self.source = source
         self.name = source.words[0]
-        #: Why the whole file is the native compiler's.
+        #: This says why the whole file passes through, or is "".
         self.refusal = refusal
-        #: For `--pace-strict`: why no nest is optimized, if the user may not expect that.
+        #: `--pace-strict` prints these, which say why no nest is optimized where the user may not expect that.
         self.warnings: list[str] = []
         self.effective: Effective | None = None
-        #: What went wrong inside PACE. The native compiler's result then stands.
+        #: This says what went wrong inside PACE. The native compiler's result then stands.
         self.fault = ""
-        #: The preprocessed text.
+        #: This is the preprocessed text.
         self.text: str | None = None
         self.job: Job | None = None
         self.outcome: FileResult | None = None
         self.outcome_key = ""
-        #: The other files that the plan's facts came from.
+        #: The plan's facts came from these other files.
         self.neighbours: list[str] = []
-        #: The key under which to note the way to the object, and the object that it led to.
-        self.shortcut: str | None = None
+        #: The direct key is kept for storing the object's key under it. `cached_object` is the object that it led to.
+        self.direct_key: str | None = None
         self.cached_object: bytes | None = None
-        #: The key under which the cache holds the object that was compiled last.
+        #: The cache holds the object that was compiled last under this key.
         self.object_key: str | None = None
         self._plan: PlanText | None = None
 
@@ -53,7 +55,7 @@ class Unit:
         return not self.fault and (has_text or self.cached_object is not None)
 
     def plan(self, options: Options) -> PlanText | None:
-        """Read once, since it may be a pipe."""
+        """Returns the plan's text. It is read only once, since the file may be a pipe."""
         if self._plan is None and options.plan is not None:
             from pace.driver.plans import PlanText  # It imports re.
 
@@ -61,12 +63,13 @@ class Unit:
         return self._plan
 
     def files_read(self) -> set[str]:
+        """Returns the source and its headers, as the line markers name them."""
         markers = (line for line in (self.text or "").split("\n") if line.startswith('# 1 "'))
         return {os.fsdecode(line[5 : line.rfind('"')].encode("latin-1")) for line in markers}
 
 
 def analyse(session: Session, command: Command, options: Options, source: Argument) -> Unit:
-    """Raises only for the user's mistakes."""
+    """Preprocesses and optimizes a source. Only a user's mistake raises, and any other becomes the unit's `fault`."""
     unit = Unit(source)
     try:
         _analyse(session, command, options, unit)
@@ -98,16 +101,16 @@ def _analyse(session: Session, command: Command, options: Options, unit: Unit) -
         return
     if effective.for_preprocessing:
         unit.text = text = _preprocess(session, command, unit, *effective.for_preprocessing)
-    shortcut = request and keys.shortcut_key(request, command, effective, text)
-    if shortcut and _follow(shortcut, unit):
+    direct_key = request and keys.direct_key(request, command, effective, text)
+    if direct_key and _is_direct_hit(direct_key, unit):
         return
-    outcome = optimize(session, command, options, unit)
-    # A shortcut would lose these messages, and would not see other files change.
-    has_messages = outcome.warnings or unit.warnings or any(remark.failed for remark in outcome.remarks)
+    result = optimize(session, command, options, unit)
+    # A direct hit would lose these messages, and would not see other files change.
+    has_messages = result.warnings or unit.warnings or any(remark.failed for remark in result.remarks)
     if not (has_messages or unit.neighbours or limits.low_limits()):
-        unit.shortcut = shortcut
-    if unit.shortcut and outcome.text is None:
-        cache.store(unit.shortcut, _NOTHING_TO_GAIN)
+        unit.direct_key = direct_key
+    if unit.direct_key and result.text is None:
+        cache.store(unit.direct_key, _NOTHING_TO_GAIN)
 
 
 def _preprocess(session: Session, command: Command, unit: Unit, *extra: str) -> str:
@@ -122,7 +125,7 @@ def _is_wanted(options: Options, unit: Unit, text: str) -> bool:
 
 
 def optimize(session: Session, command: Command, options: Options, unit: Unit) -> FileResult:
-    """Gives a preprocessed unit its job and its outcome."""
+    """Gives a preprocessed unit its job and the optimizer's result."""
     from pace.driver import analysis
 
     assert unit.text is not None
@@ -134,8 +137,9 @@ def optimize(session: Session, command: Command, options: Options, unit: Unit) -
     return unit.outcome
 
 
-def _follow(shortcut: str, unit: Unit) -> bool:
-    object_key = cache.load(shortcut)
+def _is_direct_hit(direct_key: str, unit: Unit) -> bool:
+    """Returns whether the direct key settles the unit, with a cached object or with nothing to gain."""
+    object_key = cache.load(direct_key)
     if object_key and object_key != _NOTHING_TO_GAIN:
         unit.cached_object = cache.load(object_key.decode())
     return object_key == _NOTHING_TO_GAIN or unit.cached_object is not None

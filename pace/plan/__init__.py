@@ -1,1 +1,1 @@
-"""The optimization plan and its language."""
+"""This package holds the optimization plan and its language."""

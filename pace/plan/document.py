@@ -1,4 +1,4 @@
-"""A plan as a concrete syntax tree, so that a command can edit it and keep the user's comments and layout."""
+"""This module holds a plan as a concrete syntax tree, so that an edit keeps the user's comments and layout."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pace.plan.syntax import normalized
 
 COMMENT, HEADING, SETTING, DIRECTIVE, FACT = "comment", "heading", "setting", "directive", "fact"
 _SECTIONS = ("", "file", "unit", "function", "nest")
-#: A comment, a closing brace, or a statement with the brace that makes it a section's heading.
+#: This matches a comment, a closing brace, or a statement with the brace that makes it a section's heading.
 _ENTRY = re.compile(
     r"""(?P<lead>[\s;\ufeff]*+)
         (?P<text> \#[^\n]* | \} | (?: [^\S\n]*+ (?: "(?:[^"\\\n]|\\.)*+" | [^\s;#{}"]++ ) )++
@@ -29,19 +29,19 @@ _NAME = re.compile(r'(?<=^file)\s*(?:"(?:[^"\\\n]|\\.)*"|[^\s;#{]+)')
 
 @dataclass(eq=False, slots=True)
 class Entry:
-    """A comment, a statement or a section. The whole plan is the section of kind ""."""
+    """An entry is a comment, a statement or a section. The whole plan is the section of kind ""."""
 
     kind: str
-    #: Of a section, up to its opening brace.
+    #: The text of a section ends with its opening brace.
     text: str
-    #: Of a section or a setting.
+    #: Sections and settings have names.
     name: str = ""
     value: str | Fact = ""
-    #: The blanks and semicolons before it, and the comment after it on its line.
+    #: `lead` holds the blanks and semicolons before the entry, and `note` the comment after it on its line.
     lead: str = "\n"
     note: str = ""
     entries: list[Entry] = field(default_factory=list)
-    #: All of a section's text after its last entry.
+    #: This is all of a section's text after its last entry.
     closing: str = ""
 
     def __str__(self) -> str:
@@ -73,6 +73,7 @@ class Entry:
         return self
 
     def is_from(self, command: str) -> bool:
+        """Returns whether the command wrote this line and nobody has edited it since."""
         return self.note.strip() == self._mark(command)
 
     def _mark(self, command: str) -> str:
@@ -82,7 +83,7 @@ class Entry:
         self.name, self.text = name, _NAME.sub(lambda _: f" {quoted(name)}", self.text, 1)
 
     def add(self, added: Iterable[Entry], at: int | None = None) -> None:
-        """At the end, unless `at` is an index."""
+        """Inserts entries at the index `at`, or at the end, and indents them like their neighbours."""
         if not (added := list(added)):
             return
         self._unfold()
@@ -102,7 +103,7 @@ class Entry:
         self.entries[self.entries.index(entry)] = Entry(COMMENT, text, lead=entry.lead, note=entry.note)
 
     def section(self, kind: str, name: str) -> Entry:
-        """The first of that name directly in this one, which is added if there is none."""
+        """Returns the first section of that kind and name directly in this one, and adds one if there is none."""
         if found := next((one for one in self.having(kind) if one.name == name), None):
             return found
         self.add([added := new_section(kind, name)])
@@ -140,7 +141,7 @@ def new_setting(name: str, value: str) -> Entry:
 
 
 def parse_document(text: str, name: str) -> Entry:
-    """Its text is `text` again, with a line feed at the end of every line. Raises `PlanError`."""
+    """Returns a tree that prints as `text` with a line feed after every line, or raises `PlanError`."""
     plan, text = parse_plan(text, name), normalized(text)
     root, end = Entry("", "", lead=""), 0
     # The parser has accepted the text, so its sections and facts come in the same order here.

@@ -1,4 +1,4 @@
-"""Kept apart from the parser, so that catching the error does not import lark."""
+"""This error is apart from the parser, so that catching it does not import lark."""
 
 
 class PlanError(Exception):

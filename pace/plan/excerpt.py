@@ -1,4 +1,4 @@
-"""Cuts an application's plan down to what concerns one file, so that a build does not parse all of it each time."""
+"""This module cuts an application's plan down to one file's part, so that a compile need not parse all of it."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pace.plan.spelling import quoted
 
 _HEADING = re.compile(r"^[^\S\n]*pace-plan[^\S\n]*2\b", re.MULTILINE)
-#: A file's section, laid out as `pace partition` prints it. Any other layout is left to the parser.
+#: This matches a file's section as `pace partition` lays it out. Any other layout is left to the parser.
 _FILE = re.compile(r'^file ("(?:[^"\\\n]|\\.)*") \{\n((?:(?: [^\n]*)?\n)*+)\}$', re.MULTILINE)
 _INERT = re.compile(r'"(?:[^"\\\n]|\\.)*"|#[^\n]*')
 _FACT = re.compile(r"\b(?:source|export|pad|inline)\b")
@@ -19,17 +19,20 @@ def is_application_plan(text: str) -> bool:
 
 
 def may_have_facts(text: str) -> bool:
-    """Whether it may give work to a file in which no nest looks promising."""
+    """Returns whether the plan may give work to a file in which no nest looks promising."""
     return _FACT.search(_INERT.sub("", text)) is not None
 
 
 def excerpt(text: str, plan_path: str, source: str) -> str:
-    """Lines keep their numbers. A section whose path leads from the plan to this very file replaces its namesakes."""
+    """Returns the plan without the sections of other files. Lines keep their numbers.
+
+    A section whose path leads from the plan to this very file replaces the others with the same base name.
+    """
     return _excerpt(text, os.path.dirname(os.path.realpath(plan_path)), source, os.path.realpath(source))
 
 
 def possible_excerpts(text: str, source: str) -> Iterator[str]:
-    """What a compile may have read of any plan, if all that is known of the compile is how it spelled its source."""
+    """Yields each text that a compile may have read of a plan, given only how it spelled the name of its source."""
     if not is_application_plan(text):
         yield text
         return
@@ -57,7 +60,7 @@ def _excerpt(text: str, folder: str, source: str, real: str) -> str:
 
 
 def _name(section: re.Match[str]) -> str:
-    """Nothing, if the section does not end where its layout suggests."""
+    """Returns the name of a file's section, or "" if the section does not end where its layout suggests."""
     content = _INERT.sub("", section[2])
     try:
         name = str(json.loads(section[1]))

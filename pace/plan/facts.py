@@ -1,4 +1,4 @@
-"""What a plan of version 2 says about the application. None of it is taken on trust: see `pace.facts`."""
+"""These are the interprocedural facts of a version 2 plan. None is taken on trust: `pace.aap.facts` checks each."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from pace.plan.spelling import name_or_quoted, quoted
 
 
 @dataclass(frozen=True, slots=True)
-class _Placed:
+class _Located:
+    """A fact has a line and a column in its plan, which do not count when facts are compared."""
+
     line: int = field(default=0, compare=False, kw_only=True)
     column: int = field(default=0, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Source(_Placed):
-    """A file that facts came from, and how to preprocess it. `folder` is relative to the plan's."""
+class Source(_Located):
+    """This names a file that facts came from, and how to preprocess it. `folder` is relative to the plan's."""
 
     name: str
     hash: str
@@ -29,7 +31,7 @@ class Source(_Placed):
 
 
 @dataclass(frozen=True, slots=True)
-class Export(_Placed):
+class Export(_Located):
     """Other files inline this function."""
 
     function: str
@@ -39,8 +41,11 @@ class Export(_Placed):
 
 
 @dataclass(frozen=True, slots=True)
-class Pad(_Placed):
-    """`amounts` go to every extent but the first. `files` share the array or its users, and the first defines it."""
+class Pad(_Located):
+    """An array is padded by adding `amounts` to every extent but the first.
+
+    `files` share the array or the functions that use it, and the first of them defines it.
+    """
 
     array: str
     amounts: tuple[int, ...]
@@ -52,7 +57,9 @@ class Pad(_Placed):
 
 
 @dataclass(frozen=True, slots=True)
-class Inline(_Placed):
+class Inline(_Located):
+    """The function of the section inlines this function from another file."""
+
     function: str
     file: str
 
@@ -61,7 +68,7 @@ class Inline(_Placed):
 
 
 @dataclass(frozen=True, slots=True)
-class Assume(_Placed):
+class Assume(_Located):
     """Every call in these files passes this value."""
 
     parameter: str
@@ -73,8 +80,8 @@ class Assume(_Placed):
 
 
 @dataclass(frozen=True, slots=True)
-class Apart(_Placed):
-    """These pointers lead into different objects."""
+class Apart(_Located):
+    """These pointer parameters do not alias: they point into different objects."""
 
     parameters: tuple[str, ...]
 

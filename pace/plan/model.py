@@ -1,4 +1,4 @@
-"""The optimization plan as data, and its text."""
+"""These records are the optimization plan as data, and each prints as its text."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ VERSION, APPLICATION_VERSION = PLAN.versions
 
 @dataclass(frozen=True, slots=True)
 class Amount:
-    """A constant plus multiples of loop counters, by name."""
+    """An amount is an affine expression: a constant plus multiples of loop counters, which are given by name."""
 
     constant: int = 0
     terms: tuple[tuple[str, int], ...] = ()
@@ -30,7 +30,7 @@ class Amount:
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """A statement that a directive acts on. `fuse` gives it a place in each new loop."""
+    """A subject is a statement that a directive acts on. For `fuse`, `place` is its schedule in each new loop."""
 
     name: str
     place: tuple[Amount, ...] = ()
@@ -41,13 +41,13 @@ class Subject:
 
 @dataclass(frozen=True, slots=True)
 class Directive:
-    """`verb S1 S2 | S3: loop=amount, loop inside loop`."""
+    """A directive is one transformation, written as `verb S1 S2 | S3: loop=amount, loop inside loop`."""
 
     verb: str
     groups: tuple[tuple[Subject, ...], ...]
     loops: tuple[tuple[str, Amount | None], ...] = ()
     inside: str = ""
-    #: Where it stands in the plan that was read; 0 for PACE's own choices.
+    #: This is its position in the plan that was read, and 0 for PACE's own choices.
     line: int = field(default=0, compare=False)
     column: int = field(default=0, compare=False)
     note: str = field(default="", compare=False)
@@ -64,7 +64,7 @@ class Directive:
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    """The whole plan (kind ""), or a `file`, `unit`, `function` or `nest` in it."""
+    """A section is the whole plan (of kind ""), or a `file`, `unit`, `function` or `nest` in it."""
 
     kind: str = ""
     name: str = ""
@@ -77,7 +77,7 @@ class Section:
     version: int = VERSION
 
     def lines(self, more: Iterable[str] = ()) -> Iterator[str]:
-        """`more` are further lines of its content."""
+        """Yields the section's lines, with `more` at the end of its content."""
         inner = [f"# {' '.join(_printable(comment).split())}" for comment in self.comments]
         inner += [f"set {name} = {value}" for name, value in self.settings.items()]
         inner += map(str, self.facts)

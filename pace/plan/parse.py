@@ -1,4 +1,4 @@
-"""Reads a plan's text."""
+"""This module parses a plan's text."""
 
 from __future__ import annotations
 
@@ -22,19 +22,19 @@ _ESCAPE = re.compile(r'\\[\\"]|\\u[0-9a-fA-F]{4}')
 
 
 def parse_plan(text: str, name: str) -> Section:
-    """Raises `PlanError`."""
+    """Returns the plan in a text, or raises a `PlanError`. `name` stands for the file in errors."""
     version = _version(normalized(text), name)
     tree = parse(parser_for(_GRAMMAR, "plan" if version == VERSION else "application"), text, name)
     return replace(_section("", "", subtrees(tree), name, 1), version=version)
 
 
 def parse_directives(text: str, name: str) -> tuple[Directive, ...]:
-    """What may stand in a nest, apart from settings. Raises `PlanError`."""
+    """Parses directives as they stand in a nest's section, without settings, or raises a `PlanError`."""
     return tuple(directive_of(tree, name) for tree in subtrees(parse(parser_for(_GRAMMAR, "directives"), text, name)))
 
 
 def _version(text: str, name: str) -> int:
-    """This comes first, since a later version's syntax would only give a puzzling error."""
+    """Checks the version before the parser runs, since a later version's syntax would only give a puzzling error."""
     found = _HEADING.search(text)
     if found and found[1] not in (str(VERSION), str(APPLICATION_VERSION)):
         line, column = text.count("\n", 0, found.start()) + 1, found.start(1) - found.start() + 1
@@ -65,8 +65,8 @@ def _section(kind: str, title: str, items: list[Tree[Token]], name: str, line: i
             directives.append(directive_of(item, name))
         elif item.data != "section":
             facts.append(replace(_fact(item, name), line=first.line or 0, column=first.column or 0))
-            if kind != (home := "file" if isinstance(facts[-1], FileFact) else "function"):
-                raise error_at(name, first, f"'{first}' belongs directly in a {home} section")
+            if kind != (owner := "file" if isinstance(facts[-1], FileFact) else "function"):
+                raise error_at(name, first, f"'{first}' belongs directly in a {owner} section")
         elif _KINDS.index(first) <= _KINDS.index(kind):
             raise error_at(name, first, f"a {first} section cannot stand inside a {kind}")
         else:

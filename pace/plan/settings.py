@@ -1,4 +1,4 @@
-"""What a plan says about one nest: settings from the sections around it, and its own directives."""
+"""This module looks up what a plan says about one nest: the settings of the sections around it, and its directives."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pace.plan.facts import Fact
 from pace.plan.model import Directive, Section
 
-#: Each setting's values, the default first.
+#: These are the values of each setting, with the default first.
 SETTINGS = {
     "optimize": ("on", "off"),
     "isa": ("auto", "avx512", "avx2", "sse2", "neon", "generic"),
@@ -19,12 +19,14 @@ SETTINGS = {
     "schedule": ("auto", "static", "dynamic", "guided"),
     "chunk": ("auto",),
 }
-#: The settings that also take a number, from 1 to this.
+#: These settings also take a number, from 1 to the given one.
 GREATEST = {"threads": 4096, "chunk": 1 << 20}
 
 
 @dataclass(frozen=True, slots=True)
 class NestSettings:
+    """These are the settings and directives that apply to one nest. docs/plans.md describes each."""
+
     optimize: bool = True
     isa: str = "auto"
     threads: bool = True
@@ -39,7 +41,7 @@ class NestSettings:
 
 
 def settings_for(plan: Section, file: str, function: str, nest: str) -> NestSettings:
-    """An inner section overrides an outer one, and a later one an earlier one of its kind."""
+    """Returns a nest's settings. An inner section overrides an outer one, and a later one an earlier of its kind."""
     rank = {"": 0, "file": 1, "unit": 2, "function": 3, "nest": 4}
     settings = {name: values[0] for name, values in SETTINGS.items()}
     directives: tuple[Directive, ...] = ()
@@ -74,7 +76,7 @@ def _matching(section: Section, file: str, function: str, nest: str) -> Iterator
 
 
 def _meant_for(plan: Section, file: str) -> Iterator[Section]:
-    """The sections of this very file, and all those inside them."""
+    """Yields the sections of this very file, and all those inside them."""
     pending = [one for one in reversed(plan.sections) if one.kind == "file" and names_file(one.name, file)]
     while pending:
         yield (section := pending.pop())
@@ -86,12 +88,12 @@ def nests_named(plan: Section, file: str) -> Iterator[Section]:
 
 
 def facts_for(plan: Section, file: str) -> list[tuple[str, Fact]]:
-    """Each with its function's name, or "" if it concerns the file."""
+    """Returns a file's facts, each with its function's name, or with "" if it concerns the whole file."""
     return [(one.name * (one.kind == "function"), fact) for one in _meant_for(plan, file) for fact in one.facts]
 
 
 def names_file(name: str, file: str) -> bool:
-    """Builds spell paths in many ways, so it is enough that one path ends with the other."""
+    """Returns whether one path ends with the other. That is enough, since builds spell paths in many ways."""
     one, other = ([part for part in os.path.normpath(path).split(os.sep) if part != ".."] for path in (name, file))
     shared = min(len(one), len(other))
     return shared > 0 and one[-shared:] == other[-shared:]

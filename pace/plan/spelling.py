@@ -1,4 +1,4 @@
-"""Names as a plan writes them."""
+"""These functions write names as a plan spells them."""
 
 import re
 
@@ -8,7 +8,7 @@ def name_or_quoted(name: str) -> str:
 
 
 def quoted(name: str) -> str:
-    """What cannot be seen is written as its UTF-16 units, and so is a byte of a file name that is not UTF-8."""
+    """Quotes a name. An unprintable character, or a byte that is not UTF-8, is escaped as its UTF-16 units."""
 
     def spelled(character: str) -> str:
         if character.isprintable():

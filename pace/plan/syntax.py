@@ -1,4 +1,4 @@
-"""Parsing with errors that name a line and a column, for plans and for the languages that quote their directives."""
+"""This module parses with errors that name a line and a column, for plans and for languages that quote directives."""
 
 from __future__ import annotations
 
@@ -24,28 +24,28 @@ _TERMINALS = {
 
 @cache
 def parser_for(grammar: str, start: str) -> Lark:
-    """The grammar in that file may `%import` from the plan's."""
+    """Returns a parser for the grammar in a file, which may `%import` from the plan's grammar."""
     with open(grammar, encoding="utf-8") as text:
         return Lark(text.read(), start=start, parser="lalr", import_paths=[os.path.dirname(__file__)])
 
 
 def normalized(text: str) -> str:
-    """Every line ends in a line feed, the last one too."""
+    """Returns the text without a byte order mark, and with a line feed at the end of every line."""
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
 
 
 def parse(parser: Lark, text: str, name: str) -> Tree[Token]:
-    """Raises `PlanError`."""
+    """Returns the parse tree of a text, or raises a `PlanError`. `name` stands for the file in errors."""
     if len(text) > MAX_CHARACTERS:
         raise PlanError(f"{name}:1:1: error: it may hold at most {MAX_CHARACTERS} characters")
     try:
         return parser.parse(normalized(text))
     except UnexpectedInput as error:
         place = f"{name}:{max(error.line, 1)}:{max(error.column, 1)}"
-        raise PlanError(f"{place}: error: {_complaint(parser, error)}") from None
+        raise PlanError(f"{place}: error: {_syntax_error(parser, error)}") from None
 
 
-def _complaint(parser: Lark, error: UnexpectedInput) -> str:
+def _syntax_error(parser: Lark, error: UnexpectedInput) -> str:
     if isinstance(error, UnexpectedCharacters):
         return "this quote is not closed on its line" if error.char == '"' else f"unexpected character {error.char!a}"
     assert isinstance(error, UnexpectedToken)

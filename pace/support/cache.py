@@ -1,7 +1,7 @@
-"""A content-addressed store of results. Whatever goes wrong with it is a miss.
+"""The cache is a content-addressed store of results. Whatever goes wrong with it counts as a miss.
 
-An entry is a header line, `pace-cache VERSION CHECKSUM`, and then its data. Entries appear by renaming, so readers
-need no lock. Each of the 16 shelves is trimmed on its own, which bounds the work of a write.
+An entry is a header line, `pace-cache VERSION CHECKSUM`, and then its data. Entries appear by renaming, so readers need
+no lock. Each of the 16 shards is trimmed on its own, which bounds the work of a write.
 """
 
 import os
@@ -14,12 +14,13 @@ from pace.support.home import cache_dir
 
 VERSION = 1
 LIMIT_BYTES = 512 << 20
-_SHELVES = 16
+_SHARDS = 16
 _BLOCK_BYTES = 4096
 _LIBRARIES = ("islpy", "lark", "pycparser")
 
 
 def key(*parts: str) -> str:
+    """Returns a digest of the parts. Each is prefixed by its length, so that two lists never run together."""
     digest = blake2b(digest_size=20)
     for part in parts:
         data = part.encode("utf-8", "surrogatepass")
@@ -29,7 +30,7 @@ def key(*parts: str) -> str:
 
 
 def installation() -> str:
-    """A text that changes whenever PACE or a library that it optimizes with does."""
+    """Returns a text that changes whenever PACE, or a library that it optimizes with, changes."""
     paths = [spec.origin for name in _LIBRARIES if (spec := PathFinder.find_spec(name)) and spec.origin]
     for folder, folders, names in os.walk(pace.__path__[0]):
         folders[:] = [name for name in folders if name != "__pycache__"]
@@ -42,6 +43,7 @@ def folder() -> str:
 
 
 def load(name: str) -> bytes | None:
+    """Returns an entry's data and marks it as recently used, or returns None on a miss."""
     path = _path(name)
     try:
         with open(path, "rb") as stream:
@@ -58,7 +60,8 @@ def load(name: str) -> bytes | None:
 
 
 def store(name: str, data: bytes, limit_bytes: int = LIMIT_BYTES) -> None:
-    room = limit_bytes // _SHELVES
+    """Stores an entry if it can, and evicts others to keep the cache within `limit_bytes`."""
+    room = limit_bytes // _SHARDS
     if len(data) > room:
         return
     path = _path(name)
@@ -77,10 +80,10 @@ def _header(name: str, data: bytes) -> bytes:
     return f"pace-cache {VERSION} {blake2b(data, digest_size=20, key=name.encode()).hexdigest()}\n".encode()
 
 
-def _trim(shelf: str, room: int) -> None:
-    """Delete the entries that were used longest ago. Other processes may be doing the same."""
+def _trim(shard: str, room: int) -> None:
+    """Deletes the least recently used entries until the rest fit in `room`. Other processes may be doing the same."""
     entries = []
-    for entry in os.scandir(shelf):
+    for entry in os.scandir(shard):
         try:
             entries.append((entry.stat().st_mtime_ns, max(entry.stat().st_size, _BLOCK_BYTES), entry.path))
         except FileNotFoundError:

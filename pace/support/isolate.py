@@ -1,4 +1,4 @@
-"""Runs one nest's work in a child process, so that a crash or an endless search in isl costs only that nest."""
+"""This module runs one nest's work in a child process, so that a crash or a hang in isl costs only that nest."""
 
 from __future__ import annotations
 
@@ -11,21 +11,24 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-#: The backstops behind isl's operation quotas. No nest that stays within those comes near them.
+#: These limits stand behind isl's operation quotas. A nest that keeps within its quotas never comes near them.
 CPU_SECONDS = 10
 MEMORY_BYTES = 1 << 30
 
 
 class Fault(Exception):
-    """The work crashed or raised: a fault in PACE."""
+    """The work crashed or raised an exception, which is a bug in PACE."""
 
 
 class Exhausted(Exception):
-    """The work ran into a backstop."""
+    """The work reached its limit on time, memory or recursion."""
 
 
 def isolated(work: Callable[[], Any], versions: int = 1) -> Any:
-    """The result travels as JSON. The time is allowed once for each of the versions that the work may generate."""
+    """Returns what `work` returns in a child process, or raises `Fault` or `Exhausted`.
+
+    The result travels as JSON. The time limit is allowed once for each of the versions that the work may generate.
+    """
     seconds = CPU_SECONDS * versions
     reader, writer = os.pipe()
     try:
@@ -99,5 +102,6 @@ def _inherited_bytes() -> int:
 
 
 def describe(error: Exception) -> str:
+    """Returns one line with the exception and the place that raised it."""
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} ({os.path.basename(place.filename)}:{place.lineno})"

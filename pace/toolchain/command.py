@@ -1,4 +1,4 @@
-"""A compiler's command line, taken apart."""
+"""This module parses a compiler's command line, and says whether PACE may optimize what it compiles."""
 
 import os
 
@@ -27,7 +27,10 @@ _LANGUAGE_NAMES = {
 
 
 class Argument:
-    """A flag with its value, or an input. `language` is that of an input, and "" for one that goes to the linker."""
+    """An argument is a flag with its value, or an input.
+
+    `role` is one of those in `flags`. `language` is that of an input, and is "" for an input that goes to the linker.
+    """
 
     __slots__ = ("language", "role", "words")
 
@@ -37,18 +40,22 @@ class Argument:
         self.language = language
 
     def value(self, flag: str) -> str:
+        """Returns the value of `flag`, whether it is attached to the flag or is the next word."""
         return self.words[1] if len(self.words) > 1 else self.words[0].removeprefix(flag)
 
 
 class Command:
-    """`native` is the compiler with the arguments that belong to it; `arguments` have response files expanded."""
+    """A command is a compiler with its classified arguments.
+
+    `native` is the compiler with the arguments that belong to it. Response files in `arguments` are already expanded.
+    """
 
     def __init__(self, native: list[str], arguments: list[str]) -> None:
         self.native = native
         self.arguments = _classify(arguments)
         self.sources = [argument for argument in self.arguments if argument.language]
         stages = self.words(flags.STAGE)
-        #: "-S", "-c", or "" for a command that links.
+        #: The stage is "-S" or "-c", or "" for a command that links.
         self.stage = "-S" if "-S" in stages else "-c" if stages else ""
         outputs = self.having(flags.OUTPUT)
         self.output = outputs[-1].value("-o") if outputs else None
@@ -62,7 +69,7 @@ class Command:
         return [word for argument in self.having(*roles) for word in argument.words]
 
     def switches(self) -> list[str]:
-        """The flags that may change the meaning of the code, in order and without separate values."""
+        """Returns the flags that may change the meaning of the code, in order and without separate values."""
         plain = [argument.words for argument in self.having(flags.PLAIN)]
         # clang's front end gets these after all the others.
         last = [words[1] for words in plain if words[0] == "-Xclang"]
@@ -78,7 +85,7 @@ class Command:
         return linked and not self.stage and not self.having(flags.NO_CODE)
 
     def output_of(self, source: Argument) -> str:
-        """The file in which the code of this source ends up."""
+        """Returns the file in which the code of this source ends up."""
         if self.output is not None:
             return self.output
         return stem(source) + {"-c": ".o", "-S": ".s"}[self.stage] if self.stage else "a.out"
@@ -89,7 +96,7 @@ def stem(source: Argument) -> str:
 
 
 def refusal(command: Command) -> str:
-    """Why a command that compiles is the native compiler's alone, or ""."""
+    """Returns the reason to pass a compile through to the native compiler, or "" if there is none."""
     for source in command.sources:
         name = source.words[0]
         if source.language != "c":
@@ -119,8 +126,8 @@ def level_refusal(level: str) -> str:
     return "" if optimizes else f"PACE optimizes at -O2, -O3 and -Ofast, and this is {level or '-O0'}"
 
 
-def surprises(command: Command) -> list[str]:
-    """The flags that alone stand between a command and its optimization, unless the user means it to be so."""
+def unexpected_refusals(command: Command) -> list[str]:
+    """Returns the refusals of flags that alone prevent optimization, and that the user may not intend to."""
     if level_refusal(command.level) or command.having(*flags.DELIBERATE):
         return []
     if any(source.language != "c" for source in command.sources):
@@ -134,7 +141,10 @@ def _side_file_refusal(flag: str) -> str:
 
 
 def _output_refusal(command: Command) -> str:
-    """PACE writes each output twice, and compiles the sources of a link to objects of its own."""
+    """Returns a reason if the outputs cannot be replaced.
+
+    PACE writes each output twice, and compiles the sources of a link to objects of its own.
+    """
     output = command.output
     if output is not None and output != os.devnull:
         is_special = os.path.exists(output) and not os.path.isfile(output)
@@ -173,7 +183,7 @@ def _classify(arguments: list[str]) -> list[Argument]:
 
 
 def _preprocessor_role(words: list[str]) -> str:
-    """The role of `-Wp,WORDS`, if they all have the same."""
+    """Returns the role of `-Wp,WORDS`, which is unknown unless all the words have the same one."""
     roles = set()
     rest = iter(words)
     for word in rest:

@@ -1,4 +1,4 @@
-"""Reading what gcc's or clang's driver says that it would run, under `-###`."""
+"""This module reads the commands that gcc's or clang's driver prints under `-###`."""
 
 import os
 
@@ -8,7 +8,7 @@ from pace.toolchain.native import compiler_identity
 
 #: `-pipe` keeps temporary names out of the answer. `-grecord-gcc-switches` makes clang repeat its own command line,
 #: configuration files and overrides included, and not just what it makes of that for its front end.
-_ASKING = ("-pipe", "-grecord-gcc-switches", "-###")
+_DRY_RUN_FLAGS = ("-pipe", "-grecord-gcc-switches", "-###")
 _FOLDER_FLAGS = ("-fdebug-compilation-dir=", "-fcoverage-compilation-dir=")
 
 
@@ -17,25 +17,28 @@ class NoAnswer(Exception):
 
 
 class DryRun:
-    """Raises `NoAnswer`."""
+    """A dry run is what the compiler's driver would run for some arguments.
+
+    Making one raises `StepFailed` if the driver fails, and `NoAnswer` if it shows no compile of C.
+    """
 
     def __init__(self, native: list[str], arguments: list[str]) -> None:
-        status, output, messages = processes.capture(response.fit(native, [*arguments, *_ASKING]))
+        status, output, messages = processes.capture(response.fit(native, [*arguments, *_DRY_RUN_FLAGS]))
         if status:
             raise processes.StepFailed(
                 f"asking for the compiler's flags failed: {processes.cause_of(status, messages)}"
             )
         lines = os.fsdecode(messages + output).split("\n")
         self._jobs = [response.split(line) for line in lines if line.startswith(" ") and line.strip()]
-        #: The gcc that a wrapper runs, or "".
+        #: This is the gcc that a wrapper runs, or "" for another compiler.
         self.gcc = _setting(lines, "COLLECT_GCC")
-        #: The flags of gcc's driver, some of which its `cc1` never sees.
+        #: These are the flags of gcc's driver, some of which its `cc1` never sees.
         self.driver_flags = Command(native, response.split(_setting(lines, "COLLECT_GCC_OPTIONS")))
-        #: The flags under which the C is compiled, spelled as a user would.
+        #: These are the flags under which the C is compiled, spelled as a user would.
         self.flags = Command(native, self._words())
 
     def identity(self) -> str:
-        """A text that changes with any program that runs, or any of its arguments but for files' names."""
+        """Returns a text that changes with any program that runs, and with any argument except the names of files."""
         outputs = {job[job.index("-o") + 1] for job in self._jobs if "-o" in job[:-1]}
         arguments = [word for job in self._jobs for word in job[1:] if not word.startswith(_FOLDER_FLAGS)]
         programs = [compiler_identity(job[:1]) for job in self._jobs]
@@ -56,12 +59,15 @@ def _setting(lines: list[str], name: str) -> str:
 
 
 def _recorded_words(line: str) -> list[str]:
-    """clang escapes spaces and backslashes, and nothing else."""
+    """Splits the command line that clang recorded. clang escapes spaces and backslashes, and nothing else."""
     return response.split(line.replace('"', '\\"').replace("'", "\\'"))
 
 
 def _with_march_native(words: list[str]) -> list[str]:
-    """gcc spells that flag as a processor and each extension on or off, which must not pass for the user's wishes."""
+    """Restores `-march=native`, which gcc expands to a processor and a flag for each extension.
+
+    A `-mno-` flag from that expansion must not be taken for one with which the user forbids an extension.
+    """
     start = end = next((index for index, word in enumerate(words) if word.startswith("-march=")), len(words))
     while end < len(words) and words[end].startswith("-m") and not words[end].startswith("-mtune="):
         end += 1

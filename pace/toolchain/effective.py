@@ -1,4 +1,7 @@
-"""The flags that a source is really compiled under. Wrappers, spec files and configuration files add to the user's."""
+"""This module finds the flags that a source is really compiled under, and the target that they describe.
+
+Wrappers, spec files and configuration files add flags to those of the user's command line.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pace.toolchain.target import Target
 
-#: What an unknown flag must start with to matter. A toolchain has many others for finding its own parts.
+#: An unknown flag matters only if it starts with one of these. A toolchain has many others for finding its own parts.
 _CODE_FLAGS = ("-f", "-m", "-Xclang", "-Xpreprocessor")
 _SWITCHES = ("-f", "-m", "-O", "-g", "-std=", "-ansi")
 #: gcc's driver tells `cc1` about the step in these.
@@ -21,24 +24,24 @@ _STEP_SWITCHES = ("-fpreprocessed", "-fworking-directory", "-grecord-")
 
 
 class Effective:
-    """Raises `StepFailed`."""
+    """The effective flags of a source come from a dry run of its compile. Finding them may raise `StepFailed`."""
 
     def __init__(self, command: Command, source: str) -> None:
-        #: Why the source is the native compiler's alone, or "". Nothing else here is then to be relied on.
+        #: This says why the source must pass through, or is "". After a refusal, the other attributes are not reliable.
         self.refusal = ""
-        #: The flags that are the cause, and that the user may not expect to be.
+        #: These name the flags that cause the refusal, where the user may not expect them to.
         self.warnings: list[str] = []
         self.flags = command
-        #: For the cache's keys.
+        #: This text stands for the compile in the cache's keys.
         self.identity = ""
-        #: What PACE's own steps must be given, because only the compile of a source would get it.
+        #: PACE's own steps must be given these flags, because only the compile of a source would get them.
         self.for_preprocessing: list[str] = []
         self.for_compiling: list[str] = []
         language = ["-x", "c"] * (not source.endswith(".c"))
         try:
             run = DryRun(command.native, [*command.words(flags.PLAIN), "-c", *language, source, "-o", os.devnull])
             self.flags, self.identity = run.flags, run.identity()
-            self._judge(run)
+            self._find_refusal(run)
             if not self.refusal:
                 self._compare_steps(command, source)
         except NoAnswer:
@@ -51,10 +54,10 @@ class Effective:
 
     @property
     def for_probing(self) -> list[str]:
-        """For listing the predefined macros, which is neither a compile nor a step on the source."""
+        """Returns the flags for listing the predefined macros, which is neither a compile nor a step on the source."""
         return _switches(self.flags) if self.for_preprocessing or self.for_compiling else []
 
-    def _judge(self, run: DryRun) -> None:
+    def _find_refusal(self, run: DryRun) -> None:
         found = [*run.flags.having(*flags.REFUSALS), *run.driver_flags.having(flags.FREESTANDING)]
         found = [one for one in found if one.role != flags.UNKNOWN or one.words[0].startswith(_CODE_FLAGS)]
         if any(one.role == flags.UNKNOWN for one in found) and (gcc := environment.real_program(run.gcc)):
@@ -66,7 +69,7 @@ class Effective:
         self.refusal = next(iter(reasons), level_refusal(run.flags.level))
 
     def _compare_steps(self, command: Command, source: str) -> None:
-        """A spec file or a script may add a flag only for `-c`, or only for a `.c` file."""
+        """Finds the flags that PACE's steps lack. A spec file or a script may add one only for `-c` or a `.c` file."""
         key = cache.key("missing flags", self.identity, str(os.stat(flags.__file__).st_mtime_ns))
         if (stored := cache.load(key)) is None:
             plain = command.words(flags.PLAIN)
@@ -84,7 +87,7 @@ class Effective:
         )
 
     def _switches_for(self, step: Command) -> list[str]:
-        """All of them if the step lacks any, since the last flag of a kind decides."""
+        """Returns all of the compile's switches if the step lacks any, since the last flag of a kind decides."""
         wanted = _switches(self.flags)
         return [] if set(wanted) <= set(_switches(step)) else wanted
 

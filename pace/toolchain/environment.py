@@ -1,11 +1,11 @@
-"""Which native compiler to run, and the environment that it would have had without PACE."""
+"""This module chooses the native compiler, and restores the environment that it would have had without PACE."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`.
 import os
 
 from pace.toolchain.native import LAUNCHERS, NativeError, find_native, is_wrapper
 
-#: The native compilers that the pace-cc processes above this one are running.
+#: This variable lists the native compilers that the pace-cc processes above this one are running.
 CALLERS = "PACE_CALLERS"
 #: Ignoring these turns a broken pipe or too large a file into an exception. The native compiler gets them back.
 PYTHON_IGNORES = (_signal.SIGPIPE, _signal.SIGXFSZ)
@@ -13,7 +13,7 @@ _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++", "icc", "icx")
 
 
 def restore_locale() -> None:
-    """Python replaces the C locale with a UTF-8 one as it starts, which would change the quotes in gcc's messages."""
+    """Undoes Python's replacement of the C locale by a UTF-8 one, which would change the quotes in gcc's messages."""
     if os.environ.get("LC_CTYPE") not in ("C.UTF-8", "C.utf8", "UTF-8"):
         return
     try:
@@ -28,7 +28,7 @@ def restore_locale() -> None:
 
 
 def keep_exit_statuses() -> None:
-    """While SIGCHLD is ignored, as a parent may have left it, nobody can learn how a child ended."""
+    """Resets SIGCHLD. While it is ignored, as a parent may have left it, nobody can learn how a child ended."""
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
 
 
@@ -42,7 +42,7 @@ def reserve_standard_streams() -> None:
 
 
 def say(line: str) -> None:
-    """One write for each line, so that the lines of parallel compiles do not mix. A lost line fails no build."""
+    """Prints a line in one write, so that the lines of parallel compiles do not mix. A lost line fails no build."""
     try:
         os.write(2, line.encode("utf-8", "surrogateescape") + b"\n")
     except OSError:
@@ -50,13 +50,13 @@ def say(line: str) -> None:
 
 
 def real_program(name: str) -> str | None:
-    """The program of this name or path, unless it is pace-cc."""
+    """Returns the program of this name or path, unless it is pace-cc."""
     paths = [name] if os.sep in name else _on_path(name)
     return next((path for path in paths if _is_program(path) and not is_wrapper(path)), None)
 
 
 def choose_native(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """The programs that make up the native compiler, and their arguments, those from PACE_CC first."""
+    """Returns the programs that make up the native compiler, and their arguments, with those from PACE_CC first."""
     leading = next((index for index, word in enumerate(arguments) if not word.startswith("--pace-")), len(arguments))
     options, arguments = arguments[:leading], arguments[leading:]
     while arguments and (program := _named_program(arguments[0])):
@@ -75,7 +75,7 @@ def choose_native(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 
 def enter(native: list[str]) -> bool:
-    """Tell descendants which compiler this process runs. True if it is itself below another pace-cc."""
+    """Tells descendants which compiler this process runs, and returns whether it is itself below another pace-cc."""
     callers = _callers()
     os.environ[CALLERS] = os.pathsep.join([*callers, native[0]])
     return bool(callers)
@@ -86,7 +86,7 @@ def _callers() -> list[str]:
 
 
 def _past_callers(native: list[str]) -> list[str]:
-    """A compiler that led back to pace-cc gives way to the next of its name on PATH."""
+    """Replaces a compiler that led back to pace-cc by the next of its name on PATH."""
     callers = _callers()
     if native[0] not in callers:
         return native
@@ -98,7 +98,7 @@ def _past_callers(native: list[str]) -> list[str]:
 
 
 def _named_program(word: str) -> str | None:
-    """The program that a word names, unless it could be a flag or an input."""
+    """Returns the program that a word names, unless the word could be a flag or an input."""
     name = os.path.basename(word)
     if word.startswith(("-", "@")) or ".so." in name or name.endswith((".c", ".o", ".a", ".so", ".s", ".S", ".h")):
         return None
@@ -112,7 +112,10 @@ def _named_program(word: str) -> str | None:
 
 
 def _is_missing_compiler(word: str) -> bool:
-    """As in `pace-cc clang` without clang. Taken for an input, the word would leave the work to another compiler."""
+    """Returns whether the word names a compiler that is not installed, as in `pace-cc clang` without clang.
+
+    If the word were taken for an input, another compiler would do the work.
+    """
     if word.startswith(("-", "@")) or os.path.isfile(word):
         return False
     return os.path.basename(word).rstrip("0123456789.-").rpartition("-")[2] in (*_COMPILERS, *LAUNCHERS)

@@ -1,23 +1,23 @@
-"""What each flag of gcc and clang means to PACE. A flag that is not here hands the command to the native compiler.
+"""These tables give each flag of gcc and clang a role. A command with a flag that is not here passes through.
 
 A flag may be listed as `PLAIN` only if it changes neither the layout of types nor the meaning of arithmetic, or if
 `pace.toolchain.probe` records that change in the `Target`.
 """
 
-#: Every step gets it.
+#: Every step gets a plain flag.
 PLAIN = "plain"
-#: It steers the preprocessor, so it is hidden from the probe of predefined macros.
+#: Such a flag steers the preprocessor, so it is hidden from the probe of predefined macros.
 PREPROCESSOR = "preprocessor"
-#: It concerns messages alone, which come from the compile of the original.
+#: Such a flag concerns only messages, which come from the compile of the original.
 DIAGNOSTIC = "diagnostic"
-#: It concerns dependency files, which come from the compile of the original.
+#: Such a flag concerns dependency files, which come from the compile of the original.
 DEPENDENCY = "dependency"
 LINKER = "linker"
-#: Compiling writes further files, named after the output.
+#: Under such a flag, compiling writes further files that are named after the output.
 SIDE_FILES = "side files"
 OUTPUT = "output"
 LANGUAGE = "language"
-#: `-c` or `-S`.
+#: The stage flags are `-c` and `-S`.
 STAGE = "stage"
 #: The command generates no code.
 NO_CODE = "no code"
@@ -48,7 +48,7 @@ def _table(rows: dict[str, str]) -> dict[str, str]:
     return {name: role for role, names in rows.items() for name in names.split()}
 
 
-#: Flags whose value may be the next word.
+#: The value of these flags may be the next word.
 TAKES_VALUE = _table(
     {
         OUTPUT: "-o",
@@ -111,7 +111,7 @@ _PREFIXES = (
     (PLAIN, "--config= --config-system-dir= --config-user-dir= --gcc-triple= -resource-dir= -fplugin-arg-annobin-"),
 )
 
-#: Code generation switches, without `-f`, `no-` and `=VALUE`.
+#: These are the switches of code generation, without `-f`, `no-` and `=VALUE`.
 _CODE_SWITCHES = """
     PIC pic PIE pie plt common visibility semantic-interposition direct-access-external-data tls-model
     lto fat-lto-objects lto-partition lto-compression-level use-linker-plugin whole-program
@@ -143,7 +143,7 @@ _CODE_FAMILIES = """
     eliminate-unused- keep- devirtualize isolate- modulo-sched ira- harden-
 """
 
-#: Machine switches, without `-m`, `no-` and `=VALUE`.
+#: These are the machine switches, without `-m`, `no-` and `=VALUE`.
 _MACHINE_SWITCHES = """
     mmx ssse3 fma fma4 f16c bmi bmi2 popcnt lzcnt abm aes vaes pclmul vpclmulqdq sha gfni adx rdrnd rdseed movbe cx16
     crc32 sahf fxsr prfchw fsgsbase clflushopt clwb rtm xop shstk evex512 vzeroupper prefer-vector-width prefer-avx128
@@ -155,7 +155,7 @@ _MACHINE_FAMILIES = "sse avx xsave amx- fix-cortex-"
 
 
 def role_of(flag: str) -> str:
-    """The role of a flag that is one word."""
+    """Returns the role of a flag that is one word."""
     if flag in _WHOLE:
         return _WHOLE[flag]
     for role, prefixes in _PREFIXES:
@@ -169,7 +169,7 @@ def role_of(flag: str) -> str:
 
 
 def role_behind(carrier: str, flag: str) -> str:
-    """The role of `-Xclang FLAG` or `-Xpreprocessor FLAG`."""
+    """Returns the role of `-Xclang FLAG` or `-Xpreprocessor FLAG`."""
     role = TAKES_VALUE.get(flag) or role_of(flag)
     if role == PRECOMPILED or (flag not in TAKES_VALUE and role in (DIAGNOSTIC, PREPROCESSOR, *REFUSALS)):
         return role

@@ -1,11 +1,11 @@
-"""Borrowing a job slot from make, so that `make -jN` runs at most N compilers."""
+"""This module borrows a job slot from make's jobserver, so that `make -jN` runs at most N compilers."""
 
 import os
 import stat
 
 
 class Slot:
-    """Permission to run a second process."""
+    """A slot is the permission to run a second process."""
 
     def __init__(self, descriptor: int | None = None, token: bytes = b"") -> None:
         self._descriptor = descriptor
@@ -19,7 +19,7 @@ class Slot:
 
 
 def borrow(makeflags: str) -> Slot | None:
-    """A slot, if one is free now. Without a jobserver there is one, unless make was told `-j1`."""
+    """Returns a slot if one is free now. Without a jobserver there is one, unless make was told `-j1`."""
     words = makeflags.partition(" -- ")[0].split()
     servers = [word.partition("=")[2] for word in words if word.startswith(("--jobserver-auth=", "--jobserver-fds="))]
     if not servers:

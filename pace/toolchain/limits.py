@@ -1,11 +1,14 @@
-"""Resource limits under which the native compiler may work and PACE may not. Running short is no fault of PACE's."""
+"""This module recognizes resource limits under which the native compiler may work and PACE may not.
+
+A failure for lack of resources is not a bug in PACE, so `--pace-strict` does not make it an error.
+"""
 
 import errno
 import os
 import resource
 
 #: With less than these, a step of PACE's may fail for that reason alone.
-_AMPLE = {
+_SUFFICIENT = {
     resource.RLIMIT_FSIZE: ("file size", 64 << 20),
     resource.RLIMIT_AS: ("address space", 2 << 30),
     resource.RLIMIT_DATA: ("memory", 2 << 30),
@@ -14,16 +17,17 @@ _AMPLE = {
     resource.RLIMIT_NOFILE: ("open files", 32),
 }
 _SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
-#: The native compiler with its wrapper, passes and linker, and PACE's steps beside them.
+#: This many processes allow for the native compiler with its wrapper, passes and linker, and for PACE's steps.
 _PROCESSES = 10
 
 
 def low_limits() -> list[str]:
-    return [name for kind, (name, ample) in _AMPLE.items() if 0 <= resource.getrlimit(kind)[0] < ample]
+    """Returns the names of the resources whose limits may be too low for PACE."""
+    return [name for kind, (name, sufficient) in _SUFFICIENT.items() if 0 <= resource.getrlimit(kind)[0] < sufficient]
 
 
 def excuse(fault: str) -> str:
-    """The reason to report in place of a fault that a lack of resources explains, or ""."""
+    """Returns the reason to report in place of a fault that a lack of resources explains, or "" if none does."""
     if low := low_limits():
         return f"the limit on {' and '.join(low)} is too low for PACE: {fault}"
     if any(os.strerror(number) in fault for number in _SHORTAGES):
@@ -32,7 +36,7 @@ def excuse(fault: str) -> str:
 
 
 def has_room_for_processes() -> bool:
-    """Whether PACE can run without taking a process that the native compiler needs."""
+    """Returns whether PACE can run without taking a process that the native compiler needs."""
     limit = resource.getrlimit(resource.RLIMIT_NPROC)[0]
     if limit < 0 or limit >= _all_tasks() + _PROCESSES:
         return True

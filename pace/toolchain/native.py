@@ -1,4 +1,7 @@
-"""Finding and naming the native compiler. Every compile does this, so it starts no process and imports only `os`."""
+"""This module finds and identifies the native compiler.
+
+Every compile does this, so it starts no process and imports only `os`.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-#: Programs that stand in for a compiler under its name, and run the next one on PATH.
+#: These programs stand in for a compiler under its name, and run the next one on PATH.
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 
 
@@ -17,9 +20,9 @@ class NativeError(Exception):
 
 
 def find_native(environ: Mapping[str, str]) -> list[str]:
-    """The native compiler's path, then the arguments that PACE_CC gives it.
+    """Returns the native compiler's path, followed by the arguments that PACE_CC gives it.
 
-    Links are not resolved: a compiler's behaviour and messages depend on the name that it is called by.
+    Links are not resolved, because a compiler's behaviour and messages depend on the name that it is called by.
     """
     setting = environ.get("PACE_CC", "").strip()
     name, *arguments = _split(setting, environ) if setting else ["cc"]
@@ -34,7 +37,7 @@ def find_native(environ: Mapping[str, str]) -> list[str]:
 
 
 def compiler_identity(command: Sequence[str]) -> str:
-    """A text that is the same for all names of one compiler, and changes when it is upgraded or given other options."""
+    """Returns a text that is the same for all names of one compiler, and changes with an upgrade or other options."""
     words = list(command)
     while len(words) > 1 and os.path.basename(words[0]) in LAUNCHERS:
         del words[0]
@@ -42,7 +45,7 @@ def compiler_identity(command: Sequence[str]) -> str:
 
 
 def is_wrapper(path: str) -> bool:
-    """Whether this program is pace-cc: a link to it, a copy of it, or a short script that runs it."""
+    """Returns whether this program is pace-cc: a link to it, a copy of it, or a short script that runs it."""
     if os.path.basename(os.path.realpath(path)) == "pace-cc":
         return True
     try:
@@ -97,6 +100,6 @@ def _program_identity(program: str) -> str:
 
 
 def _clang_mode(name: str) -> str:
-    """One clang binary takes its target and language from the name that it is called by."""
+    """Returns the parts of the name from which one clang binary takes its target and its language."""
     parts = name.rstrip("0123456789.-").split("-")
     return "".join(f" {part}" for part in parts if part not in ("cc", "gcc", "clang"))

@@ -1,4 +1,4 @@
-"""The `--pace-*` options."""
+"""This module parses the `--pace-*` options."""
 
 import os
 
@@ -11,7 +11,9 @@ MODELS = ("analytic", "learned")
 
 
 class Options:
-    #: `--pace-report`, and `--pace-report=FILE`.
+    """These are the values of the `--pace-*` options for one command. docs/pace-cc.md describes each."""
+
+    #: `--pace-report` sets `remarks`, and `--pace-report=FILE` sets `report`.
     remarks = False
     report: str | None = None
     emit: str | None = None
@@ -19,7 +21,7 @@ class Options:
     machine: str | None = None
     feedback: str | None = None
     record: str | None = None
-    #: One of `MODELS`, or "" for the learned one only where it is known to win.
+    #: This is one of `MODELS`, or "" to use a learned model only where it is known to win.
     model = ""
     model_file: str | None = None
     strict = False
@@ -32,7 +34,7 @@ class Options:
 
     @property
     def inputs(self) -> list[str]:
-        """The files that the options name, and that the object depends on."""
+        """Returns the files that the options name and that the object depends on."""
         # A model that is missing costs a warning, so make must not stop for it.
         model = self.model_file if self.model_file and os.path.isfile(self.model_file) else None
         return [path for path in (self.plan, self.machine, self.feedback, model) if path is not None]
@@ -43,7 +45,7 @@ class Options:
 
 
 def separate(arguments: list[str], pace_flags: str) -> tuple[Options, list[str]]:
-    """PACE's options, of which the command line's override those of PACE_FLAGS, and the native compiler's."""
+    """Returns PACE's options and the native compiler's arguments. The command line overrides PACE_FLAGS."""
     options = Options()
     for word in response.split(pace_flags):
         if not word.startswith("--pace-"):

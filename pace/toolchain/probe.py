@@ -1,4 +1,4 @@
-"""The `Target`, from the native compiler's predefined macros and from the flags that no macro shows."""
+"""This module derives the `Target` from the native compiler's predefined macros and the flags that no macro shows."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,17 +15,17 @@ _FEATURES = {
 }
 _FMA_MACROS = ("__FMA__", "__ARM_FEATURE_FMA", "__FP_FAST_FMA")
 _STANDARDS = ((201710, 2023), (201112, 2017), (199901, 2011), (199409, 1999), (-1, 1989))
-#: What AVX2 builds on, and what AVX-512 does besides.
+#: AVX2 builds on the first of these lists of extensions, and AVX-512 on both.
 _FOR_AVX2 = ("sse", "sse2", "sse3", "ssse3", "sse4", "sse4.1", "sse4.2", "avx", "avx2", "xsave")
 _FOR_AVX512 = ("avx512f", "avx512vl", "avx512bw", "avx512dq", "fma", "f16c")
 _FAST_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-ffp-model=fast")
-_CAREFUL_MATH = ("-fno-fast-math", "-fno-unsafe-math-optimizations", "-ffp-model=precise", "-ffp-model=strict")
+_STRICT_MATH = ("-fno-fast-math", "-fno-unsafe-math-optimizations", "-ffp-model=precise", "-ffp-model=strict")
 _NO_TRAPS = ("-fno-trapping-math", "-ffp-exception-behavior=ignore")
 _TRAPS = ("-ftrapping-math", "-ffp-exception-behavior=maytrap")
 _OLDEST = {"gcc": 9, "clang": 10}
 
 
-_LIBERTIES = ("-math", "signed-zeros", "-fcx-", "complex-arith", "honor-", "approx-func", "denormal", "fp-model")
+_MATH_FLAG_PARTS = ("-math", "signed-zeros", "-fcx-", "complex-arith", "honor-", "approx-func", "denormal", "fp-model")
 
 
 def parse_macros(listing: str) -> dict[str, str]:
@@ -62,9 +62,12 @@ def derive_target(macros: Mapping[str, str], switches: Sequence[str], level: str
         contracts="fma" in features and _may_contract(compiler, major, macros, switches),
         clang_contraction=_clang_contraction(major, macros, switches) if compiler == "clang" else "off",
         reassociates=_reassociates(compiler, major, macros, switches, level),
-        liberties=(*["-Ofast"] * level.endswith("fast"), *(s for s in switches if any(w in s for w in _LIBERTIES))),
-        traps=not _takes_liberty(switches, level, _NO_TRAPS, _TRAPS),
-        signed_zeros=not _takes_liberty(switches, level, ("-fno-signed-zeros",), ("-fsigned-zeros",)),
+        liberties=(
+            *["-Ofast"] * level.endswith("fast"),
+            *(s for s in switches if any(w in s for w in _MATH_FLAG_PARTS)),
+        ),
+        traps=not _is_relaxed(switches, level, _NO_TRAPS, _TRAPS),
+        signed_zeros=not _is_relaxed(switches, level, ("-fno-signed-zeros",), ("-fsigned-zeros",)),
         math_errno="__NO_MATH_ERRNO__" not in macros,
         builtins=not any(flag.startswith("-fno-builtin") for flag in switches),
         interposes=_interposes(macros, switches),
@@ -81,7 +84,7 @@ def _number(macros: Mapping[str, str], name: str) -> int:
 
 
 def _is_on(switches: Sequence[str], on: Sequence[str], off: Sequence[str], default: bool = False) -> bool:
-    """The last flag that is in either list decides."""
+    """Returns whether the last flag that is in either list is in `on`."""
     return next((flag in on for flag in reversed(switches) if flag in on or flag in off), default)
 
 
@@ -100,9 +103,9 @@ def _vector_bytes(switches: Sequence[str], features: set[str]) -> int:
     return min(preferred, 32) if forbidden else preferred
 
 
-def _takes_liberty(switches: Sequence[str], level: str, on: Sequence[str], off: Sequence[str]) -> bool:
-    """For one of those that fast math implies."""
-    return _is_on(switches, [*on, *_FAST_MATH], [*off, *_CAREFUL_MATH], default=level == "-Ofast")
+def _is_relaxed(switches: Sequence[str], level: str, on: Sequence[str], off: Sequence[str]) -> bool:
+    """Returns whether an option that fast math implies is on, whether by its own flag or by fast math."""
+    return _is_on(switches, [*on, *_FAST_MATH], [*off, *_STRICT_MATH], default=level == "-Ofast")
 
 
 def _vectorizes(compiler: str, switches: Sequence[str], level: str) -> bool:
@@ -132,7 +135,7 @@ def _reassociates(compiler: str, major: int, macros: Mapping[str, str], switches
         return "__ASSOCIATIVE_MATH__" in macros
     # Both compilers reorder sums only if the sign of a zero does not matter.
     return all(
-        _takes_liberty(switches, level, [on], [off])
+        _is_relaxed(switches, level, [on], [off])
         for on, off in (("-fassociative-math", "-fno-associative-math"), ("-fno-signed-zeros", "-fsigned-zeros"))
     )
 

@@ -1,4 +1,7 @@
-"""Children, and stopping them. `subprocess` would add a third to the cost of a file with nothing to gain."""
+"""This module starts and stops child processes.
+
+It does without `subprocess`, whose import would add a third to the cost of a file with nothing to gain.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +19,13 @@ _STOP_SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP, _signal.SIGQUI
 #: With these set, gcc appends to a dependency file whenever it preprocesses.
 _DEPENDENCY_VARIABLES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 
-#: The children that we started and have not yet waited for. A shell that `exec`s pace-cc may leave it others.
+#: We started these children and have not yet waited for them. A shell that `exec`s pace-cc may leave it others.
 _running: set[int] = set()
 
 
 class Interrupted(BaseException):
+    """A signal asked the process to stop. No handler of PACE's faults may catch this."""
+
     def __init__(self, signal: int) -> None:
         self.signal = signal
 
@@ -30,7 +35,7 @@ class StepFailed(Exception):
 
 
 def describe_fault(error: Exception) -> str:
-    """One line, with the place that a bug report needs."""
+    """Returns one line that describes an exception, with the place that a bug report needs."""
     if isinstance(error, StepFailed):
         return str(error)
     place = ""
@@ -42,6 +47,8 @@ def describe_fault(error: Exception) -> str:
 
 
 def raise_on_signals() -> None:
+    """Makes the first signal to stop raise `Interrupted`. Later ones are ignored, so that the clean-up can finish."""
+
     def interrupt(signal: int, _frame: object) -> None:
         _handle_signals(_signal.SIG_IGN)
         raise Interrupted(signal)
@@ -61,7 +68,10 @@ def start(
     redirections: Sequence[tuple[int, int]] = (),
     environ: Mapping[str, str] = os.environ,
 ) -> int:
-    """`stdin` names a file. Each redirection is a descriptor of ours and the child's number for it."""
+    """Starts a child and returns its id.
+
+    `stdin` names a file. Each redirection is a descriptor of ours and the child's number for it.
+    """
     actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, ours, theirs) for ours, theirs in redirections]
     if stdin is not None:
         actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
@@ -74,7 +84,7 @@ def start(
 
 
 def start_fed(command: Sequence[str], data: bytes) -> int:
-    """Returns when the child has taken `data` on its standard input, or has stopped reading."""
+    """Starts a child, and returns its id once it has read `data` on its standard input or has stopped reading."""
     reading, writing = os.pipe()
     try:
         try:
@@ -90,7 +100,7 @@ def start_fed(command: Sequence[str], data: bytes) -> int:
 
 
 def _feed(pipe: int, data: memoryview) -> memoryview:
-    """What is left to send."""
+    """Writes as much as the pipe takes, and returns what is left to send."""
     try:
         return data[os.write(pipe, data) :]
     except BrokenPipeError:
@@ -98,7 +108,7 @@ def _feed(pipe: int, data: memoryview) -> memoryview:
 
 
 def wait(child: int) -> int:
-    """Its exit status, or minus the signal that killed it."""
+    """Waits for a child, and returns its exit status or minus the signal that killed it."""
     _, status = os.waitpid(child, 0)
     _running.discard(child)
     return os.waitstatus_to_exitcode(status)
@@ -109,7 +119,7 @@ def step_environment() -> dict[str, str]:
 
 
 def capture(command: Sequence[str], stdin: str | bytes | None = None) -> tuple[int, bytes, bytes]:
-    """Run a step that the user does not see, on a file or on data. Returns its status, its output and its messages."""
+    """Runs a step that the user does not see, on a file or on data. Returns its status, output and messages."""
     import select
 
     unsent = memoryview(stdin if isinstance(stdin, bytes) else b"")
@@ -146,7 +156,7 @@ def capture(command: Sequence[str], stdin: str | bytes | None = None) -> tuple[i
 
 
 def run_step(what: str, command: Sequence[str], stdin: str | bytes | None = None) -> bytes:
-    """The output of a step that must succeed."""
+    """Returns the output of a step, or raises `StepFailed`. `what` names the step in the error."""
     status, output, messages = capture(command, stdin)
     if status:
         raise StepFailed(f"{what} failed: {cause_of(status, messages)}")
@@ -154,6 +164,7 @@ def run_step(what: str, command: Sequence[str], stdin: str | bytes | None = None
 
 
 def cause_of(status: int, messages: bytes) -> str:
+    """Returns the line of a failed step's messages that is likeliest to say why it failed."""
     lines = os.fsdecode(messages).splitlines()
     causes = (
         line
@@ -165,7 +176,7 @@ def cause_of(status: int, messages: bytes) -> str:
 
 
 def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
-    """Do `work` in a child, so that no crash in it can end the build."""
+    """Returns what `work` returns in a child, where no crash can end the build. The parent calls `meanwhile`."""
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:
@@ -191,7 +202,7 @@ def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
 
 
 def stop_descendants() -> None:
-    """End our children and all theirs. A compiler's driver does not pass signals on to its own children."""
+    """Ends our children and all theirs. A compiler's driver does not pass signals on to its own children."""
     found: set[int] = set()
     fresh = set(_running)
     # A stopped process can start no other, so this finds them all.

@@ -1,4 +1,4 @@
-"""Response files (`@FILE`), read as gcc and clang read them."""
+"""This module reads response files (`@FILE`) as gcc and clang do, and writes one for a long command line."""
 
 import os
 
@@ -11,7 +11,7 @@ _SPACE = " \t\n\r\f\v"
 
 
 def expand(arguments: list[str], folder: str = "") -> list[str]:
-    """Replace each `@FILE` by its words. One that the compilers would not both read the same way stays."""
+    """Replaces each `@FILE` by its words. A file that the two compilers would read differently is not expanded."""
     words = []
     pending = [(word, 0) for word in reversed(arguments)]
     files = 0
@@ -28,7 +28,7 @@ def expand(arguments: list[str], folder: str = "") -> list[str]:
 
 
 def split(text: str) -> list[str]:
-    """Unlike in a shell, a backslash escapes the next character inside both kinds of quotes."""
+    """Splits a text into words. Unlike in a shell, a backslash escapes the next character in both kinds of quotes."""
     if text.isascii() and not any(mark in text for mark in "\\'\""):
         return text.split()
     words = []
@@ -55,7 +55,7 @@ def split(text: str) -> list[str]:
 
 
 def fit(native: list[str], arguments: list[str]) -> list[str]:
-    """A command that runs `native` on `arguments`, however many they are."""
+    """Returns a command that runs `native` on `arguments`, however many they are."""
     if sum(map(len, arguments)) < _LONG_COMMAND_BYTES or not hasattr(os, "memfd_create"):
         return [*native, *arguments]
     # A file in memory outlives `exec` and needs nobody to delete it.

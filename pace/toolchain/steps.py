@@ -1,4 +1,4 @@
-"""The commands that PACE derives from the user's. None of them prints a warning or writes a dependency file."""
+"""These functions derive PACE's own commands from the user's. None prints a warning or writes a dependency file."""
 
 from pace.toolchain import flags, response
 from pace.toolchain.command import Argument, Command
@@ -19,7 +19,7 @@ def list_macros(command: Command, *extra: str) -> list[str]:
 
 
 def compile_settings(command: Command, extra: tuple[str, ...]) -> list[str]:
-    """The flags for preprocessed text. Macros have had their effect on it, and clang would expand its own again."""
+    """Returns the flags for preprocessed text. Macros have had their effect, and clang would expand its own again."""
     return [*command.words(flags.PLAIN, flags.SIDE_FILES), *extra, "-undef", "-w", command.stage or "-c"]
 
 
@@ -29,7 +29,7 @@ def compile_text(command: Command, extra: tuple[str, ...], path: str, output: st
 
 
 def link(command: Command, objects: dict[Argument, str]) -> list[str]:
-    """The user's link, with objects in the place of some sources."""
+    """Returns the user's link command, with objects in the place of some sources."""
     words = []
     for argument in command.arguments:
         if argument in objects:

@@ -1,4 +1,4 @@
-"""Runs one command line with the native compiler and with pace-cc, in one folder, and compares all they do."""
+"""These helpers run one command line with the native compiler and with pace-cc, and compare all that they do."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from tests.harness import SECONDS, run
 
 PACE_CC = pace_command("pace-cc")
 
-#: C89, with no system header, and one nest that is quick to optimize.
+#: The kernel is C89, with no system header, and has one nest that is quick to optimize.
 KERNEL = """\
 #include "kernel.h"
 
@@ -43,10 +43,12 @@ int main(void)
 
 
 class Result(NamedTuple):
+    """A result is all that one command did."""
+
     status: int
     stdout: bytes
     stderr: bytes
-    #: The files that the command made, by relative name.
+    #: The command made these files, which are given by relative name.
     files: dict
     regions: list
 
@@ -62,13 +64,13 @@ def need(*programs):
 
 
 def patched(statements):
-    """A pace-cc that first runs some Python, which may replace `unit.optimize`."""
+    """Returns a pace-cc that first runs some Python, which may replace `unit.optimize`."""
     script = f"import os, pace.compiler.file as unit\n{statements}\nfrom pace.driver.main import main\nmain()"
     return [sys.executable, "-c", script]
 
 
 class Project:
-    """A folder that holds kernel.c, kernel.h and main.c."""
+    """A project is a folder that holds kernel.c, kernel.h and main.c."""
 
     def __init__(self, root, cc):
         self.root, self.folder, self.cc = root, root / "project", cc
@@ -95,13 +97,13 @@ class Project:
         return result.stdout.decode(errors="replace")
 
     def native(self, *arguments, **settings):
-        """Leaves the folder as it was."""
+        """Runs the native compiler, and leaves the folder as it was."""
         result = self.execute(self.cc, *arguments, **settings)
         self.remove(result)
         return result
 
     def pace(self, *arguments, command=(PACE_CC,), **settings):
-        """With no options but those given."""
+        """Runs pace-cc with no options but those given."""
         return self.execute(*command, *arguments, **{"PACE_CC": self.cc} | settings)
 
     def traced(self, *arguments, **settings):

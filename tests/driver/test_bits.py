@@ -1,4 +1,4 @@
-"""What PACE says of floating-point results, and that its remedy works."""
+"""These tests check what PACE says of floating-point results, and that its remedy works."""
 
 import json
 import platform

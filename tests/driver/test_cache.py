@@ -1,3 +1,5 @@
+"""These tests check the cache of results, alone and in builds."""
+
 import errno
 import os
 from concurrent.futures import ThreadPoolExecutor

@@ -1,3 +1,5 @@
+"""These tests check the file that `--pace-emit` writes."""
+
 import re
 
 import pytest

@@ -1,4 +1,4 @@
-"""Promise 1, on files that really are optimized."""
+"""These tests check that pace-cc gives the native compiler's build, on files that really are optimized."""
 
 import os
 import re
@@ -227,7 +227,7 @@ def test_launcher_form(each_project):
     each_project.assert_links_and_runs_fast("kernel.o")
 
 
-def test_parallel_links_openmp_and_leaves_the_users_pragmas_asleep(each_project):
+def test_parallel_links_openmp_and_leaves_the_users_pragmas_disabled(each_project):
     require(each_project.cc, ("-fopenmp",), each_project.root)
     each_project.write("kernel.h", HEADER + "#ifdef _OPENMP\n#error\n#endif\n")
     each_project.write("asks.c", "int omp_get_max_threads(void);\nint asks(void) { return omp_get_max_threads(); }\n")

@@ -1,4 +1,4 @@
-"""Dialects and instruction sets, on a program whose nests need packing, masks, narrow types and row pointers."""
+"""These tests try dialects and instruction sets on nests that need packing, masks, narrow types and row pointers."""
 
 import platform
 import re

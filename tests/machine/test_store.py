@@ -1,3 +1,5 @@
+"""These tests store, read and validate machine descriptions."""
+
 import json
 import os
 from itertools import pairwise

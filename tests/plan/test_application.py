@@ -1,4 +1,4 @@
-"""Plans of version 2."""
+"""These tests cover plans of version 2."""
 
 import re
 

@@ -34,8 +34,8 @@ def test_any_section_can_take_a_line_with_a_comment():
     for section in [entry for entry in document.walk() if entry.is_section]:
         section.add([new_comment("new"), new_setting("threads", "3").marked("tune")])
     document.having("file")[0].rename_file("b.c")
-    orders = settings_for(parse_plan(str(document), "p"), "b.c", "f", "f.1")
-    assert (orders.isa, orders.most_threads, len(orders.directives)) == ("avx2", 3, 2)
+    nest_settings = settings_for(parse_plan(str(document), "p"), "b.c", "f", "f.1")
+    assert (nest_settings.isa, nest_settings.most_threads, len(nest_settings.directives)) == ("avx2", 3, 2)
     assert all(f"# {text}" in str(document) for text in ("why", "before the brace", "after", "last", "the end"))
 
 

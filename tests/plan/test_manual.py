@@ -39,9 +39,9 @@ def test_each_setting_has_a_row(name):
 
 def test_the_example_plan_is_followed_whole():
     (source,), (plan,) = examples(PLANS, "c"), examples(PLANS, "plan")
-    outcome = optimize(job_for(source, plan, source="solver.c"))
-    assert not outcome.warnings
-    assert outcome.plan.endswith(plan.removeprefix("pace-plan 1\n"))
+    result = optimize(job_for(source, plan, source="solver.c"))
+    assert not result.warnings
+    assert result.plan.endswith(plan.removeprefix("pace-plan 1\n"))
 
 
 def test_the_example_queries_and_script(tmp_path, monkeypatch, capsys):

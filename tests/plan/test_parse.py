@@ -1,3 +1,5 @@
+"""These tests parse and print plans."""
+
 import random
 
 import pytest

@@ -1,4 +1,4 @@
-"""Plans in use: names that last, recorded choices that replay, and refusals that do not stop a build."""
+"""These tests use plans: nests keep their names, recorded choices replay, and a refusal does not stop a build."""
 
 from benchmarks.tools import pace_command
 from pace.compiler.file import optimize
@@ -19,7 +19,7 @@ def test_a_nest_keeps_its_name_when_other_things_change():
         assert names(text)[-1] == name
 
 
-def test_different_nests_and_twins_have_different_names():
+def test_different_nests_and_copies_have_different_names():
     first, other, twin = names(function(f"{WAVE} x[0] = 1; {SCALE} x[0] = 2; {WAVE}"))
     assert first != other and twin == f"{first}_2"
 
@@ -34,9 +34,9 @@ def test_the_recorded_plan_gives_the_same_text_and_records_itself():
 
 
 def test_a_nest_that_is_switched_off_stays_off_in_the_recorded_plan():
-    outcome = planned(PRODUCT, "set optimize = off")
-    assert (outcome.text, outcome.remarks[0].reason) == (None, "the plan says so")
-    assert optimize(job_for(function(PRODUCT), outcome.plan)).text is None
+    result = planned(PRODUCT, "set optimize = off")
+    assert (result.text, result.remarks[0].reason) == (None, "the plan says so")
+    assert optimize(job_for(function(PRODUCT), result.plan)).text is None
 
 
 def test_directives_for_a_nest_that_is_gone_get_a_warning_in_their_own_file_only():
@@ -46,8 +46,8 @@ def test_directives_for_a_nest_that_is_gone_get_a_warning_in_their_own_file_only
 
 
 def test_an_instruction_set_that_the_target_lacks_is_replaced():
-    outcome = planned(SCALE, "set isa = neon; vectorize S1: j")
-    assert "cannot use neon" in outcome.warnings[0] and "set isa = sse2" in outcome.plan
+    result = planned(SCALE, "set isa = neon; vectorize S1: j")
+    assert "cannot use neon" in result.warnings[0] and "set isa = sse2" in result.plan
 
 
 def test_an_illegal_directive_is_refused_and_the_printed_plan_gives_the_same_object(project):

@@ -1,3 +1,5 @@
+"""These tests read and write a made-up format through the codec."""
+
 import gzip
 import re
 

@@ -1,3 +1,5 @@
+"""These tests check the size limit and the atomic write."""
+
 import os
 import tracemalloc
 

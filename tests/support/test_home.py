@@ -1,3 +1,5 @@
+"""These tests check where PACE keeps its state."""
+
 from pace.support.home import cache_dir, data_dir
 
 

@@ -1,3 +1,5 @@
+"""These tests classify the command lines of real builds, and parse PACE's own options."""
+
 import pytest
 
 from pace.support.errors import UsageError

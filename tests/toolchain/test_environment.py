@@ -1,4 +1,4 @@
-"""pace-cc among other wrappers."""
+"""These tests run pace-cc among other wrappers."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ COMPILE = ("-O2", "-c", "kernel.c")
 
 
 def path_with(project, **programs):
-    """A PATH that starts with one folder for each program, in which it goes by the name `cc`."""
+    """Returns a PATH that starts with one folder for each program, in which it goes by the name `cc`."""
     for folder, program in programs.items():
         (project.root / folder).mkdir()
         (project.root / folder / "cc").symlink_to(shutil.which(program))

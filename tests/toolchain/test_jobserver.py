@@ -1,3 +1,5 @@
+"""These tests borrow job slots from make's jobserver."""
+
 import os
 
 from pace.toolchain.jobserver import borrow

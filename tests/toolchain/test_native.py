@@ -1,3 +1,5 @@
+"""These tests find and identify the native compiler."""
+
 import os
 import subprocess
 import sys

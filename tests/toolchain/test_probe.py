@@ -1,3 +1,5 @@
+"""These tests derive targets from flags."""
+
 import platform
 import subprocess
 

@@ -1,3 +1,5 @@
+"""These tests read and write response files."""
+
 import shutil
 
 import pytest

@@ -1,4 +1,7 @@
-"""From a recording to a profile: the data that `pace profile --json` writes, and that every view is drawn from."""
+"""This module attributes samples to functions, lines, calling contexts and nests.
+
+The result is the profile, which `pace profile --json` writes and from which every view is drawn.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from pace.runtime.profile import symbols
 from pace.runtime.profile.feedback import PROFILE
 from pace.runtime.profile.idleness import Stint, blame
 from pace.runtime.profile.limits import IMBALANCE, level_names, limits_of
-from pace.runtime.profile.log import CAPACITY_BYTES, Place
+from pace.runtime.profile.log import CAPACITY_BYTES, CodeAddress
 from pace.runtime.profile.loops import outermost_loops
 from pace.runtime.profile.probes import Probed
 from pace.runtime.profile.record import Recording
@@ -28,21 +31,23 @@ _Stack = tuple[Frame, ...]
 
 
 class _Site(NamedTuple):
-    """A nest. One that only its source text tells of has no name."""
+    """A site is a nest to which time is attributed. One that is known only from its source text has no name."""
 
     function: str
     name: str
     file: str
     line: int
-    #: Its place among the probed nests, or -1.
+    #: This is its index among the probed nests, or -1.
     probe: int = -1
 
 
 @dataclass
 class _Cost:
+    """A cost is the sum of the samples that are attributed to one thing."""
+
     seconds: float = 0
     idle_seconds: float = 0
-    #: The part of `seconds` in parallel regions.
+    #: This part of `seconds` was spent in parallel regions.
     team_seconds: float = 0
     counters: dict[str, int] = field(default_factory=dict)
 
@@ -58,6 +63,7 @@ class _Cost:
 
 
 def profile_of(recording: Recording, clock_ghz: float) -> dict[str, Any]:
+    """Returns the profile of a recording, in the form that docs/profile.md describes."""
     costs, sites = _contexts(recording), _Sites(recording.probed)
     total = sum(cost.seconds for cost in costs.values())
     nests = {sites.of_probe(number): _Cost() for number in range(len(recording.probed))}
@@ -103,29 +109,30 @@ def profile_of(recording: Recording, clock_ghz: float) -> dict[str, Any]:
 
 
 def _contexts(recording: Recording) -> dict[_Stack, _Cost]:
+    """Returns the cost of each calling context, with the idle time that it is blamed for."""
     log = recording.log
     known = symbols.resolve(place for stack in {sample.stack for sample in log.samples} for place in stack)
     numbers: dict[_Stack, int] = {}
 
     @cache
-    def context(places: tuple[Place, ...]) -> tuple[int, bool, bool]:
+    def context(places: tuple[CodeAddress, ...]) -> tuple[int, bool, bool]:
         stack = _trimmed([frame for place in places for frame in known[place]][::-1])
         return numbers.setdefault(stack, len(numbers)), _waits(stack), any(f.function == OPENMP for f in stack)
 
-    costs, stints, team = dict[int, _Cost](), list[Stint](), set()
+    costs, intervals, team = dict[int, _Cost](), list[Stint](), set()
     for sample in log.samples:
         number, waits, in_team = context(sample.stack)
         seconds, counters = sample.weight / 1e9, dict(zip(log.counters, sample.counters, strict=True))
         costs.setdefault(number, _Cost()).add(_Cost(seconds, 0, seconds * in_team, counters))
-        stints += [] if waits else [Stint(sample.thread, sample.time - sample.weight, sample.time, number)]
+        intervals += [] if waits else [Stint(sample.thread, sample.time - sample.weight, sample.time, number)]
         team.update([sample.thread] * in_team)
-    for number, idle in blame(stints, {t: life for t, life in log.lives.items() if t in team}).items():
+    for number, idle in blame(intervals, {t: lifetime for t, lifetime in log.lifetimes.items() if t in team}).items():
         costs[number].idle_seconds = idle / 1e9
     return {stack: costs[number] for stack, number in numbers.items()}
 
 
 def _trimmed(stack: Sequence[Frame]) -> _Stack:
-    """Outermost first, without the code that starts a process or a thread, and with unnamed code once."""
+    """Drops the outer frames that start a process or a thread, and merges adjacent frames of unnamed code."""
     names = [frame.function for frame in stack]
     start = names.index("main") if "main" in names else 0
     while start < len(stack) - 1 and (stack[start].module.startswith(_C_LIBRARY) or _STARTS.match(names[start])):
@@ -139,8 +146,10 @@ def _waits(stack: _Stack) -> bool:
 
 
 def _steps(stack: _Stack, sites: Sequence[_Site | None]) -> Iterator[tuple[str, str, str, int]]:
-    """Functions, with a step of its own for each nest. A parallel region stays in the nest that opened it, and a
-    function that calls itself stands once."""
+    """Yields the nodes of a calling context: its functions, and a node for each nest.
+
+    A parallel region stays in the nest that opened it, and a function that calls itself appears once.
+    """
     latest = None
     for depth, (frame, site) in enumerate(zip(stack, sites, strict=True)):
         resumes = 0 < depth < len(stack) - 1 and stack[depth - 1].function == stack[depth + 1].function
@@ -157,6 +166,8 @@ def _steps(stack: _Stack, sites: Sequence[_Site | None]) -> Iterator[tuple[str, 
 
 
 class _Sites:
+    """This finds the nest of a frame, from the probes' metadata, a generated name or the source text."""
+
     def __init__(self, probed: Sequence[Probed]) -> None:
         self.facts = [one.facts for one in probed]
         self.loops = cache(outermost_loops)
@@ -224,7 +235,7 @@ def _roofs(machine: dict[str, Any], clock_ghz: float) -> dict[str, Any]:
 
 def _notes(recording: Recording, total: float, has_lines: bool) -> Iterator[str]:
     log = recording.log
-    if not log.lives:
+    if not log.lifetimes:
         yield "The sampler was not loaded. It cannot enter a static or set-user-ID program, or a foreign one."
     elif log.dropped:
         yield f"The samples filled their {CAPACITY_BYTES >> 20} MB, and the later ones are lost. Lower --rate."

@@ -1,4 +1,4 @@
-"""Charges the time for which OpenMP threads wait to the code that the others are running meanwhile."""
+"""This module shifts the blame for the time that OpenMP threads wait to the code that the others run meanwhile."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pace.runtime.profile.log import Thread
 
 
 class Stint(NamedTuple):
-    """A stretch of time in which a thread worked in one calling context."""
+    """This is an interval of time in which a thread worked in one calling context."""
 
     thread: Thread
     start: int
@@ -17,14 +17,18 @@ class Stint(NamedTuple):
     context: int
 
 
-def blame(stints: Iterable[Stint], team: Mapping[Thread, tuple[int, int]]) -> dict[int, float]:
-    """Idle nanoseconds by context. A member of the team is idle, spinning or asleep, whenever it has no stint."""
+def blame(intervals: Iterable[Stint], team: Mapping[Thread, tuple[int, int]]) -> dict[int, float]:
+    """Returns the idle nanoseconds that each context is blamed for.
+
+    `team` gives the lifetime of each OpenMP thread. A thread is idle, spinning or asleep, outside its busy intervals.
+    While w of a process's n threads work, the context of each of those is charged (n - w) / w of the time.
+    """
     events: dict[int, list[tuple[int, int, int | None]]] = {}
     for (process, _), (start, end) in team.items():
         events.setdefault(process, []).extend([(start, 1, None), (end, -1, None)])
-    for stint in stints:
-        if stint.thread in team:
-            events[stint.thread[0]] += [(stint.start, 1, stint.context), (stint.end, -1, stint.context)]
+    for interval in intervals:
+        if interval.thread in team:
+            events[interval.thread[0]] += [(interval.start, 1, interval.context), (interval.end, -1, interval.context)]
     charged: dict[int, float] = {}
     for changes in events.values():
         alive, working, before = 0, list[int](), 0

@@ -1,4 +1,4 @@
-"""Names what limits a nest, by scaling the compiler's counts to the trips that were seen."""
+"""This module names a nest's bottleneck, by scaling the compiler's counts to the trip counts that were measured."""
 
 from __future__ import annotations
 
@@ -12,12 +12,15 @@ IMBALANCE = 0.25
 
 
 def level_names(machine: dict[str, Any]) -> list[str]:
-    """Where data comes from when it is not in the first cache."""
+    """Returns the names of the levels of the memory hierarchy beyond the first cache."""
     return [*(f"L{number}" for number in range(2, len(machine["capacities"]) + 1)), "memory"]
 
 
 def limits_of(probed: Probed, clock_ghz: float, missed_lines: float | None) -> dict[str, Any] | None:
-    """`missed_lines` is a hardware counter's figure for the last cache, which replaces the model's."""
+    """Returns a nest's bottleneck and its place in the roofline model, or None if too little was measured.
+
+    `missed_lines` is a hardware counter's figure for the last cache, which replaces the model's.
+    """
     facts, rows = probed.facts, [row for row in probed.rows if row.trips]
     if not rows or not facts["model"] or not sum(row.seconds for row in rows):
         return None

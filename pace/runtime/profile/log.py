@@ -1,4 +1,4 @@
-"""The file that `pace/runtime/profile/sampler.c` fills. It lives for one run, so it is in the machine's byte order."""
+"""This module creates and reads the file that `sampler.c` fills. It lasts for one run, so its byte order is native."""
 
 from __future__ import annotations
 
@@ -8,41 +8,47 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 CAPACITY_BYTES = 128 << 20
-#: Each counter's type and number for perf_event_open.
+#: These are the type and the number of each counter for perf_event_open.
 COUNTERS = {"cycles": (0, 0), "instructions": (0, 1), "cache_misses": (0, 3), "page_faults": (1, 2)}
 
-#: Bytes used, the period in nanoseconds, a bit for each counter that opened, records dropped, and the counters.
+#: The header holds the bytes used, the period in nanoseconds, a bit for each counter that opened, the number of dropped
+#: records, and the counters.
 _HEADER = struct.Struct(f"={4 + 2 * len(COUNTERS)}Q")
-#: Bytes, kind, process, thread and time.
+#: A record starts with its size in bytes, its kind, the process, the thread and the time.
 _RECORD = struct.Struct("=4IQ")
 _SAMPLE, _MAPPING, _THREAD_START, _THREAD_END, _NO_UNWINDER = range(1, 6)
 
-#: A file and an offset in it.
-Place = tuple[str, int]
+#: A code address is a file and an offset in it. A thread is given by its process's id and its own.
+CodeAddress = tuple[str, int]
 Thread = tuple[int, int]
 
 
 class Sample(NamedTuple):
+    """A sample is the call stack of one thread at one moment."""
+
     thread: Thread
-    #: When it was taken, and the thread's CPU time since its last sample, in nanoseconds.
+    #: `time` is when it was taken, and `weight` the thread's CPU time since its last sample, in nanoseconds.
     time: int
     weight: int
     counters: tuple[int, ...]
-    #: Innermost first. Each lies inside the instruction that was running or calling.
-    stack: tuple[Place, ...]
+    #: The innermost frame comes first. Each address lies inside the instruction that was running or calling.
+    stack: tuple[CodeAddress, ...]
 
 
 class Log(NamedTuple):
+    """A log is what the sampler recorded in all processes of one run."""
+
     samples: list[Sample]
-    #: From when to when each thread lived.
-    lives: dict[Thread, tuple[int, int]]
+    #: These are the times at which each thread started and ended.
+    lifetimes: dict[Thread, tuple[int, int]]
     counters: list[str]
     dropped: int
-    #: Whether some process could not see its callers.
+    #: Some process could not unwind its stack.
     lacks_callers: bool = False
 
 
 def create(path: str, rate: int, counters: Mapping[str, tuple[int, int]] = COUNTERS) -> None:
+    """Makes an empty log for `rate` samples in a CPU second."""
     with open(path, "wb") as stream:
         stream.write(_HEADER.pack(0, 10**9 // rate, 0, 0, *(number for event in counters.values() for number in event)))
         # A store to a page for which the disk has no room would kill the program.
@@ -69,8 +75,8 @@ def read(path: str) -> Log:
             samples.append(Sample(thread, time, weight, tuple(counts[n] for n in chosen), space.places(stack)))
         elif kind in (_THREAD_START, _THREAD_END):
             (started if kind == _THREAD_START else ended)[thread] = time
-    lives = {thread: (start, ended.get(thread, latest[thread[0]])) for thread, start in started.items()}
-    return Log(samples, lives, [list(COUNTERS)[number] for number in chosen], dropped, lacks_callers)
+    lifetimes = {thread: (start, ended.get(thread, latest[thread[0]])) for thread, start in started.items()}
+    return Log(samples, lifetimes, [list(COUNTERS)[number] for number in chosen], dropped, lacks_callers)
 
 
 def _records(data: bytes) -> Iterator[tuple[int, Thread, int, bytes]]:
@@ -84,23 +90,25 @@ def _records(data: bytes) -> Iterator[tuple[int, Thread, int, bytes]]:
 
 
 class _AddressSpace:
+    """An address space maps the addresses of one process to offsets in files."""
+
     def __init__(self) -> None:
         self.mappings: list[tuple[int, int, int, str]] = []
-        self.known: dict[tuple[int, ...], tuple[Place, ...]] = {}
+        self.known: dict[tuple[int, ...], tuple[CodeAddress, ...]] = {}
 
     def add(self, line: bytes) -> None:
-        """A line of /proc/self/maps. It hides older ones at the same addresses."""
+        """Adds a line of /proc/self/maps, which hides older ones at the same addresses."""
         addresses, _, offset, _, _, *path = line.rstrip(b"\0").split(maxsplit=5)
         first, end = (int(text, 16) for text in addresses.split(b"-"))
         self.mappings.insert(0, (first, end, int(offset, 16), os.fsdecode(path[0]) if path else ""))
         self.known = {}
 
-    def places(self, stack: tuple[int, ...]) -> tuple[Place, ...]:
+    def places(self, stack: tuple[int, ...]) -> tuple[CodeAddress, ...]:
         if stack not in self.known:
             self.known[stack] = tuple(self.place(address - (depth > 0)) for depth, address in enumerate(stack))
         return self.known[stack]
 
-    def place(self, address: int) -> Place:
+    def place(self, address: int) -> CodeAddress:
         found = (
             (path, address - first + offset) for first, end, offset, path in self.mappings if first <= address < end
         )

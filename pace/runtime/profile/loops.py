@@ -1,4 +1,4 @@
-"""Finds the outermost loops of a source file as it was written, so that any build's samples can be given to nests."""
+"""This module finds the outermost loops in a source's text, so that any build's samples can be given to nests."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _TOKEN = re.compile(
 
 
 def outermost_loops(path: str) -> list[tuple[int, int]]:
-    """The first and last line of each. Loops that macros hide are not found."""
+    """Returns the first and last line of each outermost loop. Loops that macros hide are not found."""
     if not os.path.isfile(path) or os.path.getsize(path) > MAX_BYTES or not os.access(path, os.R_OK):
         return []
     with open(path, encoding="latin-1") as stream:
@@ -34,7 +34,10 @@ def outermost_loops(path: str) -> list[tuple[int, int]]:
 
 
 def _statement_end(words: list[str], at: int) -> int:
-    """`waiting` holds the `if`s that an `else` may follow, and the `do`s that a `while` must."""
+    """Returns the index after the statement that starts at `at`.
+
+    `waiting` holds the `if`s that an `else` may follow, and the `do`s that a `while` must follow.
+    """
     waiting = []
     while at < len(words):
         word = words[at]

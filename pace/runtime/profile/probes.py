@@ -1,4 +1,4 @@
-"""Reads what the probes of a `--pace-profile` build wrote. `pace.runtime.metadata` says what a nest's facts are."""
+"""This module reads what the probes of a `--pace-profile` build wrote. `pace.runtime.metadata` makes the facts."""
 
 from __future__ import annotations
 
@@ -12,18 +12,20 @@ VERSION = 1
 
 
 class Row(NamedTuple):
-    """The calls that had one outcome, at sizes within a factor of two."""
+    """A row sums the calls of a nest that took one path, at sizes within a factor of two."""
 
-    #: 0 for the fast path; else an index into the facts' `outcomes`.
+    #: This is 0 for the fast path, and otherwise an index into the facts' `outcomes`.
     outcome: int
     calls: int
     seconds: float
-    #: The means of the nest's parameters, and of its loops' trips. Both are empty if they were not seen.
+    #: These are the means of the nest's parameters and of its trip counts. Both are empty if they were not seen.
     sizes: list[int]
     trips: list[float]
 
 
 class Probed(NamedTuple):
+    """A probed nest has the facts that its compile recorded, and the rows that its probes measured."""
+
     facts: dict[str, Any]
     rows: list[Row]
 
@@ -37,12 +39,12 @@ class Probed(NamedTuple):
 
     @property
     def usual(self) -> Row | None:
-        """The calls of known sizes that took most time."""
+        """Returns the row of known sizes that took most time."""
         return max((row for row in self.rows if row.trips), key=lambda row: row.seconds, default=None)
 
     @property
     def calls(self) -> float:
-        """How many of the usual calls would take all of its time. 0 unless they took the path that was built."""
+        """Returns how many of the usual calls would take all of the time, or 0 if they missed the fast path."""
         usual = self.usual
         is_as_built = usual and usual.seconds and (not usual.outcome or self.facts["status"] != "optimized")
         return usual.calls * self.seconds / usual.seconds if usual and is_as_built else 0
@@ -53,7 +55,7 @@ class Probed(NamedTuple):
 
 
 def read_probes(folder: str) -> list[Probed]:
-    """Adds up all processes. Lines of another version, from objects that another PACE built, are passed over."""
+    """Adds up the probes of all processes. Lines of another version, from another PACE's objects, are skipped."""
     facts: dict[str, dict[str, Any]] = {}
     sums: dict[str, dict[tuple[int, ...], list[int]]] = {}
     for entry in _entries(folder):

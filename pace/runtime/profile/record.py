@@ -1,4 +1,4 @@
-"""Runs a command with the sampler preloaded and the probes awake."""
+"""This module runs a command with the sampler preloaded and the probes enabled."""
 
 from __future__ import annotations
 
@@ -28,8 +28,10 @@ _FLAGS = (
 
 
 class Recording(NamedTuple):
+    """A recording is all that was measured in one run of a command."""
+
     command: list[str]
-    #: The exit status, or minus the signal that ended it.
+    #: This is the exit status, or minus the signal that ended the command.
     status: int
     wall_seconds: float
     cpu_seconds: float
@@ -38,7 +40,7 @@ class Recording(NamedTuple):
 
 
 def record(command: Sequence[str], rate: int) -> Recording:
-    """Raises `UsageError` and `NativeError`."""
+    """Runs the command at `rate` samples in a CPU second. A failure is a `UsageError` or a `NativeError`."""
     with tempfile.TemporaryDirectory(prefix="pace-profile-") as folder:
         path = os.path.join(folder, "samples")
         try:
@@ -54,7 +56,7 @@ def record(command: Sequence[str], rate: int) -> Recording:
 
 
 def sampler(scratch: str) -> str:
-    """The library, built by the native compiler on first use."""
+    """Returns the path of the sampler's library, which the native compiler builds on first use."""
     native, source = find_native(os.environ), files("pace.runtime.profile").joinpath("sampler.c")
     key = zlib.crc32(source.read_bytes() + os.fsencode(compiler_identity(native)))
     cached = os.path.join(cache_dir(), "samplers", f"{os.uname().machine}-{key:08x}.so")
@@ -76,7 +78,7 @@ def sampler(scratch: str) -> str:
 
 
 def _loadable(library: str, scratch: str) -> str:
-    """LD_PRELOAD has no way to quote a space or a colon."""
+    """Returns a path to the library that LD_PRELOAD can hold. It has no way to quote a space or a colon."""
     if {" ", ":"}.isdisjoint(library):
         return library
     if {" ", ":"}.isdisjoint(scratch):
@@ -85,7 +87,10 @@ def _loadable(library: str, scratch: str) -> str:
 
 
 def _run(command: Sequence[str], environment: dict[str, str]) -> tuple[int, float, float]:
-    """Ctrl-C reaches the program by itself, and what was sampled until then is still reported."""
+    """Returns the command's status, wall time and CPU time.
+
+    Ctrl-C reaches the program by itself, and what was sampled until then is still reported.
+    """
     before = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         start = time.perf_counter()

@@ -1,4 +1,4 @@
-"""From places in programs and libraries to functions and source lines, by the system's addr2line and nm."""
+"""This module resolves code addresses to functions and source lines, with the system's addr2line and nm."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pace.runtime.profile.log import Place
+from pace.runtime.profile.log import CodeAddress
 
 OPENMP = "[OpenMP runtime]"
 _OPENMP_LIBRARY = re.compile(r"lib(gomp|omp|iomp5)[-.]")
@@ -22,17 +22,19 @@ _LINE = re.compile(r"(.+):(\d+)(?: \(discriminator \d+\))?$")
 
 
 class Frame(NamedTuple):
+    """A frame is one function of a call stack, with its source line if that is known."""
+
     function: str
-    #: The program's or library's file name.
+    #: This is the file name of the program or library.
     module: str = ""
     file: str = ""
     line: int = 0
-    #: The nest, if this is code that PACE generated for it.
+    #: If this is generated code, it was generated for this nest.
     nest: str = ""
 
 
-def resolve(places: Iterable[Place]) -> dict[Place, list[Frame]]:
-    """Each place's frames, innermost first: several where calls were inlined."""
+def resolve(places: Iterable[CodeAddress]) -> dict[CodeAddress, list[Frame]]:
+    """Returns the frames of each address, innermost first. There are several where calls were inlined."""
     by_module: dict[str, list[int]] = {}
     for path, offset in sorted(set(places)):
         by_module.setdefault(path, []).append(offset)
@@ -66,7 +68,7 @@ def _in_module(path: str, offsets: Sequence[int]) -> list[list[Frame]]:
 
 
 def _frame(symbol: str, module: str, file: str = "", line: int = 0) -> Frame:
-    """Compilers name their copies and outlined parts of a function `name.part.0`, and the like."""
+    """Returns the frame of a symbol. Compilers name their copies and outlined parts of a function like `f.part.0`."""
     name = symbol if "(" in symbol else re.split(r"[.@]", symbol)[0] or symbol
     if generated := _GENERATED.match(name):
         return Frame(generated[1], module, file, line, f"{generated[1]}.{generated[2]}")
@@ -74,7 +76,7 @@ def _frame(symbol: str, module: str, file: str = "", line: int = 0) -> Frame:
 
 
 def _segments(path: str) -> list[tuple[int, int, int]]:
-    """The offset, size and address of each part that an ELF file loads. None if it is gone, or something else."""
+    """Returns the offset, size and address of each loaded segment. A file that is gone or is not ELF has none."""
     try:
         with open(path, "rb") as stream:
             head = stream.read(64)

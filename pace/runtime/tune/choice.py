@@ -1,4 +1,4 @@
-"""What a plan says about one nest, and what became of trying it."""
+"""These records say what the tuner chooses for one nest, and what came of trying it."""
 
 from __future__ import annotations
 
@@ -17,12 +17,13 @@ def _parsed(directives: tuple[str, ...]) -> tuple[Directive, ...]:
 
 
 class Choice(NamedTuple):
-    """The empty choice leaves everything to the compiler."""
+    """A choice is a nest's settings and directives. The empty choice leaves everything to the compiler."""
 
     settings: tuple[tuple[str, str], ...] = ()
     directives: tuple[str, ...] = ()
 
     def setting(self, **changes: object) -> Choice:
+        """Returns the choice with these settings changed. The value "auto" removes a setting."""
         merged = dict(self.settings) | {name: str(value) for name, value in changes.items()}
         return self._replace(settings=tuple(sorted(pair for pair in merged.items() if pair[1] != "auto")))
 
@@ -30,7 +31,7 @@ class Choice(NamedTuple):
         return _parsed(self.directives)
 
     def as_followed(self, facts: Mapping[str, Any]) -> Choice:
-        """The same, with the schedule that the compiler made of it spelled out."""
+        """Returns the choice with the schedule that the compiler made of it spelled out."""
         if not facts.get("directives"):
             return self
         native = facts.get("native", dict(self.settings).get("native", "auto"))
@@ -41,10 +42,12 @@ OFF = Choice().setting(optimize="off")
 
 
 class Trial(NamedTuple):
-    #: The kind of change that led here.
+    """A trial is a choice that was built and timed. It has no time if it failed, and `fault` then says why."""
+
+    #: This is the name of the move that led here.
     move: str
     asked: Choice
-    #: What the build says of the nest; nothing after a fault.
+    #: The build recorded these facts about the nest. There are none after a fault.
     facts: dict[str, Any]
     seconds: float | None
     fault: str = ""
@@ -55,12 +58,14 @@ class Trial(NamedTuple):
 
 
 def shape_of(directives: Iterable[str]) -> str:
-    """A schedule without its numbers."""
+    """Returns a schedule without its unrolling and its numbers, so that schedules that differ in size compare equal."""
     words = (line for line in directives if not line.startswith("unroll"))
     return "".join(letter for letter in "".join(words) if not letter.isdigit())
 
 
 def plan_of(choices: Mapping[Key, Choice]) -> str:
+    """Returns the text of a plan that makes these choices."""
+
     def section(kind: str, key: Key, inner: tuple[Section, ...] = ()) -> Section:
         choice = choices.get(key, Choice())
         return Section(kind, key[1], dict(choice.settings), choice.parsed(), inner)

@@ -1,4 +1,4 @@
-"""Trials on the workers of a Dask cluster. Each machine works in its own copy of the current folder."""
+"""This module runs trials on the workers of a Dask cluster. Each machine has its own copy of the current folder."""
 
 from __future__ import annotations
 
@@ -16,36 +16,40 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from pace.runtime.tune.trial import Order, Result, Setup, cpu_name, perform
+from pace.runtime.tune.trial import Request, Result, Setup, cpu_name, perform
 from pace.support.errors import UsageError
 
 MAX_FOLDER_BYTES = 256 << 20
-#: How long to wait for the scheduler, and for a worker when there is none.
+#: The tuner waits this long for the scheduler, and for a worker when there is none.
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 _POLL_SECONDS = 0.05
 #: A trial under which this many workers were lost is taken to be the cause.
 _MOST_LOSSES = 3
-#: The copy of the current folder on a worker, beside the trial's plan.
+#: A worker's copy of the current folder has this name, and lies beside the trial's plan.
 _PROJECT = "project"
 
 
-class Place(NamedTuple):
+class Host(NamedTuple):
+    """A host is the machine on which a worker runs, with its kind of CPU."""
+
     machine: str
     cpu: str
 
 
-def usable(places: Mapping[str, Place], cpu: str) -> list[str]:
-    """One worker's address for each machine that has this CPU."""
-    return list({place.machine: address for address, place in sorted(places.items()) if place.cpu == cpu}.values())
+def usable(hosts: Mapping[str, Host], cpu: str) -> list[str]:
+    """Returns one worker's address for each machine that has this CPU."""
+    return list({host.machine: address for address, host in sorted(hosts.items()) if host.cpu == cpu}.values())
 
 
-def preferred_cpu(places: Mapping[str, Place]) -> str:
-    """This machine's kind, or else the one that most machines have."""
-    kinds = Counter(place.cpu for place in set(places.values()))
+def preferred_cpu(hosts: Mapping[str, Host]) -> str:
+    """Returns this machine's kind of CPU if a worker has it, or else the kind that most machines have."""
+    kinds = Counter(host.cpu for host in set(hosts.values()))
     return cpu_name() if cpu_name() in kinds else max(sorted(kinds), key=kinds.__getitem__)
 
 
 class Cluster:
+    """This runner sends trials to the machines of one kind of CPU, and repeats those whose worker is lost."""
+
     project = _PROJECT
 
     def __init__(self, address: str, setup: Setup, say: Callable[[str], None]) -> None:
@@ -64,21 +68,21 @@ class Cluster:
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(f"cannot reach the scheduler {address}: {error}") from None
         self.cpu = ""
-        self.cpu = preferred_cpu(self.places())
+        self.cpu = preferred_cpu(self.hosts())
 
     def close(self) -> None:
         with suppress(Exception):
-            self.client.run(_tidy, self.token, on_error="ignore")
+            self.client.run(_clean_up, self.token, on_error="ignore")
         self.client.close()
 
-    def places(self) -> dict[str, Place]:
-        """Waits until there is a worker of the right kind."""
+    def hosts(self) -> dict[str, Host]:
+        """Returns the host of each worker, and first waits until there is one of the right kind."""
         end = time.monotonic() + WORKER_SECONDS
         while True:
-            answers = self.ask(lambda: self.client.run(_place, on_error="return"))
-            places = {address: place for address, place in answers.items() if isinstance(place, Place)}
-            if any(self.cpu in ("", place.cpu) for place in places.values()):
-                return places
+            answers = self.ask(lambda: self.client.run(_host, on_error="return"))
+            hosts = {address: host for address, host in answers.items() if isinstance(host, Host)}
+            if any(self.cpu in ("", host.cpu) for host in hosts.values()):
+                return hosts
             if missing := next((error for error in answers.values() if isinstance(error, ImportError)), None):
                 raise UsageError(f"the workers need this version of PACE installed: {missing}")
             if time.monotonic() > end:
@@ -93,17 +97,17 @@ class Cluster:
             raise UsageError(f"the scheduler was lost: {error}") from None
 
     def machines(self) -> int:
-        return len(usable(self.places(), self.cpu))
+        return len(usable(self.hosts(), self.cpu))
 
-    def perform(self, batches: Sequence[Sequence[Order]]) -> list[list[Result]]:
+    def perform(self, batches: Sequence[Sequence[Request]]) -> list[list[Result]]:
         results, losses = dict[int, list[Result]](), Counter[int]()
         while waiting := [number for number in range(len(batches)) if number not in results]:
-            workers = usable(self.places(), self.cpu)
+            workers = usable(self.hosts(), self.cpu)
             running = [
                 (n, worker, self.submit(batches[n], worker)) for n, worker in zip(waiting, workers, strict=False)
             ]
             for number, worker, future in running:
-                if (found := self.outcome(future, worker)) is not None:
+                if (found := self.results_of(future, worker)) is not None:
                     results[number] = found
                     continue
                 losses[number] += 1
@@ -112,13 +116,14 @@ class Cluster:
                     results[number] = [Result("it ended every worker that ran it")] * len(batches[number])
         return [results[number] for number in range(len(batches))]
 
-    def submit(self, orders: Sequence[Order], worker: str) -> Any:
-        # An object that is called, since Dask would take apart the tuples among a function's arguments.
-        task = _Task(self.token, b"" if worker in self.supplied else self.archive, self.setup, list(orders))
+    def submit(self, requests: Sequence[Request], worker: str) -> Any:
+        # The task is a callable object, since Dask would take apart the tuples among a function's arguments.
+        task = _Task(self.token, b"" if worker in self.supplied else self.archive, self.setup, list(requests))
         self.supplied.add(worker)
         return self.ask(lambda: self.client.submit(task, workers=[worker], key=f"pace-trial-{os.urandom(8).hex()}"))
 
-    def outcome(self, future: Any, worker: str) -> list[Result] | None:
+    def results_of(self, future: Any, worker: str) -> list[Result] | None:
+        """Waits for a batch and returns its results, or None if its worker was lost."""
         while not future.done() and worker in self.ask(self.client.nthreads):
             time.sleep(_POLL_SECONDS)
         if future.status == "error" and isinstance(error := future.exception(), OSError | tarfile.TarError):
@@ -131,8 +136,10 @@ class Cluster:
 
 
 class _Task:
-    def __init__(self, token: str, archive: bytes, setup: Setup, orders: list[Order]) -> None:
-        self.token, self.archive, self.setup, self.orders = token, archive, setup, orders
+    """A task runs a batch on a worker, and unpacks the project first if the worker has no copy."""
+
+    def __init__(self, token: str, archive: bytes, setup: Setup, requests: list[Request]) -> None:
+        self.token, self.archive, self.setup, self.requests = token, archive, setup, requests
 
     def __call__(self) -> list[Result]:
         home = _home(self.token)
@@ -143,21 +150,21 @@ class _Task:
                 archive.extraction_filter = lambda member, _: member
                 archive.extractall(draft := tempfile.mkdtemp(dir=home))
             os.rename(draft, project)
-        return perform(self.setup, self.orders, project, home)
+        return perform(self.setup, self.requests, project, home)
 
 
 def _home(token: str) -> str:
     return os.path.join(tempfile.gettempdir(), f"pace-tune-{token}-{socket.gethostname()}")
 
 
-def _place() -> Place:
-    """Containers on one host have names of their own, but share its boot."""
+def _host() -> Host:
+    """Identifies this host by its boot, which containers share although they have names of their own."""
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id", encoding="ascii") as boot:
-        return Place(boot.read().strip(), cpu_name())
-    return Place(socket.gethostname(), cpu_name())
+        return Host(boot.read().strip(), cpu_name())
+    return Host(socket.gethostname(), cpu_name())
 
 
-def _tidy(token: str) -> None:
+def _clean_up(token: str) -> None:
     shutil.rmtree(_home(token), ignore_errors=True)
 
 

@@ -1,4 +1,4 @@
-"""Runs a user's shell command so that nothing of it outlives its time, or the process that started it."""
+"""This module runs a user's shell command so that no part of it outlives its time limit, or the tuner."""
 
 from __future__ import annotations
 
@@ -15,15 +15,17 @@ from typing import NamedTuple
 _TAIL_BYTES = 2000
 
 
-class Ending(NamedTuple):
+class Completion(NamedTuple):
+    """This says how long a command took and how it ended."""
+
     seconds: float
-    #: How it failed, or "".
+    #: This says how it failed, and is "" if it succeeded.
     fault: str
-    #: The end of what it printed.
+    #: This is the end of what it printed.
     output: str
 
 
-def run_command(command: str, folder: str, environment: Mapping[str, str], seconds: float | None) -> Ending:
+def run_command(command: str, folder: str, environment: Mapping[str, str], seconds: float | None) -> Completion:
     # The watchdog leads the process group. It kills the group when its input closes, as it does if we are killed.
     watchdog = subprocess.Popen(["/bin/sh", "-c", "read line; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0)
     timed_out = threading.Event()
@@ -58,6 +60,6 @@ def run_command(command: str, folder: str, environment: Mapping[str, str], secon
         output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
         tail = output.read().decode("utf-8", "replace").strip()
     if timed_out.is_set():
-        return Ending(spent, f"took more than {seconds:.3g} s", tail)
+        return Completion(spent, f"took more than {seconds:.3g} s", tail)
     fault = f"ended with status {status}" if status > 0 else f"died of signal {-status}" if status else ""
-    return Ending(spent, fault, tail)
+    return Completion(spent, fault, tail)

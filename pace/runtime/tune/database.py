@@ -1,4 +1,7 @@
-"""Every trial, in SQLite: for a search to resume from, and for models to learn from. docs/tune.md has the tables."""
+"""This module keeps every trial in SQLite, so that a search can resume and models can learn from it.
+
+docs/tune.md describes the tables. A study is the trials of one set-up, program and kind of CPU.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from pace.runtime.tune.trial import Key, Setup
 from pace.support.errors import UsageError
 
 VERSION = 1
-#: "PACE", which tells this database from any other.
+#: These bytes spell "PACE", and tell this database from any other.
 _APPLICATION = 0x50414345
 _TABLES = (
     """CREATE TABLE studies (id INTEGER PRIMARY KEY, identity TEXT UNIQUE NOT NULL, cpu TEXT NOT NULL,
@@ -29,7 +32,7 @@ _TABLES = (
 
 
 class Database:
-    """Raises `UsageError`."""
+    """This is an open database of trials, which is created if need be. Every failure is a `UsageError`."""
 
     def __init__(self, path: str) -> None:
         self.path, self.study = path, 0
@@ -51,7 +54,7 @@ class Database:
             raise UsageError(f"cannot use the database {self.path}: {error}; name another with --database") from None
 
     def enter(self, identity: str, cpu: str, setup: Setup) -> float:
-        """Chooses the study that the other methods mean. Returns what an interrupted run of it has spent."""
+        """Selects the study for the other methods, and returns the seconds that an interrupted run of it has spent."""
         with self.errors(), self.connection as connection:
             new = (identity, cpu, json.dumps(setup._asdict()))
             connection.execute("INSERT OR IGNORE INTO studies (identity, cpu, setup) VALUES (?, ?, ?)", new)
@@ -86,9 +89,12 @@ class Database:
             )
             return [
                 Trial(
-                    move, Choice((), tuple(json.loads(said))).setting(**json.loads(settings)), json.loads(facts), *rest
+                    move,
+                    Choice((), tuple(json.loads(directives))).setting(**json.loads(settings)),
+                    json.loads(facts),
+                    *rest,
                 )
-                for move, settings, said, facts, *rest in rows
+                for move, settings, directives, facts, *rest in rows
             ]
 
 
@@ -99,5 +105,5 @@ def require_version(connection: sqlite3.Connection, path: str) -> None:
 
 
 def _stored(key: Key) -> Key:
-    """SQLite takes only valid text, and a file's name may not be."""
+    """Returns the key as valid text. SQLite takes nothing else, and a file's name may not be valid."""
     return key[0].encode("utf-8", "backslashreplace").decode(), key[1]

@@ -1,4 +1,4 @@
-"""Where trials run."""
+"""This module defines what the tuner needs of a place to run trials, and runs them on this machine."""
 
 from __future__ import annotations
 
@@ -7,25 +7,27 @@ import zlib
 from collections.abc import Sequence
 from typing import Protocol
 
-from pace.runtime.tune.trial import Order, Result, Setup, cpu_name, perform
+from pace.runtime.tune.trial import Request, Result, Setup, cpu_name, perform
 from pace.support.home import data_dir
 
 
 class Runner(Protocol):
-    #: The one kind of CPU that all of its trials run on.
+    """A runner builds and times trials, on one machine or on several."""
+
+    #: All of its trials run on this one kind of CPU.
     cpu: str
-    #: The path from the folder of a trial's plan to the one in which its commands run.
+    #: This path leads from the folder of a trial's plan to the one in which its commands run.
     project: str
 
     def machines(self) -> int:
-        """How many trials can run at once."""
+        """Returns how many trials can run at once."""
 
-    def perform(self, batches: Sequence[Sequence[Order]]) -> list[list[Result]]:
-        """The orders of a batch run on one machine, one after the other."""
+    def perform(self, batches: Sequence[Sequence[Request]]) -> list[list[Result]]:
+        """Returns the results of each batch. The requests of a batch run on one machine, one after the other."""
 
 
 class Local:
-    """In the current folder."""
+    """This runner runs one trial at a time, in the current folder."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.cpu, self.project = setup, cpu_name(), os.getcwd()
@@ -34,5 +36,5 @@ class Local:
     def machines(self) -> int:
         return 1
 
-    def perform(self, batches: Sequence[Sequence[Order]]) -> list[list[Result]]:
-        return [perform(self.setup, orders, self.project, self.files) for orders in batches]
+    def perform(self, batches: Sequence[Sequence[Request]]) -> list[list[Result]]:
+        return [perform(self.setup, requests, self.project, self.files) for requests in batches]

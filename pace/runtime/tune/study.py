@@ -1,4 +1,4 @@
-"""One run of the tuner: time the default, search within the budget, and measure the winners again.
+"""This is one run of the tuner. It times the default, searches within the budget, and measures the best again.
 
 Each trial changes every nest at once, as each has a timer of its own. A shared machine changes its speed by more than
 a plan does, so the default runs again after trials, as a control, and their times are scaled by it.
@@ -19,24 +19,25 @@ from pace.runtime.metadata import plan_digest
 from pace.runtime.profile import feedback
 from pace.runtime.tune.choice import OFF, Choice, Trial
 from pace.runtime.tune.database import Database
-from pace.runtime.tune.explorer import GAIN, Explorer
+from pace.runtime.tune.local_search import GAIN, LocalSearch
 from pace.runtime.tune.merge import ExistingPlan
 from pace.runtime.tune.moves import Move
 from pace.runtime.tune.runners import Runner
 from pace.runtime.tune.targets import targets
-from pace.runtime.tune.trial import CHECK, WHOLE, Key, Order, Result, Setup
+from pace.runtime.tune.trial import CHECK, WHOLE, Key, Request, Result, Setup
 from pace.support import codec
 from pace.support.english import duration
 from pace.support.errors import UsageError
 
-#: The finalists run this many heats, and the better this many rounds with the default, of which it may lose one.
-_FINALISTS, _HEATS, _ROUNDS = 2, 2, 6
+#: This many finalists run `_QUALIFYING_ROUNDS` rounds. The better one then runs `_ROUNDS` rounds against the default,
+#: of which it may lose one.
+_FINALISTS, _QUALIFYING_ROUNDS, _ROUNDS = 2, 2, 6
 #: While the last three controls agree as closely as this, only one trial in so many gets a control.
 _STEADY, _TRIALS_PER_CONTROL = 1.04, 4
 #: A trial whose first run takes this many times the best gets no second.
-_HOPELESS = 1.6
+_CUTOFF = 1.6
 #: A run may take this many times the default's time, and a build or a check this many times the first build's.
-_RUN_PATIENCE, _BUILD_PATIENCE = 5, 10
+_RUN_LIMIT_FACTOR, _BUILD_LIMIT_FACTOR = 5, 10
 _LEAST_RUN_LIMIT, _LEAST_BUILD_LIMIT = 2, 60
 _REBUILD = (
     "The build must compile with pace-cc each time, as `make -B CC=pace-cc` does, and must not name a plan of its own."
@@ -49,7 +50,9 @@ _LAST_BITS = (
 
 
 class Finding(NamedTuple):
-    #: None if the plan stays as it is. The empty choice takes an earlier search's out of it.
+    """This is the tuner's result for one nest."""
+
+    #: The choice is None if the plan stays as it is. The empty choice removes that of an earlier search.
     choice: Choice | None
     default_seconds: float
     seconds: float
@@ -61,6 +64,8 @@ def name_of(key: Key) -> str:
 
 
 class Study:
+    """The tuner runs a local search for each nest that is worth tuning, and stores every trial."""
+
     def __init__(
         self,
         setup: Setup,
@@ -69,30 +74,30 @@ class Study:
         say: Callable[[str], None],
         plan: ExistingPlan | None = None,
     ) -> None:
-        """Times the default build. Raises `UsageError`."""
+        """Times the default build and resumes any stored trials. A build that cannot be tuned is a `UsageError`."""
         self.runner, self.database, self.say, self.start = runner, database, say, time.monotonic()
         self.plan = plan or ExistingPlan()
         say(f"timing the default plan on {runner.cpu}")
-        order = Order(self.plan.trial({}, runner.project), runs=2, seconds=1)
-        ((default,),) = runner.perform([[order]])
+        request = Request(self.plan.trial({}, runner.project), runs=2, seconds=1)
+        ((default,),) = runner.perform([[request]])
         self.has_explained_bits = False
         self.explain_bits(default)
         if default.fault:
             raise UsageError(f"with the default plan, {default.fault}" + f":\n{default.output}" * bool(default.output))
         if not default.probed and not default.has_compiled:
             raise UsageError(f"the build compiled nothing with pace-cc. {_REBUILD}")
-        _require_rebuilt(order, default)
+        _require_rebuilt(request, default)
         self.default, wanted = default, targets(default)
         for key in [key for key in wanted if self.plan.fixed(key).get("optimize") == "off"]:
             say(f"{name_of(key)} is not tuned, since the plan has `set optimize = off` for it")
             del wanted[key]
         self.sizes = {one.key: one.sizes for one in default.probed if one.key in wanted}
-        self.explorers = {
-            key: Explorer(Trial("default", Choice(), facts, default.seconds[key]), self.plan.fixed(key))
+        self.searches = {
+            key: LocalSearch(Trial("default", Choice(), facts, default.seconds[key]), self.plan.fixed(key))
             for key, facts in wanted.items()
         }
         nests = [(key, f.get("fingerprint"), f.get("directives"), self.sizes.get(key)) for key, f in wanted.items()]
-        fixed = [explorer.fixed for explorer in self.explorers.values() if explorer.fixed]
+        fixed = [search.fixed for search in self.searches.values() if search.fixed]
         identity = hashlib.sha256(json.dumps([setup, runner.cpu, nests, *fixed]).encode()).hexdigest()
         self.spent_before = database.enter(identity, runner.cpu, setup)
         self.controls = [default]
@@ -106,102 +111,116 @@ class Study:
             self.say(_LAST_BITS)
 
     def resume(self) -> None:
-        for key, explorer in self.explorers.items():
+        for key, search in self.searches.items():
             scale = 1.0
             for trial in self.database.trials(key):
                 if trial.move == "default":
                     scale = self.default.seconds[key] / (trial.seconds or self.default.seconds[key])
                 else:
-                    explorer.tell(trial._replace(seconds=trial.seconds and trial.seconds * scale))
-            self.database.add(key, self.sizes.get(key, {}), explorer.default)
-            if len(explorer.trials) > 1:
-                self.say(f"{name_of(key)}: resuming after {len(explorer.trials) - 1} trials")
+                    search.tell(trial._replace(seconds=trial.seconds and trial.seconds * scale))
+            self.database.add(key, self.sizes.get(key, {}), search.default)
+            if len(search.trials) > 1:
+                self.say(f"{name_of(key)}: resuming after {len(search.trials) - 1} trials")
 
-    def slowness(self, key: Key) -> float:
-        """Of the machine by the latest controls, against the start. One slow control must not flatter a trial."""
+    def slowdown(self, key: Key) -> float:
+        """Returns how much slower the machine is than at the start, by the latest controls.
+
+        It takes their minimum, so that one slow control does not make a trial look fast.
+        """
         return min(control.seconds[key] for control in self.controls[-3:]) / self.default.seconds[key]
 
     def is_steady(self) -> bool:
-        series = ([control.seconds[key] for control in self.controls[-3:]] for key in self.explorers)
+        series = ([control.seconds[key] for control in self.controls[-3:]] for key in self.searches)
         return len(self.controls) >= 3 and all(max(times) <= _STEADY * min(times) for times in series)
 
     @property
     def spent(self) -> float:
         return self.spent_before + time.monotonic() - self.start
 
-    def order(self, choices: Mapping[Key, Choice], *, is_final: bool) -> Order:
-        """The other nests get their default schedules spelled out, which saves each build the search for them."""
-        untuned = (one for one in self.default.probed if one.facts["directives"] and one.key not in self.explorers)
+    def request(self, choices: Mapping[Key, Choice], *, is_final: bool) -> Request:
+        """Returns the request for a trial of these choices.
+
+        The other nests get their default schedules spelled out, which saves each build the search for them.
+        """
+        untuned = (one for one in self.default.probed if one.facts["directives"] and one.key not in self.searches)
         others = {one.key: Choice().as_followed(one.facts) for one in untuned}
         nests = [
             {"source": source, "name": name, "probed": True, "share": 0.01, "sizes": sizes}
             for (source, name), sizes in self.sizes.items()
         ]
         wall, build = self.default.seconds[WHOLE], self.default.build_seconds
-        best = {key: self.explorers[key].ranked[0].seconds or 0 for key in choices if not is_final}
-        return Order(
+        best = {key: self.searches[key].ranked[0].seconds or 0 for key in choices if not is_final}
+        return Request(
             self.plan.trial(others | dict(choices), self.runner.project),
             "" if is_final or not nests else codec.encode(feedback.PROFILE, {"nests": nests}).decode(),
             runs=2,
             seconds=min(build / 6, 1),
-            build_limit=max(_LEAST_BUILD_LIMIT, _BUILD_PATIENCE * (build + wall)),
-            run_limit=max(_LEAST_RUN_LIMIT, _RUN_PATIENCE * wall),
-            hopeless=tuple((key, _HOPELESS * seconds * self.slowness(key)) for key, seconds in best.items()),
+            build_limit=max(_LEAST_BUILD_LIMIT, _BUILD_LIMIT_FACTOR * (build + wall)),
+            run_limit=max(_LEAST_RUN_LIMIT, _RUN_LIMIT_FACTOR * wall),
+            cutoffs=tuple((key, _CUTOFF * seconds * self.slowdown(key)) for key, seconds in best.items()),
         )
 
     def search(self, budget: float, most_trials: int | None) -> None:
+        """Runs trials until the budget in seconds, less a reserve for the final measurements, is spent."""
         # The finalists' objects are in the cache by then.
         wall, build = self.default.seconds[WHOLE], self.default.build_seconds
-        reserve = min(budget / 3, (_FINALISTS * _HEATS + 2 * _ROUNDS) * (max(2 * wall, min(build / 6, 1)) + build / 4))
+        reserve = min(
+            budget / 3, (_FINALISTS * _QUALIFYING_ROUNDS + 2 * _ROUNDS) * (max(2 * wall, min(build / 6, 1)) + build / 4)
+        )
         last, count = 0.0, 0
         while self.spent + last + reserve < budget:
             began, width = time.monotonic(), self.runner.machines()
             width = width if most_trials is None else min(width, most_trials - count)
             if not (proposals := [moves for _ in range(width) if (moves := self.proposal())]):
                 break
-            orders = [self.order({k: move.choice for k, move in moves.items()}, is_final=False) for moves in proposals]
+            requests = [
+                self.request({k: move.choice for k, move in moves.items()}, is_final=False) for moves in proposals
+            ]
             needs_control = width > 1 or not self.is_steady() or count % _TRIALS_PER_CONTROL == 0
-            control = [self.order({}, is_final=True)] * needs_control
-            results = self.runner.perform([[order, *control] for order in orders])
-            for moves, order, (result, *controls) in zip(proposals, orders, results, strict=True):
-                _require_rebuilt(order, result)
-                self.controls += [one for one in controls if self.explorers.keys() <= one.seconds.keys()]
+            control = [self.request({}, is_final=True)] * needs_control
+            results = self.runner.perform([[request, *control] for request in requests])
+            for moves, request, (result, *controls) in zip(proposals, requests, results, strict=True):
+                _require_rebuilt(request, result)
+                self.controls += [one for one in controls if self.searches.keys() <= one.seconds.keys()]
                 for key, move in moves.items():
-                    self.learn(key, move, result, f"[{self.spent:3.0f} s of {budget:g}]")
+                    self.record(key, move, result, f"[{self.spent:3.0f} s of {budget:g}]")
                 self.explain_bits(result)
             self.database.note_spent(self.spent)
             last, count = time.monotonic() - began, count + len(proposals)
 
     def proposal(self) -> dict[Key, Move]:
-        return {key: move for key, explorer in self.explorers.items() if (move := explorer.propose())}
+        return {key: move for key, search in self.searches.items() if (move := search.propose())}
 
-    def learn(self, key: Key, move: Move, result: Result, progress: str) -> None:
-        explorer = self.explorers[key]
-        facts = explorer.default.facts if key == WHOLE else result.facts(key) or {}
+    def record(self, key: Key, move: Move, result: Result, progress: str) -> None:
+        search = self.searches[key]
+        facts = search.default.facts if key == WHOLE else result.facts(key) or {}
         fault = result.fault or ("" if key in result.seconds else "the nest did not run")
         if not fault and facts["status"] != "optimized" and move.choice != OFF:
             fault = f"the nest was kept: {facts['reason']}"
         if calls := next((one.calls for one in result.probed if one.key == key), 0):
             facts = {**facts, "calls": calls}
-        trial = Trial(move.name, move.choice, facts, None if fault else result.seconds[key] / self.slowness(key), fault)
-        explorer.tell(trial)
+        trial = Trial(move.name, move.choice, facts, None if fault else result.seconds[key] / self.slowdown(key), fault)
+        search.tell(trial)
         self.database.add(key, self.sizes.get(key, {}), trial)
-        best, default = (duration(one.seconds or 0) for one in (explorer.ranked[0], explorer.default))
-        outcome = fault or duration(trial.seconds or 0)
-        self.say(f"{progress} {name_of(key)}, {move.name}: {outcome} (best {best}, default {default})")
+        best, default = (duration(one.seconds or 0) for one in (search.ranked[0], search.default))
+        summary = fault or duration(trial.seconds or 0)
+        self.say(f"{progress} {name_of(key)}, {move.name}: {summary} (best {best}, default {default})")
 
     def findings(self) -> dict[Key, Finding]:
-        """The search's best times are partly luck, so only new measurements count here, taken in turns."""
+        """Returns the result for each nest.
+
+        The search's best times are partly luck, so only new, interleaved measurements count here.
+        """
         found = {
-            key: Finding(None, self.default.seconds[key], self.default.seconds[key], len(explorer.trials) - 1)
-            for key, explorer in self.explorers.items()
+            key: Finding(None, self.default.seconds[key], self.default.seconds[key], len(search.trials) - 1)
+            for key, search in self.searches.items()
         }
         # What an earlier search chose must be beaten to be replaced, if only by the default.
-        earlier = {key: choice for key in self.explorers if (choice := self.plan.earlier(key))}
+        earlier = {key: choice for key in self.searches if (choice := self.plan.earlier(key))}
         best = dict.fromkeys(earlier, Choice()) | self.challengers()
         challengers = {key: choice for key, choice in best.items() if not self.is_same(key, choice, earlier.get(key))}
         if challengers:
-            usual, tuned = self.in_turns([earlier, earlier | challengers], _ROUNDS)
+            usual, tuned = self.interleaved([earlier, earlier | challengers], _ROUNDS)
             for key, choice in challengers.items():
                 old, new = _times(usual, key), _times(tuned, key)
                 ratios = sorted(after / before for before, after in zip(old, new, strict=True))
@@ -211,30 +230,37 @@ class Study:
         return found
 
     def is_same(self, key: Key, choice: Choice, earlier: Choice | None) -> bool:
-        return choice.setting(**dict.fromkeys(self.explorers[key].fixed, "auto")) == earlier
+        return choice.setting(**dict.fromkeys(self.searches[key].fixed, "auto")) == earlier
 
     def challengers(self) -> dict[Key, Choice]:
-        finalists = {key: some for key, one in self.explorers.items() if (some := one.finalists(_FINALISTS))}
-        places = range(max(map(len, finalists.values()), default=0))
-        teams = [{key: some[min(place, len(some) - 1)] for key, some in finalists.items()} for place in places]
-        if teams:
+        """Returns the best finalist of each nest that has one."""
+        finalists = {key: some for key, one in self.searches.items() if (some := one.finalists(_FINALISTS))}
+        indices = range(max(map(len, finalists.values()), default=0))
+        configurations = [
+            {key: some[min(index, len(some) - 1)] for key, some in finalists.items()} for index in indices
+        ]
+        if configurations:
             self.say("measuring the best again, in turns with the default")
-        heats = self.in_turns(teams, _HEATS if len(teams) > 1 else 0)
-        return {key: teams[min(places, key=lambda n: sum(_times(heats[n], key)))][key] for key in finalists}
+        qualifying = self.interleaved(configurations, _QUALIFYING_ROUNDS if len(configurations) > 1 else 0)
+        return {
+            key: configurations[min(indices, key=lambda n: sum(_times(qualifying[n], key)))][key] for key in finalists
+        }
 
-    def in_turns(self, teams: Sequence[Mapping[Key, Choice]], rounds: int) -> list[list[Result]]:
-        """Each team's results, all from one machine. They take turns to go first."""
-        turns = [place for number in range(rounds) for place in range(len(teams))[:: -1 if number % 2 else 1]]
-        orders = [self.order(teams[place], is_final=True) for place in turns]
-        results = list(zip(turns, self.runner.perform([orders])[0] if orders else [], strict=True))
-        return [[result for turn, result in results if turn == place] for place in range(len(teams))]
+    def interleaved(self, configurations: Sequence[Mapping[Key, Choice]], rounds: int) -> list[list[Result]]:
+        """Returns the results of each configuration, all from one machine. Every other round runs in reverse."""
+        sequence = [
+            index for number in range(rounds) for index in range(len(configurations))[:: -1 if number % 2 else 1]
+        ]
+        requests = [self.request(configurations[index], is_final=True) for index in sequence]
+        results = list(zip(sequence, self.runner.perform([requests])[0] if requests else [], strict=True))
+        return [[result for ran, result in results if ran == index] for index in range(len(configurations))]
 
 
 def _times(results: Sequence[Result], key: Key) -> list[float]:
     return [result.seconds.get(key, inf) for result in results]
 
 
-def _require_rebuilt(order: Order, result: Result) -> None:
+def _require_rebuilt(request: Request, result: Result) -> None:
     for source, digest in sorted({(one.key[0], one.facts["plan"]) for one in result.probed}):
-        if digest not in map(plan_digest, possible_excerpts(order.plan, source)):
+        if digest not in map(plan_digest, possible_excerpts(request.plan, source)):
             raise UsageError(f"{source} was not compiled with the trial's plan. {_REBUILD}")

@@ -1,4 +1,4 @@
-"""Which nests of a program are worth tuning."""
+"""This module selects the nests of a program that are worth tuning."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ from pace.plan.settings import SETTINGS
 from pace.runtime.profile.probes import Probed
 from pace.runtime.tune.trial import WHOLE, Key, Result
 
-#: Of the time in all nests.
+#: A nest must take this share of the time in all nests.
 _LEAST_SHARE = 0.01
 
 
 def targets(default: Result) -> dict[Key, dict[str, Any]]:
-    """With their facts. Where the program gives no timings of nests, the plan's settings are tuned as a whole."""
+    """Returns the nests to tune, with their facts. If no nest reports its time, the whole run is tuned instead."""
     if not default.probed:
-        open_to = {"styles": SETTINGS["search"][2:], "isas": [], "knobs": [], "has_threads": False, "compiler": "gcc"}
+        choices = {"styles": SETTINGS["search"][2:], "isas": [], "knobs": [], "has_threads": False, "compiler": "gcc"}
         machine = {"cores": Machine().cores, "registers": Machine().live_vectors}
-        return {WHOLE: {"status": "optimized", "gain": 1, "machine": machine, **open_to}}
+        return {WHOLE: {"status": "optimized", "gain": 1, "machine": machine, **choices}}
     return {one.key: one.facts for one in _worthwhile(default.probed)}
 
 

@@ -1,4 +1,4 @@
-"""Keeps one user's timings on a machine from overlapping with one another, or with the builds of `pace learn`."""
+"""This lock keeps one user's timings on a machine from overlapping each other, or the builds of `pace learn`."""
 
 import fcntl
 import os
@@ -8,17 +8,19 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 
 def alone() -> AbstractContextManager[None]:
-    return _turn(fcntl.LOCK_EX)
+    """Holds the lock exclusively, for a timing."""
+    return _holding(fcntl.LOCK_EX)
 
 
 def among_others() -> AbstractContextManager[None]:
-    return _turn(fcntl.LOCK_SH)
+    """Shares the lock, for work that may run beside other work but not beside a timing."""
+    return _holding(fcntl.LOCK_SH)
 
 
 @contextmanager
-def _turn(kind: int) -> Iterator[None]:
+def _holding(kind: int) -> Iterator[None]:
     with ExitStack() as stack:
-        # Whoever waits holds the gate, or a stream of builds could keep a timing out for ever.
+        # Whoever waits holds the gate, or else a stream of builds could starve a timing.
         with locked(_path("gate"), fcntl.LOCK_EX):
             stack.enter_context(locked(_path("lock"), kind))
         yield

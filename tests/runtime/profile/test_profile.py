@@ -1,4 +1,4 @@
-"""`pace profile` on a real program."""
+"""These tests run `pace profile` on a real program."""
 
 import json
 import os
@@ -143,7 +143,7 @@ def test_a_static_program_is_told_why_it_has_no_samples(folder):
     assert "The sampler was not loaded" in profiled(folder, "./static", "quick")["notes"][0]
 
 
-def test_probes_rest_in_a_plain_run(folder):
+def test_probes_are_inactive_in_a_plain_run(folder):
     before = sorted(os.listdir(folder))
     assert subprocess.run(["./probed"], cwd=folder, capture_output=True).stdout == b"done\n"
     assert sorted(os.listdir(folder)) == before

@@ -1,4 +1,4 @@
-"""`pace profile` with C11's threads, under sanitizers and with musl."""
+"""These tests run `pace profile` with C11's threads, under sanitizers and with musl."""
 
 import json
 import subprocess
@@ -23,7 +23,7 @@ def built(folder, cc, *flags):
 
 
 def profiled(program, **environment):
-    """Through a shell, which may have another C library."""
+    """Profiles a program through a shell, which may have another C library."""
     output = program.with_suffix(".profile")
     harness.execute([pace_command("pace"), "profile", "--json", output, "sh", "-c", '"$0"', program], **environment)
     return json.loads(output.read_text())

@@ -1,4 +1,4 @@
-"""The offline search, against a pretended machine."""
+"""These tests run the offline search against a fake runner."""
 
 import json
 import sqlite3
@@ -11,7 +11,7 @@ from pace.runtime.tune.database import Database
 from pace.runtime.tune.study import Study
 from pace.runtime.tune.trial import WHOLE, Result, Setup
 from pace.support.errors import UsageError
-from tests.runtime.tune.pretend import KEY, Pretend, bowl
+from tests.runtime.tune.fake import KEY, FakeRunner, convex_cost
 
 SETUP = Setup("build", "run", "", "")
 
@@ -28,7 +28,7 @@ def tuned(study, trials):
 
 @pytest.mark.parametrize("machines", [1, 3])
 def test_it_finds_the_best_tiles_register_tile_and_schedule(start, machines):
-    runner = Pretend(machines=machines)
+    runner = FakeRunner(machines=machines)
     finding = tuned(start(runner), 45)
     assert finding.seconds < 1.04 and finding.trials == 45
     plan = plan_of({KEY: finding.choice})
@@ -37,9 +37,9 @@ def test_it_finds_the_best_tiles_register_tile_and_schedule(start, machines):
 
 
 def test_it_starts_with_the_models_guesses(start):
-    class Guessing(Pretend):
-        def result(self, order):
-            found = super().result(order)
+    class Guessing(FakeRunner):
+        def result(self, request):
+            found = super().result(request)
             found.probed[0].facts["guesses"] = [("avx2", best.split("; "), "auto", -0.3)]
             return found
 
@@ -49,18 +49,20 @@ def test_it_starts_with_the_models_guesses(start):
 
 def test_a_lucky_trial_does_not_displace_the_default(start):
     calls = count()
-    finding = tuned(start(Pretend(lambda *_: 0.5 if next(calls) == 3 else 1)), 8)
+    finding = tuned(start(FakeRunner(lambda *_: 0.5 if next(calls) == 3 else 1)), 8)
     assert (finding.choice, finding.trials) == (None, 8)
 
 
 def test_a_machine_that_slows_down_hides_no_gain(start):
     calls = count()
-    finding = tuned(start(Pretend(lambda *asked: bowl(*asked) * (1.3 if next(calls) > 2 else 1))), 45)
+    finding = tuned(start(FakeRunner(lambda *asked: convex_cost(*asked) * (1.3 if next(calls) > 2 else 1))), 45)
     assert "k=128" in plan_of({KEY: finding.choice}) and finding.default_seconds / finding.seconds > 1.4
 
 
 def test_trials_that_fail_are_noted_and_passed_over(start, tmp_path):
-    runner = Pretend(lambda values, orders: "the run died" if values["tile", "k"] > 32 else bowl(values, orders))
+    runner = FakeRunner(
+        lambda values, settings: "the run died" if values["tile", "k"] > 32 else convex_cost(values, settings)
+    )
     assert "k=32" in plan_of({KEY: tuned(start(runner), 30).choice})
     query = "SELECT cpu, sizes, features, fault FROM trials JOIN studies ON study = studies.id ORDER BY trials.id"
     rows = sqlite3.connect(tmp_path / "trials.sqlite").execute(query).fetchall()
@@ -69,36 +71,36 @@ def test_trials_that_fail_are_noted_and_passed_over(start, tmp_path):
 
 
 def test_it_resumes_with_its_trials_and_what_is_left_of_the_budget(start):
-    first, second = Pretend(), Pretend()
+    first, second = FakeRunner(), FakeRunner()
     start(first).search(1e6, 20)
     study = start(second)
     assert study.spent_before > 0
     finding = tuned(study, 25)
     assert (finding.seconds, finding.trials) == (1, 45)
     assert len(set(first.plans + second.plans)) == 46
-    assert start(Pretend()).spent_before == 0
+    assert start(FakeRunner()).spent_before == 0
 
 
 def test_trials_of_another_cpu_are_not_mixed_in(start):
-    start(Pretend()).search(1e6, 5)
-    other = Pretend()
+    start(FakeRunner()).search(1e6, 5)
+    other = FakeRunner()
     other.cpu = "another CPU"
     assert tuned(start(other), 0).trials == 0
 
 
 def test_a_build_that_does_not_follow_the_plan_is_an_error(start):
-    class Stale(Pretend):
-        def result(self, order):
-            return super().result(order._replace(plan=plan_of({})))
+    class Stale(FakeRunner):
+        def result(self, request):
+            return super().result(request._replace(plan=plan_of({})))
 
     with pytest.raises(UsageError, match=r"not compiled with the trial's plan.*make -B"):
         tuned(start(Stale()), 1)
 
 
 def test_whole_runs_are_timed_where_no_nest_reports(start):
-    class Silent(Pretend):
-        def result(self, order):
-            return Result(seconds={WHOLE: 1 if "search = untiled" in order.plan else 2}, has_compiled=True)
+    class Silent(FakeRunner):
+        def result(self, request):
+            return Result(seconds={WHOLE: 1 if "search = untiled" in request.plan else 2}, has_compiled=True)
 
     study = start(Silent())
     study.search(1e6, None)
@@ -121,7 +123,7 @@ def test_a_file_that_is_not_our_database_is_left_alone(tmp_path, kind):
 def test_a_failed_check_is_explained_once(tmp_path):
     said, runner = (
         [],
-        Pretend(lambda values, orders: 1 if values["tile", "k"] == 16 else "the check ended with status 1"),
+        FakeRunner(lambda values, settings: 1 if values["tile", "k"] == 16 else "the check ended with status 1"),
     )
     Study(SETUP, runner, Database(str(tmp_path / "trials.sqlite")), said.append).search(1e6, 20)
     assert sum("the check ended" in line for line in said) > 1 == sum("-ffp-contract=off" in line for line in said)

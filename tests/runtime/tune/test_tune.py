@@ -1,4 +1,4 @@
-"""`pace tune` on a real program, here and on a Dask scheduler that the test starts."""
+"""These tests run `pace tune` on a real program, here and on a Dask scheduler that the test starts."""
 
 import os
 import select
@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.tools import pace_command
-from pace.runtime.tune.cluster import Place, preferred_cpu, usable
+from pace.runtime.tune.cluster import Host, preferred_cpu, usable
 from pace.runtime.tune.commands import run_command
 from pace.runtime.tune.trial import cpu_name
 from tests import harness
@@ -70,7 +70,7 @@ def wait_for(path):
 
 
 def once(mark, command):
-    """Shell text that runs the command in the first trial after the default's."""
+    """Returns shell text that runs the command in the first trial after the default's."""
     return f'case "$PACE_FLAGS" in *feedback*) test -e {mark} || {{ echo $PPID >{mark}; {command}; }};; esac'
 
 
@@ -130,16 +130,16 @@ def test_mistakes_get_a_plain_error(folder, words, build, message):
 def test_nothing_that_a_command_started_outlives_its_time(tmp_path):
     os.mkfifo(tmp_path / "held")
     reader = os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK)
-    ending = run_command("exec 3>held; echo >&3; sleep 900 & sleep 900", str(tmp_path), os.environ, 1)
-    assert ending.fault == "took more than 1 s" and os.read(reader, 9) == b"\n"
+    completion = run_command("exec 3>held; echo >&3; sleep 900 & sleep 900", str(tmp_path), os.environ, 1)
+    assert completion.fault == "took more than 1 s" and os.read(reader, 9) == b"\n"
     assert select.select([reader], [], [], harness.SECONDS)[0] and os.read(reader, 9) == b""
 
 
 def test_each_machine_of_one_kind_gives_one_worker():
-    places = {"w1": Place("m1", "zen"), "w2": Place("m1", "zen"), "w3": Place("m2", "zen")}
-    places |= {f"w{n}": Place("m3", "arm") for n in (4, 5, 6, 7)}
-    assert (preferred_cpu(places), usable(places, "zen")) == ("zen", ["w2", "w3"])
-    assert preferred_cpu(places | {"w8": Place("m4", cpu_name())}) == cpu_name()
+    hosts = {"w1": Host("m1", "zen"), "w2": Host("m1", "zen"), "w3": Host("m2", "zen")}
+    hosts |= {f"w{n}": Host("m3", "arm") for n in (4, 5, 6, 7)}
+    assert (preferred_cpu(hosts), usable(hosts, "zen")) == ("zen", ["w2", "w3"])
+    assert preferred_cpu(hosts | {"w8": Host("m4", cpu_name())}) == cpu_name()
 
 
 def test_a_cluster_finishes_though_a_worker_is_killed_in_a_trial(folder):

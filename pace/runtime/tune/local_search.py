@@ -1,7 +1,7 @@
-"""The search for one nest: a local search from the compiler's own schedules, which learns which moves pay.
+"""This is a local search for one nest. It starts from the compiler's own schedules, and learns which moves gain.
 
-A budget buys tens of trials, and the start is good. So it tries the likeliest changes first, where a general
-optimizer would still be sampling at random. Its next choice follows from its trials alone, which lets it resume.
+A budget buys tens of trials, and the start is good. So it tries the likeliest changes first, where a general optimizer
+would still be sampling at random. Its next choice follows from its trials alone, which lets it resume.
 """
 
 from __future__ import annotations
@@ -13,23 +13,24 @@ from math import inf
 from random import Random
 
 from pace.runtime.tune.choice import Choice, Trial, shape_of
-from pace.runtime.tune.moves import Move, leap, neighbours, schedules
+from pace.runtime.tune.moves import Move, neighbours, perturbation, schedules
 
 #: A trial must be this much faster to count as a gain, and another schedule this close to be worked on too.
 GAIN, _CLOSE = 0.98, 1.25
-_LEAPS = 30
+_PERTURBATIONS = 30
 
 
-class Explorer:
+class LocalSearch:
+    """The search proposes moves and is told their trials. `fixed` holds the settings that no trial may change."""
+
     def __init__(self, default: Trial, fixed: Mapping[str, str]) -> None:
-        """`fixed` are the settings that no trial may change."""
         self.default, self.trials, self.fixed = default, [default], fixed
         self.seen = {default.asked, default.followed}
         self.failures, self.latest_gain = Counter[str](), ""
 
     @property
     def ranked(self) -> list[Trial]:
-        """The fastest first, each choice once."""
+        """Returns the fastest trial of each choice, with the fastest choice first."""
         fastest: dict[Choice, Trial] = {}
         for trial in sorted((trial for trial in self.trials if trial.seconds is not None), key=_seconds):
             fastest.setdefault(trial.followed, trial)
@@ -45,16 +46,20 @@ class Explorer:
         self.seen |= {trial.asked, trial.followed}
 
     def propose(self) -> Move | None:
-        """None when nothing is left to try."""
+        """Returns the untried move of the lowest rank, or None when nothing is left to try."""
         best, *others = self.ranked
-        rivals = [one for one in others if _shape(one) != _shape(best) and _seconds(one) < _CLOSE * _seconds(best)]
+        runners_up = [one for one in others if _shape(one) != _shape(best) and _seconds(one) < _CLOSE * _seconds(best)]
         moves = [*schedules(self.default.facts), *neighbours(best)]
-        for rival in rivals[:1]:
-            moves += [Move(f"{name}, in the runner-up", rank + 1.5, choice) for name, rank, choice in neighbours(rival)]
+        for runner_up in runners_up[:1]:
+            moves += [
+                Move(f"{name}, in the runner-up", rank + 1.5, choice) for name, rank, choice in neighbours(runner_up)
+            ]
         random = Random(len(self.seen))
-        leaps = chain.from_iterable(leap(random.choice([best, best, *rivals[:1]]), random) for _ in range(_LEAPS))
-        # Leaps take turns with the last of the small steps, however many of them have failed.
-        moves += [move._replace(rank=4 + len(self.seen) % 3) for move in islice(filter(self.is_new, leaps), 1)]
+        perturbations = chain.from_iterable(
+            perturbation(random.choice([best, best, *runners_up[:1]]), random) for _ in range(_PERTURBATIONS)
+        )
+        # Perturbations alternate with the last of the small steps, however many of them have failed.
+        moves += [move._replace(rank=4 + len(self.seen) % 3) for move in islice(filter(self.is_new, perturbations), 1)]
         chosen = min(filter(self.is_new, moves), key=self.rank, default=None)
         if chosen:
             self.seen.add(chosen.choice)
@@ -65,11 +70,13 @@ class Explorer:
         return is_allowed and move.choice not in self.seen
 
     def rank(self, move: Move) -> float:
+        """Ranks first the move that gained last, and ranks a move later for each time that it has failed."""
         if move.name == "leap":
             return move.rank
         return -1 if move.name == self.latest_gain else move.rank + 2.5 * self.failures[move.name]
 
     def finalists(self, count: int) -> list[Choice]:
+        """Returns the fastest choices that beat the default, at most `count` of them."""
         better = (trial for trial in self.ranked if _seconds(trial) < GAIN * _seconds(self.default))
         return [trial.followed for trial in better if trial.followed != self.default.followed][:count]
 
