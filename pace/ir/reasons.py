@@ -220,7 +220,7 @@ _MOVE_CALL = "move the call out of the nest"
 
 
 class Why:
-    """These kinds say why a nest is kept, or a fact is dropped. Each text is a clause that can follow "because"."""
+    """These kinds say why a nest is kept. Each text is a clause that can follow "because"."""
 
     # The front end: limits
     TOO_MANY_CHARACTERS = Kind("the function is longer than {:,} characters")
@@ -418,40 +418,3 @@ class Why:
     TIME_SPENT = Kind("{}")  # The argument is the message of an `Exhausted`.
     UNTYPED = Kind("{}")  # `Declined` was given plain text.
     INTERNAL_ERROR = Kind("{}")  # The argument describes a fault in PACE.
-
-    # The partitioner: facts of a plan that do not apply
-    SOURCE_NOT_IN_PLAN = Kind("the plan has no source {}")
-    SOURCE_UNREADABLE = Kind("{}")  # The argument says why the driver could not preprocess it.
-    SOURCE_CHANGED = Kind("{} has changed; run `pace partition` again")
-    NO_SUCH_FUNCTION = Kind("the file has no function {} that PACE can read")
-    NO_INTEGER_PARAMETER = Kind("{} is not an integer parameter that keeps its value")
-    NO_POINTER_PARAMETER = Kind("{} is not a pointer parameter that keeps its value")
-    VALUE_OUT_OF_RANGE = Kind("{} cannot hold that value")
-    FACT_UNPROVED = Kind("the calls in this file do not prove it")
-
-    # The partitioner: padding
-    PADDED_ALREADY = Kind("it is padded already")
-    TAKES_PADDED_ARRAY = Kind("it takes a padded array")
-    LAYOUT_OBSERVABLE = Kind("its layout could be observed ({})")
-    ARRAY_ESCAPES = Kind("other files could use it, or a function that it is passed to")
-    BAD_PADDING = Kind("it needs an amount of at most {} for each extent but the first")
-    NO_SUCH_ARRAY = Kind("{} defines no such array of numbers with several constant extents")
-
-    # The partitioner: cross-file inlining
-    IMPORT_NOT_EXTERNAL = Kind("this file defines {} itself, or does not declare it")
-    IMPORT_DECLARED_LATE = Kind("{} is not declared before {}")
-    IMPORT_CALLS_HIDDEN = Kind("{} calls the library's {}, which a static of this file hides")
-    IMPORT_NOT_EXPORTED = Kind("the file does not define {} for others")
-    IMPORT_ASSEMBLER_NAME = Kind("{} has an assembler name")
-    IMPORT_CALLS_UNDEFINED = Kind("{} calls {}, which that file does not define")
-    IMPORT_TOO_MANY_FUNCTIONS = Kind("{} takes more than {} functions with it")
-    IMPORT_INTERPOSABLE = Kind("another definition may replace {}")
-    IMPORT_TOO_LARGE = Kind("{} has more than {} statements")
-    IMPORT_USES = Kind("{} uses {}")  # The second argument is a `Construct`.
-    IMPORT_USES_OPENMP = Kind("{} uses OpenMP")
-    IMPORT_USES_GLOBAL = Kind("{} uses the variable {} of its file")
-
-    # Training
-    SIZES_NOT_ARGUMENTS = Kind("its sizes are not plain arguments")
-    NOT_ONE_NEST = Kind("it is not one nest")
-    NO_CANDIDATES = Kind("the search finds nothing to do")

@@ -144,10 +144,6 @@ class Foreign:
     blocks: tuple[Block, ...] = ()
     jumps: bool = False
 
-    @property
-    def what(self) -> str:
-        return str(self.cause)
-
 
 Statement = Declare | Store | Invoke | If | Loop | Jump | Foreign
 Block = tuple[Statement, ...]
