@@ -1,1 +1,1 @@
-"""The machine description: what the optimizers know about caches and arithmetic."""
+"""This package holds the machine description, which is what the optimizers know about caches, arithmetic and costs."""

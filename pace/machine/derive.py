@@ -1,4 +1,4 @@
-"""From a description to the optimizers' figures.
+"""This module derives the optimizers' figures from a description.
 
 Timings differ a little from run to run, and the plans made from them should not. So each is rounded to the coarsest
 scale that still tells machines apart, and held to a range in which the cost models make sense.
@@ -24,7 +24,7 @@ def default_level(index: int) -> CacheLevel:
 
 
 def derive_machine(description: Description) -> Machine:
-    """`description` has passed `decode`, or was made by PACE."""
+    """Returns the figures of a description that has passed `decode`, or that PACE has made."""
     clock = _value(description, DEFAULT_CLOCK_GHZ, "clock_ghz")
     caches = _caches(description, clock)
     isa = _value(description, "", "vector_isa")
@@ -49,9 +49,11 @@ def derive_machine(description: Description) -> Machine:
         fused=_operation(description, "fused", DEFAULT.fused),
         divide=_operation(description, "divide", DEFAULT.divide),
         cores=int(_value(description, DEFAULT.cores, "cores")),
-        fork_cycles=_clamp(_scaled(description, "fork_ns", clock, DEFAULT.fork_cycles, rough=True), 256, 1 << 24),
+        fork_cycles=_clamp(
+            _scaled(description, "fork_ns", clock, DEFAULT.fork_cycles, to_power_of_two=True), 256, 1 << 24
+        ),
         barrier_cycles=_clamp(
-            _scaled(description, "barrier_ns", clock, DEFAULT.barrier_cycles, rough=True), 64, 1 << 24
+            _scaled(description, "barrier_ns", clock, DEFAULT.barrier_cycles, to_power_of_two=True), 64, 1 << 24
         ),
         source=description["caches"][0]["capacity_bytes"]["source"],
         maker=maker_of(str(description.get("cpu"))),
@@ -64,15 +66,17 @@ def maker_of(cpu_name: str) -> str:
 
 
 def _caches(description: Description, clock: float) -> tuple[CacheLevel, ...]:
-    """At least two levels, each larger than the one before and no faster."""
+    """Returns at least two levels, each larger than the one before and no faster."""
     levels: list[CacheLevel] = []
     for level in description["caches"]:
         capacity = max(int(level["capacity_bytes"]["value"]), 4 << 10)
         if level["capacity_bytes"]["source"] == "measured":
-            capacity = _steady_capacity(capacity, len(levels), lookup(description, "l1_ways"))
+            capacity = _rounded_capacity(capacity, len(levels), lookup(description, "l1_ways"))
         default = default_level(len(levels))
         latency = max(1, round(_scaled(level, "latency_ns", clock, default.latency_cycles)))
-        rate = _clamp(_scaled(level, "bandwidth_gbs", 1 / clock, default.bytes_per_cycle, rough=True), 0.25, 256)
+        rate = _clamp(
+            _scaled(level, "bandwidth_gbs", 1 / clock, default.bytes_per_cycle, to_power_of_two=True), 0.25, 256
+        )
         if not levels:
             levels.append(CacheLevel(capacity, latency, rate))
         elif capacity > (nearer := levels[-1]).capacity_bytes:
@@ -97,27 +101,27 @@ def _value(node: Description, default: Any, *path: str) -> Any:
     return default if value is None else value
 
 
-def _scaled(node: Description, key: str, factor: float, default: float, rough: bool = False) -> float:
-    """A timing in terms of cycles. A default stays as it is, whatever the clock.
+def _scaled(node: Description, key: str, factor: float, default: float, to_power_of_two: bool = False) -> float:
+    """Returns a timing in terms of cycles. A default stays as it is, whatever the clock.
 
-    A `rough` one is rounded to a power of two: a cache's port is that wide, and threads' costs vary by as much.
+    Some are rounded to a power of two, because a cache's port is that wide, and the costs of threads vary by as much.
     """
     if key not in node or node[key]["source"] == "default":
         return default
     scaled = node[key]["value"] * factor
-    if rough:
+    if to_power_of_two:
         return 2.0 ** round(math.log2(scaled))
     return round(scaled) if key == "latency_ns" and 1 <= scaled < 6.5 else _coarse(scaled)
 
 
 def _coarse(value: float) -> float:
-    """The nearest of ... 2, 3, 4, 6, 8, 12 ..."""
+    """Returns the nearest value in the series ..., 2, 3, 4, 6, 8, 12, ..."""
     octave = 2.0 ** math.floor(math.log2(value))
     return min((octave, 1.5 * octave, 2 * octave), key=lambda step: abs(math.log(step / value)))
 
 
-def _steady_capacity(measured: int, index: int, l1_ways: Description | None) -> int:
-    """How nearly a cache can be filled depends on luck with physical pages, and on other programs."""
+def _rounded_capacity(measured: int, index: int, l1_ways: Description | None) -> int:
+    """Rounds a measured capacity. How nearly a cache can be filled depends on physical pages and on other programs."""
     if index > 0:
         octaves = math.log2(measured)
         return 1 << (round(octaves) if index == 1 else math.floor(octaves))

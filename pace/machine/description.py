@@ -1,4 +1,8 @@
-"""The stored form of what is known about a machine: JSON in which every figure is a fact with a source."""
+"""A description is the stored form of what is known about a machine.
+
+It is JSON in which every figure is a fact with a source. Its optional "costs" object overrides fields of
+`pace.machine.costs.Costs` with plain numbers.
+"""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +15,7 @@ VERSION = 1
 MAX_LEVELS = 8
 SOURCES = ("measured", "queried", "default")
 VECTOR_BYTES = {"": 16, "sse2": 16, "neon": 16, "avx2": 32, "avx512": 64}
-#: "vector" is the `vector_isa`'s vector of doubles.
+#: The type "vector" is the `vector_isa`'s vector of doubles.
 TYPES = ("int32", "int64", "float", "double", "vector")
 OPERATIONS = ("add", "multiply", "fused", "divide")
 
@@ -29,7 +33,8 @@ _LIVE = Range(2, 256, whole=True)
 _CYCLES = Range(0.01, 2000)
 _LEVEL = {"latency_ns": _LATENCY, "bandwidth_gbs": _RATE, "all_cores_bandwidth_gbs": _RATE}
 
-#: The shape of a description. A list holds levels, nearest first; a Range or a tuple of choices marks a fact.
+#: This is the structure of a description's facts. A list holds levels, the nearest first. A `Range` or a tuple of
+#: choices marks a fact.
 SCHEMA: dict[str, Any] = {
     "clock_ghz": Range(0.01, 20),
     "line_bytes": Range(16, 1024, whole=True, power_of_two=True),
@@ -56,7 +61,7 @@ def fact(value: float | str, source: str) -> dict[str, Any]:
 
 
 def lookup(description: Description, *path: str | int) -> Any:
-    """What stands at `path`, or None."""
+    """Returns what stands at `path`, or None if nothing does."""
     node: Any = description
     for step in path:
         try:
@@ -71,12 +76,15 @@ def admits(rule: Range | tuple[str, ...], value: object) -> bool:
 
 
 def encode(description: Description) -> bytes:
-    """JSON with one fact to a line, so that it is easy to edit and compare."""
+    """Returns JSON with one fact or cost to a line, so that it is easy to edit and compare."""
     return (_layout(description, "") + "\n").encode()
 
 
 def decode(data: bytes) -> Description:
-    """Only `version` and the caches' capacities must be there. Unknown keys are kept."""
+    """Parses and validates a description, or raises `DescriptionError`.
+
+    Only `version` and the caches' capacities must be there. Unknown keys are kept, except among the costs.
+    """
     try:
         try:
             description = json.loads(data)

@@ -1,4 +1,4 @@
-"""The figures that the optimizers use, in cycles and bytes."""
+"""These records hold the figures that the optimizers use, in cycles and bytes."""
 
 from typing import NamedTuple
 
@@ -6,23 +6,29 @@ from pace.machine.costs import DEFAULT_COSTS, Costs
 
 
 class CacheLevel(NamedTuple):
-    #: What one thread can use.
+    """A cache level is one of the data caches, as a single thread sees it."""
+
+    #: One thread can use this much of it.
     capacity_bytes: int
     latency_cycles: float
     bytes_per_cycle: float
 
 
 class Operation(NamedTuple):
+    """An operation holds the timing of one kind of arithmetic."""
+
     latency_cycles: float
-    #: Cycles between independent operations on the widest vectors.
+    #: Independent operations on the widest vectors start this many cycles apart.
     issue_cycles: float
 
 
 class Machine(NamedTuple):
-    """The defaults stand in for what was neither measured nor queried."""
+    """A machine holds all that the optimizers know of the hardware. Defaults stand for what was not measured or
+    queried.
+    """
 
     line_bytes: int = 64
-    #: Nearest first; at least two.
+    #: There are at least two levels, and the nearest stands first.
     caches: tuple[CacheLevel, ...] = (
         CacheLevel(32 << 10, 4, 64),
         CacheLevel(512 << 10, 14, 28),
@@ -32,14 +38,14 @@ class Machine(NamedTuple):
     memory_latency_cycles: float = 300
     memory_bytes_per_cycle: float = 5
     page_bytes: int = 4096
-    #: Pages that the last TLB level reaches.
+    #: The last TLB level holds this many pages.
     tlb_pages: int = 1536
-    #: The fastest vector instruction set: "avx512", "avx2", "sse2", "neon", or "" if it is not known.
+    #: This is the fastest vector instruction set: "avx512", "avx2", "sse2", "neon", or "" if it is not known.
     vector_isa: str = ""
-    #: Values that the native compiler keeps in registers before it spills. Vector values are for `vector_isa`.
+    #: The native compiler keeps this many values in registers before it spills. The vectors are those of `vector_isa`.
     live_integers: int = 14
     live_vectors: int = 16
-    #: Arithmetic on doubles.
+    #: These are the timings of arithmetic on doubles.
     add: Operation = Operation(4, 0.5)
     multiply: Operation = Operation(4, 0.5)
     fused: Operation = Operation(4, 0.5)
@@ -47,9 +53,9 @@ class Machine(NamedTuple):
     cores: int = 2
     fork_cycles: float = 6000
     barrier_cycles: float = 1500
-    #: "measured", "queried" or "default": where the cache figures come from.
+    #: This says where the cache figures come from: "measured", "queried" or "default".
     source: str = "default"
-    #: "amd", "intel" or "". Their cores can have the same caches and still favour different code.
+    #: The maker is "amd", "intel" or "". Their cores can have the same caches and still favour different code.
     maker: str = ""
     #: These constants of the cost model are not measured, but a description may override them.
     costs: Costs = DEFAULT_COSTS

@@ -1,4 +1,4 @@
-"""The description of a machine that was not measured: what the system says, and defaults for the rest."""
+"""This module describes a machine that was not measured, from what the system says and defaults for the rest."""
 
 from pace.machine import system
 from pace.machine.derive import DEFAULT, DEFAULT_CLOCK_GHZ, default_level, default_live_vectors
@@ -39,6 +39,7 @@ def queried_description(root: str = "/") -> Description:
 
 
 def default_speeds(cache_index: int) -> Description:
+    """Returns the default latency and bandwidth of a cache level, as facts."""
     level = default_level(cache_index)
     return _speeds(level.latency_cycles, level.bytes_per_cycle)
 

@@ -1,4 +1,4 @@
-"""What the operating system says about this machine. `root` stands for `/`."""
+"""These functions ask the operating system about the machine. Their parameter `root` stands for `/`."""
 
 import math
 import os
@@ -6,16 +6,20 @@ from typing import NamedTuple
 
 
 class Cpu(NamedTuple):
+    """This record identifies a model of processor."""
+
     name: str
-    #: Tells apart models that share a name, as virtual ones often do.
+    #: The signature tells apart models that share a name, as virtual ones often do.
     signature: str
-    #: The vector instruction sets that it runs, narrowest first.
+    #: It runs these vector instruction sets, of which the narrowest stands first.
     vector_isas: tuple[str, ...]
 
 
 class SystemCache(NamedTuple):
+    """This record holds what the system reports about one data cache."""
+
     capacity_bytes: int
-    #: 0 if it is not known, as is `ways`.
+    #: The line size and the number of ways are 0 if they are not known.
     line_bytes: int
     ways: int
 
@@ -42,7 +46,7 @@ def query_cpu(root: str = "/") -> Cpu:
 
 
 def query_caches(root: str = "/") -> list[SystemCache]:
-    """The data caches, nearest first."""
+    """Returns the data caches, the nearest first."""
     levels = {}
     for index in range(8):
         folder = os.path.join(root, f"sys/devices/system/cpu/cpu0/cache/index{index}")
@@ -60,7 +64,7 @@ def query_page_bytes() -> int:
 
 
 def usable_cores(root: str = "/") -> int:
-    """How many threads can run at once, given this process's affinity and the quotas of its control groups."""
+    """Returns how many threads can run at once, given this process's affinity and the quotas of its control groups."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _control_groups(root, "cpu"):
         quota, _, period = _read(group, "cpu.max").partition(" ")
@@ -72,13 +76,17 @@ def usable_cores(root: str = "/") -> int:
 
 
 def usable_memory(root: str = "/") -> int:
+    """Returns the bytes of physical memory, or the limit of a control group if that is lower."""
     names = ("memory.max", "memory.limit_in_bytes")
     limits = [_number(_read(group, name)) for group in _control_groups(root, "memory") for name in names]
     return min([os.sysconf("SC_PHYS_PAGES") * query_page_bytes(), *filter(None, limits)])
 
 
 def _control_groups(root: str, controller: str) -> list[str]:
-    """This process's groups and their ancestors, whose limits bind too. A container sees its own at the top."""
+    """Returns the folders of this process's groups and of their ancestors, whose limits bind too.
+
+    A container sees its own group at the top.
+    """
     folders = []
     for line in _read(root, "proc/self/cgroup").splitlines():
         controllers, _, group = line.partition(":")[2].partition(":")
@@ -96,7 +104,7 @@ def _number(text: str) -> int:
 
 def _read(folder: str, name: str) -> str:
     try:
-        # One read: the kernel makes /proc/cpuinfo core by core, and the first is enough.
+        # The kernel makes /proc/cpuinfo core by core, and only the first is needed, so one read is enough.
         with open(os.path.join(folder, name), "rb", buffering=0) as stream:
             return stream.read(8192).decode("utf-8", "replace").strip()
     except OSError:

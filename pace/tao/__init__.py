@@ -1,1 +1,1 @@
-"""The target-aware optimizer: register tiles, vectors, scalar optimization and C text."""
+"""The target-aware optimizer (TAO) lowers scheduled loops to register tiles, vectors and C text, and costs them."""

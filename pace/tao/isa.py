@@ -1,4 +1,4 @@
-"""The vector unit that a nest is compiled for."""
+"""This module chooses and describes the vector unit that a nest is compiled for."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pace.machine.model import Machine
 from pace.toolchain.target import Target
 
 _X86 = ("x86_64", "i386")
-#: Instruction set, to its vector width in bytes and the CPU features that a run-time check must find.
+#: This maps an instruction set to its vector width in bytes and the CPU features that a run-time check must find.
 _SETS: dict[str, tuple[int, tuple[str, ...]]] = {
     "avx512": (64, ("avx512f", "avx512vl", "avx512bw", "avx512dq")),
     "avx2": (32, ("avx2",)),
@@ -20,27 +20,32 @@ _SETS: dict[str, tuple[int, tuple[str, ...]]] = {
 
 @dataclass(frozen=True, slots=True)
 class VectorUnit:
+    """A vector unit is one instruction set, with the target and the machine for which its code is made and costed."""
+
     name: str
     bytes: int
     registers: int
-    #: CPU features beyond the user's flags. The code that uses them sits behind a check.
+    #: These CPU features go beyond the user's flags. The code that uses them sits behind a run-time check.
     extra_features: tuple[str, ...]
     target: Target
     #: Units are keys of caches that are asked very often. The machine is long, so it is compared but not hashed.
     machine: Machine = field(hash=False)
 
     def masks(self, element_bits: int, lanes: int) -> bool:
-        """Whether it can load and store some lanes of such a vector, and leave the others' memory alone."""
+        """Returns whether the unit can load and store some lanes of such a vector, and leave the others'
+        memory alone.
+        """
         fits = 128 <= element_bits * lanes <= 8 * self.bytes
         return fits and (self.name == "avx512" or (self.name == "avx2" and element_bits >= 32))
 
 
 def width_of(name: str) -> int:
+    """Returns the width of an instruction set's vectors, in bytes."""
     return _SETS.get(name, _SETS["generic"])[0]
 
 
 def available(target: Target) -> list[str]:
-    """The instruction sets that a plan may name for this target."""
+    """Returns the instruction sets that a plan may name for this target."""
     names = [name for name in _SETS if name in target.features]
     if target.architecture == "x86_64" and target.may_widen and "sse2" in target.features:
         names += [name for name in ("avx512", "avx2") if name not in names]
@@ -48,7 +53,10 @@ def available(target: Target) -> list[str]:
 
 
 def default_name(target: Target, machine: Machine) -> str:
-    """Flags that switch AVX2 on say what the user wants. Plainer ones get the described machine's best."""
+    """Returns the instruction set to use if the plan names none.
+
+    Flags that switch AVX2 on say what the user wants. Plainer ones get the best that the described machine has.
+    """
     names = available(target)
     if "avx512" in target.features and "avx512" in names:
         return "avx2" if machine.vector_isa == "avx2" and machine.source == "measured" else "avx512"
@@ -58,12 +66,13 @@ def default_name(target: Target, machine: Machine) -> str:
 
 
 def narrower_unit(unit: VectorUnit) -> VectorUnit | None:
+    """Returns the AVX2 unit that may stand in for an AVX-512 one, or None if there is none."""
     is_allowed = unit.name == "avx512" and "avx2" in available(unit.target)
     return vector_unit("avx2", unit.target, unit.machine) if is_allowed else None
 
 
 def native_name(target: Target) -> str:
-    """What the native compiler vectorizes for. It leaves AVX-512 alone unless told otherwise."""
+    """Returns the instruction set that the native compiler vectorizes for. It avoids AVX-512 unless told otherwise."""
     allowed = (name for name in ("avx2", "sse2", "neon") if width_of(name) <= target.vector_bytes)
     return next((name for name in allowed if name in target.features), "generic")
 

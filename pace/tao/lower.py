@@ -1,4 +1,4 @@
-"""The TAO's pipeline, from scheduled loops to code that only needs printing."""
+"""This module is the TAO's pipeline, which leads from scheduled loops to code that only needs printing."""
 
 from __future__ import annotations
 
@@ -12,32 +12,39 @@ from pace.tao.scalar.invariants import hoist, unswitch
 from pace.tao.scalar.replacement import promote
 from pace.tao.vectorize.exceptions import pin_to_branches
 from pace.tao.vectorize.jam import jam
-from pace.tao.vectorize.masks import flatten
-from pace.tao.vectorize.shuffles import spell_shuffles
+from pace.tao.vectorize.masks import if_convert
+from pace.tao.vectorize.shuffles import legalize_shuffles
 from pace.tao.vectorize.slices import expand_slices
 from pace.tao.vectorize.widen import vectorize
 from pace.tao.vectors import Unvectorizable
 
 
-def optimize(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
-    """All of the lowering that decides which operations run. Raises `Unvectorizable`."""
-    code = jam(unswitch(code), unit, edges=edges)
+def optimize(code: Code, unit: VectorUnit, *, remainders: bool = True) -> Code:
+    """Runs the passes that decide which operations run. Raises `Unvectorizable` if a vector loop cannot be widened.
+
+    Without `remainders`, only full register tiles are made, which is enough to cost them.
+    """
+    code = jam(unswitch(code), unit, remainders=remainders)
     code = _joined(vectorize(code, unit))
     code = forward(hoist(promote(code)))
-    return expand_slices(flatten(code, unit), unit)
+    return expand_slices(if_convert(code, unit), unit)
 
 
 def lower(code: Code, unit: VectorUnit) -> Code:
+    """Runs all passes. A vector loop that cannot be widened stays scalar."""
     try:
         optimized = optimize(code, unit)
     except Unvectorizable:
         optimized = optimize(_scalar_where_needed(code, unit), unit)
-    optimized = pin_to_branches(spell_shuffles(optimized, unit), unit)
+    optimized = pin_to_branches(legalize_shuffles(optimized, unit), unit)
     return lower_addresses(optimized, unit.machine.line_bytes, unit.machine.costs)
 
 
 def _scalar_where_needed(code: Code, unit: VectorUnit) -> Code:
-    """The PAO's queries see neither edges nor statements that seldom run, so those may turn out to have no vectors."""
+    """Removes the vector marks from the register tiles that cannot be lowered.
+
+    The PAO's queries see neither remainder loops nor statements that seldom run, so those may fail only now.
+    """
 
     def scalar(block: Code) -> Code:
         return tuple(map_bodies(replace(n, lanes=1) if isinstance(n, For) else n, scalar) for n in block)

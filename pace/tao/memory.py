@@ -1,4 +1,4 @@
-"""What the TAO knows about references to memory: where they lie, and which may be the same."""
+"""This module says where references to memory lie, and which of them may overlap."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def element_of(reference: Reference) -> Element:
 
 @lru_cache(maxsize=4096)
 def offset(element: Element) -> Poly:
-    """The distance in elements from the array's base, or from the row that its pointer tables give."""
+    """Returns the distance in elements from the array's base, or from the row that its pointer tables give."""
     total = poly(0)
     for subscript, stride in zip(element.subscripts, element.array.strides, strict=True):
         if stride is not None:
@@ -29,23 +29,24 @@ def offset(element: Element) -> Poly:
 
 
 def table_subscripts(element: Element) -> tuple[Poly, ...]:
+    """Returns the leading subscripts, which index tables of row pointers."""
     return element.subscripts[: element.array.strides.count(None)]
 
 
 def stride_along(element: Element, counter: Symbol) -> Poly | None:
-    """How many elements apart successive iterations are; None if that varies."""
+    """Returns how many elements apart successive iterations of the counter are, or None if that varies."""
     if any(counter in subscript.symbols() for subscript in table_subscripts(element)):
         return None
     return offset(element).slope(counter)
 
 
-def pitch(vector: Slice) -> Poly | None:
-    """How many elements apart the lanes are; None if they lie behind different row pointers."""
-    return _pitch(vector.first.array, vector.steps)
+def lane_stride(vector: Slice) -> Poly | None:
+    """Returns how many elements apart the lanes are, or None if they lie behind different row pointers."""
+    return _lane_stride(vector.first.array, vector.steps)
 
 
 @lru_cache(maxsize=256)
-def _pitch(array: Array, steps: tuple[int, ...]) -> Poly | None:
+def _lane_stride(array: Array, steps: tuple[int, ...]) -> Poly | None:
     total = poly(0)
     for step, stride in zip(steps, array.strides, strict=True):
         if step and stride is None:
@@ -55,32 +56,35 @@ def _pitch(array: Array, steps: tuple[int, ...]) -> Poly | None:
 
 
 def is_contiguous(reference: Reference) -> bool:
-    return isinstance(reference, Slice) and pitch(reference) == _ONE
+    return isinstance(reference, Slice) and lane_stride(reference) == _ONE
 
 
 def steps_along(element: Element, counter: Symbol) -> tuple[int, ...] | None:
-    """What each iteration adds to the subscripts; None unless those are numbers."""
+    """Returns what each iteration of the counter adds to each subscript, or None unless those are constants."""
     slopes = [s.slope(counter) if counter in s.symbols() else _ZERO for s in element.subscripts]
     steps = tuple(slope.constant for slope in slopes if slope is not None and slope.is_constant)
     return steps if len(steps) == len(slopes) else None
 
 
 def lane_place(number: int, count: Symbol | None) -> Poly | int:
-    """How many iterations after the first one a lane stands for."""
+    """Returns how many iterations after the first one a lane stands for. Lanes from `count` on repeat the last one."""
     return minimum(number, poly(count) - 1) if count and number else number
 
 
 def lane_element(vector: Slice, number: int) -> Element:
-    """Also for lanes before the first and beyond the last, where the slice would go on."""
+    """Returns the element in one lane. The number may lie before the first lane or beyond the last."""
     place = lane_place(number, vector.count)
     pairs = zip(vector.first.subscripts, vector.steps, strict=True)
     return Element(vector.first.array, tuple(value + place * step if step else value for value, step in pairs))
 
 
 def may_overlap(read: Reference, written: Reference, stable: frozenset[Array], varying: frozenset[Symbol]) -> bool:
-    """Whether `read` may see the store to `written`, at any two values of the symbols in `varying`."""
-    one, my_steps, my_last = _spread(read)
-    other, their_steps, their_last = _spread(written)
+    """Returns whether `read` may see the store to `written`, at any two values of the symbols in `varying`.
+
+    A read through a view in `stable` is known to see no store through another name.
+    """
+    one, my_steps, my_last = _lanes_of(read)
+    other, their_steps, their_last = _lanes_of(written)
     if one.array is not other.array:
         return one.array.base is other.array.base and one.array not in stable
     shifts = set()
@@ -98,7 +102,8 @@ def may_overlap(read: Reference, written: Reference, stable: frozenset[Array], v
     return True
 
 
-def _spread(reference: Reference) -> tuple[Element, Iterable[int], int]:
+def _lanes_of(reference: Reference) -> tuple[Element, Iterable[int], int]:
+    """Returns the first element, the step of each subscript from lane to lane, and the number of the last lane."""
     if isinstance(reference, Slice):
         return reference.first, reference.steps, reference.type.lanes - 1
     return reference, repeat(0), 0
@@ -117,7 +122,7 @@ def assigned(instructions: Iterable[Instruction]) -> set[Symbol]:
 
 
 def surely_evaluated(instructions: Iterable[Instruction]) -> Iterator[Expr]:
-    """The nodes, targets included, that the actions evaluate whichever way their branches go."""
+    """Yields the expressions, targets included, that the instructions evaluate whichever way their branches go."""
     for instruction in instructions:
         if isinstance(instruction, Assign):
             yield from certain(instruction.value)

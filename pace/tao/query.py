@@ -1,4 +1,14 @@
-"""The PAO's queries: what a candidate loop body would cost, from the same lowering that would be emitted."""
+"""This module answers the PAO's queries: it costs candidate loops after the same lowering that would be emitted.
+
+An iteration of n operations has a throughput bound, which its busiest execution unit sets, and a latency bound. With W
+for the core's out-of-order window,
+
+    latency = max(recurrence * min(1, n * iterations / W), critical path * min(1, n / W))
+    cycles  = max(throughput, latency) + latency_exposed_share * min(throughput, latency)
+              + iteration_cycles + n * front_end_cycles
+
+The constants are in `pace.machine.costs`.
+"""
 
 from __future__ import annotations
 
@@ -40,38 +50,42 @@ from pace.tao.vectors import vector_type
 
 @dataclass(frozen=True, slots=True)
 class BodyCost:
-    """One iteration of the loop body in which most time goes."""
+    """A body cost describes one execution of a block of straight-line code."""
 
-    #: By kind: add, multiply, fused, divide, simple, shuffle, load, store, call, branch.
+    #: This counts operations by kind: add, multiply, fused, divide, simple, shuffle, load, store, call and branch.
     operations: Mapping[str, float]
-    #: Floating-point and vector values that are live at once, and how many of them do not fit in registers.
+    #: These count the floating-point and vector values that are live at once, and those that do not fit in registers.
     registers: int
     spills: int
-    #: The longest chain of dependent operations in one iteration, and the part of it that the next must wait for.
+    #: These are the cycles of the longest dependence chain in one iteration, and of the loop-carried part of it.
     critical_path: float
     recurrence: float
-    #: The share of operations that only move lanes about.
+    #: This share of the operations only moves lanes about.
     vector_overhead: float
-    #: The cycles that an iteration takes if nothing waits.
+    #: An iteration takes this many cycles if no operation waits for another.
     throughput: float
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    #: For all of the code, with its data in the nearest cache.
+    """An answer holds the cost of some code, and the details of the block that takes the most time."""
+
+    #: All of the code takes this many cycles with its data in the first cache.
     cycles: float
     body: BodyCost
 
 
 @dataclass(frozen=True, slots=True)
 class _LoopCost:
+    """A loop cost mirrors a lowered loop. It holds no trip count, so that it can be cached."""
+
     counter: Symbol
     step: int
     body: tuple[_LoopCost | BodyCost, ...]
 
 
 def query(code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer:
-    """`trips` gives each loop's usual number of iterations. Raises `Unvectorizable`."""
+    """Costs the code, given each loop's usual trip count. Raises `Unvectorizable` if the code cannot be lowered."""
     costs = unit.machine.costs
     bodies: list[tuple[float, BodyCost]] = []
 
@@ -87,7 +101,7 @@ def query(code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer
         return total
 
     cycles = cycles_of(_lowered_costs(code, unit), 1, 1)
-    return Answer(cycles, max(bodies, key=lambda pair: pair[0])[1] if bodies else _Body(unit, None).cost(()))
+    return Answer(cycles, max(bodies, key=lambda pair: pair[0])[1] if bodies else _BodyModel(unit, None).cost(()))
 
 
 @lru_cache(maxsize=512)
@@ -95,21 +109,21 @@ def _lowered_costs(code: Code, unit: VectorUnit) -> tuple[_LoopCost | BodyCost, 
     def parts_of(block: Code, loop: For | None) -> Iterator[_LoopCost | BodyCost]:
         for node in block:
             if isinstance(node, Block):
-                yield _Body(unit, loop if len(block) == 1 else None).cost(node.instructions)
+                yield _BodyModel(unit, loop if len(block) == 1 else None).cost(node.instructions)
             elif isinstance(node, For):
                 yield _LoopCost(node.counter, node.step, tuple(parts_of(node.body, node)))
             elif isinstance(node, Branch):
                 yield from parts_of(node.then, None)
 
-    return tuple(parts_of(optimize(code, unit, edges=False), None))
+    return tuple(parts_of(optimize(code, unit, remainders=False), None))
 
 
 def _iteration_cycles(body: BodyCost, iterations: float, costs: Costs) -> float:
     size = max(1.0, sum(body.operations.values()))
     # The core overlaps as many iterations as its window holds, also those of the loop's next execution.
     overlapped = body.critical_path * min(1, size / costs.window_operations)
-    waiting = max(body.recurrence * min(1, size * iterations / costs.window_operations), overlapped)
-    bound = max(body.throughput, waiting) + costs.latency_exposed_share * min(body.throughput, waiting)
+    latency_bound = max(body.recurrence * min(1, size * iterations / costs.window_operations), overlapped)
+    bound = max(body.throughput, latency_bound) + costs.latency_exposed_share * min(body.throughput, latency_bound)
     return bound + costs.iteration_cycles + size * costs.front_end_cycles
 
 
@@ -121,8 +135,8 @@ def _is_floating(kind: Type) -> bool:
     return isinstance(kind.element if isinstance(kind, Vector) else kind, Float)
 
 
-class _Body:
-    """Counts a run's operations and follows when each value is ready."""
+class _BodyModel:
+    """A body model counts a block's operations, and tracks the cycle at which each value is ready."""
 
     def __init__(self, unit: VectorUnit, loop: For | None) -> None:
         self.unit, self.machine, self.costs, self.loop = unit, unit.machine, unit.machine.costs, loop
@@ -130,11 +144,11 @@ class _Body:
         self.ready: dict[Expr, float] = {}
         self.seen: dict[Expr, float] = {}
         self.finish = 0.0
-        #: What loads and stores take beyond one turn of their unit.
+        #: Loads and stores take this many slots of their units beyond one each.
         self.extra: dict[str, float] = defaultdict(float)
         self.widest = width_of(unit.machine.vector_isa) if unit.machine.source == "measured" else 32
         #: Vectors of 64 bytes have fewer units.
-        self.halved = False
+        self.has_wide_vectors = False
 
     def cost(self, instructions: tuple[Instruction, ...]) -> BodyCost:
         self.block(instructions)
@@ -142,13 +156,13 @@ class _Body:
         if self.loop and (carried := self.carry(instructions)):
             self.block(instructions)
             recurrence = max(self.ready.get(value, 0) - ready for value, ready in carried.items())
-        registers, fixed = _register_demand(instructions, in_loop=self.loop is not None)
+        registers, invariants = _register_demand(instructions, in_loop=self.loop is not None)
         registers += bool(counts.get("multiply"))
         spills = max(0, registers - self.unit.registers)
         # An invariant that does not fit is only loaded again; anything else is stored too.
         counts["load"] = counts.get("load", 0) + spills + self.spilled_pointers(instructions)
-        counts["store"] = counts.get("store", 0) + max(0, spills - fixed)
-        if spills > fixed:
+        counts["store"] = counts.get("store", 0) + max(0, spills - invariants)
+        if spills > invariants:
             recurrence += self.costs.store_forwarding_cycles * bool(recurrence)
         overhead = counts.get("shuffle", 0) / max(1, sum(counts.values()))
         misses = self.page_misses(stored(instructions), self.costs.store_tlb_pages) * self.costs.store_tlb_miss_cycles
@@ -156,25 +170,30 @@ class _Body:
         return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts, extra) + misses)
 
     def carry(self, instructions: tuple[Instruction, ...]) -> dict[Expr, float]:
-        """Moves on to the next iteration, and gives the values that reach it."""
+        """Moves on to the next iteration, and returns the values that reach it with the cycles at which they
+        are ready.
+        """
         assert self.loop
         back: dict[Atom, Poly] = {self.loop.counter: poly(self.loop.counter) - self.loop.step}
         carried: dict[Expr, float] = {value: ready for value, ready in self.ready.items() if isinstance(value, Var)}
         loads = set(loaded(instructions))
-        handed = {earlier: store for store in stored(instructions) if (earlier := substitute(store, back)) in loads}
-        carried.update({store: self.ready[store] for store in handed.values()})
-        times: dict[Expr, float] = {earlier: self.ready[store] for earlier, store in handed.items()}
+        forwarded = {earlier: store for store in stored(instructions) if (earlier := substitute(store, back)) in loads}
+        carried.update({store: self.ready[store] for store in forwarded.values()})
+        times: dict[Expr, float] = {earlier: self.ready[store] for earlier, store in forwarded.items()}
         self.ready = {**{v: t for v, t in carried.items() if isinstance(v, Var)}, **times}
         self.seen = {}
         return carried
 
     def spilled_pointers(self, instructions: tuple[Instruction, ...]) -> int:
+        """Returns how many of the loop's pointers do not fit in integer registers beside its counter and its bound."""
         elements = [element_of(reference) for reference in loaded(instructions) + stored(instructions)]
         streams = {(e.array.base, table_subscripts(e), offset(e).varying) for e in elements}
         return max(0, len(streams) + 2 - self.machine.live_integers) if self.loop else 0
 
-    def page_misses(self, references: list[Reference], at_hand: int) -> float:
-        """A loop that goes round more rows than the first TLB holds misses in it again and again."""
+    def page_misses(self, references: list[Reference], tlb_pages: int) -> float:
+        """Returns the misses of one iteration. A loop that cycles through more pages than the first TLB holds misses
+        all.
+        """
         elements = (element_of(reference) for reference in references)
         pages = {
             (
@@ -186,12 +205,13 @@ class _Body:
             for e in elements
             if not e.array.owned and (at := offset(e))
         }
-        return len(pages) * (len(pages) > at_hand) if self.loop else 0
+        return len(pages) * (len(pages) > tlb_pages) if self.loop else 0
 
     def throughput(self, counts: Mapping[str, float], extra: Mapping[str, float]) -> float:
+        """Returns the cycles that the busiest unit needs, plus those of calls and branches, which nothing overlaps."""
         machine, costs, count = self.machine, self.costs, defaultdict(float, counts)
-        for kind, turns in extra.items():
-            count[kind] += turns
+        for kind, slots in extra.items():
+            count[kind] += slots
         multiplier = count["multiply"] * machine.multiply.issue_cycles + count["fused"] * machine.fused.issue_cycles
         arithmetic = count["add"] + count["multiply"] + count["fused"] + count["simple"] + count["shuffle"]
         accesses_per_cycle = costs.loads_per_cycle + costs.mixed_accesses_per_cycle * bool(count["store"])
@@ -199,8 +219,8 @@ class _Body:
             multiplier,
             count["add"] * machine.add.issue_cycles,
             count["divide"] * machine.divide.issue_cycles,
-            count["shuffle"] / (costs.wide_shuffles_per_cycle if self.halved else costs.shuffles_per_cycle),
-            arithmetic / (costs.wide_arithmetic_per_cycle if self.halved else costs.arithmetic_per_cycle),
+            count["shuffle"] / (costs.wide_shuffles_per_cycle if self.has_wide_vectors else costs.shuffles_per_cycle),
+            arithmetic / (costs.wide_arithmetic_per_cycle if self.has_wide_vectors else costs.arithmetic_per_cycle),
             (count["load"] + count["store"]) / accesses_per_cycle,
             count["store"] / costs.stores_per_cycle,
             (sum(counts.values()) + costs.loop_control_operations * bool(self.loop)) / costs.issues_per_cycle,
@@ -226,14 +246,14 @@ class _Body:
             self.finish = max(self.finish, ready)
 
     def access(self, kind: str, reference: Reference) -> None:
-        """A vector of the user's may straddle two cache lines."""
+        """Counts a load or a store. A vector in one of the user's arrays is unaligned, and may cross a cache line."""
         self.counts[kind] += 1
         if isinstance(reference, Slice) and not reference.first.array.owned:
             share = reference.type.lanes * reference.type.element.bits / 8 / self.machine.line_bytes
             self.extra[kind] += share + self.costs.split_line_operations * (share >= 1)
 
     def value(self, expr: Expr) -> float:
-        """Counts the expression's operations, and gives the cycle at which it is ready."""
+        """Counts the expression's operations, and returns the cycle at which it is ready."""
         if isinstance(expr, Var | Const):
             return self.ready.get(expr, 0)
         if isinstance(expr, Reference):
@@ -251,12 +271,12 @@ class _Body:
                         (other, *children(products[-1])),
                     )
             self.counts[kind] += count
-            self.halved |= isinstance(expr.type, Vector) and expr.type.lanes * expr.type.element.bits == 512
+            self.has_wide_vectors |= isinstance(expr.type, Vector) and expr.type.lanes * expr.type.element.bits == 512
             self.seen[expr] = max(map(self.value, operands), default=0) + latency
         return self.seen[expr]
 
     def classify(self, expr: Expr) -> tuple[str, float, float]:
-        """The kind of operation, how many instructions it takes, and its latency."""
+        """Returns the kind of the operation, how many instructions it takes, and its latency."""
         machine, costs, kind = self.machine, self.costs, expr.type
         lanes = kind.lanes if isinstance(kind, Vector) else 1
         # The divider takes its time for each part of a vector, and the description gives that for the widest.
@@ -319,7 +339,7 @@ class _Body:
 
 
 def _register_demand(instructions: tuple[Instruction, ...], *, in_loop: bool) -> tuple[int, int]:
-    """The most floating-point and vector values live at once, and how many of those never change."""
+    """Returns the most floating-point and vector values that are live at once, and how many of them are invariant."""
     first: dict[Expr, int] = {}
     last: dict[Expr, int] = {}
     entering: set[Expr] = set()

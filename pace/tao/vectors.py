@@ -1,11 +1,11 @@
-"""Operations on vectors. The primitives that the TAO's stages make:
+"""This module builds operations on vectors. The TAO's passes use these primitives:
 
     splat x             every lane is x
     lanes a b ...       a vector of these scalars
     lane v [n]          one lane of v
-    shuffle a b [..]    lanes picked from a and b; `pick` is spelled lane by lane
+    shuffle a b [..]    lanes picked from a and b; `pick` is printed lane by lane
     bits x              the same bits as another type
-    convert v, widen v  each lane cast as C would; `widen` is spelled lane by lane
+    convert v, widen v  each lane cast as C would; `widen` is printed lane by lane
     opaque v c          v, where the native compiler cannot see how it was made; c is a constraint for `asm`
     pinned v c          the same, and not before the branch that it stands in is taken
     blend m a b         a where the mask is set, else b
@@ -18,7 +18,8 @@
     address e           where an element lies, as a number
     prefetch p n        asks for the line n bytes after p
 
-A *mask* is a vector of signed integers, each 0 or -1. A `When` on a mask survives until `pace.tao.vectorize.masks`.
+A *mask* is a vector of signed integers, each 0 or -1. An `IfThen` may test a mask until
+`pace.tao.vectorize.masks` has run.
 """
 
 from __future__ import annotations
@@ -45,7 +46,7 @@ SIGNED = {8: Int("signed char", 8, True), 16: Int("short", 16, True), 32: INT, 6
 
 
 class Unvectorizable(Exception):
-    """The message completes the phrase "it cannot be vectorized, because ..."."""
+    """A vector loop cannot be widened. The message completes the phrase "it cannot be vectorized, because ..."."""
 
 
 def mask_type(kind: Vector) -> Vector:
@@ -64,6 +65,7 @@ def lane(vector: Expr, number: int) -> Expr:
 
 
 def convert(vector: Expr, element: Scalar) -> Expr:
+    """Returns the vector with each lane cast to another type, as C would cast it."""
     source = vector_type(vector)
     kind = Vector(element, source.lanes)
     if source == kind:
@@ -78,7 +80,7 @@ def blend(mask: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 
 def magnitude(vector: Expr) -> Expr:
-    """`fabs` of each lane."""
+    """Returns `fabs` of each lane."""
     bits = mask_type(vector_type(vector))
     kept = Binary("&", Primitive("bits", (vector,), bits), _all_but_the_sign(bits), bits)
     return Primitive("bits", (kept,), vector.type)
@@ -96,7 +98,10 @@ def _all_but_the_sign(bits: Vector) -> Expr:
 
 
 def opaque(value: Expr, unit: VectorUnit, *, pinned: bool = False) -> Expr:
-    """The value passes through a register of its kind, or through memory if it fits none."""
+    """Hides from the native compiler how a value was computed, by passing it through an empty `asm`.
+
+    It passes through a register of its kind, or through memory if it fits none. A `pinned` one stays in its branch.
+    """
     kind, registers = value.type, {"x86_64": "v", "i386": "v", "aarch64": "w"}.get(unit.target.architecture, "m")
     if isinstance(kind, Vector):
         least = 64 if unit.target.compiler == "gcc" else 128
@@ -110,7 +115,7 @@ def opaque(value: Expr, unit: VectorUnit, *, pinned: bool = False) -> Expr:
 
 @lru_cache(maxsize=256)
 def natural_lanes(body: tuple[Instruction, ...], counter: Symbol, unit: VectorUnit) -> int:
-    """As many lanes as fill a register with the widest value that varies along the counter."""
+    """Returns how many lanes fill a register with the widest value that varies along the counter."""
     varying = assigned(body) | {counter}
     found = [*evaluated(body), *(a.target for a in assignments(body))]
     tests = {node for node in found if is_test(node)}
@@ -126,10 +131,12 @@ def natural_lanes(body: tuple[Instruction, ...], counter: Symbol, unit: VectorUn
 
 
 def is_test(expr: Expr) -> bool:
+    """Returns whether the expression is a comparison or a logical operation."""
     return isinstance(expr, Binary | Unary) and (expr.op in COMPARISONS or expr.op in ("&&", "||", "!"))
 
 
 def part(vector: Expr, first: int, lanes: int) -> Expr:
+    """Returns the subvector of `lanes` lanes that starts at lane `first`."""
     kind = vector_type(vector)
     if lanes == kind.lanes:
         return vector

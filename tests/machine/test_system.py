@@ -1,3 +1,5 @@
+"""The system's files, given here as a small tree of mock ones, yield a description."""
+
 import os
 
 import pytest

@@ -1,1 +1,4 @@
-"""Profit: this package estimates what a schedule and the original nest cost, and from which sizes the one wins."""
+"""This package decides profit. It estimates what schedules and the original nest cost, and where they break even.
+
+Its constants are in `pace.machine.costs`, and docs/cost-model.md gives an overview.
+"""

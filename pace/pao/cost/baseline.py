@@ -1,4 +1,4 @@
-"""What the native compiler would make of the original nest: the candidate that every other must beat."""
+"""The baseline is what the native compiler would make of the original nest. Every other candidate must beat it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ from pace.tao.memory import stride_along
 
 @lru_cache(maxsize=4)
 def baseline_cost(model: Model, unit: VectorUnit) -> Estimate:
-    """At `-O3`, and in clang, innermost loops are vectorized where their strides are short."""
+    """Estimates the source schedule as the native compiler would compile it.
+
+    clang, and gcc at `-O3`, are taken to vectorize the innermost loops whose strides are short.
+    """
     estimator = Estimator(model, vector_unit(native_name(unit.target), unit.target, unit.machine))
     scalar = estimator.estimate(model.source)
     if not unit.target.vectorizes:
@@ -38,13 +41,16 @@ def baseline_cost(model: Model, unit: VectorUnit) -> Estimate:
 
 
 def _saving(model: Model, estimator: Estimator, loop: Loop, above: Path) -> float:
-    wide = replace(loop, vector=True)
+    """Returns the compute cycles that the native compiler saves by vectorizing this innermost loop."""
+    vectorized = replace(loop, vector=True)
     before = estimator.estimate(wrap(above, (loop,))).compute
-    if not find_violation(model, wrap(above, (wide,)), counters(above)):
-        return max(0, before - estimator.estimate(wrap(above, (wide,))).compute)
+    if not find_violation(model, wrap(above, (vectorized,)), counters(above)):
+        return max(0, before - estimator.estimate(wrap(above, (vectorized,))).compute)
     if all(_may_be_reordered(leaf, loop, estimator.unit) for leaf in leaves(loop.body)):
         # One instruction sums a whole vector of bytes, or of their differences.
-        lanes = estimator.unit.bytes if all(map(_sums_bytes, leaves(loop.body))) else lanes_of(wide, estimator.unit)
+        lanes = (
+            estimator.unit.bytes if all(map(_sums_bytes, leaves(loop.body))) else lanes_of(vectorized, estimator.unit)
+        )
         return before * max(0, 1 - estimator.costs.baseline_reduction_ratio / lanes)
     return 0
 
@@ -65,7 +71,7 @@ def _sums_bytes(leaf: Leaf) -> bool:
 
 
 def _may_be_reordered(leaf: Leaf, loop: Loop, unit: VectorUnit) -> bool:
-    """A reduction of integers, or of anything under `-ffast-math`."""
+    """Returns whether the leaf is a reduction along the loop, of integers or under `-ffast-math`."""
     stores = writes(leaf.body)
     fixed = all(loop.counter not in subscript.symbols() for store in stores for subscript in store.subscripts)
     return fixed and (unit.target.reassociates or all(isinstance(store.type, Int) for store in stores))

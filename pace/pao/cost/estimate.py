@@ -1,4 +1,14 @@
-"""Profit: the cycles that a schedule would take at the sample sizes. The TAO costs its innermost loops."""
+"""This module estimates the cycles that a schedule takes at the nest's estimated sizes.
+
+A kernel is an outermost loop of a register tile, any other innermost loop, or a leaf outside such loops. The TAO says
+what one execution of a kernel costs with its data in the first cache, and `pace.pao.cost.memory` says how long the
+schedule waits for data. Then
+
+    compute = sum over kernels of executions * (TAO's cycles * remainder overhead + entry)
+              + walks down columns + first touches of scratch memory
+    memory  = slowest level + level_exposed_share * the other levels
+    cycles  = max(compute, memory) + memory_exposed_share * min(compute, memory)
+"""
 
 from __future__ import annotations
 
@@ -14,7 +24,7 @@ from pace.machine.costs import DEFAULT_COSTS, Costs
 from pace.pao.cost.memory import MemoryModel
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, leaves, loops, paths, prune
-from pace.pao.storage.layout import Guesses, Layout, lay_out
+from pace.pao.storage.layout import ApproximateOracle, Layout, lay_out
 from pace.pao.transforms.select import Inapplicable
 from pace.tao.isa import VectorUnit
 from pace.tao.memory import stride_along
@@ -27,12 +37,15 @@ _UNKNOWN_BOUND = Symbol("bound")
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
+    """An estimate holds a schedule's compute time and memory time, in cycles. An unusable schedule's are infinite."""
+
     compute: float
     memory: float
-    #: The TAO's answer on the loops in which most time goes.
+    #: This is the TAO's answer on the kernel that takes the most time.
     hottest: Answer | None = None
-    #: What `memory` is made of, and the parts of `compute` that go to those loops and to walks down columns.
+    #: This is the memory time of each cache level, and last that of the TLB.
     levels: tuple[float, ...] = ()
+    #: These parts of `compute` go to the kernel that takes the most time, and to walks down columns.
     in_hottest: float = 0
     in_jumps: float = 0
     #: The estimate was made with these constants, and is judged by them.
@@ -44,109 +57,127 @@ class Estimate:
 
 
 def lanes_of(loop: Loop, unit: VectorUnit) -> int:
+    """Returns how many lanes the loop's vectors have, which is 1 if it is not vectorized."""
     if not loop.vector:
         return 1
     return min(natural_lanes(leaf.body, loop.counter, unit) for leaf in leaves(loop.body))
 
 
 def _width(loop: Loop, unit: VectorUnit) -> int:
+    """Returns how many of the loop's iterations one register tile holds."""
     return loop.unroll * lanes_of(loop, unit)
 
 
 def stable_at(layout: Layout, depth: int) -> frozenset[Array]:
-    return frozenset(view for view, settled_from in layout.views.items() if settled_from <= depth)
+    """Returns the views whose reads see no store that a loop at this depth makes."""
+    return frozenset(view for view, invariant_from in layout.views.items() if invariant_from <= depth)
 
 
 class Sketches:
-    """The kernels of one schedule. At other sizes they differ only in their symbols, and need not be lowered again."""
+    """This cache holds the kernels of one schedule, so that estimates at several sizes lower each of them only once.
+
+    At other sizes a kernel differs only in its symbols. The cache holds code and no costs, so it serves any machine.
+    """
 
     def __init__(self) -> None:
         self._first: dict[object, Code] = {}
 
     def query(self, names: Iterable[str], code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer:
-        """`names` are those of the leaves in the code."""
-        outline = (
+        """Queries the TAO with the first kernel of the same structure. `names` are those of the leaves in the code."""
+        structure = (
             (node.counter.name, node.upper, node.unroll, node.lanes, len(node.body)) if isinstance(node, For) else ()
             for node in nodes(code)
         )
-        first = self._first.setdefault((*names, *outline), code)
+        first = self._first.setdefault((*names, *structure), code)
         old, new = ([node.counter for node in nodes(one) if isinstance(node, For)] for one in (first, code))
         return query(first, {counter: trips[own] for counter, own in zip(old, new, strict=True)}, unit)
 
 
 class Estimator:
+    """An estimator costs the schedules of one nest for one vector unit."""
+
     def __init__(
         self, model: Model, unit: VectorUnit, *, misfit: float = inf, sketches: Sketches | None = None
     ) -> None:
-        """`misfit` is how much slower a loop is taken to run that is shorter than its register tile."""
-        self.unit, self.sample, self.misfit, self.sketches = unit, model.nest.size_estimates, misfit, sketches
+        """A loop that is shorter than its register tile is taken to be `misfit` times slower."""
+        self.unit, self.sizes, self.sketches = unit, model.nest.size_estimates, sketches
+        self.short_loop_penalty = misfit
         self.costs = unit.machine.costs
-        self.memory = MemoryModel(unit.machine, self.sample)
-        self.guesses = Guesses()
+        self.memory = MemoryModel(unit.machine, self.sizes)
+        self.oracle = ApproximateOracle()
         self.weights = {leaf.statement: leaf.weight for leaf in leaves(model.source)}
-        #: How many schedules have been costed: the search's budget counts these.
+        #: This counts the schedules that have been costed, for the search's budget.
         self.count = 0
 
     def estimate(self, tree: Tree) -> Estimate:
-        if self.misfit == inf and any(loop.unroll > 1 and _is_too_wide(loop, self.unit) for loop, _ in loops(tree)):
+        """Estimates a schedule under an approximate storage layout. It does not check legality."""
+        unrolled = (loop for loop, _ in loops(tree) if loop.unroll > 1)
+        if self.short_loop_penalty == inf and any(_is_too_wide(loop, self.unit) for loop in unrolled):
             return Estimate(inf, inf)
         self.count += 1
         try:
-            return self.of_layout(lay_out(tree, self.guesses))
+            return self.of_layout(lay_out(tree, self.oracle))
         except (Inapplicable, Unvectorizable):
             return Estimate(inf, inf)
 
     def of_layout(self, layout: Layout) -> Estimate:
-        """Raises `Unvectorizable`."""
+        """Estimates a schedule whose storage is laid out. Raises `Unvectorizable` if the TAO cannot lower it."""
         costs, widths = self.costs, {id(loop): _width(loop, self.unit) for loop, _ in loops(layout.tree)}
         kernels = list(self._kernels(layout.tree, (), layout, widths))
-        scratch = sum(
-            buffer.elements.evaluate(self.sample) * buffer.array.element.bits / 8 for buffer in layout.buffers
-        )
-        levels = self.memory.cycles(layout.tree, widths, layout.buffers, self._is_edge)
+        scratch = sum(buffer.elements.evaluate(self.sizes) * buffer.array.element.bits / 8 for buffer in layout.buffers)
+        levels = self.memory.cycles(layout.tree, widths, layout.buffers, self._is_boundary)
         # The levels work at the same time, though not perfectly.
         memory = max(levels) + costs.level_exposed_share * (sum(levels) - max(levels))
-        steps = sum(_row_jumps(leaf, path, widths, costs) for leaf, path in paths(layout.tree) if path)
-        jumps = costs.column_step_cycles * steps
+        steps = sum(_column_steps(leaf, path, widths, costs) for leaf, path in paths(layout.tree) if path)
+        columns = costs.column_step_cycles * steps
         free_bytes = self.unit.machine.caches[-1].capacity_bytes * costs.free_scratch_share
-        fresh = costs.fresh_byte_cycles * max(0, scratch - free_bytes)
+        first_touch = costs.fresh_byte_cycles * max(0, scratch - free_bytes)
         most, hottest = max(kernels, key=lambda kernel: kernel[0]) if kernels else (0, None)
-        compute = sum(cycles for cycles, _ in kernels) + fresh + jumps
-        return Estimate(compute, memory, hottest, levels, most, jumps, costs)
+        compute = sum(cycles for cycles, _ in kernels) + first_touch + columns
+        return Estimate(compute, memory, hottest, levels, most, columns, costs)
 
-    def _is_edge(self, leaf: Leaf) -> bool:
-        """A sliver of its statement, whose data the rest brings into the caches."""
+    def _is_boundary(self, leaf: Leaf) -> bool:
+        """Returns whether the leaf is a small piece of its statement, whose data the rest brings into the caches."""
         return bool(leaf.instance) and leaf.weight < self.costs.boundary_piece_share * self.weights[leaf.statement]
 
     def _kernels(
         self, tree: Tree, above: Path, layout: Layout, widths: dict[int, int]
     ) -> Iterator[tuple[float, Answer]]:
-        """A kernel is a lane loop, an innermost loop or a lone leaf."""
+        """Yields the cycles of all executions of each kernel, with the TAO's answer on it."""
         for node in tree:
             if isinstance(node, Loop) and not node.has_lanes and not node.is_innermost:
                 yield from self._kernels(node.body, (*above, node), layout, widths)
                 continue
             trips: dict[Symbol, float] = {}
-            seldom: list[Leaf] = []
-            wastes = (_waste(loop, widths[id(loop)], self.unit) for loop, _ in loops([node]) if widths[id(loop)] > 1)
-            waste = prod(self.misfit if factor == inf else factor for factor in wastes)
-            code = self._sketch((node,), len(above), layout, trips, seldom)
-            names = (leaf.name for leaf in leaves([node]) if leaf not in seldom)
+            rare: list[Leaf] = []
+            overheads = (
+                _remainder_overhead(loop, widths[id(loop)], self.unit)
+                for loop, _ in loops([node])
+                if widths[id(loop)] > 1
+            )
+            overhead = prod(self.short_loop_penalty if factor == inf else factor for factor in overheads)
+            code = self._skeleton((node,), len(above), layout, trips, rare)
+            names = (leaf.name for leaf in leaves([node]) if leaf not in rare)
             answer = (
                 self.sketches.query(names, code, trips, self.unit) if self.sketches else query(code, trips, self.unit)
             )
-            runs = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
+            executions = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
             entry = self.costs.tile_entry_cycles * len(leaves([node])[0].tiles) * isinstance(node, Loop)
             entry += sum(
-                _ragged_ends(loop, path, widths, self.costs) for loop, path in loops([node]) if loop.is_innermost
+                _unequal_bounds_cycles(loop, path, widths, self.costs)
+                for loop, path in loops([node])
+                if loop.is_innermost
             )
-            yield runs * (answer.cycles * waste + entry), answer
-            for leaf in seldom:
+            yield executions * (answer.cycles * overhead + entry), answer
+            for leaf in rare:
                 answer = query((Block(leaf.body),), {}, self.unit)
                 yield leaf.weight * answer.cycles, answer
 
-    def _sketch(self, tree: Tree, depth: int, layout: Layout, trips: dict[Symbol, float], seldom: list[Leaf]) -> Code:
-        """Loops as the TAO would get them, without their real bounds. Leaves that seldom run are set aside."""
+    def _skeleton(self, tree: Tree, depth: int, layout: Layout, trips: dict[Symbol, float], rare: list[Leaf]) -> Code:
+        """Returns the loops as the TAO would get them, but without their real bounds.
+
+        It adds their trip counts to `trips`. Leaves that seldom run are left out, and are added to `rare`.
+        """
         code: list[Block | For] = []
         for node in tree:
             if isinstance(node, Leaf):
@@ -157,8 +188,8 @@ class Estimator:
             trips[node.counter] = most.trips[node.counter]
             ratio = self.costs.rare_statement_ratio
             usual = [leaf for leaf in below if leaf.trips[node.counter] * ratio > trips[node.counter]]
-            seldom += [leaf for leaf in below if leaf not in usual]
-            body = self._sketch(prune(node.body, [leaf.name for leaf in usual]), depth + 1, layout, trips, seldom)
+            rare += [leaf for leaf in below if leaf not in usual]
+            body = self._skeleton(prune(node.body, [leaf.name for leaf in usual]), depth + 1, layout, trips, rare)
             known = most.constant_trips(node.counter)
             upper = poly(known - 1 if known else _UNKNOWN_BOUND)
             lanes, stable = lanes_of(node, self.unit), stable_at(layout, depth)
@@ -166,8 +197,8 @@ class Estimator:
         return tuple(code)
 
 
-def _row_jumps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs) -> float:
-    """How often the innermost loop moves on to another row of one of the user's arrays."""
+def _column_steps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs) -> float:
+    """Returns how often the innermost loop moves on to another row of one of the user's arrays, stores weighted."""
     inner = path[-1]
     if leaf.trips[inner.counter] <= costs.free_column_rows:
         return 0
@@ -183,8 +214,11 @@ def _row_jumps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs) -> 
     return total
 
 
-def _ragged_ends(loop: Loop, above: Path, widths: dict[int, int], costs: Costs) -> float:
-    """Statements with different bounds share only the middle of a loop. The rest runs in loops of its own."""
+def _unequal_bounds_cycles(loop: Loop, above: Path, widths: dict[int, int], costs: Costs) -> float:
+    """Returns the overhead of a loop whose statements have different bounds.
+
+    They share only the middle of the loop, and the rest runs in loops of its own.
+    """
     below = leaves(loop.body)
     bounds = {
         frozenset(part for part in conjuncts(leaf.domain) if loop.counter in condition_symbols(part)) for leaf in below
@@ -197,8 +231,12 @@ def _is_too_wide(loop: Loop, unit: VectorUnit) -> bool:
     return max(leaf.trips[loop.counter] for leaf in leaves(loop.body)) < _width(loop, unit)
 
 
-def _waste(loop: Loop, width: int, unit: VectorUnit) -> float:
-    """The factor by which the iterations that fill no register tile slow a loop down."""
+def _remainder_overhead(loop: Loop, width: int, unit: VectorUnit) -> float:
+    """Returns the factor by which the iterations that fill no register tile slow a loop down.
+
+    If r of n iterations are left over and cost as much as c iterations in full tiles, it is 1 + (c - r) / n. For an
+    unknown trip count, r is the mean (width - 1) / 2. The factor is infinite if the loop is too short for its tile.
+    """
     costs, below = unit.machine.costs, leaves(loop.body)
     leaf, lanes = max(below, key=lambda leaf: leaf.weight), width // loop.unroll
     trips, known = leaf.trips[loop.counter], leaf.constant_trips(loop.counter)
@@ -207,13 +245,13 @@ def _waste(loop: Loop, width: int, unit: VectorUnit) -> float:
     if trips < width and not (masked and loop.unroll == 1):
         return inf
     tile = leaf.smallest_tile(loop.counter, leaf.trips)
-    stretch = leaf.extent(loop.counter) if tile and tile[1] % width == 0 else trips
+    iterations_per_remainder = leaf.extent(loop.counter) if tile and tile[1] % width == 0 else trips
     left = known % width if known else min(trips, (width - 1) / 2)
-    # What the rest costs, in iterations of a full tile.
+    # The remainder's cost is counted in iterations of a full tile.
     if masked:
         rest = ceil(left / lanes) * lanes * costs.masked_remainder_ratio
         rest *= costs.unrolled_remainder_ratio if loop.unroll > 1 else 1
     else:
         unused_lanes = min(left, lanes / 2, costs.scalar_remainder_iterations) * (lanes - 1)
         rest = left * costs.scalar_remainder_ratio + unused_lanes * costs.unused_lane_weight
-    return 1 + (rest - left) / stretch
+    return 1 + (rest - left) / iterations_per_remainder

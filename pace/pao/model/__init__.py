@@ -1,1 +1,1 @@
-"""Legality: this package holds the polyhedral model of a nest, its schedules, and the checker of schedules."""
+"""This package decides legality. It holds the polyhedral model of a nest, its schedules, and their checker."""

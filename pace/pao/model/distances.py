@@ -1,4 +1,12 @@
-"""Dependences as people read them, and as the search for schedules asks about them."""
+"""This module computes dependence distances, for messages and for the search.
+
+The distance of a dependence x -> y along a loop c is y_c - x_c. The functions that take a `group` of leaves and outer
+loops `within` consider the relation
+
+    D = { x -> y : y depends on x, both are instances of the group's leaves, and x_w = y_w for each w in within }
+
+that is, the dependences which those outer loops do not carry.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +24,11 @@ from pace.pao.model.schedule import Leaf
 
 
 def distance_vector(dependence: Dependence, relation: isl.Map | None = None) -> dict[str, int | str]:
-    """For each loop around both statements: the distance if it is fixed, else "+", "0+", "-", "0-" or "*"."""
+    """Returns the distance along each loop around both statements.
+
+    A distance is a number if it is the same for all pairs, and otherwise a direction: "+", "0+", "-", "0-" or "*". If
+    `relation` is given, only that part of the dependence is considered.
+    """
     source, sink = dependence.source.counters, dependence.sink.counters
     pairs = (dependence.relation if relation is None else relation).wrap().flatten()
     space = isl.LocalSpace.from_space(pairs.get_space())
@@ -40,9 +52,9 @@ def dependence_text(dependence: Dependence, relation: isl.Map | None = None) -> 
     return f"{text} with distance ({distances})" if distances else text
 
 
-def describe(model: Model, source: Leaf, sink: Leaf, broken: isl.Map) -> str:
-    """Names a dependence among these pairs of the leaves' iterations."""
-    pairs = model.instances(source).reverse().apply_range(broken).apply_range(model.instances(sink))
+def describe(model: Model, source: Leaf, sink: Leaf, violated: isl.Map) -> str:
+    """Returns a message that names one dependence among the `violated` pairs of the leaves' iterations."""
+    pairs = model.instances(source).reverse().apply_range(violated).apply_range(model.instances(sink))
     for dependence in model.dependences[source.statement, sink.statement]:
         if not (part := dependence.relation.intersect(pairs)).is_empty():
             return f"it would break the {dependence_text(dependence, part)}"
@@ -50,7 +62,7 @@ def describe(model: Model, source: Leaf, sink: Leaf, broken: isl.Map) -> str:
 
 
 def least_distance(relation: isl.Map, source: Leaf, sink: Leaf, earlier: Poly, later: Poly) -> float:
-    """The least value of later(y) - earlier(x) over the pairs x -> y."""
+    """Returns min { later(y) - earlier(x) : x -> y in relation }, which may be infinite."""
     space = f"[{', '.join(f's{name(c)}' for c in source.counters)}{', ' * bool(source.counters and sink.counters)}"
     difference = f"{later.text(name)} - ({earlier.text(lambda counter: f's{name(counter)}')})"
     pairs = relation.wrap().flatten()
@@ -59,13 +71,14 @@ def least_distance(relation: isl.Map, source: Leaf, sink: Leaf, earlier: Poly, l
 
 
 def relations(model: Model, group: Sequence[Leaf], within: Sequence[Symbol]) -> Iterator[tuple[Leaf, Leaf, isl.Map]]:
+    """Yields D for each ordered pair of leaves for which it is not empty."""
     for source, sink in product(group, repeat=2):
         if (relation := model.between(source, sink, within)) is not None:
             yield source, sink, relation
 
 
 def runs_backward(model: Model, group: Sequence[Leaf], within: Sequence[Symbol], counter: Symbol) -> bool:
-    """Whether some dependence has a negative distance along the counter."""
+    """Returns whether some x -> y in D has a negative distance along the counter."""
     return any(
         not relation.order_gt(IN, source.counters.index(counter), OUT, sink.counters.index(counter)).is_empty()
         for source, sink, relation in relations(model, group, within)
@@ -73,15 +86,18 @@ def runs_backward(model: Model, group: Sequence[Leaf], within: Sequence[Symbol],
 
 
 def carries(model: Model, group: Sequence[Leaf], within: Sequence[Symbol], counter: Symbol) -> bool:
-    """Whether some dependence in one iteration of `within` joins different iterations of the counter's loop."""
+    """Returns whether some x -> y in D has a distance other than zero along the counter."""
     return any(
         not relation.is_subset(same_iteration(relation, source, sink, [counter]))
         for source, sink, relation in relations(model, group, within)
     )
 
 
-def may_share(model: Model, group: Sequence[Leaf], within: Sequence[Symbol], counter: Symbol) -> bool:
-    """Whether different iterations of the counter's loop may run at the same time."""
+def is_parallel(model: Model, group: Sequence[Leaf], within: Sequence[Symbol], counter: Symbol) -> bool:
+    """Returns whether different iterations of the counter's loop may run at the same time.
+
+    This is stricter than `not carries(...)`: the updates of a reduction may be reordered, but may not be concurrent.
+    """
     return all(
         relation.is_subset(same_iteration(relation, source, sink, [counter]))
         for source, sink in product(group, repeat=2)
@@ -90,7 +106,10 @@ def may_share(model: Model, group: Sequence[Leaf], within: Sequence[Symbol], cou
 
 
 def components(model: Model, group: Sequence[Leaf], within: Sequence[Symbol]) -> list[list[Leaf]]:
-    """The strongly connected components of the dependences, in a legal order that stays close to the given one."""
+    """Returns the strongly connected components of the graph of D.
+
+    They come in a topological order that stays close to the order of the group, so distributing them is legal.
+    """
     reaches = {leaf: {leaf} for leaf in group}
     for source, sink in product(group, repeat=2):
         if source is not sink and model.between(source, sink, within) is not None:
@@ -98,9 +117,9 @@ def components(model: Model, group: Sequence[Leaf], within: Sequence[Symbol]) ->
     for middle, start in product(group, repeat=2):
         if middle in reaches[start]:
             reaches[start] |= reaches[middle]
-    waiting, found = list(group), []
-    while waiting:
-        first = next(leaf for leaf in waiting if all(o in reaches[leaf] for o in waiting if leaf in reaches[o]))
-        found.append([leaf for leaf in waiting if leaf in reaches[first] and first in reaches[leaf]])
-        waiting = [leaf for leaf in waiting if leaf not in found[-1]]
+    remaining, found = list(group), []
+    while remaining:
+        first = next(leaf for leaf in remaining if all(o in reaches[leaf] for o in remaining if leaf in reaches[o]))
+        found.append([leaf for leaf in remaining if leaf in reaches[first] and first in reaches[leaf]])
+        remaining = [leaf for leaf in remaining if leaf not in found[-1]]
     return found

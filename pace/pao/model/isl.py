@@ -1,4 +1,7 @@
-"""isl, behind polynomials and conditions. Symbols get fresh names here, as some of the user's are isl's keywords."""
+"""This module translates between PACE's polynomials and conditions and isl's sets and maps.
+
+Symbols get fresh names in isl, because some of the user's names are isl's keywords.
+"""
 
 from __future__ import annotations
 
@@ -39,22 +42,24 @@ _VALUE = Symbol("value")
 
 @contextmanager
 def quota(phase: str, operations: int) -> Iterator[None]:
-    """Gives up on the nest once isl has made this many operations. Counting them keeps builds reproducible."""
+    """Declines the nest once isl has made this many operations. Counting them, not seconds, keeps builds
+    reproducible.
+    """
     context = isl.DEFAULT_CONTEXT
     context.set_max_operations(operations)
     context.reset_operations()
     try:
         yield
     except isl.Error:
-        if not _is_spent(context):
+        if not _is_exhausted(context):
             raise
         raise Declined(f"its budget for {phase} was spent") from None
     finally:
         context.set_max_operations(0)
 
 
-def _is_spent(context: isl.Context) -> bool:
-    """isl's parser calls a spent quota a syntax error, so this asks whether anything more can be done."""
+def _is_exhausted(context: isl.Context) -> bool:
+    """Tries one more operation, because isl's parser reports an exhausted quota as a syntax error."""
     try:
         isl.Val.zero(context)
     except isl.Error:
@@ -75,6 +80,7 @@ def ordered(symbols: Iterable[Symbol]) -> list[Symbol]:
 
 
 def formula(condition: Cond, hidden: Sequence[Symbol] = ()) -> str:
+    """Returns the condition in isl's syntax, with the `hidden` symbols existentially quantified."""
     if isinstance(condition, AllOf | AnyOf) and condition.parts:
         text = (" and " if isinstance(condition, AllOf) else " or ").join(f"({formula(p)})" for p in condition.parts)
     elif choice := next((found for value in compared(condition) for found in _picks(value)), None):
@@ -100,7 +106,7 @@ def _picks(value: Poly) -> Iterator[Pick]:
 
 
 class IslBridge:
-    """Answers questions about integer sets, for values of the parameters that satisfy `context`."""
+    """A bridge answers questions about integer sets, for the values of the parameters that satisfy `context`."""
 
     def __init__(self, parameters: Iterable[Symbol], context: Cond = TRUE) -> None:
         self.parameters = ordered(parameters)
@@ -108,38 +114,42 @@ class IslBridge:
         self.context = isl.Set(f"{self.header}{{ : {formula(context)} }}")
 
     def points(self, counters: Sequence[Symbol], condition: Cond, hidden: Sequence[Symbol] = ()) -> isl.Set:
+        """Returns the set { [counters] : exists hidden: condition }."""
         text = f"{self.header}{{ [{names(counters)}] : {formula(condition, hidden)} }}"
         return isl.Set(text).intersect_params(self.context)
 
     def function(
         self, counters: Sequence[Symbol], values: Iterable[Poly], domain: Cond, hidden: Sequence[Symbol] = ()
     ) -> isl.Map:
-        """{ counters -> values : domain }"""
+        """Returns the map { [counters] -> [values] : exists hidden: domain }."""
         results = {Symbol("result"): value for value in values}
         graph = all_of(domain, *(equal(result, value) for result, value in results.items()))
         return isl.Map(f"{self.header}{{ [{names(counters)}] -> [{names(results)}] : {formula(graph, hidden)} }}")
 
     def is_empty(self, condition: Cond) -> bool:
-        return self.points(self._others(condition, ()), condition).is_empty()
+        return self.points(self._free_symbols(condition, ()), condition).is_empty()
 
-    def _others(self, condition: Cond, kept: Iterable[Symbol]) -> list[Symbol]:
+    def _free_symbols(self, condition: Cond, kept: Iterable[Symbol]) -> list[Symbol]:
         return ordered(condition_symbols(condition).difference(self.parameters, kept))
 
-    def _given(self, kept: Sequence[Symbol], dimensions: Sequence[Symbol], condition: Cond) -> isl.Set:
-        """The condition's points, with `kept` as further parameters and all other symbols but these hidden."""
-        others = self._others(condition, [*kept, *dimensions])
+    def _parametric_set(self, kept: Sequence[Symbol], dimensions: Sequence[Symbol], condition: Cond) -> isl.Set:
+        """Returns { [dimensions] : condition }, with `kept` as further parameters and all other symbols
+        projected out.
+        """
+        free = self._free_symbols(condition, [*kept, *dimensions])
         header = f"[{names([*self.parameters, *kept])}] -> "
-        whole = isl.Set(f"{header}{{ [{names([*dimensions, *others])}] : {formula(condition)} }}")
-        return whole.project_out(isl.dim_type.set, len(dimensions), len(others)).intersect_params(self.context)
+        whole = isl.Set(f"{header}{{ [{names([*dimensions, *free])}] : {formula(condition)} }}")
+        return whole.project_out(isl.dim_type.set, len(dimensions), len(free)).intersect_params(self.context)
 
     def _reader(self, kept: Sequence[Symbol]) -> Reader:
         return Reader({name(symbol): symbol for symbol in (*self.parameters, *kept)})
 
     def shadow(self, condition: Cond, kept: Sequence[Symbol]) -> isl.Set:
-        return self._given(kept, (), condition).params()
+        """Returns the projection of the condition onto the parameters and `kept`, as a parameter set."""
+        return self._parametric_set(kept, (), condition).params()
 
     def project(self, cases: Iterable[Cond], kept: Sequence[Symbol] = ()) -> Cond:
-        """Where some case holds for some values of the symbols that are neither kept nor parameters."""
+        """Returns the projection of the union of the cases onto the parameters and `kept`, as a condition."""
         found = self.shadow(any_of(*cases), kept).compute_divs().coalesce()
         if found.is_empty():
             return FALSE
@@ -147,8 +157,12 @@ class IslBridge:
         return self._reader(kept).condition(build.expr_from_set(found.gist(self.context)))
 
     def bounds(self, cases: Iterable[tuple[Cond, Poly]], kept: Sequence[Symbol] = ()) -> tuple[Poly, Poly] | None:
-        """The least and greatest value in any case, wherever there is one; None if there never is."""
-        values = self._given(kept, [_VALUE], any_of(*(all_of(c, equal(_VALUE, value)) for c, value in cases)))
+        """Returns the minimum and the maximum of { value : condition } over all cases, or None if that set is always
+        empty.
+
+        Both are functions of the parameters and of `kept`, and are valid wherever the set is not empty.
+        """
+        values = self._parametric_set(kept, [_VALUE], any_of(*(all_of(c, equal(_VALUE, value)) for c, value in cases)))
         values = values.coalesce()
         if values.is_empty():
             return None
@@ -158,7 +172,7 @@ class IslBridge:
 
 
 class Reader:
-    """Turns expressions of isl's syntax trees into polynomials and conditions."""
+    """A reader turns the expressions of isl's syntax trees into polynomials and conditions."""
 
     def __init__(self, symbols: Mapping[str, Symbol]) -> None:
         self.symbols = symbols
@@ -202,7 +216,7 @@ class Reader:
 
 
 def _operation(expr: isl.AstExpr) -> str:
-    """isl's name for the operator, or "int" or "id"."""
+    """Returns isl's name for the operator, or "int" or "id" for an operand."""
     kind = isl.ast_expr_type(expr.get_type()).name
     return isl.ast_expr_op_type(expr.get_op_type()).name if kind == "op" else kind
 

@@ -1,4 +1,13 @@
-"""Legality: verifies a schedule against the dependences, knowing nothing of how it was made."""
+"""This module checks a schedule against the dependences, knowing nothing of how the schedule was made.
+
+A schedule gives each statement instance x a timestamp T(x), in which positions in sequences alternate with the counters
+of loops. With < for the lexicographic order, it is legal if
+
+    T(x) < T(y)    for each dependence x -> y,
+
+if this also holds in each order that its unrolled and vectorized loops can produce, and if no parallel loop carries a
+dependence.
+"""
 
 from __future__ import annotations
 
@@ -14,23 +23,26 @@ from pace.pao.model.distances import describe
 from pace.pao.model.polyhedral import IN, OUT, Model, same_iteration
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, loops, paths
 
-#: When a leaf runs: places in sequences and counters of loops, most significant first. The lanes of a vector
+#: A timestamp lists positions in sequences and counters of loops, the most significant first. The lanes of a vector
 #: operation all run at one time, which `None` stands for.
-_Time = list[Symbol | int | None]
+_Timestamp = list[Symbol | int | None]
 
 
 def find_violation(model: Model, tree: Tree, within: Sequence[Symbol] = ()) -> str:
-    """Why the schedule may not be used, or "". Dependences that the outer loops `within` carry are taken as met."""
+    """Returns why the schedule is illegal, or "" if it is legal.
+
+    Dependences that the outer loops `within` carry are taken as satisfied.
+    """
     for loop, above in loops(tree):
-        if loop.has_lanes and (found := _lane_objection(model, loop, above)):
+        if loop.has_lanes and (found := _register_tile_violation(model, loop, above)):
             return found
-        if loop.parallel and (found := _thread_objection(model, loop, above)):
+        if loop.parallel and (found := _parallel_violation(model, loop, above)):
             return found
-    return _reversed(model, _times(tree, {}, [], []), within)
+    return _order_violation(model, _timestamps(tree, {}, [], []), within)
 
 
 def is_complete(model: Model, tree: Tree) -> bool:
-    """Whether every instance of every statement runs exactly once."""
+    """Returns whether the leaves of each statement partition its iteration domain, so that each instance runs once."""
     for statement in model.statements:
         pieces = [model.instances(leaf) for leaf, _ in paths(tree) if leaf.statement is statement]
         pieces = [piece.intersect_params(model.bridge.context) for piece in pieces]
@@ -44,68 +56,84 @@ def is_complete(model: Model, tree: Tree) -> bool:
 
 
 def coupled(leaf: Leaf, lane: Symbol, inner: Sequence[Symbol]) -> bool:
-    """Whether the leaf's domain ties the bounds of an inner loop to the lane loop's counter."""
+    """Returns whether a constraint of the leaf's domain involves both the counter `lane` and an `inner` one."""
     mentions = (condition_symbols(part) for part in conjuncts(leaf.domain))
     return any(lane in mentioned and not mentioned.isdisjoint(inner) for mentioned in mentions)
 
 
-def _times(tree: Tree, sunk: dict[int, bool], above: _Time, lanes: _Time) -> Iterator[tuple[Leaf, _Time]]:
-    """A sunk loop turns around each stretch of adjacent leaves or, if it is a vector (True), around each leaf."""
-    stretch = 0
+def _timestamps(
+    tree: Tree, sunk: dict[int, bool], above: _Timestamp, lanes: _Timestamp
+) -> Iterator[tuple[Leaf, _Timestamp]]:
+    """Yields the timestamp of each leaf, with the loops in `sunk`, which are given by `id`, moved innermost.
+
+    A jammed loop (False) sinks until it surrounds each sequence of adjacent leaves. A vector loop (True) sinks until it
+    surrounds each single leaf.
+    """
+    first_adjacent = 0
     for place, node in enumerate(tree):
         if isinstance(node, Leaf):
-            yield node, [*above, stretch, *filter(None, lanes), place, *[None] * (None in lanes)]
+            yield node, [*above, first_adjacent, *filter(None, lanes), place, *[None] * (None in lanes)]
             continue
-        stretch = place + 1
+        first_adjacent = place + 1
         if id(node) in sunk:
-            yield from _times(node.body, sunk, [*above, place], [*lanes, None if sunk[id(node)] else node.counter])
+            yield from _timestamps(node.body, sunk, [*above, place], [*lanes, None if sunk[id(node)] else node.counter])
         else:
-            yield from _times(node.body, sunk, [*above, place, node.counter], lanes)
+            yield from _timestamps(node.body, sunk, [*above, place, node.counter], lanes)
 
 
-def _reversed(model: Model, times: Iterable[tuple[Leaf, _Time]], within: Sequence[Symbol]) -> str:
-    """Describes a dependence whose sink would not run after its source."""
-    for (source, early), (sink, late) in product(list(times), repeat=2):
+def _order_violation(model: Model, timestamps: Iterable[tuple[Leaf, _Timestamp]], within: Sequence[Symbol]) -> str:
+    """Describes a dependence whose sink would not run after its source, or returns ""."""
+    for (source, source_time), (sink, sink_time) in product(list(timestamps), repeat=2):
         relation = model.between(source, sink, within)
-        if relation is not None and (broken := _not_in_order(relation, source, sink, early, late)) is not None:
-            return describe(model, source, sink, broken)
+        if (
+            relation is not None
+            and (violated := _not_in_order(relation, source, sink, source_time, sink_time)) is not None
+        ):
+            return describe(model, source, sink, violated)
     return ""
 
 
-def _not_in_order(relation: isl.Map, source: Leaf, sink: Leaf, early: _Time, late: _Time) -> isl.Map | None:
-    for mine, theirs in zip(early, late, strict=False):
-        if isinstance(mine, Symbol):
-            assert mine is theirs
-            positions = (IN, source.counters.index(mine), OUT, sink.counters.index(mine))
+def _not_in_order(
+    relation: isl.Map, source: Leaf, sink: Leaf, source_time: _Timestamp, sink_time: _Timestamp
+) -> isl.Map | None:
+    """Returns some of { x -> y in relation : not T(x) < T(y) }, or None if there are no such pairs."""
+    for source_part, sink_part in zip(source_time, sink_time, strict=False):
+        if isinstance(source_part, Symbol):
+            assert source_part is sink_part
+            positions = (IN, source.counters.index(source_part), OUT, sink.counters.index(source_part))
             if not (backward := relation.order_gt(*positions)).is_empty():
                 return backward
             if (relation := relation.equate(*positions)).is_empty():
                 return None
-        elif mine is not None and isinstance(theirs, int) and mine != theirs:
-            return relation if mine > theirs else None
+        elif source_part is not None and isinstance(sink_part, int) and source_part != sink_part:
+            return relation if source_part > sink_part else None
     return relation
 
 
-def _lane_objection(model: Model, loop: Loop, above: Path) -> str:
-    """Register tiles mix full tiles, narrower ones and single iterations, so each such order must be legal."""
+def _register_tile_violation(model: Model, loop: Loop, above: Path) -> str:
+    """Checks each order in which an unrolled or vectorized loop may run its iterations.
+
+    The generated code mixes full register tiles, narrower ones and single iterations, so all of them must be legal.
+    """
     for leaf, below in paths(loop.body):
         if coupled(leaf, loop.counter, counters(below)):
             return f"the loops inside {loop.name} have bounds that depend on it; isolate {leaf.name} first"
         if loop.vector and any(inner.vector for inner in below):
             return f"{leaf.name} would be in two vector loops"
     inner = [node for node, _ in loops(loop.body) if node.has_lanes]
-    for modes in product(_modes(loop)[1:], *map(_modes, inner)):
+    for modes in product(_execution_modes(loop)[1:], *map(_execution_modes, inner)):
         sunk = {id(node): mode for node, mode in zip([loop, *inner], modes, strict=True) if mode is not None}
-        if found := _reversed(model, _times((loop,), sunk, [], []), counters(above)):
+        if found := _order_violation(model, _timestamps((loop,), sunk, [], []), counters(above)):
             return found
     return ""
 
 
-def _modes(loop: Loop) -> list[bool | None]:
+def _execution_modes(loop: Loop) -> list[bool | None]:
+    """Lists how the loop's iterations may run: in order (None), jammed (False) or as a vector (True)."""
     return [None, *[False] * (loop.unroll > 1), *[True] * loop.vector]
 
 
-def _thread_objection(model: Model, loop: Loop, above: Path) -> str:
+def _parallel_violation(model: Model, loop: Loop, above: Path) -> str:
     if any(outer.parallel or outer.has_lanes for outer in above):
         return f"{loop.name} is inside a loop that is parallel, unrolled or vectorized"
     for (source, _), (sink, _) in product(paths(loop.body), repeat=2):

@@ -1,4 +1,15 @@
-"""The polyhedral model of a nest: its context, its source schedule, and exact dependences."""
+"""This module builds the polyhedral model of a nest: its context, its source schedule and its dependences.
+
+Each statement S has an iteration domain I_S, and read and write relations R_S and W_S from I_S to array elements. With
+<< for the order of the source, the dependences from S to T are
+
+    flow    { x -> y : x << y and W_S(x) meets R_T(y) }
+    anti    { x -> y : x << y and R_S(x) meets W_T(y) }
+    output  { x -> y : x << y and W_S(x) meets W_T(y) }
+
+They are memory-based: a write between x and y does not remove the pair. They are exact, except that an access under a
+condition on data counts as made, and a data-dependent subscript may have any value within its bounds.
+"""
 
 from __future__ import annotations
 
@@ -26,23 +37,31 @@ _ERRNO = Element(Array("errno", INT), ())
 
 @dataclass(frozen=True, slots=True)
 class Dependence:
-    """{ x -> y : instance x of `source` runs before instance y of `sink`, and both touch one element }"""
+    """A dependence holds the pairs of instances that must stay in order because of one array.
+
+    { x -> y : instance x of `source` runs before instance y of `sink`, and both access one element of `array` }
+    """
 
     source: Statement
     sink: Statement
-    #: "flow" (write, then read), "anti" (read, then write) or "output".
+    #: The kind is "flow" (a write, then a read), "anti" (a read, then a write) or "output" (two writes).
     kind: str
     array: Array
     relation: isl.Map
 
 
 def subscript_bounds(statement: Statement, element: Element | None = None) -> Cond:
-    """Only the element's own, if one is given: the bounds of an unknown in a branch that is not taken may be empty."""
+    """Returns the bounds of the statement's data-dependent subscripts.
+
+    If an element is given, only its own subscripts are bounded, because the range of a subscript in a branch that is
+    not taken may be empty.
+    """
     data_subscripts = (u for u in statement.data_subscripts if element is None or u.symbol in symbols(element))
     return all_of(*(all_of(at_most(u.lowest, u.symbol), at_most(u.symbol, u.highest)) for u in data_subscripts))
 
 
 def same_iteration(relation: isl.Map, source: Leaf, sink: Leaf, counters: Iterable[Symbol]) -> isl.Map:
+    """Returns { x -> y in relation : x_c = y_c for each of the counters c }."""
     for counter in counters:
         relation = relation.equate(IN, source.counters.index(counter), OUT, sink.counters.index(counter))
     return relation
@@ -53,36 +72,39 @@ def _union(relations: Iterable[isl.Map]) -> isl.Map:
 
 
 class Model:
+    """A model holds a nest's source schedule and dependences, and translates those for the leaves of any schedule."""
+
     def __init__(self, nest: Nest, target: Target | None = None) -> None:
-        """`target` says which sums the user's flags let it reorder."""
+        """The `target` says which reductions the user's flags allow to be reordered."""
         self.nest = nest
         self.statements = list(statements(nest.body))
-        surveyed = [symbol for survey in nest.index_ranges for symbol in (survey.lowest, survey.highest)]
-        self.parameters = [given.symbol for given in nest.inputs if given.symbol.type == INDEX] + surveyed
-        anywhere = IslBridge(self.parameters)
-        #: What the guard ensures, and everything else may assume: each loop runs at least once.
-        self.context = all_of(*(anywhere.project([entered]) for entered in self._loop_entries(nest.body)))
-        if self.context == FALSE or anywhere.is_empty(self.context):
+        range_ends = [symbol for checked in nest.index_ranges for symbol in (checked.lowest, checked.highest)]
+        self.parameters = [given.symbol for given in nest.inputs if given.symbol.type == INDEX] + range_ends
+        unconstrained = IslBridge(self.parameters)
+        #: The context says that each loop runs at least once. The guard tests it, and everything else may assume it.
+        self.context = all_of(*(unconstrained.project([entered]) for entered in self._loop_entries(nest.body)))
+        if self.context == FALSE or unconstrained.is_empty(self.context):
             raise Declined("there are no sizes at which all of its loops run")
         self.bridge = IslBridge(self.parameters, self.context)
         self.source = self._tree(nest.body, {}, dict(nest.size_estimates))
         self.written = {element.array for statement in self.statements for element in writes(statement.body)}
         self.dependences = self._find_dependences({})
-        #: The operation of each statement whose instances may combine their values in any order.
+        #: These are the reduction statements, whose instances may be reordered, each with its operation.
         self.updates = {s: op for s in self.statements if (op := _update_operation(s, target or Target()))}
-        binding = self._find_dependences(self.updates) if self.updates else self.dependences
-        self._all_between = {pair: _union(d.relation for d in found) for pair, found in binding.items()}
+        enforced = self._find_dependences(self.updates) if self.updates else self.dependences
+        self._all_between = {pair: _union(d.relation for d in found) for pair, found in enforced.items()}
         self._instances: dict[Leaf, isl.Map] = {}
         self._between: dict[tuple[Leaf, Leaf], isl.Map | None] = {}
 
     def at(self, sizes: Mapping[Symbol, int]) -> Model:
-        """The same, with other sample sizes."""
+        """Returns the same model with other size estimates."""
         other = copy(self)
         other.nest = replace(self.nest, size_estimates={**self.nest.size_estimates, **sizes})
         other.source = self._tree(self.nest.body, {}, dict(other.nest.size_estimates))
         return other
 
     def _loop_entries(self, nodes: Iterable[NestLoop | Statement]) -> Iterator[Cond]:
+        """Yields for each loop the condition that it runs, except under a condition on the parameters alone."""
         for loop in nodes:
             if isinstance(loop, NestLoop):
                 conditions = conjuncts(loop.domain)
@@ -91,11 +113,11 @@ class Model:
                     yield from self._loop_entries(loop.body)
 
     def _tree(self, nodes: Iterable[NestLoop | Statement], trips: dict[Symbol, float], at: dict[Symbol, int]) -> Tree:
-        """Trip counts are those at the middle of the loops outside."""
+        """Builds the source schedule. A loop's trip count is estimated at the middle of the loops outside it."""
         tree: list[Loop | Leaf] = []
         for node in nodes:
             if isinstance(node, Statement):
-                own = {**trips, **dict.fromkeys(_pinned(node), 1.0)}
+                own = {**trips, **dict.fromkeys(_fixed_counters(node), 1.0)}
                 tree.append(Leaf(node.name, node, identity(node.counters), node.domain, narrow(node.body), own))
                 continue
             lower, upper = node.lower.evaluate(at), node.upper.evaluate(at)
@@ -105,8 +127,8 @@ class Model:
         return tuple(tree)
 
     def access(self, counters: Sequence[Symbol], domain: Cond, statement: Statement, element: Element) -> isl.Map:
-        """{ counters -> subscripts }; a subscript that depends on data may be anything within its bounds."""
-        hidden = [unknown.symbol for unknown in statement.data_subscripts]
+        """Returns { [counters] -> [subscripts] }. A data-dependent subscript takes every value within its bounds."""
+        hidden = [subscript.symbol for subscript in statement.data_subscripts]
         bounded = all_of(domain, subscript_bounds(statement, element))
         return self.bridge.function(counters, element.subscripts, bounded, hidden)
 
@@ -119,7 +141,10 @@ class Model:
         return {array: _union(relations) for array, relations in found.items()}
 
     def _find_dependences(self, updates: dict[Statement, str]) -> dict[tuple[Statement, Statement], list[Dependence]]:
-        """Between two of the `updates` with one operation, only what their other operands read counts."""
+        """Computes the dependences between all pairs of statements.
+
+        Between two of the `updates` with the same operation, the accumulator causes none; only the other operands do.
+        """
         placed = list(paths(self.source))
         loads = {s: self._accesses(s, reads(s.body)) for s in self.statements}
         stores = {s: self._accesses(s, writes(s.body) + [_ERRNO] * s.ordered) for s in self.statements}
@@ -140,16 +165,21 @@ class Model:
         return found
 
     def instances(self, leaf: Leaf) -> isl.Map:
-        """{ the leaf's counters -> its statement's }"""
+        """Returns the map from the leaf's counters to the instance of its statement that runs there."""
         if leaf not in self._instances:
             self._instances[leaf] = self.bridge.function(leaf.counters, leaf.instance, leaf.domain)
         return self._instances[leaf]
 
     def in_counters(self, relation: isl.Map, source: Leaf, sink: Leaf) -> isl.Map:
+        """Translates a relation between statement instances into one between the iterations of two leaves."""
         return self.instances(source).apply_range(relation).apply_range(self.instances(sink).reverse())
 
     def between(self, source: Leaf, sink: Leaf, within: Iterable[Symbol] = ()) -> isl.Map | None:
-        """The dependences from one leaf to another in one iteration of the loops `within`, or None."""
+        """Returns the dependences from one leaf to another in one iteration of the loops `within`, or None if none
+        exist.
+
+        Those that a reduction may ignore are left out.
+        """
         if (source, sink) not in self._between:
             relation = self._all_between.get((source.statement, sink.statement))
             self._between[source, sink] = None if relation is None else self.in_counters(relation, source, sink)
@@ -159,7 +189,7 @@ class Model:
         return relation
 
     def conflicts(self, source: Leaf, sink: Leaf, within: Iterable[Symbol]) -> isl.Map | None:
-        """Like `between`, with the updates too: they may change places, but threads may not make them at once."""
+        """Returns the same as `between`, with the dependences of reductions too, which threads may not ignore."""
         if source.statement not in self.updates or sink.statement not in self.updates:
             return self.between(source, sink, within)
         if not (found := self.dependences.get((source.statement, sink.statement))):
@@ -168,8 +198,8 @@ class Model:
         return None if (relation := same_iteration(relation, source, sink, within)).is_empty() else relation
 
     def sees_stores(self, reader: Leaf, element: Element, writers: Iterable[Leaf], within: Sequence[Symbol]) -> bool:
-        """Whether this read may see a value that one of the writers stored in the same iteration of `within`."""
-        # No dependence joins an instance to itself.
+        """Returns whether the read may see a value that one of the writers stored in the same iteration of `within`."""
+        # No dependence joins an instance to itself, so the reader's own stores are checked apart.
         for store in _stores_before(reader.body, element):
             pair = (self.access(reader.counters, reader.domain, reader.statement, one) for one in (store, element))
             if not reduce(isl.Map.intersect, pair).intersect_params(self.bridge.context).is_empty():
@@ -188,6 +218,7 @@ class Model:
 
 
 def _update_operation(statement: Statement, target: Target) -> str:
+    """Returns the operation of a reduction statement that may be reordered, and "" for any other statement."""
     *before, last = statement.body
     if statement.ordered or not isinstance(last, Assign) or not isinstance(last.target, Element) or writes(before):
         return ""
@@ -197,7 +228,7 @@ def _update_operation(statement: Statement, target: Target) -> str:
 
 
 def _stores_before(body: Iterable[Instruction], element: Element) -> list[Element]:
-    """The stores to the element's array that the body may make before some read of the element."""
+    """Returns the stores to the element's array that the body may make before some read of the element."""
     made: list[Element] = []
     seen = 0
     pending = list(body)
@@ -212,8 +243,11 @@ def _stores_before(body: Iterable[Instruction], element: Element) -> list[Elemen
     return made[:seen]
 
 
-def _pinned(statement: Statement) -> list[Symbol]:
-    """Counters that the domain fixes, or, for an edge, the innermost one that it confines to a few values."""
+def _fixed_counters(statement: Statement) -> list[Symbol]:
+    """Returns the innermost counter of each constraint that is an equality, or that selects a boundary.
+
+    Such a counter takes one value or only a few.
+    """
     found = []
     for part in conjuncts(statement.domain):
         mentioned = [counter for counter in statement.counters if counter in condition_symbols(part)]
@@ -227,7 +261,10 @@ def _confines(condition: Cond) -> bool:
 
 
 def _in_order(conflict: isl.Map, depth: int, tie_is_earlier: bool) -> isl.Map:
-    """The pairs that are in lexicographic order on the first `depth` counters."""
+    """Returns the pairs that are in lexicographic order on the first `depth` counters.
+
+    Pairs that are equal on those counters are included if `tie_is_earlier`.
+    """
     parts = [isl.Map.empty(conflict.get_space())]
     for level in range(depth):
         parts.append(conflict.order_lt(IN, level, OUT, level))

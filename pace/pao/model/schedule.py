@@ -1,8 +1,10 @@
-"""Schedules: trees of loops whose leaves are pieces of statements.
+"""A schedule is a tree of loops whose leaves are pieces of statements.
 
-A leaf is written in the counters of the loops above it, tile loops included, and the loops run through its domain
-in the order of the tree. So a loop has no bounds of its own, interchange only reorders nodes, and skewing is a
-substitution in the leaves.
+A leaf is written in the counters of the loops above it, tile loops included, and the loops scan its domain in the order
+of the tree. So a loop has no bounds of its own, interchange only reorders nodes, and skewing is a substitution in the
+leaves. In isl's terms, a leaf holds the inverse of its statement's schedule:
+
+    { [counters] -> statement[instance] : domain }
 """
 
 from __future__ import annotations
@@ -20,27 +22,32 @@ from pace.ir.types import Symbol
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
+    """A leaf is a statement, or a piece of its iteration domain, at one place in a schedule. It compares by
+    identity.
+    """
+
     name: str
     statement: Statement
-    #: The statement's own counters.
+    #: These are the statement's original counters, as functions of the counters above the leaf.
     instance: tuple[Poly, ...]
     domain: Cond
     body: tuple[Instruction, ...]
-    #: For each loop above, about how often it iterates over this leaf at the sample sizes.
+    #: This estimates, for each loop above, how often it iterates over this leaf at the estimated sizes.
     trips: Mapping[Symbol, float]
 
     @cached_property
     def counters(self) -> list[Symbol]:
-        """In an order that interchange does not change."""
+        """Returns the counters of the loops above, in an order that interchange does not change."""
         return sorted(self.trips, key=lambda counter: counter.serial)
 
     @cached_property
     def weight(self) -> float:
+        """Returns the estimated number of the leaf's instances."""
         return prod(self.trips.values())
 
     @cached_property
     def tiles(self) -> dict[Symbol, tuple[Symbol, int]]:
-        """For each tile loop T, the counter c and size s with s*T <= c < s*T + s."""
+        """Maps each tile counter T to the point counter c and the size s with s*T <= c < s*T + s."""
         constraints = {part.value for part in conjuncts(self.domain) if isinstance(part, NonNegative)}
         found = {}
         for value in constraints:
@@ -52,11 +59,11 @@ class Leaf:
         return {tile: found[tile] for tile in self.counters if tile in found and found[tile][0] in self.trips}
 
     def extent(self, counter: Symbol) -> float:
-        """The counter's trips through all of its tiles."""
+        """Returns the counter's estimated trip count over all of its tiles together."""
         return self.trips[counter] * prod(self.trips[t] for t, (point, _) in self.tiles.items() if point is counter)
 
     def constant_trips(self, counter: Symbol) -> int | None:
-        """How often an untiled loop iterates, if its bounds are constants."""
+        """Returns the exact trip count of an untiled loop with constant bounds, and None for any other loop."""
         bounds = [part for part in conjuncts(self.domain) if counter in condition_symbols(part)]
         ends = {
             part.value.coefficient(counter): part.value.constant
@@ -66,6 +73,7 @@ class Leaf:
         return max(1, ends[1] + ends[-1] + 1) if len(bounds) == 2 and ends.keys() == {1, -1} else None
 
     def smallest_tile(self, counter: Symbol, among: Collection[Symbol]) -> tuple[Symbol, int] | None:
+        """Returns the counter and the size of the smallest tile loop of `counter` that is `among` these, if any."""
         found = [(tile, size) for tile, (point, size) in self.tiles.items() if point is counter and tile in among]
         return min(found, key=lambda pair: pair[1], default=None)
 
@@ -80,13 +88,16 @@ class Leaf:
         )
 
     def restrict(self, *conditions: Cond, suffix: str = "", trips: Mapping[Symbol, float] | None = None) -> Leaf:
+        """Returns the piece of the leaf in which the conditions hold, with `suffix` added to its name."""
         trips = {**self.trips, **(trips or {})}
         return replace(self, name=self.name + suffix, domain=all_of(self.domain, *conditions), trips=trips)
 
 
 @dataclass(frozen=True, slots=True)
 class Pack:
-    """Before each iteration's work, copy into scratch the operands of these leaves that vary along a loop."""
+    """A pack marks a loop whose iterations each first copy into scratch the leaves' operands that vary
+    `along` a loop.
+    """
 
     leaves: tuple[str, ...]
     along: Symbol
@@ -94,6 +105,8 @@ class Pack:
 
 @dataclass(frozen=True, slots=True)
 class Loop:
+    """A loop scans one counter. Its marks tell later stages how to unroll, vectorize, parallelize and pack it."""
+
     counter: Symbol
     body: Tree
     unroll: int = 1
@@ -111,16 +124,20 @@ class Loop:
 
     @property
     def has_lanes(self) -> bool:
-        """Whether its iterations are interleaved. Unrolling an innermost loop leaves them in order."""
+        """Returns whether the loop is part of a register tile, that is, whether its iterations are interleaved.
+
+        That holds for a vector loop and for a jammed one. Unrolling an innermost loop leaves its iterations in order.
+        """
         return self.vector or (self.unroll > 1 and not self.is_innermost)
 
 
 Tree = tuple[Loop | Leaf, ...]
+#: A path lists nested loops from the outermost inward.
 Path = tuple[Loop, ...]
 
 
 def paths(tree: Iterable[Loop | Leaf], above: Path = ()) -> Iterator[tuple[Leaf, Path]]:
-    """Each leaf in order, with the loops above it."""
+    """Yields each leaf in order, with the loops above it."""
     for node in tree:
         if isinstance(node, Leaf):
             yield node, above
@@ -132,7 +149,13 @@ def leaves(tree: Iterable[Loop | Leaf]) -> list[Leaf]:
     return [leaf for leaf, _ in paths(tree)]
 
 
+def dominant_leaf(group: Iterable[Leaf]) -> Leaf:
+    """Returns the first of the leaves with the most instances."""
+    return max(group, key=lambda leaf: leaf.weight)
+
+
 def loops(tree: Iterable[Loop | Leaf], above: Path = ()) -> Iterator[tuple[Loop, Path]]:
+    """Yields each loop in preorder, with the loops above it."""
     for node in tree:
         if isinstance(node, Loop):
             yield node, above
@@ -144,6 +167,7 @@ def counters(path: Iterable[Loop]) -> list[Symbol]:
 
 
 def shared(one: Path, other: Path) -> Path:
+    """Returns the common prefix of two paths."""
     depth = 0
     while depth < min(len(one), len(other)) and one[depth] is other[depth]:
         depth += 1
@@ -151,12 +175,13 @@ def shared(one: Path, other: Path) -> Path:
 
 
 def chain(loop: Loop) -> Path:
-    """The loop, and the loops that are perfectly nested in it."""
+    """Returns the perfect band that starts at the loop: the loop and those that are perfectly nested in it."""
     inner = loop.body[0]
     return (loop, *chain(inner)) if len(loop.body) == 1 and isinstance(inner, Loop) else (loop,)
 
 
 def wrap(path: Sequence[Loop], body: Tree) -> Tree:
+    """Returns the body inside copies of the path's loops."""
     for loop in reversed(path):
         body = (replace(loop, body=body),)
     return body
@@ -174,11 +199,12 @@ def map_leaves(tree: Tree, change: Callable[[Leaf], Iterable[Leaf]]) -> Tree:
 
 
 def prune(tree: Tree, kept: Collection[str]) -> Tree:
+    """Returns the tree with only the leaves of these names."""
     return map_leaves(tree, lambda leaf: [leaf] if leaf.name in kept else [])
 
 
 def swap(tree: Tree, path: Path, replacement: Tree) -> Tree:
-    """Replaces the last loop of a path."""
+    """Returns the tree with the last loop of the path replaced."""
     new = (replace(path[0], body=swap(path[0].body, path[1:], replacement)),) if path[1:] else replacement
     return tuple(part for node in tree for part in (new if node is path[0] else (node,)))
 

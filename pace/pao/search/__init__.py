@@ -1,1 +1,1 @@
-"""Profit: proposes schedules as lists of directives, costs them, and keeps the best legal one."""
+"""This package proposes schedules as lists of directives, costs them, and keeps the best legal one."""

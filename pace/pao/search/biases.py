@@ -1,4 +1,7 @@
-"""Other schedules for a tuner to try: the usual search, under a cost model that is biased for or against one trait."""
+"""A search bias gives a tuner another schedule to try. The plan's `search` setting names one.
+
+The usual search runs under a cost model that is biased for or against one property, such as tiling.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,8 @@ from pace.pao.search.threads import with_threads
 from pace.plan.model import Directive
 from pace.tao.isa import VectorUnit
 
-#: By its share of a profile's time, a nest gets twice the search's budget, or only its quick choices.
+#: A nest with at least the first share of a profile's time gets twice the search's budget. One with less than the
+#: second gets only the quick choices.
 _HOT, COLD = 0.05, 0.001
 
 
@@ -36,8 +40,8 @@ def _fuses(tree: Tree) -> bool:
     return any(loop.is_innermost and len({one.statement for one in leaves(loop.body)}) > 1 for loop, _ in loops(tree))
 
 
-def _sums(leaf: Leaf) -> bool:
-    """Whether a loop moves along operands while the target stays, so that they could be worth packing."""
+def _has_reduction(leaf: Leaf) -> bool:
+    """Returns whether a loop moves along operands while the target stays, so that they could be worth packing."""
     moving = frozenset[Symbol]().union(*map(symbols, reads(leaf.body))) & leaf.trips.keys()
     return any(not moving <= symbols(store) for store in writes(leaf.body))
 
@@ -46,8 +50,9 @@ def _vectors(tree: Tree) -> set[tuple[str, str]]:
     return {(leaf.statement.name, loop.name) for leaf, path in paths(tree) for loop in path if loop.vector}
 
 
-#: Each style's trait, whether it wants it, and the fewest loops in which that can matter.
-_STYLES: dict[str, tuple[Callable[[Tree], bool], bool, int]] = {
+#: Each bias has a property, whether it wants that property, and the least depth at which that can matter. The bias
+#: "crosswise" is apart: it wants another vector loop than the unbiased search chooses.
+_BIASES: dict[str, tuple[Callable[[Tree], bool], bool, int]] = {
     "packed": (_packs, True, 3),
     "unpacked": (_packs, False, 1),
     "tiled": (_tiles, True, 2),
@@ -57,29 +62,34 @@ _STYLES: dict[str, tuple[Callable[[Tree], bool], bool, int]] = {
 }
 
 
-class _Biased(Estimator):
-    def __init__(self, model: Model, unit: VectorUnit, dislikes: Callable[[Tree], bool]) -> None:
+class _BiasedEstimator(Estimator):
+    """This estimator multiplies the cost of the schedules that a bias disfavours."""
+
+    def __init__(self, model: Model, unit: VectorUnit, is_disfavoured: Callable[[Tree], bool]) -> None:
         super().__init__(model, unit)
-        self.dislikes = dislikes
+        self.is_disfavoured = is_disfavoured
 
     def estimate(self, tree: Tree) -> Estimate:
         found = super().estimate(tree)
-        if not self.dislikes(tree):
+        if not self.is_disfavoured(tree):
             return found
-        bias = self.costs.search_bias_ratio
-        return replace(found, compute=found.compute * bias, memory=found.memory * bias)
+        factor = self.costs.search_bias_ratio
+        return replace(found, compute=found.compute * factor, memory=found.memory * factor)
 
 
 def other_biases(tree: Tree) -> list[str]:
-    """The styles that could lead away from this schedule."""
+    """Returns the biases that could lead away from this schedule."""
     depth = max(len(leaf.statement.counters) for leaf in leaves(tree))
-    found = [name for name, (has, wanted, least) in _STYLES.items() if has(tree) != wanted and depth >= least]
-    found = [name for name in found if name != "packed" or any(map(_sums, leaves(tree)))]
+    found = [name for name, (has, wanted, least) in _BIASES.items() if has(tree) != wanted and depth >= least]
+    found = [name for name in found if name != "packed" or any(map(_has_reduction, leaves(tree)))]
     return found + ["crosswise"] * (depth > 1 and bool(_vectors(tree)))
 
 
-def search_under(model: Model, estimator: Estimator, style: str, share: float | None) -> tuple[Search, Candidate]:
-    """The best serial schedule, and the search that found it. `share` is the nest's part of a profile's time."""
+def search_under(model: Model, estimator: Estimator, bias: str, share: float | None) -> tuple[Search, Candidate]:
+    """Returns the search under a bias, and the best sequential schedule that it found.
+
+    Any name that is no bias gives the usual search. `share` is the nest's part of a profile's time, if that is known.
+    """
     effort = Effort.QUICK if share is not None and share < COLD else Effort.FULL
 
     def best(used: Estimator) -> tuple[Search, Candidate]:
@@ -87,20 +97,24 @@ def search_under(model: Model, estimator: Estimator, style: str, share: float | 
         search = Search(model, used)
         return search, search.best(Candidate(model.source, 0), effort)
 
-    if style in _STYLES:
-        has, wanted, _ = _STYLES[style]
-        return best(_Biased(model, estimator.unit, lambda tree: has(tree) != wanted))
+    if bias in _BIASES:
+        has, wanted, _ = _BIASES[bias]
+        return best(_BiasedEstimator(model, estimator.unit, lambda tree: has(tree) != wanted))
     search, found = best(estimator)
-    if style == "crosswise":
+    if bias == "crosswise":
         usual = _vectors(found.tree)
-        return best(_Biased(model, estimator.unit, lambda tree: not _vectors(tree) - usual))
+        return best(_BiasedEstimator(model, estimator.unit, lambda tree: not _vectors(tree) - usual))
     return search, found
 
 
-def threaded(model: Model, estimator: Estimator, serial: Candidate) -> tuple[Directive, ...]:
-    return with_threads(Search(model, estimator), serial).directives
+def threaded(model: Model, estimator: Estimator, sequential: Candidate) -> tuple[Directive, ...]:
+    """Returns the directives of a sequential schedule, followed by those that parallelize it where that is
+    profitable.
+    """
+    return with_threads(Search(model, estimator), sequential).directives
 
 
-def searched(model: Model, estimator: Estimator, style: str, threads: bool) -> tuple[Directive, ...]:
-    _, found = search_under(model, estimator, style, None)
+def searched(model: Model, estimator: Estimator, bias: str, threads: bool) -> tuple[Directive, ...]:
+    """Returns the directives of the best schedule under a bias, with parallel loops if `threads` allows them."""
+    _, found = search_under(model, estimator, bias, None)
     return threaded(model, estimator, found) if threads else found.directives

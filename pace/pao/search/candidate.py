@@ -1,4 +1,4 @@
-"""What the parts of the search share."""
+"""This module defines the candidates, and the interface through which the search's strategies call back into it."""
 
 from __future__ import annotations
 
@@ -16,19 +16,22 @@ from pace.plan.model import Directive, Subject
 
 
 class Effort(IntEnum):
-    #: Edges and light statements: loop order and vectors.
+    """An effort says which kinds of transformation the search considers for a part of a schedule."""
+
+    #: Only the loop order and vectors are chosen, as suits boundary pieces and statements with few instances.
     QUICK = 0
-    #: Inside a cache tile: register tiles too.
+    #: Register tiles are chosen too, as suits the point loops of a cache tile.
     POINT = 1
+    #: Cache tiles, packing, fusion and skewing are considered too.
     FULL = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """A part of the schedule inside `depth` loops that are settled, and the directives that led to it.
+    """A candidate is a part of a schedule inside `depth` fixed outer loops, with the directives that led to it.
 
-    The tree holds those loops, and nothing else outside the part. Directives name only what is in the part, so
-    they do the same to the whole schedule.
+    The tree holds those loops, and nothing else outside the part. Directives name only what is in the part, so they do
+    the same to the whole schedule.
     """
 
     tree: Tree
@@ -47,6 +50,7 @@ class Candidate:
 
     @property
     def within(self) -> list[Symbol]:
+        """Returns the counters of the fixed outer loops."""
         return counters(self.outer)
 
     @property
@@ -55,6 +59,7 @@ class Candidate:
 
     @property
     def loop(self) -> Loop:
+        """Returns the part, which must be a single loop."""
         (loop,) = self.body
         assert isinstance(loop, Loop)
         return loop
@@ -64,7 +69,7 @@ class Candidate:
         return leaves(self.tree)
 
     def then(self, *directives: Directive) -> Candidate:
-        """Raises `Inapplicable`."""
+        """Returns the candidate after further directives. Raises `Inapplicable` if one of them does not fit."""
         return Candidate(apply(self.tree, directives), self.depth, self.directives + directives)
 
     def at_depth(self, depth: int) -> Candidate:
@@ -72,13 +77,15 @@ class Candidate:
 
 
 class Searcher(Protocol):
+    """A searcher costs and checks candidates, and completes them recursively. `explore.Search` implements it."""
+
     model: Model
     estimator: Estimator
-    #: The instances of the nest's most frequent statement.
-    heaviest: float
+    #: This is the number of instances of the nest's most frequent statement.
+    greatest_weight: float
 
     def best(self, start: Candidate, effort: Effort) -> Candidate:
-        """The cheapest legal way on from here that was found; `start` itself must be legal."""
+        """Returns the cheapest legal completion of `start` that was found. `start` itself must be legal."""
 
     def estimate(self, candidate: Candidate) -> Estimate: ...
 
@@ -86,10 +93,11 @@ class Searcher(Protocol):
 
     def is_legal(self, candidate: Candidate) -> bool: ...
 
-    def note(self, chosen: Candidate, others: Callable[[], Iterable[Candidate]]) -> None:
-        """Remembers what else could stand for a part, in case it ends up in the schedule and a model asks."""
+    def record_decision(self, chosen: Candidate, others: Callable[[], Iterable[Candidate]]) -> None:
+        """Records the alternatives to a chosen part, in case it ends up in the schedule and a learned model asks."""
 
 
 def distribution(groups: Iterable[Sequence[Leaf]], loop: Symbol) -> Directive:
+    """Returns the directive that distributes the loop over these groups."""
     subjects = tuple(tuple(Subject(leaf.name) for leaf in group) for group in groups)
     return Directive("distribute", subjects, ((loop.name, None),))

@@ -1,4 +1,8 @@
-"""The recursion: at each loop, keep it, distribute it, fuse what is in it, or make it part of a register tile."""
+"""This module holds the search's recursion over the schedule tree.
+
+At each loop it compares keeping the loop, distributing it, making it part of a register tile, and tiling it in a
+permutable band. At each sequence of loops it also considers fusion.
+"""
 
 from __future__ import annotations
 
@@ -17,16 +21,19 @@ from pace.pao.transforms.select import Inapplicable
 #: After costing this many schedules the search makes only quick choices.
 BUDGET = 700
 #: Statements with less than this share of the nest's instances are not worth a full search.
-_LIGHT = 0.02
+_MINOR_SHARE = 0.02
 
 
 class Search:
+    """A search finds a good schedule for one nest. It remembers every estimate, legality check and result."""
+
     def __init__(self, model: Model, estimator: Estimator) -> None:
         self.model, self.estimator = model, estimator
-        self.heaviest = max(leaf.weight for leaf in leaves(model.source))
+        self.greatest_weight = max(leaf.weight for leaf in leaves(model.source))
         self._estimates: dict[Tree, Estimate] = {}
         self._legal: dict[Tree, bool] = {}
         self._best: dict[tuple[Tree, int, Effort], Candidate] = {}
+        #: Each decision is a chosen part and its alternatives, from which `runners_up` builds other schedules.
         self.decisions: list[tuple[Candidate, Callable[[], Iterable[Candidate]]]] = []
 
     def estimate(self, candidate: Candidate) -> Estimate:
@@ -42,11 +49,15 @@ class Search:
             self._legal[candidate.tree] = not find_violation(self.model, candidate.tree, candidate.within)
         return self._legal[candidate.tree]
 
-    def note(self, chosen: Candidate, others: Callable[[], Iterable[Candidate]]) -> None:
+    def record_decision(self, chosen: Candidate, others: Callable[[], Iterable[Candidate]]) -> None:
         self.decisions.append((chosen, others))
 
     def best(self, start: Candidate, effort: Effort) -> Candidate:
-        if self.estimator.count > BUDGET or sum(leaf.weight for leaf in start.leaves) < _LIGHT * self.heaviest:
+        """Returns the cheapest legal completion of `start` that it finds. `start` itself must be legal."""
+        if (
+            self.estimator.count > BUDGET
+            or sum(leaf.weight for leaf in start.leaves) < _MINOR_SHARE * self.greatest_weight
+        ):
             effort = Effort.QUICK
         if (key := (start.tree, start.depth, effort)) not in self._best:
             self._best[key] = self._choose(Candidate(start.tree, start.depth), effort)
@@ -55,7 +66,10 @@ class Search:
 
     def _choose(self, start: Candidate, effort: Effort) -> Candidate:
         if len(start.body) > 1:
-            options = [self._each(start, effort), *(reuse.fusions(self, start) if effort == Effort.FULL else ())]
+            options = [
+                self._best_of_each(start, effort),
+                *(reuse.fusions(self, start) if effort == Effort.FULL else ()),
+            ]
         elif isinstance(start.body[0], Loop):
             options = [start, *self._options(start, effort)]
         else:
@@ -63,10 +77,10 @@ class Search:
         # Of candidates that cost about the same, the one that does least is the safest.
         penalty = self.estimator.costs.directive_penalty_share
         chosen = min(options, key=lambda option: self.cycles(option) * (1 + penalty * len(option.directives)))
-        self.note(chosen, lambda: options)
+        self.record_decision(chosen, lambda: options)
         return chosen
 
-    def _each(self, start: Candidate, effort: Effort) -> Candidate:
+    def _best_of_each(self, start: Candidate, effort: Effort) -> Candidate:
         parts = [self.best(Candidate(wrap(start.outer, (node,)), start.depth), effort) for node in start.body]
         tree = wrap(start.outer, tuple(node for part in parts for node in part.body))
         return Candidate(tree, start.depth, tuple(directive for part in parts for directive in part.directives))
@@ -94,8 +108,10 @@ class Search:
 
 
 def _by_loop_body(loop: Loop, groups: list[list[Leaf]]) -> list[list[Leaf]]:
-    """Keeps neighbouring groups together where they share their loops; they may still part further in."""
-    homes = {leaf: id(path[-1]) for leaf, path in paths([loop])}
-    runs = groupby(groups, lambda group: frozenset(homes[leaf] for leaf in group))
-    merged = [sorted((leaf for group in run for leaf in group), key=list(homes).index) for _, run in runs]
+    """Merges adjacent groups that share their innermost loops. They may still be distributed further in."""
+    innermost = {leaf: id(path[-1]) for leaf, path in paths([loop])}
+    adjacent = groupby(groups, lambda group: frozenset(innermost[leaf] for leaf in group))
+    merged = [
+        sorted((leaf for group in members for leaf in group), key=list(innermost).index) for _, members in adjacent
+    ]
     return merged if len(merged) > 1 else groups

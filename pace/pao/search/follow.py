@@ -1,4 +1,4 @@
-"""Follows a plan's directives as far as they are legal."""
+"""This module follows a plan's directives as far as they are legal."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _MAX_LEAVES, _MAX_DEPTH = 100, 20
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
+    """A refusal names a directive of a plan that is dropped, and says why."""
+
     directive: Directive
     reason: str
 
@@ -29,8 +31,11 @@ class Refusal:
 def follow(
     model: Model, directives: Sequence[Directive], unit: VectorUnit, threads: bool, refusals: list[Refusal]
 ) -> tuple[Directive, ...]:
-    """A schedule may be illegal on its way, as between a fusion and its shift. If it ends so, the directive after
-    which it was never legal again is dropped, and the rest are tried once more."""
+    """Returns the directives that can be followed, and adds the others to `refusals`.
+
+    A schedule may be illegal on its way, as between a fusion and its shift. If it ends so, the directive after which it
+    was never legal again is dropped, and the rest are tried once more.
+    """
     kept = list(directives[:MAX_DIRECTIVES])
     refusals += [
         Refusal(d, f"a nest takes at most {MAX_DIRECTIVES} directives") for d in directives[MAX_DIRECTIVES:][:1]
@@ -61,7 +66,7 @@ def _first_inapplicable(model: Model, directives: Sequence[Directive]) -> tuple[
 
 
 def reason_against(model: Model, directives: Sequence[Directive], unit: VectorUnit, threads: bool) -> str:
-    """Why the schedule that these directives make cannot be used, or ""."""
+    """Returns why the schedule that these directives make cannot be used, or "" if it can."""
     try:
         tree = apply(model.source, directives)
         if not threads and any(loop.parallel for loop, _ in loops(tree)):

@@ -1,4 +1,4 @@
-"""What a learned model may choose from. Timings for its training are taken of just these."""
+"""This module lists the variants among which a learned model may choose. Training measures exactly these."""
 
 from __future__ import annotations
 
@@ -14,24 +14,26 @@ from pace.pao.transforms import apply
 from pace.plan.model import Directive
 from pace.tao.isa import VectorUnit
 
-#: The plan's `native` values that change a time by more than noise does.
+#: These values of the plan's `native` setting change a time by more than noise does.
 NATIVES = ("unroll", "schedule", "addresses")
-_RIVALS, _NARROWED, _RESIZINGS = 6, 3, 10
-#: Each piece of a schedule makes it dearer to cost, so one in more pieces than this gets half as many options.
+_RUNNERS_UP, _NARROWED, _RESIZINGS = 6, 3, 10
+#: Each piece of a schedule makes it slower to cost, so one in more pieces than this gets half as many options.
 _FEW_PIECES = 6
 
 
 class Variant(NamedTuple):
+    """A variant is a schedule, given by its directives, with the vector unit that it is compiled for."""
+
     unit: VectorUnit
     directives: tuple[Directive, ...]
 
 
 def schedules(search: Search, winner: Candidate, narrower: VectorUnit | None) -> list[Variant]:
-    """The winner's first, unless it has no directives. The others may not be legal.
+    """Returns the winner, unless it has no directives, and then its runners-up, which may be illegal.
 
-    Narrower vectors straddle fewer cache lines, which is nothing to packed operands.
+    The first few come with `narrower` vectors too, which cross fewer cache lines. Packed operands gain nothing by that.
     """
-    count = _RIVALS if len(winner.leaves) <= _FEW_PIECES else _RIVALS // 2
+    count = _RUNNERS_UP if len(winner.leaves) <= _FEW_PIECES else _RUNNERS_UP // 2
     found = list(filter(None, [winner.directives, *runners_up(search, winner, count)]))
     verbs = ({directive.verb for directive in directives} for directives in found)
     unpacked = [one for one, used in zip(found, verbs, strict=True) if "vectorize" in used and "pack" not in used]
@@ -40,8 +42,9 @@ def schedules(search: Search, winner: Candidate, narrower: VectorUnit | None) ->
 
 
 def other_sizes(model: Model, variant: Variant) -> list[Variant]:
-    """The schedule with other tiles or register tiles. They may not be legal."""
+    """Returns the schedule with other tile sizes or unroll factors. The results may be illegal."""
     unit, directives = variant
     tree = apply(model.source, directives)
-    knobs, count = tunables_of(tree, unit), _RESIZINGS if len(leaves(tree)) <= _FEW_PIECES else _RESIZINGS // 2
-    return [Variant(unit, retuned(directives, knobs, values)) for values in resizings(knobs, unit.registers)[:count]]
+    tunables, count = tunables_of(tree, unit), _RESIZINGS if len(leaves(tree)) <= _FEW_PIECES else _RESIZINGS // 2
+    resized = resizings(tunables, unit.registers)[:count]
+    return [Variant(unit, retuned(directives, tunables, values)) for values in resized]

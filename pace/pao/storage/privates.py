@@ -1,4 +1,11 @@
-"""Storage for private arrays: a variable where the schedule keeps one element alive at a time, else scratch."""
+"""This module contracts private arrays, such as expanded scalars, to the storage that a schedule needs for them.
+
+The scope of an array is the longest path of outer loops such that each element is used in just one of its iterations.
+Only the subscripts that vary within one such iteration need storage. If none does, the array becomes a variable, and
+otherwise a scratch buffer.
+
+    for i: sum[i] = 0; for j: sum[i] += a[i][j]      =>      for i: sum = 0; for j: sum += a[i][j]
+"""
 
 from __future__ import annotations
 
@@ -10,47 +17,50 @@ from pace.ir.poly import Poly, poly
 from pace.ir.types import Symbol
 from pace.ir.updates import operation
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves, map_leaves, paths, shared
-from pace.pao.storage.scratch import Axis, Buffer, Facts, make_buffer, tiled_axis
+from pace.pao.storage.scratch import Axis, Buffer, Oracle, make_buffer, tiled_axis
 
 _Use = tuple[Leaf, Path, Element]
 
 
-def place_privates(tree: Tree, facts: Facts, buffers: list[Buffer]) -> Tree:
+def place_privates(tree: Tree, oracle: Oracle, buffers: list[Buffer]) -> Tree:
+    """Replaces each element of a private array by a variable, or by an element of a buffer that it adds to
+    `buffers`.
+    """
     uses: dict[Array, list[_Use]] = {}
     for leaf, path in paths(tree):
         for element in reads(leaf.body) + writes(leaf.body):
             if element.array.base is None:
                 uses.setdefault(element.array, []).append((leaf, path, element))
-    homes: dict[Expr, Expr] = {}
+    storage: dict[Expr, Expr] = {}
     for array, found in uses.items():
-        homes.update(_homes(array, found, facts, buffers))
+        storage.update(_storage_for(array, found, oracle, buffers))
 
     def change(expr: Expr) -> Expr:
-        return homes.get(expr, expr) if isinstance(expr, Element) else map_children(expr, change)
+        return storage.get(expr, expr) if isinstance(expr, Element) else map_children(expr, change)
 
-    return map_leaves(tree, lambda leaf: [replace(leaf, body=map_instructions(leaf.body, change))]) if homes else tree
+    return map_leaves(tree, lambda leaf: [replace(leaf, body=map_instructions(leaf.body, change))]) if storage else tree
 
 
-def _homes(array: Array, uses: Sequence[_Use], facts: Facts, buffers: list[Buffer]) -> dict[Expr, Expr]:
+def _storage_for(array: Array, uses: Sequence[_Use], oracle: Oracle, buffers: list[Buffer]) -> dict[Expr, Expr]:
     scope = _scope(uses)
     writer_paths = [path for leaf, path, element in uses if element in writes(leaf.body)]
-    spread = [loop for path in writer_paths for loop in path[len(scope) :] if loop.has_lanes or loop.parallel]
-    lanes_inside = not all(_folds(loop, array) for loop in spread)
+    concurrent = [loop for path in writer_paths for loop in path[len(scope) :] if loop.has_lanes or loop.parallel]
+    lanes_inside = not all(_is_vector_reduction(loop, array) for loop in concurrent)
     group = list(dict.fromkeys(leaf for leaf, _, _ in uses))
-    if not _open_dimensions(uses, scope) and not lanes_inside and facts.run_together(group, counters(scope)):
-        variable = facts.variable(array)
+    if not _varying_dimensions(uses, scope) and not lanes_inside and oracle.run_together(group, counters(scope)):
+        variable = oracle.variable(array)
         return {element: Var(variable) for _, _, element in uses}
     # The lanes of a register tile are alive together, so each needs an element of its own.
     scope = scope[: next((depth for depth, loop in enumerate(scope) if loop.has_lanes), None)]
     # The order of the dimensions suits the statements that come back to an element, or that share a register tile.
     in_one_tile = len(group) > 1 and len(scope) < len(_scope(uses))
-    busy = [path for leaf, path, element in uses if in_one_tile or not _is_single_pass(leaf, element)]
-    vectors = {loop.counter for path in busy for loop in path if loop.vector}
-    dimensions = _open_dimensions(uses, scope)
+    reusing = [path for leaf, path, element in uses if in_one_tile or not _is_single_pass(leaf, element)]
+    vectors = {loop.counter for path in reusing for loop in path if loop.vector}
+    dimensions = _varying_dimensions(uses, scope)
     dimensions.sort(key=lambda d: any(not vectors.isdisjoint(e.subscripts[d].symbols()) for _, _, e in uses))
-    axes = [_axis([(leaf, e.subscripts[d]) for leaf, _, e in uses], counters(scope), facts) for d in dimensions]
+    axes = [_axis([(leaf, e.subscripts[d]) for leaf, _, e in uses], counters(scope), oracle) for d in dimensions]
     per_thread = any(loop.parallel for loop in scope)
-    buffers.append(make_buffer(facts, array.name, array.element, axes, array, per_thread=per_thread))
+    buffers.append(make_buffer(oracle, array.name, array.element, axes, array, per_thread=per_thread))
     return {element: buffers[-1].at([element.subscripts[d] for d in dimensions], axes) for _, _, element in uses}
 
 
@@ -58,8 +68,10 @@ def _is_single_pass(leaf: Leaf, element: Element) -> bool:
     return all(value.symbols() <= symbols(element) for value in leaf.instance)
 
 
-def _folds(loop: Loop, array: Array) -> bool:
-    """Whether this is a vector loop that only adds to the array, or the like: the TAO gives each lane a part."""
+def _is_vector_reduction(loop: Loop, array: Array) -> bool:
+    """Returns whether this vector loop only reduces into the array, so that the TAO gives each lane a partial
+    result.
+    """
     if not loop.vector or not loop.is_innermost or loop.parallel:
         return False
     stores = (assignment for leaf in leaves(loop.body) for assignment in assignments(leaf.body))
@@ -68,23 +80,23 @@ def _folds(loop: Loop, array: Array) -> bool:
 
 
 def _scope(uses: Sequence[_Use]) -> Path:
-    """The outer loops in just one of whose iterations each element is used."""
+    """Returns the outer loops in just one of whose iterations each element is used."""
     common = uses[0][1]
     for _, path, _ in uses:
         common = shared(common, path)
     for depth, loop in enumerate(common):
-        if not _fixes(uses, loop.counter, common[:depth]):
+        if not _determines(uses, loop.counter, common[:depth]):
             return common[:depth]
     return common
 
 
-def _fixes(uses: Sequence[_Use], counter: Symbol, outer: Path) -> bool:
-    """Whether an element tells the value of this counter, given those outside it."""
+def _determines(uses: Sequence[_Use], counter: Symbol, outer: Path) -> bool:
+    """Returns whether an element's subscripts determine the value of this counter, given those outside it."""
     unknown = {c for leaf, _, _ in uses for c in leaf.trips}.difference(counters(outer), [counter])
     for dimension in range(len(uses[0][2].subscripts)):
         values = [element.subscripts[dimension] for _, _, element in uses]
         if len(set(values)) == 1 and values[0].is_linear and values[0].coefficient(counter):  # noqa: SIM102
-            if values[0].symbols().isdisjoint(unknown) and not _is_data(uses, values[0]):
+            if values[0].symbols().isdisjoint(unknown) and not _is_data_dependent(uses, values[0]):
                 return True
         tiles = [leaf.tiles.get(counter) for leaf, _, _ in uses]
         shifts = {(value - tile[0], tile[1]) if tile else None for value, tile in zip(values, tiles, strict=True)}
@@ -93,25 +105,26 @@ def _fixes(uses: Sequence[_Use], counter: Symbol, outer: Path) -> bool:
     return False
 
 
-def _is_data(uses: Sequence[_Use], value: Poly) -> bool:
-    return any(unknown.symbol in value.symbols() for leaf, _, _ in uses for unknown in leaf.statement.data_subscripts)
+def _is_data_dependent(uses: Sequence[_Use], value: Poly) -> bool:
+    return any(data.symbol in value.symbols() for leaf, _, _ in uses for data in leaf.statement.data_subscripts)
 
 
-def _open_dimensions(uses: Sequence[_Use], scope: Path) -> list[int]:
-    """The subscripts that take more than one value in an iteration of the scope."""
+def _varying_dimensions(uses: Sequence[_Use], scope: Path) -> list[int]:
+    """Returns the dimensions whose subscripts take more than one value in an iteration of the scope."""
     inner = {counter for leaf, _, _ in uses for counter in leaf.trips}.difference(counters(scope))
     columns = ({element.subscripts[d] for _, _, element in uses} for d in range(len(uses[0][2].subscripts)))
     return [
         dimension
         for dimension, values in enumerate(columns)
-        if len(values) > 1 or any(not inner.isdisjoint(value.symbols()) or _is_data(uses, value) for value in values)
+        if len(values) > 1
+        or any(not inner.isdisjoint(value.symbols()) or _is_data_dependent(uses, value) for value in values)
     ]
 
 
-def _axis(cases: Sequence[tuple[Leaf, Poly]], fixed: Sequence[Symbol], facts: Facts) -> Axis:
+def _axis(cases: Sequence[tuple[Leaf, Poly]], fixed: Sequence[Symbol], oracle: Oracle) -> Axis:
     tiled = set[Axis | None]()
     for leaf, value in cases:
         counter = next((counter for counter in leaf.trips if value - value.constant == poly(counter)), None)
         axis = tiled_axis(leaf, counter, fixed) if counter else None
         tiled.add(axis and Axis(axis.origin + value.constant, axis.size))
-    return (tiled.pop() if len(tiled) == 1 else None) or facts.span(cases)
+    return (tiled.pop() if len(tiled) == 1 else None) or oracle.span(cases)

@@ -1,4 +1,7 @@
-"""Transformations: each is a function from a schedule and a directive to a schedule. None decides legality."""
+"""A transformation is a function from a schedule and a directive to a schedule. None of them decides legality.
+
+Each module states its transformation as a map on iteration vectors. `pace.pao.model.legality` checks the result.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +41,7 @@ TRANSFORMS: dict[str, Callable[[Tree, Directive], Tree]] = {
 
 
 def apply(tree: Tree, directives: Iterable[Directive]) -> Tree:
-    """Raises `Inapplicable`."""
+    """Applies the directives in order. Raises `Inapplicable` if one does not fit the schedule that it meets."""
     for directive in directives:
         if directive.verb not in TRANSFORMS:
             raise Inapplicable(f"there is no such directive; there are: {', '.join(TRANSFORMS)}")

@@ -1,7 +1,11 @@
-"""cut S1: j=k + 8
+"""Cutting splits a statement's iteration domain in two at a value v of one counter, and leaves the order alone.
 
-for j: S1      =>      for j: S1.lo if j < k + 8
-                              S1.hi otherwise
+    S1.lo = { x in S1 : x_j < v }      S1.hi = { x in S1 : x_j >= v }
+
+The directive `cut S1: j=k + 8` does this:
+
+    for j: S1      =>      for j: S1.lo if j < k + 8
+                                  S1.hi otherwise
 
 Unlike `split`, it leaves the loop whole, so the pieces may be distributed at any level.
 """

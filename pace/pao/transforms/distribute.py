@@ -1,7 +1,13 @@
-"""distribute S1 | S2: i
+"""Loop distribution gives each group of statements its own copy of a loop and of the loops inside it.
 
-for i: S1; S2      =>      for i: S1
-                           for i: S2
+    { S[outer, i, inner] -> [outer, g, i, inner] }      where g is the number of the group of S
+
+The directive `distribute S1 | S2: i` does this:
+
+    for i: S1; S2      =>      for i: S1
+                               for i: S2
+
+It is legal if no dependence in one iteration of the outer loops leads from a later group to an earlier one.
 """
 
 from __future__ import annotations
@@ -12,7 +18,7 @@ from pace.plan.model import Directive
 
 
 def distribute(tree: Tree, directive: Directive) -> Tree:
-    """Statements that are not named form a last group."""
+    """Distributes the loop. The statements that the directive does not name form a last group."""
     path, _ = only_loop(tree, directive, amounts=False)
     groups = [[leaf.name for subject in group for leaf, _ in find(tree, subject.name)] for group in directive.groups]
     named = [name for group in groups for name in group]

@@ -1,11 +1,13 @@
-"""fuse S1(i, j) S2(i, 0) inside t
+"""Loop fusion gives statements new loops in common.
 
-Gives statements new loops in common. Each says where it runs in each new loop: along one of its own loops, or at
-one value. Loops that a statement does not name stay its own, inside the new ones.
+    { S[outer, x] -> [outer, p_S(x), position of S, the counters of x that p_S does not name] }
 
-for t:                         for t: for i: for j:
-    for i: for j: S1     =>        S1
-    for i: S2                      S2 if j = 0
+The place p_S says where S runs in each new loop: along one of its own loops, or at one value. The directive
+`fuse S1(i, j) S2(i, 0) inside t` does this:
+
+    for t:                         for t: for i: for j:
+        for i: for j: S1     =>        S1
+        for i: S2                      S2 if j = 0
 """
 
 from __future__ import annotations
@@ -20,7 +22,7 @@ from pace.plan.model import Directive
 
 
 def fuse(tree: Tree, directive: Directive) -> Tree:
-    """The new nest stands where the first of its statements stood, and runs them in the order given."""
+    """Puts the new loops where the first of their statements stood. They run the statements in the order given."""
     outer = path_to(tree, directive, directive.inside) if directive.inside else ()
     members = [
         (leaf, path[len(outer) :], [value_of(amount, path) for amount in subject.place])
@@ -51,7 +53,7 @@ def fuse(tree: Tree, directive: Directive) -> Tree:
 
 
 def _followed(own: Path, place: list[Poly]) -> list[Symbol | None]:
-    """For each new loop, the statement's own loop that it takes over, if any."""
+    """Returns, for each new loop, the statement's own loop that it takes over, if there is one."""
     free = {poly(loop.counter): loop.counter for loop in own}
     return [free.pop(value, None) for value in place]
 
@@ -65,6 +67,7 @@ def _fresh(like: Symbol | None, taken: set[str]) -> Symbol:
 
 
 def _place(leaf: Leaf, own: Path, places: dict[Symbol, tuple[Poly, Symbol | None]], taken: set[str]) -> Tree:
+    """Rewrites the leaf in the new counters, inside those of its own loops that no new loop takes over."""
     renamed = {old: new for new, (_, old) in places.items() if old}
     rest = [Loop(_fresh(loop.counter, taken), ()) for loop in own if loop.counter not in renamed]
     renamed.update(
@@ -72,5 +75,5 @@ def _place(leaf: Leaf, own: Path, places: dict[Symbol, tuple[Poly, Symbol | None
     )
     values: dict[Atom, Poly] = {old: poly(new) for old, new in renamed.items()}
     trips = dict.fromkeys(places, 1.0) | {renamed.get(counter, counter): n for counter, n in leaf.trips.items()}
-    pinned = [equal(new, value.substitute(values)) for new, (value, old) in places.items() if not old]
-    return wrap(rest, (leaf.substitute(values, trips).restrict(*pinned),))
+    fixed = [equal(new, value.substitute(values)) for new, (value, old) in places.items() if not old]
+    return wrap(rest, (leaf.substitute(values, trips).restrict(*fixed),))

@@ -1,9 +1,12 @@
-"""Directives that mark a loop for a later stage, and leave the shape of the tree alone.
+"""These directives mark a loop for a later stage, and leave the structure of the tree alone.
 
-unroll S1: i=4                   four copies, jammed into the loops inside (`pace.tao.vectorize.jam`)
-vectorize S1: j                  iterations in vector lanes (`pace.tao.vectors`)
-pack S1: j inside k/256          operands that vary along j, copied once an iteration of k/256
-parallel S1: i                   iterations shared among threads
+    unroll S1: i=4              makes four copies, and jams them into the loops inside (`pace.tao.vectorize.jam`)
+    vectorize S1: j             runs iterations in the lanes of vectors (`pace.tao.vectorize.widen`)
+    pack S1: j inside k/256     copies the operands that vary along j in each k/256 (`pace.pao.storage.packing`)
+    parallel S1: i              shares the iterations among threads
+
+Unrolling by u runs a full register tile in the order { [i, inner] -> [floor(i / u), inner, i mod u] }. Vectorizing does
+the same, except that each statement runs for all values of the last dimension at once.
 """
 
 from __future__ import annotations
@@ -15,7 +18,7 @@ from pace.pao.model.schedule import Pack, Tree, paths, swap
 from pace.pao.transforms.select import Inapplicable, chosen, named_loops, number, only_loop, path_to
 from pace.plan.model import Directive, Subject
 
-#: The most copies of a statement that unrolling may make.
+#: Unrolling may make at most this many copies of a statement.
 MAX_COPIES = 64
 
 

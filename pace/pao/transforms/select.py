@@ -1,4 +1,7 @@
-"""Finds the statements and loops that a directive names, and builds directives from them."""
+"""These functions find the statements and loops that a directive names, and build directives from them.
+
+Those that look something up raise `Inapplicable`, with a message for the plan's author, if it is not there.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,11 @@ from pace.plan.model import Amount, Directive, Subject
 
 
 class Inapplicable(Exception):
-    """A directive does not fit the schedule that it meets."""
+    """This exception says that a directive does not fit the schedule to which it is applied."""
 
 
 def find(tree: Tree, name: str) -> list[tuple[Leaf, Path]]:
-    """The leaf of this name or, once a statement is split, its pieces."""
+    """Returns the leaf of this name or, once its statement is split, its pieces, each with its path."""
     found = [(leaf, path) for leaf, path in paths(tree) if f"{leaf.name}.".startswith(f"{name}.")]
     if not found:
         raise Inapplicable(
@@ -25,11 +28,12 @@ def find(tree: Tree, name: str) -> list[tuple[Leaf, Path]]:
 
 
 def chosen(tree: Tree, directive: Directive) -> list[Leaf]:
+    """Returns the leaves that the directive names."""
     return [leaf for name in directive.statements for leaf, _ in find(tree, name)]
 
 
 def path_to(tree: Tree, directive: Directive, loop: str) -> Path:
-    """The loops down to the named one, which must enclose all of the directive's statements."""
+    """Returns the path down to the named loop, which must enclose all of the directive's statements."""
     found = []
     for name in directive.statements:
         for leaf, path in find(tree, name):
@@ -44,6 +48,7 @@ def path_to(tree: Tree, directive: Directive, loop: str) -> Path:
 
 
 def named_loops(tree: Tree, directive: Directive, *, amounts: bool) -> list[tuple[Path, Amount]]:
+    """Returns the path to each loop of the directive, with its value. `amounts` says whether values are required."""
     names = [name for name, _ in directive.loops]
     if not names or len(set(names)) < len(names):
         raise Inapplicable("it must name one loop or more, each once")
@@ -59,14 +64,14 @@ def only_loop(tree: Tree, directive: Directive, *, amounts: bool) -> tuple[Path,
     return found[0]
 
 
-def perfect_stretch(found: Iterable[Path]) -> tuple[Path, Path]:
-    """The path to the outermost of these loops, and the loops from there to the innermost."""
+def perfect_band(found: Iterable[Path]) -> tuple[Path, Path]:
+    """Returns the path to the outermost of these loops, and the perfect band from there to the innermost."""
     by_depth = sorted(found, key=len)
-    stretch = by_depth[-1][len(by_depth[0]) - 1 :]
-    for loop in stretch[:-1]:
+    band = by_depth[-1][len(by_depth[0]) - 1 :]
+    for loop in band[:-1]:
         if len(loop.body) > 1:
             raise Inapplicable(f"loop {loop.name} holds more than the next loop; distribute or fuse first")
-    return by_depth[0], stretch
+    return by_depth[0], band
 
 
 def number(amount: Amount, least: int, most: int) -> int:
@@ -76,6 +81,7 @@ def number(amount: Amount, least: int, most: int) -> int:
 
 
 def value_of(amount: Amount, visible: Iterable[Loop]) -> Poly:
+    """Returns a plan's amount as an affine function of the counters of the `visible` loops."""
     counters = {loop.name: loop.counter for loop in visible}
     total = poly(amount.constant)
     for name, factor in amount.terms:
@@ -88,6 +94,7 @@ def value_of(amount: Amount, visible: Iterable[Loop]) -> Poly:
 
 
 def amount_of(value: Poly | int) -> Amount:
+    """Returns an affine function of counters as a plan writes it."""
     terms = [(monomial[0], factor) for monomial, factor in poly(value).ordered_terms() if monomial]
     return Amount(poly(value).constant, tuple((atom.name, f) for atom, f in terms if isinstance(atom, Symbol)))
 
@@ -99,6 +106,7 @@ def directive(
     inside: str = "",
     note: str = "",
 ) -> Directive:
+    """Builds the directive that applies `verb` to these leaves and loops. A mapping gives each loop a value."""
     values = loops if isinstance(loops, Mapping) else {}
     named = tuple((counter.name, amount_of(values[counter]) if values else None) for counter in loops)
     return Directive(verb, (tuple(Subject(leaf.name) for leaf in group),), named, inside, note=note)

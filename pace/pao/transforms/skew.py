@@ -1,6 +1,11 @@
-"""skew S1: j=2*t     and     shift S1: j=1
+"""Skewing adds to a counter an affine function f of the counters outside it. Shifting adds a constant.
 
-for t: for j: S1(t, j)      =>      for t: for j: S1(t, j - 2*t)
+    { S[outer, j, inner] -> [outer, j + f(outer), inner] }      for each statement S that is named
+
+The directives `skew S1: j=2*t` and `shift S1: j=1` do this:
+
+    for t: for j: S1(t, j)      =>      for t: for j: S1(t, j - 2*t)
+    for t: for j: S1(t, j)      =>      for t: for j: S1(t, j - 1)
 """
 
 from __future__ import annotations
@@ -12,7 +17,7 @@ from pace.plan.model import Directive
 
 
 def skew(tree: Tree, directive: Directive) -> Tree:
-    """The statements run later in each loop, by an amount in the counters outside it. Loops change in turn."""
+    """Skews the named loops one after another, so a later amount refers to counters that are already skewed."""
     names = {leaf.name for leaf in chosen(tree, directive)}
     for path, amount in named_loops(tree, directive, amounts=True):
         counter = path[-1].counter

@@ -1,8 +1,12 @@
-"""split S1: j=k
+"""Index-set splitting divides a loop into the iterations below, at and above a value v of the outer counters.
 
-for j: S1      =>      for j < k: S1.lo
-                       for j = k: S1.at
-                       for j > k: S1.hi
+    { [outer, j, inner] -> [outer, sign(j - v), j, inner] }
+
+The order of the iterations does not change. The directive `split S1: j=k` does this:
+
+    for j: S1      =>      for j < k: S1.lo
+                           for j = k: S1.at
+                           for j > k: S1.hi
 """
 
 from __future__ import annotations
@@ -14,7 +18,7 @@ from pace.plan.model import Directive
 
 
 def split(tree: Tree, directive: Directive) -> Tree:
-    """Splits the loop, with everything in it, at a value of the counters outside it."""
+    """Splits the loop with all of the statements in it, named or not."""
     path, amount = only_loop(tree, directive, amounts=True)
     counter, at = path[-1].counter, value_of(amount, path[:-1])
 

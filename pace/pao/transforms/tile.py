@@ -1,6 +1,12 @@
-"""tile S1: i=32, j=64
+"""Tiling strip-mines loops of a perfect band, and moves the new tile loops outside the point loops.
 
-for i: for j: S1      =>      for i/32: for j/64: for i in its tile: for j in its tile: S1
+    { [outer, i, j, inner] -> [outer, floor(i / 32), floor(j / 64), i, j, inner] }
+
+The directive `tile S1: i=32, j=64` does this, and names the tile loops `i/32` and `j/64`:
+
+    for i: for j: S1      =>      for i/32: for j/64: for i in its tile: for j in its tile: S1
+
+It is always legal in a permutable band, in which no dependence has a negative distance along any loop.
 """
 
 from __future__ import annotations
@@ -8,16 +14,16 @@ from __future__ import annotations
 from pace.ir.poly import at_most, poly
 from pace.ir.types import Symbol
 from pace.pao.model.schedule import Leaf, Loop, Tree, loops, map_leaves, swap, wrap
-from pace.pao.transforms.select import Inapplicable, named_loops, number, perfect_stretch
+from pace.pao.transforms.select import Inapplicable, named_loops, number, perfect_band
 from pace.plan.model import Directive
 
 MAX_TILE = 1 << 20
 
 
 def tile(tree: Tree, directive: Directive) -> Tree:
-    """The tile loops stand in the order given, just outside the outermost loop that is tiled."""
+    """Puts the tile loops in the order given, just outside the outermost loop that is tiled."""
     found = named_loops(tree, directive, amounts=True)
-    top, _ = perfect_stretch(path for path, _ in found)
+    top, _ = perfect_band(path for path, _ in found)
     sizes = {path[-1].counter: number(amount, 2, MAX_TILE) for path, amount in found}
     tiles = {counter: Symbol(f"{counter.name}/{size}") for counter, size in sizes.items()}
     taken = {loop.name for loop in top} | {loop.name for loop, _ in loops(top[-1:])}

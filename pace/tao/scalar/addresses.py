@@ -1,7 +1,10 @@
-"""Elements become loads through pointers, with strength reduction and test replacement in innermost loops.
+"""This pass turns elements into accesses through pointers, with strength reduction in innermost loops.
 
-for k = lo..hi: b[k*n + j], a[i*n + k]   =>   pb = b + lo*n + j; pa = a + i*n + lo
-                                              for (at = 0, far = 0; at <= hi - lo; at++, far += n) pb[far], pa[at]
+    for k = lo..hi:                    pb = b + lo*n + j; pa = a + i*n + lo
+        b[k*n + j], a[i*n + k]   =>    for (at = 0, far = 0; at <= hi - lo; at++, far += n) pb[far], pa[at]
+
+References with the same stride share one induction variable. If the counter has no other use, one of those replaces it
+in the loop's test.
 """
 
 from __future__ import annotations
@@ -36,6 +39,7 @@ from pace.tao.scalar.replacement import runs_at_all
 
 
 def lower_addresses(code: Code, line_bytes: int, costs: Costs = DEFAULT_COSTS) -> Code:
+    """Lowers every reference in the code. `line_bytes` and `costs` matter only for the prefetches of vector loads."""
     result: list[Node] = []
     for node in code:
         if isinstance(node, Block):
@@ -48,7 +52,7 @@ def lower_addresses(code: Code, line_bytes: int, costs: Costs = DEFAULT_COSTS) -
 
 
 def row_pointer(array: Array, picks: Sequence[Poly]) -> Expr:
-    """The pointer that these entries of the array's tables give."""
+    """Returns the pointer that these entries of the array's tables give."""
     assert array.base
     pointer: Expr = Var(array.base)
     kind: Type = Pointer(array.element)
@@ -63,7 +67,7 @@ def row_pointer(array: Array, picks: Sequence[Poly]) -> Expr:
 
 
 def _row(element: Element) -> Expr:
-    """The pointer from which the element's offset counts."""
+    """Returns the pointer from which the element's offset counts."""
     return row_pointer(element.array, table_subscripts(element))
 
 
@@ -85,65 +89,65 @@ def _prefetch(pointer: Expr, distance: Poly) -> Instruction:
     return Assign(Load(pointer, VOID), Primitive("prefetch", (pointer, Index(distance, INDEX)), VOID))
 
 
-def _down_columns(
+def _column_prefetches(
     loop: For,
     body: tuple[Instruction, ...],
-    anchors: dict[tuple[Expr, Poly], Var],
-    walkers: dict[Poly, Symbol],
+    bases: dict[tuple[Expr, Poly], Var],
+    inductions: dict[Poly, Symbol],
     line_bytes: int,
     costs: Costs,
 ) -> list[Instruction]:
-    """Prefetches for vectors with a long stride. The hardware follows rows, and no stride that crosses pages."""
+    """Returns prefetches for vectors with a long stride. The hardware follows no stride that crosses pages."""
     found: dict[Instruction, None] = {}
     for vector in (node for node in surely_evaluated(body) if isinstance(node, Slice) and not node.first.array.owned):
         element, size = vector.first, vector.first.type.bits // 8
-        stride, anchor = stride_along(element, loop.counter), anchors.get(_stream(element))
-        if anchor and stride and (not stride.is_constant or abs(stride.constant) * size >= costs.prefetch_stride_bytes):
-            ahead = (stride * max(costs.prefetch_ahead_iterations, loop.step) + walkers[stride]) * size
+        stride, base = stride_along(element, loop.counter), bases.get(_stream(element))
+        if base and stride and (not stride.is_constant or abs(stride.constant) * size >= costs.prefetch_stride_bytes):
+            ahead = (stride * max(costs.prefetch_ahead_iterations, loop.step) + inductions[stride]) * size
             first = offset(element).constant * size
             for byte in (first, first + vector.type.lanes * size - 1):
-                found[_prefetch(anchor, ahead + byte // line_bytes * line_bytes)] = None
+                found[_prefetch(base, ahead + byte // line_bytes * line_bytes)] = None
     return list(found) if len(found) <= costs.most_prefetches else []
 
 
 def _reduce_strength(loop: For, body: tuple[Instruction, ...], line_bytes: int, costs: Costs) -> Code:
     counter, variables = loop.counter, assigned(body)
     start = poly(counter) if loop.is_remainder else loop.lower
-    anchors: dict[tuple[Expr, Poly], Var] = {}
-    walkers: dict[Poly, Symbol] = {}
+    bases: dict[tuple[Expr, Poly], Var] = {}
+    inductions: dict[Poly, Symbol] = {}
     before: list[Instruction] = []
 
     for node in surely_evaluated(body):
-        if isinstance(node, Reference) and (key := _stream(element := element_of(node))) not in anchors:
+        if isinstance(node, Reference) and (key := _stream(element := element_of(node))) not in bases:
             stride = stride_along(element, counter)
             if stride is None or any(not variables.isdisjoint(s.symbols()) for s in element.subscripts):
                 continue
-            anchors[key] = Var(Symbol(f"{element.array.name}_at", key[0].type))
+            bases[key] = Var(Symbol(f"{element.array.name}_at", key[0].type))
             first = offset(element).substitute({counter: start}) - offset(element).constant
-            before.append(Assign(anchors[key], Offset(key[0], Index(first, INDEX), key[0].type)))
+            before.append(Assign(bases[key], Offset(key[0], Index(first, INDEX), key[0].type)))
             if stride.terms:
-                walkers.setdefault(stride, Symbol("at"))
+                inductions.setdefault(stride, Symbol("at"))
 
     def rewrite(expr: Expr) -> Expr:
-        if isinstance(expr, Element | Slice) and (anchor := anchors.get(_stream(element := element_of(expr)))):
+        if isinstance(expr, Element | Slice) and (base := bases.get(_stream(element := element_of(expr)))):
             stride = stride_along(element, counter)
-            walked = poly(walkers[stride]) if stride in walkers else poly(0)
-            return _at(anchor, walked + offset(element).constant, expr)
+            advanced = poly(inductions[stride]) if stride in inductions else poly(0)
+            return _at(base, advanced + offset(element).constant, expr)
         return _direct(expr) if isinstance(expr, Reference) else map_children(expr, rewrite)
 
-    prefetches = _down_columns(loop, body, anchors, walkers, line_bytes, costs)
+    prefetches = _column_prefetches(loop, body, bases, inductions, line_bytes, costs)
     lowered = (*prefetches, *map_instructions(body, rewrite))
-    if not anchors:
+    if not bases:
         return (replace(loop, body=(Block(lowered),)),)
-    reduced = replace(loop, body=(Block(lowered),), derived=tuple((w, s * loop.step) for s, w in walkers.items()))
-    leader = next((stride for stride in walkers if stride.is_constant and stride.constant > 0), None)
-    if leader is not None and not loop.is_remainder and not _mentions(lowered, counter):
-        others = tuple(pair for pair in reduced.derived if pair[0] is not walkers[leader])
-        last, step = (loop.upper - loop.lower) * leader, loop.step * leader.constant
-        reduced = For(walkers[leader], poly(0), last, reduced.body, step, derived=others)
+    reduced = replace(loop, body=(Block(lowered),), derived=tuple((w, s * loop.step) for s, w in inductions.items()))
+    primary = next((stride for stride in inductions if stride.is_constant and stride.constant > 0), None)
+    if primary is not None and not loop.is_remainder and not _mentions(lowered, counter):
+        others = tuple(pair for pair in reduced.derived if pair[0] is not inductions[primary])
+        last, step = (loop.upper - loop.lower) * primary, loop.step * primary.constant
+        reduced = For(inductions[primary], poly(0), last, reduced.body, step, derived=others)
     code = (Block(tuple(before)), reduced)
     # A row pointer may be loaded only if the loop runs.
-    return (Branch(runs_at_all(loop), code),) if any(isinstance(row, Load) for row, _ in anchors) else code
+    return (Branch(runs_at_all(loop), code),) if any(isinstance(row, Load) for row, _ in bases) else code
 
 
 def _mentions(body: tuple[Instruction, ...], counter: Symbol) -> bool:

@@ -1,6 +1,6 @@
-"""Forwarding: what a run has loaded or stored is not loaded again, nor is it in a loop's next iteration.
+"""This pass removes loads of what a block has loaded or stored, also in a loop's next iteration, and dead stores.
 
-for j: a[j] = a[j - 1] * x      =>      last = a[lower - 1]; for j: last = last * x; a[j] = last
+    for j: a[j] = a[j - 1] * x      =>      last = a[lower - 1]; for j: last = last * x; a[j] = last
 
 A gathered vector that is one lane away from a known one is made by shifting that.
 """
@@ -48,10 +48,11 @@ _NOTHING: frozenset[Symbol] = frozenset()
 
 
 def forward(code: Code, stable: frozenset[Array] = frozenset()) -> Code:
+    """Runs the pass. Reads through the `stable` views are known to see no store in the code."""
     result: list[Node] = []
     for node in code:
         if isinstance(node, Block):
-            result.append(_Forwarder(stable, {}).run(node.instructions))
+            result.append(_Forwarder(stable, {}).rewrite(node.instructions))
         elif not isinstance(node, For):
             result.append(map_bodies(node, lambda block: forward(block, stable)))
         elif len(node.body) == 1 and isinstance(node.body[0], Block) and not node.parallel:
@@ -66,40 +67,43 @@ def _is_gather(reference: Expr) -> bool:
 
 
 def _carry(loop: For, body: tuple[Instruction, ...]) -> Node:
-    """Loads that are cheap are carried only from a store, which would make them wait."""
+    """Keeps in variables the values that the next iteration would load, as predictive commoning does.
+
+    A gather is carried from a load or a store. A cheap load is carried only from a store, for which it would wait.
+    """
     loads, stores, variables = loaded(body), set(stored(body)), assigned(body)
     ahead: dict[Atom, Poly] = {loop.counter: poly(loop.counter) + loop.step}
     written = {element_of(store).array for store in stores}
     coming: dict[Reference, Expr] = {}
     for load in loads:
-        mentioned, dear = symbols(load), _is_gather(load)
+        mentioned, is_gather = symbols(load), _is_gather(load)
         if isinstance(load, Slice) and load.count in variables:
             continue  # The next iteration has another number of lanes.
         if (
-            (dear or element_of(load).array in written)
+            (is_gather or element_of(load).array in written)
             and loop.counter in mentioned
             and variables.isdisjoint(mentioned)
         ):
             following = substitute(load, ahead)
-            if following in stores or (dear and following in loads):
+            if following in stores or (is_gather and following in loads):
                 coming[load] = following
     first = _Forwarder(loop.stable, {}, coming.values())
-    plain = replace(loop, body=(first.run(body),))
+    plain = replace(loop, body=(first.rewrite(body),))
     sure = set(surely_evaluated(body)) if coming else ()
-    homes = {load: _variable(load) for load, following in coming.items() if following in first.known and load in sure}
-    if not homes:
+    carried = {load: _variable(load) for load, following in coming.items() if following in first.known and load in sure}
+    if not carried:
         return plain
     # The iteration works on copies, so that the values may be handed on in any order.
-    held = {load: _variable(load) for load in homes}
-    taken = tuple(Assign(held[load], home) for load, home in homes.items())
+    held = {load: _variable(load) for load in carried}
+    taken = tuple(Assign(held[load], variable) for load, variable in carried.items())
     second = _Forwarder(loop.stable, dict(held.items()), coming.values())
-    inner = second.run(body).instructions
-    if any(coming[load] not in second.known for load in homes):
+    inner = second.rewrite(body).instructions
+    if any(coming[load] not in second.known for load in carried):
         return plain
-    handed = tuple(Assign(home, second.known[coming[load]]) for load, home in homes.items())
+    passed_on = tuple(Assign(variable, second.known[coming[load]]) for load, variable in carried.items())
     start: dict[Atom, Poly] = {} if loop.is_remainder else {loop.counter: loop.lower}
-    before = Block(tuple(Assign(home, substitute(load, start)) for load, home in homes.items()))
-    return Branch(runs_at_all(loop), (before, replace(loop, body=(Block(taken + inner + handed),))))
+    before = Block(tuple(Assign(variable, substitute(load, start)) for load, variable in carried.items()))
+    return Branch(runs_at_all(loop), (before, replace(loop, body=(Block(taken + inner + passed_on),))))
 
 
 def _variable(reference: Reference) -> Var:
@@ -107,13 +111,15 @@ def _variable(reference: Reference) -> Var:
 
 
 class _Forwarder:
+    """A forwarder rewrites one block while it tracks the references whose values are available."""
+
     def __init__(self, stable: frozenset[Array], known: dict[Expr, Expr], wanted: Iterable[Expr] = ()) -> None:
         self.stable, self.wanted = stable, set(wanted)
-        #: For each reference, a constant or a variable, assigned once, that holds its value.
+        #: This maps each reference to a constant, or to a variable with one assignment, that holds its value.
         self.known = dict(known)
         self.output: list[Instruction] = []
 
-    def run(self, block: tuple[Instruction, ...]) -> Block:
+    def rewrite(self, block: tuple[Instruction, ...]) -> Block:
         self.wanted.update(loaded(block))
         return Block(_drop_dead_stores(self.block(block), self.stable))
 
@@ -135,8 +141,8 @@ class _Forwarder:
         return tuple(self.output)
 
     def hold(self, reference: Reference, value: Expr) -> Var:
-        self.output.append(Assign(home := _variable(reference), value))
-        return home
+        self.output.append(Assign(variable := _variable(reference), value))
+        return variable
 
     def fetch(self, expr: Expr) -> Expr:
         found = [node for node in certain(expr) if isinstance(node, Reference)]
@@ -146,6 +152,7 @@ class _Forwarder:
         return replaced(expr, self.known) if found else expr
 
     def shifted(self, vector: Reference) -> Expr | None:
+        """Returns a shuffle that makes the gather from an available one that is one lane away, if there is one."""
         if not isinstance(vector, Slice) or vector.count or is_contiguous(vector):
             return None
         lanes = vector.type.lanes
@@ -163,6 +170,7 @@ class _Forwarder:
         return None
 
     def forget(self, target: Expr) -> None:
+        """Drops the available values that an assignment to the target may change."""
         stale: Collection[Expr] = ()
         if isinstance(target, Reference):
             references = (reference for reference in self.known if isinstance(reference, Reference))

@@ -1,4 +1,4 @@
-"""Invariant code motion: what an innermost loop computes the same way every time is computed before it."""
+"""These passes move what is invariant in an innermost loop before it: conditions and computations."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ from pace.tao.memory import Reference, loaded, may_overlap, stored
 from pace.tao.scalar.replacement import changing, runs_at_all
 
 
-def _only_run(loop: For) -> Block | None:
+def _only_block(loop: For) -> Block | None:
     body = join_blocks(loop.body)
     return body[0] if len(body) == 1 and isinstance(body[0], Block) and not loop.parallel else None
 
 
 def _may_reorder_calls(instructions: Iterable[Instruction]) -> bool:
-    """Calls may change places if all that fail leave the same value in errno."""
+    """Returns whether the calls may change places, which holds if all that fail leave the same value in errno."""
     return (
         len({error for node in evaluated(instructions) if isinstance(node, Call) for error in libm.errors(node.name)})
         < 2
@@ -44,52 +44,61 @@ def _may_reorder_calls(instructions: Iterable[Instruction]) -> bool:
 
 
 def unswitch(code: Code) -> Code:
-    """for j: if (c) S   =>   if (c) for j: S"""
+    """Unswitches each loop whose body is one branch on an invariant condition.
+
+    for j: if (c) S      =>      if (c) for j: S
+    """
     return tuple(_unswitch(node) if isinstance(node, For) else map_bodies(node, unswitch) for node in code)
 
 
 def _unswitch(loop: For) -> Node:
-    run = _only_run(loop)
-    if run is None or len(run.instructions) != 1 or not isinstance(when := run.instructions[0], IfThen):
+    block = _only_block(loop)
+    if block is None or len(block.instructions) != 1 or not isinstance(branch := block.instructions[0], IfThen):
         return replace(loop, body=unswitch(loop.body))
     varying = changing(loop)
-    tested = loaded([IfThen(when.condition, ())])
-    clobbered = any(may_overlap(read, store, loop.stable, varying) for read in tested for store in stored([when]))
-    if clobbered or not varying.isdisjoint(symbols(when.condition)) or not _may_reorder_calls([when]):
+    tested = loaded([IfThen(branch.condition, ())])
+    clobbered = any(may_overlap(read, store, loop.stable, varying) for read in tested for store in stored([branch]))
+    if clobbered or not varying.isdisjoint(symbols(branch.condition)) or not _may_reorder_calls([branch]):
         return loop
     taken = Var(Symbol("taken", INT))
-    test = Block((Assign(taken, Binary("!=", when.condition, Const(0, INT), INT)),))
-    then, otherwise = ((replace(loop, body=(Block(part),)),) if part else () for part in (when.then, when.otherwise))
+    test = Block((Assign(taken, Binary("!=", branch.condition, Const(0, INT), INT)),))
+    then, otherwise = (
+        (replace(loop, body=(Block(part),)),) if part else () for part in (branch.then, branch.otherwise)
+    )
     return Branch(runs_at_all(loop), (test, Branch(taken, then, otherwise)))
 
 
 def hoist(code: Code) -> Code:
+    """Computes invariant expressions before their innermost loop, under the condition that the loop runs.
+
+    What the loop evaluates only under a condition stays in it.
+    """
     result: list[Node] = []
     for node in code:
-        if isinstance(node, For) and (run := _only_run(node)):
-            result += _hoist(node, run)
+        if isinstance(node, For) and (block := _only_block(node)):
+            result += _hoist(node, block)
         else:
             result.append(map_bodies(node, hoist))
     return join_blocks(result)
 
 
-def _hoist(loop: For, run: Block) -> Code:
+def _hoist(loop: For, block: Block) -> Code:
     varying = changing(loop)
-    movable_calls = _may_reorder_calls(run.instructions)
+    movable_calls = _may_reorder_calls(block.instructions)
     hoisted: dict[Expr, Var] = {}
 
-    def is_fixed(node: Expr) -> bool:
+    def is_movable(node: Expr) -> bool:
         return not isinstance(node, Reference) and (movable_calls or not isinstance(node, Call))
 
     def visit(expr: Expr) -> Expr:
         is_work = isinstance(expr, Binary | Unary | Call | Select | Cast | Primitive) and not _is_plain(expr)
-        if is_work and varying.isdisjoint(symbols(expr)) and all(map(is_fixed, walk(expr))):
+        if is_work and varying.isdisjoint(symbols(expr)) and all(map(is_movable, walk(expr))):
             return hoisted.setdefault(expr, Var(Symbol("fixed", expr.type)))
         if isinstance(expr, Select) or (isinstance(expr, Binary | Primitive) and expr.op in ("&&", "||", "masked")):
             return expr
         return map_children(expr, visit)
 
-    body = Block(tuple(Assign(a.target, visit(a.value)) if isinstance(a, Assign) else a for a in run.instructions))
+    body = Block(tuple(Assign(a.target, visit(a.value)) if isinstance(a, Assign) else a for a in block.instructions))
     if not hoisted:
         return (loop,)
     before = Block(tuple(Assign(variable, value) for value, variable in hoisted.items()))
@@ -97,7 +106,7 @@ def _hoist(loop: For, run: Block) -> Code:
 
 
 def _is_plain(expr: Expr) -> bool:
-    """Constants and broadcasts of variables read better in place, and any compiler moves them."""
+    """Recognizes constants and broadcasts of variables, which read better in place, and which any compiler moves."""
     if isinstance(expr, Primitive) and expr.op == "splat":
         return isinstance(expr.operands[0], Var) or _is_plain(expr.operands[0])
     return not symbols(expr) and not any(isinstance(node, Call) for node in walk(expr))

@@ -1,9 +1,9 @@
-"""Scalar replacement: array elements live in variables across a loop.
+"""Scalar replacement keeps array elements in variables across a loop.
 
-for k: c[i] += a[k]     =>     sum = c[i]; for k: sum += a[k]; c[i] = sum
+    for k: c[i] += a[k]     =>     sum = c[i]; for k: sum += a[k]; c[i] = sum
 
-No load or store is added that the source might not make: a loop is entered only if it runs, and an element that
-is stored under a condition is written back only where its bits changed.
+No load or store is added that the source might not make: a loop is entered only if it runs, and an element that is
+stored under a condition is written back only where its bits changed.
 """
 
 from __future__ import annotations
@@ -32,16 +32,18 @@ from pace.tao.vectors import SIGNED, mask_type
 
 
 def changing(loop: For) -> frozenset[Symbol]:
-    """The counters and variables that change while the loop runs."""
+    """Returns the counters and variables that change while the loop runs."""
     counters = {node.counter for node in nodes([loop]) if isinstance(node, For)}
     return frozenset(counters | assigned(instructions(loop.body)))
 
 
 def runs_at_all(loop: For) -> Cond:
+    """Returns the condition that the loop has at least one iteration."""
     return at_most(loop.counter if loop.is_remainder else loop.lower, loop.upper)
 
 
 def replaced(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """Returns the expression with these values in place of its references. An address is left alone."""
     if isinstance(expr, Reference):
         return values.get(expr, expr)
     if isinstance(expr, Primitive) and expr.op == "address":
@@ -60,8 +62,8 @@ def promote(code: Code, threaded: bool = False) -> Code:
     return join_blocks(result)
 
 
-def _core(loop: For, varying: frozenset[Symbol]) -> tuple[Cond, list[Instruction]]:
-    """A condition without which the loop does nothing, and actions that run at least once with it."""
+def _certain_part(loop: For, varying: frozenset[Symbol]) -> tuple[Cond, list[Instruction]]:
+    """Returns a condition without which the loop does nothing, and instructions that run at least once with it."""
     conditions, body = [runs_at_all(loop)], loop.body
     while len(body) == 1 and isinstance(inner := body[0], For):
         if not varying.isdisjoint(condition_symbols(runs_at_all(inner))):
@@ -75,53 +77,54 @@ def _core(loop: For, varying: frozenset[Symbol]) -> tuple[Cond, list[Instruction
 
 def _promote(loop: For, threaded: bool) -> Code:
     varying = changing(loop)
-    entered, core = _core(loop, varying)
+    entered, certain = _certain_part(loop, varying)
     everything = instructions(loop.body)
     stores, loads = stored(everything), loaded(everything)
     written = set(stores)
-    sure = dict.fromkeys(node for node in surely_evaluated(core) if isinstance(node, Reference))
-    if not threaded:  # Writing back an unchanged cell could undo another thread's store.
-        sure.update(dict.fromkeys(store for store in stores if element_of(store).array.owned and _is_cell(store)))
-    surely_stored = {instruction.target for instruction in core if isinstance(instruction, Assign)}
+    sure = dict.fromkeys(node for node in surely_evaluated(certain) if isinstance(node, Reference))
+    if not threaded:  # Writing back an unchanged element could undo another thread's store.
+        sure.update(dict.fromkeys(store for store in stores if element_of(store).array.owned and _is_scalar(store)))
+    surely_stored = {instruction.target for instruction in certain if isinstance(instruction, Assign)}
     innermost = not any(isinstance(node, For) for node in nodes(loop.body))
     forks = any(isinstance(node, For) and node.parallel for node in nodes(loop.body))
 
-    def is_alone(mine: Reference) -> bool:
+    def is_unaliased(reference: Reference) -> bool:
         # Each thread would store to a copy of the variable of its own.
-        if forks or (not innermost and mine not in written):
+        if forks or (not innermost and reference not in written):
             return False
-        if any(may_overlap(mine, other, loop.stable, varying) and other != mine for other in stores):
+        if any(may_overlap(reference, other, loop.stable, varying) and other != reference for other in stores):
             return False
-        if mine not in written:
+        if reference not in written:
             return True
-        if mine not in surely_stored and isinstance(mine.type, Float) and mine.type.bits > 64:
+        if reference not in surely_stored and isinstance(reference.type, Float) and reference.type.bits > 64:
             return False
         others = (other for other in loads if other not in written)
-        return not any(may_overlap(other, mine, loop.stable, varying) for other in others)
+        return not any(may_overlap(other, reference, loop.stable, varying) for other in others)
 
-    chosen = [reference for reference in sure if varying.isdisjoint(symbols(reference)) and is_alone(reference)]
+    chosen = [reference for reference in sure if varying.isdisjoint(symbols(reference)) and is_unaliased(reference)]
     if not chosen:
         return (replace(loop, body=promote(loop.body, threaded)),)
-    homes: dict[Expr, Var] = {ref: Var(Symbol(element_of(ref).array.name, ref.type)) for ref in chosen}
+    variables: dict[Expr, Var] = {ref: Var(Symbol(element_of(ref).array.name, ref.type)) for ref in chosen}
     body = map_blocks(
-        loop.body, lambda run: Block(map_instructions(run.instructions, lambda expr: replaced(expr, homes)))
+        loop.body, lambda block: Block(map_instructions(block.instructions, lambda expr: replaced(expr, variables)))
     )
-    before = tuple(Assign(homes[reference], reference) for reference in chosen)
+    before = tuple(Assign(variables[reference], reference) for reference in chosen)
     after = tuple(
-        Assign(ref, homes[ref])
+        Assign(ref, variables[ref])
         if ref in surely_stored or element_of(ref).array.owned
-        else IfThen(_differ(homes[ref], ref), (Assign(ref, homes[ref]),))
+        else IfThen(_differ(variables[ref], ref), (Assign(ref, variables[ref]),))
         for ref in chosen
         if ref in written
     )
     return (Branch(entered, join_blocks([Block(before), replace(loop, body=promote(body, threaded)), Block(after)])),)
 
 
-def _is_cell(reference: Reference) -> bool:
+def _is_scalar(reference: Reference) -> bool:
     return not element_of(reference).subscripts
 
 
 def _differ(one: Expr, other: Expr) -> Expr:
+    """Returns the test that two values differ in their bits."""
     kind = one.type
     assert isinstance(kind, Int | Float | Vector)
     bits: Type = mask_type(kind) if isinstance(kind, Vector) else SIGNED[kind.bits]

@@ -1,4 +1,4 @@
-"""Which operations can raise a floating-point exception. What the source skips must raise none."""
+"""This module knows which operations can raise a floating-point exception. What the source skips must raise none."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ from pace.ir.types import Float, Int, Vector
 from pace.tao.isa import VectorUnit
 from pace.tao.vectors import opaque
 
-#: The bits of an integer that each floating type holds exactly, by its own size.
+#: This maps the size of a floating type to the bits of an integer that it holds exactly.
 _PRECISION = {32: 24, 64: 53}
 
 
 def can_raise(expr: Expr) -> bool:
-    """Whether this scalar operation itself can. Even an exact one does so for a signalling NaN."""
+    """Returns whether this scalar operation itself can raise an exception. An exact one does for a signalling NaN."""
     if isinstance(expr, Binary):
         is_arithmetic = expr.op in COMPARISONS or expr.op in ("+", "-", "*", "/")
         return is_arithmetic and isinstance(expr.left.type, Float) and not is_finite_constant(expr)
@@ -49,7 +49,10 @@ def can_raise(expr: Expr) -> bool:
 
 
 def is_finite_constant(expr: Expr) -> bool:
-    """The native compiler works it out. An infinity or a NaN is spelled with a built-in function or a division."""
+    """Returns whether the native compiler folds the expression to a finite number.
+
+    An infinity or a NaN is written with a built-in function or a division.
+    """
 
     def is_plain(node: Expr) -> bool:
         if isinstance(node, Binary):
@@ -64,8 +67,11 @@ def _literal(expr: Expr) -> int | str:
 
 
 def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
-    """clang takes exceptions for invisible. It would compute both sides of a branch, and for an operation on two
-    lanes it would operate on the whole vectors. gcc does neither."""
+    """Keeps clang from speculating operations that can raise an exception.
+
+    clang assumes that nobody observes exceptions. It would compute both sides of a branch, and for an operation on two
+    lanes it would operate on the whole vectors. gcc does neither.
+    """
     if unit.target.compiler != "clang" or not unit.target.traps:
         return code
     has_vectors = any(isinstance(one.target.type, Vector) for one in assignments(instructions(code)))
@@ -82,15 +88,17 @@ def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
         changed = iter(parts)
         return map_children(expr, lambda _: next(changed))
 
-    def block(steps: Iterable[Instruction], is_conditional: bool) -> tuple[Instruction, ...]:
+    def pinned_all(steps: Iterable[Instruction], is_conditional: bool) -> tuple[Instruction, ...]:
         return tuple(
             Assign(one.target, pinned(one.value, is_conditional))
             if isinstance(one, Assign)
-            else IfThen(pinned(one.condition, is_conditional), block(one.then, True), block(one.otherwise, True))
+            else IfThen(
+                pinned(one.condition, is_conditional), pinned_all(one.then, True), pinned_all(one.otherwise, True)
+            )
             for one in steps
         )
 
-    return map_blocks(code, lambda run: Block(block(run.instructions, False)))
+    return map_blocks(code, lambda block: Block(pinned_all(block.instructions, False)))
 
 
 def _may_be_a_lane(expr: Expr) -> bool:
@@ -98,7 +106,7 @@ def _may_be_a_lane(expr: Expr) -> bool:
 
 
 def _is_at_risk(expr: Expr) -> bool:
-    """Like `can_raise`, for lowered code."""
+    """Returns the same as `can_raise`, for lowered code, which also has vectors and calls."""
     if isinstance(expr, Call):
         return libm.family(expr.name) in libm.REAL_FUNCTIONS or "sqrt" in expr.name
     if not isinstance(expr.type, Vector):

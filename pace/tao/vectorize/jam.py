@@ -1,9 +1,12 @@
-"""Unroll-and-jam: lane loops become register tiles, with narrower tiles for what is left over.
+"""Unroll-and-jam turns marked loops into register tiles, with narrower remainder loops for what is left over.
 
-for i (unroll 2):             for i, step 2:
-    for k: S(i, k)      =>        for k: S(i, k); S(i + 1, k)
-                              for the remaining i:
-                                  for k: S(i, k)
+    for i (unroll 2):             for i, step 2:
+        for k: S(i, k)      =>        for k: S(i, k); S(i + 1, k)
+                                  for the remaining i:
+                                      for k: S(i, k)
+
+The blocks in a vector loop are only marked with their lanes here, and `pace.tao.vectorize.widen` rewrites them. Short
+loops with constant trip counts are fully unrolled.
 """
 
 from __future__ import annotations
@@ -52,16 +55,20 @@ from pace.tao.vectorize.reductions import reduction_of
 
 
 @dataclass(frozen=True, slots=True)
-class _Rung:
+class _Stage:
+    """A stage is the main loop of a register tile or one of its remainder loops. It covers copies * lanes
+    iterations.
+    """
+
     copies: int
     lanes: int
-    #: Set if its last vector may have spare lanes.
+    #: If its last vector may be partial, this variable holds the number of active lanes.
     count: Symbol | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class _Copy:
-    """One copy of a body: its counters' values and its own variables."""
+    """A copy of a loop body has its own values for the counters, and its own variables."""
 
     values: dict[Atom, Poly]
     names: dict[Symbol, Symbol]
@@ -71,19 +78,21 @@ class _Copy:
         values.update((old, poly(new)) for old, new in self.names.items() if old.type == INDEX)
         return map_blocks(
             code,
-            lambda run: Block(map_instructions(run.instructions, lambda e: substitute(e, values, self.names)), across),
+            lambda block: Block(
+                map_instructions(block.instructions, lambda e: substitute(e, values, self.names)), across
+            ),
         )
 
 
-def jam(code: Code, unit: VectorUnit, *, edges: bool = True) -> Code:
-    """Without `edges`, only full register tiles are made: enough to cost them."""
-    return _Jammer(unit, edges).block(code, [_Copy({}, {})], None)
+def jam(code: Code, unit: VectorUnit, *, remainders: bool = True) -> Code:
+    """Runs the pass. Without `remainders`, only full register tiles are made, which is enough to cost them."""
+    return _Jammer(unit, remainders).block(code, [_Copy({}, {})], None)
 
 
 def ends_in_one_vector(
     body: Sequence[Instruction], counter: Symbol, lanes: int, unit: VectorUnit, *, outer: bool
 ) -> bool:
-    """Whether the iterations that fill no vector run as one with spare lanes, rather than one after another."""
+    """Returns whether the iterations that fill no vector run as one masked vector, rather than one after another."""
     loads, sure = reads(body), set(surely_evaluated(body))
     for element in loads + writes(body):
         if counter not in symbols(element):
@@ -99,82 +108,88 @@ def ends_in_one_vector(
 
 
 class _Jammer:
-    def __init__(self, unit: VectorUnit, edges: bool) -> None:
-        self.unit, self.costs, self.edges = unit, unit.machine.costs, edges
+    """A jammer walks down the code with the list of copies that the unrolled loops outside have made."""
+
+    def __init__(self, unit: VectorUnit, remainders: bool) -> None:
+        self.unit, self.costs, self.remainders = unit, unit.machine.costs, remainders
 
     def block(self, code: Code, copies: list[_Copy], across: Lanes | None) -> Code:
         result: list[Node] = []
         for loop_free, group in groupby(join_blocks(code), lambda node: _is_loop_free([node])):
             if loop_free:
                 # Each copy does all that stands between two loops before the next copy starts on it.
-                stretch = tuple(group)
-                result += [node for copy in copies for node in copy.of(stretch, across)]
+                adjacent = tuple(group)
+                result += [node for copy in copies for node in copy.of(adjacent, across)]
             else:
                 result += [part for node in group for part in self.node(node, copies, across)]
         return tuple(result)
 
     def node(self, node: Node, copies: list[_Copy], across: Lanes | None) -> list[Node]:
         if isinstance(node, For) and _has_lanes(node):
-            return self.ladder(node, copies, across)
-        if isinstance(node, For) and (trips := _few_trips(node, len(copies), self.costs)):
+            return self.register_tile(node, copies, across)
+        if isinstance(node, For) and (trips := _full_unroll_trips(node, len(copies), self.costs)):
             values = [node.lower + trip * node.step for trip in range(trips)]
             fixed = ([_Copy({**copy.values, node.counter: value}, copy.names) for copy in copies] for value in values)
             return [part for some in fixed for part in self.block(node.body, some, across)]
         plain = replace(node, unroll=1, lanes=1) if isinstance(node, For) else node
         return [map_bodies(plain, lambda block: self.block(block, copies, across))]
 
-    def rungs(self, loop: For, *, reduces: bool) -> list[_Rung]:
-        """The loops of the ladder, widest first."""
+    def stages(self, loop: For, *, reduces: bool) -> list[_Stage]:
+        """Returns the main loop and the remainder loops, the widest first."""
         lanes, outer = loop.lanes, not _is_loop_free(loop.body)
-        rungs = [_Rung(loop.unroll, lanes)]
+        stages = [_Stage(loop.unroll, lanes)]
         if loop.unroll >= self.costs.unrolled_remainder_copies and outer:
-            rungs.append(_Rung(loop.unroll // 3, lanes))
+            stages.append(_Stage(loop.unroll // 3, lanes))
         body = instructions(loop.body)
         if lanes > 1 and not reduces and ends_in_one_vector(body, loop.counter, lanes, self.unit, outer=outer):
-            whole = [_Rung(1, lanes)] * (self.unit.name != "avx512" and loop.unroll > 2)
-            return [*rungs, *whole, _Rung(1, lanes, Symbol("lanes"))]
-        narrower = [_Rung(1, max(4, lanes // 4))] * (lanes >= 8)
-        return list(dict.fromkeys([*rungs, _Rung(1, lanes), *narrower, _Rung(1, 1)]))
+            whole = [_Stage(1, lanes)] * (self.unit.name != "avx512" and loop.unroll > 2)
+            return [*stages, *whole, _Stage(1, lanes, Symbol("lanes"))]
+        narrower = [_Stage(1, max(4, lanes // 4))] * (lanes >= 8)
+        return list(dict.fromkeys([*stages, _Stage(1, lanes), *narrower, _Stage(1, 1)]))
 
-    def ladder(self, loop: For, copies: list[_Copy], across: Lanes | None) -> list[Node]:
+    def register_tile(self, loop: For, copies: list[_Copy], across: Lanes | None) -> list[Node]:
         reduction = reduction_of(loop, _jammed(copies)) if loop.lanes > 1 else None
         span = loop.upper - loop.lower
         left = span.constant // loop.step + 1 if span.is_constant else None
-        ladder: list[tuple[Code, For, Code]] = []
-        head = self.aligning_head(loop, copies) if self.edges and not reduction else None
-        left = None if head else left
-        for rung in self.rungs(loop, reduces=reduction is not None):
-            width = rung.copies * rung.lanes
-            if left is not None and left < (1 if rung.count else width):
+        staged: list[tuple[Code, For, Code]] = []
+        peel = self.alignment_peel(loop, copies) if self.remainders and not reduction else None
+        left = None if peel else left
+        for stage in self.stages(loop, reduces=reduction is not None):
+            width = stage.copies * stage.lanes
+            if left is not None and left < (1 if stage.count else width):
                 continue
-            lanes = Lanes(loop.counter, rung.lanes, rung.count) if rung.lanes > 1 else across
-            folds = reduction if rung.lanes > 1 else None
+            lanes = Lanes(loop.counter, stage.lanes, stage.count) if stage.lanes > 1 else across
+            folds = reduction if stage.lanes > 1 else None
             body = folds.body if folds else loop.body
-            spread = _spread(loop, body, rung, copies)
-            body = self.block(body, spread, lanes)
+            unrolled = _copies_for(loop, body, stage, copies)
+            body = self.block(body, unrolled, lanes)
             last = loop.upper - (width - 1) * loop.step
-            if rung.count:
-                count = Index(minimum(loop.upper - loop.counter + 1, rung.lanes), INDEX)
-                last, body = loop.upper, (Block((Assign(Var(rung.count), count),)), *body)
-            before = self.block((folds.start,), spread, lanes) if folds else ()
-            after = self.block((folds.fold,), spread, None) if folds else ()
-            ladder.append(
+            if stage.count:
+                count = Index(minimum(loop.upper - loop.counter + 1, stage.lanes), INDEX)
+                last, body = loop.upper, (Block((Assign(Var(stage.count), count),)), *body)
+            before = self.block((folds.start,), unrolled, lanes) if folds else ()
+            after = self.block((folds.fold,), unrolled, None) if folds else ()
+            staged.append(
                 (before, replace(loop, upper=last, body=body, step=width * loop.step, unroll=1, lanes=1), after)
             )
             left = left and left % width
-            if not self.edges:
+            if not self.remainders:
                 break
-        chained = _chain(ladder, loop)
-        return [*chained[:1], *(head or ()), *chained[1:]]
+        chained = _chain(staged, loop)
+        return [*chained[:1], *(peel or ()), *chained[1:]]
 
-    def aligning_head(self, loop: For, copies: list[_Copy]) -> Code | None:
-        """A first, partial vector, after which the loop stores whole cache lines. Otherwise each would straddle two."""
+    def alignment_peel(self, loop: For, copies: list[_Copy]) -> Code | None:
+        """Returns a first, partial vector after which the loop stores whole cache lines, or None if that is not
+        worthwhile.
+
+        Without it, each store would cross two lines.
+        """
         body, span, counter = instructions(loop.body), loop.upper - loop.lower, loop.counter
         if (
             loop.parallel
             or not _is_loop_free(loop.body)
             or len(copies) > 2
-            or _weight(loop.body, self.costs) > self.costs.peel_most_instructions
+            or _unrolled_size(loop.body, self.costs) > self.costs.peel_most_instructions
         ):
             return None
         lines = (e for e in writes(body) if e.type.bits * loop.lanes == 8 * self.unit.machine.line_bytes)
@@ -188,28 +203,29 @@ class _Jammer:
         elements = Binary(">>", address, Const((store.type.bits // 8).bit_length() - 1, INT), INDEX)
         gap = Binary("&", Unary("-", elements, INDEX), Const(loop.lanes - 1, INDEX), INDEX)
         first = self.block(
-            loop.body, _spread(loop, loop.body, _Rung(1, loop.lanes), copies), Lanes(counter, loop.lanes, count)
+            loop.body, _copies_for(loop, loop.body, _Stage(1, loop.lanes), copies), Lanes(counter, loop.lanes, count)
         )
         advance = Block((Assign(Var(counter), Index(poly(counter) + count, INDEX)),))
         return (Branch(long_enough, (Block((Assign(Var(count), gap),)), Branch(at_most(1, count), (*first, advance)))),)
 
 
-def _spread(loop: For, body: Code, rung: _Rung, copies: list[_Copy]) -> list[_Copy]:
+def _copies_for(loop: For, body: Code, stage: _Stage, copies: list[_Copy]) -> list[_Copy]:
+    """Returns the copies of the body in one stage: each of the outer `copies`, unrolled along this loop."""
     own = dict.fromkeys(a.target.symbol for a in assignments(instructions(body)) if isinstance(a.target, Var))
-    if rung.lanes == 1 and _is_loop_free(body):
-        own = {}  # Plain unrolling: the copies run one after the other, and may hand variables on.
+    if stage.lanes == 1 and _is_loop_free(body):
+        own = {}  # In plain unrolling, the copies run one after the other and may pass values on in variables.
     return [
         _Copy(
-            {**copy.values, loop.counter: poly(loop.counter) + number * rung.lanes * loop.step},
+            {**copy.values, loop.counter: poly(loop.counter) + number * stage.lanes * loop.step},
             {**copy.names, **{symbol: Symbol(symbol.name, symbol.type) for symbol in own}},
         )
         for copy in copies
-        for number in range(rung.copies)
+        for number in range(stage.copies)
     ]
 
 
 def _jammed(copies: list[_Copy]) -> set[Symbol]:
-    """The counters in which the copies differ."""
+    """Returns the counters in which the copies differ."""
     first, last = copies[0].values, copies[-1].values
     return {counter for counter in first if isinstance(counter, Symbol) and first[counter] != last[counter]}
 
@@ -219,7 +235,7 @@ def _is_loop_free(code: Iterable[Node]) -> bool:
 
 
 def _is_uniform(loop: For) -> bool:
-    """Whether every iteration of the loop takes the same path through the loops and branches inside it."""
+    """Returns whether every iteration of the loop takes the same path through the loops and branches inside it."""
     for node in nodes(loop.body):
         if isinstance(node, For) and loop.counter in node.lower.symbols() | node.upper.symbols():
             return False
@@ -234,38 +250,41 @@ def _has_lanes(loop: For) -> bool:
     return loop.unroll * loop.lanes > 1 and (loop.step == 1 or loop.lanes == 1) and _is_uniform(loop)
 
 
-def _weight(code: Code, costs: Costs) -> float:
-    """How many actions the code has once its short loops are written out; very many if it keeps a loop."""
+def _unrolled_size(code: Code, costs: Costs) -> float:
+    """Returns the number of instructions after full unrolling, which is infinite if a loop or a branch remains."""
     total = 0.0
     for node in code:
         if isinstance(node, Block):
             total += len(node.instructions)
-        elif isinstance(node, For) and (trips := _few_trips(node, 1, costs)):
-            total += trips * _weight(node.body, costs)
+        elif isinstance(node, For) and (trips := _full_unroll_trips(node, 1, costs)):
+            total += trips * _unrolled_size(node.body, costs)
         else:
             return inf
     return total
 
 
-def _few_trips(loop: For, copies: int, costs: Costs) -> int:
+def _full_unroll_trips(loop: For, copies: int, costs: Costs) -> int:
+    """Returns the loop's trip count if it is to be fully unrolled within that many copies, and otherwise 0."""
     span = loop.upper - loop.lower
     if not span.is_constant or loop.parallel or loop.unroll * loop.lanes > 1 or not _is_uniform(loop):
         return 0
     trips = span.constant // loop.step + 1
     is_short = 0 < trips <= costs.full_unroll_iterations
-    return trips if is_short and trips * copies * _weight(loop.body, costs) <= costs.full_unroll_instructions else 0
+    return (
+        trips if is_short and trips * copies * _unrolled_size(loop.body, costs) <= costs.full_unroll_instructions else 0
+    )
 
 
-def _chain(ladder: list[tuple[Code, For, Code]], loop: For) -> list[Node]:
-    """Makes each rung start where the one before it stopped. What stands around a rung runs only if it does."""
+def _chain(staged: list[tuple[Code, For, Code]], loop: For) -> list[Node]:
+    """Makes each stage start where the one before it stopped. The code around a stage runs only if the stage does."""
     result: list[Node] = []
-    for number, (before, rung, after) in enumerate(ladder):
-        if len(ladder) > 1 and number == bool(loop.parallel):
+    for number, (before, stage, after) in enumerate(staged):
+        if len(staged) > 1 and number == bool(loop.parallel):
             # Threads leave no counter behind, so the place where they stopped is computed.
-            width = ladder[0][1].step
+            width = staged[0][1].step
             done = floor(maximum(loop.upper - loop.lower + loop.step, 0), width) * width * number
             result.append(Block((Assign(Var(loop.counter), Index(loop.lower + done, INDEX)),)))
-        if len(ladder) > 1 and number >= bool(loop.parallel):
-            rung = replace(rung, is_remainder=True, parallel="")
-        result.append(Branch(runs_at_all(rung), (*before, rung, *after)) if before else rung)
+        if len(staged) > 1 and number >= bool(loop.parallel):
+            stage = replace(stage, is_remainder=True, parallel="")
+        result.append(Branch(runs_at_all(stage), (*before, stage, *after)) if before else stage)
     return result

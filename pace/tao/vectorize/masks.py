@@ -1,4 +1,7 @@
-"""Removes branches on masks, and spells each vector operation in a way that the native compiler does well."""
+"""This pass if-converts branches on masks, and puts each vector operation in a form that compiles well.
+
+if (m) x = a; else y[i] = b      =>      x = blend(m, a, x); y[i] = where(~m, b)
+"""
 
 from __future__ import annotations
 
@@ -28,19 +31,21 @@ from pace.tao.isa import VectorUnit
 from pace.tao.vectors import SIGNED, blend, convert, is_magnitude, lane, mask_type, part, vector_type
 
 
-def flatten(code: Code, unit: VectorUnit) -> Code:
+def if_convert(code: Code, unit: VectorUnit) -> Code:
     once: dict[Expr, bool] = {}
     for assignment in assignments(instructions(code)):
         once[assignment.target] = assignment.target not in once
     # A value that outlives its branch must stay in the lanes that a later pass skips.
     once.update((Var(symbol), False) for symbol in outliving(code))
-    return map_blocks(code, lambda run: Block(_Flattener(unit, once).block(run.instructions, None)))
+    return map_blocks(code, lambda block: Block(_IfConverter(unit, once).block(block.instructions, None)))
 
 
-class _Flattener:
+class _IfConverter:
+    """A converter flattens the branches of one block, under the conjunction of the masks that lead to them."""
+
     def __init__(self, unit: VectorUnit, once: dict[Expr, bool]) -> None:
         self.unit = unit
-        #: Variables with a single assignment: under a mask they are temporaries, with no old value to keep.
+        #: This tells the variables with a single assignment. Under a mask they have no old value to keep.
         self.once = once
         self.output: list[Instruction] = []
 
@@ -55,26 +60,28 @@ class _Flattener:
             if isinstance(instruction, IfThen):
                 self.branch(instruction, mask)
             elif mask is None or (isinstance(instruction.target, Var) and self.once[instruction.target]):
-                self.output.append(Assign(instruction.target, self.spell(instruction.value)))
+                self.output.append(Assign(instruction.target, self.legalize(instruction.value)))
             elif isinstance(instruction.target, Slice) and not instruction.target.first.array.owned:
                 kind = instruction.target.type
-                where = self.named(self.spell(convert(mask, mask_type(kind).element)))
+                where = self.named(self.legalize(convert(mask, mask_type(kind).element)))
                 self.output.append(
-                    Assign(instruction.target, Primitive("where", (where, self.spell(instruction.value)), kind))
+                    Assign(instruction.target, Primitive("where", (where, self.legalize(instruction.value)), kind))
                 )
             elif isinstance(instruction.target, Slice | Var):
                 self.output.append(
-                    Assign(instruction.target, self.spell(blend(mask, instruction.value, instruction.target)))
+                    Assign(instruction.target, self.legalize(blend(mask, instruction.value, instruction.target)))
                 )
             else:
                 raise AssertionError(instruction)
 
-    def branch(self, when: IfThen, mask: Expr | None) -> None:
-        if not isinstance(when.condition.type, Vector):
-            self.output.append(IfThen(when.condition, self.block(when.then, mask), self.block(when.otherwise, mask)))
+    def branch(self, branch: IfThen, mask: Expr | None) -> None:
+        if not isinstance(branch.condition.type, Vector):
+            self.output.append(
+                IfThen(branch.condition, self.block(branch.then, mask), self.block(branch.otherwise, mask))
+            )
             return
-        test = self.named(self.spell(when.condition))
-        then, otherwise = when.then, when.otherwise
+        test = self.named(self.legalize(branch.condition))
+        then, otherwise = branch.then, branch.otherwise
         last: Assign | None = None
         if then and otherwise and isinstance(a := then[-1], Assign) and isinstance(b := otherwise[-1], Assign):  # noqa: SIM102
             if a.target == b.target and isinstance(a.target, Slice):
@@ -93,7 +100,7 @@ class _Flattener:
         self.extend([last] if last else [], mask)
 
     def conjoin(self, outer: Expr, inner: Expr) -> Expr:
-        return self.spell(Binary("&", convert(outer, vector_type(inner).element), inner, inner.type))
+        return self.legalize(Binary("&", convert(outer, vector_type(inner).element), inner, inner.type))
 
     def named(self, value: Expr) -> Expr:
         if isinstance(value, Var | Const):
@@ -102,10 +109,10 @@ class _Flattener:
         self.output.append(Assign(variable, value))
         return variable
 
-    def spell(self, expr: Expr) -> Expr:
+    def legalize(self, expr: Expr) -> Expr:
         if not isinstance(expr.type, Vector) and not (isinstance(expr, Primitive) and expr.op == "lane"):
             return expr
-        expr = map_children(expr, self.spell)
+        expr = map_children(expr, self.legalize)
         match expr:
             case Primitive("blend", (mask, then, otherwise), Vector(Float()) as kind) if (
                 self.unit.target.compiler == "gcc"
@@ -126,7 +133,7 @@ class _Flattener:
         return expr
 
     def blend_for_gcc(self, mask: Expr, then: Expr, otherwise: Expr, kind: Vector) -> Expr:
-        """gcc finds no minimum or maximum of floating vectors by itself."""
+        """Lowers a blend of floating vectors for gcc, which finds no minimum or maximum in one by itself."""
         if isinstance(mask, Binary) and mask.op in ("<", ">") and self.unit.masks(kind.element.bits, kind.lanes):
             for (first, second), op in (((mask.left, mask.right), "<"), ((mask.right, mask.left), ">")):
                 if (first, second) == (then, otherwise):
@@ -137,7 +144,10 @@ class _Flattener:
         return _bits(Binary("|", kept, Binary("&", _bits(otherwise, bits), Unary("~", mask, bits), bits), bits), kind)
 
     def convert_for_gcc(self, operand: Expr, kind: Vector) -> Expr:
-        """gcc converts lane by lane unless the width changes by one step, or it sees a whole vector being widened."""
+        """Lowers a conversion in steps.
+
+        gcc converts lane by lane unless the width changes by one step, or it sees a whole vector being widened.
+        """
         source = vector_type(operand).element
         if isinstance(source, Int) and source.bits < 32 and not isinstance(kind.element, Int):
             return self.convert_for_gcc(self.convert_for_gcc(operand, Vector(INT, kind.lanes)), kind)
@@ -150,6 +160,8 @@ class _Flattener:
         return convert(operand, kind.element)
 
     def call(self, name: str, arguments: list[Expr], kind: Vector, *, is_positive: bool = False) -> Expr:
+        """Calls a function on each lane, except that a square root uses the vector instruction where there is one."""
+
         def scalar(vector: Expr, number: int) -> Expr:
             value = lane(vector, number)
             return Call(name.replace("sqrt", "fabs"), (value,), value.type) if is_positive else value
@@ -176,7 +188,7 @@ class _Flattener:
 
 
 def _is_literal(vector: Expr) -> bool:
-    """The native compiler must see a constant argument as it does in the source: it decides what `fmin` returns."""
+    """Recognizes a constant argument, which must stay visible as in the source: it decides what `fmin` returns."""
     return isinstance(vector, Primitive) and vector.op == "splat" and is_literal(vector.operands[0])
 
 

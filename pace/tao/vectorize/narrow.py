@@ -1,6 +1,6 @@
-"""Integer arithmetic on 8-bit data in narrow lanes, where the ranges prove that the values are the same.
+"""This pass does integer arithmetic on small data in narrow types, where value ranges prove that the results agree.
 
-C promotes everything to int, which would fill a vector with a quarter as many pixels. Scalar code promotes the
+C promotes everything to int, which would fill a vector with a quarter as many bytes of data. Scalar code promotes the
 narrow values again, and so computes the same.
 """
 
@@ -30,17 +30,19 @@ _Range = tuple[int, int]
 
 
 def narrow(body: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
-    """For one statement of a nest: no variable that it assigns is read anywhere else."""
+    """Narrows the body of one statement of a nest. No variable that it assigns may be read anywhere else."""
     return _Narrower(body).instructions()
 
 
 class _Narrower:
+    """A narrower rewrites one body, with interval arithmetic on its int expressions."""
+
     def __init__(self, body: tuple[Instruction, ...]) -> None:
         self.body = body
         self.branched = {
             a.target for instruction in body if isinstance(instruction, IfThen) for a in assignments([instruction])
         }
-        #: For an int variable, the narrow one that holds its value now, and that value's range.
+        #: This maps an int variable to the narrow one that holds its value now, and to that value's range.
         self.held: dict[Expr, tuple[Var, _Range]] = {}
 
     def instructions(self) -> tuple[Instruction, ...]:
@@ -55,16 +57,18 @@ class _Narrower:
             elif (kind := self.kind(instruction.value)) and (values := self.range(instruction.value, kind)):
                 output.append(
                     Assign(
-                        home := Var(Symbol(instruction.target.symbol.name, kind)), self.retyped(instruction.value, kind)
+                        variable := Var(Symbol(instruction.target.symbol.name, kind)),
+                        self.retyped(instruction.value, kind),
                     )
                 )
-                self.held[instruction.target] = (home, values)
+                self.held[instruction.target] = (variable, values)
             else:
                 output.append(Assign(instruction.target, self.expression(instruction.value)))
                 self.held.pop(instruction.target, None)
         return tuple(output)
 
     def kind(self, *values: Expr) -> Int | None:
+        """Returns the narrowest type in which all of the values can be computed, if there is one."""
         if all(isinstance(value, Const) for value in values):
             return None
         return next((kind for kind in _KINDS if all(self.range(value, kind) for value in values)), None)
@@ -84,7 +88,7 @@ class _Narrower:
         return self.retyped(expr, kind) if not is_test(expr) and (kind := self.kind(expr)) else self.expression(expr)
 
     def range(self, expr: Expr, kind: Int) -> _Range | None:
-        """The values of an int expression, if it and all its parts fit `kind`."""
+        """Returns the interval of an int expression's values if it and all its parts fit `kind`, and otherwise None."""
         if expr.type != INT:
             return None
         found: _Range | None = (0, 1) if is_test(expr) else None
@@ -127,6 +131,7 @@ def _cast(expr: Expr, kind: Int) -> Expr:
 
 
 def _combine(op: str, a: _Range, b: _Range, bits: int) -> _Range | None:
+    """Returns an interval that holds { x op y : x in a, y in b }, or None if the operation is not to be narrowed."""
     if op == "+":
         return (a[0] + b[0], a[1] + b[1])
     if op == "-":

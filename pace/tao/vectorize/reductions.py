@@ -1,6 +1,6 @@
-"""Vector reductions: each lane keeps a part of a sum, and the parts are folded after the loop.
+"""In a vector reduction, each lane keeps a partial result, and those are folded after the loop.
 
-for k: x += a[k]      =>      part = 0; for k: part += a[k]; x = fold(x, part)
+    for k: x += a[k]      =>      part = 0; for k: part += a[k]; x = fold(x, part)
 
 The PAO asks for this only where the order of the updates does not matter.
 """
@@ -19,15 +19,18 @@ from pace.tao.vectors import Unvectorizable
 
 @dataclass(frozen=True, slots=True)
 class Reduction:
+    """A reduction holds the code before the loop, the loop's new body, and the code after the loop."""
+
     start: Block
     body: Code
     fold: Block
 
 
 def reduction_of(loop: For, jammed: set[Symbol]) -> Reduction | None:
-    """None if the loop updates nothing that all of its iterations share.
+    """Returns the loop as a reduction, or None if it updates nothing that all of its iterations share.
 
-    It runs for several values of the `jammed` counters at once, and all of their sums are finished only after it.
+    The loop runs for several values of the `jammed` counters at once, and all of their results are finished only after
+    it. Raises `Unvectorizable` if it may read one of them earlier, or is not innermost.
     """
     body = instructions(loop.body)
     varying = frozenset(assigned(body) | {loop.counter})
@@ -41,9 +44,9 @@ def reduction_of(loop: For, jammed: set[Symbol]) -> Reduction | None:
         return None
     if not all(isinstance(node, Block) for node in loop.body):
         raise Unvectorizable("only an innermost loop can fold a sum")
-    for mine in (target for target in updated if not isinstance(target, Var)):
-        others = (other for other in loaded(body) + stored(body) if other != mine)
-        if any(may_overlap(other, mine, loop.stable, varying | jammed) for other in others):
+    for accumulator in (target for target in updated if not isinstance(target, Var)):
+        others = (other for other in loaded(body) + stored(body) if other != accumulator)
+        if any(may_overlap(other, accumulator, loop.stable, varying | jammed) for other in others):
             raise Unvectorizable("it may read a sum that is not finished")
     parts: dict[Expr, Var] = {target: Var(Symbol("part", target.type)) for target in updated}
 

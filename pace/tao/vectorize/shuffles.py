@@ -1,4 +1,4 @@
-"""Spells shuffles in ways that every version of gcc takes, and does well."""
+"""This pass puts shuffles in forms that every version of gcc accepts and compiles well."""
 
 from __future__ import annotations
 
@@ -28,18 +28,18 @@ _LEAST_BITS = 64
 _FIRST_GCC_WITH_SHUFFLEVECTOR = 12
 
 
-def spell_shuffles(code: Code, unit: VectorUnit) -> Code:
+def legalize_shuffles(code: Code, unit: VectorUnit) -> Code:
     if unit.target.compiler != "gcc":
         return code
     if unit.target.architecture == "x86_64" and unit.name in ("avx2", "avx512"):
         code = _hidden_where_widened(code, unit)
     if unit.target.compiler_major >= _FIRST_GCC_WITH_SHUFFLEVECTOR:
         return code
-    return map_blocks(code, lambda run: Block(map_instructions(run.instructions, _for_old_gcc)))
+    return map_blocks(code, lambda block: Block(map_instructions(block.instructions, _for_old_gcc)))
 
 
 def _for_old_gcc(expr: Expr) -> Expr:
-    """Its own built-in function cannot change the number of lanes."""
+    """Uses `__builtin_shuffle` where possible. It cannot change the number of lanes."""
     expr = map_children(expr, _for_old_gcc)
     if not isinstance(expr, Primitive) or expr.op != "shuffle":
         return expr
@@ -51,7 +51,10 @@ def _for_old_gcc(expr: Expr) -> Expr:
 
 
 def _hidden_where_widened(code: Code, unit: VectorUnit) -> Code:
-    """gcc would trace each lane back to its source, and build the wide vector one element at a time."""
+    """Makes shuffled vectors opaque before they are widened.
+
+    gcc would trace each lane back to its source, and build the wide vector one element at a time.
+    """
     widened = _widened(tuple(instructions(code)))
 
     def hidden(block: Iterable[Instruction]) -> tuple[Instruction, ...]:
@@ -67,11 +70,11 @@ def _hidden_where_widened(code: Code, unit: VectorUnit) -> Code:
                 return Assign(instruction.target, opaque(instruction.value, unit))
         return instruction
 
-    return map_blocks(code, lambda run: Block(hidden(run.instructions))) if widened else code
+    return map_blocks(code, lambda block: Block(hidden(block.instructions))) if widened else code
 
 
 def _widened(block: tuple[Instruction, ...]) -> set[Expr]:
-    """The variables that are widened, themselves or through copies."""
+    """Returns the variables that are widened, themselves or through copies."""
     found = {node.operands[0] for node in evaluated(block) if isinstance(node, Primitive) and node.op == "widen"}
     for assignment in reversed(list(assignments(block))):
         if assignment.target in found and isinstance(source := _without_casts(assignment.value), Var):

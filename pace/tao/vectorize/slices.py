@@ -1,4 +1,4 @@
-"""Every slice becomes what the vector unit can move: whole vectors, masked ones, or single elements.
+"""This pass turns each slice into accesses that the vector unit has: whole vectors, masked ones or single elements.
 
 Short strides are covered by whole vectors and shuffles. Those loads stay between the slice's first and last element.
 """
@@ -29,7 +29,7 @@ from pace.ir.loops import Block, Code, map_blocks
 from pace.ir.poly import poly
 from pace.ir.types import INDEX, INT, Int, Symbol, Vector
 from pace.tao.isa import VectorUnit
-from pace.tao.memory import is_contiguous, lane_element, offset, pitch, table_subscripts
+from pace.tao.memory import is_contiguous, lane_element, lane_stride, offset, table_subscripts
 from pace.tao.vectorize.transposes import transpose
 from pace.tao.vectors import lane, mask_type, opaque
 
@@ -37,7 +37,7 @@ MASK_BITS = Int("unsigned long long", 64, False)
 
 
 def expand_slices(code: Code, unit: VectorUnit) -> Code:
-    return map_blocks(code, lambda run: Block(tuple(_block(transpose(run.instructions), unit))))
+    return map_blocks(code, lambda block: Block(tuple(_block(transpose(block.instructions), unit))))
 
 
 def _block(block: Iterable[Instruction], unit: VectorUnit) -> list[Instruction]:
@@ -60,8 +60,8 @@ def _block(block: Iterable[Instruction], unit: VectorUnit) -> list[Instruction]:
 
 
 def _short_stride(vector: Slice, unit: VectorUnit) -> int:
-    """The distance between lanes, or 0 if whole vectors cannot cover it."""
-    stride = pitch(vector)
+    """Returns the distance between lanes, or 0 if whole vectors are not to cover it."""
+    stride = lane_stride(vector)
     if stride is None or not stride.is_constant or (vector.count and stride.constant != 1):
         return 0
     longest = min(unit.machine.costs.shuffled_stride_elements, vector.type.lanes // 2)
@@ -70,11 +70,12 @@ def _short_stride(vector: Slice, unit: VectorUnit) -> int:
 
 @cache
 def _flat(array: Array) -> Array:
+    """Returns a view of the array in which one subscript gives the offset within a row pointer's memory."""
     return Array(array.name, array.element, array.base, (*[None] * array.strides.count(None), poly(1)), array.owned)
 
 
 def _whole(vector: Slice, start: int) -> Slice:
-    """A contiguous vector that starts this many elements after the slice does."""
+    """Returns the contiguous vector that starts this many elements after the slice does."""
     if not start and not vector.count and is_contiguous(vector):
         return vector
     rows = table_subscripts(vector.first)
@@ -84,7 +85,7 @@ def _whole(vector: Slice, start: int) -> Slice:
 
 
 def _cover(lanes: int, stride: int) -> list[int]:
-    """Where the vectors start that hold every lane between them."""
+    """Returns the offsets of the contiguous vectors that together hold every lane."""
     low, high = sorted((0, stride * (lanes - 1)))
     return [min(start, high + 1 - lanes) for start in range(low, high + 1, lanes)]
 
@@ -96,8 +97,8 @@ def _load(vector: Slice, unit: VectorUnit) -> Expr:
     if not stride or (vector.count and not unit.masks(kind.element.bits, kind.lanes)):
         return Primitive("lanes", tuple(lane_element(vector, number) for number in range(kind.lanes)), kind)
     if vector.count:
-        spare = Primitive("splat", (lane_element(vector, kind.lanes - 1),), kind)
-        return _head(_whole(vector, 0), spare, vector.count, unit)
+        inactive = Primitive("splat", (lane_element(vector, kind.lanes - 1),), kind)
+        return _partial_load(_whole(vector, 0), inactive, vector.count, unit)
     starts = _cover(kind.lanes, stride)
     result: Expr = _whole(vector, starts[0])
     picks = [(number * stride - starts[0]) % kind.lanes for number in range(kind.lanes)]
@@ -116,7 +117,7 @@ def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Instruc
         return vector  # It has been loaded or stored anyway.
     kind, zero = vector.type, Cast(Const(0, INT), vector.type.element)
     steps.append(Assign(named := Var(Symbol("mask", mask.type)), mask))
-    # The mask of a spare lane repeats the last real one's, but its place in a whole vector is beyond the slice.
+    # The mask of an inactive lane repeats the last active one's, but its place in a whole vector is beyond the slice.
     if _short_stride(vector, unit) == 1 and not vector.count and unit.masks(kind.element.bits, kind.lanes):
         own = Primitive("signs", (named,), MASK_BITS) if unit.name == "avx512" else named
         return Primitive("head", (vector, Primitive("splat", (zero,), kind), own), kind)
@@ -124,18 +125,20 @@ def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Instruc
     return Primitive("lanes", tuple(each), kind)
 
 
-def _head(whole: Slice, spare: Expr, count: Symbol, unit: VectorUnit) -> Expr:
-    return Primitive("head", (whole, spare, _for_a_load(_first_lanes(whole.type, count, unit), unit)), whole.type)
+def _partial_load(whole: Slice, inactive: Expr, count: Symbol, unit: VectorUnit) -> Expr:
+    return Primitive("head", (whole, inactive, _for_a_load(_first_lanes(whole.type, count, unit), unit)), whole.type)
 
 
 def _for_a_load(mask: Expr, unit: VectorUnit) -> Expr:
-    """Before version 11, gcc may turn a load under a constant mask into a whole load and a blend."""
+    """Hides a mask from gcc before version 11, which may turn a load under a constant mask into a load and a blend."""
     is_at_risk = unit.name == "avx512" and unit.target.compiler == "gcc" and unit.target.compiler_major < 11
     return opaque(mask, unit) if is_at_risk else mask
 
 
 def _first_lanes(kind: Vector, count: Symbol, unit: VectorUnit) -> Expr:
-    """A mask in the unit's own form: one bit for each lane, or one element."""
+    """Returns the mask of the first `count` lanes in the unit's own form, which has a bit or an element for
+    each lane.
+    """
     if unit.name == "avx512":
         return Binary(">>", Const((1 << 64) - 1, MASK_BITS), Index(-poly(count) + 64, INDEX), MASK_BITS)
     mask = mask_type(kind)
@@ -144,7 +147,10 @@ def _first_lanes(kind: Vector, count: Symbol, unit: VectorUnit) -> Expr:
 
 
 def _where(mask: Expr, value: Expr, unit: VectorUnit) -> Expr:
-    """gcc would fold the extraction of a half into the store, and `vextracti32x8` faults in masked-off lanes too."""
+    """Returns a value for a masked store, which it hides from gcc under AVX-512.
+
+    gcc would fold the extraction of a half into the store, and `vextracti32x8` faults in masked-off lanes too.
+    """
     hidden = unit.name == "avx512" and unit.target.compiler == "gcc"
     return Primitive("where", (mask, opaque(value, unit) if hidden else value), value.type)
 

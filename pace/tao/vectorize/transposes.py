@@ -1,6 +1,6 @@
-"""In-register transposes: vectors that run down the columns of a block are moved along its rows and shuffled.
+"""This pass transposes in registers: vectors that run down adjacent columns are moved along the rows and shuffled.
 
-This serves loops that are vectorized across rows, with the loop along the row unrolled.
+It serves loops that are vectorized across rows, with the loop along the row unrolled.
 """
 
 from __future__ import annotations
@@ -19,10 +19,12 @@ SEGMENT_BITS = 128
 
 
 def transpose(block: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
-    """A block's loads all happen where its first one stood, and its stores where its last one did."""
+    """Transposes each group of columns. Its loads happen where the first one stood, and its stores where the
+    last did.
+    """
     for storing in (False, True):
         changes: dict[int, list[Instruction]] = {}
-        for places in _blocks(block, storing):
+        for places in _column_groups(block, storing):
             members = [instruction for place in places if isinstance(instruction := block[place], Assign)]
             changes.update({place: [] for place in places})
             changes[max(places) if storing else min(places)] = _store(members) if storing else _load(members)
@@ -32,7 +34,7 @@ def transpose(block: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
 
 
 def transposed_width(body: Sequence[Instruction], across: Symbol, along: Symbol) -> int:
-    """How often to unroll the loop `along` rows so that vectors `across` them become blocks."""
+    """Returns how often to unroll the loop `along` rows so that the vectors `across` them can be transposed."""
     widths = [
         SEGMENT_BITS // element.type.bits
         for element in reads(body) + writes(body)
@@ -46,7 +48,7 @@ def transposed_width(body: Sequence[Instruction], across: Symbol, along: Symbol)
 
 
 def _column(instruction: Instruction, storing: bool) -> Slice | None:
-    """The slice that the action moves to or from a variable, if it crosses rows that are contiguous."""
+    """Returns the slice that the instruction moves to or from a variable, if it crosses rows that are contiguous."""
     if not isinstance(instruction, Assign):
         return None
     vector, variable = (instruction.target, instruction.value) if storing else (instruction.value, instruction.target)
@@ -56,8 +58,8 @@ def _column(instruction: Instruction, storing: bool) -> Slice | None:
     return vector if fits and vector.first.array.strides[-1] == poly(1) else None
 
 
-def _blocks(block: tuple[Instruction, ...], storing: bool) -> Iterator[list[int]]:
-    """The places of neighbouring columns, from left to right, that may be moved together."""
+def _column_groups(block: tuple[Instruction, ...], storing: bool) -> Iterator[list[int]]:
+    """Yields the positions of adjacent columns, from left to right, that may be moved together."""
     columns = {column: place for place, instruction in enumerate(block) if (column := _column(instruction, storing))}
     for column in sorted(columns, key=lambda column: column.first.subscripts[-1].constant):
         group = [_beside(column, by) for by in range(SEGMENT_BITS // column.type.element.bits)]
@@ -70,8 +72,8 @@ def _blocks(block: tuple[Instruction, ...], storing: bool) -> Iterator[list[int]
 def _may_move(block: Sequence[Instruction], column: Slice, place: int, places: list[int], storing: bool) -> bool:
     crossed = range(place + 1, max(places)) if storing else range(min(places), place)
     others = [block[at] for at in crossed if at not in places]
-    rivals = stored(others) + (loaded(others) if storing else [])
-    if any(may_overlap(rival, column, frozenset(), frozenset()) for rival in rivals):
+    accesses = stored(others) + (loaded(others) if storing else [])
+    if any(may_overlap(access, column, frozenset(), frozenset()) for access in accesses):
         return False
     changed = assigned(others)
     return changed.isdisjoint(symbols(column)) and column.count not in changed
@@ -130,5 +132,5 @@ def _square(vectors: list[Expr], like: Slice, steps: list[Instruction]) -> list[
 
 
 def _interleave(lanes: int, width: int, half: int) -> tuple[int, ...]:
-    """The low or the high halves of each segment of two vectors, in turns."""
+    """Returns the shuffle that interleaves the low or the high halves of each segment of two vectors."""
     return tuple(n - n % width + half + n % width // 2 + n % 2 * lanes for n in range(lanes))

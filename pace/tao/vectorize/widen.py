@@ -1,4 +1,4 @@
-"""Turns a run of scalar actions into the same actions on vectors, lane by lane the same operations."""
+"""This pass turns a block of scalar instructions into vector ones that do the same operations in each lane."""
 
 from __future__ import annotations
 
@@ -52,30 +52,33 @@ from pace.tao.vectors import (
 
 
 def vectorize(code: Code, unit: VectorUnit) -> Code:
-    """Rewrites every run that has an `across`. Variables assigned in such runs become vectors.
+    """Widens every block that has an `across`. The variables that such blocks assign become vectors.
 
-    Where exceptions matter, floating-point operations get zeros as operands in the lanes that the source skips.
+    Where exceptions matter, floating-point operations get zeros as operands in the lanes that the source skips. Raises
+    `Unvectorizable` if an operation has no vector form, or if it could fault in such a lane.
     """
     wide: dict[Symbol, Symbol] = {}
 
-    def register(run: Block) -> Block:
-        if run.across:
-            for symbol in sorted(assigned(run.instructions) - wide.keys(), key=lambda symbol: symbol.serial):
-                wide[symbol] = Symbol(symbol.name, _widened(symbol.type, run.across.lanes))
-        return run
+    def register(block: Block) -> Block:
+        if block.across:
+            for symbol in sorted(assigned(block.instructions) - wide.keys(), key=lambda symbol: symbol.serial):
+                wide[symbol] = Symbol(symbol.name, _widened(symbol.type, block.across.lanes))
+        return block
 
     map_blocks(code, register)
     subscripted = {s for node in evaluated(instructions(code)) if isinstance(node, Element) for s in symbols(node)}
     subscripted.update(*(symbols(a.target) for a in assignments(instructions(code)) if isinstance(a.target, Element)))
     if not subscripted.isdisjoint(wide):
         raise Unvectorizable("a subscript depends on data")
-    return map_blocks(code, lambda run: _Widener(run, wide, unit).run() if run.across else _folded(run, wide))
+    return map_blocks(
+        code, lambda block: _Widener(block, wide, unit).widened() if block.across else _folded(block, wide)
+    )
 
 
-def _folded(run: Block, wide: dict[Symbol, Symbol]) -> Block:
-    """Spells out each `fold`, by halving the vector again and again."""
+def _folded(block: Block, wide: dict[Symbol, Symbol]) -> Block:
+    """Expands each `fold` into operations that halve the vector again and again."""
     output: list[Instruction] = []
-    for instruction in run.instructions:
+    for instruction in block.instructions:
         if (
             isinstance(instruction, Assign)
             and isinstance(instruction.value, Primitive)
@@ -105,29 +108,33 @@ def _widened(kind: Type, lanes: int) -> Vector:
 
 
 class _Widener:
-    def __init__(self, run: Block, wide: dict[Symbol, Symbol], unit: VectorUnit) -> None:
-        assert run.across
-        self.counter, self.lanes, self.count = run.across.counter, run.across.lanes, run.across.count
-        self.source = run.instructions
+    """A widener rewrites one block, and tracks the masks of the branches that it is in."""
+
+    def __init__(self, block: Block, wide: dict[Symbol, Symbol], unit: VectorUnit) -> None:
+        assert block.across
+        self.counter, self.lanes, self.count = block.across.counter, block.across.lanes, block.across.count
+        self.source = block.instructions
         self.wide, self.unit = wide, unit
-        #: The blocks that every lane runs, and the masks of the lanes that run the code at hand.
+        #: These are the branches that every lane runs, and the masks of the lanes that run the current code.
         self.entered, self.masks = [self.source], list[Expr]()
-        self._steady: dict[tuple[Instruction, ...], set[Expr]] = {}
+        self._speculatable: dict[tuple[Instruction, ...], set[Expr]] = {}
         self.output: list[Instruction] = []
-        #: The variables that hold masks of active lanes for the action at hand.
+        #: These variables hold the masks of the active lanes for the current instruction.
         self._active: dict[Expr, Expr] = {}
 
     def is_safe(self, expr: Expr) -> bool:
-        """Whether it may be evaluated in every lane, because the source does so too."""
+        """Returns whether the expression may be evaluated in every lane, because the source does so too."""
         if not self.masks:
             return True
         for block in self.entered:
-            if block not in self._steady:
-                self._steady[block] = self.steady(block)
-        return any(expr in self._steady[block] for block in self.entered)
+            if block not in self._speculatable:
+                self._speculatable[block] = self.speculatable(block)
+        return any(expr in self._speculatable[block] for block in self.entered)
 
-    def steady(self, block: tuple[Instruction, ...]) -> set[Expr]:
-        """What the block surely evaluates, but no operation whose operands may be different elsewhere in the run."""
+    def speculatable(self, block: tuple[Instruction, ...]) -> set[Expr]:
+        """Returns what a branch surely evaluates, except operations whose operands may differ elsewhere in
+        the source.
+        """
         targets = [assignment.target for assignment in assignments(self.source)]
         bases = {target.array.base for target in targets if isinstance(target, Element)}
         renewed = {target for target in targets if targets.count(target) > 1 or not self.is_temporary(target)}
@@ -139,7 +146,7 @@ class _Widener:
         return {node for node in sure if isinstance(node, Element) or not any(map(changes, walk(node)))}
 
     def is_temporary(self, target: Expr) -> bool:
-        """Whether the run assigns it unconditionally before it reads it."""
+        """Returns whether the block assigns the target unconditionally before it reads it."""
         for instruction in self.source:
             if target in evaluated([instruction]):
                 break
@@ -147,7 +154,7 @@ class _Widener:
                 return True
         return False
 
-    def run(self) -> Block:
+    def widened(self) -> Block:
         return Block(self.block(self.source))
 
     def block(self, block: Iterable[Instruction]) -> tuple[Instruction, ...]:
@@ -202,16 +209,20 @@ class _Widener:
         return self.counter in mentioned or not self.wide.keys().isdisjoint(mentioned)
 
     def needs_lanes(self, expr: Expr) -> bool:
+        """Returns whether the expression must be computed as a vector, rather than once and broadcast."""
         if self.varies(expr):
             return True
         return bool(self.masks) and any(self.may_be_undefined(node) or self.may_raise(node) for node in walk(expr))
 
     def may_raise(self, expr: Expr) -> bool:
-        """A floating-point exception, in a lane that the source skips."""
+        """Returns whether the operation could raise a floating-point exception in a lane that the source skips."""
         return self.unit.target.traps and bool(self.masks) and can_raise(expr) and not self.is_safe(expr)
 
     def operand(self, operation: Expr, expr: Expr) -> Expr:
-        """The vector for an operand. On zeros and finite constants, every operation that is masked is exact."""
+        """Widens an operand, with zeros in the skipped lanes if the operation may raise an exception there.
+
+        On zeros and finite constants, every operation that is masked is exact.
+        """
         vector = self.vector(expr)
         if not self.may_raise(operation) or is_finite_constant(expr) or self.gives_zeros(expr):
             return vector
@@ -224,13 +235,16 @@ class _Widener:
         return Primitive("bits", (kept,), kind)
 
     def gives_zeros(self, expr: Expr) -> bool:
-        """Whether its vector is zero in the lanes that the source skips."""
+        """Returns whether the expression's vector is zero in the lanes that the source skips."""
         if isinstance(expr, Binary) and expr.op != "*" and any(map(is_finite_constant, (expr.left, expr.right))):
             return False
         return not is_test(expr) and self.may_raise(expr)
 
     def may_be_undefined(self, expr: Expr) -> bool:
-        """In a lane that the source skips. clang would let that spoil the blend, although no bit of it is chosen."""
+        """Returns whether the operation could be undefined in a lane that the source skips.
+
+        clang would let that spoil the blend, although no bit of it is chosen.
+        """
         return bool(self.masks) and _is_partial(expr) and not self.is_safe(expr)
 
     def slice(self, element: Element) -> Slice | None:
@@ -242,7 +256,7 @@ class _Widener:
         return [substitute(expr, {self.counter: place}) for place in places]
 
     def require_safe(self, expr: Expr) -> None:
-        """Lanes that the source would skip must not fault, divide or set errno."""
+        """Raises `Unvectorizable` if a lane that the source skips could fault, divide or set errno."""
         if not isinstance(expr, Element | Binary | Call) or self.is_safe(expr):
             return
         if isinstance(expr, Element) and not expr.array.owned:
@@ -264,7 +278,7 @@ class _Widener:
         return result
 
     def active(self, like: Vector) -> Expr:
-        """The lanes that run the code at hand."""
+        """Returns the mask of the lanes that run the current code."""
         kind = mask_type(like)
         return reduce(lambda a, b: Binary("&", a, b, kind), (convert(mask, kind.element) for mask in self.masks))
 
@@ -272,7 +286,9 @@ class _Widener:
         return Primitive("masked", (self.active(vector.type), vector), vector.type)
 
     def unmasked(self, widen: Callable[[Expr], Expr], expr: Expr) -> Expr:
-        """What the source evaluates in all lanes anyway must see its real operands in all of them."""
+        """Widens without masks, since what the source evaluates in all lanes must see its real operands in
+        all of them.
+        """
         masks, self.masks = self.masks, []
         result = widen(expr)
         self.masks = masks
@@ -352,12 +368,15 @@ def _inverted(mask: Expr) -> Expr:
 
 
 def _as(expr: Expr, kind: Type) -> Expr:
-    """A shift's count may have a type of its own; between vectors it may not."""
+    """Casts an operand. The count of a scalar shift may have a type of its own, but that of a vector shift may not."""
     return expr if expr.type == kind else Cast(expr, kind)
 
 
 def _is_partial(expr: Expr) -> bool:
-    """Whether C leaves it undefined for some operands, though it cannot trap. Signed vectors wrap around in clang."""
+    """Returns whether C leaves the operation undefined for some operands, though it cannot trap.
+
+    Signed vectors wrap around in clang.
+    """
     if not isinstance(expr.type, Int):
         return False
     if isinstance(expr, Cast):
@@ -368,5 +387,5 @@ def _is_partial(expr: Expr) -> bool:
 
 
 def _is_plain_divisor(divisor: Expr) -> bool:
-    """An integer division by a positive constant is a multiplication, and cannot trap."""
+    """Recognizes a positive integer constant. A division by one is a multiplication, and cannot trap."""
     return isinstance(divisor, Const) and isinstance(divisor.type, Int) and int(divisor.value) > 0

@@ -1,4 +1,4 @@
-"""The checker, against an enumeration that knows nothing of isl."""
+"""These tests compare the checker with an enumeration of instances that knows nothing of isl."""
 
 import random
 from dataclasses import replace
@@ -13,12 +13,12 @@ from pace.pao.model.schedule import map_leaves, paths
 from tests.optimizing import SCALE, model_of, tree_of
 
 SIZE = 7
-#: Wide enough for every counter after the skews and shifts below.
+#: This range holds every counter's values after the skews and shifts below.
 COUNTER_VALUES = range(-12, 20)
 
 
 def instances_in_order(model, tree):
-    """Each statement instance as the schedule runs it, with the elements that it reads and those that it writes."""
+    """Lists the statement instances in the schedule's order, each with the elements that it reads and writes."""
     timed = []
     for leaf, path in paths(tree):
         places = [block.index(node) for block, node in zip([tree, *(o.body for o in path)], [*path, leaf], strict=True)]
@@ -58,14 +58,14 @@ def random_case(draw):
     return f"for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) {{ {body} }}", draw.choice(moves)
 
 
-def test_it_objects_exactly_when_two_conflicting_instances_change_places():
-    draw, remarks = random.Random(5), []
+def test_it_finds_a_violation_exactly_when_two_conflicting_instances_change_places():
+    draw, legal_cases = random.Random(5), []
     for nest, directives in (random_case(draw) for _ in range(60)):
         model, tree = model_of(nest), tree_of(nest, directives)
-        remarks.append(keeps_every_conflict_in_order(model, tree))
-        assert (not find_violation(model, tree)) == remarks[-1], (nest, directives)
+        legal_cases.append(keeps_every_conflict_in_order(model, tree))
+        assert (not find_violation(model, tree)) == legal_cases[-1], (nest, directives)
         assert is_complete(model, tree)
-    assert 10 < sum(remarks) < 50
+    assert 10 < sum(legal_cases) < 50
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Which of a plan's directives are dropped when they cannot all be followed."""
+"""These tests check which of a plan's directives are dropped when they cannot all be followed."""
 
 from pace.pao.search.follow import MAX_DIRECTIVES, follow
 from pace.plan.parse import parse_directives

@@ -1,3 +1,5 @@
+"""`cut` divides a statement into two pieces within one loop."""
+
 from tests.optimizing import SCALE, assert_same_bits, refusal, shape
 
 ROWS = "for (int i = 1; i < n; i++) for (int j = 1; j < n; j++) a[i][j] += a[i - 1][j - 1];"

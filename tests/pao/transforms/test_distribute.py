@@ -1,3 +1,5 @@
+"""`distribute` gives groups of statements their own copies of a loop."""
+
 from tests.optimizing import ROW_SUMS, SWEEPS, assert_same_bits, refusal, shape
 
 #: S1 reads what S2 wrote in the row before, so S2's copy of the loop must come first.

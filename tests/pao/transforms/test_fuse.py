@@ -1,3 +1,5 @@
+"""`fuse` gives statements loops in common."""
+
 from tests.optimizing import ROW_SUMS, SWEEPS, assert_same_bits, refusal, shape
 
 #: Both sweep `a`, one by rows and one by columns.

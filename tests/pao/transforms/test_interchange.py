@@ -1,3 +1,5 @@
+"""`interchange` permutes the loops of a perfect band."""
+
 from tests.optimizing import PRODUCT, ROW_SUMS, SCALE, TRIANGLE, WAVE, assert_same_bits, refusal, shape
 
 

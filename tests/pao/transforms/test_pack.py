@@ -1,3 +1,5 @@
+"""`pack` copies reused operands into scratch memory."""
+
 from tests.optimizing import PRODUCT, SCALE, assert_same_bits, kernel_text, refusal, shape
 
 BLOCKED = "tile S1: j=32, k=16, i=8"

@@ -1,3 +1,5 @@
+"""`parallel` shares a loop that carries no dependence among threads."""
+
 from tests import harness
 from tests.optimizing import PRODUCT, ROW_SUMS, SWEEPS, TRIANGLE, WAVE, assert_same_bits, refusal, shape
 
@@ -7,7 +9,7 @@ def test_a_loop_is_parallel_if_those_outside_it_carry_the_dependences():
     assert shape(WAVE, "skew S1: j=2*i; interchange S1: j, i; parallel S1: i") == "j(i:parallel(S1))"
 
 
-def test_threads_need_the_users_leave():
+def test_threads_need_the_users_flag():
     assert "--pace-parallel" in refusal(PRODUCT, "parallel S1: i", threads=False)
 
 

@@ -1,3 +1,5 @@
+"""`skew` and `shift` add to a loop's counter."""
+
 from tests.optimizing import SCALE, SWEEPS, WAVE, assert_same_bits, refusal, shape, tree_of
 
 FUSED = "fuse S1(t, i, j) S2(t, i, j)"

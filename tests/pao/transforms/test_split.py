@@ -1,3 +1,5 @@
+"""`split` divides a loop at a value of its counter."""
+
 from tests.optimizing import SCALE, assert_same_bits, refusal, shape
 
 #: Only the iteration j = i changes what the others read.

@@ -1,3 +1,5 @@
+"""`unroll` copies a loop's body, and jams the copies into the loops inside."""
+
 from tests.optimizing import PRODUCT, ROW_SUMS, SCALE, WAVE, assert_same_bits, refusal, shape
 
 

@@ -1,3 +1,5 @@
+"""`vectorize` runs an inner or an outer loop in vector lanes."""
+
 import pytest
 
 from tests import harness

@@ -1,3 +1,5 @@
+"""Scalar statements beside vector code keep their results and their floating-point exceptions."""
+
 from pace.toolchain.target import Target
 from tests.kernels import Case, Program
 from tests.optimizing import kernel_text

@@ -1,4 +1,4 @@
-"""What a tuner may change: knobs, styles, and the plan's settings for threads and native options."""
+"""A tuner may change tunable parameters, search biases, and the plan's settings for threads and native options."""
 
 import pytest
 
@@ -16,9 +16,9 @@ WAVEFRONT = """fuse S1(t, i, j) S2(t, i, j); skew S1 S2: i=2*t; shift S2: i=1; t
 
 
 def changed(nest, directives, **wanted):
-    knobs = tunables_of(tree_of(nest, directives), unit_for())
-    values = fitted(knobs, [wanted.get(f"{knob.kind}_{knob.loop}", knob.value) for knob in knobs])
-    text = "; ".join(map(str, retuned(parse_directives(directives, "test"), knobs, values)))
+    tunables = tunables_of(tree_of(nest, directives), unit_for())
+    values = fitted(tunables, [wanted.get(f"{tunable.kind}_{tunable.loop}", tunable.value) for tunable in tunables])
+    text = "; ".join(map(str, retuned(parse_directives(directives, "test"), tunables, values)))
     assert not refusal(nest, text)
     return text
 
@@ -38,25 +38,25 @@ def test_sizes_stay_within_their_bounds():
 
 
 @pytest.mark.parametrize(
-    ("style", "avoided"),
+    ("bias", "avoided"),
     [
         ("untiled", lambda tree: any(leaf.tiles for leaf in leaves(tree))),
         ("unpacked", lambda tree: any(loop.packs for loop, _ in loops(tree))),
         ("unjammed", lambda tree: any(loop.has_lanes and not loop.vector for loop, _ in loops(tree))),
     ],
 )
-def test_a_style_leads_away_from_its_trait(style, avoided):
+def test_a_bias_leads_away_from_its_property(bias, avoided):
     model = model_of(PRODUCT)
-    assert style in other_biases(tree_of(PRODUCT, PACKED))
-    assert not avoided(apply(model.source, searched(model, Estimator(model, unit_for()), style, threads=False)))
+    assert bias in other_biases(tree_of(PRODUCT, PACKED))
+    assert not avoided(apply(model.source, searched(model, Estimator(model, unit_for()), bias, threads=False)))
 
 
 def test_settings_reach_the_code_and_the_recorded_plan():
     settings = "set threads = 3; set schedule = guided; set chunk = 7; set native = unroll"
-    outcome = planned(SCALE, f"{settings}; parallel S1: i", parallel=True)
-    (verdict,) = outcome.remarks
+    result = planned(SCALE, f"{settings}; parallel S1: i", parallel=True)
+    (remark,) = result.remarks
     assert all(
-        part in verdict.code
+        part in remark.code
         for part in ("schedule(guided, 7)", "pace_min(pace_offered_threads(), 3LL)", '"unroll-loops"')
     )
-    assert all(line in outcome.plan for line in settings.split("; "))
+    assert all(line in result.plan for line in settings.split("; "))

@@ -13,8 +13,8 @@ ALONG, ACROSS = "vectorize S1: j", "vectorize S1: i"
 MASKED = "avx512 avx2"
 _MASKED_LOAD, _MASKED_STORE = r"ia32_(maskload|loaddqu)", r"ia32_(maskstore|storedqu)"
 
-EDGES = {
-    # A spare lane with a zero would trap.
+REMAINDERS = {
+    # An inactive lane with a zero would trap.
     "last_vector": Case(f"{ALL} u[i*m + j] /= v[i*m + j] % 9 + s[j] / 256 + 1;", ALONG, _MASKED_STORE, "avx512"),
     "last_outer_vector": Case(
         f"{COLUMNS} for (k = 0; k < n; k++) c[j] += a[k*m + j] * b[k];",
@@ -22,7 +22,7 @@ EDGES = {
         _MASKED_STORE,
         MASKED,
     ),
-    "aligning_head": Case(f"{ALL} rows[i][j] = rows[i][j] * 0.3 + a[i*m + j];", ALONG, r"_address\(", "avx512"),
+    "alignment_peel": Case(f"{ALL} rows[i][j] = rows[i][j] * 0.3 + a[i*m + j];", ALONG, r"_address\(", "avx512"),
     "masked_load": Case(f"{ALL} if (f[i*m + j] > 0) a[i*m + j] = b[i*m + j];", ALONG, _MASKED_LOAD, MASKED),
     "masked_load_in_a_last_vector": Case(
         f"{COLUMNS} {{ c[j] = a[j]; for (k = 0; k < n; k++) b[j*n + k] = f[k*m + j] > 0 ? a[j] : 1; }}",
@@ -82,9 +82,9 @@ SKIPPED = {
 @pytest.mark.parametrize(
     ("isa", "family", "flags", "cases"),
     [
-        ("avx512", "gcc", harness.PLAIN, EDGES | MOVES | SUMS | SCALARS),
-        ("avx2", "clang", ("-O2", "-std=c89", "-ffp-contract=fast"), EDGES | MOVES | SUMS | SKIPPED),
-        ("generic", "gcc", harness.PLAIN, MOVES | SUMS | {"masked_load": EDGES["masked_load"]}),
+        ("avx512", "gcc", harness.PLAIN, REMAINDERS | MOVES | SUMS | SCALARS),
+        ("avx2", "clang", ("-O2", "-std=c89", "-ffp-contract=fast"), REMAINDERS | MOVES | SUMS | SKIPPED),
+        ("generic", "gcc", harness.PLAIN, MOVES | SUMS | {"masked_load": REMAINDERS["masked_load"]}),
     ],
     ids=["avx512", "avx2", "generic"],
 )

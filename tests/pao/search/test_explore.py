@@ -11,11 +11,11 @@ SQUARE = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)"
 
 
 def found(nest, **target):
-    """The directives, one to a line."""
+    """Returns the directives that the search chooses, one to a line."""
     text = f"void f(int n, int steps, double *a, double *b, double *c) {{ {nest} }}\n"
-    (verdict,) = optimize(job_for(text, "pace-plan 1\nset isa = avx2\n", target=Target(**target))).remarks
-    assert not verdict.failed, verdict.reason
-    return "\n".join(verdict.transforms)
+    (remark,) = optimize(job_for(text, "pace-plan 1\nset isa = avx2\n", target=Target(**target))).remarks
+    assert not remark.failed, remark.reason
+    return "\n".join(remark.transforms)
 
 
 def lacking(plan, *patterns):
@@ -32,7 +32,7 @@ def test_a_product_gets_a_packed_register_tile():
     assert not lacking(plan, r"tile S1: .*k=", r"unroll S1: .*i=", "vectorize S1: j", "pack S1: j"), plan
 
 
-def test_lu_gets_a_blocked_sum():
+def test_lu_gets_a_blocked_reduction():
     plan = found(
         """for (int k = 0; k < n; k++) for (int i = k + 1; i < n; i++) {
             a[i*n + k] /= a[k*n + k];
@@ -52,7 +52,7 @@ def test_gauss_seidel_gets_a_wavefront():
     assert not lacking(plan, r"skew S1: j=.*i", r"vectorize S1.*: i"), plan
 
 
-def test_a_sum_is_vectorized_only_by_the_users_leave():
+def test_a_sum_is_vectorized_only_if_the_flags_allow_reassociation():
     nest = f"{SQUARE} c[0] += a[i*n + j] * b[i*n + j];"
     assert "vectorize S1: j" in found(nest, reassociates=True)
     assert "vectorize" not in found(nest)

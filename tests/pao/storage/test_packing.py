@@ -1,4 +1,4 @@
-"""A user's own bounds can look like tiles."""
+"""Packing stays correct where a user's own bounds look like tiles."""
 
 from tests.kernels import Case, Program
 

@@ -1,4 +1,4 @@
-"""Loads, stores and conversions of every width, on arrays that begin or end at a page that may not be touched."""
+"""Loads, stores and conversions of every width stay within arrays that begin or end at a protected page."""
 
 import re
 from itertools import product
@@ -10,7 +10,7 @@ from tests.kernels import has_isa, require_isa
 from tests.optimizing import regions
 
 TYPES = ("unsigned char", "short", "int", "long long", "float", "double")
-#: The source's type, the target's, the statement, and the elements for each iteration.
+#: A case gives the source's type, the target's type, the statement, and the elements for each iteration.
 CASES = [(source, target, "to[j] = from[j] + 1;", 1) for source, target in product(TYPES, TYPES)]
 CASES += [(kind, kind, "to[j] = ((long long)from[j] * from[j]) >> 3;", 1) for kind in TYPES[:3]]
 CASES += [(kind, kind, "to[j] = from[j] * 1.5;", 1) for kind in ("short", "int", "float")]

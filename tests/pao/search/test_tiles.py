@@ -18,7 +18,7 @@ ITERATION = """void f(int n, int m, float *y, const float *x) {
 BASE = Machine(vector_isa="avx2", source="measured")
 
 
-def verdict(text, machine, **fields):
+def remark_on(text, machine, **fields):
     (found,) = optimize(job_for(text, machine=machine, **fields)).remarks
     assert found.status == "optimized", found.reason
     return found
@@ -37,7 +37,7 @@ def with_cache(level, capacity):
 
 @pytest.fixture(scope="module")
 def usual():
-    return verdict(PRODUCT, BASE)
+    return remark_on(PRODUCT, BASE)
 
 
 @pytest.mark.parametrize(
@@ -51,34 +51,34 @@ def usual():
     ids=["L1", "L2", "L3", "TLB"],
 )
 def test_a_smaller_level_gives_a_smaller_tile(usual, machine, loop):
-    assert factors(verdict(PRODUCT, machine), "tile")[loop] < factors(usual, "tile")[loop]
+    assert factors(remark_on(PRODUCT, machine), "tile")[loop] < factors(usual, "tile")[loop]
 
 
 def test_the_plan_notes_the_bounds_on_tiles(usual):
     assert "sides from 8; square blocks up to 221" in usual.plan
-    assert "sides from 16; square blocks up to 221" in verdict(PRODUCT, BASE._replace(line_bytes=128)).plan
+    assert "sides from 16; square blocks up to 221" in remark_on(PRODUCT, BASE._replace(line_bytes=128)).plan
 
 
 def test_live_values_bound_the_register_tile(usual):
     sums = factors(usual, "unroll")
-    fewer = factors(verdict(PRODUCT, BASE._replace(live_vectors=10)), "unroll")
+    fewer = factors(remark_on(PRODUCT, BASE._replace(live_vectors=10)), "unroll")
     assert fewer["i"] * fewer.get("j", 1) < 10 <= sums["i"] * sums["j"] < 16
 
 
 def test_wider_vectors_are_used_where_they_are_fastest(usual):
-    wide = verdict(PRODUCT, BASE._replace(vector_isa="avx512", live_vectors=32))
+    wide = remark_on(PRODUCT, BASE._replace(vector_isa="avx512", live_vectors=32))
     assert ("isa = avx2" in usual.plan, "isa = avx512" in wide.plan) == (True, True)
     assert factors(wide, "unroll")["i"] * factors(wide, "unroll")["j"] > 16
 
 
 def test_a_longer_latency_needs_more_sums_at_once():
     quick = BASE._replace(add=Operation(1, 2), multiply=Operation(1, 2))
-    few, many = (factors(verdict(ITERATION, machine), "unroll")["t"] for machine in (quick, BASE))
+    few, many = (factors(remark_on(ITERATION, machine), "unroll")["t"] for machine in (quick, BASE))
     assert few < many
 
 
-def test_dearer_forks_raise_the_threshold_for_threads():
+def test_slower_forks_raise_the_threshold_for_threads():
     def least_work(machine):
-        return float(re.search(r"threads = .* >= \(?([\d.e+]+)", verdict(PRODUCT, machine, parallel=True).code)[1])
+        return float(re.search(r"threads = .* >= \(?([\d.e+]+)", remark_on(PRODUCT, machine, parallel=True).code)[1])
 
     assert least_work(BASE._replace(fork_cycles=4 * BASE.fork_cycles)) > 2 * least_work(BASE)

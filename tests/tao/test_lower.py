@@ -1,4 +1,4 @@
-"""What the scalar optimizations leave in a kernel's innermost loops. No test depends on a generated name."""
+"""These tests check what the scalar passes leave in a kernel's innermost loops, without relying on generated names."""
 
 import re
 
@@ -12,7 +12,7 @@ _REFERENCE = re.compile(r"\w+\[[^\]]*\]|\*\(\w+ \*\)")
 
 
 def first_innermost_loop(text):
-    """Its head and its statements, and the text before it."""
+    """Returns the loop's header, its statements, and the text before it."""
     loops = re.finditer(r"^( *)(for \(.*)\n((?:\1 .*\n)+)", text + "\n", re.MULTILINE)
     loop = next(loops)
     if "for (" in loop[3]:
@@ -22,7 +22,7 @@ def first_innermost_loop(text):
 
 
 def memory_traffic(body):
-    """Loads and stores."""
+    """Returns the numbers of loads and of stores."""
     stores = len(re.findall(rf"^ *(?:{_REFERENCE.pattern})[^=]*[-+*]?= ", body, re.MULTILINE))
     return len(_REFERENCE.findall(body)) - stores, stores
 
