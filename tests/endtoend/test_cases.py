@@ -1,4 +1,4 @@
-"""Programs on which an optimizer can come to differ from the native compiler, although its schedule is legal."""
+"""On these programs, even a legal schedule can give other results than the native compiler's code."""
 
 from pathlib import Path
 
@@ -10,16 +10,25 @@ from tests.kernels import require_isa
 CASES = Path(__file__).parent / "cases"
 OPENMP = ("-O2", "-fopenmp")
 EAGER = ("--pace-eager", "--pace-model=analytic")
+SIGNED_ZEROS = "{} may meet +0 and -0"
+CONSTANT_FOLDING = "the native compiler may work out a call of {} itself"
 
 
 def compare(name, folder, family="gcc", flags=harness.PLAIN, options=()):
+    """Builds and runs a case with both compilers, and asserts that they print the same."""
     result = harness.compare(CASES / f"{name}.c", folder, harness.compiler(family), flags, options)
     assert result.pace.output == result.native.output != ""
     return result
 
 
-def functions(runs):
-    return {nest.rpartition(".")[0] for nest in runs}
+def functions(nests):
+    return {nest.rpartition(".")[0] for nest in nests}
+
+
+def assert_kept(result, function, reason):
+    """A compiler that does nothing gives the same output too, so the report must show why the nest was kept."""
+    kept = [one for one in result.regions if (one["function"], one["status"]) == (function, "kept")]
+    assert any(reason in one["reason"] for one in kept), result.reasons()
 
 
 @pytest.mark.parametrize(
@@ -32,31 +41,49 @@ def functions(runs):
         ("fp_trap", "gcc", harness.PLAIN, {"squares"}),
         ("signal_malloc", "gcc", ("-O2", "-pthread"), {"tick"}),
         ("invariant_product_bits", "gcc", harness.NATIVE, {"accumulate"}),
-        ("fmin_zero", "gcc", harness.PLAIN, set()),
-        ("flushed_to_zero", "clang", harness.PLAIN, set()),
-        ("eval_order", "gcc", harness.PLAIN, set()),
-        ("libm_folding", "gcc", harness.NATIVE, set()),
         ("fused_outside_the_nest", "clang", harness.PLAIN, {"nest"}),
         ("fused_constant", "clang", harness.PLAIN, {"nest"}),
         ("designator_order", "gcc", harness.PLAIN, {"main"}),
-        ("overwritten_operand", "gcc", harness.PLAIN, set()),
-        ("constant_by_inlining", "clang", harness.PLAIN, set()),
         ("repeated_root", "gcc", harness.PLAIN, {"f"}),
         ("repeated_division", "clang", harness.PLAIN, {"f"}),
         ("omp_global_counters", "gcc", OPENMP, {"main"}),
         ("omp_default_none", "gcc", OPENMP, {"f"}),
         ("omp_private_extent", "gcc", OPENMP, {"f"}),
-        ("pow_of_test", "gcc", harness.NATIVE, set()),
-        ("pow_through_call", "gcc", harness.PLAIN, set()),
         ("static_never_written", "gcc", harness.PLAIN, {"f"}),
-        ("struct_padding", "gcc", harness.PLAIN, set()),
-        ("table_filled_before", "gcc", harness.NATIVE, set()),
-        ("table_with_propagated_bound", "clang", harness.NATIVE, set()),
         ("hidden_visibility", "gcc", OPENMP, {"f"}),
     ],
 )
-def test_case(name, family, flags, fast, tmp_path):
+def test_an_optimized_case(name, family, flags, fast, tmp_path):
     assert functions(compare(name, tmp_path, family, flags, EAGER).pace.fast) == fast
+
+
+@pytest.mark.parametrize(
+    ("name", "family", "flags", "function", "reason"),
+    [
+        ("fmin_zero", "gcc", harness.PLAIN, "colmin", SIGNED_ZEROS.format("fmin")),
+        ("eval_order", "gcc", harness.PLAIN, "noise", "may depend on when next runs within its expression"),
+        ("libm_folding", "gcc", harness.NATIVE, "window", CONSTANT_FOLDING.format("tanhf")),
+        ("constant_by_inlining", "clang", harness.PLAIN, "scale", CONSTANT_FOLDING.format("tanhf")),
+        ("pow_of_test", "gcc", harness.NATIVE, "f", CONSTANT_FOLDING.format("pow")),
+        ("pow_through_call", "gcc", harness.PLAIN, "main", CONSTANT_FOLDING.format("pow")),
+        ("struct_padding", "gcc", harness.PLAIN, "main", "a copy of a struct with padding"),
+        ("table_filled_before", "gcc", harness.NATIVE, "window", CONSTANT_FOLDING.format("tanhf")),
+        ("table_with_propagated_bound", "clang", harness.NATIVE, "window", CONSTANT_FOLDING.format("tanhf")),
+    ],
+)
+def test_a_kept_case(name, family, flags, function, reason, tmp_path):
+    result = compare(name, tmp_path, family, flags, EAGER)
+    assert_kept(result, function, reason)
+    assert not result.pace.fast
+
+
+@pytest.mark.parametrize(
+    ("name", "family", "function"), [("overwritten_operand", "gcc", "f"), ("flushed_to_zero", "clang", "least")]
+)
+def test_a_case_that_the_guard_rejects(name, family, function, tmp_path):
+    result = compare(name, tmp_path, family, harness.PLAIN, EAGER)
+    assert result.optimized(function) and not result.pace.fast
+    assert functions(result.pace.original) == {function}
 
 
 @pytest.mark.parametrize("family", ["gcc", "clang"])
@@ -73,11 +100,16 @@ def test_calls_of_libm_give_the_native_results(family, tmp_path):
     kept = guarded if family == "gcc" else set()
     assert len(fast) == 7 and functions(result.pace.fast) == fast - kept
     assert {"fast_residual", *guarded} - kept <= functions(result.pace.original)
+    for function in ("known_table", "known_branch"):
+        assert_kept(result, function, CONSTANT_FOLDING.format("tanhf"))
+    for function in kept:
+        assert_kept(result, function, SIGNED_ZEROS.format("fminf"))
+    assert_kept(result, "products", SIGNED_ZEROS.format("fmaxf"))
 
 
 @pytest.mark.parametrize(("family", "isa"), [("gcc", "avx512"), ("gcc", "avx2"), ("clang", "avx2"), ("clang", "sse2")])
 def test_what_the_source_skips_raises_no_exception(family, isa, tmp_path):
-    """clang itself computes some of it when it optimizes, so the reference is built at -O0."""
+    """clang itself computes some skipped operations when it optimizes, so the reference is built at -O0."""
     require_isa(isa)
     cc, source = harness.compiler(family), CASES / "skipped_arithmetic.c"
     flags = {"avx512": "-march=skylake-avx512", "avx2": "-mavx2", "sse2": "-mno-avx"}[isa], "-ffp-contract=off"

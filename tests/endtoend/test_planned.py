@@ -1,4 +1,4 @@
-"""Schedules that are legal, but easy to lower wrongly. Each program's first comment holds its directives."""
+"""These schedules are legal, but easy to lower wrongly. Each program's first comment holds its directives."""
 
 import re
 from pathlib import Path
@@ -17,8 +17,8 @@ def test_planned(program, tmp_path):
     cc, directives = harness.compiler("gcc"), re.findall(r"plan: (.*)", program.read_text())
     text = harness.execute([cc, "-O2", "-E", program]).stdout
     unit = TranslationUnit(text, skim(text), Target())
-    (region,) = find_candidates(unit.function("kernel"), unit.function, Target(), eager=True)
-    (tmp_path / "plan").write_text("\n".join(["pace-plan 1", f"nest {region.name} {{", *directives, "}\n"]))
+    (candidate,) = find_candidates(unit.function("kernel"), unit.function, Target(), eager=True)
+    (tmp_path / "plan").write_text("\n".join(["pace-plan 1", f"nest {candidate.name} {{", *directives, "}\n"]))
     options = ["--pace-eager", f"--pace-plan={tmp_path / 'plan'}"]
     if "parallel" in directives[0]:
         harness.require(cc, ("-fopenmp",), tmp_path)

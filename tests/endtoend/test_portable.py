@@ -1,4 +1,4 @@
-"""An object runs, and links, wherever the native compiler's would."""
+"""An object file links and runs wherever the native compiler's would."""
 
 import re
 import shutil
@@ -71,16 +71,16 @@ def test_an_object_needs_no_symbol_that_the_native_one_does_not(name, cc, flags,
 
 
 @pytest.mark.parametrize(
-    ("family", "statement", "verdict"),
+    ("family", "statement", "remark"),
     [
         ("clang", "{ double x = a[i][j], square = x * x + 1; a[i][j] = sqrt(square); }", "optimized"),
         ("gcc", "never_read[i][j] = tanh(a[i][j]++);", "kept: its fast path would need libm"),
     ],
 )
-def test_no_nest_adds_the_need_for_libm(family, statement, verdict, tmp_path):
+def test_no_nest_adds_the_need_for_libm(family, statement, remark, tmp_path):
     (tmp_path / "unit.c").write_text(f"""#include <math.h>
         static double never_read[99][99];
         void kernel(int n, double (*a)[n]) {{ for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) {statement} }}""")
     command = [pace_command("pace-cc"), harness.compiler(family), "--pace-strict", "--pace-eager", "--pace-report"]
-    assert verdict in harness.execute([*command, "-O2", "-c", tmp_path / "unit.c", "-o", tmp_path / "unit.o"]).stderr
+    assert remark in harness.execute([*command, "-O2", "-c", tmp_path / "unit.c", "-o", tmp_path / "unit.o"]).stderr
     assert not harness.execute(["nm", "-u", tmp_path / "unit.o"]).stdout

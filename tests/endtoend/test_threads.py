@@ -26,7 +26,8 @@ int main(void) {
 """
 
 
-def threaded(source, folder, family, flags=harness.PLAIN, options=THREADS, threads="3"):
+def compare_with_threads(source, folder, family, flags=harness.PLAIN, options=THREADS, threads="3"):
+    """Builds and runs a program with both compilers, and asserts that they print the same."""
     cc = harness.compiler(family)
     harness.require(cc, ("-fopenmp",), folder)
     result = harness.compare(source, folder, cc, flags, options, OMP_NUM_THREADS=threads)
@@ -40,14 +41,14 @@ def has_threads(result):
 
 @FAMILIES
 def test_modes_flags_traps_and_forks_are_as_without_threads(family, tmp_path):
-    result = threaded(CASES / "threads.c", tmp_path, family)
+    result = compare_with_threads(CASES / "threads.c", tmp_path, family)
     assert has_threads(result) and result.pace.fast and not result.pace.original
     assert "child 0" in result.pace.output
 
 
 @FAMILIES
 def test_a_static_stub_captures_no_call(family, tmp_path):
-    result = threaded(CASES / "omp_stub.c", tmp_path, family, options=("--pace-parallel",))
+    result = compare_with_threads(CASES / "omp_stub.c", tmp_path, family, options=("--pace-parallel",))
     assert has_threads(result) and result.pace.fast
 
 
@@ -58,7 +59,7 @@ def test_a_static_stub_captures_no_call(family, tmp_path):
 def test_a_stub_in_another_file_costs_only_the_threads(stub, runs_fast, tmp_path):
     (tmp_path / "stub.c").write_text(f"int {stub}\n")
     harness.execute([harness.compiler("gcc"), "-c", tmp_path / "stub.c", "-o", tmp_path / "stub.o"])
-    result = threaded(NEST % "" + MAIN, tmp_path, "gcc", ("-O2", tmp_path / "stub.o"))
+    result = compare_with_threads(NEST % "" + MAIN, tmp_path, "gcc", ("-O2", tmp_path / "stub.o"))
     assert has_threads(result) and bool(result.pace.fast) == runs_fast
 
 
@@ -75,7 +76,7 @@ def test_simd_directives_keep_their_effect(tmp_path):
             return sum;
         }
     """
-    result = threaded(simd + NEST % "" + MAIN, tmp_path, "gcc", ("-O2", "-fopenmp-simd"))
+    result = compare_with_threads(simd + NEST % "" + MAIN, tmp_path, "gcc", ("-O2", "-fopenmp-simd"))
     clones = [re.findall(r"_ZGV\w+", harness.execute(["nm", tmp_path / name]).stdout) for name in ("native", "paced")]
     assert has_threads(result) and clones[0] == clones[1] != []
     total = re.search(r"double total.*?return sum", result.emitted.read_text(), re.DOTALL)[0]
@@ -84,7 +85,7 @@ def test_simd_directives_keep_their_effect(tmp_path):
 
 def test_the_users_binding_stays(tmp_path):
     source = NEST % "#pragma omp parallel for proc_bind(spread)" + MAIN
-    result = threaded(source, tmp_path, "gcc", ("-O2", "-fopenmp"), ("--pace-eager",))
+    result = compare_with_threads(source, tmp_path, "gcc", ("-O2", "-fopenmp"), ("--pace-eager",))
     assert result.pace.fast and set(re.findall(r"omp parallel num_threads\(\w+\)(.*)", result.emitted.read_text())) == {
         " proc_bind(spread)"
     }
@@ -112,6 +113,6 @@ int main(void) {
 
 @pytest.mark.parametrize(("family", "threads"), [("gcc", "1"), ("gcc", "2"), ("clang", "2")])
 def test_each_thread_adds_its_own_iterations_in_order(family, threads, tmp_path):
-    result = threaded(SUMS, tmp_path, family, ("-O2", "-fopenmp"), ("--pace-eager",), threads)
+    result = compare_with_threads(SUMS, tmp_path, family, ("-O2", "-fopenmp"), ("--pace-eager",), threads)
     assert "in the source's order" in result.regions[0]["reason"]
     assert list(result.pace.fast.values()) == [90]

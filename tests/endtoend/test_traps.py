@@ -8,10 +8,13 @@ import pytest
 from tests import harness
 
 TRAPS = sorted((Path(__file__).parents[1] / "traps").glob("*.c"))
-#: These do enough work to reach the fast path as a user would, with the tests of profit on.
+#: These do enough work to reach the fast path without `--pace-eager`, with the profitability checks on.
 PROFITABLE = {"edge_of_page", "overlapping_arguments", "shared_rows", "deep_convolution"}
-FAST = PROFITABLE | {"short_leading_dimension", "live_out", "awkward_names", "empty_loop_null"}
-#: The traps take turns, unless EVERY_BUILD=1 asks for all four builds of each.
+#: The guard must reject every call in these programs. All others take the fast path at least once.
+REJECTED = {"store_changes_bound"}
+#: These have a second nest, which must be kept for the given reason.
+KEPT = {"side_effects": "it uses a volatile object"}
+#: Each program gets one of these builds in rotation, unless EVERY_BUILD=1 asks for all four.
 BUILDS = [(family, flags) for flags in (harness.PLAIN, harness.NATIVE) for family in ("gcc", "clang")]
 
 
@@ -28,9 +31,12 @@ def test_trap(trap, family, flags, tmp_path):
     result = harness.compare(trap, tmp_path, cc, flags, () if trap.stem in PROFITABLE else ("--pace-eager",))
     assert result.native.output
     assert result.pace.output == result.native.output
-    if trap.stem in FAST:
+    if trap.stem in KEPT:
+        assert any(KEPT[trap.stem] in reason for reason in result.reasons()), result.reasons()
+    if trap.stem in REJECTED:
+        assert result.pace.original and not result.pace.fast, result.reasons()
+    else:
         assert result.pace.fast, result.reasons()
-    if result.pace.fast:
         sanitized = harness.run_sanitized(result.emitted, cc, flags)
         assert sanitized.output == result.native.output
         assert sanitized.fast

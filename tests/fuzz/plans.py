@@ -48,17 +48,17 @@ def plan_for(programs, source, compiler, flags):
         isa = draw.choice((*sets, sets[-1]))
         # What fails here fails in pace-cc too, which is where it is reported.
         with suppress(Exception):
-            regions = find_candidates(unit.function(name), unit.function, target, eager=True)
-            for nest in _nests(regions) if draw.random() >= SEARCHED else ():
+            candidates = find_candidates(unit.function(name), unit.function, target, eager=True)
+            for nest in _nests(candidates) if draw.random() >= SEARCHED else ():
                 with quota("a random plan", _ISL_OPERATIONS):
                     nests.append(Section("nest", nest.name, {}, _Planner(nest, draw, target, flags).directives()))
         sections.append(Section("function", name, {"isa": isa}, sections=tuple(nests)))
     return str(Section(sections=tuple(sections)))
 
 
-def _nests(regions):
-    for region in regions:
-        yield from [region.nest] if region.nest else _nests(region.inner())
+def _nests(candidates):
+    for candidate in candidates:
+        yield from [candidate.nest] if candidate.nest else _nests(candidate.inner())
 
 
 def _directive(verb, group, *loops, inside=""):
