@@ -1,4 +1,4 @@
-"""Installs PACE away from the checkout and without a network. Its dependencies are the running interpreter's."""
+"""These helpers install PACE offline and outside the checkout, with the running interpreter's dependencies."""
 
 import shutil
 import sys
@@ -15,6 +15,7 @@ OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--ignore-installe
 
 
 def copy_source(source):
+    """Copies what a build needs into the folder `source`. benchmarks/ is left out, so nothing can depend on it."""
     pytest.importorskip("setuptools", minversion="77")
     for name in ("pace", "launchers", "cmake"):
         shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
@@ -24,23 +25,24 @@ def copy_source(source):
 
 
 def wheel(source):
+    """Builds a source distribution and a wheel from that, and returns the wheel's path."""
     execute([sys.executable, "-m", "build", "--no-isolation", "--outdir", source.parent / "dist", source])
     [path] = (source.parent / "dist").glob("*.whl")
     return path
 
 
-def install(prefix, *what):
-    """Into a new virtual environment."""
+def install(prefix, *arguments):
+    """Creates a virtual environment at `prefix`, runs `pip install` in it with these arguments, and returns it."""
     execute([sys.executable, "-m", "venv", "--without-pip", prefix])
     [packages] = prefix.glob("lib/*/site-packages")
     # A folder that a .pth file names does not have its own .pth files read, so the checkout stays out of sight.
     (packages / "dependencies.pth").write_text(DEPENDENCIES)
-    execute([prefix / "bin/python", "-m", "pip", "install", *OFFLINE, *what])
+    execute([prefix / "bin/python", "-m", "pip", "install", *OFFLINE, *arguments])
     return prefix
 
 
 def foreign_python(folder):
-    """The settings of another Python, each of which stops an ordinary Python program or makes it talk."""
+    """Returns environment variables of another Python. Each makes an ordinary Python program fail or print more."""
     folder = folder / "foreign"
     user_site = Path(sysconfig.get_path("purelib", "posix_user", {"userbase": str(folder)}))
     user_site.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""The project in examples/, built by each build system with pace-cc."""
+"""Each build system builds the project in examples/ with pace-cc."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ SIZE = "200"
 
 @pytest.fixture
 def example(tmp_path, monkeypatch):
-    """Only the matrix product is left to PACE: the other nests would add to the time and test no more."""
+    """Copies the example so that only its matrix product can be optimized. The other nests would only add time."""
     folder = shutil.copytree(ROOT / "examples", tmp_path / "an_example", ignore=shutil.ignore_patterns("build"))
     for sources in (folder / "src", folder / "autotools" / "src"):
         first, heading, rest = (sources / "kernels.c").read_text().partition("/* LU")

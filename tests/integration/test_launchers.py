@@ -29,7 +29,7 @@ def printer(project):
     return str(project.folder / "print")
 
 
-def environment_below(command, given):
+def environment_seen_by_child(command, given):
     done = subprocess.run(command, env=given, capture_output=True, timeout=harness.SECONDS)
     assert done.returncode == 0, done.stderr
     return dict(os.fsdecode(entry).split("=", 1) for entry in done.stdout.split(b"\0")[:-1])
@@ -55,15 +55,17 @@ def test_every_command_ignores_another_python(project, words, expected):
 
 
 @pytest.mark.parametrize("shell", ["", "bash"])
-def test_the_native_compiler_gets_the_very_environment(project, printer, shell):
+def test_the_native_compiler_gets_the_environment_unchanged(project, printer, shell):
     given = {"PACE_CC": printer, "pace_python": "mine", **AWKWARD, **foreign_python(project.root)}
-    seen = environment_below([*([shutil.which(shell), "--posix"] if shell else []), PACE_CC, "--version"], given)
+    seen = environment_seen_by_child(
+        [*([shutil.which(shell), "--posix"] if shell else []), PACE_CC, "--version"], given
+    )
     assert list(seen.items()) == [*given.items(), ("PACE_CALLERS", printer)]
 
 
-def test_a_profiled_program_gets_the_very_environment(project, printer):
+def test_a_profiled_program_gets_the_environment_unchanged(project, printer):
     given = {**os.environ, **AWKWARD, **foreign_python(project.root)}
-    seen = environment_below([pace_command("pace"), "profile", printer], given)
+    seen = environment_seen_by_child([pace_command("pace"), "profile", printer], given)
     added = {name for name, _ in seen.items() - given.items()}
     assert given.keys() <= seen.keys()
     assert added <= {"LD_PRELOAD", "ASAN_OPTIONS", "PACE_PROFILE_LOG", "PACE_PROFILE_FOLDER"}
@@ -71,7 +73,7 @@ def test_a_profiled_program_gets_the_very_environment(project, printer):
 
 def test_a_very_large_environment_is_passed_on(printer):
     given = {"PACE_CC": printer, "PYTHONHOME": "/other", "FIRST": "x" * 100_000, "SECOND": "y" * 100_000}
-    assert given.items() <= environment_below([PACE_CC, "--version"], given).items()
+    assert given.items() <= environment_seen_by_child([PACE_CC, "--version"], given).items()
 
 
 def test_a_copy_finds_its_installation_on_the_path(project):

@@ -1,6 +1,7 @@
-"""The package, installed in each way that pip knows."""
+"""The package is self-contained, and works however pip installs it."""
 
 import os
+import re
 import shutil
 import sys
 import tomllib
@@ -15,6 +16,7 @@ from tests.integration.installing import DEPENDENCIES, OFFLINE, ROOT, copy_sourc
 
 
 def git_url(source):
+    """Commits the source to a new repository, and returns the URL under which pip installs it."""
     need("git")
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
     for words in (["init"], ["add", "."], [*identity, "commit", "--no-verify", "-m", "All"]):
@@ -34,11 +36,28 @@ def assert_optimizes(project, pace_cc, **settings):
     project.assert_runs_fast("a.out")
 
 
-def test_the_installed_package_is_whole(prefix, tmp_path):
+def files_of(package):
+    """Returns the relative paths of a package's modules and data files."""
+    files = (path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(package) for path in files}
+
+
+def test_the_package_holds_no_symbolic_link():
+    """A wheel cannot hold a link, and a link out of the package would lead nowhere once it is installed."""
+    assert [path for path in (ROOT / "pace").rglob("*") if path.is_symlink()] == []
+
+
+def test_the_package_imports_nothing_else_from_the_checkout():
+    """In the checkout such an import works, and one inside a function would fail only when a user reaches it."""
+    statement = re.compile(r'(?m)(^ *(from|import) |import_module\(f?")(benchmarks|microbenchmarks|examples|tests)\b')
+    modules = [*(ROOT / "pace").rglob("*.py"), ROOT / "launchers/pace-launch"]
+    assert [path for path in modules if statement.search(path.read_text())] == []
+
+
+def test_the_installed_package_is_complete(prefix, tmp_path):
     [package] = prefix.glob("lib/*/site-packages/pace")
-    for folder, _, names in os.walk(ROOT / "pace", followlinks=True):
-        if "__pycache__" not in folder:
-            assert set(names) <= set(os.listdir(package / Path(folder).relative_to(ROOT / "pace")))
+    assert Path("characterize/microbenchmarks/bench.h") in files_of(package)
+    assert files_of(package) == files_of(ROOT / "pace")
 
     project = Project(tmp_path, compiler("gcc"))
     assert str(package) in project.output(prefix / "bin/python", "-c", "import pace; print(pace.__file__)")

@@ -1,4 +1,4 @@
-"""`CC=pace-cc pip install .` with pip's build isolation, which hides the environment that PACE is installed in."""
+"""`CC=pace-cc pip install .` works although pip's build isolation hides the environment that holds PACE."""
 
 import json
 import os
@@ -25,7 +25,7 @@ print(c.tobytes().hex())
 
 @pytest.fixture
 def wheels(tmp_path):
-    """A folder with the installed setuptools as a wheel, from which pip can fill its build environment."""
+    """Returns a folder with the installed setuptools as a wheel, from which pip can fill its build environment."""
     pytest.importorskip("setuptools", minversion="77")
     (folder := tmp_path / "wheels").mkdir()
     setuptools = metadata.distribution("setuptools")
@@ -39,7 +39,7 @@ def test_an_extension_is_optimized_under_build_isolation(wheels, tmp_path):
     if not os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")):
         pytest.skip("Python's headers are not installed")
 
-    def use(name, **settings):
+    def install_and_run(name, **settings):
         source, target = shutil.copytree(ROOT / "examples/python", tmp_path / name), tmp_path / f"{name}-installed"
         pip = [sys.executable, "-m", "pip", "install", "--no-cache-dir", "--no-index", "--find-links", wheels]
         flags = f"{sysconfig.get_config_var('CFLAGS')} -ffp-contract=off"
@@ -47,9 +47,11 @@ def test_an_extension_is_optimized_under_build_isolation(wheels, tmp_path):
         return execute([sys.executable, "-c", USE], PYTHONPATH=str(target))
 
     report, gcc = tmp_path / "report.json", compiler("gcc")
-    paced = use("paced", CC=PACE_CC, PACE_CC=gcc, PACE_FLAGS=f"--pace-strict --pace-trace '--pace-report={report}'")
+    paced = install_and_run(
+        "paced", CC=PACE_CC, PACE_CC=gcc, PACE_FLAGS=f"--pace-strict --pace-trace '--pace-report={report}'"
+    )
     regions = json.loads(report.read_text())["regions"]
     assert [region["function"] for region in regions if region["status"] == "optimized"] == ["product"], regions
     fast, original = trace_counts(paced.stderr)
     assert sum(fast.values()) == 1 and not original
-    assert paced.stdout == use("native", CC=gcc).stdout
+    assert paced.stdout == install_and_run("native", CC=gcc).stdout
