@@ -17,7 +17,6 @@ from pace.plan.model import APPLICATION_VERSION, VERSION, Section
 from pace.plan.settings import NestSettings, nests_named, settings_for
 from pace.scop.detect import ScopCandidate
 from pace.support.isolate import Exhausted, Fault, describe, isolated
-from pace.toolchain.target import Target
 
 if TYPE_CHECKING:
     from pace.compiler.nest import NestResult
@@ -153,18 +152,15 @@ class _File:
         return models
 
     def edits(self) -> list[Edit]:
-        from pace.tao.emit.support import support_for
+        from pace.tao.emit.support import preamble
 
-        typedefs = dict.fromkeys(f"{line}\n" for part in self.parts for line in part.typedefs)
-        used = "".join(part.routines + part.before for part in self.parts)
-        shared = support_for(used, self.unit.prefix, self.job.target) + "".join(typedefs)
-        # Under the user's `#pragma GCC visibility`, the library functions that these declare would not link.
-        shared = f"#pragma GCC visibility push(default)\n{shared}#pragma GCC visibility pop\n\n"
-        shared = _allowances(self.job.target) + shared
+        code = "".join(part.functions + part.before for part in self.parts)
+        declarations = (text for part in self.parts for text in part.shared)
+        shared = preamble(code, declarations, self.unit.prefix, self.job.target)
         edits = []
         for number, part in enumerate(self.parts):
             tests = self.informed.prelude(part.before) if self.informed else ""
-            prelude = shared * (number == 0) + tests + part.routines
+            prelude = shared * (number == 0) + tests + part.functions
             edits.append(Edit(part.function_start, prelude, Span(*part.span), part.before, part.after, part.accessors))
         return edits
 
@@ -182,13 +178,6 @@ class _File:
         return "".join(f"{line}\n" for line in heading.lines(Section("file", self.job.source).lines(inner)))
 
 
-def _allowances(target: Target) -> str:
-    """Lets the emitted file pass `-pedantic-errors -Werror`. It has C99 in it, and words that one compiler knows."""
-    warnings = ["attributes", "unknown-pragmas"]
-    warnings += ["pedantic", "long-long", "declaration-after-statement"] * (target.standard < 1999)
-    return "".join(f'#pragma GCC diagnostic ignored "-W{name}"\n' for name in warnings)
-
-
 def _kept(at: Location, function: str, name: str, declined: Declined) -> Remark:
     elsewhere = declined.location and declined.location.line != at.line and f" (line {declined.location.line})"
     return Remark(
@@ -202,8 +191,8 @@ def _part(nest: Nest, compile_nest: NestResult) -> Part:
         (at.file, at.line, at.column, nest.function, nest.name),
         nest.function_start,
         (nest.span.start, nest.span.end),
-        tuple(compile_nest.typedefs),
-        compile_nest.routines,
+        tuple(compile_nest.shared),
+        compile_nest.functions,
         compile_nest.before,
         compile_nest.after,
         tuple((offset, text) for offset, text in compile_nest.accessors),
@@ -223,5 +212,5 @@ def _optimized(nest: Nest, compile_nest: NestResult) -> Remark:
         provenance=Provenance(*compile_nest.provenance),
     )
     return remark._replace(
-        transforms=tuple(compile_nest.transforms), plan="\n".join(compile_nest.plan), code=compile_nest.routines
+        transforms=tuple(compile_nest.transforms), plan="\n".join(compile_nest.plan), code=compile_nest.functions
     )

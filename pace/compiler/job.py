@@ -96,8 +96,8 @@ class Part(NamedTuple):
     #: Offsets in the text: of the nest's function, and of the nest's two ends.
     function_start: int
     span: tuple[int, int]
-    typedefs: tuple[str, ...]
-    routines: str
+    shared: tuple[str, ...]
+    functions: str
     before: str
     after: str
     #: Further definitions at file scope, each with its offset.

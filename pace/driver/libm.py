@@ -13,7 +13,7 @@ _FUNCTION = re.compile(rf"\b(?:__builtin_)?(?:{'|'.join(REAL_FUNCTIONS)}|sincos|
 
 def is_called(outcome: FileResult) -> bool:
     """Whether generated code calls one of libm's functions, which the native compiler may yet expand in place."""
-    return any(_FUNCTION.search(part.routines + part.before) for part in outcome.parts)
+    return any(_FUNCTION.search(part.functions + part.before) for part in outcome.parts)
 
 
 def is_needed(path: str) -> bool | None:

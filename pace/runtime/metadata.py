@@ -1,4 +1,4 @@
-"""What a `--pace-profile` build knows of a nest, as JSON's data. The profiler and the tuner read it.
+"""A `--pace-profile` build embeds what it knows of a nest as JSON, which the profiler and the tuner read.
 
 Counts are for one instance of a statement, so that they can be scaled to the trips that a run has.
 """
@@ -21,12 +21,12 @@ from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Tree
 from pace.tao.isa import VectorUnit
 
-#: How many points of each loop stand for all of them when instances are counted, at most, and of a whole nest.
+#: Instances are counted at no more than this many points of each loop, and of a whole nest.
 _POINTS, _ALL_POINTS = 8, 1000
 
 
 def parameters_of(nest: Nest) -> dict[str, Symbol]:
-    """By names that are the same in every compile of the nest."""
+    """Returns the nest's parameters by names that are the same in every compile of the nest."""
     named: dict[str, Symbol] = {}
     for symbol in (given.symbol for given in nest.inputs if given.symbol.type == INDEX):
         named[f"{symbol.name}#{len(named)}" if symbol.name in named else symbol.name] = symbol
@@ -34,7 +34,7 @@ def parameters_of(nest: Nest) -> dict[str, Symbol]:
 
 
 def trips_of(nodes: Iterable[NestLoop | Statement], middles: Mapping[Atom, Poly]) -> Iterator[tuple[Symbol, Poly]]:
-    """Each loop's trips in the middle of the loops outside it."""
+    """Yields each loop's trip count at the middle iteration of the loops outside it."""
     for loop in (node for node in nodes if isinstance(node, NestLoop)):
         lower, upper = loop.lower.substitute(middles), loop.upper.substitute(middles)
         yield loop.counter, maximum(upper - lower + 1, 0)
@@ -42,7 +42,7 @@ def trips_of(nodes: Iterable[NestLoop | Statement], middles: Mapping[Atom, Poly]
 
 
 def fingerprint(nest: Nest) -> str:
-    """Unlike a nest's name, this changes with its bounds, subscripts and types."""
+    """Returns a checksum that, unlike a nest's name, changes with its bounds, subscripts and types."""
     words = [f"{counter.name}:{trips}" for counter, trips in trips_of(nest.body, {})]
     for statement in statements(nest.body):
         words += [f"{e.array.name}{e.subscripts}{e.type.name}" for e in reads(statement.body) + writes(statement.body)]
@@ -50,11 +50,12 @@ def fingerprint(nest: Nest) -> str:
 
 
 def plan_digest(text: str) -> str:
-    """Lets a tuner see that a program was built with the plan that it is being timed for."""
+    """Returns a checksum by which a tuner sees that a program was built with the plan that it is being timed for."""
     return f"{crc32(text.encode('utf-8', 'surrogatepass')):08x}"
 
 
-def facts_of(model: Model, unit: VectorUnit, tree: Tree) -> dict[str, Any]:
+def metadata_of(model: Model, unit: VectorUnit, tree: Tree) -> dict[str, Any]:
+    """Returns the nest's place, loops and arrays, and the estimated costs of the original and of this schedule."""
     nest, trips = model.nest, dict(trips_of(model.nest.body, {}))
     numbers = {counter: number for number, counter in enumerate(trips)}
     counts = dict.fromkeys(model.statements, 0.0)
@@ -116,7 +117,7 @@ def _reference(element: Element, numbers: Mapping[Symbol, int]) -> dict[str, Any
 
 
 def _costs(model: Model, unit: VectorUnit, tree: Tree, instances: float) -> dict[str, Any]:
-    """The memory model is asked about machines on which just one thing takes time."""
+    """Returns a schedule's costs apart, by asking the memory model about machines on which one thing takes time."""
     estimator, machine = Estimator(model, unit), unit.machine
     whole = estimator.estimate(tree)
 

@@ -14,7 +14,7 @@ def attempt(nest, *rest):
     with open("../attempts", "a") as log:
         print(nest.function, file=log)
     result = real(nest, *rest)
-    return result._replace(routines=result.routines + {!r} * nest.function.startswith("victim"))
+    return result._replace(functions=result.functions + {!r} * nest.function.startswith("victim"))
 module.compile_nest = attempt
 """
 BAD_SYNTAX = patched(SPOILED.format("int spoiled = ;\n"))

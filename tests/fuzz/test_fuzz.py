@@ -23,8 +23,8 @@ Model._find_dependences = lambda *given: {
 """
 DROPPED_OVERLAP_CHECK = """
 from pace.pao.codegen.guard import Guard
-assert Guard.keep_apart
-Guard.keep_apart = lambda self, regions: None
+assert Guard.rule_out_overlap
+Guard.rule_out_overlap = lambda self, regions: None
 """
 
 

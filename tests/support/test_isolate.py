@@ -50,10 +50,8 @@ def recurse():
     ],
 )
 def test_a_mishap_in_the_child_costs_only_that_nest(job, monkeypatch, mishap, reason, failed):
-    real = attempt.optimize_nest
-    monkeypatch.setattr(
-        attempt, "optimize_nest", lambda n, *rest: mishap() if n.function == "victim" else real(n, *rest)
-    )
+    real = attempt.build_model
+    monkeypatch.setattr(attempt, "build_model", lambda n, *rest: mishap() if n.function == "victim" else real(n, *rest))
     verdict = victim_of(job)
     assert reason in verdict.reason and verdict.failed == failed
 

@@ -1,4 +1,4 @@
-"""Loops with explicit bounds for a schedule, by isl's syntax-tree generator."""
+"""isl's AST generator turns a schedule into loops with explicit bounds, which scan each leaf's domain in order."""
 
 from __future__ import annotations
 
@@ -31,19 +31,21 @@ from pace.tao.isa import VectorUnit
 
 
 def generate(layout: Layout, bridge: IslBridge, unit: VectorUnit) -> Code:
+    """Returns the loops of a schedule, marked for unrolling, vectors and threads as its nodes are."""
+
     def body(leaf: Leaf, values: dict[Atom, Poly]) -> Code:
         return (Block(map_instructions(leaf.body, lambda expr: substitute(expr, values))),)
 
     def marked(plain: For, loop: Loop, depth: int) -> For:
-        sharing = "" if not loop.parallel else "static" if _is_even(loop) else "dynamic"
+        omp_schedule = "" if not loop.parallel else "static" if _is_even(loop) else "dynamic"
         lanes, stable = lanes_of(loop, unit), stable_at(layout, depth)
-        return replace(plain, unroll=loop.unroll, lanes=lanes, parallel=sharing, stable=stable)
+        return replace(plain, unroll=loop.unroll, lanes=lanes, parallel=omp_schedule, stable=stable)
 
     return _Generator(layout.tree, bridge, body, marked).code()
 
 
 def scan(bridge: IslBridge, indices: Sequence[Symbol], domain: Cond, body: Code, statement: Statement) -> Code:
-    """Runs the body once for each value of the indices in the domain."""
+    """Returns loops that run the body once for each value of the indices in the domain."""
     own = [Symbol(index.name) for index in indices]
     renamed = substitute_condition(domain, {index: poly(counter) for index, counter in zip(indices, own, strict=True)})
     leaf = Leaf("scan", statement, (), renamed, (), dict.fromkeys(own, 1.0))
@@ -56,6 +58,8 @@ def scan(bridge: IslBridge, indices: Sequence[Symbol], domain: Cond, body: Code,
 
 
 class _Generator:
+    """This writes a tree as an isl schedule, and reads the AST back. `body` and `marked` make leaves and loops."""
+
     def __init__(
         self,
         tree: Tree,
@@ -85,12 +89,12 @@ class _Generator:
             return f", child: {{ sequence: [ {', '.join(filters)} ] }}"
         (loop,) = tree
         if isinstance(loop, Leaf):
-            # Where statements take turns in a loop, isl would add a dimension to the schedule, and its iterators'
+            # Where statements alternate in a loop, isl would add a dimension to the schedule, and its iterators'
             # names would no longer tell their loops. It does not above a guard, even one that always holds.
             return f', child: {{ guard: "{self.bridge.header}{{ [{names(loop.trips)}] }}" }}'
         below = leaves(loop.body)
         row = "; ".join(f"{self.tuples[leaf]} -> [({name(loop.counter)})]" for leaf in below)
-        # Separating statements with different bounds pays in innermost and lane loops; elsewhere it only adds code.
+        # Separating statements with different bounds gains in innermost and lane loops; elsewhere it only adds code.
         options = ', options: "{ atomic[x] }"' * (len(below) > 1 and not loop.is_innermost and not loop.has_lanes)
         return f', child: {{ schedule: "{self.bridge.header}[{{ {row} }}]"{options}{self.child(loop.body)} }}'
 
@@ -108,7 +112,7 @@ class _Generator:
         return self.body(leaf, dict(zip(counters(path), arguments, strict=True)))
 
     def called(self, node: isl.AstNode) -> tuple[Leaf, Path]:
-        """The first leaf that runs under a node."""
+        """Returns the first leaf that runs under a node."""
         while _kind(node) != "user":
             node = next(_children(node))
         return self.placed[node.user_get_expr().get_op_arg(0).get_id().get_name()]
@@ -131,7 +135,7 @@ class _Generator:
 
 
 def _is_even(loop: Loop) -> bool:
-    """Whether the iterations are many and small, or all do the same work."""
+    """Tells whether the iterations are many and small, or all do the same work, so that a static schedule suits."""
     for leaf, below in paths(loop.body):
         mine = {loop.counter, leaf.tiles.get(loop.counter, (loop.counter,))[0]}
         others = {counter for counter in counters(below) if leaf.tiles.get(counter, (counter,))[0] not in mine}

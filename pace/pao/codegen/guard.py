@@ -1,14 +1,14 @@
-"""Legality at run time: everything that the model takes for granted is tested before the fast path runs."""
+"""The guard tests at run time all that the polyhedral model takes for granted, before the fast path runs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 
 from pace.ir.expr import Array, Assign, Binary, Call, Cast, Const, Element, Expr, Index, Var, reads, writes
-from pace.ir.loops import Block, Branch, Code, For, Node, Return
+from pace.ir.loops import Block, Branch, Code, For, Node, Return, map_bodies
 from pace.ir.nest import Assumption, IndexRange, Statement
 from pace.ir.poly import (
     FALSE,
@@ -38,39 +38,49 @@ _FACTOR_LIMIT, _CONSTANT_LIMIT = 1 << 24, 5 << 60
 
 
 @dataclass(frozen=True, slots=True)
-class GiveUp(Return):
-    """The original is to run. A profile tells the reason."""
+class FallBack(Return):
+    """This leaves the guard so that the original nest runs. A profile tells the reason."""
 
     reason: str
 
 
-def give_up(reason: str) -> Code:
-    return (GiveUp(Const(0, INT), reason),)
+def fall_back(reason: str) -> Code:
+    return (FallBack(Const(0, INT), reason),)
+
+
+def before_each_fallback(code: Code, make: Callable[[FallBack], Node]) -> Code:
+    """Returns the code with one more node ahead of each `FallBack`."""
+    changed: list[Node] = []
+    for node in code:
+        changed += [make(node)] if isinstance(node, FallBack) else []
+        changed.append(map_bodies(node, lambda body: before_each_fallback(body, make)))
+    return tuple(changed)
 
 
 @dataclass(frozen=True, slots=True)
-class Region:
-    """Bytes that the nest may touch, as addresses."""
+class ByteRange:
+    """The nest may touch the bytes at the addresses { a : first <= a < end }."""
 
     first: Poly
     end: Poly
     written: bool
     name: str
+    #: Ranges of one family are known not to overlap.
     family: Symbol | None = None
 
 
 def unless(condition: Cond, reason: str) -> Code:
-    return () if condition == TRUE else (Branch(negate(condition), give_up(reason)),)
+    return () if condition == TRUE else (Branch(negate(condition), fall_back(reason)),)
 
 
 def within_limit(symbol: Symbol, source: Int) -> Cond:
-    """That an integer of this type, converted to a parameter, kept its value and is small enough."""
+    """Returns the condition that an integer of this type kept its value as a parameter, and is small enough."""
     low = TRUE if source.bits <= 32 else at_most(-PARAMETER_LIMIT if source.signed else 0, symbol)
     return all_of(low, TRUE if source.highest <= PARAMETER_LIMIT else at_most(symbol, PARAMETER_LIMIT))
 
 
 class Guard:
-    """Builds the tests in order. Each may rely on those before it, and on the model's context."""
+    """A guard collects tests in `code`. Each may rely on those before it, and on the model's context."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.bridge = model, model.bridge
@@ -84,6 +94,7 @@ class Guard:
         self._sized: dict[Monomial, int] = {}
 
     def named(self, value: Expr, name: str) -> Poly:
+        """Returns a variable that holds the value, computed once, or the value itself if that is linear."""
         if isinstance(value, Index) and value.value.is_linear:
             return value.value
         if value not in self._names:
@@ -95,21 +106,24 @@ class Guard:
         return self.named(Call(".address", (pointer,), INDEX), f"{name}_address")
 
     def require(self, condition: Cond, reason: str, at_run_time: str = "") -> None:
-        """Leaves out what the context implies. `reason` is given if the condition can never hold, and unless there
-        is a better one, whenever it fails."""
-        parts = [part for part in conjuncts(condition) if not self._decided(negate(part))]
-        if condition == FALSE or any(map(self._decided, parts)):
+        """Tests the parts of the condition that the context does not imply.
+
+        If it can never hold, the nest is declined for `reason`. If it fails at run time, a profile gives `at_run_time`,
+        or else the same reason.
+        """
+        parts = [part for part in conjuncts(condition) if not self._is_impossible(negate(part))]
+        if condition == FALSE or any(map(self._is_impossible, parts)):
             raise Declined(reason)
-        self.keep_small(value for part in parts for value in compared(part))
+        self.rule_out_overflow(value for part in parts for value in compared(part))
         self.code += unless(all_of(*parts), at_run_time or reason)
 
-    def _decided(self, condition: Cond) -> bool:
-        """Whether the condition is known never to hold."""
+    def _is_impossible(self, condition: Cond) -> bool:
+        """Tells whether the condition is known never to hold."""
         values = list(compared(condition))
         known = all(value.is_affine and value.symbols().issubset(self.bridge.parameters) for value in values)
         return known and self.bridge.is_empty(condition)
 
-    def keep_small(self, values: Iterable[Poly]) -> None:
+    def rule_out_overflow(self, values: Iterable[Poly]) -> None:
         """Tests, in floating point, that the polynomials can be computed without overflow."""
         products: dict[Monomial, int] = {}
         for monomial, factor in (term for value in values for term in value.terms.items()):
@@ -126,9 +140,10 @@ class Guard:
                 tests.append(Binary(">", size, Const(f"{_PRODUCT_LIMIT / factor:.0e}", DOUBLE), INT))
         if tests:
             too_large = reduce(lambda left, right: Binary("||", left, right, INT), tests)
-            self.code.append(Branch(too_large, give_up("a product of its sizes is too large")))
+            self.code.append(Branch(too_large, fall_back("a product of its sizes is too large")))
 
     def assume(self, assumptions: Sequence[Assumption]) -> None:
+        """Tests that the parameters lie outside { p : exists i : domain(i, p) and value(i, p) < 0 }."""
         conditions = []
         for assumption in assumptions:
             if assumption.value.is_affine:
@@ -142,7 +157,11 @@ class Guard:
         )
 
     def _least_is_not_negative(self, assumption: Assumption) -> list[Cond]:
-        """The value is a sum of affine terms times products of parameters; each is least where its term is."""
+        """Returns conditions under which a value that is not affine is never negative.
+
+        The value is a sum of m(p) * t(i), where m is a product of parameters and t is affine. If each m(p) >= 0, the
+        sum of m(p) * min t(i) bounds it from below.
+        """
         terms: dict[Monomial, Poly] = {}
         for monomial, factor in assumption.value.terms.items():
             moving = [atom for atom in monomial if not poly(atom).symbols().isdisjoint(assumption.counters)]
@@ -161,10 +180,11 @@ class Guard:
         return [*conditions, at_most(0, least)]
 
     def cases(self, array: Array, dimension: int) -> list[tuple[Cond, Poly]]:
+        """Returns the domain and the subscript in this dimension of each reference to the array."""
         return [(all_of(s.domain, subscript_bounds(s, e)), e.subscripts[dimension]) for s, e in self.uses[array]]
 
     def box(self, array: Array, dimensions: Iterable[int]) -> list[tuple[Poly, Poly]] | None:
-        """The least and greatest value of each of these subscripts; None if the array is never touched."""
+        """Returns the least and greatest value of each of these subscripts, or None if the array is never touched."""
         box = []
         for dimension in dimensions:
             if (ends := self.bridge.bounds(self.cases(array, dimension))) is None:
@@ -175,25 +195,31 @@ class Guard:
             box.append((low, high))
         return box
 
-    def survey(self, survey: IndexRange) -> None:
-        ((low, high),) = self.box(survey.array, [0]) or [(poly(0), poly(-1))]
-        at, least, greatest = Symbol("at"), Var(survey.lowest), Var(survey.highest)
-        value = Cast(Element(survey.array, (poly(at),)), INDEX)
+    def scan_indices(self, indices: IndexRange) -> None:
+        """Finds the least and the greatest index that an array of indices holds, and tests their range."""
+        ((low, high),) = self.box(indices.array, [0]) or [(poly(0), poly(-1))]
+        at, least, greatest = Symbol("at"), Var(indices.lowest), Var(indices.highest)
+        value = Cast(Element(indices.array, (poly(at),)), INDEX)
         start = (Assign(least, Const(PARAMETER_LIMIT, INDEX)), Assign(greatest, Const(-PARAMETER_LIMIT, INDEX)))
         steps = (
             Assign(least, Call(".min", (least, value), INDEX)),
             Assign(greatest, Call(".max", (greatest, value), INDEX)),
         )
-        assert isinstance(survey.array.element, Int)
+        assert isinstance(indices.array.element, Int)
         # The scan may read only what the source is sure to read, too.
-        self.require(self.bridge.project(domain for domain, _ in self.cases(survey.array, 0)), "an index is never read")
+        self.require(
+            self.bridge.project(domain for domain, _ in self.cases(indices.array, 0)), "an index is never read"
+        )
         self.code += [Block(start), For(at, low, high, (Block(steps),))]
-        limits = (within_limit(symbol, survey.array.element) for symbol in (survey.lowest, survey.highest))
-        in_range = all_of(*limits, at_most(survey.lowest, survey.highest))
-        self.code += unless(in_range, f"an index in {survey.array.name} is too large")
+        limits = (within_limit(symbol, indices.array.element) for symbol in (indices.lowest, indices.highest))
+        in_range = all_of(*limits, at_most(indices.lowest, indices.highest))
+        self.code += unless(in_range, f"an index in {indices.array.name} is too large")
 
     def extent(self, array: Array) -> tuple[Poly, Poly] | None:
-        """The first byte and the end of what is touched, from the base or from any row pointer. Tests the strides."""
+        """Returns the offsets of the first byte that is touched and of the end, from the base or from any row pointer.
+
+        It also tests that no stride is negative, and that the rows of a written array do not overlap.
+        """
         dimensions = [d for d, stride in enumerate(array.strides) if stride is not None]
         if (box := self.box(array, dimensions)) is None:
             return None
@@ -206,12 +232,13 @@ class Guard:
                 conditions.append(any_of(at_most(last - first + 1, stride), equal(low, high)))
             first, last = first + low * stride, last + high * stride
         size = array.element.bits // 8
-        self.keep_small([first * size, last * size])
+        self.rule_out_overflow([first * size, last * size])
         self.require(all_of(*conditions), f"the rows of {array.name} overlap, or run backward")
         return first * size, (last + 1) * size
 
-    def direct_regions(self) -> list[Region]:
-        regions = []
+    def array_ranges(self) -> list[ByteRange]:
+        """Returns the bytes that the nest touches of each array that is not reached through row pointers."""
+        ranges = []
         for array in self.uses:
             assert array.base
             if None not in array.strides and (ends := self.extent(array)):
@@ -220,14 +247,15 @@ class Guard:
                     self.bind(base + offset, f"{array.name}_{n}")
                     for offset, n in zip(ends, ("first", "end"), strict=True)
                 )
-                regions.append(Region(first, end, array in self.model.written, array.name, array.family))
-        return regions
+                ranges.append(ByteRange(first, end, array in self.model.written, array.name, array.family))
+        return ranges
 
     def bind(self, value: Poly, name: str) -> Poly:
         return self.named(Index(value, INDEX), name)
 
-    def keep_apart(self, regions: Sequence[Region]) -> None:
-        for one, other in combinations(regions, 2):
+    def rule_out_overlap(self, ranges: Sequence[ByteRange]) -> None:
+        """Tests that no range that is written overlaps another."""
+        for one, other in combinations(ranges, 2):
             if (one.written or other.written) and (one.family is None or one.family is not other.family):
                 self.require(
                     any_of(at_most(one.end, other.first), at_most(other.end, one.first)),

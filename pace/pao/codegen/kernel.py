@@ -1,9 +1,8 @@
-"""A version of a nest as functions that are compiled for the vector unit, and the call that runs them."""
+"""This module makes a version of a nest into functions that are compiled for its vector unit."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from pace.ir import libm
@@ -28,59 +27,36 @@ from pace.ir.expr import (
 from pace.ir.loops import THREAD, Block, CallStatement, Code, For, Node, instructions, map_blocks, map_bodies
 from pace.ir.nest import Team
 from pace.ir.types import BYTE, INDEX, INT, VOID, Pointer, Symbol
+from pace.pao.codegen.version import Version
 from pace.pao.model.polyhedral import Model
-from pace.pao.storage.scratch import Buffer
-from pace.tao.emit.expressions import ExpressionPrinter
+from pace.tao.emit.expressions import ExpressionPrinter, string_literal
 from pace.tao.emit.printer import CFunction, free_symbols, print_function, print_typedefs
-from pace.tao.isa import VectorUnit
 from pace.tao.lower import lower
 from pace.tao.memory import surely_evaluated
 
 _BYTES = Pointer(BYTE)
 
 
-@dataclass(frozen=True, slots=True)
-class Version:
-    """Scheduled loops, and what is to be done to them after the TAO."""
-
-    code: Code
-    buffers: Sequence[Buffer]
-    finish: Callable[[Code], Code] = tuple
-
-
-@dataclass(frozen=True, slots=True)
-class CodegenOptions:
-    unit: VectorUnit
-    #: Starts every name that generated code declares.
-    prefix: str
-    trace: bool = False
-    #: gcc's options for the kernels, without their `-f`.
-    options: tuple[str, ...] = ()
-    #: What OpenMP's `schedule` clause is to say, or "" to leave that to each loop.
-    sharing: str = ""
-    most_threads: int = 0
-
-
 class Kernel(NamedTuple):
+    """A kernel is a version as C text, with the call that runs it."""
+
     call: CallStatement
     lines: list[str]
     typedefs: list[str]
 
 
-def kernel_of(name: str, model: Model, version: Version, manner: CodegenOptions) -> Kernel:
-    unit, speller = manner.unit, ExpressionPrinter(manner.prefix)
-    routine, arguments = _routine(name, version, manner, model.nest.team)
-    parts = _outline_threads(routine) if unit.target.compiler == "clang" and unit.extra_features else [routine]
-    lines = [line for part in parts for line in print_function(part, speller, unit)]
-    call = CallStatement(Call(f".{routine.name}", _never_null(model, arguments), VOID))
-    return Kernel(call, lines, print_typedefs(speller.vectors))
+def kernel_of(name: str, model: Model, version: Version, prefix: str) -> Kernel:
+    """Has the TAO lower the version's loops, and print them as a function of this name."""
+    unit, printer = version.unit, ExpressionPrinter(prefix)
+    function, arguments = _function(name, version, model.nest.team)
+    parts = _outline_threads(function) if unit.target.compiler == "clang" and unit.extra_features else [function]
+    lines = [line for part in parts for line in print_function(part, printer, unit)]
+    call = CallStatement(Call(f".{function.name}", _never_null(model, arguments), VOID))
+    return Kernel(call, lines, print_typedefs(printer.vectors))
 
 
-def _routine(
-    name: str, version: Version, manner: CodegenOptions, team: Team | None
-) -> tuple[CFunction, tuple[Expr, ...]]:
-    """The kernel takes each base pointer with the type that it uses; the second result is what to pass."""
-    unit = manner.unit
+def _function(name: str, version: Version, team: Team | None) -> tuple[CFunction, tuple[Expr, ...]]:
+    """Returns the function, which takes each base pointer with the type that it uses, and the arguments to pass."""
     typed: dict[Expr, Symbol] = {}
 
     def retype(expr: Expr) -> Expr:
@@ -88,26 +64,30 @@ def _routine(
             return Var(typed.setdefault(expr, Symbol(expr.operand.symbol.name, expr.type)))
         return map_children(expr, retype)
 
-    def shared(block: Code) -> Code:
-        inner = (map_bodies(node, shared) for node in block)
-        return tuple(replace(n, parallel=manner.sharing) if isinstance(n, For) and n.parallel else n for n in inner)
+    def rescheduled(code: Code) -> Code:
+        inner = (map_bodies(node, rescheduled) for node in code)
+        return tuple(
+            replace(n, parallel=version.omp_schedule) if isinstance(n, For) and n.parallel else n for n in inner
+        )
 
-    body = map_blocks(
-        version.finish(lower(version.code, unit)), lambda run: Block(map_instructions(run.instructions, retype))
-    )
-    body = shared(body) if manner.sharing else body
-    if team is None and unit.target.math_errno:
+    lowered = version.finish(lower(version.code, version.unit))
+    body = map_blocks(lowered, lambda block: Block(map_instructions(block.instructions, retype)))
+    body = rescheduled(body) if version.omp_schedule else body
+    if team is None and version.unit.target.math_errno:
         body = _with_errno_shared(body)
     if THREAD in free_symbols(body):
         body = (Block((Assign(Var(THREAD), Const(0, INDEX)),)), *body)
     parameters = free_symbols(body)
     passed = {symbol: cast for cast, symbol in typed.items()}
-    kernel = CFunction(name, VOID, tuple(parameters), body, True, manner.options, team)
+    kernel = CFunction(name, VOID, tuple(parameters), body, True, version.native, team)
     return kernel, tuple(passed.get(p, Var(p)) for p in parameters)
 
 
 def _never_null(model: Model, arguments: tuple[Expr, ...]) -> tuple[Expr, ...]:
-    """A masked access forms its address even if no lane is on, and C allows no arithmetic on a null pointer."""
+    """Replaces a null base of an array that the source may never touch by a pointer to an empty string.
+
+    A masked access forms its address even if no lane is on, and C allows no arithmetic on a null pointer.
+    """
     sure = (node for statement in model.statements for node in surely_evaluated(statement.body))
     used = (element for statement in model.statements for element in reads(statement.body) + writes(statement.body))
     optional = {e.array.base for e in used if not e.array.owned} - {
@@ -116,14 +96,14 @@ def _never_null(model: Model, arguments: tuple[Expr, ...]) -> tuple[Expr, ...]:
 
     def change(expr: Expr) -> Expr:
         if isinstance(expr, Var) and expr.symbol in optional:
-            return Select(expr, expr, Cast(Const('""', _BYTES), expr.type), expr.type)
+            return Select(expr, expr, Cast(Const(string_literal(""), _BYTES), expr.type), expr.type)
         return map_children(expr, change)
 
     return tuple(map(change, arguments))
 
 
 def _outline_threads(kernel: CFunction) -> list[CFunction]:
-    """Makes a routine of each parallel loop's body: clang compiles such a body without its function's `target`."""
+    """Makes a function of each parallel loop's body, which clang would compile without the kernel's `target`."""
     parts: list[CFunction] = []
 
     def outlined(node: Node) -> Node:
@@ -138,7 +118,7 @@ def _outline_threads(kernel: CFunction) -> list[CFunction]:
 
 
 def _with_errno_shared(code: Code) -> Code:
-    """Each thread has an `errno` of its own, and the source would have set the caller's.
+    """Makes each thread copy its own `errno` to the caller's, which the source would have set.
 
     Calls that can leave different values are never run in parallel, so it does not matter which thread stores last.
     """

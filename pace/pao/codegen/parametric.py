@@ -1,4 +1,4 @@
-"""Tiles whose sizes are chosen at run time.
+"""Parametric tiles have sizes that are chosen at run time.
 
 A tile loop T with s*T <= c < s*T + s is not affine in s. With the tile's origin O as the counter, O <= c < O + s is.
 Loops are generated for every origin, and then made to visit only the multiples of s.
@@ -21,7 +21,7 @@ from pace.ir.loops import Block, Code, For, Node, map_bodies, nodes
 from pace.ir.poly import Cond, Poly, all_of, at_most, condition_symbols, conjuncts, poly
 from pace.ir.types import INDEX, INT, Symbol
 from pace.pao.codegen.generate import generate
-from pace.pao.codegen.kernel import Version
+from pace.pao.codegen.version import Version
 from pace.pao.model.distances import runs_backward
 from pace.pao.model.isl import IslBridge
 from pace.pao.model.legality import find_violation
@@ -33,14 +33,14 @@ from pace.tao.isa import VectorUnit
 
 
 class Window(NamedTuple):
-    """The first and the last iteration of the source's outermost loop that a call of a kernel runs."""
+    """A call of a kernel runs only the iterations from `first` to `last` of the source's outermost loop."""
 
     first: Symbol
     last: Symbol
 
 
 def resizable(model: Model, tree: Tree, wanted: Collection[str]) -> list[Symbol]:
-    """Those of the tile loops of these names that are proved legal at all sizes, together."""
+    """Returns those of the tile loops of these names that are proved legal at all sizes, together."""
     named = [loop.counter for loop, _ in loops(tree) if loop.name in wanted]
     plain = [tile for tile in dict.fromkeys(named) if _is_plain(tree, tile)]
     if not plain or _is_legal(model, tree, plain):
@@ -60,8 +60,10 @@ def _privates(group: Sequence[Leaf]) -> set[Array]:
 
 
 def _is_plain(tree: Tree, tile: Symbol) -> bool:
-    """Whether the loop only confines one counter. One that holds all uses of a private array is left alone,
-    as the array would lose its small storage."""
+    """Tells whether the tile loop does nothing but confine one counter.
+
+    A loop that holds all uses of a private array does not count, as the array would lose its small storage.
+    """
     below = [leaf for leaf in leaves(tree) if tile in leaf.trips]
     for leaf in below:
         values = [*evaluated(leaf.body), *(assignment.target for assignment in assignments(leaf.body))]
@@ -111,7 +113,10 @@ def _is_legal(model: Model, tree: Tree, tiles: Sequence[Symbol]) -> bool:
 def version_of(
     model: Model, tree: Tree, unit: VectorUnit, sizes: Mapping[Symbol, Symbol], window: Window | None
 ) -> Version:
-    """`sizes` gives `resizable` tile loops their parameters, which are at least 2. Raises `Inapplicable`."""
+    """Returns a version in which each `resizable` tile loop in `sizes` has that parameter, at least 2, as its size.
+
+    Raises `Inapplicable` if the generated code has no loop for one of them.
+    """
 
     def loosened(leaf: Leaf) -> list[Leaf]:
         parts = [part for part in conjuncts(leaf.domain) if condition_symbols(part).isdisjoint(sizes)]
@@ -129,20 +134,20 @@ def version_of(
     inside = {leaf: [marks[c] for c in counters(path) if c in marks] for leaf, path in paths(layout.tree)}
     marked = map_leaves(layout.tree, lambda leaf: [replace(leaf, body=(*inside[leaf], *leaf.body))])
     code = _unmarked(generate(replace(layout, tree=marked), wider.bridge, unit), marks, set())
-    return Version(code, layout.buffers, lambda lowered: _stepped(lowered, sizes))
+    return Version(code, layout.buffers, unit, finish=lambda lowered: _stepped(lowered, sizes))
 
 
 def _unmarked(code: Code, marks: Mapping[Symbol, IfThen], entered: set[IfThen]) -> Code:
-    """Makes sure that each origin still has a loop to step. isl drops a loop that runs once, and the TAO may rewrite
-    an innermost one."""
+    """Removes the marks, and makes sure that each origin still has a loop to step.
+
+    isl drops a loop that runs once, and the TAO may rewrite an innermost one.
+    """
     result: list[Node] = []
     for node in code:
         if isinstance(node, Block):
-            if not entered.issuperset(
-                instruction for instruction in node.instructions if instruction in marks.values()
-            ):
+            if not entered.issuperset(one for one in node.instructions if one in marks.values()):
                 raise Inapplicable("a tile has no loop of its own")
-            node = Block(tuple(instruction for instruction in node.instructions if instruction not in marks.values()))
+            node = Block(tuple(one for one in node.instructions if one not in marks.values()))
         elif isinstance(node, For) and node.counter in marks:
             stays = (n for n in nodes(node.body) if isinstance(n, For) and not (n.upper - n.lower).is_constant)
             if node.step != 1 or (node.upper - node.lower).is_constant or not any(stays):
@@ -155,6 +160,7 @@ def _unmarked(code: Code, marks: Mapping[Symbol, IfThen], entered: set[IfThen]) 
 
 
 def _stepped(code: Code, sizes: Mapping[Symbol, Symbol]) -> Code:
+    """Makes each loop over all origins visit only the multiples of its tile's size."""
     result: list[Node] = []
     for node in (map_bodies(node, lambda block: _stepped(block, sizes)) for node in code):
         if isinstance(node, For) and node.counter in sizes:

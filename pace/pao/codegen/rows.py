@@ -1,4 +1,4 @@
-"""The guard for row pointers: every row that the nest touches is listed, and the list is tested for overlap."""
+"""To guard row pointers, every row that the nest touches is listed at run time, and the list is tested for overlap."""
 
 from __future__ import annotations
 
@@ -26,17 +26,18 @@ from pace.ir.poly import Cond, Poly, all_of, any_of, equal, poly
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.codegen.generate import scan
-from pace.pao.codegen.guard import Guard, Region, give_up
+from pace.pao.codegen.guard import ByteRange, Guard, fall_back
 from pace.pao.model.polyhedral import Model, subscript_bounds
 from pace.tao.memory import offset, table_subscripts
 from pace.tao.scalar.addresses import row_pointer
 
-#: `struct pace_span`, twice over for sorting.
+#: This is the size of `struct pace_span`, twice over for sorting.
 _BYTES_PER_SPAN = 48
 _Row = tuple[Array, tuple[Poly, ...]]
 
 
-def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) -> None:
+def rule_out_row_overlap(guard: Guard, others: Sequence[ByteRange], pointer_bytes: int) -> None:
+    """Tests that no written row, or written range among `others`, overlaps a row, a table of rows or another range."""
     tables = [array for array in guard.uses if None in array.strides]
     if not tables:
         return
@@ -49,7 +50,7 @@ def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) 
             (Assign(Var(count), Index(poly(count) + 1, INDEX)),)
         )
 
-    listing = [node for region in others for node in note(region.first, region.end, region.written)]
+    listing = [node for other in others for node in note(other.first, other.end, other.written)]
     most = poly(len(others))
     for array in tables:
         depth = array.strides.count(None)
@@ -74,21 +75,23 @@ def keep_rows_apart(guard: Guard, others: Sequence[Region], pointer_bytes: int) 
             listing += scan(guard.bridge, indices, used, body, guard.uses[array][0][0])
             most += rows
             rows *= box[level][1] - box[level][0] + 1 if level < depth else 1
-    guard.keep_small([most * _BYTES_PER_SPAN])
+    guard.rule_out_overflow([most * _BYTES_PER_SPAN])
     apart = Var(Symbol("apart", INT))
     allocation: Expr = Call(".allocate", (Index(most * _BYTES_PER_SPAN, INDEX),), Pointer(VOID))
     guard.code += [
         Block((Assign(spans, allocation), Assign(Var(count), Const(0, INDEX)))),
-        Branch(Unary("!", spans, INT), give_up("there is no memory for a list of its rows")),
+        Branch(Unary("!", spans, INT), fall_back("there is no memory for a list of its rows")),
         *listing,
         Block((Assign(apart, Call(".apart", (spans, Var(count)), INT)),)),
         CallStatement(Call(".release", (spans,), VOID)),
-        Branch(Unary("!", apart, INT), give_up(f"a row of {' or '.join(a.name for a in tables)} overlaps other data")),
+        Branch(
+            Unary("!", apart, INT), fall_back(f"a row of {' or '.join(a.name for a in tables)} overlaps other data")
+        ),
     ]
 
 
 def _selecting(statement: Statement, element: Element, indices: Sequence[Symbol]) -> Cond:
-    """The instances in which the element lies under these entries of the tables."""
+    """Returns the instances in which the element lies under these entries of the tables."""
     picked = (equal(index, subscript) for index, subscript in zip(indices, element.subscripts, strict=False))
     return all_of(statement.domain, subscript_bounds(statement, element), *picked)
 
@@ -98,7 +101,7 @@ def _reach(element: Element, level: int, depth: int) -> Poly:
 
 
 def require_certain_rows(model: Model) -> None:
-    """The guard may load only the row pointers that the source is sure to load, in some statement or other."""
+    """Declines the nest unless the source is sure to load every row pointer that it may, since the guard loads them."""
     uses: dict[Array, list[tuple[Statement, Element]]] = {}
     for statement in model.statements:
         for element in reads(statement.body) + writes(statement.body):
@@ -114,22 +117,18 @@ def require_certain_rows(model: Model) -> None:
 
 def _is_sure(statement: Statement, element: Element) -> bool:
     picks = table_subscripts(element)
-    exact = not any(unknown.symbol in pick.symbols() for unknown in statement.data_subscripts for pick in picks)
+    exact = not any(one.symbol in pick.symbols() for one in statement.data_subscripts for pick in picks)
     return exact and (element.array, picks) in _sure_rows(statement.body)
 
 
 def _sure_rows(instructions: Iterable[Instruction]) -> set[_Row]:
-    """The rows that the actions reach whichever way their branches go."""
+    """Returns the rows that the instructions reach whichever way their branches go."""
     rows: set[_Row] = set()
     for instruction in instructions:
-        rows.update(
-            *map(
-                _rows_in,
-                (instruction.value, instruction.target) if isinstance(instruction, Assign) else [instruction.condition],
-            )
-        )
-        if not isinstance(instruction, Assign):
-            rows |= _sure_rows(instruction.then) & _sure_rows(instruction.otherwise)
+        if isinstance(instruction, Assign):
+            rows |= _rows_in(instruction.value) | _rows_in(instruction.target)
+        else:
+            rows |= _rows_in(instruction.condition) | _sure_rows(instruction.then) & _sure_rows(instruction.otherwise)
     return rows
 
 

@@ -1,8 +1,6 @@
-"""The code in the user's function that reads a nest's inputs, turns small problems away, and calls the guard."""
+"""The call site, in the user's function, reads a nest's inputs, turns small problems away, and calls the guard."""
 
 from __future__ import annotations
-
-from typing import TYPE_CHECKING
 
 from pace.ir.expr import (
     AddressOf,
@@ -21,23 +19,22 @@ from pace.ir.nest import Input, Nest
 from pace.ir.poly import TRUE, Cond, all_of, condition_symbols, conjuncts, tightest
 from pace.ir.types import BYTE, INDEX, INT, VOID, Int, Pointer, Symbol
 from pace.pao.codegen.guard import within_limit
+from pace.pao.codegen.hooks import Probes
 from pace.pao.cost.profitability import ProfitabilityCheck
 from pace.pao.model.polyhedral import Model
 from pace.tao.emit.printer import CFunction
 
-if TYPE_CHECKING:
-    from pace.runtime.profile.instrument import Probes
-
 _BYTES = Pointer(BYTE)
 
 
-def call_site(model: Model, threshold: ProfitabilityCheck, call: Code, probes: Probes | None) -> Code:
-    """Each test is made as soon as its inputs are known, and plain variables are read first.
+def call_site(model: Model, check: ProfitabilityCheck, call: Code, probes: Probes | None) -> Code:
+    """Returns the code that leads to `call`.
 
+    Each test is made as soon as its inputs are known, and plain variables are read first.
     Probes are to see small sizes too, so with them the tests of profit come last.
     """
     nest = model.nest
-    waiting = [*conjuncts(TRUE if probes else threshold.sizes), *conjuncts(model.context)]
+    waiting = [*conjuncts(TRUE if probes else check.sizes), *conjuncts(model.context)]
     steps: list[Assign | CallStatement | Cond | Expr] = []
     known: set[Symbol] = set()
     limits: list[Cond] = []
@@ -58,11 +55,11 @@ def call_site(model: Model, threshold: ProfitabilityCheck, call: Code, probes: P
         limits += [within_limit(given.symbol, source)] if kind == INDEX and isinstance(source, Int) else []
     test()
     if probes:
-        too_small = [probes.because("it is too small for the fast path to pay")] if call else []
-        steps += [*probes.sizes(), *too_small, tightest(threshold.sizes)]
-    steps += [threshold.work.test] if threshold.work else []
+        too_small = [probes.note("it is too small for the fast path to pay")] if call else []
+        steps += [*probes.observe_sizes(), *too_small, tightest(check.sizes)]
+    steps += [check.work.test] if check.work else []
     if nest.tests and call:
-        steps += [probes.because("a call of libm could give another result in the fast path")] if probes else []
+        steps += [probes.note("a call of libm could give another result in the fast path")] if probes else []
         steps += nest.tests
     code = call
     for step in reversed(steps):
@@ -82,6 +79,7 @@ def _is_plain(given: Input, inputs: set[Symbol]) -> bool:
 
 
 def guard_call(nest: Nest, guard: CFunction, loaded: dict[Symbol, Load], done: Symbol) -> Code:
+    """Returns the call of the guard, with copies of the user's scalars going in, and the live-outs coming back."""
     passed: dict[Symbol, Expr] = {symbol: Cast(load.address, _BYTES) for symbol, load in loaded.items()}
     before, after = [], []
     for result in nest.results:
@@ -90,9 +88,9 @@ def guard_call(nest: Nest, guard: CFunction, loaded: dict[Symbol, Load], done: S
         before.append(Assign(Var(copy), variable if result.copy_in else Const(0, INT)))
         passed[result.cell.base] = AddressOf(copy, result.cell.base.type)
         after += [Assign(variable, Var(copy))] * result.copy_out
-    for final in nest.exit_values:
-        value = Cast(final.value, Pointer(VOID)) if isinstance(final.variable.type, Pointer) else final.value
-        after.append(Assign(Var(final.variable), value))
+    for live_out in nest.exit_values:
+        value = Cast(live_out.value, Pointer(VOID)) if isinstance(live_out.variable.type, Pointer) else live_out.value
+        after.append(Assign(Var(live_out.variable), value))
     call = Call(f".{guard.name}", tuple(passed.get(symbol, Var(symbol)) for symbol in guard.parameters), INT)
     finish: list[Node] = [Branch(Var(done), (Block(tuple(after)),))] if after else []
     return (Block((*before, Assign(Var(done), call))), *finish)

@@ -1,4 +1,4 @@
-"""The guard for `fmin` and `fmax`: the elements that the nest reads of an array are searched for a -0."""
+"""To guard `fmin` and `fmax`, the elements that the nest reads of an array are searched for a -0."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from pace.ir.poly import all_of, any_of, equal, poly
 from pace.ir.source import Declined
 from pace.ir.types import INT, Symbol
 from pace.pao.codegen.generate import scan
-from pace.pao.codegen.guard import Guard, give_up
+from pace.pao.codegen.guard import Guard, fall_back
 from pace.tao.memory import surely_evaluated
 from pace.tao.vectors import SIGNED
 
 
 def scan_for_negative_zero(guard: Guard, array: Array) -> None:
-    """Raises `Declined` unless the source is sure to touch every element that it may read."""
+    """Adds the search, or raises `Declined` unless the source is sure to touch every element that it may read."""
     indices, bridge, bits = [Symbol("at") for _ in array.strides], guard.bridge, SIGNED[array.element.bits]
     uses = [(s, e, all_of(s.domain, *map(equal, indices, e.subscripts))) for s, e in guard.uses[array]]
     read = [where for statement, element, where in uses if element in reads(statement.body)]
@@ -29,5 +29,5 @@ def scan_for_negative_zero(guard: Guard, array: Array) -> None:
     guard.code += [
         Block((Assign(found, Const(0, INT)),)),
         *scan(bridge, indices, bridge.project(read, indices), (Block((look,)),), guard.uses[array][0][0]),
-        Branch(found, give_up(f"{array.name} holds a -0, which fmin or fmax could meet")),
+        Branch(found, fall_back(f"{array.name} holds a -0, which fmin or fmax could meet")),
     ]

@@ -1,9 +1,9 @@
-"""Which schedule a nest gets: the plan's, the analytical model's, or what a learned model prefers to that."""
+"""This module chooses a nest's schedule: the analytical model's winner, or what a ranker prefers to it."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pace.ir.source import Declined
 from pace.pao.cost.baseline import baseline_cost
@@ -11,55 +11,54 @@ from pace.pao.cost.estimate import Estimator
 from pace.pao.cost.profitability import is_profitable
 from pace.pao.model.isl import quota
 from pace.pao.model.polyhedral import Model
+from pace.pao.options import NestOptions
 from pace.pao.search.biases import COLD, search_under, threaded
 from pace.pao.search.candidate import Candidate
 from pace.pao.search.explore import Search
+from pace.pao.search.ranking import Ranker
 from pace.pao.search.variants import Variant
 
-if TYPE_CHECKING:
-    from pace.learn.predict.ranker import Ranker
-
+#: A search may spend this many of isl's operations.
 SEARCH_QUOTA = 30_000_000
 
 
 class Chosen(NamedTuple):
+    """This is the result of the search."""
+
     variant: Variant
-    #: Whether a learned model expects it to beat the original, or None if none was asked.
+    #: Whether the ranker expects it to beat the original, or None if no ranker was asked.
     is_profitable: bool | None = None
 
 
-class Wishes(NamedTuple):
-    style: str
-    threads: bool
-    #: The nest's share of a profile's time, if there is a profile.
-    share: float | None
-    #: Whether the original nest is among the options.
-    may_keep: bool
-
-
-def choose(model: Model, estimator: Estimator, wishes: Wishes, advisor: Ranker | None) -> Chosen:
-    """Raises `Declined`."""
+def choose(model: Model, options: NestOptions, ranker: Ranker | None) -> Chosen:
+    """Searches for a schedule. Raises `Declined` if the search runs past its quota."""
+    estimator, bias = Estimator(model, options.unit), options.plan.search
     with quota("the search for a schedule", SEARCH_QUOTA):
-        search, winner = search_under(model, estimator, wishes.style, wishes.share)
-        directives = threaded(model, estimator, winner) if wishes.threads else winner.directives
-    usual = Chosen(Variant(estimator.unit, directives))
-    is_cold = wishes.share is not None and wishes.share < COLD
-    if advisor and advisor.decides & {"schedule", "sizes"} and wishes.style in ("auto", "eager") and not is_cold:
+        search, winner = search_under(model, estimator, bias, options.share)
+        directives = threaded(model, estimator, winner) if options.threads else winner.directives
+    analytical = Chosen(Variant(options.unit, directives))
+    is_cold = options.share is not None and options.share < COLD
+    if ranker and ranker.decides & {"schedule", "sizes"} and bias in ("auto", "eager") and not is_cold:
         with suppress(Declined), quota("the learned model's options", SEARCH_QUOTA):
-            if advised := _advised(search, winner, usual, wishes, advisor):
-                return advised
-        advisor.made.clear()
-    return usual
+            if ranked := _ranked(search, winner, analytical, options, ranker):
+                return ranked
+        ranker.made.clear()
+    return analytical
 
 
-def _advised(search: Search, winner: Candidate, usual: Chosen, wishes: Wishes, advisor: Ranker) -> Chosen | None:
-    """The models rank schedules for one thread, so they may not take away the threads that the usual one has."""
-    model, needs_threads = search.model, usual.variant.directives != winner.directives
-    verdict = is_profitable(baseline_cost(model, advisor.unit), search.estimate(winner))
-    found = advisor.choose(search, winner, pays=verdict, may_keep=wishes.may_keep and not needs_threads)
+def _ranked(
+    search: Search, winner: Candidate, analytical: Chosen, options: NestOptions, ranker: Ranker
+) -> Chosen | None:
+    """Returns the ranker's choice, or None if that would lose the threads of the analytical one.
+
+    A ranker compares schedules on one thread, so it cannot tell what the threads are worth.
+    """
+    model, needs_threads = search.model, analytical.variant.directives != winner.directives
+    gains = is_profitable(baseline_cost(model, options.unit), search.estimate(winner))
+    found = ranker.choose(search, winner, is_profitable=gains, may_keep=options.may_keep and not needs_threads)
     if found is None:
-        return usual._replace(is_profitable=False)
-    if not wishes.threads:
+        return analytical._replace(is_profitable=False)
+    if not options.threads:
         return Chosen(found, True)
     shared = threaded(model, Estimator(model, found.unit), Candidate(model.source, 0).then(*found.directives))
     return Chosen(Variant(found.unit, shared), True) if shared != found.directives or not needs_threads else None

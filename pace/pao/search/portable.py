@@ -1,4 +1,4 @@
-"""A schedule for AVX2 beside one for AVX-512, so that a portable binary gains on both kinds of CPU.
+"""This module derives a schedule for AVX2 from one for AVX-512, so that a portable binary gains on both.
 
 It is the same schedule with the register tile that suits half as many registers. No search is repeated, and a plan
 that gives the one gives the other.
@@ -20,26 +20,36 @@ from pace.plan.model import Directive
 from pace.tao.isa import narrower_unit
 from pace.tao.vectors import Unvectorizable
 
-#: What the jammed copies and the vectors of a register tile are multiplied by.
+#: The jammed copies and the vectors of a register tile are multiplied by each of these pairs.
 _FACTORS = ((1, 1), (1, 0.5), (0.5, 1), (0.67, 0.75), (0.5, 0.5))
 _LEAST_GAIN = 1.05
 
 
-def avx2_variant(model: Model, wide: Variant, native_cycles: float) -> Variant | None:
-    """None if every CPU that the flags allow runs the given variant, or if nothing would beat the original."""
+def avx2_variant(model: Model, wide: Variant, baseline_cycles: float) -> Variant | None:
+    """Returns the cheapest legal variant for AVX2.
+
+    The result is None if every CPU that the flags allow runs the given variant, or if nothing would beat the original.
+    """
     unit = narrower_unit(wide.unit)
     if unit is None or not wide.unit.extra_features:
         return None
-    knobs = tunables_of(apply(model.source, wide.directives), wide.unit)
-    is_vector = {number: knob.least == 1 for number, knob in enumerate(knobs) if knob.kind == "unroll"}
-    knobs = [knob._replace(step=max(2, knob.step // 2)) if is_vector.get(n) else knob for n, knob in enumerate(knobs)]
-    sizes = (scaled(knobs, {n: pair[vector] for n, vector in is_vector.items()}, unit.registers) for pair in _FACTORS)
+    tunables = tunables_of(apply(model.source, wide.directives), wide.unit)
+    is_vector = {number: tunable.least == 1 for number, tunable in enumerate(tunables) if tunable.kind == "unroll"}
+    tunables = [
+        tunable._replace(step=max(2, tunable.step // 2)) if is_vector.get(n) else tunable
+        for n, tunable in enumerate(tunables)
+    ]
+    sizes = (
+        scaled(tunables, {n: pair[vector] for n, vector in is_vector.items()}, unit.registers) for pair in _FACTORS
+    )
     estimator, cycles = Estimator(model, unit), dict[tuple[Directive, ...], float]()
-    for directives in dict.fromkeys((*(retuned(wide.directives, knobs, one) for one in sizes if one), wide.directives)):
+    for directives in dict.fromkeys(
+        (*(retuned(wide.directives, tunables, one) for one in sizes if one), wide.directives)
+    ):
         with suppress(Inapplicable, Unvectorizable):
             cycles[directives] = estimator.estimate(apply(model.source, directives)).cycles
     for directives in sorted(cycles, key=cycles.__getitem__):
-        if cycles[directives] * _LEAST_GAIN > native_cycles:
+        if cycles[directives] * _LEAST_GAIN > baseline_cycles:
             break
         # The checker has passed the given schedule already, and that holds for vectors of any width.
         if directives == wide.directives or _is_legal(model, apply(model.source, directives)):

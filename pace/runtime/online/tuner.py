@@ -1,10 +1,10 @@
-"""`--pace-online`: a nest's code versions, and the calls of `pace_online.h` that choose among them."""
+"""This module makes a nest's versions for `--pace-online`, and the calls of `pace_online.h` that choose among them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from math import prod
@@ -12,32 +12,33 @@ from operator import ne
 from typing import NamedTuple
 
 from pace.ir.expr import Assign, Call, Const, Expr, Index, Var, reads, writes
-from pace.ir.loops import THREADS, Block, Branch, CallStatement, Code, For, Node, map_bodies, nodes
+from pace.ir.loops import THREADS, Block, Branch, CallStatement, Code, For, nodes
 from pace.ir.nest import NestLoop
 from pace.ir.poly import Poly, at_most, equal, floor, maximum, poly
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
-from pace.pao.codegen.guard import GiveUp, give_up
-from pace.pao.codegen.instrumentation import Instrumentation
-from pace.pao.codegen.kernel import Version
+from pace.pao.codegen.guard import before_each_fallback
 from pace.pao.codegen.parametric import Window, resizable, version_of
+from pace.pao.codegen.version import Version
 from pace.pao.cost.estimate import Estimator
 from pace.pao.model.distances import distance_vector
 from pace.pao.model.isl import quota
 from pace.pao.model.legality import is_complete
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import leaves
+from pace.pao.options import NestOptions
+from pace.pao.pipeline import Decision, has_threads
 from pace.pao.search.biases import other_biases, searched
 from pace.pao.search.follow import reason_against
 from pace.pao.search.tunables import Tunable, fitted, grain, retuned, tunables_of
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import Directive
-from pace.runtime.embed import ONLINE, c_string, embedded
+from pace.runtime.embed import ONLINE, embedded
 from pace.runtime.metadata import fingerprint, trips_of
-from pace.tao.isa import VectorUnit
+from pace.tao.emit.instrumentation import Clear, Instrumentation, Name, Object, RuntimeCall
 
-#: `pace_rt_least_steps`, and what `pace_rt_most_parameters` leaves for tiles.
+#: These are `pace_rt_least_steps`, and what `pace_rt_most_parameters` leaves for tiles.
 _LEAST_STEPS, _MOST_TILES = 32, 9
 _MOST_TIME_TILE = 128
 _GUESSED_VERSIONS = 2
@@ -49,7 +50,7 @@ _Directives = tuple[Directive, ...]
 
 
 class _Parameter(NamedTuple):
-    """As `struct pace_parameter`, after the variable that gets its value."""
+    """This is a variable that the search sets, followed by the members of its `struct pace_parameter`."""
 
     symbol: Symbol
     name: str
@@ -62,124 +63,130 @@ class _Parameter(NamedTuple):
     size: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Start:
-    """The schedule that an ordinary build would use."""
+class OnlineTuner:
+    """This is the selector of one nest under `--pace-online`. `pace.pao.codegen.hooks.Selector` is its interface.
 
-    directives: _Directives
-    is_planned: bool
-    threads: bool
-    #: Whether the plan leaves OpenMP's schedule open. The kernels then have `schedule(runtime)`.
-    may_reschedule: bool
-    #: The estimated speed-up over the original.
-    gain: float
-    #: What a learned model would try next, the most promising first.
-    guesses: tuple[_Directives, ...] = ()
+    Its first version has the decision's schedule, which an ordinary build would use. `guesses` are what a learned
+    model would try next, the most promising first.
+    """
 
+    reason_for_original = "the online search chose it"
 
-class Tuner:
-    def __init__(self, model: Model, unit: VectorUnit, start: Start) -> None:
-        self.model, self.unit, self.start = model, unit, start
+    def __init__(self, model: Model, decision: Decision, options: NestOptions, guesses: Sequence[_Directives]) -> None:
+        self.model, self.decision, self.options, self.guesses = model, decision, options, guesses
+        self.unit, self.directives = decision.variant
+        self.chosen = Symbol("version")
         self.tuner, self.trial = Symbol("tuner", Pointer(VOID)), Symbol("trial", Pointer(VOID))
         self.hot = max(leaves(model.source), key=lambda leaf: leaf.weight).statement
-        self.versions, self.schedules, self.parameters = list[Version](), list[_Directives](), list[_Parameter]()
+        self.versions: Sequence[Version] = []
+        self.schedules, self.parameters = list[_Directives](), list[_Parameter]()
         self.time = _time_loop(model)
         self.window = Window(Symbol("first_step"), Symbol("last_step")) if self.time else None
-        fixed = self.add(start.directives)
+        fixed = self.add(self.directives)
         if self.window and self.versions[0].buffers:
             # Scratch memory may fail, and then the original could not take over.
             self.versions, self.schedules, self.parameters, self.time, self.window = [], [], [], None, None
-            fixed = self.add(start.directives)
+            fixed = self.add(self.directives)
         for alternative in self.alternatives(fixed):
             with suppress(Declined, Inapplicable):
                 self.offer(alternative)
 
+    @property
+    def has_threads(self) -> bool:
+        return any(has_threads(apply(self.model.source, directives)) for directives in self.schedules)
+
     def alternatives(self, fixed: Sequence[Tunable]) -> Iterator[Callable[[], _Directives]]:
-        """A model's guesses, tiles that cannot be resized at half and at twice their size, and another style."""
-        tree = apply(self.model.source, self.start.directives)
+        """Yields the model's guesses, the `fixed` tiles at half and at twice their size, and a biased search."""
+        tree = apply(self.model.source, self.directives)
         if len(leaves(tree)) > _MOST_LEAVES:
             return
-        knobs, estimator = tunables_of(tree, self.unit), Estimator(self.model, self.unit)
+        tunables, estimator = tunables_of(tree, self.unit), Estimator(self.model, self.unit)
 
         def resized(factor: float) -> Callable[[], _Directives]:
-            values = fitted(knobs, [int(knob.value * factor) if knob in fixed else knob.value for knob in knobs])
-            return lambda: retuned(self.start.directives, knobs, values)
+            values = fitted(
+                tunables, [int(tunable.value * factor) if tunable in fixed else tunable.value for tunable in tunables]
+            )
+            return lambda: retuned(self.directives, tunables, values)
 
         def is_new(guess: _Directives) -> bool:
-            """Not if the runtime can get there by resizing tiles."""
+            """Tells whether it differs by more than the sizes of tiles, which the runtime can change itself."""
             found = tunables_of(apply(self.model.source, guess), self.unit)
-            settled = ([knob for knob in some if knob.kind == "unroll"] for some in (found, knobs))
-            return len(guess) != len(self.start.directives) or ne(*settled)
+            settled = ([tunable for tunable in some if tunable.kind == "unroll"] for some in (found, tunables))
+            return len(guess) != len(self.directives) or ne(*settled)
 
-        yield from (partial(tuple, guess) for guess in islice(filter(is_new, self.start.guesses), _GUESSED_VERSIONS))
+        yield from (partial(tuple, guess) for guess in islice(filter(is_new, self.guesses), _GUESSED_VERSIONS))
         yield from map(resized, (0.5, 2) if fixed else ())
-        if not self.start.is_planned and (style := next(iter(other_biases(tree)), "")):
-            yield lambda: searched(self.model, estimator, style, self.start.threads)
+        if not self.decision.is_planned and (bias := next(iter(other_biases(tree)), "")):
+            yield lambda: searched(self.model, estimator, bias, self.options.threads)
 
     def offer(self, alternative: Callable[[], _Directives]) -> None:
+        """Adds a version for the schedule if that is new and legal."""
         with quota("another version", _QUOTA):
             directives = alternative()
-            if directives in self.schedules or reason_against(self.model, directives, self.unit, self.start.threads):
+            if directives in self.schedules or reason_against(self.model, directives, self.unit, self.options.threads):
                 return
             if not is_complete(self.model, apply(self.model.source, directives)):
                 raise AssertionError("a version loses or repeats an instance")
         self.add(directives)
 
     def add(self, directives: _Directives) -> list[Tunable]:
-        """Takes a legal schedule. Returns its tiles that keep their size."""
+        """Adds a version for a legal schedule, and returns those of its tiles that cannot be resized at run time."""
         tree = apply(self.model.source, directives)
-        knobs = tunables_of(tree, self.unit)
-        tiles = {f"{knob.loop}/{knob.value}": knob for knob in knobs if knob.kind == "tile"}
+        tunables = tunables_of(tree, self.unit)
+        tiles = {f"{tunable.loop}/{tunable.value}": tunable for tunable in tunables if tunable.kind == "tile"}
         version, found = None, dict[str, _Parameter]()
         with suppress(Declined, Inapplicable), quota("tiles of any size", _QUOTA):
             origins = resizable(self.model, tree, list(islice(tiles, _MOST_TILES - len(self.parameters))))
-            named = {origin.name: self.size_parameter(tiles[origin.name], knobs) for origin in origins}
+            named = {origin.name: self.size_parameter(tiles[origin.name], tunables) for origin in origins}
             sizes = {origin: named[origin.name].symbol for origin in origins}
             version, found = version_of(self.model, tree, self.unit, sizes, self.window), named
         if version is None:
             with quota("code generation", _QUOTA):
                 version = version_of(self.model, tree, self.unit, {}, self.window)
         if not (self.versions and self.window and version.buffers):
-            self.versions.append(version)
+            number = len(self.versions)
+            # Unless the plan sets OpenMP's schedule, the search does.
+            version = replace(version, native=self.decision.native, omp_schedule=self.options.omp_schedule or "runtime")
+            self.versions = [*self.versions, version.when(equal(self.chosen, number), str(number or ""))]
             self.schedules.append(directives)
             self.parameters += found.values()
-        return [knob for name, knob in tiles.items() if name not in found]
+        return [tunable for name, tunable in tiles.items() if name not in found]
 
-    def size_parameter(self, knob: Tunable, knobs: Sequence[Tunable]) -> _Parameter:
-        name = f"{knob.loop}/{knob.value}"
-        symbol, versions = Symbol(f"{knob.loop}_size"), 1 << len(self.versions)
-        if self.time and knob.loop == self.time.counter.name:
-            return _Parameter(symbol, name, "grain", 2, _MOST_TIME_TILE, knob.value, 1, versions)
-        step, names = grain(knob, knobs, [one.value for one in knobs]), [c.name for c in self.hot.counters[:3]]
-        size = names.index(knob.loop) + 1 if knob.loop in names else 0
-        least = min(knob.value, max(2, step))
+    def size_parameter(self, tunable: Tunable, tunables: Sequence[Tunable]) -> _Parameter:
+        name = f"{tunable.loop}/{tunable.value}"
+        symbol, versions = Symbol(f"{tunable.loop}_size"), 1 << len(self.versions)
+        if self.time and tunable.loop == self.time.counter.name:
+            return _Parameter(symbol, name, "grain", 2, _MOST_TIME_TILE, tunable.value, 1, versions)
+        step, names = grain(tunable, tunables, [one.value for one in tunables]), [c.name for c in self.hot.counters[:3]]
+        size = names.index(tunable.loop) + 1 if tunable.loop in names else 0
+        least = min(tunable.value, max(2, step))
         return _Parameter(
-            symbol, name, "amount", least, knob.most // step * step or step, knob.value, step, versions, size
+            symbol, name, "amount", least, tunable.most // step * step or step, tunable.value, step, versions, size
         )
 
-    def dispatch(self, launches: Sequence[Code], most_threads: Expr | None) -> Code:
-        """`launches` run the versions. Without `most_threads`, none of them has threads."""
-        version, schedule, before = Symbol("version"), Symbol("schedule"), Symbol("callers_schedule")
-        chosen: Code = give_up("the online search chose it")
-        for number, launch in reversed(list(enumerate(launches))):
-            chosen = (Branch(equal(version, number), launch, chosen),)
+    def around(self, choice: Code, most_threads: Expr | None) -> Code:
+        schedule, before = Symbol("schedule"), Symbol("callers_schedule")
         if most_threads:
             self.parameters.insert(0, _Parameter(THREADS, "threads", "team", 1, 1 << 20, 1 << 20))
-        if most_threads and self.start.may_reschedule:
+        if most_threads and not self.options.omp_schedule:
             usual = next((n.parallel for n in nodes(self.versions[0].code) if isinstance(n, For) and n.parallel), "")
             start = _SCHEDULES.index(usual) if usual in _SCHEDULES else 0
             self.parameters.append(_Parameter(schedule, "schedule", "choice", 0, len(_SCHEDULES) - 1, start))
             change = Block((Assign(Var(before), Call(".rt_schedule", (Var(schedule), Const(1, INDEX)), INDEX)),))
-            chosen = (change, *_restoring(chosen, CallStatement(Call(".rt_restore_schedule", (Var(before),), VOID))))
-        self.parameters.append(_Parameter(version, "version", "choice", 0, len(launches), 0))
+            restore = CallStatement(Call(".rt_restore_schedule", (Var(before),), VOID))
+            choice = (change, *before_each_fallback(choice, lambda _: restore), restore)
+        self.parameters.append(_Parameter(self.chosen, "version", "choice", 0, len(self.versions), 0))
         values = (
             Assign(Var(parameter.symbol), Call(".rt_value", (Var(self.trial), Const(number, INT)), INDEX))
             for number, parameter in enumerate(self.parameters)
         )
-        return self.timed((Block(tuple(values)), *chosen), most_threads or Const(1, INDEX))
+        return self.timed((Block(tuple(values)), *choice), most_threads or Const(1, INDEX))
 
     def timed(self, body: Code, threads: Expr) -> Code:
-        """The site ends a trial, as the original may be part of it. Stretches of time steps end here."""
+        """Returns the body as one trial, or as a loop of trials over windows of the time loop.
+
+        The call site ends a trial of the whole nest, since the original may be part of it.
+        """
         trips = dict(trips_of(self.model.nest.body, {}))
         sizes = [*(trips[counter] for counter in self.hot.counters), *[poly(1)] * 4]
         extents = [Index(size, INDEX) for size in (*sizes[:3], _bounded_product(sizes[3:]))]
@@ -187,64 +194,48 @@ class Tuner:
         if not (self.time and self.window):
             return (CallStatement(Call(".rt_start", (*common, *extents), VOID)), *body)
         (first, last), lower, upper = self.window, self.time.lower, self.time.upper
-        stretch = Call(
+        window_end = Call(
             ".rt_stretch", (*common, Index(lower, INDEX), Var(first), Index(upper, INDEX), *extents[1:]), INDEX
         )
         stop, go_on = Call(".rt_stop", (Var(self.trial),), VOID), Assign(Var(first), Index(poly(last) + 1, INDEX))
         block, steps = (
             Symbol("block"),
-            (Block((Assign(Var(last), stretch),)), *body, CallStatement(stop), Block((go_on,))),
+            (Block((Assign(Var(last), window_end),)), *body, CallStatement(stop), Block((go_on,))),
         )
         is_due = at_most(first, poly(block) * _LEAST_STEPS + _LEAST_STEPS - 1), at_most(first, upper)
         inside = (Branch(is_due[0], (Branch(is_due[1], steps),)),)
         blocks = For(block, floor(lower, _LEAST_STEPS), floor(upper, _LEAST_STEPS), inside)
         return Block((Assign(Var(first), Index(lower, INDEX)),)), blocks
 
-    def addition(self, stem: str, prefix: str) -> Instrumentation:
-        """After `dispatch`."""
-        nest, tuner = self.model.nest, f"{prefix}{stem}_tuner"
-        table, trial = f"{prefix}{stem}_parameters", f"{prefix}rt_trial"
-        rows = (
-            f"    {{{c_string(p.name)}, {prefix}rt_{p.kind}, {', '.join(map(str, p[3:]))}}}," for p in self.parameters
-        )
+    def instrumentation(self, stem: str) -> Instrumentation:
+        nest, gain = self.model.nest, self.decision.gain
+        rows = tuple((p.name, Name(f"rt_{p.kind}"), *p[3:]) for p in self.parameters)
+        table = Object("parameter", f"{stem}_parameters", rows, is_table=True)
         schedules = ("; ".join(map(str, directives)) for directives in self.schedules)
-        identity = c_string("\n".join([nest.name, fingerprint(nest), self.unit.name, *schedules]))
+        identity = "\n".join([nest.name, fingerprint(nest), self.unit.name, *schedules])
         # One call of the original should cost at most 2% of the time spent before it.
-        wait = 0 if self.start.gain < 2 else round(50 * min(self.start.gain, 1e6))
-        space = f"{{{table}, {len(self.parameters)}, {len(self.versions)}, {wait}, {int(not self.start.is_planned)}}}"
-        definitions = (
-            f"static const struct {prefix}parameter {table}[] = {{",
-            *rows,
-            "};",
-            f"static struct {prefix}tuner {tuner} = {{{identity}, {space}, 0, 0, {{0}}}};",
+        wait = 0 if gain < 2 else round(50 * min(gain, 1e6))
+        space = (table, len(self.parameters), len(self.versions), wait, not self.decision.is_planned)
+        tuner = Object("tuner", f"{stem}_tuner", (identity, space, 0, 0, (0,)), pointer=self.tuner)
+        trial = Object("trial", "rt_trial", pointer=self.trial)
+        return Instrumentation(
+            embedded(ONLINE),
+            (table, tuner),
+            trial,
+            on_entry=Clear(trial, "state"),
+            on_exit=RuntimeCall("end", (trial,)),
         )
-        opening, closing = (f"struct {prefix}trial {trial};", f"{trial}.state = 0;"), f"{prefix}end(&{trial});"
-        spellings = {self.trial: f"(&{trial})", self.tuner: f"(&{tuner})"}
-        return Instrumentation(embedded(ONLINE, prefix), definitions, opening, closing, spellings)
 
 
 def _bounded_product(sizes: Sequence[Poly]) -> Poly:
-    """Of the first two that vary; a third could overflow."""
+    """Returns the product of the first two sizes that vary. A third could make it overflow."""
     return maximum(prod([size for size in sizes if not size.is_constant][:2], start=poly(1)), 1)
 
 
-def _restoring(code: Code, restore: Node) -> Code:
-    """Runs `restore` on every way out."""
-
-    def before_exits(block: Code) -> Code:
-        changed: list[Node] = []
-        for node in block:
-            changed += [restore] * isinstance(node, GiveUp)
-            changed.append(map_bodies(node, before_exits))
-        return tuple(changed)
-
-    return (*before_exits(code), restore)
-
-
 def _time_loop(model: Model) -> NestLoop | None:
-    """The nest's one outermost loop, if its steps are alike and hand nothing on but through the program's memory.
+    """Returns the nest's one outermost loop if its steps are alike, and no private variable carries a value across.
 
-    Any legal schedule may then run a stretch of them, and another schedule the next: that keeps the source's order.
+    Any legal schedule may then run a window of them, and another schedule the next: that keeps the source's order.
     """
     loop, *others = model.nest.body
     if others or not isinstance(loop, NestLoop):

@@ -1,4 +1,4 @@
-"""`--pace-profile`: calls of `probes.h` that time a nest, and note its sizes and why its guard gave up."""
+"""Under `--pace-profile`, calls of `probes.h` time a nest, and record its sizes and why its original ran."""
 
 from __future__ import annotations
 
@@ -7,50 +7,48 @@ from collections.abc import Mapping
 from typing import Any
 
 from pace.ir.expr import Call, Const, Index, Var
-from pace.ir.loops import CallStatement, Code, Node, map_bodies
+from pace.ir.loops import CallStatement
 from pace.ir.nest import Nest
 from pace.ir.poly import poly
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
-from pace.pao.codegen.guard import GiveUp
-from pace.pao.codegen.instrumentation import Instrumentation
-from pace.runtime.embed import PROBES, c_string, embedded
+from pace.runtime.embed import PROBES, embedded
 from pace.runtime.metadata import parameters_of, trips_of
+from pace.tao.emit.instrumentation import FastPathRan, Instrumentation, Object, RuntimeCall
 
-#: `pace_rt_most_values`.
+#: This is `pace_rt_most_values` of `probes.h`.
 _MOST_VALUES = 32
 
 
-class Probes:
-    def __init__(self, nest: Nest, facts: Mapping[str, Any], first_reason: str) -> None:
-        """`first_reason` is why the original runs unless something else is noted."""
-        self.nest, self.facts, self.outcomes = nest, facts, ["", first_reason]
+class ProfileProbes:
+    """These are the probes of one nest. `pace.pao.codegen.hooks.Probes` describes the methods.
+
+    The program reports `metadata` with its measurements. `first_reason` is why the original nest runs unless another
+    reason is noted.
+    """
+
+    def __init__(self, nest: Nest, metadata: Mapping[str, Any], first_reason: str) -> None:
+        self.nest, self.metadata = nest, metadata
+        #: A call is counted under its index here. The first entry stands for the fast path.
+        self.reasons = ["", first_reason]
         self.visit = Symbol("visit", Pointer(VOID))
 
-    def sizes(self) -> tuple[CallStatement, ...]:
+    def observe_sizes(self) -> tuple[CallStatement, ...]:
         values = [*map(poly, parameters_of(self.nest).values()), *dict(trips_of(self.nest.body, {})).values()]
         calls = (Call(".rt_observe", (Var(self.visit), Index(value, INDEX)), VOID) for value in values)
         return tuple(map(CallStatement, calls)) if len(values) <= _MOST_VALUES else ()
 
-    def because(self, reason: str) -> CallStatement:
-        self.outcomes += [reason] * (reason not in self.outcomes)
-        return CallStatement(Call(".rt_because", (Var(self.visit), Const(self.outcomes.index(reason), INT)), VOID))
+    def note(self, reason: str) -> CallStatement:
+        self.reasons += [reason] * (reason not in self.reasons)
+        return CallStatement(Call(".rt_because", (Var(self.visit), Const(self.reasons.index(reason), INT)), VOID))
 
-    def with_reasons(self, code: Code) -> Code:
-        changed: list[Node] = []
-        for node in code:
-            changed += [self.because(node.reason)] if isinstance(node, GiveUp) else []
-            changed.append(map_bodies(node, self.with_reasons))
-        return tuple(changed)
-
-    def addition(self, stem: str, prefix: str) -> Instrumentation:
-        """After every reason has been noted."""
-        probe, visit = f"{prefix}{stem}_probe", f"{prefix}rt_visit"
-        facts = c_string(json.dumps({**self.facts, "outcomes": self.outcomes}, allow_nan=False))
-        definitions = (
-            f"static struct {prefix}rt_probe {probe};",
-            f"__attribute__((__constructor__)) static void {prefix}{stem}_enlist(void)",
-            f"{{ {prefix}rt_enlist(&{probe}, {facts}); }}",
+    def instrumentation(self, stem: str) -> Instrumentation:
+        probe, visit = Object("rt_probe", f"{stem}_probe"), Object("rt_visit", "rt_visit", pointer=self.visit)
+        metadata = json.dumps({**self.metadata, "outcomes": self.reasons}, allow_nan=False)
+        return Instrumentation(
+            headers=embedded(PROBES),
+            statics=(probe,),
+            local=visit,
+            on_entry=RuntimeCall("rt_enter", (visit, 1)),
+            on_exit=RuntimeCall("rt_leave", (probe, visit, FastPathRan())),
+            constructor=(f"{stem}_enlist", RuntimeCall("rt_enlist", (probe, metadata))),
         )
-        opening = (f"struct {visit} {visit};", f"{prefix}rt_enter(&{visit}, 1);")
-        closing = f"{prefix}rt_leave(&{probe}, &{visit}, {{done}});"
-        return Instrumentation(embedded(PROBES, prefix), definitions, opening, closing, {self.visit: f"(&{visit})"})

@@ -1,4 +1,4 @@
-"""C text for types, polynomials and expressions."""
+"""This module prints types, polynomials and expressions as C, with no more parentheses than readers need."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from pace.ir.expr import (
 )
 from pace.ir.poly import AllOf, AnyOf, Atom, Cond, Extreme, Floor, NonNegative, Pick, Poly, Zero
 from pace.ir.types import INDEX, INT, Float, Int, Pointer, Symbol, Type, Vector
-from pace.tao.emit.x86 import spelled
+from pace.tao.emit.x86 import as_builtin
 from pace.tao.vectors import vector_type
 
 _PRIMARY, _UNARY, _PRODUCT, _SUM, _RELATION, _CONDITIONAL = 15, 14, 13, 12, 10, 3
@@ -42,8 +42,15 @@ _KEYWORDS = """alignas alignof asm auto bool break case char const constexpr con
 _Text = tuple[str, int]
 
 
+def string_literal(text: str) -> str:
+    """Returns a C literal for any text. A question mark is escaped too, since it could start a trigraph."""
+    data = text.encode("utf-8", "surrogatepass")
+    plain = (chr(byte) if 32 <= byte < 127 and byte not in b"\\?" else f"\\{byte:03o}" for byte in data)
+    return '"' + "".join(plain).replace('"', '\\"') + '"'
+
+
 class ExpressionPrinter:
-    """Spells one function's expressions. Every symbol gets a name of its own, unless `spellings` has one for it."""
+    """This prints one function's expressions. Every symbol gets a name of its own, unless `spellings` has one."""
 
     def __init__(self, prefix: str, local_prefix: str = "", spellings: Mapping[Symbol, str] | None = None) -> None:
         #: Starts every name that generated code declares at file scope.
@@ -81,7 +88,7 @@ class ExpressionPrinter:
         return f"{kind}{'' if kind.endswith('*') else ' '}{qualifier}{self.name(symbol)}"
 
     def text(self, value: Expr | Poly | Cond, at_least: int = 0) -> str:
-        """The value's text, in parentheses if it binds less tightly than `at_least`."""
+        """Returns the value's text, in parentheses if it binds less tightly than `at_least`."""
         if isinstance(value, Poly):
             text, precedence = self._poly(value)
         else:
@@ -165,7 +172,7 @@ class ExpressionPrinter:
                 outer = f"({self.type(kind)})" if isinstance(kind, Pointer) else ""
                 return f"{outer}*({read}){self.text(address, _UNARY)}", _UNARY
             case Primitive("head" | "signs"):
-                return self._expr(spelled(expr))
+                return self._expr(as_builtin(expr))
             case Primitive():
                 return self._primitive(expr)
         raise AssertionError(f"cannot print {expr}")
@@ -196,14 +203,14 @@ class ExpressionPrinter:
         return f"{first} {expr.op} {second}", precedence
 
     def _element(self, splat: Primitive) -> Expr:
-        """The scalar of a broadcast, with the type that C's promotions would take from it."""
+        """Returns the scalar of a broadcast, with the type that C's promotions would take from it."""
         assert isinstance(splat.type, Vector)
         (scalar,) = splat.operands
         keeps_type = splat.type.element.bits >= 32 or isinstance(scalar, Var | Const | Cast)
         return scalar if keeps_type else Cast(scalar, splat.type.element)
 
     def _assembly(self, kind: Type, instruction: str, inputs: str) -> _Text:
-        """The vector that an instruction leaves in its operand 0."""
+        """Prints the vector that an instruction leaves in its operand 0."""
         result = f"{self.prefix}r"
         statement = f'__asm__("{instruction}" : "=v"({result}) : {inputs})'
         return f"__extension__({{ {self.type(kind)} {result}; {statement}; {result}; }})", _UNARY

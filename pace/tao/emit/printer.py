@@ -1,4 +1,4 @@
-"""C text for statements and functions. All generated C is printed here and in `expressions`."""
+"""This module prints statements and functions as C."""
 
 from __future__ import annotations
 
@@ -9,21 +9,28 @@ from pace.ir.expr import Assign, Binary, Call, Expr, IfThen, Index, Instruction,
 from pace.ir.loops import THREAD, THREADS, Block, Branch, CallStatement, Code, For, Node, Return, instructions
 from pace.ir.nest import Team
 from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
-from pace.ir.source import StaticObject
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
 from pace.tao.emit.expressions import ExpressionPrinter
-from pace.tao.emit.teams import forks, is_steady, on_every_thread
+from pace.tao.emit.teams import forks, is_uniform, on_every_thread
 from pace.tao.emit.x86 import masked_store
 from pace.tao.isa import VectorUnit
 from pace.tao.memory import assigned
 
 _INDENT = "    "
-_ROW_TOKENS = 24
+#: These are gcc's options for each value of the plan's `native` setting. None of them can change a result, since they
+#: act after the floating-point operations have been chosen.
+_NATIVE_OPTIONS = {
+    "unroll": ("unroll-loops",),
+    "schedule": ("schedule-insns", "sched-pressure"),
+    "align": ("align-loops=64",),
+    "rename": ("rename-registers",),
+    "addresses": ("no-ivopts",),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class CFunction:
-    """A generated function. Its name gets the file's prefix."""
+    """This is a generated function. Its name gets the file's prefix."""
 
     name: str
     result: Type
@@ -31,15 +38,15 @@ class CFunction:
     body: Code
     #: Whether this is a kernel: compiled for the vector unit, with pointers that overlap nothing written.
     is_kernel: bool = False
-    #: More options for gcc to compile a kernel with, without their `-f`. None of them may change a result.
-    options: tuple[str, ...] = ()
+    #: The value of the plan's `native` setting, which gives gcc more options for a kernel.
+    native: str = "auto"
     #: The OpenMP team that the user asked for. Other threads compute in the caller's floating-point environment.
     team: Team | None = None
 
 
-def print_function(routine: CFunction, speller: ExpressionPrinter, unit: VectorUnit) -> list[str]:
+def print_function(function: CFunction, printer: ExpressionPrinter, unit: VectorUnit) -> list[str]:
     target, attributes, pragmas = unit.target, ["__noinline__"], []
-    if routine.is_kernel:
+    if function.is_kernel:
         if unit.extra_features:
             attributes.append(f'__target__("{",".join(unit.extra_features)}")')
         if target.compiler == "gcc":
@@ -48,32 +55,22 @@ def print_function(routine: CFunction, speller: ExpressionPrinter, unit: VectorU
             options = [level, '"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
             # gcc may address an array from a null base, and then take the kernel for one that has no effect.
             options.append('"no-delete-null-pointer-checks"')
-            options += [f'"{option}"' for option in routine.options]
+            options += [f'"{option}"' for option in _NATIVE_OPTIONS.get(function.native, ())]
             attributes.append(f"__optimize__({', '.join(options)})")
         else:
             attributes.append(f"__min_vector_width__({8 * unit.bytes})")
             pragmas = [] if target.contracts else ["#pragma clang fp contract(off)"]
-    restricted = [routine.is_kernel and isinstance(p.type, Pointer) for p in routine.parameters]
+    restricted = [function.is_kernel and isinstance(p.type, Pointer) for p in function.parameters]
     parameters = [
-        speller.declaration(p, "__restrict " * r) for p, r in zip(routine.parameters, restricted, strict=True)
+        printer.declaration(p, "__restrict " * r) for p, r in zip(function.parameters, restricted, strict=True)
     ]
-    printer = StatementPrinter(speller, unit, routine.team)
-    head = f"static {speller.type(routine.result)} {speller.prefix}{routine.name}({', '.join(parameters) or 'void'})"
-    body = printer.scope(routine.body, set(routine.parameters))
+    head = f"static {printer.type(function.result)} {printer.prefix}{function.name}({', '.join(parameters) or 'void'})"
+    body = StatementPrinter(printer, unit, function.team).scope(function.body, set(function.parameters))
     return [f"__attribute__(({', '.join(attributes)}))", head, "{", *pragmas, *indented(body), "}", ""]
 
 
-def print_accessor(name: str, symbol: Symbol, static: StaticObject) -> tuple[str, list[str]]:
-    """The prototype and the definition of a function that returns the address of an object."""
-    head, body = f"static __inline__ const void *{name}(void)", [f"return &{symbol.name};"]
-    for number, tokens in enumerate(reversed(static.declarations)):
-        rows = (" ".join((*tokens, ";")[at : at + _ROW_TOKENS]) for at in range(0, len(tokens) + 1, _ROW_TOKENS))
-        body = [*rows, *(["{", *indented(body), "}"] if number else body)]
-    return f"{head};", [head, "{", *indented(body), "}", ""]
-
-
 def print_typedefs(vectors: dict[str, Vector]) -> list[str]:
-    """Aligned to one byte, so that any element may start a vector."""
+    """Prints the vector types, aligned to one byte so that any element may start a vector."""
     return [
         f"typedef {kind.element.name} {name} "
         f"__attribute__((__vector_size__({kind.lanes * kind.element.bits // 8}), __aligned__(1)));"
@@ -103,17 +100,17 @@ def _used(value: Expr | Poly | Cond) -> Iterator[Symbol]:
 
 
 def outliving(code: Code) -> set[Symbol]:
-    """The variables that are read outside the block of their first assignment, or ahead of it."""
+    """Returns the variables that are read outside the block of their first assignment, or ahead of it."""
     return _read_out_of_scope(code, set()) & assigned(instructions(code))
 
 
 def free_symbols(code: Code) -> list[Symbol]:
-    """What the code takes from outside, in a reproducible order."""
+    """Returns the symbols that the code takes from outside, in a reproducible order."""
     return sorted(_read_out_of_scope(code, set()) - (assigned(instructions(code)) - {THREAD}), key=lambda s: s.serial)
 
 
 def _read_out_of_scope(code: Iterable[Node | Instruction], visible: set[Symbol]) -> set[Symbol]:
-    """The symbols that would be unknown at some use, were each declared where it is first assigned."""
+    """Returns the symbols that would be unknown at some use, were each declared where it is first assigned."""
     visible, missing = set(visible), set[Symbol]()
 
     def use(*values: Expr | Poly | Cond) -> None:
@@ -140,18 +137,20 @@ def _read_out_of_scope(code: Iterable[Node | Instruction], visible: set[Symbol])
 
 
 class StatementPrinter:
-    def __init__(self, speller: ExpressionPrinter, unit: VectorUnit, team: Team | None = None) -> None:
-        self.speller, self.unit, self.team = speller, unit, team
-        self.text = speller.text
+    """This prints the statements of one function. `visible` is always the set of symbols that are declared so far."""
+
+    def __init__(self, printer: ExpressionPrinter, unit: VectorUnit, team: Team | None = None) -> None:
+        self.printer, self.unit, self.team = printer, unit, team
+        self.text = printer.text
         #: Whether the code at hand already runs on every thread of a team.
         self.in_team = False
 
     def scope(self, code: Code, visible: set[Symbol]) -> list[str]:
-        """Code that shares no variable of its own with anything outside."""
+        """Prints code that shares no variable of its own with anything outside."""
         early = _read_out_of_scope(code, visible) & assigned(instructions(code))
         targets = (a.target.symbol for a in assignments(instructions(code)) if isinstance(a.target, Var))
         ordered = [symbol for symbol in dict.fromkeys(targets) if symbol in early]
-        return [f"{self.speller.declaration(symbol)} = {{0}};" for symbol in ordered] + self.block(
+        return [f"{self.printer.declaration(symbol)} = {{0}};" for symbol in ordered] + self.block(
             code, visible | early
         )
 
@@ -182,7 +181,8 @@ class StatementPrinter:
         return lines
 
     def parallel_region(self, body: list[str]) -> list[str]:
-        name, prefix = self.speller.name, self.speller.prefix
+        """Puts the lines into an OpenMP parallel region."""
+        name, prefix = self.printer.name, self.printer.prefix
         directive = f"#pragma omp parallel num_threads({name(THREADS)})"
         if self.team:
             return [directive + f" proc_bind({self.team.binding})" * bool(self.team.binding), "{", *indented(body), "}"]
@@ -205,7 +205,10 @@ class StatementPrinter:
         return ["{", *indented([f"unsigned long {callers} = {prefix}environment(), {after} = 0;", *region]), "}"]
 
     def for_a_team(self, loop: For, visible: set[Symbol]) -> For | None:
-        """A loop around parallel loops starts threads just once, if all can run it with no variable in common."""
+        """Returns a loop around parallel loops in a form that all threads run, so that they are started just once.
+
+        The result is None unless the threads can run it with no variable in common.
+        """
         if not forks(loop.body) or loop.is_remainder or THREADS not in visible:
             return None
         if self.unit.target.compiler == "clang" and self.unit.extra_features:
@@ -214,7 +217,7 @@ class StatementPrinter:
         apart = visible.isdisjoint(assigned(instructions(loop.body)) - {THREAD}) and not _read_out_of_scope(
             [shared], visible
         )
-        return shared if apart and is_steady(loop.body) else None
+        return shared if apart and is_uniform(loop.body) else None
 
     def assignment(self, assignment: Assign, visible: set[Symbol]) -> str:
         target, value = assignment.target, assignment.value
@@ -222,7 +225,7 @@ class StatementPrinter:
             return f"{self.text(Call('.prefetch', value.operands, VOID))};"
         if isinstance(target, Var) and target.symbol not in visible:
             visible.add(target.symbol)
-            return f"{self.speller.declaration(target.symbol)} = {self.text(value)};"
+            return f"{self.printer.declaration(target.symbol)} = {self.text(value)};"
         if isinstance(value, Primitive) and value.op == "where":
             assert isinstance(target, Load)
             return f"{self.text(masked_store(target, *value.operands))};"
@@ -231,7 +234,7 @@ class StatementPrinter:
         return f"{self.text(target)} = {self.text(value)};"
 
     def loop(self, loop: For, visible: set[Symbol]) -> list[str]:
-        name = self.speller.name
+        name = self.printer.name
         counter = name(loop.counter)
         starts = [] if loop.is_remainder else [(loop.counter, self.text(loop.lower))]
         starts += [(symbol, "0") for symbol, _ in loop.derived]

@@ -1,4 +1,4 @@
-"""Code that every thread of a team runs, so that a time loop does not start threads in each step.
+"""This module rewrites code for every thread of a team to run, so that a time loop starts its threads only once.
 
 for t:                        on every thread: for t:
     parallel for i: A   =>        this thread's share of i: A; barrier
@@ -22,8 +22,8 @@ def forks(code: Iterable[Node]) -> bool:
     return any(isinstance(node, For) and node.parallel for node in nodes(code))
 
 
-def is_steady(code: Code) -> bool:
-    """Whether all threads take one way to the parallel loops: no branch on data, and no loop that another began."""
+def is_uniform(code: Code) -> bool:
+    """Tells whether all threads reach the parallel loops alike, past no branch on data and in no remainder loop."""
     around = (node for node in nodes(code) if forks([node]))
     return all(
         isinstance(n.condition, Cond) if isinstance(n, Branch) else isinstance(n, For) and not n.is_remainder
@@ -32,6 +32,7 @@ def is_steady(code: Code) -> bool:
 
 
 def on_every_thread(code: Code) -> Code:
+    """Leaves all but the parallel loops to the first thread, while the others wait at a barrier."""
     result: list[Node] = []
     for is_shared, group in groupby(code, lambda node: forks([node])):
         if is_shared:

@@ -1,4 +1,4 @@
-"""Masked loads and stores, through the built-in functions that gcc and clang both have under the same names."""
+"""Masked loads and stores on x86 use the built-in functions that gcc and clang both have under the same names."""
 
 from __future__ import annotations
 
@@ -42,8 +42,8 @@ def masked_store(target: Load, mask: Expr, value: Expr) -> Expr:
     return Call(_move("store", kind, mask), (Cast(target.address, Pointer(VOID)), *rest), VOID)
 
 
-def spelled(primitive: Primitive) -> Expr:
-    """For `head` and `signs`."""
+def as_builtin(primitive: Primitive) -> Expr:
+    """Returns the primitive `head` or `signs` as a call of a built-in function."""
     if primitive.op == "signs":
         kind = vector_type(mask := primitive.operands[0])
         name = f"ia32_cvt{_MODES[kind.element.bits][1]}2mask{kind.element.bits * kind.lanes}"

@@ -1,0 +1,100 @@
+"""The dispatcher runs after the guard's tests. It counts threads, picks a version, and launches its kernel.
+
+A version with a condition is tried first, and the default one last:
+
+    threads = ...
+    if (the CPU lacks AVX-512) { scratch; kernel_avx2(); return 1; }
+    scratch; kernel(); return 1;
+
+The versions of a selector stand in the default's place, as one chain of branches inside the selector's own code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pace.ir.expr import Assign, Binary, Call, Cast, Const, Expr, Index, Offset, Select, Unary, Var, symbols
+from pace.ir.loops import THREADS, Block, Branch, CallStatement, Code, Node, Return
+from pace.ir.nest import Nest
+from pace.ir.poly import TRUE, floor, poly
+from pace.ir.types import BYTE, INDEX, INT, VOID, Pointer, Symbol
+from pace.pao.codegen.guard import Guard, fall_back
+from pace.pao.codegen.hooks import Selector
+from pace.pao.codegen.version import Version
+from pace.pao.cost.profitability import ProfitabilityCheck
+from pace.pao.model.polyhedral import Model
+from pace.tao.isa import VectorUnit
+
+_BYTES = Pointer(BYTE)
+_DONE = Return(Const(1, INT))
+
+
+def lacks(unit: VectorUnit) -> Expr:
+    """Returns the run-time test that the CPU cannot run code for this vector unit."""
+    return Binary("<", Call(".vector_bytes", (), INT), Const(unit.bytes, INT), INT)
+
+
+def dispatcher(
+    model: Model,
+    calls: Mapping[Version, CallStatement],
+    check: ProfitabilityCheck,
+    most_threads: int,
+    selector: Selector | None,
+) -> Code:
+    """Returns code that returns 1 once a version has run, and 0 if the original nest must.
+
+    `calls` has the call of each version's kernel. `most_threads` is the plan's limit, or 0.
+    """
+    code: list[Node] = []
+    threads = None
+    if any(THREADS in symbols(call.call) or any(b.per_thread for b in v.buffers) for v, call in calls.items()):
+        threads = Var(Symbol("most_threads"))
+        code += _count_threads(model.nest, check, most_threads, threads)
+    launches = {version: _launch(model, version, call) for version, call in calls.items()}
+    if selector:
+        chain = fall_back(selector.reason_for_original)
+        for version in reversed(selector.versions):
+            chain = (Branch(version.condition, launches.pop(version), chain),)
+        default = selector.around(chain, threads)
+    else:
+        default = launches.pop(next(version for version in calls if version.condition == TRUE))
+    code += (Branch(version.condition, (*launch, _DONE)) for version, launch in launches.items())
+    return (*code, *default, _DONE)
+
+
+def _count_threads(nest: Nest, check: ProfitabilityCheck, most: int, allowed: Var) -> Code:
+    """Returns code that sets `THREADS`, and `allowed`, which keeps that number when a selector lowers it."""
+    count: Expr = Call(".threads" if nest.team else ".offered_threads", (), INDEX)
+    if nest.team and nest.team.threads:
+        count = Call(".max", (Cast(Var(nest.team.threads), INDEX), Const(1, INDEX)), INDEX)
+    count = Call(".min", (count, Const(most, INDEX)), INDEX) if most else count
+    whole = count
+    for volume, few in check.teams:
+        fewer = Const(1, INDEX) if few == 1 else Call(".min", (whole, Const(few, INDEX)), INDEX)
+        count = Select(volume.test, count, fewer, INDEX)
+    if nest.team and nest.team.condition:
+        count = Select(Var(nest.team.condition), count, Const(1, INDEX), INDEX)
+    count = count if nest.team else Call(".usable_threads", (count,), INDEX)
+    setting = Block((Assign(Var(THREADS), count), Assign(allowed, Var(THREADS))))
+    if nest.team:
+        return (setting,)
+    return setting, Branch(Unary("!", allowed, INT), fall_back("the program has stubs for OpenMP's functions"))
+
+
+def _launch(model: Model, version: Version, call: CallStatement) -> Code:
+    """Returns the call, inside the code that gets one block of scratch memory and divides it among the buffers."""
+    if not version.buffers:
+        return (call,)
+    guard, buffers = Guard(model), version.buffers
+    block, start = Var(Symbol("block", Pointer(VOID))), Var(Symbol("scratch", _BYTES))
+    sizes = [b.elements * (b.array.element.bits // 8) * (poly(THREADS) if b.per_thread else 1) for b in buffers]
+    guard.rule_out_overflow(sizes)
+    used, bases = poly(0), [Assign(start, Call(".align", (block,), _BYTES))]
+    for buffer, size in zip(buffers, sizes, strict=True):
+        base = buffer.array.base
+        assert base
+        bases.append(Assign(Var(base), Cast(Offset(start, Index(used, INDEX), _BYTES), base.type)))
+        used = guard.bind(used + floor(size + 63, 64) * 64, "used")
+    allocate = Block((Assign(block, Call(".allocate", (Index(used + 64, INDEX),), Pointer(VOID))),))
+    failed = Branch(Unary("!", block, INT), fall_back("there is no memory for its scratch"))
+    return (*guard.code, allocate, failed, Block(tuple(bases)), call, CallStatement(Call(".release", (block,), VOID)))

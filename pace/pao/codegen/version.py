@@ -1,0 +1,36 @@
+"""A version is one way to run a nest, with the condition under which the dispatcher takes it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from pace.ir.expr import Expr
+from pace.ir.loops import Code
+from pace.ir.poly import TRUE, Cond
+from pace.pao.storage.scratch import Buffer
+from pace.tao.isa import VectorUnit
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Version:
+    """A version holds scheduled loops, and all that the TAO needs to make a kernel of them."""
+
+    code: Code
+    #: The scratch memory that the dispatcher gets for it.
+    buffers: Sequence[Buffer]
+    unit: VectorUnit
+    #: The dispatcher takes it where this holds. The one version without a condition is the default.
+    condition: Cond | Expr = TRUE
+    #: This ends its kernel's name, and tells that apart from the nest's other kernels.
+    suffix: str = ""
+    #: The value of the plan's `native` setting.
+    native: str = "auto"
+    #: What OpenMP's `schedule` clause is to say, or "" to leave that to each loop.
+    omp_schedule: str = ""
+    #: This rewrites the loops after the TAO has lowered them.
+    finish: Callable[[Code], Code] = tuple
+
+    def when(self, condition: Cond | Expr, suffix: str) -> Version:
+        """Returns the same version under a condition."""
+        return replace(self, condition=condition, suffix=suffix)
