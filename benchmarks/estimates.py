@@ -17,7 +17,7 @@ from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.file import optimize
 from pace.compiler.job import Job
-from pace.compiler.parsed import regions_of
+from pace.compiler.parsed import candidates_of
 from pace.learn.corpus.kernel import Kernel
 from pace.learn.corpus.suite import SUITE
 from pace.machine.store import load_machine
@@ -76,7 +76,7 @@ def compare(kernel: Kernel, native: str, flags: list[str]) -> tuple[Counts, Coun
     )
     chosen = {remark.nest: remark.transforms for remark in result.remarks if remark.status == "optimized"}
     estimates = []
-    for candidate in (r for d in outline.functions if d.name == "kernel" for r in regions_of(source, d, job)):
+    for candidate in (r for d in outline.functions if d.name == "kernel" for r in candidates_of(source, d, job)):
         if candidate.nest and candidate.name in chosen:
             model, directives = (
                 Model(candidate.nest, target),

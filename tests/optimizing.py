@@ -7,7 +7,7 @@ from pace.cfront.skim import skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.file import optimize
 from pace.compiler.job import Job
-from pace.compiler.parsed import regions_of
+from pace.compiler.parsed import candidates_of
 from pace.machine.model import Machine
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf
@@ -54,7 +54,7 @@ def regions(text):
     job = job_for(text, eager=True)
     outline = skim(job.text)
     unit = TranslationUnit(job.text, outline, job.target)
-    return [region for definition in outline.functions for region in regions_of(unit, definition, job)]
+    return [region for definition in outline.functions for region in candidates_of(unit, definition, job)]
 
 
 @cache

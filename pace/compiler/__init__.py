@@ -1,1 +1,1 @@
-"""One preprocessed file through every stage: cfront, aap, pao and tao."""
+"""The compiler takes one preprocessed file through every stage, and hands the PAO its ranker and instrumentation."""

@@ -1,4 +1,4 @@
-"""The way of one preprocessed file: find its nests, optimize each, and splice the results in."""
+"""This module optimizes one preprocessed file: it finds the nests, compiles each, and splices the results in."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pace.cfront.splice import Edit, splice
 from pace.compiler.job import NEEDS_LIBM, FileResult, Job, Part, Provenance, Remark
 from pace.compiler.parsed import ParsedFile
 from pace.ir.nest import Nest
+from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined, Location, Span
 from pace.plan.model import APPLICATION_VERSION, VERSION, Section
 from pace.plan.settings import NestSettings, nests_named, settings_for
@@ -24,29 +25,35 @@ if TYPE_CHECKING:
 
 
 def optimize(job: Job) -> FileResult:
-    """Raises `PlanError`."""
-    return _File(job).outcome()
+    """Optimizes every nest of the job's file. Raises `PlanError` if its plan cannot be parsed."""
+    return _FileCompiler(job).compile()
 
 
-def without(job: Job, outcome: FileResult, failures: Mapping[Part, str]) -> FileResult:
-    """The job's outcome with some parts left out, each for the fault that is given. No nest is optimized again."""
-    file = _File(job)
-    file.warnings = list(outcome.warnings)
-    file.parts = [part for part in outcome.parts if part not in failures]
-    failed = {part.place: Remark(*part.place, "kept", why, failed=why != NEEDS_LIBM) for part, why in failures.items()}
-    remarks = [failed.pop(remark[:5], remark) for remark in outcome.remarks]
-    return file.spliced((*remarks, *failed.values()))
+def without(job: Job, result: FileResult, failures: Mapping[Part, str]) -> FileResult:
+    """Returns the result with the code of some nests left out, each for its reason. No nest is optimized again."""
+    compiler = _FileCompiler(job)
+    compiler.warnings = list(result.warnings)
+    compiler.parts = [part for part in result.parts if part not in failures]
+    kept = {}
+    for part, text in failures.items():
+        file, line, column, function, name = part.place
+        reason = Why.NEEDS_LIBM() if text == NEEDS_LIBM else Why.INTERNAL_ERROR(text)
+        kept[part.place] = _kept(Location(file, line, column), function, name, Declined(reason))
+    remarks = [kept.pop(remark[:5], remark) for remark in result.remarks]
+    return compiler.spliced((*remarks, *kept.values()))
 
 
-class _File:
+class _FileCompiler:
+    """This collects the generated code and the warnings of one file, while its methods yield the remarks."""
+
     def __init__(self, job: Job) -> None:
-        self.job, self.reading = job, ParsedFile(job)
-        self.plan, self.unit, self.informed = self.reading.plan, self.reading.unit, self.reading.informed
-        self.warnings = self.reading.warnings()
+        self.job, self.file = job, ParsedFile(job)
+        self.plan, self.unit, self.with_facts = self.file.plan, self.file.unit, self.file.with_facts
+        self.warnings = self.file.warnings()
         self.parts: list[Part] = []
 
-    def outcome(self) -> FileResult:
-        remarks = tuple(v for d in self.reading.functions if self.is_wanted(d) for v in self.function(d))
+    def compile(self) -> FileResult:
+        remarks = tuple(remark for one in self.file.functions if self.is_wanted(one) for remark in self.function(one))
         known = {remark.nest for remark in remarks}
         self.warnings += [
             f"{self.job.plan_name}:{section.line}:1: warning: {self.job.source} has no nest {section.name}"
@@ -56,26 +63,24 @@ class _File:
         return self.spliced(remarks)
 
     def spliced(self, remarks: tuple[Remark, ...]) -> FileResult:
-        plan = self.recorded_plan(remarks)
-        if not self.parts and not (self.informed and self.informed.changes_the_object):
+        plan, target = self.recorded_plan(remarks), self.job.target
+        if not self.parts and not (self.with_facts and self.with_facts.changes_the_object):
             return FileResult(None, self.job.text, remarks, plan, tuple(self.warnings))
-        text, flags = self.reading.text, list[str]()
-        if any(part.has_threads for part in self.parts) and not self.job.target.openmp:
+        text, flags = self.file.text, list[str]()
+        if any(part.has_threads for part in self.parts) and not target.openmp:
             from pace.compiler.openmp import ready_for_openmp
 
-            text, flags = ready_for_openmp(text, self.job.target), ["-fopenmp"]
-        if self.job.target.clang_contraction == "fast" and not self.job.target.contracts:
+            text, flags = ready_for_openmp(text, target), ["-fopenmp"]
+        if target.clang_contraction == "fast" and not target.contracts:
             # clang would ignore the kernel's pragma. Behind -Xclang, the flag outranks what a wrapper appends.
-            flags += [
-                "-Xclang",
-                f"-ffp-contract={'fast-honor-pragmas' if self.job.target.compiler_major >= 12 else 'off'}",
-            ]
+            flags += ["-Xclang", f"-ffp-contract={'fast-honor-pragmas' if target.compiler_major >= 12 else 'off'}"]
         edits = self.edits() if self.parts else []
         texts = (splice(text, edits, markers=markers) for markers in (True, False))
-        compiled, readable = map(self.informed.finished, texts) if self.informed else texts
+        compiled, readable = map(self.with_facts.finished, texts) if self.with_facts else texts
         return FileResult(compiled, readable, remarks, plan, tuple(self.warnings), tuple(flags), tuple(self.parts))
 
     def is_wanted(self, definition: Definition) -> bool:
+        """Tells whether a function is to be parsed at all."""
         if definition.in_system_header or not definition.loops:
             return False
         if self.job.thorough or not definition.promising:
@@ -86,58 +91,55 @@ class _File:
         return self.job.profile or any(settings_for(self.plan, source, name, nest).optimize for nest in nests)
 
     def function(self, definition: Definition) -> Iterator[Remark]:
+        """Compiles a function's nests. Whatever goes wrong costs only the rest of this function."""
         try:
-            for region in self.reading.regions(definition):
-                yield from self.region(region, definition)
-        except Declined as declined:
-            yield _kept(self.unit.locate(definition.start), definition.name, "", declined)
-        except RecursionError:
-            yield _kept(self.unit.locate(definition.start), definition.name, "", Declined("it is nested too deeply"))
+            for candidate in self.file.candidates(definition):
+                yield from self.candidate(candidate, definition)
         except Exception as error:
-            remark = _kept(self.unit.locate(definition.start), definition.name, "", Declined(describe(error)))
-            yield remark._replace(failed=True)
+            declined = error if isinstance(error, Declined) else Declined(_reason_for(error))
+            yield _kept(self.unit.locate(definition.start), definition.name, "", declined)
 
-    def region(self, region: ScopCandidate, definition: Definition) -> Iterator[Remark]:
-        orders = settings_for(self.plan, self.job.source, definition.name, region.name)
-        declined, failed, provenance = region.declined, False, None
-        if not orders.optimize:
-            if self.job.profile and region.nest and definition.promising:
+    def candidate(self, candidate: ScopCandidate, definition: Definition) -> Iterator[Remark]:
+        """Compiles a candidate's nest or, if that is kept, the candidates inside it."""
+        at, nest, declined, provenance = candidate.location, candidate.nest, candidate.declined, None
+        settings = settings_for(self.plan, self.job.source, definition.name, candidate.name)
+        if not settings.optimize:
+            if self.job.profile and nest and definition.promising:
                 with suppress(Fault, Exhausted):
-                    self.compile_nest(region.nest, orders)  # It only adds the probes.
-            remark = _kept(region.location, definition.name, region.name, Declined("the plan says so"))
-            yield remark._replace(plan="\n".join(Section("nest", region.name, {"optimize": "off"}).lines()))
+                    self.compile_nest(nest, settings)  # It only adds the probes.
+            remark = _kept(at, definition.name, candidate.name, Declined(Why.OFF_IN_PLAN()))
+            yield remark._replace(plan="\n".join(Section("nest", candidate.name, {"optimize": "off"}).lines()))
             return
-        if region.nest and not definition.promising:
-            declined = Declined("it stands in a loop that PACE cannot model, in a function that it passes over")
-        elif region.nest:
+        if nest and not definition.promising:
+            declined = Declined(Why.PREFILTERED())
+        elif nest:
             try:
-                result = self.compile_nest(region.nest, orders)
-            except (Fault, Exhausted) as error:
-                declined, failed = Declined(str(error)), isinstance(error, Fault)
+                result = self.compile_nest(nest, settings)
+            except Fault as error:
+                declined = Declined(Why.INTERNAL_ERROR(str(error)))
+            except Exhausted as error:
+                declined = Declined(Why.TIME_SPENT(str(error)))
             else:
                 if not result.reason:
-                    yield _optimized(region.nest, result)
+                    yield _optimized(nest, result)
                     return
-                declined, provenance = Declined(result.reason), Provenance(*result.provenance)
+                declined, provenance = Declined(Reason.from_json(result.reason)), Provenance(*result.provenance)
         assert declined
-        inner = [remark for inside in region.inner() for remark in self.region(inside, definition)]
-        # Neighbouring nests that could not be optimized as one each get a verdict of their own.
-        if failed or not any((v.line, v.column) == (region.location.line, region.location.column) for v in inner):
-            yield _kept(region.location, definition.name, region.name, declined)._replace(
-                failed=failed, provenance=provenance
-            )
+        kept = _kept(at, definition.name, candidate.name, declined)._replace(provenance=provenance)
+        inner = [remark for inside in candidate.inner() for remark in self.candidate(inside, definition)]
+        # Neighbouring nests that could not be optimized as one each get a remark of their own.
+        if kept.failed or not any((remark.line, remark.column) == (at.line, at.column) for remark in inner):
+            yield kept
         yield from inner
 
-    def compile_nest(self, nest: Nest, orders: NestSettings) -> NestResult:
-        from pace.compiler.nest import (  # isl is dear, and most files never need it.
-            NestResult,
-            compile_nest,
-            count_versions,
-        )
+    def compile_nest(self, nest: Nest, settings: NestSettings) -> NestResult:
+        """Compiles a nest in a child process, and keeps its code. Raises `Fault` and `Exhausted`."""
+        # isl is dear to import, and most files never need it.
+        from pace.compiler.nest import NestResult, compile_nest, count_versions
 
-        models = self.models
-        versions = count_versions(self.job, orders)
-        result = NestResult(*isolated(lambda: compile_nest(nest, self.job, orders, self.unit.prefix, models), versions))
+        job, prefix, models = self.job, self.unit.prefix, self.models
+        fields = isolated(lambda: compile_nest(nest, job, settings, prefix, models), count_versions(job, settings))
+        result = NestResult(*fields)
         self.warnings += result.warnings
         if result.before:
             self.parts.append(_part(nest, result))
@@ -159,14 +161,15 @@ class _File:
         shared = preamble(code, declarations, self.unit.prefix, self.job.target)
         edits = []
         for number, part in enumerate(self.parts):
-            tests = self.informed.prelude(part.before) if self.informed else ""
+            tests = self.with_facts.prelude(part.before) if self.with_facts else ""
             prelude = shared * (number == 0) + tests + part.functions
             edits.append(Edit(part.function_start, prelude, Span(*part.span), part.before, part.after, part.accessors))
         return edits
 
     def recorded_plan(self, remarks: tuple[Remark, ...]) -> str:
+        """Returns the text of a plan that replays every choice."""
         functions: dict[str, list[str]] = {"": []}
-        for function, fact in self.reading.facts:
+        for function, fact in self.file.facts:
             functions.setdefault(function, []).append(str(fact))
         for remark in (remark for remark in remarks if remark.nest):
             kept = Section("nest", remark.nest, comments=(f"line {remark.line} is kept: {remark.reason}",))
@@ -174,43 +177,45 @@ class _File:
         inner = functions.pop("")
         inner += [line for name, nests in functions.items() for line in Section("function", name).lines(nests)]
         comment = f"Sizes follow the machine's {self.job.machine.source} figures."
-        heading = Section(comments=(comment,), version=APPLICATION_VERSION if self.reading.facts else VERSION)
+        heading = Section(comments=(comment,), version=APPLICATION_VERSION if self.file.facts else VERSION)
         return "".join(f"{line}\n" for line in heading.lines(Section("file", self.job.source).lines(inner)))
 
 
+def _reason_for(error: Exception) -> Reason:
+    return Why.RECURSION_IN_COMPILER() if isinstance(error, RecursionError) else Why.INTERNAL_ERROR(describe(error))
+
+
 def _kept(at: Location, function: str, name: str, declined: Declined) -> Remark:
-    elsewhere = declined.location and declined.location.line != at.line and f" (line {declined.location.line})"
+    cause, place = declined.cause, declined.location
+    text = f"{cause} (line {place.line})" if place and place.line != at.line else str(cause)
+    remark = Remark(at.file, at.line, at.column, function, name, "kept", text, cause.advice, kind=cause.kind.name)
+    return remark._replace(failed=cause.kind is Why.INTERNAL_ERROR)
+
+
+def _optimized(nest: Nest, result: NestResult) -> Remark:
     return Remark(
-        at.file, at.line, at.column, function, name, "kept", declined.reason + (elsewhere or ""), declined.advice
+        *_place(nest),
+        "optimized",
+        transforms=tuple(result.transforms),
+        plan="\n".join(result.plan),
+        code=result.functions,
+        provenance=Provenance(*result.provenance),
     )
 
 
-def _part(nest: Nest, compile_nest: NestResult) -> Part:
-    at = nest.location
+def _part(nest: Nest, result: NestResult) -> Part:
     return Part(
-        (at.file, at.line, at.column, nest.function, nest.name),
+        _place(nest),
         nest.function_start,
         (nest.span.start, nest.span.end),
-        tuple(compile_nest.shared),
-        compile_nest.functions,
-        compile_nest.before,
-        compile_nest.after,
-        tuple((offset, text) for offset, text in compile_nest.accessors),
-        compile_nest.has_threads,
+        tuple(result.shared),
+        result.functions,
+        result.before,
+        result.after,
+        tuple((offset, text) for offset, text in result.accessors),
+        result.has_threads,
     )
 
 
-def _optimized(nest: Nest, compile_nest: NestResult) -> Remark:
-    at = nest.location
-    remark = Remark(
-        at.file,
-        at.line,
-        at.column,
-        nest.function,
-        nest.name,
-        "optimized",
-        provenance=Provenance(*compile_nest.provenance),
-    )
-    return remark._replace(
-        transforms=tuple(compile_nest.transforms), plan="\n".join(compile_nest.plan), code=compile_nest.functions
-    )
+def _place(nest: Nest) -> tuple[str, int, int, str, str]:
+    return nest.location.file, nest.location.line, nest.location.column, nest.function, nest.name

@@ -1,4 +1,4 @@
-"""What goes into the optimization of one file, and what comes out."""
+"""These records go into the optimization of one file, and come out of it. They are plain data, and cheap to import."""
 
 from typing import NamedTuple
 
@@ -12,20 +12,22 @@ NEEDS_LIBM = "its fast path would need libm, which the native compiler's object 
 
 
 class Neighbour(NamedTuple):
-    """A file that the plan's facts came from, as it is now."""
+    """A neighbour is a file that the plan's facts came from, as it is now."""
 
     #: What the plan calls it.
     name: str
     #: Its preprocessed text, or why there is none.
     text: str = ""
     problem: str = ""
-    #: It is the file that is being compiled.
+    #: Whether it is the file that is being compiled.
     is_own: bool = False
     #: The file and its headers, but for the system's.
     paths: tuple[str, ...] = ()
 
 
 class Job(NamedTuple):
+    """A job is one preprocessed file, with all the settings and data on which its optimization depends."""
+
     #: The source file as the command line names it.
     source: str
     #: Its preprocessed text, with line markers, decoded as Latin-1 so that every byte survives.
@@ -35,9 +37,9 @@ class Job(NamedTuple):
     #: The plan to follow: its name for messages, and its text.
     plan_name: str = ""
     plan_text: str = ""
-    #: `--pace-parallel`.
+    #: `--pace-parallel`: nests may get threads that the source does not ask for.
     parallel: bool = False
-    #: Give a verdict on every loop, also on those that a first glance rules out.
+    #: Whether every loop gets a remark, also those that the pre-filter rules out.
     thorough: bool = False
     #: `--pace-eager`: skip the tests of profit, at compile time and at run time.
     eager: bool = False
@@ -55,7 +57,7 @@ class Job(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    """Which model made a nest's choices."""
+    """The provenance tells which model made a nest's choices."""
 
     #: Each decision that the learned models made, and whether it differs from the analytical model's.
     learned: tuple[tuple[str, bool], ...] = ()
@@ -67,7 +69,7 @@ class Provenance(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """What happened to one nest. File names are decoded as the file system's."""
+    """A remark tells what happened to one nest. File names are decoded as the file system's."""
 
     file: str
     line: int
@@ -79,23 +81,26 @@ class Remark(NamedTuple):
     reason: str = ""
     advice: str = ""
     transforms: tuple[str, ...] = ()
-    #: The nest was kept because of a fault in PACE; `reason` says which.
+    #: Whether the nest was kept because of a fault in PACE; `reason` says which.
     failed: bool = False
     #: The nest's section of the plan, and the C that was generated for it.
     plan: str = ""
     code: str = ""
     #: None if the nest never reached a model.
     provenance: Provenance | None = None
+    #: The name of the reason's kind in `pace.ir.reasons`, or "". Code tests this, and never the text.
+    kind: str = ""
 
 
 class Part(NamedTuple):
-    """The generated C of one nest, and where it goes. Any subset of a file's parts can be spliced in."""
+    """A part is the generated C of one nest, and where it goes. Any subset of a file's parts can be spliced in."""
 
     #: The first fields of the nest's `Remark`: file, line, column, function and name.
     place: tuple[str, int, int, str, str]
     #: Offsets in the text: of the nest's function, and of the nest's two ends.
     function_start: int
     span: tuple[int, int]
+    #: These four, and the accessors, are the fields of a `FastPath`.
     shared: tuple[str, ...]
     functions: str
     before: str
@@ -106,6 +111,8 @@ class Part(NamedTuple):
 
 
 class FileResult(NamedTuple):
+    """This is what the optimizer made of a job."""
+
     #: The preprocessed text with the optimized nests spliced in, or None if there are none.
     text: str | None
     #: The same, for people: generated lines carry no line markers.

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pace.compiler.job import Job, Provenance
 from pace.compiler.learned import LearnedChoices
 from pace.ir.nest import Nest, statements
+from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined
 from pace.pao.options import NestOptions
-from pace.pao.pipeline import UNPROFITABLE, Decision, build_model, decide, generate_code, has_threads
+from pace.pao.pipeline import Decision, build_model, decide, generate_code, has_threads
 from pace.pao.search.follow import Refusal
 from pace.plan.model import Section
 from pace.plan.settings import NestSettings, names_file
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
 class NestResult(NamedTuple):
     """This is what became of one nest. It travels from a child process as JSON."""
 
-    #: Why the nest is kept, or "".
-    reason: str
+    #: Why the nest is kept, as `Reason.to_json` gives it, or nothing.
+    reason: Sequence[Any]
     warnings: Sequence[str] = ()
     transforms: Sequence[str] = ()
     #: The lines of the nest's section of the plan.
@@ -65,7 +66,7 @@ def compile_nest(nest: Nest, job: Job, settings: NestSettings, prefix: str, mode
     try:
         result = _optimize_with_retry(nest, job, options, learned, refusals)
     except Declined as declined:
-        result = _kept(nest, job, options, declined.reason)
+        result = _kept(nest, job, options, declined.cause)
     warnings += (
         f"{job.plan_name}:{r.directive.line}:{r.directive.column}: warning: refused '{r.directive}': {r.reason}"
         for r in refusals
@@ -88,18 +89,18 @@ def _optimize_with_retry(
 ) -> NestResult:
     """If no code can be generated for a learned model's schedule, the analytical model's is tried."""
     if not options.plan.optimize:
-        raise Declined("the plan says so")
+        raise Declined(Why.OFF_IN_PLAN())
     try:
         result = _optimize(nest, job, options, learned, refusals)
     except Declined as declined:
-        if declined.reason == UNPROFITABLE or not learned.changed_the_schedule:
+        if declined.cause.kind is Why.UNPROFITABLE or not learned.changed_the_schedule:
             raise
         learned.switch_off()
         refusals.clear()
         result = _optimize(nest, job, options, learned, refusals)
     needed = library_calls(support_for(result.functions, options.prefix, job.target))
     if needed and (own := hidden_among(job.text, needed)):
-        raise Declined(f"it needs the C library's '{own}', which a static of the file hides")
+        raise Declined(Why.LIBRARY_FUNCTION_HIDDEN(own))
     return result
 
 
@@ -123,16 +124,17 @@ def _optimize(
     code = generate_code(model, decision, options, tuner, probes)
     transforms = list(map(str, decision.variant.directives))
     threads = tuner.has_threads if tuner else has_threads(decision.tree)
-    return _with_code(NestResult("", (), transforms, _plan(nest, options.plan, decision), has_threads=threads), code)
+    return _with_code(NestResult((), (), transforms, _plan(nest, options.plan, decision), has_threads=threads), code)
 
 
-def _kept(nest: Nest, job: Job, options: NestOptions, reason: str) -> NestResult:
+def _kept(nest: Nest, job: Job, options: NestOptions, reason: Reason) -> NestResult:
+    kept = NestResult(reason.to_json())
     if job.profile:
         from pace.compiler.probes import probe_original
 
         with suppress(Declined):
-            return _with_code(NestResult(reason), probe_original(nest, job, options, reason))
-    return NestResult(reason)
+            return _with_code(kept, probe_original(nest, job, options, str(reason)))
+    return kept
 
 
 def _with_code(result: NestResult, code: FastPath) -> NestResult:

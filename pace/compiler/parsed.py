@@ -1,4 +1,4 @@
-"""A job's file as the optimizer sees it: after whatever its plan says about the application."""
+"""This module parses a job's file, and applies the facts that its plan gives about the application."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pace.cfront.skim import Definition, skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.job import Job
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.plan.model import Section
 from pace.plan.settings import facts_for
@@ -17,17 +18,17 @@ if TYPE_CHECKING:
 
 
 class ParsedFile:
-    """Raises `PlanError`."""
+    """This is a job's file as the optimizer sees it. Making one raises `PlanError` if the plan cannot be parsed."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.plan = job, _read_plan(job)
         self.facts = [] if job.target.refusal else facts_for(self.plan, job.source)
-        self.informed = self._informed() if self.facts else None
-        if self.informed:
-            index = self.informed.index
+        self.with_facts = self._with_facts() if self.facts else None
+        if self.with_facts:
+            index = self.with_facts.index
             self.text, self.unit = index.text, index.unit
             self.functions = [
-                one._replace(promising=True) if one.loops and self.informed.borrows(one.name) else one
+                one._replace(promising=True) if one.loops and self.with_facts.borrows(one.name) else one
                 for one in index.outline.functions
             ]
         else:
@@ -35,7 +36,7 @@ class ParsedFile:
             self.text, self.unit = job.text, TranslationUnit(job.text, outline, job.target)
             self.functions = list(outline.functions)
 
-    def _informed(self) -> FileWithFacts:
+    def _with_facts(self) -> FileWithFacts:
         from pace.aap.facts.apply import FileWithFacts, Others  # Most files have no facts.
 
         files = self.job.neighbours
@@ -44,23 +45,23 @@ class ParsedFile:
         others = Others(texts, {one.name: one.problem for one in files}, own)
         return FileWithFacts(self.job.text, self.job.target, self.facts, others)
 
-    def regions(self, definition: Definition, *, eager: bool = False) -> list[ScopCandidate]:
-        """Raises `Declined` if the function as a whole cannot be modelled."""
+    def candidates(self, definition: Definition, *, eager: bool = False) -> list[ScopCandidate]:
+        """Returns a function's outermost SCoP candidates. Raises `Declined` if all of it is beyond the front end."""
         job = self.job._replace(eager=self.job.eager or eager)
-        if self.informed:
-            return self.informed.regions(definition.name, job.eager)
-        return regions_of(self.unit, definition, job)
+        if self.with_facts:
+            return self.with_facts.regions(definition.name, job.eager)
+        return candidates_of(self.unit, definition, job)
 
     def warnings(self) -> list[str]:
-        dropped = self.informed.dropped if self.informed else []
+        dropped = self.with_facts.dropped if self.with_facts else []
         name = self.job.plan_name
         return [f"{name}:{fact.line}:{fact.column}: warning: dropped '{fact}': {reason}" for fact, reason in dropped]
 
 
-def regions_of(unit: TranslationUnit, definition: Definition, job: Job) -> list[ScopCandidate]:
-    """Raises `Declined` if the function as a whole cannot be modelled."""
+def candidates_of(unit: TranslationUnit, definition: Definition, job: Job) -> list[ScopCandidate]:
+    """Returns the candidates of a function in a file to which no facts apply."""
     if job.target.refusal:
-        raise Declined(job.target.refusal)
+        raise Declined(Why.UNSUPPORTED_TARGET(job.target.refusal))
     function = unit.function(definition.name)
     return find_candidates(function, unit.function, job.target, eager=job.eager) if function else []
 

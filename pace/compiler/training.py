@@ -24,13 +24,13 @@ class TrainingFile:
     def outermost_nests(self, function: str) -> list[Nest | None]:
         parsed = ParsedFile(self._job)
         definitions = (definition for definition in parsed.functions if definition.name == function)
-        return [candidate.nest for definition in definitions for candidate in parsed.regions(definition)]
+        return [candidate.nest for definition in definitions for candidate in parsed.candidates(definition)]
 
     def all_nests(self) -> Iterator[Nest]:
         parsed = ParsedFile(self._job)
         for definition in (definition for definition in parsed.functions if definition.promising):
             with suppress(Declined):
-                candidates = parsed.regions(definition, eager=True)
+                candidates = parsed.candidates(definition, eager=True)
                 for candidate in candidates:
                     yield from [candidate.nest] if candidate.nest else ()
                     candidates += candidate.inner()

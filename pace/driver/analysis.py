@@ -1,4 +1,4 @@
-"""From a promising preprocessed file to its `FileResult`, through the cache."""
+"""This module makes a job of a preprocessed file, and gets its result from the cache or from a child process."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -12,11 +12,10 @@ from pace.plan.errors import PlanError
 from pace.runtime.profile.feedback import FeedbackError, Observation, read_feedback
 from pace.support import cache
 from pace.support.errors import PlanRejected, UsageError
-from pace.toolchain import limits, probe, processes, steps
+from pace.toolchain import limits, processes
 from pace.toolchain.command import Command
-from pace.toolchain.effective import Effective
+from pace.toolchain.effective import Effective, target_of
 from pace.toolchain.options import Options
-from pace.toolchain.target import Target
 
 
 def make_job(
@@ -27,7 +26,7 @@ def make_job(
     plan: PlanText | None,
     effective: Effective | None = None,
 ) -> tuple[Job, str]:
-    """The job, and a key that covers all that its outcome depends on."""
+    """Returns the job, and a key that covers all that its result depends on."""
     target, macros = target_of(command, effective or Effective(command, source))
     try:
         machine = load_machine(command.native, options.machine)
@@ -41,7 +40,7 @@ def make_job(
         plan_name=options.plan or "",
         plan_text=plan.text if plan else "",
         parallel=options.parallel,
-        # A plan of version 1 may name loops that a first glance rules out.
+        # A plan of version 1 may name loops that the pre-filter rules out.
         thorough=options.reports or bool(plan and not plan.is_for_application),
         eager=options.eager,
         trace=options.trace,
@@ -59,37 +58,31 @@ def make_job(
     return job, cache.key(cache.installation(), macros, repr(settings), text)
 
 
-def target_of(command: Command, effective: Effective) -> tuple[Target, str]:
-    """With the listing of the macros that it comes from."""
-    step = steps.list_macros(command, *effective.for_probing)
-    macros = processes.run_step("listing the predefined macros", step).decode("latin-1")
-    return probe.derive_target(probe.parse_macros(macros), effective.flags.switches(), effective.flags.level), macros
-
-
 def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> FileResult:
+    """Returns the job's result. If it is not in the cache, `meanwhile` runs while a child process computes it."""
     if (stored := cache.load(key)) is not None:
         return _decode(stored)
     answer = processes.isolate(lambda: _answer(lambda: _optimize(job)), meanwhile)
-    outcome = _decode(answer)
+    result = _decode(answer)
     # A fault may not recur, and under a low limit a nest may have been kept for that alone.
-    if not (any(remark.failed for remark in outcome.remarks) or limits.low_limits()):
+    if not (any(remark.failed for remark in result.remarks) or limits.low_limits()):
         cache.store(key, answer)
     if job.online:
         from pace.driver.notes import leave_notes
 
-        leave_notes(job, outcome)
-    return outcome
+        leave_notes(job, result)
+    return result
 
 
-def outcome_without(job: Job, outcome: FileResult, failures: Mapping[Part, str]) -> FileResult:
-    """Leaves out the parts that failed, and says so in their verdicts."""
+def outcome_without(job: Job, result: FileResult, failures: Mapping[Part, str]) -> FileResult:
+    """Leaves out the parts that failed, and says so in their remarks."""
 
     def splice_the_rest() -> FileResult:
         from pace.compiler.file import without
 
-        return without(job, outcome, failures)
+        return without(job, result, failures)
 
-    return _decode(processes.isolate(lambda: _answer(splice_the_rest), lambda: None)) if failures else outcome
+    return _decode(processes.isolate(lambda: _answer(splice_the_rest), lambda: None)) if failures else result
 
 
 def _optimize(job: Job) -> FileResult:
@@ -115,11 +108,11 @@ def _decode(data: bytes) -> FileResult:
         raise PlanRejected(answer["plan_error"])
     if "fault" in answer:
         raise processes.StepFailed(answer["fault"])
-    outcome = FileResult(*_as_tuples(answer["outcome"]))
-    remarks = (Remark(*fields) for fields in outcome.remarks)
-    return outcome._replace(
+    result = FileResult(*_as_tuples(answer["outcome"]))
+    remarks = (Remark(*fields) for fields in result.remarks)
+    return result._replace(
         remarks=tuple(one._replace(provenance=one.provenance and Provenance(*one.provenance)) for one in remarks),
-        parts=tuple(Part(*fields) for fields in outcome.parts),
+        parts=tuple(Part(*fields) for fields in result.parts),
     )
 
 

@@ -1,4 +1,4 @@
-"""Finding the nests whose generated C makes a step fail."""
+"""This module finds, by bisection, the nests whose generated C makes a step fail."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -11,7 +11,7 @@ _Suspect = tuple[Unit, Part]
 
 
 def drop_culprits(units: Sequence[Unit], step: Callable[[], None], failure: StepFailed) -> None:
-    """`step` has failed on the units. Takes out of their outcomes the parts that it fails on, and no others.
+    """Takes out of the units' results the parts on which `step` fails, and no others, after it has failed once.
 
     Raises `StepFailed` if no nest is to blame.
     """

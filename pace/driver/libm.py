@@ -11,13 +11,13 @@ from pace.toolchain import processes
 _FUNCTION = re.compile(rf"\b(?:__builtin_)?(?:{'|'.join(REAL_FUNCTIONS)}|sincos|exp10)f?\b")
 
 
-def is_called(outcome: FileResult) -> bool:
-    """Whether generated code calls one of libm's functions, which the native compiler may yet expand in place."""
-    return any(_FUNCTION.search(part.functions + part.before) for part in outcome.parts)
+def is_called(result: FileResult) -> bool:
+    """Tells whether generated code calls one of libm's functions, which the native compiler may yet expand in place."""
+    return any(_FUNCTION.search(part.functions + part.before) for part in result.parts)
 
 
 def is_needed(path: str) -> bool | None:
-    """Whether an object leaves one of libm's functions undefined; None if `nm` cannot tell."""
+    """Tells whether an object leaves one of libm's functions undefined, or returns None if `nm` cannot tell."""
     if (nm := shutil.which("nm")) is None:
         return None
     status, listing, _ = processes.capture([nm, "--undefined-only", "--", path])

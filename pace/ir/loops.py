@@ -1,4 +1,4 @@
-"""Scheduled code: loops with explicit bounds. The PAO writes it, and the TAO lowers and prints it."""
+"""Scheduled code is loops with explicit bounds. The PAO writes it, and the TAO lowers and prints it."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from pace.ir.expr import Array, Expr, Instruction
 from pace.ir.poly import Cond, Poly
 from pace.ir.types import Symbol
 
-#: How many threads a parallel loop gets, and inside one, the number of the thread at hand.
+#: These hold how many threads a parallel loop gets and, inside one, the number of the thread at hand.
 THREADS = Symbol("threads")
 THREAD = Symbol("thread")
 
 
 @dataclass(frozen=True, slots=True)
 class Lanes:
-    """Successive iterations of a counter's loop that run as one vector; see `Slice` for `count`."""
+    """These are successive iterations of a counter's loop that run as one vector. See `Slice` for `count`."""
 
     counter: Symbol
     lanes: int
@@ -25,7 +25,7 @@ class Lanes:
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """Loop-free code. With `across`, each action stands for those iterations at once."""
+    """A block is loop-free code. With `across`, each instruction stands for those iterations at once."""
 
     instructions: tuple[Instruction, ...]
     across: Lanes | None = None
@@ -33,7 +33,7 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class For:
-    """A loop with inclusive bounds.
+    """This is a loop with inclusive bounds.
 
     `unroll` and `lanes` make it a *lane loop*: the PAO has shown that its iterations may be interleaved at will
     with the loops inside it, and a variable assigned inside it lives for one iteration or is only
@@ -49,18 +49,20 @@ class For:
     unroll: int = 1
     #: Iterations in one vector.
     lanes: int = 1
-    #: Threads share out the iterations: "static" or "dynamic".
+    #: If threads share out the iterations, this is what OpenMP's `schedule` clause says, such as "static".
     parallel: str = ""
     #: Arrays whose reads never see a store made in the same execution of this loop, even where they share a base.
     stable: frozenset[Array] = frozenset()
-    #: The counter goes on from where the loop before this one left it; `lower` is only a bound.
+    #: In a remainder loop, the counter goes on from where the loop before left it, and `lower` is only a bound.
     is_remainder: bool = False
-    #: Variables that are set as the loop starts and advance with the counter: symbol and amount.
+    #: Each derived induction variable starts at 0, and advances by its amount in each iteration.
     derived: tuple[tuple[Symbol, Poly], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Branch:
+    """This is an `if` statement that may have loops inside."""
+
     condition: Cond | Expr
     then: Code
     otherwise: Code = ()
@@ -70,13 +72,15 @@ class Branch:
 
 @dataclass(frozen=True, slots=True)
 class CallStatement:
-    """A call for its effect."""
+    """This makes a call for its effect."""
 
     call: Expr
 
 
 @dataclass(frozen=True, slots=True)
 class Return:
+    """This leaves a generated function."""
+
     value: Expr
 
 
@@ -85,7 +89,7 @@ Code = tuple[Node, ...]
 
 
 def nodes(code: Iterable[Node]) -> Iterator[Node]:
-    """Every node at any depth, parents first."""
+    """Yields every node at any depth, parents first."""
     for node in code:
         yield node
         if isinstance(node, For):
@@ -99,7 +103,7 @@ def instructions(code: Iterable[Node]) -> list[Instruction]:
 
 
 def map_bodies(node: Node, change: Callable[[Code], Code]) -> Node:
-    """Applies `change` to the blocks directly inside a node."""
+    """Applies `change` to each body directly inside a node."""
     if isinstance(node, For):
         return replace(node, body=change(node.body))
     if isinstance(node, Branch):
@@ -108,14 +112,15 @@ def map_bodies(node: Node, change: Callable[[Code], Code]) -> Node:
 
 
 def map_blocks(code: Code, change: Callable[[Block], Block]) -> Code:
+    """Applies `change` to every block at any depth."""
     return tuple(
-        change(node) if isinstance(node, Block) else map_bodies(node, lambda block: map_blocks(block, change))
+        change(node) if isinstance(node, Block) else map_bodies(node, lambda body: map_blocks(body, change))
         for node in code
     )
 
 
 def join_blocks(code: Iterable[Node]) -> Code:
-    """Merges neighbouring runs of scalar or already vectorized code."""
+    """Merges neighbouring blocks of scalar or already vectorized code."""
     joined: list[Node] = []
     for node in code:
         last = joined[-1] if joined else None

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from math import inf
 
 from pace.ir.nest import Nest
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.pao.codegen.assemble import assemble
 from pace.pao.codegen.dispatch import lacks
@@ -42,7 +43,6 @@ from pace.tao.emit.site import FastPath
 
 #: Dependence analysis and code generation may each spend this many of isl's operations.
 MODEL_QUOTA, CODE_QUOTA = 3_000_000, 20_000_000
-UNPROFITABLE = "no schedule is expected to beat the native compiler's code for it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,10 +86,10 @@ def decide(model: Model, options: NestOptions, ranker: Ranker | None, refusals: 
     tree = apply(model.source, variant.directives)
     estimate, team = Estimator(model, variant.unit).estimate(tree), model.nest.team
     if team and not has_threads(tree):
-        raise Declined("PACE cannot prove that its OpenMP loop is parallel, or worth threads")
+        raise Declined(Why.OPENMP_NOT_PARALLEL())
     is_wanted = not options.may_keep or (has_threads(tree) and not team)
     if not is_wanted and not (is_profitable(baseline, estimate) if gains is None or team else gains):
-        raise Declined(UNPROFITABLE)
+        raise Declined(Why.UNPROFITABLE())
     _verify(model, tree)
     native, break_even = options.plan.native, BreakEvenSizes()
     if ranker:

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pace.ir.expr import AddressOf, Binary, Load, Var, certain, origin, walk
 from pace.ir.loops import Branch, Code
 from pace.ir.nest import Nest
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import BYTE, INT, Float, Int, Pointer, Symbol
 from pace.pao.codegen.dispatch import dispatcher, lacks
@@ -83,7 +84,7 @@ def _loaded_inputs(nest: Nest) -> dict[Symbol, Load]:
         sure = set(certain(given.value))
         for load in (node for node in walk(given.value) if isinstance(node, Load)):
             if load not in sure and any(isinstance(node, Load | Binary) for node in walk(load.address)):
-                raise Declined("a bound or pointer is loaded only under a condition")
+                raise Declined(Why.CONDITIONAL_INPUT())
             if origin(load.address) not in unaliased:
                 found.setdefault(load, Symbol(f"{given.symbol.name}_source", Pointer(BYTE)))
     return {symbol: load for load, symbol in found.items()}

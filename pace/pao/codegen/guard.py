@@ -25,6 +25,7 @@ from pace.ir.poly import (
     negate,
     poly,
 )
+from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined
 from pace.ir.types import DOUBLE, INDEX, INT, Int, Symbol
 from pace.pao.model.polyhedral import Model, subscript_bounds
@@ -105,7 +106,7 @@ class Guard:
     def address(self, pointer: Expr, name: str) -> Poly:
         return self.named(Call(".address", (pointer,), INDEX), f"{name}_address")
 
-    def require(self, condition: Cond, reason: str, at_run_time: str = "") -> None:
+    def require(self, condition: Cond, reason: Reason, at_run_time: str = "") -> None:
         """Tests the parts of the condition that the context does not imply.
 
         If it can never hold, the nest is declined for `reason`. If it fails at run time, a profile gives `at_run_time`,
@@ -115,7 +116,7 @@ class Guard:
         if condition == FALSE or any(map(self._is_impossible, parts)):
             raise Declined(reason)
         self.rule_out_overflow(value for part in parts for value in compared(part))
-        self.code += unless(all_of(*parts), at_run_time or reason)
+        self.code += unless(all_of(*parts), at_run_time or str(reason))
 
     def _is_impossible(self, condition: Cond) -> bool:
         """Tells whether the condition is known never to hold."""
@@ -128,7 +129,7 @@ class Guard:
         products: dict[Monomial, int] = {}
         for monomial, factor in (term for value in values for term in value.terms.items()):
             if abs(factor) > _CONSTANT_LIMIT:
-                raise Declined("its subscripts or bounds have constants that are too large to test")
+                raise Declined(Why.UNTESTABLE_CONSTANTS())
             may_overflow = len(monomial) > 1 or (monomial and abs(factor) > _FACTOR_LIMIT)
             if may_overflow and abs(factor) > self._sized.get(monomial, 0):
                 products[monomial] = self._sized[monomial] = abs(factor)
@@ -152,9 +153,7 @@ class Guard:
                 )
             else:
                 conditions += self._least_is_not_negative(assumption)
-        self.require(
-            all_of(*conditions), "a counter or subscript wraps around, or leaves the range that PACE can model"
-        )
+        self.require(all_of(*conditions), Why.WRAPS_AROUND())
 
     def _least_is_not_negative(self, assumption: Assumption) -> list[Cond]:
         """Returns conditions under which a value that is not affine is never negative.
@@ -166,7 +165,7 @@ class Guard:
         for monomial, factor in assumption.value.terms.items():
             moving = [atom for atom in monomial if not poly(atom).symbols().isdisjoint(assumption.counters)]
             if len(moving) > 1:
-                raise Declined("it multiplies counters in a type that may wrap around")
+                raise Declined(Why.WRAPPING_PRODUCT())
             scale = tuple(atom for atom in monomial if atom not in moving)
             terms[scale] = terms.get(scale, poly(0)) + Poly({tuple(moving): factor})
         conditions, least = [], poly(0)
@@ -207,9 +206,7 @@ class Guard:
         )
         assert isinstance(indices.array.element, Int)
         # The scan may read only what the source is sure to read, too.
-        self.require(
-            self.bridge.project(domain for domain, _ in self.cases(indices.array, 0)), "an index is never read"
-        )
+        self.require(self.bridge.project(domain for domain, _ in self.cases(indices.array, 0)), Why.INDEX_UNREAD())
         self.code += [Block(start), For(at, low, high, (Block(steps),))]
         limits = (within_limit(symbol, indices.array.element) for symbol in (indices.lowest, indices.highest))
         in_range = all_of(*limits, at_most(indices.lowest, indices.highest))
@@ -233,7 +230,7 @@ class Guard:
             first, last = first + low * stride, last + high * stride
         size = array.element.bits // 8
         self.rule_out_overflow([first * size, last * size])
-        self.require(all_of(*conditions), f"the rows of {array.name} overlap, or run backward")
+        self.require(all_of(*conditions), Why.ROWS_OVERLAP(array.name))
         return first * size, (last + 1) * size
 
     def array_ranges(self) -> list[ByteRange]:
@@ -259,7 +256,7 @@ class Guard:
             if (one.written or other.written) and (one.family is None or one.family is not other.family):
                 self.require(
                     any_of(at_most(one.end, other.first), at_most(other.end, one.first)),
-                    "it stores to memory that it also reads as another type, or as a bound",
+                    Why.INPUT_OVERWRITTEN(),
                     f"{one.name} and {other.name} overlap",
                 )
 

@@ -23,6 +23,7 @@ from pace.ir.expr import (
 from pace.ir.loops import Block, Branch, CallStatement, Code
 from pace.ir.nest import Statement
 from pace.ir.poly import Cond, Poly, all_of, any_of, equal, poly
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.codegen.generate import scan
@@ -57,13 +58,13 @@ def rule_out_row_overlap(guard: Guard, others: Sequence[ByteRange], pointer_byte
         if guard.extent(array) is None or (box := guard.box(array, range(depth))) is None:
             continue
         # The size of the list is computed from the rows' bounds, which mean nothing unless there are rows.
-        guard.require(guard.bridge.project(s.domain for s, _ in guard.uses[array]), f"no row of {array.name} is used")
+        guard.require(guard.bridge.project(s.domain for s, _ in guard.uses[array]), Why.ROWS_UNUSED(array.name))
         rows = poly(1)
         for level in range(depth + 1):
             indices = [Symbol("row") for _ in range(level)]
             cases = [(_selecting(s, e, indices), _reach(e, level, depth)) for s, e in guard.uses[array]]
             if not all(value.is_affine for _, value in cases):
-                raise Declined(f"the rows of {array.name} have several dimensions of their own")
+                raise Declined(Why.ROWS_MULTIDIMENSIONAL(array.name))
             ends = guard.bridge.bounds(cases, indices)
             assert ends
             size = array.element.bits // 8 if level == depth else pointer_bytes
@@ -112,7 +113,7 @@ def require_certain_rows(model: Model) -> None:
         possible = any_of(*(_selecting(statement, element, indices) for statement, element in found))
         sure = any_of(*(_selecting(s, element, indices) for s, element in found if _is_sure(s, element)))
         if not model.bridge.shadow(possible, indices).is_subset(model.bridge.shadow(sure, indices)):
-            raise Declined(f"which rows of {array.name} it uses depends on data, so they cannot be tested for overlap")
+            raise Declined(Why.ROWS_DEPEND_ON_DATA(array.name))
 
 
 def _is_sure(statement: Statement, element: Element) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pace.ir.expr import Array, Assign, Binary, Const, Element, Primitive, Var, reads, symbols
 from pace.ir.loops import Block, Branch
 from pace.ir.poly import all_of, any_of, equal, poly
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import INT, Symbol
 from pace.pao.codegen.generate import scan
@@ -23,7 +24,7 @@ def scan_for_negative_zero(guard: Guard, array: Array) -> None:
         one.symbol in symbols(element) for statement, element, _ in uses for one in statement.data_subscripts
     )
     if is_indirect or not bridge.shadow(any_of(*read), indices).is_subset(bridge.shadow(any_of(*sure), indices)):
-        raise Declined(f"which elements of {array.name} reach fmin or fmax depends on data")
+        raise Declined(Why.ZEROS_DEPEND_ON_DATA(array.name))
     value, found = Primitive("bits", (Element(array, tuple(map(poly, indices))),), bits), Var(Symbol("found", INT))
     look = Assign(found, Binary("|", found, Binary("==", value, Const(bits.lowest, bits), INT), INT))
     guard.code += [

@@ -22,7 +22,6 @@ from pace.tao.vectors import Unvectorizable
 
 #: The jammed copies and the vectors of a register tile are multiplied by each of these pairs.
 _FACTORS = ((1, 1), (1, 0.5), (0.5, 1), (0.67, 0.75), (0.5, 0.5))
-_LEAST_GAIN = 1.05
 
 
 def avx2_variant(model: Model, wide: Variant, baseline_cycles: float) -> Variant | None:
@@ -49,7 +48,7 @@ def avx2_variant(model: Model, wide: Variant, baseline_cycles: float) -> Variant
         with suppress(Inapplicable, Unvectorizable):
             cycles[directives] = estimator.estimate(apply(model.source, directives)).cycles
     for directives in sorted(cycles, key=cycles.__getitem__):
-        if cycles[directives] * _LEAST_GAIN > baseline_cycles:
+        if cycles[directives] * unit.machine.costs.least_portable_gain > baseline_cycles:
             break
         # The checker has passed the given schedule already, and that holds for vectors of any width.
         if directives == wide.directives or _is_legal(model, apply(model.source, directives)):

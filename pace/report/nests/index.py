@@ -98,7 +98,7 @@ class NestIndex:
         This extracts the function's nests again, so call it in an isolated child process.
         """
         if (key := (remark.function, self.job.eager or eager)) not in self._candidates:
-            self._candidates[key] = self._parsed.regions(self._definitions[remark.function], eager=eager)
+            self._candidates[key] = self._parsed.candidates(self._definitions[remark.function], eager=eager)
         waiting = deque(self._candidates[key])
         while waiting:
             if (candidate := waiting.popleft()).name == remark.nest:

@@ -72,7 +72,7 @@ def test_a_global_array_needs_every_file_that_uses_it():
     assert "other files could use it" in dropped(padding(own))
     fact = 'pad a: 8 across "test.c" "user.c"'
     parsed = ParsedFile(padding(own, fact, user=user))
-    assert "double a__pace_padded_72[64][(64) + 8];" in parsed.informed.finished(parsed.text)
+    assert "double a__pace_padded_72[64][(64) + 8];" in parsed.with_facts.finished(parsed.text)
     assert "in another way" in dropped(padding(own, fact, user="extern double a[]; double g(void) { return a[70]; }"))
     assert "in another way" in dropped(padding(own, fact, user="double g(void) { extern double a[]; return a[70]; }"))
     assert "in another way" in dropped(padding(own, fact, user='extern double b[] __asm__("a");'))
