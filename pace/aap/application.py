@@ -19,7 +19,7 @@ from pace.aap.program.summary import NestSummary
 from pace.aap.program.trips import TripCountModel
 from pace.aap.units.cluster import COLD, HOT, NEST_TOKENS, PLAIN, Unit, cluster
 from pace.machine.model import Machine
-from pace.machine.store import DescriptionError, load_machine
+from pace.machine.store import load_machine
 from pace.support.errors import UsageError
 
 #: These bound how deeply extraction inlines calls, and the tokens of each function that it inlines.
@@ -92,10 +92,7 @@ class Application:
         self.units = list(self._units())
 
     def _load_machine(self, native: tuple[str, ...]) -> Machine:
-        try:
-            return load_machine(native, self.settings.machine)
-        except DescriptionError as error:
-            raise UsageError(str(error)) from None
+        return load_machine(native, self.settings.machine)
 
     @property
     def basis(self) -> str:

@@ -13,13 +13,15 @@ from pace.characterize.describe import describe
 from pace.characterize.measure import FULL, QUICK, Effort, Host, measure
 from pace.characterize.progress import progress_bar
 from pace.machine import system
-from pace.machine.description import Description, DescriptionError, encode
+from pace.machine.description import Description, encode
 from pace.machine.queried import queried_description
 from pace.machine.store import read_description, save_description, stored_path
 from pace.report.kit.text import write
 from pace.report.machine.page import as_html
 from pace.report.machine.tables import as_text
-from pace.support.home import cache_dir, write_atomically
+from pace.support.codec import FormatError
+from pace.support.files import write_atomically
+from pace.support.home import cache_dir
 from pace.toolchain.native import NativeError, find_native
 
 
@@ -42,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (NativeError, DescriptionError, BenchmarkError) as error:
+    except (NativeError, FormatError, BenchmarkError) as error:
         _say(f"error: {error}")
         return 1
     except OSError as error:
@@ -95,7 +97,7 @@ def _current() -> Description:
     path = stored_path(find_native(os.environ))
     try:
         return read_description(path)
-    except DescriptionError as error:
+    except FormatError as error:
         reason = error if os.path.exists(path) else "this machine and compiler have not been measured"
         _say(f"{reason}; showing queried and default values (run pace-characterize to measure)")
         return queried_description()

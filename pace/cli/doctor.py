@@ -1,7 +1,6 @@
 """`pace doctor` tries each part of the set-up, and says how to mend what does not work."""
 
 import argparse
-import json
 import os
 import shutil
 import subprocess
@@ -13,16 +12,17 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from pace.driver import analysis
 from pace.driver.bits import bits_of
+from pace.driver.remarks import REPORT
 from pace.learn.predict.source import SHIPPED, find_source
 from pace.learn.predict.store import ModelError, decode
-from pace.machine.store import DescriptionError, read_description, stored_path
-from pace.support import cache
+from pace.machine.store import read_description, stored_path
+from pace.support import cache, codec
+from pace.support.codec import FormatError
 from pace.support.errors import UsageError
 from pace.toolchain import flags, probe, processes, response, steps
 from pace.toolchain.command import Command, flag_refusal, level_refusal
-from pace.toolchain.effective import Effective
+from pace.toolchain.effective import EffectiveFlags, target_of
 from pace.toolchain.native import NativeError, find_native
 from pace.toolchain.options import separate
 
@@ -136,8 +136,8 @@ def _flags(given: list[str]) -> Iterator[Diagnosis]:
     causes += ["--pace-off was given"] * options.off
     if not any(causes):
         try:
-            effective = Effective(command, str(_SAMPLE))
-            target = analysis.target_of(command, effective)[0]
+            effective = EffectiveFlags(command, str(_SAMPLE))
+            target = target_of(command, effective)[0]
         except processes.StepFailed as error:
             yield Diagnosis("FAIL", f"the native compiler rejects the flags: {error}", "correct them, or PACE_CC")
             return
@@ -164,7 +164,7 @@ def _test_build() -> Diagnosis:
             return Diagnosis("FAIL", f"the native compiler cannot build a program: {error}", "install its C library")
         if error := _build([*_pace_cc(), "--pace-strict", f"--pace-report={report}", "-o", optimized]):
             return Diagnosis("FAIL", f"pace-cc cannot build a matrix product: {error}", _REINSTALL)
-        remarks = json.loads(Path(report).read_text())["regions"]
+        remarks = codec.read(REPORT, report, dict)["regions"]
         if not any(remark["status"] == "optimized" for remark in remarks):
             reasons = "; ".join(remark["reason"] for remark in remarks if remark["function"] in ("", "multiply"))
             return Diagnosis("FAIL", f"pace-cc kept a matrix product as it is: {reasons}", "check the flags in PACE_CC")
@@ -197,7 +197,7 @@ def _machine() -> Diagnosis:
         return Diagnosis("note", "this machine is not measured, so the system's figures serve", "run pace-characterize")
     try:
         read_description(path)
-    except DescriptionError as error:
+    except FormatError as error:
         return Diagnosis("note", str(error), "run pace-characterize")
     return Diagnosis("ok", f"the machine description is {path}")
 

@@ -10,7 +10,7 @@ from pace.report.explain import page, terminal
 from pace.report.kit.text import write
 from pace.report.nests.index import NestIndex
 from pace.support.errors import UsageError
-from pace.support.home import write_atomically
+from pace.support.files import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,6 @@
 
 import argparse
 import fcntl
-import json
 import os
 import shlex
 import signal
@@ -11,10 +10,11 @@ from collections.abc import Iterable
 from math import isfinite
 
 from pace.learn.predict import store
-from pace.learn.predict.source import find_source, own_path
+from pace.learn.predict.source import MODEL, find_source, own_path
 from pace.report.nests.listing import visible
 from pace.runtime.tune.timing_lock import locked
 from pace.runtime.tune.trial import cpu_name
+from pace.support import codec
 from pace.support.errors import UsageError
 from pace.support.files import write_atomically
 from pace.support.home import data_dir
@@ -104,7 +104,7 @@ def _show(named: str | None) -> int:
     assert source
     try:
         store.decode(source)
-        about = json.loads(source.data)["about"]
+        about = codec.decode(MODEL, source.path, source.data, dict)["about"]
         lines = [f"{source.path}: {about['kernels']} kernels on {about['cpu']}", "", *map(str, about["table"])]
     except store.ModelError as error:
         raise UsageError(f"cannot use {source.path}: {error}") from None

@@ -14,7 +14,7 @@ from pace.plan.storage import empty_plan
 from pace.report.partition import page
 from pace.support.english import counted
 from pace.support.errors import UsageError
-from pace.support.home import write_atomically
+from pace.support.files import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

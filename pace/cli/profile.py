@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 from pace.cli.destination import check_own_file
 from pace.machine.derive import DEFAULT_CLOCK_GHZ
 from pace.machine.description import lookup
-from pace.machine.store import DescriptionError, read_description, stored_path
+from pace.machine.store import read_description, stored_path
 from pace.report.kit.text import write
 from pace.report.profile.page import as_html
 from pace.report.profile.speedscope import as_speedscope
 from pace.report.profile.terminal import as_text
 from pace.runtime.profile.attribute import profile_of
+from pace.runtime.profile.feedback import PROFILE
 from pace.runtime.profile.record import record
+from pace.support import codec
+from pace.support.codec import FormatError
 from pace.support.errors import UsageError
-from pace.support.home import write_atomically
+from pace.support.files import write_atomically
 from pace.toolchain.native import find_native
 
 
@@ -40,7 +43,11 @@ _OUTPUTS = {
         (b'{"$schema": "https://www.speedscope', b'"exporter": "pace profile"'),
         "a file for speedscope",
     ),
-    "json": _Output(json.dumps, (b'{"pace-profile"', b""), "all of the profile, which --pace-feedback takes"),
+    "json": _Output(
+        lambda profile: codec.encode(PROFILE, profile).decode(),
+        (b'{"pace-profile"', b""),
+        "all of the profile, which --pace-feedback takes",
+    ),
 }
 
 
@@ -87,6 +94,6 @@ def _check_destination(name: str, path: str) -> None:
 def _clock_ghz() -> float:
     try:
         clock = lookup(read_description(stored_path(find_native(os.environ))), "clock_ghz", "value")
-    except DescriptionError:
+    except FormatError:
         clock = None
     return float(clock or DEFAULT_CLOCK_GHZ)

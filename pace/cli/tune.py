@@ -16,8 +16,8 @@ from pace.runtime.tune.commands import run_command
 from pace.runtime.tune.database import Database
 from pace.runtime.tune.merge import ExistingPlan
 from pace.runtime.tune.runners import Local, Runner
-from pace.runtime.tune.study import Finding, Study, name_of
 from pace.runtime.tune.trial import Key, Setup, option
+from pace.runtime.tune.tuner import Tuner, TuningResult, name_of
 from pace.support.english import counted, duration
 from pace.support.errors import UsageError
 from pace.support.home import data_dir
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> dict[Key, Finding]:
+def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> dict[Key, TuningResult]:
     output = plan_file(arguments.output)
     with ExitStack() as stack:
         runner: Runner
@@ -82,9 +82,9 @@ def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> di
         else:
             runner = cluster = Cluster(arguments.scheduler, setup, _say)
             stack.callback(cluster.close)
-        study = Study(setup, runner, database, _say, ExistingPlan(output.document, output.folder))
-        study.search(arguments.budget, arguments.trials)
-        return study.findings()
+        tuner = Tuner(setup, runner, database, _say, ExistingPlan(output.document, output.folder))
+        tuner.search(arguments.budget, arguments.trials)
+        return tuner.conclude()
 
 
 def _check(arguments: argparse.Namespace, setup: Setup) -> None:
@@ -105,7 +105,7 @@ def _check(arguments: argparse.Namespace, setup: Setup) -> None:
         raise UsageError("--output and --database each need a file of their own")
 
 
-def _summary(result: Finding, was_tuned: bool) -> str:
+def _summary(result: TuningResult, was_tuned: bool) -> str:
     trials = counted(result.trials, "trial")
     if result.choice is None and was_tuned:
         return f"the earlier choice stays, after {trials}"
@@ -115,7 +115,7 @@ def _summary(result: Finding, was_tuned: bool) -> str:
     return f"{winner} beats the earlier one: " * was_tuned + _gain(result)
 
 
-def _gain(result: Finding) -> str:
+def _gain(result: TuningResult) -> str:
     times = f"from {duration(result.default_seconds)} to {duration(result.seconds)}"
     return f"{result.default_seconds / result.seconds:.2f}x, {times}, after {counted(result.trials, 'trial')}"
 

@@ -7,14 +7,14 @@ from typing import Any
 from pace.compiler.job import FileResult, Job, Part, Provenance, Remark
 from pace.driver.plans import PlanText
 from pace.learn.predict.source import find_source
-from pace.machine.store import DescriptionError, load_machine
+from pace.machine.store import load_machine
 from pace.plan.errors import PlanError
-from pace.runtime.profile.feedback import FeedbackError, Observation, read_feedback
+from pace.runtime.profile.feedback import read_feedback
 from pace.support import cache
-from pace.support.errors import PlanRejected, UsageError
+from pace.support.errors import PlanRejected
 from pace.toolchain import limits, processes
 from pace.toolchain.command import Command
-from pace.toolchain.effective import Effective, target_of
+from pace.toolchain.effective import EffectiveFlags, target_of
 from pace.toolchain.options import Options
 
 
@@ -24,14 +24,11 @@ def make_job(
     source: str,
     text: str,
     plan: PlanText | None,
-    effective: Effective | None = None,
+    effective: EffectiveFlags | None = None,
 ) -> tuple[Job, str]:
     """Returns the job, and a key that covers all that its result depends on."""
-    target, macros = target_of(command, effective or Effective(command, source))
-    try:
-        machine = load_machine(command.native, options.machine)
-    except DescriptionError as error:
-        raise UsageError(str(error)) from None
+    target, macros = target_of(command, effective or EffectiveFlags(command, source))
+    machine = load_machine(command.native, options.machine)
     job = Job(
         source=source,
         text=text,
@@ -46,7 +43,7 @@ def make_job(
         trace=options.trace,
         profile=options.profile,
         online=options.online,
-        feedback=_read_feedback(options.feedback) if options.feedback else (),
+        feedback=read_feedback(options.feedback) if options.feedback else (),
         models=find_source(options.model, options.model_file, maker=machine.maker),
     )
     if plan and plan.may_have_facts:
@@ -118,10 +115,3 @@ def _decode(data: bytes) -> FileResult:
 
 def _as_tuples(items: list[Any]) -> tuple[Any, ...]:
     return tuple(_as_tuples(item) if isinstance(item, list) else item for item in items)
-
-
-def _read_feedback(path: str) -> tuple[Observation, ...]:
-    try:
-        return read_feedback(path)
-    except FeedbackError as error:
-        raise UsageError(str(error)) from None

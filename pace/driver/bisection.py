@@ -15,7 +15,7 @@ def drop_culprits(units: Sequence[Unit], step: Callable[[], None], failure: Step
 
     Raises `StepFailed` if no nest is to blame.
     """
-    whole = {unit: (unit.job, unit.outcome) for unit in units if unit.job and unit.outcome}
+    whole = {unit: (unit.job, unit.result) for unit in units if unit.job and unit.result}
     suspects = [(unit, part) for unit, (_, outcome) in whole.items() for part in outcome.parts]
     if not suspects:
         raise failure
@@ -25,7 +25,7 @@ def drop_culprits(units: Sequence[Unit], step: Callable[[], None], failure: Step
         for unit, (job, outcome) in whole.items():
             own = {part: fault for (owner, part), fault in faults.items() if owner is unit}
             if own != faults_of.get(unit, {}):
-                unit.outcome, faults_of[unit] = analysis.outcome_without(job, outcome, own), own
+                unit.result, faults_of[unit] = analysis.outcome_without(job, outcome, own), own
 
     def fault_with(chosen: Sequence[_Suspect]) -> str:
         leave_out({suspect: str(failure) for suspect in suspects if suspect not in chosen})

@@ -38,7 +38,7 @@ class _Fold:
 def readable_c(session: Session, command: Command, unit: Unit) -> str:
     """Returns the text to emit, in Latin-1 that stands for bytes, as the preprocessed text is."""
     if unit.text is not None:
-        text = unit.outcome.readable if unit.outcome and unit.is_optimized else unit.text
+        text = unit.result.readable if unit.result and unit.is_optimized else unit.text
         try:
             listing = steps.preprocess(
                 command, unit.source, *(unit.effective.for_preprocessing if unit.effective else ()), "-dI", "-dD"

@@ -19,13 +19,13 @@ from pace.toolchain.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pace.toolchain.effective import Effective
+    from pace.toolchain.effective import EffectiveFlags
 
 _BOOT = "/proc/sys/kernel/random/boot_id"
 
 
 def object_key(
-    command: Command, effective: Effective, result_key: str, text: str, extra_flags: tuple[str, ...]
+    command: Command, effective: EffectiveFlags, result_key: str, text: str, extra_flags: tuple[str, ...]
 ) -> str | None:
     """Returns the key of an object, or None if compiling reads or writes a file that an entry would not cover."""
     if command.having(flags.SIDE_FILES) or effective.has_side_files or ".incbin" in text or ".include" in text:
@@ -47,12 +47,12 @@ def request_key(options: Options, source: str, text: str) -> str | None:
     return cache.key("request", cache.installation(), source, text, settings, *contents)
 
 
-def direct_key(request: str, command: Command, effective: Effective, text: str) -> str:
+def direct_key(request: str, command: Command, effective: EffectiveFlags, text: str) -> str:
     """Returns the key of the entry that holds the object's key."""
     return cache.key("shortcut", request, text, *_compilation(command, effective, ()))
 
 
-def _compilation(command: Command, effective: Effective, extra_flags: tuple[str, ...]) -> list[str]:
+def _compilation(command: Command, effective: EffectiveFlags, extra_flags: tuple[str, ...]) -> list[str]:
     settings = steps.compile_settings(command, extra_flags)
     # Every dry run has a `-grecord-` flag of PACE's own.
     added = [flag for flag in effective.flags.switches() if not flag.startswith("-grecord-")]

@@ -47,7 +47,7 @@ def build(original: list[str], command: Command, options: Options, refusal: str,
         status = 1
     except (ImportError, MemoryError, OSError) as error:
         fault = processes.describe_fault(error)
-        if session.outputs_are_whole and (limits.excuse(fault) or not options.strict):
+        if session.outputs_are_whole and (limits.shortage_reason(fault) or not options.strict):
             return 0
         say(f"pace-cc: error: {fault}")
         status = 1
@@ -95,11 +95,11 @@ def _complain(options: Options, units: list[Unit]) -> bool:
             say(f"{unit.name}: warning: PACE optimizes nothing here: {warning} [--pace-strict]")
         if unit.fault:
             faults.append((unit.name, unit.fault))
-        if unit.outcome is not None:
-            for warning in unit.outcome.warnings:
+        if unit.result is not None:
+            for warning in unit.result.warnings:
                 say(warning)
-            faults += [(f"{v.file}:{v.line}:{v.column}", v.reason) for v in unit.outcome.remarks if v.failed]
-    faults = [(place, fault) for place, fault in faults if not limits.excuse(fault)]
+            faults += [(f"{v.file}:{v.line}:{v.column}", v.reason) for v in unit.result.remarks if v.failed]
+    faults = [(place, fault) for place, fault in faults if not limits.shortage_reason(fault)]
     if options.strict:
         for place, fault in faults:
             say(f"{place}: error: {fault} [--pace-strict]")
@@ -137,7 +137,7 @@ def _keep_stdin(session: Session) -> None:
 
 
 def _write(path: str, data: bytes) -> None:
-    from pace.support.home import write_atomically
+    from pace.support.files import write_atomically
 
     try:
         write_atomically(path, data)

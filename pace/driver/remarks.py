@@ -16,12 +16,12 @@ REPORT = codec.Format(
 
 def remarks_of(unit: Unit) -> list[Remark]:
     """Returns the remarks that are true of the object. After a fault no nest is optimized, whatever was planned."""
-    remarks = list(map(_with_shortage_explained, unit.outcome.remarks)) if unit.outcome else []
+    remarks = list(map(_with_shortage_explained, unit.result.remarks)) if unit.result else []
     if unit.refusal:
         return [Remark(unit.name, 1, 1, "", "", "kept", unit.refusal)]
     if not unit.fault:
         return remarks
-    shortage = limits.excuse(unit.fault)
+    shortage = limits.shortage_reason(unit.fault)
     reason = shortage or f"internal failure: {unit.fault}"
     undone = [
         remark._replace(status="kept", reason=reason, transforms=(), failed=not shortage)
@@ -34,7 +34,7 @@ def remarks_of(unit: Unit) -> list[Remark]:
 
 def _with_shortage_explained(remark: Remark) -> Remark:
     """Rewords a failure that a lack of resources explains, so that it no longer counts as one."""
-    shortage = remark.failed and limits.excuse(remark.reason)
+    shortage = remark.failed and limits.shortage_reason(remark.reason)
     return remark._replace(reason=shortage, failed=False) if shortage else remark
 
 

@@ -86,7 +86,7 @@ class _Outputs:
         One that has lost its last nest is still compiled, to see whether its text is at fault.
         """
         for unit in units:
-            text = unit.outcome and unit.outcome.text
+            text = unit.result and unit.result.text
             if self.command.stage:
                 self.compile_in_place(unit, self.command.output_of(unit.source))
             elif unit not in self.objects or self.objects[unit][1] != text:
@@ -95,12 +95,12 @@ class _Outputs:
                 self.objects[unit] = path, text
 
     def compile_in_place(self, unit: Unit, output: str) -> None:
-        if unit.outcome is None or self.command.stage != "-c" or not os.path.isfile(output):
+        if unit.result is None or self.command.stage != "-c" or not os.path.isfile(output):
             return _compile(self.session, self.command, unit, output)
         from pace.compiler.job import NEEDS_LIBM
         from pace.driver import libm
 
-        is_called = libm.is_called(unit.outcome)
+        is_called = libm.is_called(unit.result)
         if is_called and unit not in self.needs_libm:
             self.needs_libm[unit] = libm.is_needed(output)
         _compile(self.session, self.command, unit, output)
@@ -118,9 +118,9 @@ def _compile(session: Session, command: Command, unit: Unit, output: str) -> Non
     if unit.cached_object is not None:
         _write(output, unit.cached_object)
         return
-    assert unit.job and unit.effective and unit.outcome and unit.text is not None
-    text, extra_flags = unit.outcome.text or unit.text, (*unit.effective.for_compiling, *unit.outcome.flags)
-    key = keys.object_key(command, unit.effective, unit.outcome_key, text, extra_flags)
+    assert unit.job and unit.effective and unit.result and unit.text is not None
+    text, extra_flags = unit.result.text or unit.text, (*unit.effective.for_compiling, *unit.result.flags)
+    key = keys.object_key(command, unit.effective, unit.result_key, text, extra_flags)
     if key and (stored := cache.load(key)) is not None:
         _write(output, stored)
     else:

@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pace.compiler.job import FileResult, Job
     from pace.driver.plans import PlanText
-    from pace.toolchain.effective import Effective
+    from pace.toolchain.effective import EffectiveFlags
 
 _PROMISING = b"promising"
 _NOTHING_TO_GAIN = b"native"
@@ -32,14 +32,14 @@ class Unit:
         self.refusal = refusal
         #: `--pace-strict` prints these, which say why no nest is optimized where the user may not expect that.
         self.warnings: list[str] = []
-        self.effective: Effective | None = None
+        self.effective: EffectiveFlags | None = None
         #: This says what went wrong inside PACE. The native compiler's result then stands.
         self.fault = ""
         #: This is the preprocessed text.
         self.text: str | None = None
         self.job: Job | None = None
-        self.outcome: FileResult | None = None
-        self.outcome_key = ""
+        self.result: FileResult | None = None
+        self.result_key = ""
         #: The plan's facts came from these other files.
         self.neighbours: list[str] = []
         #: The direct key is kept for storing the object's key under it. `cached_object` is the object that it led to.
@@ -51,7 +51,7 @@ class Unit:
 
     @property
     def is_optimized(self) -> bool:
-        has_text = self.outcome is not None and self.outcome.text is not None
+        has_text = self.result is not None and self.result.text is not None
         return not self.fault and (has_text or self.cached_object is not None)
 
     def plan(self, options: Options) -> PlanText | None:
@@ -93,9 +93,11 @@ def _analyse(session: Session, command: Command, options: Options, unit: Unit) -
             return
         if request:
             cache.store(request, _PROMISING)
-    from pace.toolchain.effective import Effective  # It runs the compiler, which a file with nothing to gain is spared.
+    from pace.toolchain.effective import (
+        EffectiveFlags,  # It runs the compiler, which a file with nothing to gain is spared.
+    )
 
-    unit.effective = effective = Effective(command, unit.name)
+    unit.effective = effective = EffectiveFlags(command, unit.name)
     if effective.refusal:
         unit.text, unit.refusal, unit.warnings = None, effective.refusal, effective.warnings
         return
@@ -130,11 +132,11 @@ def optimize(session: Session, command: Command, options: Options, unit: Unit) -
 
     assert unit.text is not None
     plan = unit.plan(options)
-    unit.job, unit.outcome_key = analysis.make_job(command, options, unit.name, unit.text, plan, unit.effective)
+    unit.job, unit.result_key = analysis.make_job(command, options, unit.name, unit.text, plan, unit.effective)
     unit.warnings = [unit.job.target.refusal] if unit.job.target.refusal.startswith("-") else []  # It names a flag.
     unit.neighbours = [path for neighbour in unit.job.neighbours for path in neighbour.paths]
-    unit.outcome = analysis.outcome_of(unit.job, unit.outcome_key, session.finish_native)
-    return unit.outcome
+    unit.result = analysis.outcome_of(unit.job, unit.result_key, session.finish_native)
+    return unit.result
 
 
 def _is_direct_hit(direct_key: str, unit: Unit) -> bool:

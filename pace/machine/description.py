@@ -10,6 +10,7 @@ from typing import Any
 
 from pace.machine.costs import cost_ranges
 from pace.machine.ranges import Range as Range
+from pace.support import codec
 
 VERSION = 1
 MAX_LEVELS = 8
@@ -20,10 +21,6 @@ TYPES = ("int32", "int64", "float", "double", "vector")
 OPERATIONS = ("add", "multiply", "fused", "divide")
 
 Description = dict[str, Any]
-
-
-class DescriptionError(Exception):
-    """A machine description cannot be used. The message is for the user."""
 
 
 _CAPACITY = Range(1 << 10, 1 << 36, whole=True)
@@ -75,56 +72,54 @@ def admits(rule: Range | tuple[str, ...], value: object) -> bool:
     return rule.admits(value) if isinstance(rule, Range) else value in rule
 
 
+#: The file has one fact on each line, so that it is easy to edit and compare.
+DESCRIPTION = codec.Format(
+    "machine description",
+    "version",
+    (VERSION,),
+    "pace-characterize --show --json",
+    lambda whole: _layout(whole, "") + "\n",
+)
+
+
 def encode(description: Description) -> bytes:
-    """Returns JSON with one fact or cost to a line, so that it is easy to edit and compare."""
-    return (_layout(description, "") + "\n").encode()
+    return codec.encode(DESCRIPTION, description)
 
 
-def decode(data: bytes) -> Description:
-    """Parses and validates a description, or raises `DescriptionError`.
+def decode(data: bytes, path: str = "<bytes>") -> Description:
+    """Returns the description in the bytes of the file `path`, or raises a `FormatError`."""
+    return codec.decode(DESCRIPTION, path, data, _validated)
 
-    Only `version` and the caches' capacities must be there. Unknown keys are kept, except among the costs.
-    """
-    try:
-        try:
-            description = json.loads(data)
-        except UnicodeDecodeError:
-            description = json.loads(data.decode("latin-1"))
-    except ValueError as error:
-        raise DescriptionError(f"it is not JSON: {error}") from None
-    except RecursionError:
-        raise DescriptionError("it is nested too deeply") from None
-    if not isinstance(description, dict) or "version" not in description:
-        raise DescriptionError('it is not a JSON object with a "version"')
+
+def _validated(description: Description) -> Description:
+    """Requires only `version` and the caches' capacities. Unknown keys are kept."""
     if isinstance(description["version"], str):
-        raise DescriptionError('its "version" must be a number, without quotes')
-    if description["version"] != VERSION:
-        raise DescriptionError(f"it has version {description['version']!r:.40}, and this PACE reads version {VERSION}")
+        raise codec.Invalid('its "version" must be a number, without quotes')
     for problem in _problems(description, SCHEMA, ""):
-        raise DescriptionError(problem)
+        raise codec.Invalid(problem)
     if "costs" in description:
         _check_costs(description["costs"])
     capacities = [lookup(level, "capacity_bytes", "value") for level in description.get("caches", [])]
     if not capacities or None in capacities:
-        raise DescriptionError('"caches" must list at least one level, each with its "capacity_bytes"')
+        raise codec.Invalid('"caches" must list at least one level, each with its "capacity_bytes"')
     if capacities != sorted(capacities):
-        raise DescriptionError('"caches" must be listed from the smallest to the largest')
+        raise codec.Invalid('"caches" must be listed from the smallest to the largest')
     return description
 
 
 def _check_costs(overrides: object) -> None:
     """An unknown name is an error here, unlike elsewhere, because a misspelled override would silently do nothing."""
     if not isinstance(overrides, dict):
-        raise DescriptionError('costs must be an object, such as {"least_gain": 1.5}')
+        raise codec.Invalid('costs must be an object, such as {"least_gain": 1.5}')
     ranges = cost_ranges()
     for name, value in overrides.items():
         if name not in ranges:
             from difflib import get_close_matches  # Only this error needs it.
 
             hint = "".join(f'; did you mean "{close}"?' for close in get_close_matches(name[:60], ranges, 1))
-            raise DescriptionError(f"costs has no field {json.dumps(name[:60])}{hint}")
+            raise codec.Invalid(f"costs has no field {json.dumps(name[:60])}{hint}")
         if not ranges[name].admits(value):
-            raise DescriptionError(f"costs.{name} is {json.dumps(value):.40}, but must be {ranges[name]}")
+            raise codec.Invalid(f"costs.{name} is {json.dumps(value):.40}, but must be {ranges[name]}")
 
 
 def _problems(node: object, rule: Any, where: str) -> Iterator[str]:

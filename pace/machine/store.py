@@ -5,23 +5,13 @@ import zlib
 from collections.abc import Sequence
 
 from pace.machine.derive import derive_machine
-from pace.machine.description import VERSION, Description, DescriptionError, decode, encode
+from pace.machine.description import DESCRIPTION, VERSION, Description, decode
 from pace.machine.model import Machine
 from pace.machine.queried import queried_description
 from pace.machine.system import query_cpu
 from pace.support import codec
 from pace.support.home import data_dir
 from pace.toolchain.native import compiler_identity
-
-__all__ = ["DescriptionError", "cpu_key", "load_machine", "read_description", "save_description", "stored_path"]
-
-DESCRIPTION = codec.Format(
-    "machine description",
-    "version",
-    (VERSION,),
-    "pace-characterize --show --json",
-    lambda whole: encode(whole).decode(),
-)
 
 
 def load_machine(compiler: Sequence[str], path: str | None = None) -> Machine:
@@ -33,7 +23,7 @@ def load_machine(compiler: Sequence[str], path: str | None = None) -> Machine:
         return derive_machine(read_description(path))
     try:
         return derive_machine(read_description(stored_path(compiler)))
-    except DescriptionError:
+    except codec.FormatError:
         return derive_machine(queried_description())
 
 
@@ -51,12 +41,7 @@ def cpu_key() -> str:
 
 
 def read_description(path: str) -> Description:
-    try:
-        return decode(codec.read_bytes(DESCRIPTION, path))
-    except codec.FormatError as error:
-        raise DescriptionError(str(error)) from None
-    except DescriptionError as error:
-        raise DescriptionError(f"cannot use the machine description {path}: {error}") from None
+    return decode(codec.read_bytes(DESCRIPTION, path), path)
 
 
 def save_description(compiler: Sequence[str], description: Description) -> str:

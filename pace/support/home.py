@@ -2,9 +2,6 @@
 
 import os
 
-from pace.support.files import read_at_most as read_at_most
-from pace.support.files import write_atomically as write_atomically
-
 
 def data_dir() -> str:
     """Returns the folder for what is costly to make again, such as machine descriptions. It may not exist yet."""

@@ -23,7 +23,7 @@ _SWITCHES = ("-f", "-m", "-O", "-g", "-std=", "-ansi")
 _STEP_SWITCHES = ("-fpreprocessed", "-fworking-directory", "-grecord-")
 
 
-class Effective:
+class EffectiveFlags:
     """The effective flags of a source come from a dry run of its compile. Finding them may raise `StepFailed`."""
 
     def __init__(self, command: Command, source: str) -> None:
@@ -92,7 +92,7 @@ class Effective:
         return [] if set(wanted) <= set(_switches(step)) else wanted
 
 
-def target_of(command: Command, effective: Effective) -> tuple[Target, str]:
+def target_of(command: Command, effective: EffectiveFlags) -> tuple[Target, str]:
     """Returns the target of a compile, and the listing of the predefined macros from which it is derived."""
     from pace.toolchain import probe  # It imports typing, which a compile that the cache answers is spared.
 

@@ -26,7 +26,7 @@ def low_limits() -> list[str]:
     return [name for kind, (name, sufficient) in _SUFFICIENT.items() if 0 <= resource.getrlimit(kind)[0] < sufficient]
 
 
-def excuse(fault: str) -> str:
+def shortage_reason(fault: str) -> str:
     """Returns the reason to report in place of a fault that a lack of resources explains, or "" if none does."""
     if low := low_limits():
         return f"the limit on {' and '.join(low)} is too low for PACE: {fault}"

@@ -9,14 +9,14 @@ import pytest
 from benchmarks.tools import pace_command
 from pace.driver.bits import bits_of
 from pace.toolchain.command import Command
-from pace.toolchain.effective import Effective, target_of
+from pace.toolchain.effective import EffectiveFlags, target_of
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the flags are those of x86-64")
 
 
 def bits(project, *flags):
     command = Command([shutil.which(project.cc)], ["-O2", *flags])
-    return bits_of(target_of(command, Effective(command, str(project.folder / "kernel.c")))[0])
+    return bits_of(target_of(command, EffectiveFlags(command, str(project.folder / "kernel.c")))[0])
 
 
 @pytest.mark.parametrize(

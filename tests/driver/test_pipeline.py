@@ -55,7 +55,7 @@ def test_generated_code_that_does_not_link_leaves_the_native_program(project):
     [
         ("--pace-quick", b"pace-cc: error: unknown option '--pace-quick'"),
         ("--pace-plan=no.plan", b"cannot read the plan no.plan: No such file"),
-        ("--pace-plan=/dev/zero", b"cannot read the plan /dev/zero: it is larger than 16 MB"),
+        ("--pace-plan=/dev/zero", b"cannot read the plan /dev/zero: it is larger than 256 MB"),
         ("--pace-plan=bad.txt", b"bad.txt:1:1: error:"),
         ("--pace-machine=bad.txt", b"machine description bad.txt"),
         ("--pace-emit=./kernel.c", b"would overwrite"),

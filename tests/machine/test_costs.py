@@ -9,7 +9,8 @@ import pace
 from pace.compiler.file import optimize
 from pace.machine.costs import Costs, cost_ranges
 from pace.machine.derive import derive_machine
-from pace.machine.description import DescriptionError, decode, encode, fact
+from pace.machine.description import decode, encode, fact
+from pace.support.codec import FormatError
 from tests.optimizing import PRODUCT, SCALE, SWEEPS, function, job_for
 
 
@@ -57,7 +58,7 @@ def test_overrides_leave_the_other_fields_alone_and_survive_being_shown():
     ],
 )
 def test_a_bad_override_is_named(costs, message):
-    with pytest.raises(DescriptionError, match=re.escape(message)):
+    with pytest.raises(FormatError, match=re.escape(message)):
         decode(described(costs))
 
 

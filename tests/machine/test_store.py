@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from pace.machine import store
 from pace.machine.derive import derive_machine
 from pace.machine.description import SCHEMA, SOURCES, Range, decode, encode, fact
-from pace.machine.store import DescriptionError, load_machine, save_description, stored_path
+from pace.machine.store import load_machine, save_description, stored_path
 from pace.machine.system import Cpu
+from pace.support.codec import FormatError
 from pace.support.files import MAX_BYTES
 
 
@@ -71,12 +72,12 @@ def test_a_bad_file_is_an_error_if_given_and_ignored_if_stored(message):
     path.write_bytes(BAD[message])
     os.truncate(path, len(BAD[message]) or MAX_BYTES + 1)
     assert load_machine(["cc"]) == unmeasured
-    with pytest.raises(DescriptionError, match=message):
+    with pytest.raises(FormatError, match=message):
         load_machine(["cc"], str(path))
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(DescriptionError, match=r"absent\.json: No such file"):
+    with pytest.raises(FormatError, match=r"absent\.json: No such file"):
         load_machine(["cc"], str(tmp_path / "absent.json"))
 
 

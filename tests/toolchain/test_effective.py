@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from pace.toolchain.command import Command
-from pace.toolchain.effective import Effective, target_of
+from pace.toolchain.effective import EffectiveFlags, target_of
 from tests.driver.support import KERNEL, patched
 from tests.harness import compiler
 
@@ -53,7 +53,7 @@ def hide(project, monkeypatch):
 
 def seen(project, *words):
     command = Command([shutil.which(project.cc)], [*COMPILE, *words])
-    effective = Effective(command, "kernel.c")
+    effective = EffectiveFlags(command, "kernel.c")
     return effective, target_of(command, effective)[0]
 
 

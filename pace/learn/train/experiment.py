@@ -43,7 +43,7 @@ from pace.pao.search.variants import NATIVES, Variant, other_sizes, schedules
 from pace.pao.transforms import apply
 from pace.plan.model import Directive
 from pace.runtime.tune.choice import Choice, plan_of
-from pace.runtime.tune.timing_lock import alone, among_others
+from pace.runtime.tune.timing_lock import exclusive_lock, shared_lock
 from pace.support.isolate import Fault
 from pace.tao.isa import default_name, narrower_unit, vector_unit
 from pace.toolchain import steps
@@ -72,13 +72,13 @@ def experiment(compiler: Compiler, name: str, kernel: Kernel, config: BuildConfi
 
     It may raise `UnsuitableKernel`, `Declined`, `StepFailed` or `Fault`.
     """
-    with among_others():
+    with shared_lock():
         state = _Experiment(compiler, kernel, config, folder)
     state.add_schedules()
-    with alone():
+    with exclusive_lock():
         problems, seconds = state.pilot()
     state.add_variants(seconds)
-    with alone():
+    with exclusive_lock():
         samples = state.time_all(problems)
     trials = tuple(state.trial(level, problems[level], *samples[level]) for level in problems)
     platform, flags = platform_of(state.file.target, state.file.machine, state.unit.name), " ".join(config.flags)
@@ -114,7 +114,7 @@ class _Experiment:
     def add_schedules(self) -> None:
         """Adds the original nest and each schedule that the search offers."""
         self.add(ORIGINAL, 0, None)
-        with among_others():
+        with shared_lock():
             found = schedules(self.search, self.best, narrower_unit(self.unit))
         for variant in found:
             self.add(SCHEDULE, 1, variant)
@@ -134,7 +134,7 @@ class _Experiment:
             for native in NATIVES if self.file.target.compiler == "gcc" else ():
                 self.add(NATIVE, base, self.variants[base], native=native)
         first = self.variants[1]
-        with among_others():
+        with shared_lock():
             shared = with_threads(self.search, Candidate(self.model.source, 0).then(*first.directives)).directives
         for count in team_sizes(self.file.machine) if shared != first.directives else ():
             self.add(THREADS, 1, first._replace(directives=shared), threads=count)
@@ -144,7 +144,7 @@ class _Experiment:
         unit, directives = variant = variant or Variant(self.unit, ())
         option = Option(kind, base, tuple(map(str, directives)), {}, native, threads)
         option = option if unit == self.unit else option._replace(isa=unit.name)
-        with among_others():
+        with shared_lock():
             if directives and reason_against(self.model, directives, unit, threads > 1):
                 return
             extractor = FeatureExtractor(self.model, unit)
@@ -225,7 +225,7 @@ class _Experiment:
 
     def trial(self, level: str, problem: Problem, samples: Samples, team_samples: Samples) -> Trial:
         arguments = sizing.arguments_of(self.kernel, problem)
-        with among_others():
+        with shared_lock():
             model = self.model.at(sizing.parameters_at(self.model.nest, arguments))
             extractors = {unit: FeatureExtractor(model, unit) for unit in {variant.unit for variant in self.variants}}
             features = {one: extractors[one.unit].features(one.directives or None) for one in set(self.variants)}

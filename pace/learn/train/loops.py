@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from math import isfinite
 
 from pace.learn.train.trips import LoopCount, count_loops, programs
-from pace.runtime.tune.timing_lock import among_others
+from pace.runtime.tune.timing_lock import shared_lock
 from pace.support import codec
 from pace.toolchain.processes import StepFailed
 
@@ -22,7 +22,7 @@ def collect_counts(native: Sequence[str], folder: str, seconds: float, warn: Cal
     for name in programs():
         if time.monotonic() < end and not os.path.exists(path := os.path.join(folder, f"{name}.json")):
             try:
-                with among_others(), tempfile.TemporaryDirectory(prefix="pace-learn-") as scratch:
+                with shared_lock(), tempfile.TemporaryDirectory(prefix="pace-learn-") as scratch:
                     counts = count_loops(name, native, scratch)
             except StepFailed as error:
                 warn(f"the loops of {name} cannot be counted: {error}")

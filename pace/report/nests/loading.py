@@ -8,7 +8,7 @@ from pace.driver.plans import PlanText
 from pace.support.errors import UsageError
 from pace.toolchain import environment, flags, processes, response, steps
 from pace.toolchain.command import Command, refusal
-from pace.toolchain.effective import Effective
+from pace.toolchain.effective import EffectiveFlags
 from pace.toolchain.options import separate
 
 
@@ -27,7 +27,7 @@ def load(arguments: list[str]) -> tuple[Job, FileResult]:
     status, _, messages = processes.capture(response.fit(native, check))
     if status:
         raise UsageError(f"the native compiler rejects {name}:\n{os.fsdecode(messages).rstrip()}")
-    effective = Effective(command, name)
+    effective = EffectiveFlags(command, name)
     if effective.refusal:
         raise _pass_through_error(effective.refusal)
     step = steps.preprocess(command, command.sources[0], *effective.for_preprocessing)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from pace.plan.settings import names_file
 from pace.runtime.profile import symbols
 from pace.runtime.profile.feedback import PROFILE
-from pace.runtime.profile.idleness import Stint, blame
+from pace.runtime.profile.idleness import BusyInterval, blame
 from pace.runtime.profile.limits import IMBALANCE, level_names, limits_of
 from pace.runtime.profile.log import CAPACITY_BYTES, CodeAddress
 from pace.runtime.profile.loops import outermost_loops
@@ -119,12 +119,12 @@ def _contexts(recording: Recording) -> dict[_Stack, _Cost]:
         stack = _trimmed([frame for place in places for frame in known[place]][::-1])
         return numbers.setdefault(stack, len(numbers)), _waits(stack), any(f.function == OPENMP for f in stack)
 
-    costs, intervals, team = dict[int, _Cost](), list[Stint](), set()
+    costs, intervals, team = dict[int, _Cost](), list[BusyInterval](), set()
     for sample in log.samples:
         number, waits, in_team = context(sample.stack)
         seconds, counters = sample.weight / 1e9, dict(zip(log.counters, sample.counters, strict=True))
         costs.setdefault(number, _Cost()).add(_Cost(seconds, 0, seconds * in_team, counters))
-        intervals += [] if waits else [Stint(sample.thread, sample.time - sample.weight, sample.time, number)]
+        intervals += [] if waits else [BusyInterval(sample.thread, sample.time - sample.weight, sample.time, number)]
         team.update([sample.thread] * in_team)
     for number, idle in blame(intervals, {t: lifetime for t, lifetime in log.lifetimes.items() if t in team}).items():
         costs[number].idle_seconds = idle / 1e9

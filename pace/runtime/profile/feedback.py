@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from pace.support import codec
 
 PROFILE = codec.Format("profile", "pace-profile", (1,), "pace profile --json FILE")
-FeedbackError = codec.FormatError
 _MAX_SIZE = 1 << 31
 
 

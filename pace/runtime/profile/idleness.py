@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pace.runtime.profile.log import Thread
 
 
-class Stint(NamedTuple):
+class BusyInterval(NamedTuple):
     """This is an interval of time in which a thread worked in one calling context."""
 
     thread: Thread
@@ -17,7 +17,7 @@ class Stint(NamedTuple):
     context: int
 
 
-def blame(intervals: Iterable[Stint], team: Mapping[Thread, tuple[int, int]]) -> dict[int, float]:
+def blame(intervals: Iterable[BusyInterval], team: Mapping[Thread, tuple[int, int]]) -> dict[int, float]:
     """Returns the idle nanoseconds that each context is blamed for.
 
     `team` gives the lifetime of each OpenMP thread. A thread is idle, spinning or asleep, outside its busy intervals.

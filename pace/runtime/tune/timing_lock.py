@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 
-def alone() -> AbstractContextManager[None]:
+def exclusive_lock() -> AbstractContextManager[None]:
     """Holds the lock exclusively, for a timing."""
     return _holding(fcntl.LOCK_EX)
 
 
-def among_others() -> AbstractContextManager[None]:
+def shared_lock() -> AbstractContextManager[None]:
     """Shares the lock, for work that may run beside other work but not beside a timing."""
     return _holding(fcntl.LOCK_SH)
 

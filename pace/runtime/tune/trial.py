@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pace.machine.system import query_cpu, usable_cores
 from pace.runtime.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.runtime.tune.commands import run_command
-from pace.runtime.tune.timing_lock import alone
+from pace.runtime.tune.timing_lock import exclusive_lock
 from pace.support.files import write_atomically
 
 #: A key is a source file and a nest's name.
@@ -79,7 +79,7 @@ def option(name: str, path: str) -> str:
 
 def perform(setup: Setup, requests: Sequence[Request], folder: str, files: str) -> list[Result]:
     """Performs trials in `folder`. Their plans go to `files` and must stay there, since dependency files name them."""
-    with alone():
+    with exclusive_lock():
         return [_perform(setup, request, folder, files) for request in requests]
 
 

@@ -9,12 +9,13 @@ from pace.pao.search import biases
 from pace.pao.search.candidate import Effort
 from pace.report.profile.tables import tables
 from pace.runtime.profile import log
-from pace.runtime.profile.feedback import FeedbackError, Observation, read_feedback
-from pace.runtime.profile.idleness import Stint, blame
+from pace.runtime.profile.feedback import Observation, read_feedback
+from pace.runtime.profile.idleness import BusyInterval, blame
 from pace.runtime.profile.limits import limits_of
 from pace.runtime.profile.loops import outermost_loops
 from pace.runtime.profile.probes import Probed, Row
 from pace.runtime.profile.record import record
+from pace.support.codec import FormatError
 from tests import harness
 from tests.optimizing import PRODUCT, SCALE, function, job_for, optimize, regions
 
@@ -55,8 +56,8 @@ print({frames[0].function for frames in s.resolve(("[vdso]", offset) for offset 
 
 def test_idle_time_is_shared_among_those_who_work():
     team = {(1, n): (0, 100) for n in range(3)}
-    stints = [Stint((1, 0), 0, 100, 7), Stint((1, 1), 0, 40, 8), Stint((2, 5), 0, 100, 9)]
-    assert blame(stints, team) == {7: 20 + 2 * 60, 8: 20}
+    intervals = [BusyInterval((1, 0), 0, 100, 7), BusyInterval((1, 1), 0, 40, 8), BusyInterval((2, 5), 0, 100, 9)]
+    assert blame(intervals, team) == {7: 20 + 2 * 60, 8: 20}
 
 
 def test_counters_are_read_where_the_kernel_offers_them(monkeypatch):
@@ -142,5 +143,5 @@ def test_feedback_is_read(tmp_path, encoding):
 )
 def test_bad_feedback_is_named(tmp_path, text, message):
     (tmp_path / "p").write_text(text)
-    with pytest.raises(FeedbackError, match=message):
+    with pytest.raises(FormatError, match=message):
         read_feedback(str(tmp_path / "p"))

@@ -8,8 +8,8 @@ from pace.plan.settings import settings_for
 from pace.runtime.tune.choice import Choice
 from pace.runtime.tune.database import Database
 from pace.runtime.tune.merge import ExistingPlan
-from pace.runtime.tune.study import Study
 from pace.runtime.tune.trial import WHOLE, Setup
+from pace.runtime.tune.tuner import Tuner
 from tests.runtime.tune.fake import DEFAULT, KEY, FakeRunner
 
 FAST = Choice((("isa", "avx2"),), ("tile S1: k=128, j=32", "unroll S1: i=4, j=2", "vectorize S1: j", "parallel S1: i"))
@@ -32,9 +32,9 @@ def settings(text, key=KEY):
 @pytest.fixture
 def search(tmp_path):
     def run(plan, runner, trials):
-        study = Study(Setup("b", "r", "", ""), runner, Database(str(tmp_path / "trials")), lambda line: None, plan)
-        study.search(1e6, trials)
-        return study.findings()
+        tuner = Tuner(Setup("b", "r", "", ""), runner, Database(str(tmp_path / "trials")), lambda line: None, plan)
+        tuner.search(1e6, trials)
+        return tuner.conclude()
 
     return run
 

@@ -49,7 +49,7 @@ _LAST_BITS = (
 )
 
 
-class Finding(NamedTuple):
+class TuningResult(NamedTuple):
     """This is the tuner's result for one nest."""
 
     #: The choice is None if the plan stays as it is. The empty choice removes that of an earlier search.
@@ -63,7 +63,7 @@ def name_of(key: Key) -> str:
     return key[1] or "the whole run"
 
 
-class Study:
+class Tuner:
     """The tuner runs a local search for each nest that is worth tuning, and stores every trial."""
 
     def __init__(
@@ -206,13 +206,13 @@ class Study:
         summary = fault or duration(trial.seconds or 0)
         self.say(f"{progress} {name_of(key)}, {move.name}: {summary} (best {best}, default {default})")
 
-    def findings(self) -> dict[Key, Finding]:
+    def conclude(self) -> dict[Key, TuningResult]:
         """Returns the result for each nest.
 
         The search's best times are partly luck, so only new, interleaved measurements count here.
         """
         found = {
-            key: Finding(None, self.default.seconds[key], self.default.seconds[key], len(search.trials) - 1)
+            key: TuningResult(None, self.default.seconds[key], self.default.seconds[key], len(search.trials) - 1)
             for key, search in self.searches.items()
         }
         # What an earlier search chose must be beaten to be replaced, if only by the default.
@@ -225,7 +225,7 @@ class Study:
                 old, new = _times(usual, key), _times(tuned, key)
                 ratios = sorted(after / before for before, after in zip(old, new, strict=True))
                 if isfinite(sum(old + new)) and ratios[-2] < 1 and max(median(ratios), min(new) / min(old)) < GAIN:
-                    found[key] = Finding(choice, min(old), min(new), found[key].trials)
+                    found[key] = TuningResult(choice, min(old), min(new), found[key].trials)
         self.database.note_spent(0)
         return found
 

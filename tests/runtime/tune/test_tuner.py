@@ -8,8 +8,8 @@ import pytest
 
 from pace.runtime.tune.choice import plan_of
 from pace.runtime.tune.database import Database
-from pace.runtime.tune.study import Study
 from pace.runtime.tune.trial import WHOLE, Result, Setup
+from pace.runtime.tune.tuner import Tuner
 from pace.support.errors import UsageError
 from tests.runtime.tune.fake import KEY, FakeRunner, convex_cost
 
@@ -18,20 +18,20 @@ SETUP = Setup("build", "run", "", "")
 
 @pytest.fixture
 def start(tmp_path):
-    return lambda runner: Study(SETUP, runner, Database(str(tmp_path / "trials.sqlite")), lambda line: None)
+    return lambda runner: Tuner(SETUP, runner, Database(str(tmp_path / "trials.sqlite")), lambda line: None)
 
 
-def tuned(study, trials):
-    study.search(1e6, trials)
-    return study.findings()[KEY]
+def tuned(tuner, trials):
+    tuner.search(1e6, trials)
+    return tuner.conclude()[KEY]
 
 
 @pytest.mark.parametrize("machines", [1, 3])
 def test_it_finds_the_best_tiles_register_tile_and_schedule(start, machines):
     runner = FakeRunner(machines=machines)
-    finding = tuned(start(runner), 45)
-    assert finding.seconds < 1.04 and finding.trials == 45
-    plan = plan_of({KEY: finding.choice})
+    tuned_nest = tuned(start(runner), 45)
+    assert tuned_nest.seconds < 1.04 and tuned_nest.trials == 45
+    plan = plan_of({KEY: tuned_nest.choice})
     assert all(part in plan for part in ('file "a file.c"', "j=32", "unroll S1: j=2", "set schedule = guided"))
     assert len(set(runner.plans)) == 46
 
@@ -49,14 +49,14 @@ def test_it_starts_with_the_models_guesses(start):
 
 def test_a_lucky_trial_does_not_displace_the_default(start):
     calls = count()
-    finding = tuned(start(FakeRunner(lambda *_: 0.5 if next(calls) == 3 else 1)), 8)
-    assert (finding.choice, finding.trials) == (None, 8)
+    tuned_nest = tuned(start(FakeRunner(lambda *_: 0.5 if next(calls) == 3 else 1)), 8)
+    assert (tuned_nest.choice, tuned_nest.trials) == (None, 8)
 
 
 def test_a_machine_that_slows_down_hides_no_gain(start):
     calls = count()
-    finding = tuned(start(FakeRunner(lambda *asked: convex_cost(*asked) * (1.3 if next(calls) > 2 else 1))), 45)
-    assert "k=128" in plan_of({KEY: finding.choice}) and finding.default_seconds / finding.seconds > 1.4
+    tuned_nest = tuned(start(FakeRunner(lambda *asked: convex_cost(*asked) * (1.3 if next(calls) > 2 else 1))), 45)
+    assert "k=128" in plan_of({KEY: tuned_nest.choice}) and tuned_nest.default_seconds / tuned_nest.seconds > 1.4
 
 
 def test_trials_that_fail_are_noted_and_passed_over(start, tmp_path):
@@ -73,10 +73,10 @@ def test_trials_that_fail_are_noted_and_passed_over(start, tmp_path):
 def test_it_resumes_with_its_trials_and_what_is_left_of_the_budget(start):
     first, second = FakeRunner(), FakeRunner()
     start(first).search(1e6, 20)
-    study = start(second)
-    assert study.spent_before > 0
-    finding = tuned(study, 25)
-    assert (finding.seconds, finding.trials) == (1, 45)
+    tuner = start(second)
+    assert tuner.spent_before > 0
+    tuned_nest = tuned(tuner, 25)
+    assert (tuned_nest.seconds, tuned_nest.trials) == (1, 45)
     assert len(set(first.plans + second.plans)) == 46
     assert start(FakeRunner()).spent_before == 0
 
@@ -102,9 +102,9 @@ def test_whole_runs_are_timed_where_no_nest_reports(start):
         def result(self, request):
             return Result(seconds={WHOLE: 1 if "search = untiled" in request.plan else 2}, has_compiled=True)
 
-    study = start(Silent())
-    study.search(1e6, None)
-    assert plan_of({WHOLE: study.findings()[WHOLE].choice}) == "pace-plan 1\nset search = untiled\n"
+    tuner = start(Silent())
+    tuner.search(1e6, None)
+    assert plan_of({WHOLE: tuner.conclude()[WHOLE].choice}) == "pace-plan 1\nset search = untiled\n"
 
 
 @pytest.mark.parametrize("kind", ["text", "foreign"])
@@ -125,5 +125,5 @@ def test_a_failed_check_is_explained_once(tmp_path):
         [],
         FakeRunner(lambda values, settings: 1 if values["tile", "k"] == 16 else "the check ended with status 1"),
     )
-    Study(SETUP, runner, Database(str(tmp_path / "trials.sqlite")), said.append).search(1e6, 20)
+    Tuner(SETUP, runner, Database(str(tmp_path / "trials.sqlite")), said.append).search(1e6, 20)
     assert sum("the check ended" in line for line in said) > 1 == sum("-ffp-contract=off" in line for line in said)
