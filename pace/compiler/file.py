@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
-from pace.compiler.job import NEEDS_LIBM, FileResult, Job, Part, Provenance, Remark
+from pace.compiler.job import FileResult, Job, Part, Provenance, Remark
 from pace.compiler.parsed import ParsedFile
 from pace.ir.nest import Nest
 from pace.ir.reasons import Reason, Why
@@ -29,15 +29,14 @@ def optimize(job: Job) -> FileResult:
     return _FileCompiler(job).compile()
 
 
-def without(job: Job, result: FileResult, failures: Mapping[Part, str]) -> FileResult:
+def without(job: Job, result: FileResult, failures: Mapping[Part, Reason]) -> FileResult:
     """Returns the result with the code of some nests left out, each for its reason. No nest is optimized again."""
     compiler = _FileCompiler(job)
     compiler.warnings = list(result.warnings)
     compiler.parts = [part for part in result.parts if part not in failures]
     kept = {}
-    for part, text in failures.items():
+    for part, reason in failures.items():
         file, line, column, function, name = part.place
-        reason = Why.NEEDS_LIBM() if text == NEEDS_LIBM else Why.INTERNAL_ERROR(text)
         kept[part.place] = _kept(Location(file, line, column), function, name, Declined(reason))
     remarks = [kept.pop(remark[:5], remark) for remark in result.remarks]
     return compiler.spliced((*remarks, *kept.values()))

@@ -7,9 +7,6 @@ from pace.machine.model import Machine
 from pace.runtime.profile.feedback import Observation
 from pace.toolchain.target import Target
 
-#: The one reason for taking a `Part` out again that is no fault in PACE.
-NEEDS_LIBM = "its fast path would need libm, which the native compiler's object does not"
-
 
 class Neighbour(NamedTuple):
     """A neighbour is a file that the plan's facts came from, as it is now."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from pace.compiler.job import FileResult, Job, Part, Provenance, Remark
 from pace.driver.plans import PlanText
+from pace.ir.reasons import Reason
 from pace.learn.predict.source import find_source
 from pace.machine.store import load_machine
 from pace.plan.errors import PlanError
@@ -71,7 +72,7 @@ def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None)
     return result
 
 
-def outcome_without(job: Job, result: FileResult, failures: Mapping[Part, str]) -> FileResult:
+def outcome_without(job: Job, result: FileResult, failures: Mapping[Part, Reason]) -> FileResult:
     """Leaves out the parts that failed, and says so in their remarks."""
 
     def splice_the_rest() -> FileResult:

@@ -5,10 +5,18 @@ import shutil
 
 from pace.compiler.job import FileResult
 from pace.ir.libm import REAL_FUNCTIONS
+from pace.ir.reasons import Why
 from pace.toolchain import processes
 
 #: Compilers make the last two of other calls.
 _FUNCTION = re.compile(rf"\b(?:__builtin_)?(?:{'|'.join(REAL_FUNCTIONS)}|sincos|exp10)f?\b")
+
+
+class NeedsLibm(processes.StepFailed):
+    """The optimized object needs libm and the native one does not. This is no fault in PACE."""
+
+    def __init__(self) -> None:
+        super().__init__(str(Why.NEEDS_LIBM()))
 
 
 def is_called(result: FileResult) -> bool:

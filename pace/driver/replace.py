@@ -97,7 +97,6 @@ class _Outputs:
     def compile_in_place(self, unit: Unit, output: str) -> None:
         if unit.result is None or self.command.stage != "-c" or not os.path.isfile(output):
             return _compile(self.session, self.command, unit, output)
-        from pace.compiler.job import NEEDS_LIBM
         from pace.driver import libm
 
         is_called = libm.is_called(unit.result)
@@ -105,7 +104,7 @@ class _Outputs:
             self.needs_libm[unit] = libm.is_needed(output)
         _compile(self.session, self.command, unit, output)
         if is_called and self.needs_libm[unit] is False and libm.is_needed(output):
-            raise processes.StepFailed(NEEDS_LIBM)
+            raise libm.NeedsLibm
 
     def link(self, units: list[Unit]) -> None:
         optimized = [unit for unit in units if unit.is_optimized]

@@ -416,5 +416,4 @@ class Why:
     # The compiler: messages of the layers below the IR
     UNSUPPORTED_TARGET = Kind("{}")  # The argument is `Target.refusal`.
     TIME_SPENT = Kind("{}")  # The argument is the message of an `Exhausted`.
-    UNTYPED = Kind("{}")  # `Declined` was given plain text.
     INTERNAL_ERROR = Kind("{}")  # The argument describes a fault in PACE.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pace.ir.expr import Expr, Load, Var
-from pace.ir.reasons import Reason, Why
+from pace.ir.reasons import Reason
 from pace.ir.types import Symbol, Type
 
 
@@ -196,8 +196,7 @@ class Function:
 class Declined(Exception):
     """A nest is kept as it is. The `cause` is a `Why`, and `location` is where in the source it applies, if known."""
 
-    def __init__(self, cause: Reason | str, location: Location | None = None) -> None:
-        cause = Why.UNTYPED(cause) if isinstance(cause, str) else cause
+    def __init__(self, cause: Reason, location: Location | None = None) -> None:
         super().__init__(cause, location)
         self.cause = cause
         self.location = location

@@ -24,7 +24,6 @@ from pace.scop.symbolic.values import index
 from pace.scop.tree import Nodes, elements, loops, map_statements, mentioned, roots
 
 MAX_STATEMENTS = 24
-SINGLE_LOOP = str(Why.SINGLE_LOOP())
 #: This limit applies before temporaries are merged into the statements that read them.
 _MAX_ASSIGNMENTS = 200
 

@@ -8,14 +8,11 @@ import pace
 from pace.ir.reasons import KINDS, Construct, Reason, Term, Why
 from pace.ir.source import Declined
 
-#: These are still raised as plain text.
-NOT_YET_USED = list(KINDS.values())[list(KINDS).index("QUOTA_SPENT") :]
-
 
 def test_every_kind_is_used():
     files = (path for path in Path(pace.__file__).parent.rglob("*.py") if path.name != "reasons.py")
     used = {name for path in files for name in re.findall(r"\b(?:Construct|Term|Why)\.\w+", path.read_text())}
-    assert [kind for kind in KINDS.values() if str(kind) not in used and kind not in NOT_YET_USED] == []
+    assert [kind for kind in KINDS.values() if str(kind) not in used] == []
 
 
 def test_every_kind_renders_and_survives_json():

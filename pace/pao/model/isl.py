@@ -34,6 +34,7 @@ from pace.ir.poly import (
     poly,
     substitute_condition,
 )
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import Symbol
 
@@ -53,7 +54,7 @@ def quota(phase: str, operations: int) -> Iterator[None]:
     except isl.Error:
         if not _is_exhausted(context):
             raise
-        raise Declined(f"its budget for {phase} was spent") from None
+        raise Declined(Why.QUOTA_SPENT(phase)) from None
     finally:
         context.set_max_operations(0)
 

@@ -23,6 +23,7 @@ import islpy as isl
 from pace.ir.expr import Array, Assign, Element, IfThen, Instruction, reads, symbols, walk, writes
 from pace.ir.nest import Nest, NestLoop, Statement, statements
 from pace.ir.poly import FALSE, AnyOf, Cond, Zero, all_of, at_most, condition_symbols, conjuncts
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, Symbol
 from pace.ir.updates import is_associative, operation
@@ -84,7 +85,7 @@ class Model:
         #: The context says that each loop runs at least once. The guard tests it, and everything else may assume it.
         self.context = all_of(*(unconstrained.project([entered]) for entered in self._loop_entries(nest.body)))
         if self.context == FALSE or unconstrained.is_empty(self.context):
-            raise Declined("there are no sizes at which all of its loops run")
+            raise Declined(Why.EMPTY_CONTEXT())
         self.bridge = IslBridge(self.parameters, self.context)
         self.source = self._tree(nest.body, {}, dict(nest.size_estimates))
         self.written = {element.array for statement in self.statements for element in writes(statement.body)}

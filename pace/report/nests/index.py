@@ -12,11 +12,11 @@ from pace.compiler.job import FileResult, Job, Remark
 from pace.compiler.parsed import ParsedFile
 from pace.ir.effects import descend
 from pace.ir.nest import statements
+from pace.ir.reasons import Why
 from pace.ir.source import Declined, Location, Loop
 from pace.plan.parse import parse_plan
 from pace.plan.settings import NestSettings, settings_for
 from pace.scop.detect import ScopCandidate
-from pace.scop.extract import SINGLE_LOOP
 from pace.support.isolate import Exhausted, Fault, isolated
 
 
@@ -51,7 +51,7 @@ class NestSite:
 
     @property
     def is_single_loop(self) -> bool:
-        return self.remark.reason == SINGLE_LOOP
+        return self.remark.kind == Why.SINGLE_LOOP.name
 
     @property
     def title(self) -> str:
@@ -130,7 +130,7 @@ class NestIndex:
         start, declined_at = candidate.location, candidate.declined.location
         loop = next(one for one in descend(function.body) if isinstance(one, Loop) and one.location == start)
         # A reason that concerns the whole nest is placed at its start.
-        is_specific = declined_at != start and remark.reason.startswith(candidate.declined.reason)
+        is_specific = declined_at != start and remark.kind == candidate.declined.cause.kind.name
         return self._last_line(remark, loop.span.end), _place(declined_at if is_specific else None), []
 
     def _last_line(self, remark: Remark, end: int) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.tools import pace_command
+from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.learn.predict.domain import platform_of
 from pace.learn.predict.forest import Forest
@@ -72,7 +73,7 @@ def test_the_usual_schedule_stands_in_for_one_that_cannot_be_generated(monkeypat
 
     def generate(layout, *rest):
         if any(loop.vector and loop.unroll > vectors(usual) for loop, _ in loops(layout.tree)):
-            raise Declined("its budget for code generation was spent")
+            raise Declined(Why.QUOTA_SPENT("code generation"))
         return real(layout, *rest)
 
     monkeypatch.setattr(pao, "generate", generate)
