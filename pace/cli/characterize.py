@@ -87,9 +87,19 @@ def _characterize(effort: Effort) -> Description:
         fallback = {"version": None, "cpu": None, "compiler": builder.version()} | queried_description()
         with progress_bar(sys.stderr) as progress:
             samples = measure(builder, host, effort, progress)
-    description = describe(samples, fallback)
+    description = describe(samples, fallback) | _cost_overrides(stored_path(compiler))
     _say(f"stored in {save_description(compiler, description)}")
     return description
+
+
+def _cost_overrides(path: str) -> Description:
+    """Returns the cost constants that the user has put in the stored description, which no measurement replaces."""
+    try:
+        return {key: value for key, value in read_description(path).items() if key == "costs"}
+    except FormatError as error:
+        if os.path.exists(path):
+            _say(f"{error}; any costs in it are not kept")
+        return {}
 
 
 def _current() -> Description:

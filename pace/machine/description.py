@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pace.machine.costs import cost_ranges
-from pace.machine.ranges import Range as Range
+from pace.machine.ranges import Range
 from pace.support import codec
 
 VERSION = 1

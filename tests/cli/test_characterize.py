@@ -38,6 +38,7 @@ def test_a_run_is_stored_shown_and_exported(monkeypatch, capsys, tmp_path, home)
     native = compiler(tmp_path / "no openmp", "*-fopenmp*")
     monkeypatch.setenv("PACE_CC", native)
     monkeypatch.setattr(cli, "QUICK", measure.Effort(0.2, 8 << 20))
+    save_description([native], EARLIER | {"costs": {"least_gain": 2}})
     assert cli.main(["--quick", "--html", str(tmp_path / "report.html")]) == 0
     assert "2000 ns (default)" in capsys.readouterr().out
     assert "<svg" in (tmp_path / "report.html").read_text()
@@ -48,6 +49,7 @@ def test_a_run_is_stored_shown_and_exported(monkeypatch, capsys, tmp_path, home)
     exported.write_text(capsys.readouterr().out)
     description = json.loads(exported.read_text())
     assert description["live_values"]["integer"]["source"] == "measured"
+    assert description["costs"] == {"least_gain": 2}
     assert {"capacity", "tlb", "ways", "page"} <= set(description["curves"])
     assert load_machine(["another-cc"], str(exported)) == load_machine([native])
 

@@ -32,7 +32,7 @@ def test_every_default_is_within_its_range():
 
 def test_every_field_is_read():
     source = "".join(path.read_text() for path in Path(pace.__file__).parent.rglob("*.py"))
-    assert set(Costs._fields) - set(re.findall(r"\bcosts\.(\w+)", source)) <= {"least_portable_gain"}
+    assert set(Costs._fields) - set(re.findall(r"\bcosts\.(\w+)", source)) == set()
 
 
 def test_overrides_leave_the_other_fields_alone_and_survive_being_shown():

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from pace.machine import store
 from pace.machine.derive import derive_machine
-from pace.machine.description import SCHEMA, SOURCES, Range, decode, encode, fact
+from pace.machine.description import SCHEMA, SOURCES, decode, encode, fact
+from pace.machine.ranges import Range
 from pace.machine.store import load_machine, save_description, stored_path
 from pace.machine.system import Cpu
 from pace.support.codec import FormatError

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pace.machine.description import Description, Range, lookup
+from pace.machine.description import Description, lookup
+from pace.machine.ranges import Range
 from pace.report.kit.chart import Axis, Line, Point, chart, roofline
 from pace.report.kit.markup import Content, page, tag
 from pace.report.machine.tables import notes, size_text, tables, title

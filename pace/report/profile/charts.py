@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pace.report.kit import chart
-from pace.report.kit.markup import Content, serialized, tag
+from pace.report.kit.markup import Content, tag
 from pace.report.profile.tables import label, place
 from pace.support.english import duration
 
@@ -66,8 +66,3 @@ def nest_roofline(profile: dict[str, Any]) -> Content:
         points.append(chart.Point(x, y, str(number), tooltip))
     drawing = chart.roofline(("operations per byte", "Gop/s"), peaks, bandwidths, points, (760, 420))
     return tag("div", drawing, tag("ol", (tag("li", point.tooltip) for point in points)), class_="roofline")
-
-
-def roofline(profile: dict[str, Any]) -> str:
-    """Returns the markup of `nest_roofline` by itself."""
-    return serialized(tag("div", nest_roofline(profile)))

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from benchmarks.tools import pace_command
-from pace.report.profile.charts import roofline
 from pace.report.profile.page import as_html
 from pace.report.profile.tables import tables
 from pace.report.profile.terminal import as_text
@@ -128,7 +127,7 @@ def test_the_page_holds_both_charts_and_text_stays_text(nests):
     Tags().feed(page)
     assert {"svg", "circle", "table"} <= seen and not {"script", "b", "link", "img"} & seen
     assert f">nest {nest_in(nests, 'multiply')['name']}</div>" in page
-    assert roofline(nests).count("<circle") == 2
+    assert page.count("<circle") == 2
 
 
 def test_the_program_keeps_its_output_and_status_and_a_killed_one_is_still_profiled(folder):
