@@ -83,10 +83,10 @@ def compare(kernel: Kernel, native: str, flags: list[str]) -> tuple[Counts, Coun
                 parse_directives("\n".join(chosen[candidate.name]), "plan"),
             )
             estimates.append(Estimator(model, unit).estimate(apply(model.source, directives)))
-    hottest = max(estimates, key=lambda estimate: estimate.compute).hottest if estimates else None
-    if not hottest or not result.text:
+    dominant_kernel = max(estimates, key=lambda estimate: estimate.compute).dominant_kernel if estimates else None
+    if not dominant_kernel or not result.text:
         return None
-    expected = _estimated(hottest.body)
+    expected = _estimated(dominant_kernel.body)
     assembly = _run([native, *flags, *result.flags, "-w", "-S", "-o-", "-xcpp-output"], result.text)
     alike = [loop for loop in innermost_loops(assembly) if loop.arithmetic == round(expected.arithmetic) > 0]
     return (expected, alike[0]) if alike else None

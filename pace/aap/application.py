@@ -95,7 +95,7 @@ class Application:
         return load_machine(native, self.settings.machine)
 
     @property
-    def basis(self) -> str:
+    def ranked_by(self) -> str:
         """Says in words what ranked the nests."""
         if self.hotness.profile:
             return "a profile"
@@ -104,7 +104,7 @@ class Application:
     def is_hot(self, node: Node) -> bool:
         return any(not ranked.cold for ranked in self.nests_of.get(node, ()))
 
-    def borrowed_by(self, node: Node) -> list[Node]:
+    def imported_by(self, node: Node) -> list[Node]:
         """Returns the functions of other files that the function's hot nests need to have inlined."""
         hot = (ranked.nest for ranked in self.nests_of.get(node, ()) if not ranked.cold)
         inlinings = filter(

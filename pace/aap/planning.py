@@ -46,7 +46,7 @@ def application_plan(application: Application) -> Section:
 
 
 def whole_plan(application: Application, files: list[Section]) -> Section:
-    comment = f"From `pace partition`, by {application.basis}. Paths lead from this file's folder."
+    comment = f"From `pace partition`, by {application.ranked_by}. Paths lead from this file's folder."
     return Section(sections=tuple(files), comments=(comment,), version=APPLICATION_VERSION)
 
 
@@ -58,7 +58,7 @@ def unit_section(unit: Unit, kind: str, name: str, inner: list[Section]) -> Sect
 def exports(application: Application, file_of: Callable[[Node], str]) -> dict[str, list[FileFact]]:
     """Returns the `export` facts of each file. `file_of` names the file in which a function is compiled."""
     found: dict[str, list[FileFact]] = {}
-    for callee in sorted({callee for node in application.nests_of for callee in application.borrowed_by(node)}):
+    for callee in sorted({callee for node in application.nests_of for callee in application.imported_by(node)}):
         found.setdefault(file_of(callee), []).append(Export(callee.name))
     return found
 
@@ -79,7 +79,7 @@ def function_sections(application: Application, unit: Unit, file_of: Callable[[N
 
 def _facts(application: Application, node: Node, file_of: Callable[[Node], str]) -> Iterator[Fact]:
     function = application.graph.functions[node]
-    yield from (Inline(callee.name, file_of(callee)) for callee in application.borrowed_by(node))
+    yield from (Inline(callee.name, file_of(callee)) for callee in application.imported_by(node))
     for position, constant in application.constants.get(node, {}).items():
         if function.sizes[position]:
             yield Assume(function.sizes[position], constant.value, tuple(sorted(constant.files)))

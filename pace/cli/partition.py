@@ -67,7 +67,7 @@ def _check_destinations(arguments: argparse.Namespace) -> None:
 
 def _summary(application: Application) -> str:
     hot = sum(not ranked.cold for ranked in application.nests)
-    inlined = {callee for node in application.nests_of for callee in application.borrowed_by(node)}
+    inlined = {callee for node in application.nests_of for callee in application.imported_by(node)}
     padded = sum(len(padding.group.arrays) for padding in application.paddings)
     return (
         f"{counted(len(application.files), 'file')} ({application.reused} unchanged), "

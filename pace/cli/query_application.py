@@ -6,7 +6,7 @@ import sys
 
 from pace.cli.application import accept_database, analyse
 from pace.report.kit.text import write
-from pace.report.partition import questions
+from pace.report.partition import queries
 from pace.report.query.answers import formatted
 
 
@@ -18,8 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    queries = questions.parse_queries(arguments.query)
+    asked = queries.parse_queries(arguments.query)
     application = analyse(arguments, os.curdir)
-    found = [questions.answer(application, query) for query in queries]
-    write(sys.stdout, formatted(found, arguments.json, questions.as_text))
+    found = [queries.answer(application, query) for query in asked]
+    write(sys.stdout, formatted(found, arguments.json, queries.as_text))
     return 0

@@ -28,7 +28,7 @@ class ParsedFile:
             index = self.with_facts.index
             self.text, self.unit = index.text, index.unit
             self.functions = [
-                one._replace(promising=True) if one.loops and self.with_facts.borrows(one.name) else one
+                one._replace(promising=True) if one.loops and self.with_facts.has_imports(one.name) else one
                 for one in index.outline.functions
             ]
         else:
@@ -37,19 +37,19 @@ class ParsedFile:
             self.functions = list(outline.functions)
 
     def _with_facts(self) -> FileWithFacts:
-        from pace.aap.facts.apply import FileWithFacts, Others  # Most files have no facts.
+        from pace.aap.facts.apply import FileWithFacts, SourceFiles  # Most files have no facts.
 
         files = self.job.neighbours
         texts = {one.name: self.job.text if one.is_own else one.text for one in files if not one.problem}
         own = next((one.name for one in files if one.is_own), "")
-        others = Others(texts, {one.name: one.problem for one in files}, own)
+        others = SourceFiles(texts, {one.name: one.problem for one in files}, own)
         return FileWithFacts(self.job.text, self.job.target, self.facts, others)
 
     def candidates(self, definition: Definition, *, eager: bool = False) -> list[ScopCandidate]:
         """Returns a function's outermost SCoP candidates. Raises `Declined` if all of it is beyond the front end."""
         job = self.job._replace(eager=self.job.eager or eager)
         if self.with_facts:
-            return self.with_facts.regions(definition.name, job.eager)
+            return self.with_facts.candidates(definition.name, job.eager)
         return candidates_of(self.unit, definition, job)
 
     def warnings(self) -> list[str]:

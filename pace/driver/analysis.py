@@ -56,7 +56,7 @@ def make_job(
     return job, cache.key(cache.installation(), macros, repr(settings), text)
 
 
-def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> FileResult:
+def result_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> FileResult:
     """Returns the job's result. If it is not in the cache, `meanwhile` runs while a child process computes it."""
     if (stored := cache.load(key)) is not None:
         return _decode(stored)
@@ -72,7 +72,7 @@ def outcome_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None)
     return result
 
 
-def outcome_without(job: Job, result: FileResult, failures: Mapping[Part, Reason]) -> FileResult:
+def result_without(job: Job, result: FileResult, failures: Mapping[Part, Reason]) -> FileResult:
     """Leaves out the parts that failed, and says so in their remarks."""
 
     def splice_the_rest() -> FileResult:

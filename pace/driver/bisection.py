@@ -27,7 +27,7 @@ def drop_culprits(units: Sequence[Unit], step: Callable[[], None], failure: Step
         for unit, (job, outcome) in whole.items():
             own = {part: fault for (owner, part), fault in faults.items() if owner is unit}
             if own != faults_of.get(unit, {}):
-                unit.result, faults_of[unit] = analysis.outcome_without(job, outcome, own), own
+                unit.result, faults_of[unit] = analysis.result_without(job, outcome, own), own
 
     def fault_with(chosen: Sequence[_Suspect]) -> Reason | None:
         leave_out({suspect: _reason_for(failure) for suspect in suspects if suspect not in chosen})

@@ -135,7 +135,7 @@ def optimize(session: Session, command: Command, options: Options, unit: Unit) -
     unit.job, unit.result_key = analysis.make_job(command, options, unit.name, unit.text, plan, unit.effective)
     unit.warnings = [unit.job.target.refusal] if unit.job.target.refusal.startswith("-") else []  # It names a flag.
     unit.neighbours = [path for neighbour in unit.job.neighbours for path in neighbour.paths]
-    unit.result = analysis.outcome_of(unit.job, unit.result_key, session.finish_native)
+    unit.result = analysis.result_of(unit.job, unit.result_key, session.finish_native)
     return unit.result
 
 

@@ -151,7 +151,7 @@ class Nest:
     #: Every parameter has an estimate, which guides choices and proves nothing.
     size_estimates: Mapping[Symbol, int]
     assumptions: tuple[Assumption, ...] = ()
-    results: tuple[LiveScalar, ...] = ()
+    live_scalars: tuple[LiveScalar, ...] = ()
     exit_values: tuple[ExitValue, ...] = ()
     index_ranges: tuple[IndexRange, ...] = ()
     team: Team | None = None

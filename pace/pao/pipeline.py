@@ -36,7 +36,7 @@ from pace.pao.search.follow import Refusal, follow
 from pace.pao.search.portable import avx2_variant
 from pace.pao.search.ranking import Ranker
 from pace.pao.search.variants import Variant
-from pace.pao.storage.layout import Proofs, lay_out
+from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.tao.emit.site import FastPath
@@ -131,7 +131,7 @@ def _verify(model: Model, tree: Tree) -> None:
 
 
 def _version(model: Model, variant: Variant, tree: Tree, decision: Decision, options: NestOptions) -> Version:
-    layout = lay_out(tree, Proofs(model))
+    layout = lay_out(tree, ExactOracle(model))
     code = generate(layout, model.bridge, variant.unit)
     return Version(code, layout.buffers, variant.unit, native=decision.native, omp_schedule=options.omp_schedule)
 

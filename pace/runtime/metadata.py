@@ -136,7 +136,9 @@ def _costs(model: Model, unit: VectorUnit, tree: Tree, instances: float) -> dict
 
     return {
         "compute": whole.compute / instances,
-        "is_chained": bool(whole.hottest and whole.hottest.body.recurrence > whole.hottest.body.throughput),
+        "is_chained": bool(
+            whole.dominant_kernel and whole.dominant_kernel.body.recurrence > whole.dominant_kernel.body.throughput
+        ),
         "waiting": waiting(moving(-1, True)),
         "traffic": [waiting(moving(level + 1, False)) for level in range(len(machine.caches))],
     }

@@ -147,7 +147,7 @@ def _check_shared(nest: Nest, private: _Private) -> None:
     """Declines a nest that would write back an unchanged shared variable, and so undo another thread's store."""
     if private is None:
         return
-    rewritten = [result.variable for result in nest.results if result.copy_in and result.copy_out]
+    rewritten = [result.variable for result in nest.live_scalars if result.copy_in and result.copy_out]
     rewritten += [exit_value.variable for exit_value in nest.exit_values if _is_read(nest, exit_value)]
     if shared := next((variable for variable in rewritten if variable not in private), None):
         raise Declined(Why.OPENMP_SHARED_STORE(shared.name), nest.location)

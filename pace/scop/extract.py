@@ -61,7 +61,7 @@ def extract(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest
     if not context.target.reassociates:
         nodes = folding.hoist_calls(state, nodes, keeps_errno=len(_errors(state, nodes)) > 1)
         tests += folding.tests_against_folding(state, nodes, written)
-    for_zeros = zeros.requirements(state, nodes, scalars.results, written)
+    for_zeros = zeros.requirements(state, nodes, scalars.live_scalars, written)
     tests += for_zeros.tests
     nodes = signs.mark_roots(nodes, context.target)
 
@@ -81,7 +81,7 @@ def extract(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest
         raise Declined(Why.UNSAFE_INPUT(never.symbol.name), first.location)
     index_ranges = tuple(_index_ranges(state, nodes, used))
     named = [state.inputs.sources[one.symbol].variable for one in inputs]
-    named += [one.variable for one in scalars.results] + [one.variable for one in exit_values]
+    named += [one.variable for one in scalars.live_scalars] + [one.variable for one in exit_values]
     statics = {one: state.objects[one] for one in named if one and one not in state.spellings}
     _check_copies(inputs, exit_values, statics, first)
     parameters = [one.symbol for one in inputs] + [end for one in index_ranges for end in (one.lowest, one.highest)]
@@ -96,7 +96,7 @@ def extract(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest
         {variable: state.spellings[variable] for variable in named if variable and variable not in statics},
         {parameter: estimates[parameter] for parameter in parameters if parameter in estimates},
         assumptions,
-        scalars.results,
+        scalars.live_scalars,
         tuple(exit_values),
         index_ranges,
         team,

@@ -16,7 +16,7 @@ from pace.pao.model.isl import quota
 from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import chain, leaves, paths
-from pace.pao.storage.layout import Proofs, lay_out
+from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import Amount, Directive, Section, Subject
@@ -107,7 +107,7 @@ class _Planner:
             if not _is_small(tree) or bool(find_violation(self.model, tree)) == legal:
                 return False
             if move == self.pack:
-                lay_out(tree, Proofs(self.model))
+                lay_out(tree, ExactOracle(self.model))
         except Inapplicable:
             return False
         self.tree = tree

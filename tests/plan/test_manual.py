@@ -10,7 +10,7 @@ from pace.compiler.file import optimize
 from pace.pao.transforms import TRANSFORMS
 from pace.plan.parse import parse_directives
 from pace.plan.settings import SETTINGS, NestSettings
-from pace.report.nests.wording import PHRASES, steps
+from pace.report.nests.sentences import PHRASES, steps
 from tests.optimizing import job_for
 
 PLANS, QUERIES = ((Path(__file__).parents[2] / "docs" / name).read_text() for name in ("plans.md", "query.md"))

@@ -234,7 +234,7 @@ class Interpreter:
             return False
         self.fast += 1
         self.private = {key: value for key, value in self.private.items() if isinstance(key, int)}
-        for result in nest.results:
+        for result in nest.live_scalars:
             self.private[result.cell,] = scope[result.variable] if result.copy_in else None
         for statement, point in self.instances(nest.body, env):
             self.instructions(statement.body, point)
@@ -243,7 +243,7 @@ class Interpreter:
                     assert (
                         subscript.lowest.evaluate(point) <= point[subscript.symbol] <= subscript.highest.evaluate(point)
                     )
-        outer.update({one.variable: self.read(self.private, (one.cell,)) for one in nest.results if one.copy_out})
+        outer.update({one.variable: self.read(self.private, (one.cell,)) for one in nest.live_scalars if one.copy_out})
         outer.update({one.variable: self.value(one.value, env) for one in nest.exit_values})
         return True
 

@@ -31,7 +31,7 @@ _AGAIN = "run `pace partition` again"
 
 
 @dataclass(frozen=True, slots=True)
-class Others:
+class SourceFiles:
     """These are the source files that facts came from, by the plan's names for them."""
 
     texts: Mapping[str, str]
@@ -63,7 +63,7 @@ class FileWithFacts:
     `facts` pairs each fact with the name of its function, which is "" for a fact about the whole file.
     """
 
-    def __init__(self, text: str, target: Target, facts: Sequence[tuple[str, Fact]], sources: Others) -> None:
+    def __init__(self, text: str, target: Target, facts: Sequence[tuple[str, Fact]], sources: SourceFiles) -> None:
         self._target, self._sources = target, sources
         self._hashes = {fact.name: fact.hash for _, fact in facts if isinstance(fact, Source)}
         #: This lists each fact that was dropped, with the reason.
@@ -89,11 +89,11 @@ class FileWithFacts:
         """Tells whether the facts change the object file even if no nest is optimized."""
         return self._is_padded or bool(self._aliases)
 
-    def borrows(self, function: str) -> bool:
+    def has_imports(self, function: str) -> bool:
         """Tells whether functions of other files can be inlined into this function."""
         return function in self._known and bool(self._known[function].imported)
 
-    def regions(self, name: str, eager: bool) -> list[ScopCandidate]:
+    def candidates(self, name: str, eager: bool) -> list[ScopCandidate]:
         """Returns the function's SCoP candidates, with each nest guarded by the facts that it relies on.
 
         It raises `Declined` if the function as a whole cannot be modelled.

@@ -91,7 +91,7 @@ class Calls:
 
     def sites(self, name: str) -> list[CallSite] | None:
         """Returns every call in this file, or None if the address is taken or a call is in unmodelled code."""
-        if name in self.index.addressed:
+        if name in self.index.address_taken:
             return None
         found = []
         for caller, count in self.index.callers.get(name, {}).items():

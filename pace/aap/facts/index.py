@@ -199,7 +199,7 @@ class Index:
         return name in self.quoted or not _IMPLICITLY_USED.isdisjoint(self.attributes(name))
 
     @cached_property
-    def addressed(self) -> set[str]:
+    def address_taken(self) -> set[str]:
         """Returns the address-taken functions, which may be called other than by name."""
         named = set[str]().union(*(usage.named for usage in self.usage.values()))
         return {name for name in self.callable if name in named or self.has_implicit_uses(name)}

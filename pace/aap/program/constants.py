@@ -28,7 +28,7 @@ def constants_of(graph: CallGraph) -> dict[Node, dict[int, Constant]]:
     found: dict[Node, dict[int, Constant]] = {}
     for node in (node for component in graph.components for node in component):
         function = graph.functions[node]
-        is_hidden = node in graph.addressed or function.is_entry or node.name == "main"
+        is_hidden = node in graph.address_taken or function.is_entry or node.name == "main"
         if is_hidden or not calls[node] or not (function.is_static or graph.looks_closed):
             continue
         found[node] = {}

@@ -100,7 +100,7 @@ class Division:
                     item.tokens.count <= _SMALL_TOKENS and not item.definition.promising
                 )
                 has_state = not {"static", "__asm"}.isdisjoint(item.tokens.words[item.brace :])
-                is_copied = is_small and not (has_state or _has_strings(item) or name in index.addressed)
+                is_copied = is_small and not (has_state or _has_strings(item) or name in index.address_taken)
             else:
                 entity = index.unit.entity(name) if "const" in item.head and name not in under_ampersand else None
                 is_copied = isinstance(entity, Variable) and entity.value is not None

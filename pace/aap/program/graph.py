@@ -38,8 +38,8 @@ class CallGraph:
             if not function.is_static:
                 self._exported.setdefault(node.name, []).append(node)
         self.mains = self._exported.get("main", [])
-        self.addressed = {
-            node for file, one in files.items() for name in one.addressed for node in self.resolve(file, name)
+        self.address_taken = {
+            node for file, one in files.items() for name in one.address_taken for node in self.resolve(file, name)
         }
         replaceable = any(function.is_replaceable for function in self.functions.values())
         #: This tells whether it looks like one program with all callers known. It guides choices and proves nothing.
@@ -60,7 +60,7 @@ class CallGraph:
                 self.possible.add_edge(node, OUTSIDE)
         if function.calls_pointers:
             self.possible.add_edge(node, POINTER)
-        if node in self.addressed:
+        if node in self.address_taken:
             self.possible.add_edge(POINTER, node)
         if self.is_externally_callable(node):
             self.possible.add_edge(OUTSIDE, node)

@@ -85,7 +85,7 @@ class Hotness:
             node for node in graph.functions if graph.is_externally_callable(node) and not graph.direct.in_degree(node)
         )
         entered = (node for node, function in graph.functions.items() if function.is_entry or function.is_replaceable)
-        return list(dict.fromkeys([*graph.mains, *sorted(graph.addressed), *uncalled, *entered]))
+        return list(dict.fromkeys([*graph.mains, *sorted(graph.address_taken), *uncalled, *entered]))
 
     def _frequencies(self) -> dict[Node, float]:
         graph = self.graph

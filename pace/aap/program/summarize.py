@@ -54,7 +54,7 @@ class _Summarizer:
             tuple(
                 self.function(name, item) for name, item in index.functions.items() if not _is_in_system_header(item)
             ),
-            tuple(sorted(index.addressed & self._mentioned())),
+            tuple(sorted(index.address_taken & self._mentioned())),
             layouts_of(self.calls, self.intervals),
             division.obstacle,
             tuple(

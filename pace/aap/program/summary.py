@@ -78,7 +78,7 @@ class FileSummary(NamedTuple):
     semantics: str
     functions: tuple[FunctionSummary, ...]
     #: The file takes the addresses of these functions.
-    addressed: tuple[str, ...]
+    address_taken: tuple[str, ...]
     layouts: Layouts
     #: `indivisible` says why the file must stay one unit, or is "". Each set of `inseparable` shares a unit.
     indivisible: str

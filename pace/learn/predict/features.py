@@ -13,7 +13,7 @@ from math import isfinite, log2, prod
 from pace.ir.expr import Binary, Call, Element, IfThen, Select, evaluated, reads, symbols, writes
 from pace.ir.types import Float, Symbol
 from pace.pao.cost.baseline import baseline_cost
-from pace.pao.cost.estimate import Estimate, Estimator, Sketches, lanes_of
+from pace.pao.cost.estimate import Estimate, Estimator, KernelCache, lanes_of
 from pace.pao.cost.memory import Footprint, MemoryModel
 from pace.pao.model.legality import coupled
 from pace.pao.model.polyhedral import Model
@@ -40,10 +40,10 @@ def _log(amount: float) -> float:
 class FeatureExtractor:
     """A feature extractor describes the schedules of one nest at its estimated sizes."""
 
-    def __init__(self, model: Model, unit: VectorUnit, sketches: Sketches | None = None) -> None:
-        """Prepares for any schedule or, given `sketches`, only for the original nest and that cache's one schedule."""
+    def __init__(self, model: Model, unit: VectorUnit, kernel_cache: KernelCache | None = None) -> None:
+        """Prepares for any schedule or, given a cache, only for the original nest and that cache's one schedule."""
         self.model, self.unit = model, unit
-        self.estimator = Estimator(model, unit, misfit=_SHORT_LOOP_PENALTY, sketches=sketches)
+        self.estimator = Estimator(model, unit, short_loop_penalty=_SHORT_LOOP_PENALTY, kernel_cache=kernel_cache)
         self.baseline = baseline_cost(model, unit)
         self.instances = sum(leaf.weight for leaf in leaves(model.source))
         self.of_nest = dict(self._nest())
@@ -63,8 +63,11 @@ class FeatureExtractor:
         verbs = Counter(f"directives.{one.verb}" for one in directives or () if one.verb != "parallel")
         found = {**self.of_nest, "original": directives is None, **verbs, **dict(self._costs(estimate))}
         found |= self._schedule(tree)
-        if estimate.hottest and directives:
-            operations, width = estimate.hottest.body.operations, found.get("tile.size", 0) + found.get("tile.lanes", 0)
+        if estimate.dominant_kernel and directives:
+            operations, width = (
+                estimate.dominant_kernel.body.operations,
+                found.get("tile.size", 0) + found.get("tile.lanes", 0),
+            )
             amounts = {"all": sum(operations.values())} | {kind: operations.get(kind, 0) for kind in _MOVES}
             found |= {f"each.{kind}": _log(amount) - width for kind, amount in amounts.items()}
         return {name: round(float(value), 3) for name, value in found.items() if value}
@@ -115,9 +118,9 @@ class FeatureExtractor:
         yield "cost.balance", _log(estimate.memory / max(estimate.compute, 1))
         yield "cost.gain", _log(self.baseline.cycles / max(estimate.cycles, 1))
         shares = {"first": first, "second": second, "last": sum(further), "pages": pages}
-        for name, cycles in (shares | {"jumps": estimate.in_jumps, "hottest": estimate.in_hottest}).items():
+        for name, cycles in (shares | {"jumps": estimate.column_cycles, "hottest": estimate.kernel_cycles}).items():
             yield f"share.{name}", cycles / max(estimate.cycles, 1)
-        yield from _body(estimate.hottest.body, self.unit) if estimate.hottest else ()
+        yield from _body(estimate.dominant_kernel.body, self.unit) if estimate.dominant_kernel else ()
 
     def _schedule(self, tree: Tree) -> dict[str, float]:
         hot, path = max(paths(tree), key=lambda placed: placed[0].weight)
@@ -194,7 +197,7 @@ def _caches(memory: MemoryModel, hot: Leaf, path: Path, widths: dict[Symbol, int
     for level, loop in enumerate(path[::-1][:_LEVELS], 1):
         touched = inside(len(path) - level)
         yield f"loop{level}.trips", _log(hot.trips[loop.counter] / widths[loop.counter])
-        yield f"loop{level}.in_first", _log(touched.crowding / machine.caches[0].capacity_bytes)
+        yield f"loop{level}.in_first", _log(touched.occupied_bytes / machine.caches[0].capacity_bytes)
         yield f"loop{level}.pages", _log(touched.pages)
     blocks = [at for at, loop in enumerate(path[:-1]) if loop.counter in hot.tiles and _is_block(hot, loop, widths)]
     block = inside(blocks[-1] + 1 if blocks else 0)
@@ -202,7 +205,7 @@ def _caches(memory: MemoryModel, hot: Leaf, path: Path, widths: dict[Symbol, int
     yield "block.sides", len(blocks)
     yield "block.in_second", _log(block.bytes / machine.caches[1].capacity_bytes)
     yield "block.pages", _log(block.pages / machine.tlb_pages)
-    yield "block.row_bytes", _log(block.bytes / max(block.runs, 1))
+    yield "block.row_bytes", _log(block.bytes / max(block.segments, 1))
     yield "block.reuse", _log(work / max(block.bytes, 1))
     sides = [min(size, hot.extent(point)) for point, size in (hot.tiles[path[at].counter] for at in blocks)]
     yield from zip(("block.last_side", "block.middle_side", "block.first_side"), map(_log, sides[::-1]), strict=False)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from pace.learn.predict.features import FeatureExtractor
 from pace.learn.predict.forest import Features
 from pace.learn.predict.models import Models, crossover, preferred, varied
-from pace.pao.cost.estimate import Sketches
-from pace.pao.cost.profitability import BreakEvenSizes, Span
+from pace.pao.cost.estimate import KernelCache
+from pace.pao.cost.profitability import BreakEvenSizes, SizeInterval
 from pace.pao.model.polyhedral import Model
 from pace.pao.options import NestOptions
 from pace.pao.search.candidate import Candidate
@@ -144,15 +144,15 @@ class LearnedRanker:
             return BreakEvenSizes()
         sizes, counts = self.model.nest.size_estimates, [1, *(team_sizes(self.unit.machine) if has_threads else ())]
         series = [{s: max(min(v, 3), round(v**power)) if v > 0 else v for s, v in sizes.items()} for power in _POWERS]
-        times, sketches = [], Sketches()
+        times, kernel_cache = [], KernelCache()
         for point in series:
-            extractor = FeatureExtractor(self.model.at(point), variant.unit, sketches)
+            extractor = FeatureExtractor(self.model.at(point), variant.unit, kernel_cache)
             original, fast = extractor.features(None), extractor.features(variant.directives)
             if not original or not fast:
                 return BreakEvenSizes()
             times.append([log2(self.models.seconds(f)) for f in (original, *(varied(fast, threads=n) for n in counts))])
 
-        def between(slower: int, faster: int) -> Span | None:
+        def between(slower: int, faster: int) -> SizeInterval | None:
             place = crossover([point[slower] - point[faster] for point in times])
             return None if place is None else (series[max(0, int(place - 0.5))], series[int(place + 0.5)])
 

@@ -27,7 +27,7 @@ from pace.pao.model.isl import IslBridge
 from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model, same_iteration
 from pace.pao.model.schedule import Leaf, Loop, Tree, counters, leaves, loops, map_leaves, paths
-from pace.pao.storage.layout import Proofs, lay_out
+from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms.select import Inapplicable
 from pace.tao.isa import VectorUnit
 
@@ -129,7 +129,7 @@ def version_of(
     wider = copy(model)
     wider.parameters = [*model.parameters, *dict.fromkeys(sizes.values()), *(window or ())]
     wider.bridge = IslBridge(wider.parameters, all_of(model.context, *(at_most(2, size) for size in sizes.values())))
-    layout = lay_out(map_leaves(tree, loosened), Proofs(wider))
+    layout = lay_out(map_leaves(tree, loosened), ExactOracle(wider))
     marks = {origin: IfThen(Const(number, INT), ()) for number, origin in enumerate(sizes)}
     inside = {leaf: [marks[c] for c in counters(path) if c in marks] for leaf, path in paths(layout.tree)}
     marked = map_leaves(layout.tree, lambda leaf: [replace(leaf, body=(*inside[leaf], *leaf.body))])

@@ -112,7 +112,7 @@ def require_certain_rows(model: Model) -> None:
         indices = [Symbol("row") for _ in range(array.strides.count(None))]
         possible = any_of(*(_selecting(statement, element, indices) for statement, element in found))
         sure = any_of(*(_selecting(s, element, indices) for s, element in found if _is_sure(s, element)))
-        if not model.bridge.shadow(possible, indices).is_subset(model.bridge.shadow(sure, indices)):
+        if not model.bridge.projection(possible, indices).is_subset(model.bridge.projection(sure, indices)):
             raise Declined(Why.ROWS_DEPEND_ON_DATA(array.name))
 
 

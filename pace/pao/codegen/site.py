@@ -82,7 +82,7 @@ def guard_call(nest: Nest, guard: CFunction, loaded: dict[Symbol, Load], done: S
     """Returns the call of the guard, with copies of the user's scalars going in, and the live-outs coming back."""
     passed: dict[Symbol, Expr] = {symbol: Cast(load.address, _BYTES) for symbol, load in loaded.items()}
     before, after = [], []
-    for result in nest.results:
+    for result in nest.live_scalars:
         assert result.cell.base
         copy, variable = Symbol(result.variable.name, result.cell.element), Var(result.variable)
         before.append(Assign(Var(copy), variable if result.copy_in else Const(0, INT)))

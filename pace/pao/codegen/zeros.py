@@ -23,7 +23,9 @@ def scan_for_negative_zero(guard: Guard, array: Array) -> None:
     is_indirect = any(
         one.symbol in symbols(element) for statement, element, _ in uses for one in statement.data_subscripts
     )
-    if is_indirect or not bridge.shadow(any_of(*read), indices).is_subset(bridge.shadow(any_of(*sure), indices)):
+    if is_indirect or not bridge.projection(any_of(*read), indices).is_subset(
+        bridge.projection(any_of(*sure), indices)
+    ):
         raise Declined(Why.ZEROS_DEPEND_ON_DATA(array.name))
     value, found = Primitive("bits", (Element(array, tuple(map(poly, indices))),), bits), Var(Symbol("found", INT))
     look = Assign(found, Binary("|", found, Binary("==", value, Const(bits.lowest, bits), INT), INT))

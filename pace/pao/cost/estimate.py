@@ -42,12 +42,12 @@ class Estimate:
     compute: float
     memory: float
     #: This is the TAO's answer on the kernel that takes the most time.
-    hottest: Answer | None = None
+    dominant_kernel: Answer | None = None
     #: This is the memory time of each cache level, and last that of the TLB.
     levels: tuple[float, ...] = ()
     #: These parts of `compute` go to the kernel that takes the most time, and to walks down columns.
-    in_hottest: float = 0
-    in_jumps: float = 0
+    kernel_cycles: float = 0
+    column_cycles: float = 0
     #: The estimate was made with these constants, and is judged by them.
     costs: Costs = field(default=DEFAULT_COSTS, repr=False)
 
@@ -73,7 +73,7 @@ def stable_at(layout: Layout, depth: int) -> frozenset[Array]:
     return frozenset(view for view, invariant_from in layout.views.items() if invariant_from <= depth)
 
 
-class Sketches:
+class KernelCache:
     """This cache holds the kernels of one schedule, so that estimates at several sizes lower each of them only once.
 
     At other sizes a kernel differs only in its symbols. The cache holds code and no costs, so it serves any machine.
@@ -97,11 +97,16 @@ class Estimator:
     """An estimator costs the schedules of one nest for one vector unit."""
 
     def __init__(
-        self, model: Model, unit: VectorUnit, *, misfit: float = inf, sketches: Sketches | None = None
+        self,
+        model: Model,
+        unit: VectorUnit,
+        *,
+        short_loop_penalty: float = inf,
+        kernel_cache: KernelCache | None = None,
     ) -> None:
-        """A loop that is shorter than its register tile is taken to be `misfit` times slower."""
-        self.unit, self.sizes, self.sketches = unit, model.nest.size_estimates, sketches
-        self.short_loop_penalty = misfit
+        """A loop that is shorter than its register tile is taken to be `short_loop_penalty` times slower."""
+        self.unit, self.sizes, self.kernel_cache = unit, model.nest.size_estimates, kernel_cache
+        self.short_loop_penalty = short_loop_penalty
         self.costs = unit.machine.costs
         self.memory = MemoryModel(unit.machine, self.sizes)
         self.oracle = ApproximateOracle()
@@ -132,9 +137,9 @@ class Estimator:
         columns = costs.column_step_cycles * steps
         free_bytes = self.unit.machine.caches[-1].capacity_bytes * costs.free_scratch_share
         first_touch = costs.fresh_byte_cycles * max(0, scratch - free_bytes)
-        most, hottest = max(kernels, key=lambda kernel: kernel[0]) if kernels else (0, None)
+        most, dominant_kernel = max(kernels, key=lambda kernel: kernel[0]) if kernels else (0, None)
         compute = sum(cycles for cycles, _ in kernels) + first_touch + columns
-        return Estimate(compute, memory, hottest, levels, most, columns, costs)
+        return Estimate(compute, memory, dominant_kernel, levels, most, columns, costs)
 
     def _is_boundary(self, leaf: Leaf) -> bool:
         """Returns whether the leaf is a small piece of its statement, whose data the rest brings into the caches."""
@@ -159,7 +164,9 @@ class Estimator:
             code = self._skeleton((node,), len(above), layout, trips, rare)
             names = (leaf.name for leaf in leaves([node]) if leaf not in rare)
             answer = (
-                self.sketches.query(names, code, trips, self.unit) if self.sketches else query(code, trips, self.unit)
+                self.kernel_cache.query(names, code, trips, self.unit)
+                if self.kernel_cache
+                else query(code, trips, self.unit)
             )
             executions = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
             entry = self.costs.tile_entry_cycles * len(leaves([node])[0].tiles) * isinstance(node, Loop)

@@ -35,19 +35,19 @@ class Footprint:
     #: This counts the bytes that are moved, including those that are written back.
     traffic: float = 0
     #: This counts contiguous segments, each of which starts with a miss that no prefetcher foresees.
-    runs: float = 0
+    segments: float = 0
     pages: float = 0
     #: This counts the bytes that it occupies in the first cache, which exceed its size where rows conflict in the same
     #: sets.
-    crowding: float = 0
+    occupied_bytes: float = 0
 
     def __add__(self, other: Footprint) -> Footprint:
         return Footprint(
             self.bytes + other.bytes,
             self.traffic + other.traffic,
-            self.runs + other.runs,
+            self.segments + other.segments,
             self.pages + other.pages,
-            self.crowding + other.crowding,
+            self.occupied_bytes + other.occupied_bytes,
         )
 
 
@@ -115,7 +115,7 @@ class MemoryModel:
         machine, usable = self.machine, self.machine.costs.usable_cache_share
         if level == len(machine.caches):
             return footprint.pages <= machine.tlb_pages * usable
-        return (footprint.bytes if level else footprint.crowding) <= machine.caches[level].capacity_bytes * usable
+        return (footprint.bytes if level else footprint.occupied_bytes) <= machine.caches[level].capacity_bytes * usable
 
     def transfer(self, footprint: Footprint, level: int) -> float:
         """Returns the cycles that it takes to bring the footprint into a level from the next one."""
@@ -126,7 +126,7 @@ class MemoryModel:
         rate = beyond[0].bytes_per_cycle if beyond else machine.memory_bytes_per_cycle
         latency = beyond[0].latency_cycles if beyond else machine.memory_latency_cycles
         overlapping = machine.costs.outer_cache_misses if level else machine.costs.first_cache_misses
-        return footprint.traffic / rate + footprint.runs * latency / overlapping
+        return footprint.traffic / rate + footprint.segments * latency / overlapping
 
     def footprint(
         self, group: Iterable[Leaf], fixed: Mapping[Symbol, float], sizes: Mapping[Array, float] | None = None
@@ -169,20 +169,20 @@ class MemoryModel:
             total = min(prod(extents) * size, scratch_bytes or 1e18)
             return Footprint(total, total * weight, 0, total / machine.page_bytes, total)
         strides = [machine.page_bytes if s is None else s.evaluate(self.size_estimates) * size for s in array.strides]
-        length, runs, row_stride, known = size, 1.0, 0.0, False
+        length, segments, row_stride, known = size, 1.0, 0.0, False
         for extent, stride, exact in reversed(list(zip(extents, strides, array.strides, strict=True))):
-            if runs == 1 and stride <= length * machine.costs.contiguous_stride_ratio + machine.line_bytes / 2:
+            if segments == 1 and stride <= length * machine.costs.contiguous_stride_ratio + machine.line_bytes / 2:
                 length = max(length, stride * (extent - 1) + length)
             elif extent > 1:
                 row_stride, known = (
-                    (stride, exact is not None and exact.is_constant) if runs == 1 else (row_stride, known)
+                    (stride, exact is not None and exact.is_constant) if segments == 1 else (row_stride, known)
                 )
-                runs *= extent
+                segments *= extent
         length += machine.line_bytes - size
-        pages = runs * (length / machine.page_bytes + min(1, row_stride / machine.page_bytes))
+        pages = segments * (length / machine.page_bytes + min(1, row_stride / machine.page_bytes))
         way = machine.caches[0].capacity_bytes // machine.l1_ways
-        blocked = max(length, gcd(int(row_stride), way)) if known and runs > machine.l1_ways else length
-        return Footprint(runs * length, runs * length * weight, runs, pages, runs * blocked)
+        blocked = max(length, gcd(int(row_stride), way)) if known and segments > machine.l1_ways else length
+        return Footprint(segments * length, segments * length * weight, segments, pages, segments * blocked)
 
     def reference_groups(self, leaf: Leaf) -> list[_ReferenceGroup]:
         if leaf not in self._groups:

@@ -63,15 +63,15 @@ class ProfitabilityCheck:
 
 
 #: A break-even point lies between these two assignments of sizes.
-Span = tuple[Mapping[Symbol, int], Mapping[Symbol, int]]
+SizeInterval = tuple[Mapping[Symbol, int], Mapping[Symbol, int]]
 
 
 class BreakEvenSizes(NamedTuple):
     """These break-even points come from a learned model. The analytical model supplies those that are missing."""
 
-    fast_path: Span | None = None
+    fast_path: SizeInterval | None = None
     #: Each entry says where more threads than its number become profitable. The smallest number stands first.
-    teams: Sequence[tuple[Span, int]] = ()
+    teams: Sequence[tuple[SizeInterval, int]] = ()
 
 
 def is_profitable(baseline: Estimate, estimate: Estimate) -> bool:
@@ -118,7 +118,7 @@ def profitability_check(
     return ProfitabilityCheck(all_of(*conditions), work, teams or sizes.thread_limits(cycles))
 
 
-def _geometric_middle(extents: Sequence[Poly], span: Span) -> Volume:
+def _geometric_middle(extents: Sequence[Poly], span: SizeInterval) -> Volume:
     return Volume(extents, sqrt(prod(max(1, extent.evaluate(end)) for end in span for extent in extents)))
 
 

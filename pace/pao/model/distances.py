@@ -52,7 +52,7 @@ def dependence_text(dependence: Dependence, relation: isl.Map | None = None) -> 
     return f"{text} with distance ({distances})" if distances else text
 
 
-def describe(model: Model, source: Leaf, sink: Leaf, violated: isl.Map) -> str:
+def describe_violation(model: Model, source: Leaf, sink: Leaf, violated: isl.Map) -> str:
     """Returns a message that names one dependence among the `violated` pairs of the leaves' iterations."""
     pairs = model.instances(source).reverse().apply_range(violated).apply_range(model.instances(sink))
     for dependence in model.dependences[source.statement, sink.statement]:

@@ -145,13 +145,13 @@ class IslBridge:
     def _reader(self, kept: Sequence[Symbol]) -> Reader:
         return Reader({name(symbol): symbol for symbol in (*self.parameters, *kept)})
 
-    def shadow(self, condition: Cond, kept: Sequence[Symbol]) -> isl.Set:
+    def projection(self, condition: Cond, kept: Sequence[Symbol]) -> isl.Set:
         """Returns the projection of the condition onto the parameters and `kept`, as a parameter set."""
         return self._parametric_set(kept, (), condition).params()
 
     def project(self, cases: Iterable[Cond], kept: Sequence[Symbol] = ()) -> Cond:
         """Returns the projection of the union of the cases onto the parameters and `kept`, as a condition."""
-        found = self.shadow(any_of(*cases), kept).compute_divs().coalesce()
+        found = self.projection(any_of(*cases), kept).compute_divs().coalesce()
         if found.is_empty():
             return FALSE
         build = isl.AstBuild.from_context(self.context.align_params(found.get_space()))

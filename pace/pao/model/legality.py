@@ -19,7 +19,7 @@ import islpy as isl
 
 from pace.ir.poly import condition_symbols, conjuncts
 from pace.ir.types import Symbol
-from pace.pao.model.distances import describe
+from pace.pao.model.distances import describe_violation
 from pace.pao.model.polyhedral import IN, OUT, Model, same_iteration
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, loops, paths
 
@@ -89,7 +89,7 @@ def _order_violation(model: Model, timestamps: Iterable[tuple[Leaf, _Timestamp]]
             relation is not None
             and (violated := _not_in_order(relation, source, sink, source_time, sink_time)) is not None
         ):
-            return describe(model, source, sink, violated)
+            return describe_violation(model, source, sink, violated)
     return ""
 
 
@@ -140,5 +140,5 @@ def _parallel_violation(model: Model, loop: Loop, above: Path) -> str:
         if (relation := model.conflicts(source, sink, counters(above))) is not None:
             crossing = relation.subtract(same_iteration(relation, source, sink, [loop.counter]))
             if not crossing.is_empty():
-                return describe(model, source, sink, crossing)
+                return describe_violation(model, source, sink, crossing)
     return ""

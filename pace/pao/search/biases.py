@@ -107,14 +107,14 @@ def search_under(model: Model, estimator: Estimator, bias: str, share: float | N
     return search, found
 
 
-def threaded(model: Model, estimator: Estimator, sequential: Candidate) -> tuple[Directive, ...]:
+def parallelized(model: Model, estimator: Estimator, sequential: Candidate) -> tuple[Directive, ...]:
     """Returns the directives of a sequential schedule, followed by those that parallelize it where that is
     profitable.
     """
     return with_threads(Search(model, estimator), sequential).directives
 
 
-def searched(model: Model, estimator: Estimator, bias: str, threads: bool) -> tuple[Directive, ...]:
+def search_directives(model: Model, estimator: Estimator, bias: str, threads: bool) -> tuple[Directive, ...]:
     """Returns the directives of the best schedule under a bias, with parallel loops if `threads` allows them."""
     _, found = search_under(model, estimator, bias, None)
-    return threaded(model, estimator, found) if threads else found.directives
+    return parallelized(model, estimator, found) if threads else found.directives

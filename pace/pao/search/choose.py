@@ -12,7 +12,7 @@ from pace.pao.cost.profitability import is_profitable
 from pace.pao.model.isl import quota
 from pace.pao.model.polyhedral import Model
 from pace.pao.options import NestOptions
-from pace.pao.search.biases import COLD, search_under, threaded
+from pace.pao.search.biases import COLD, parallelized, search_under
 from pace.pao.search.candidate import Candidate
 from pace.pao.search.explore import Search
 from pace.pao.search.ranking import Ranker
@@ -35,7 +35,7 @@ def choose(model: Model, options: NestOptions, ranker: Ranker | None) -> Chosen:
     estimator, bias = Estimator(model, options.unit), options.plan.search
     with quota("the search for a schedule", SEARCH_QUOTA):
         search, winner = search_under(model, estimator, bias, options.share)
-        directives = threaded(model, estimator, winner) if options.threads else winner.directives
+        directives = parallelized(model, estimator, winner) if options.threads else winner.directives
     analytical = Chosen(Variant(options.unit, directives))
     is_cold = options.share is not None and options.share < COLD
     if ranker and ranker.decides & {"schedule", "sizes"} and bias in ("auto", "eager") and not is_cold:
@@ -60,5 +60,5 @@ def _ranked(
         return analytical._replace(is_profitable=False)
     if not options.threads:
         return Chosen(found, True)
-    shared = threaded(model, Estimator(model, found.unit), Candidate(model.source, 0).then(*found.directives))
+    shared = parallelized(model, Estimator(model, found.unit), Candidate(model.source, 0).then(*found.directives))
     return Chosen(Variant(found.unit, shared), True) if shared != found.directives or not needs_threads else None

@@ -9,7 +9,7 @@ from pace.pao.cost.estimate import Estimator
 from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import loops, paths
-from pace.pao.storage.layout import Proofs, lay_out
+from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import Directive
@@ -73,7 +73,7 @@ def reason_against(model: Model, directives: Sequence[Directive], unit: VectorUn
             return "threads need --pace-parallel, or an OpenMP loop under -fopenmp"
         if found := find_violation(model, tree):
             return found
-        Estimator(model, unit).of_layout(lay_out(tree, Proofs(model)))
+        Estimator(model, unit).of_layout(lay_out(tree, ExactOracle(model)))
     except Inapplicable as error:
         return str(error)
     except Unvectorizable as error:

@@ -172,7 +172,7 @@ class _Tiler(PerfectBand):
 
     def within_registers(self, tile: RegisterTile) -> RegisterTile:
         """Returns the tile with fewer rows, if the TAO answers that this many would spill and fewer are faster."""
-        answer = self.estimate(tile).hottest
+        answer = self.estimate(tile).dominant_kernel
         rows = tile.copies - ceil(answer.body.spills / tile.vectors) if answer and answer.body.spills else 0
         return min(tile, self.with_resized_blocks(replace(tile, copies=rows)), key=self.cycles) if rows > 1 else tile
 

@@ -76,7 +76,7 @@ def _tile_tunables(leaf: Leaf, path: Path, known: list[Tunable], unit: VectorUni
         yield Tunable(kind, leaf.name, loop.name, size, min(least, size), max(most, size), step, extent, follows)
 
 
-def grain(tunable: Tunable, tunables: Sequence[Tunable], values: Sequence[int]) -> int:
+def size_multiple(tunable: Tunable, tunables: Sequence[Tunable], values: Sequence[int]) -> int:
     """Returns what a tile's size should be a multiple of, given the values of all parameters."""
     return (
         lcm(tunable.step, values[tunable.follows] * tunables[tunable.follows].step)
@@ -101,7 +101,7 @@ def fitted(tunables: Sequence[Tunable], values: Sequence[int]) -> tuple[int, ...
         )
         if tunable.kind == "unroll" or is_as_it_was:
             return value
-        step = grain(tunable, tunables, bounded)
+        step = size_multiple(tunable, tunables, bounded)
         return max(round(value / step), -(-2 * width // step)) * step
 
     return tuple(map(fit, tunables, bounded))

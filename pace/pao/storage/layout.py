@@ -73,7 +73,7 @@ def _with_views(leaf: Leaf, path: Path, oracle: Oracle, views: dict[Array, int])
     return replace(leaf, body=map_reads(leaf.body, change)) if renamed else leaf
 
 
-class Proofs:
+class ExactOracle:
     """This `Oracle` gives exact answers, which it gets from isl."""
 
     def __init__(self, model: Model) -> None:
@@ -87,7 +87,7 @@ class Proofs:
         return self.model.bridge.project((leaf.domain for leaf in group), kept)
 
     def run_together(self, group: Sequence[Leaf], kept: Sequence[Symbol]) -> bool:
-        projections = [self.model.bridge.shadow(leaf.domain, kept) for leaf in group]
+        projections = [self.model.bridge.projection(leaf.domain, kept) for leaf in group]
         return all(other.is_equal(projections[0]) for other in projections[1:])
 
     def is_invariant(self, reader: Leaf, element: Element, writers: Sequence[Leaf], within: Sequence[Symbol]) -> bool:
@@ -143,7 +143,7 @@ class _ExactInvariance(ApproximateOracle):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.exact = Proofs(model)
+        self.exact = ExactOracle(model)
 
     def is_invariant(self, reader: Leaf, element: Element, writers: Sequence[Leaf], within: Sequence[Symbol]) -> bool:
         return self.exact.is_invariant(reader, element, writers, within)

@@ -11,7 +11,7 @@ from pace.report.kit.markup import Content, page, tag
 from pace.report.kit.table import Table
 from pace.report.nests.excerpts import CAUSE, Excerpts, Line
 from pace.report.nests.index import NestIndex, NestSite
-from pace.report.nests.wording import GUARD, explanation, single_loops, summary
+from pace.report.nests.sentences import GUARD, explanation, single_loops, summary
 from pace.support.english import counted
 
 _C_WORDS = (

@@ -10,7 +10,7 @@ from pace.driver.bits import bits_of
 from pace.report.kit.text import visible, width
 from pace.report.nests.excerpts import CAUSE, Excerpts, Line
 from pace.report.nests.index import NestIndex, NestSite
-from pace.report.nests.wording import GUARD, explanation, single_loops, summary
+from pace.report.nests.sentences import GUARD, explanation, single_loops, summary
 
 #: A longer nest is cut down to its start, its end and what surrounds its tagged lines.
 _MOST_LINES, _HEAD_LINES, _CONTEXT_LINES = 40, 6, 2

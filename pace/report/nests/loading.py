@@ -35,7 +35,7 @@ def load(arguments: list[str]) -> tuple[Job, FileResult]:
     options.remarks = True
     plan = PlanText(options.plan, name) if options.plan else None
     job, key = analysis.make_job(command, options, name, text, plan, effective)
-    result = analysis.outcome_of(job, key)
+    result = analysis.result_of(job, key)
     if options.strict and (fault := next((remark for remark in result.remarks if remark.failed), None)):
         raise processes.StepFailed(f"{fault.file}:{fault.line}: {fault.reason} [--pace-strict]")
     return job, result

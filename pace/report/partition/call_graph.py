@@ -10,7 +10,7 @@ from pace.aap.application import Application
 from pace.aap.program.graph import Node
 from pace.aap.units.cluster import Unit
 from pace.report.kit.markup import Content, tag
-from pace.report.partition.questions import effect_lines
+from pace.report.partition.queries import effect_lines
 
 #: A drawing of more functions could not be read.
 _DRAWN = 30
@@ -83,7 +83,7 @@ def _layout(application: Application, nodes: list[Node]) -> dict[Node, tuple[int
 
 
 def _calls(application: Application, caller: Node, places: dict[Node, tuple[int, int]]) -> Iterator[Content]:
-    inlined = application.borrowed_by(caller)
+    inlined = application.imported_by(caller)
     x1, y1 = places[caller][0] + _WIDTH, places[caller][1] + _HEIGHT // 2
     for callee in (one for one in application.graph.direct[caller] if one in places and one != caller):
         x2, y2 = places[callee][0], places[callee][1] + _HEIGHT // 2

@@ -21,7 +21,7 @@ def as_html(application: Application, plan: str) -> str:
         swatch = tag("span", class_="unit", style=f"background: {unit_colour(number)}")
         units.append(((swatch, unit_name(unit)), unit.need, len(unit.functions), f"{unit.size:,}"))
     legend = (
-        f"The hottest functions, by {application.basis}, and how they are reached. A box is redder the more"
+        f"The hottest functions, by {application.ranked_by}, and how they are reached. A box is redder the more"
         " time its own statements take, and dashed if it is cold. Its stripe has its unit's colour. A blue call is"
         " inlined from another file. Calls through pointers are not drawn. Point at a box for its effects."
     )

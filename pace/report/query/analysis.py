@@ -94,7 +94,7 @@ class NestAnalysis:
         for source, sink, relation in distances.relations(self.model, inside, counters(above)):
             crossing = relation.subtract(same_iteration(relation, source, sink, [loop.counter]))
             if not crossing.is_empty():
-                reason = distances.describe(self.model, source, sink, crossing)
+                reason = distances.describe_violation(self.model, source, sink, crossing)
                 break
         names = [leaf.name for leaf in inside]
         return {"loop": loop.name, "depth": len(above), "statements": names, "parallel": not reason, "reason": reason}
@@ -167,9 +167,9 @@ class NestAnalysis:
         # With only the statement's own loop body left, that is the one on which the TAO reports.
         body = [node.name for node in path[-1].body if isinstance(node, Leaf)]
         estimate = Estimator(self.model, self.unit).estimate(prune(tree, body))
-        if estimate.hottest is None:
+        if estimate.dominant_kernel is None:
             return {"unroll": factors, "legal": False, "reason": "its loop body cannot be costed by itself"}
-        cost, each = estimate.hottest.body, estimate.compute / leaf.weight
+        cost, each = estimate.dominant_kernel.body, estimate.compute / leaf.weight
         return {
             "unroll": factors,
             "legal": True,

@@ -28,9 +28,9 @@ from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import leaves
 from pace.pao.options import NestOptions
 from pace.pao.pipeline import Decision, has_threads
-from pace.pao.search.biases import other_biases, searched
+from pace.pao.search.biases import other_biases, search_directives
 from pace.pao.search.follow import reason_against
-from pace.pao.search.tunables import Tunable, fitted, grain, retuned, tunables_of
+from pace.pao.search.tunables import Tunable, fitted, retuned, size_multiple, tunables_of
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import Directive
@@ -117,7 +117,7 @@ class OnlineTuner:
         yield from (partial(tuple, guess) for guess in islice(filter(is_new, self.guesses), _GUESSED_VERSIONS))
         yield from map(resized, (0.5, 2) if fixed else ())
         if not self.decision.is_planned and (bias := next(iter(other_biases(tree)), "")):
-            yield lambda: searched(self.model, estimator, bias, self.options.threads)
+            yield lambda: search_directives(self.model, estimator, bias, self.options.threads)
 
     def offer(self, alternative: Callable[[], _Directives]) -> None:
         """Adds a version for the schedule if that is new and legal."""
@@ -157,7 +157,10 @@ class OnlineTuner:
         symbol, versions = Symbol(f"{tunable.loop}_size"), 1 << len(self.versions)
         if self.time and tunable.loop == self.time.counter.name:
             return _Parameter(symbol, name, "grain", 2, _MOST_TIME_TILE, tunable.value, 1, versions)
-        step, names = grain(tunable, tunables, [one.value for one in tunables]), [c.name for c in self.hot.counters[:3]]
+        step, names = (
+            size_multiple(tunable, tunables, [one.value for one in tunables]),
+            [c.name for c in self.hot.counters[:3]],
+        )
         size = names.index(tunable.loop) + 1 if tunable.loop in names else 0
         least = min(tunable.value, max(2, step))
         return _Parameter(

@@ -31,7 +31,7 @@ class Webs:
     nodes: Nodes
     #: These are the remaining variables, each with the counters of the loops to whose iterations it is private.
     private: dict[Symbol, tuple[Symbol, ...]]
-    results: tuple[LiveScalar, ...]
+    live_scalars: tuple[LiveScalar, ...]
 
 
 @dataclass(slots=True)
@@ -157,7 +157,7 @@ def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mappi
     nodes = map_statements(nodes, lambda statement: _without_dead(state, statement, live))
 
     replacement: dict[Symbol, Expr] = {}
-    results: dict[Symbol, LiveScalar] = {}
+    live_scalars: dict[Symbol, LiveScalar] = {}
     carried: dict[Symbol, set[Symbol | None]] = {}
     for web in _connected(versions, live):
         variable, kinds = versions[web[0]].variable, {versions[one].kind for one in web}
@@ -168,13 +168,13 @@ def split(state: State, nodes: Nodes, live_in: Iterable[Symbol], live_out: Mappi
                 raise Declined(Why.UNINITIALIZED(variable.name), state.location)
             storage = data.on_entry(state, Var(variable)) if "entry" in kinds else Var(variable)
         elif user or "entry" in kinds:
-            storage = _cell(state, results, user or variable, "entry" in kinds, user is not None)
+            storage = _cell(state, live_scalars, user or variable, "entry" in kinds, user is not None)
         else:
             storage = Var(variable if variable in state.data_subscripts else Symbol(variable.name, variable.type))
             carried.setdefault(storage.symbol, set()).update(versions[one].loop for one in web)
         replacement.update(dict.fromkeys(web, storage))
     nodes = rewrite(nodes, lambda node: replacement.get(node.symbol, node) if isinstance(node, Var) else node)
-    return Webs(nodes, _lifetimes(state, nodes, carried), tuple(results.values()))
+    return Webs(nodes, _lifetimes(state, nodes, carried), tuple(live_scalars.values()))
 
 
 def _without_dead(state: State, statement: Statement, live: Collection[Symbol]) -> Iterator[Statement]:
@@ -217,15 +217,17 @@ def _connected(versions: Mapping[Symbol, _Version], live: Collection[Symbol]) ->
             yield web
 
 
-def _cell(state: State, results: dict[Symbol, LiveScalar], variable: Symbol, copy_in: bool, copy_out: bool) -> Element:
+def _cell(
+    state: State, live_scalars: dict[Symbol, LiveScalar], variable: Symbol, copy_in: bool, copy_out: bool
+) -> Element:
     if variable not in state.spellings:
         raise Declined(Why.SHADOWED(variable.name), state.location)
     assert isinstance(variable.type, Int | Float)
-    if variable not in results:
+    if variable not in live_scalars:
         cell = Array(state.array_name(variable.name), variable.type, Symbol(variable.name, BYTES), owned=True)
-        results[variable] = LiveScalar(variable, cell, False, False)
-    old = results[variable]
-    results[variable] = replace(old, copy_in=old.copy_in or copy_in, copy_out=old.copy_out or copy_out)
+        live_scalars[variable] = LiveScalar(variable, cell, False, False)
+    old = live_scalars[variable]
+    live_scalars[variable] = replace(old, copy_in=old.copy_in or copy_in, copy_out=old.copy_out or copy_out)
     return Element(old.cell, ())
 
 

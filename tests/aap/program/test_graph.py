@@ -2,7 +2,7 @@
 
 import pytest
 
-from pace.report.partition import page, questions
+from pace.report.partition import page, queries
 from pace.support.errors import UsageError
 from tests.aap.support import analysed
 
@@ -27,8 +27,8 @@ def application(tmp_path_factory):
 
 
 def ask(application, text):
-    [query] = questions.parse_queries(text)
-    return questions.answer(application, query)
+    [query] = queries.parse_queries(text)
+    return queries.answer(application, query)
 
 
 def names(positions):
@@ -59,7 +59,7 @@ def test_pointers_and_unknown_callees(application):
 
 
 def test_effects_include_those_of_callees(application):
-    first, second = (questions.as_text(ask(application, f"effects {name}")) for name in ("first", "second"))
+    first, second = (queries.as_text(ask(application, f"effects {name}")) for name in ("first", "second"))
     assert first == "reads: count, total\nwrites: count, memory through pointers\n"
     assert second == "reads: memory through pointers\nwrites: nothing\n"
 

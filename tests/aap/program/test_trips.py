@@ -113,20 +113,20 @@ def store(forest, wins=()):
         stream.write(encode(Models({"trips": forest}, wins=wins), {}))
 
 
-def hottest(pace, options=""):
+def dominant_kernel(pace, options=""):
     (answer,) = json.loads(pace(f"query --json hotness db.json {options}")[1])["answers"]
     return answer["model"], answer["nests"][0]["file"]
 
 
 def test_the_option_selects_and_the_cache_distinguishes_models(pace, monkeypatch):
-    assert hottest(pace) == ("analytic", "twice.c")
-    assert hottest(pace, "--pace-model=learned") == ("learned", "down.c")
+    assert dominant_kernel(pace) == ("analytic", "twice.c")
+    assert dominant_kernel(pace, "--pace-model=learned") == ("learned", "down.c")
     store(DOWN_IS_LONG, wins=("trips",))
-    assert hottest(pace) == ("learned", "down.c")
+    assert dominant_kernel(pace) == ("learned", "down.c")
     store(Forest((), 1, ()))
     monkeypatch.setenv("PACE_FLAGS", os.environ["PACE_FLAGS"] + " --pace-model=learned")
-    assert hottest(pace) == ("learned", "twice.c")
-    assert hottest(pace, "--pace-model=analytic") == ("analytic", "twice.c")
+    assert dominant_kernel(pace) == ("learned", "twice.c")
+    assert dominant_kernel(pace, "--pace-model=analytic") == ("analytic", "twice.c")
 
 
 @pytest.mark.parametrize("line", ["partition db.json", "partition db.json -o app.plan", "query hotness db.json"])
@@ -139,7 +139,7 @@ def test_a_profile_needs_no_model(pace, tmp_path):
     functions = [{"name": "twice", "seconds": 1, "total_seconds": 1}]
     data = {"pace-profile": 1, "sampled_seconds": 1, "functions": functions, "nests": [], "lines": []}
     (tmp_path / "profile.json").write_text(json.dumps(data))
-    assert hottest(pace, "--pace-model=learned --profile profile.json") == ("analytic", "twice.c")
+    assert dominant_kernel(pace, "--pace-model=learned --profile profile.json") == ("analytic", "twice.c")
 
 
 def test_a_damaged_model_costs_only_a_warning(pace, tmp_path):

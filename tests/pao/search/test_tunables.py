@@ -4,7 +4,7 @@ import pytest
 
 from pace.pao.cost.estimate import Estimator
 from pace.pao.model.schedule import leaves, loops
-from pace.pao.search.biases import other_biases, searched
+from pace.pao.search.biases import other_biases, search_directives
 from pace.pao.search.tunables import fitted, retuned, tunables_of
 from pace.pao.transforms import apply
 from pace.plan.parse import parse_directives
@@ -48,7 +48,7 @@ def test_sizes_stay_within_their_bounds():
 def test_a_bias_leads_away_from_its_property(bias, avoided):
     model = model_of(PRODUCT)
     assert bias in other_biases(tree_of(PRODUCT, PACKED))
-    assert not avoided(apply(model.source, searched(model, Estimator(model, unit_for()), bias, threads=False)))
+    assert not avoided(apply(model.source, search_directives(model, Estimator(model, unit_for()), bias, threads=False)))
 
 
 def test_settings_reach_the_code_and_the_recorded_plan():

@@ -48,7 +48,7 @@ def answer(application: Application, query: Query) -> Answer:
     if kind == "callees":
         outside = (name for name, _ in graph.functions[node].calls if not graph.resolve(node.file, name))
         return found | {kind: places, "outside": sorted(outside)}
-    pointing = sorted(graph.possible.predecessors(POINTER)) if node in graph.addressed else []
+    pointing = sorted(graph.possible.predecessors(POINTER)) if node in graph.address_taken else []
     return found | {kind: places, "through_pointers": [graph.label(one) for one in pointing if one != OUTSIDE]}
 
 
