@@ -1,4 +1,7 @@
-"""These schedules are legal, but easy to lower wrongly. Each program's first comment holds its directives."""
+"""These schedules are legal, but easy to lower wrongly. Each program's first comment holds its directives.
+
+The comment may also name a compiler other than gcc.
+"""
 
 import re
 from pathlib import Path
@@ -14,8 +17,12 @@ from tests import harness
 
 @pytest.mark.parametrize("program", sorted((Path(__file__).parent / "planned").glob("*.c")), ids=lambda path: path.stem)
 def test_planned(program, tmp_path):
-    cc, directives = harness.compiler("gcc"), re.findall(r"plan: (.*)", program.read_text())
-    text = harness.execute([cc, "-O2", "-E", program]).stdout
+    source = program.read_text()
+    cc, directives = (
+        harness.compiler("clang" if "compiler: clang" in source else "gcc"),
+        re.findall("plan: (.*)", source),
+    )
+    text = harness.execute([harness.compiler("gcc"), "-O2", "-E", program]).stdout
     unit = TranslationUnit(text, skim(text), Target())
     (candidate,) = find_candidates(unit.function("kernel"), unit.function, Target(), eager=True)
     (tmp_path / "plan").write_text("\n".join(["pace-plan 1", f"nest {candidate.name} {{", *directives, "}\n"]))

@@ -66,6 +66,14 @@ def _literal(expr: Expr) -> int | str:
     return _literal(expr.operand) if isinstance(expr, Cast) else expr.value if isinstance(expr, Const) else ""
 
 
+def hidden_lane_count(count: Expr, unit: VectorUnit) -> Expr:
+    """Keeps clang from learning how many lanes of a partial vector are in use.
+
+    It would fill the lanes that are never stored with whatever is cheapest, and they could then raise an exception.
+    """
+    return opaque(count, unit) if unit.target.compiler == "clang" and unit.target.traps else count
+
+
 def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
     """Keeps clang from speculating operations that can raise an exception.
 

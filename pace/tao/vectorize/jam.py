@@ -51,6 +51,7 @@ from pace.machine.costs import Costs
 from pace.tao.isa import VectorUnit
 from pace.tao.memory import stride_along, surely_evaluated
 from pace.tao.scalar.replacement import runs_at_all
+from pace.tao.vectorize.exceptions import hidden_lane_count
 from pace.tao.vectorize.reductions import reduction_of
 
 
@@ -165,7 +166,7 @@ class _Jammer:
             body = self.block(body, unrolled, lanes)
             last = loop.upper - (width - 1) * loop.step
             if stage.count:
-                count = Index(minimum(loop.upper - loop.counter + 1, stage.lanes), INDEX)
+                count = hidden_lane_count(Index(minimum(loop.upper - loop.counter + 1, stage.lanes), INDEX), self.unit)
                 last, body = loop.upper, (Block((Assign(Var(stage.count), count),)), *body)
             before = self.block((folds.start,), unrolled, lanes) if folds else ()
             after = self.block((folds.fold,), unrolled, None) if folds else ()
@@ -206,7 +207,15 @@ class _Jammer:
             loop.body, _copies_for(loop, loop.body, _Stage(1, loop.lanes), copies), Lanes(counter, loop.lanes, count)
         )
         advance = Block((Assign(Var(counter), Index(poly(counter) + count, INDEX)),))
-        return (Branch(long_enough, (Block((Assign(Var(count), gap),)), Branch(at_most(1, count), (*first, advance)))),)
+        return (
+            Branch(
+                long_enough,
+                (
+                    Block((Assign(Var(count), hidden_lane_count(gap, self.unit)),)),
+                    Branch(at_most(1, count), (*first, advance)),
+                ),
+            ),
+        )
 
 
 def _copies_for(loop: For, body: Code, stage: _Stage, copies: list[_Copy]) -> list[_Copy]:
