@@ -7,13 +7,14 @@ complex one. `&&`, `||` and `Select` evaluate only the operands that C would.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from operator import attrgetter, is_
 from typing import Any, TypeVar
 
 from pace.ir.poly import Atom, Poly
-from pace.ir.types import Pointer, Scalar, Symbol, Type, Vector
+from pace.ir.types import Float, Pointer, Scalar, Symbol, Type, Vector
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 
@@ -296,6 +297,15 @@ def walk(expr: Expr) -> Iterator[Expr]:
 def is_literal(expr: Expr) -> bool:
     """Returns whether the expression is computed from constants alone."""
     return not any(isinstance(node, Var | Index | Element | Slice | Load | AddressOf) for node in walk(expr))
+
+
+def is_nonzero_literal(expr: Expr) -> bool:
+    """Returns whether this is a literal that is an infinity, a NaN, or has a nonzero digit before its exponent."""
+    is_truncated = isinstance(expr, Cast) and isinstance(expr.operand.type, Float) and not isinstance(expr.type, Float)
+    if (isinstance(expr, Cast) and not is_truncated) or (isinstance(expr, Unary) and expr.op == "-"):
+        return is_nonzero_literal(expr.operand)
+    text = str(expr.value).lower() if isinstance(expr, Const) else ""
+    return re.match(r"__builtin|0x[0.]*[1-9a-f]|-?[0.]*[1-9]", text) is not None
 
 
 def origin(pointer: Expr) -> Expr:

@@ -5,12 +5,24 @@ an operand is an input that is not zero, or neither operand can be -0. What cann
 except under gcc, where a nest that would need a scan of arrays or a nonzero input is kept.
 """
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pace.ir import libm
-from pace.ir.expr import Array, Binary, Call, Cast, Const, Element, Expr, Select, Unary, Var, is_literal
+from pace.ir.expr import (
+    Array,
+    Binary,
+    Call,
+    Cast,
+    Const,
+    Element,
+    Expr,
+    Select,
+    Unary,
+    Var,
+    is_literal,
+    is_nonzero_literal,
+)
 from pace.ir.nest import LiveScalar
 from pace.ir.reasons import Why
 from pace.ir.source import Declined
@@ -44,7 +56,7 @@ def requirements(state: State, nodes: Nodes, results: Sequence[LiveScalar], writ
     # falling back to that nest is no answer to data that holds zeros.
     is_gcc = target.compiler == "gcc"
     for call in calls:
-        if any((call.name, one) in written or _is_nonzero(one) for one in call.arguments):
+        if any((call.name, one) in written or is_nonzero_literal(one) for one in call.arguments):
             continue
         is_safe = all(map(zeros.is_safe, call.arguments))
         bound = None if is_safe or is_gcc else next((one for one in call.arguments if zeros.is_input(one)), None)
@@ -88,7 +100,7 @@ class _Zeros:
             case _ if isinstance(expr.type, Int) or self._signs.is_never_negative(expr):
                 return []
             case Unary("-", operand) if is_literal(operand):
-                return [] if _is_nonzero(operand) else None
+                return [] if is_nonzero_literal(operand) else None
             case Var() | Element():
                 return None if storage_of(expr) in self._unsafe else [expr]
             case Cast(operand) if isinstance(operand.type, Int | Float) and isinstance(expr.type, Float):
@@ -125,11 +137,3 @@ class _Zeros:
     def _test(self, value: Expr) -> None:
         is_zero = Binary("==", value, Cast(Const(0, INT), value.type), INT)
         self.tests[Unary("!", Binary("&&", is_zero, Call("signbit", (value,), INT), INT), INT)] = None
-
-
-def _is_nonzero(expr: Expr) -> bool:
-    """Returns whether this is a literal that is an infinity, a NaN, or has a nonzero digit before its exponent."""
-    if isinstance(expr, Cast) or (isinstance(expr, Unary) and expr.op == "-"):
-        return _is_nonzero(expr.operand)
-    text = str(expr.value).lower() if isinstance(expr, Const) else ""
-    return re.match(r"__builtin|0x[0.]*[1-9a-f]|-?[0.]*[1-9]", text) is not None

@@ -23,6 +23,7 @@ from pace.ir.expr import (
     assignments,
     children,
     is_literal,
+    is_nonzero_literal,
     map_children,
     walk,
 )
@@ -56,14 +57,10 @@ def is_finite_constant(expr: Expr) -> bool:
 
     def is_plain(node: Expr) -> bool:
         if isinstance(node, Binary):
-            return node.op != "/" or any(digit in str(_literal(node.right)).split("e")[0] for digit in "123456789")
+            return node.op != "/" or is_nonzero_literal(node.right)
         return isinstance(node, Cast | Unary) or (isinstance(node, Const) and "__builtin" not in str(node.value))
 
     return all(map(is_plain, walk(expr)))
-
-
-def _literal(expr: Expr) -> int | str:
-    return _literal(expr.operand) if isinstance(expr, Cast) else expr.value if isinstance(expr, Const) else ""
 
 
 def hidden_lane_count(count: Expr, unit: VectorUnit) -> Expr:
