@@ -28,7 +28,7 @@ from pace.ir.expr import (
     walk,
 )
 from pace.ir.loops import Block, Code, instructions, map_blocks
-from pace.ir.types import Float, Int, Vector
+from pace.ir.types import FLOAT, Float, Int, Vector
 from pace.tao.isa import VectorUnit
 from pace.tao.vectors import opaque
 
@@ -95,7 +95,7 @@ def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
 
     def pinned_all(steps: Iterable[Instruction], is_conditional: bool) -> tuple[Instruction, ...]:
         return tuple(
-            Assign(one.target, pinned(one.value, is_conditional))
+            Assign(one.target, _unpaired(pinned(one.value, is_conditional), unit))
             if isinstance(one, Assign)
             else IfThen(
                 pinned(one.condition, is_conditional), pinned_all(one.then, True), pinned_all(one.otherwise, True)
@@ -104,6 +104,15 @@ def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
         )
 
     return map_blocks(code, lambda block: Block(pinned_all(block.instructions, False)))
+
+
+def _unpaired(value: Expr, unit: VectorUnit) -> Expr:
+    """Keeps clang's SLP vectorizer from pairing this `float` operation with another.
+
+    x86 has no vector of two floats, so the pair would be computed beside two lanes that hold anything.
+    """
+    is_x86 = unit.target.architecture in ("x86_64", "i386")
+    return opaque(value, unit) if is_x86 and value.type == FLOAT and any(map(_is_at_risk, walk(value))) else value
 
 
 def _may_be_a_lane(expr: Expr) -> bool:
