@@ -1,4 +1,4 @@
-"""A command that compiles C: the native compile first, then PACE's result in its place.
+"""A command that compiles C runs the native compile first, and then puts PACE's result in its place.
 
 The user's own command runs unchanged, so its messages, its status and its dependency files are the build's.
 """

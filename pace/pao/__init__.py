@@ -1,1 +1,1 @@
-"""The platform-aware optimizer: dependences, schedules, tiles, threads and guards."""
+"""The platform-aware optimizer (PAO) models a nest with isl, chooses its schedule, and generates guarded code."""
