@@ -8,7 +8,7 @@ import pytest
 
 from pace.plan.parse import parse_directives
 from tests import harness
-from tests.optimizing import regions
+from tests.optimizing import candidates
 
 DRIVER = Path(__file__).with_suffix(".h")
 #: Each array has n * m elements, and `rows` has n rows of m.
@@ -48,7 +48,7 @@ class Program:
         self.cases, cc, source, plan = cases, harness.compiler(family), folder / "kernels.c", folder / "kernels.plan"
         functions = {name: f"void {name}({PARAMETERS}) {{ int i, j, k; {cases[name].nest} }}\n" for name in cases}
         declared = "double sqrt(double);\n"
-        self.nests = {name: regions(declared + text)[0].name for name, text in functions.items()}
+        self.nests = {name: candidates(declared + text)[0].name for name, text in functions.items()}
         calls = (f'try("{name}", {name}, {n}, {m});' for name in cases for n, m in SIZES)
         kernels = (f"KERNEL {text}" for text in functions.values())
         source.write_text("\n".join([f'#include "{DRIVER}"', *kernels, "static void try_all(void) {", *calls, "}\n"]))

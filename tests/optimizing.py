@@ -50,18 +50,18 @@ def job_for(text, plan="", **fields):
     return Job("test.c", f'# 1 "test.c"\n{text}', Target(), Machine(), thorough=True, **planned)._replace(**fields)
 
 
-def regions(text):
+def candidates(text):
     job = job_for(text, eager=True)
     outline = skim(job.text)
     unit = TranslationUnit(job.text, outline, job.target)
-    return [region for definition in outline.functions for region in candidates_of(unit, definition, job)]
+    return [candidate for definition in outline.functions for candidate in candidates_of(unit, definition, job)]
 
 
 @cache
 def model_of(nest):
-    (region,) = regions(function(nest))
-    assert region.nest, region.declined
-    return Model(region.nest)
+    (candidate,) = candidates(function(nest))
+    assert candidate.nest, candidate.declined
+    return Model(candidate.nest)
 
 
 def unit_for(isa="avx2", **target):
@@ -93,8 +93,8 @@ def _brief(tree):
 
 
 def section(nest, directives, name="f"):
-    (region,) = regions(function(nest, name))
-    return f"nest {region.name} {{\n{directives}\n}}\n"
+    (candidate,) = candidates(function(nest, name))
+    return f"nest {candidate.name} {{\n{directives}\n}}\n"
 
 
 def planned(nest, directives, **fields):

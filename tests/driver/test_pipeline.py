@@ -22,7 +22,7 @@ FAULTS = {
     "exception": ("unit.optimize = lambda job: 1 / 0", b"ZeroDivisionError"),
     "crash": ("unit.optimize = lambda job: os.kill(os.getpid(), 9)", b"signal 9"),
     "bad C": (OUTCOME.format("'optimized'", "job.text + 'syntax error'"), b"compiling the generated C failed"),
-    "verdict": (OUTCOME.format("'kept', 'isl fell over', failed=True", "None"), b"isl fell over"),
+    "remark": (OUTCOME.format("'kept', 'isl fell over', failed=True", "None"), b"isl fell over"),
 }
 
 

@@ -2,11 +2,11 @@
 
 from benchmarks.tools import pace_command
 from pace.compiler.file import optimize
-from tests.optimizing import PRODUCT, SCALE, TRIANGLE, WAVE, function, job_for, planned, regions, section
+from tests.optimizing import PRODUCT, SCALE, TRIANGLE, WAVE, candidates, function, job_for, planned, section
 
 
 def names(text):
-    return [region.name for region in regions(text)]
+    return [region.name for region in candidates(text)]
 
 
 def test_a_nest_keeps_its_name_when_other_things_change():

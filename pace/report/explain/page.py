@@ -51,7 +51,7 @@ def _contents(index: NestIndex, sites: list[NestSite]) -> Content:
         link = tag("a", remark.nest or remark.function, href=f"#nest{number}")
         short = remark.reason or ", ".join(dict.fromkeys(one.verb for one in index.applied(remark).directives))
         rows.append((link, remark.line, tag("span", remark.status, class_=remark.status), _prose(short)))
-    return Table(("Where", "Line", "Verdict", "In short"), rows).html()
+    return Table(("Where", "Line", "Status", "In short"), rows).html()
 
 
 def _section(index: NestIndex, excerpts: Excerpts, number: int, site: NestSite) -> Content:

@@ -31,30 +31,30 @@ def outcome_of(nest, models=None, demanded=True, plan="", **fields):
     return optimize(job_for(function(nest), plan, models=models and source_of(models, demanded), **fields))
 
 
-def verdict_of(*arguments, **fields):
-    (verdict,) = outcome_of(*arguments, **fields).remarks
-    assert not verdict.failed, verdict.reason
-    return verdict
+def remark_of(*arguments, **fields):
+    (remark,) = outcome_of(*arguments, **fields).remarks
+    assert not remark.failed, remark.reason
+    return remark
 
 
-def vectors(verdict):
-    return int((re.findall(r"unroll .*\bj=(\d+)", verdict.plan) or [1])[-1])
+def vectors(remark):
+    return int((re.findall(r"unroll .*\bj=(\d+)", remark.plan) or [1])[-1])
 
 
 def test_it_changes_a_register_tile_and_the_printed_plan_replays():
     models = models_with(sizes=WIDER, flags=liking("native.addresses"))
-    outcome = outcome_of(COLUMNS, models)
-    (verdict,) = outcome.remarks
-    assert vectors(verdict) > vectors(verdict_of(COLUMNS))
-    assert dict(verdict.provenance.learned) == {"sizes": True, "flags": True} and "no-ivopts" in verdict.code
-    assert outcome_of(COLUMNS, models, plan=outcome.plan).text == outcome.text
+    result = outcome_of(COLUMNS, models)
+    (remark,) = result.remarks
+    assert vectors(remark) > vectors(remark_of(COLUMNS))
+    assert dict(remark.provenance.learned) == {"sizes": True, "flags": True} and "no-ivopts" in remark.code
+    assert outcome_of(COLUMNS, models, plan=result.plan).text == result.text
 
 
 def test_it_takes_a_runner_up_or_the_original():
-    usual = verdict_of(COLUMNS)
-    other = verdict_of(COLUMNS, models_with(schedule=liking("change.cost.cycles", above=0.001)), eager=True)
+    usual = remark_of(COLUMNS)
+    other = remark_of(COLUMNS, models_with(schedule=liking("change.cost.cycles", above=0.001)), eager=True)
     assert other.status == "optimized" and other.transforms != usual.transforms
-    kept = verdict_of(COLUMNS, models_with(schedule=liking("original")))
+    kept = remark_of(COLUMNS, models_with(schedule=liking("original")))
     assert kept.status == "kept" and dict(kept.provenance.learned) == {"schedule": True}
 
 
@@ -62,14 +62,14 @@ def test_it_takes_narrower_vectors_unless_the_plan_names_others():
     wide = {"machine": Machine(vector_isa="avx512", live_vectors=32)}
     narrowing = Forest(("change.machine.vector_bytes",), 0.0, ([0, -0.5, -1, 1],))
     models = models_with([platform_of(Target(), wide["machine"], "avx512")], schedule=narrowing, sizes=WIDER)
-    outcome = outcome_of(COLUMNS, models, **wide)
-    assert "set isa = avx2" in outcome.plan and '"avx2"' in outcome.text and "avx512" not in outcome.text
-    assert outcome_of(COLUMNS, models, plan=outcome.plan, **wide).text == outcome.text
-    assert "avx512f" in verdict_of(COLUMNS, models, plan="pace-plan 1\nset isa = avx512\n", **wide).code
+    result = outcome_of(COLUMNS, models, **wide)
+    assert "set isa = avx2" in result.plan and '"avx2"' in result.text and "avx512" not in result.text
+    assert outcome_of(COLUMNS, models, plan=result.plan, **wide).text == result.text
+    assert "avx512f" in remark_of(COLUMNS, models, plan="pace-plan 1\nset isa = avx512\n", **wide).code
 
 
 def test_the_usual_schedule_stands_in_for_one_that_cannot_be_generated(monkeypatch):
-    usual, real = verdict_of(COLUMNS), pao.generate
+    usual, real = remark_of(COLUMNS), pao.generate
 
     def generate(layout, *rest):
         if any(loop.vector and loop.unroll > vectors(usual) for loop, _ in loops(layout.tree)):
@@ -77,19 +77,19 @@ def test_the_usual_schedule_stands_in_for_one_that_cannot_be_generated(monkeypat
         return real(layout, *rest)
 
     monkeypatch.setattr(pao, "generate", generate)
-    verdict = verdict_of(COLUMNS, models_with(sizes=WIDER))
-    assert (verdict.status, verdict.transforms, list(verdict.provenance.learned)) == ("optimized", usual.transforms, [])
+    remark = remark_of(COLUMNS, models_with(sizes=WIDER))
+    assert (remark.status, remark.transforms, list(remark.provenance.learned)) == ("optimized", usual.transforms, [])
 
 
 def test_a_slight_promise_changes_nothing():
-    verdict = verdict_of(COLUMNS, models_with(sizes=liking("change.tile.vectors", change=-0.005)))
-    assert verdict.transforms == verdict_of(COLUMNS).transforms and dict(verdict.provenance.learned) == {"sizes": False}
+    remark = remark_of(COLUMNS, models_with(sizes=liking("change.tile.vectors", change=-0.005)))
+    assert remark.transforms == remark_of(COLUMNS).transforms and dict(remark.provenance.learned) == {"sizes": False}
 
 
 def test_a_profile_tells_it_that_the_sizes_are_real():
     models = models_with(sizes=Forest(("sizes_are_guessed", "change.tile.vectors"), 0.0, ([0, 0.5, [1, 0, 0, -1], 0],)))
-    guessed = verdict_of(COLUMNS, models)
-    known = verdict_of(COLUMNS, models, feedback=(Observation("test.c", guessed.nest, 0.01, (("n", 900),)),))
+    guessed = remark_of(COLUMNS, models)
+    known = remark_of(COLUMNS, models, feedback=(Observation("test.c", guessed.nest, 0.01, (("n", 900),)),))
     assert (dict(guessed.provenance.learned), dict(known.provenance.learned)) == ({"sizes": False}, {"sizes": True})
 
 
@@ -111,16 +111,16 @@ HUGE = Machine(caches=(CacheLevel(128 << 10, 4, 64), CacheLevel(16 << 20, 14, 28
     ],
 )
 def test_where_it_applies(fields, demanded, wins, ranges, reason):
-    verdict = verdict_of(COLUMNS, models_with(sizes=WIDER, wins=wins, ranges=ranges), demanded, **fields)
-    assert reason in verdict.provenance.fallback_reason and bool(verdict.provenance.learned) == (not reason)
-    assert (verdict.transforms == verdict_of(COLUMNS, **fields).transforms) == bool(reason)
+    remark = remark_of(COLUMNS, models_with(sizes=WIDER, wins=wins, ranges=ranges), demanded, **fields)
+    assert reason in remark.provenance.fallback_reason and bool(remark.provenance.learned) == (not reason)
+    assert (remark.transforms == remark_of(COLUMNS, **fields).transforms) == bool(reason)
 
 
 def test_a_time_is_predicted_only_for_the_kind_of_machine_that_gave_its_range():
     models = models_with(time=Forest((), -30.0, ()))
-    likeliest, low, high = verdict_of(COLUMNS, models, thorough=True).provenance.seconds
+    likeliest, low, high = remark_of(COLUMNS, models, thorough=True).provenance.seconds
     assert (low, high) == (likeliest / 2, likeliest * 2)
-    assert not verdict_of(COLUMNS, models, thorough=True, machine=Machine(maker="intel")).provenance.seconds
+    assert not remark_of(COLUMNS, models, thorough=True, machine=Machine(maker="intel")).provenance.seconds
 
 
 def test_predicted_times_set_the_threshold_and_the_threads():
@@ -130,8 +130,8 @@ def test_predicted_times_set_the_threshold_and_the_threads():
         return models_with(time=Forest(("nest.instances", feature), -30.0, (tree,)))
 
     def volumes(models, **fields):
-        outcome = outcome_of(SCALE, models, **fields)
-        return {float(number) for number in re.findall(r"\(double\).* >= ([0-9.e+]+)", outcome.text)}
+        result = outcome_of(SCALE, models, **fields)
+        return {float(number) for number in re.findall(r"\(double\).* >= ([0-9.e+]+)", result.text)}
 
     for bound in (8, 15):
         (volume,) = volumes(switching(bound, "original", -9))
@@ -142,10 +142,10 @@ def test_predicted_times_set_the_threshold_and_the_threads():
 
 def test_tuners_get_its_guesses_even_where_it_does_not_decide():
     models = models_with(sizes=WIDER)
-    verdict = verdict_of(COLUMNS, models, False, profile=True)
-    facts = json.loads(json.loads(re.search(r'rt_enlist\(&\w+, (".*")\);', verdict.code)[1].replace("\\134", "\\\\")))
-    assert not verdict.provenance.learned and facts["guesses"][0][3] == -0.5 and facts["features"]["nest.depth"] == 2
-    online = [verdict_of(COLUMNS, one, False, online=True).code for one in (None, models)]
+    remark = remark_of(COLUMNS, models, False, profile=True)
+    facts = json.loads(json.loads(re.search(r'rt_enlist\(&\w+, (".*")\);', remark.code)[1].replace("\\134", "\\\\")))
+    assert not remark.provenance.learned and facts["guesses"][0][3] == -0.5 and facts["features"]["nest.depth"] == 2
+    online = [remark_of(COLUMNS, one, False, online=True).code for one in (None, models)]
     assert "; ".join(facts["guesses"][0][1]) in online[1] and "; ".join(facts["guesses"][0][1]) not in online[0]
 
 

@@ -95,9 +95,9 @@ def test_every_choice_gives_the_same_bits(tmp_path, monkeypatch, family, cases, 
 
 
 def code_of(nest, directives):
-    (verdict,) = planned(nest, f"set isa = generic; {directives}", online=True, parallel=True, eager=True).remarks
-    assert verdict.status == "optimized", verdict.reason
-    return verdict.code
+    (remark,) = planned(nest, f"set isa = generic; {directives}", online=True, parallel=True, eager=True).remarks
+    assert remark.status == "optimized", remark.reason
+    return remark.code
 
 
 @pytest.mark.parametrize(("nest", "directives", "tiles", "has_steps"), SERIAL + THREADED)

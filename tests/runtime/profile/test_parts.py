@@ -17,7 +17,7 @@ from pace.runtime.profile.probes import Probed, Row
 from pace.runtime.profile.record import record
 from pace.support.codec import FormatError
 from tests import harness
-from tests.optimizing import PRODUCT, SCALE, function, job_for, optimize, regions
+from tests.optimizing import PRODUCT, SCALE, candidates, function, job_for, optimize
 
 LOOPS = """#define EACH for (;;) \\
     while (1)
@@ -109,16 +109,16 @@ def test_feedback_sets_the_sizes_and_the_budget(monkeypatch, share, effort, coun
 
     monkeypatch.setattr(biases, "Search", Spy)
     monkeypatch.setattr("pace.compiler.file.isolated", lambda work, _: work())
-    observed = Observation("src/test.c", regions(function(PRODUCT))[0].name, share, (("n", 5), ("m", 70), ("p", 33)))
+    observed = Observation("src/test.c", candidates(function(PRODUCT))[0].name, share, (("n", 5), ("m", 70), ("p", 33)))
     optimize(job_for(function(PRODUCT), feedback=(observed._replace(source="other.c", sizes=()), observed)))
     assert seen[0] == ([5, 33, 70], effort, count)
 
 
 @pytest.mark.parametrize("size", [-5, 0, 1, 3, 1 << 31])
 def test_no_size_in_a_profile_breaks_the_compiler(size):
-    observed = Observation("test.c", regions(function(SCALE))[0].name, 0.5, (("m", size), ("n", size)))
+    observed = Observation("test.c", candidates(function(SCALE))[0].name, 0.5, (("m", size), ("n", size)))
     outcome = optimize(job_for(function(SCALE), feedback=(observed,), profile=True, eager=True))
-    assert [(verdict.status, verdict.failed) for verdict in outcome.remarks] == [("optimized", False)]
+    assert [(remark.status, remark.failed) for remark in outcome.remarks] == [("optimized", False)]
 
 
 NEST = {"probed": True, "source": "a.c", "name": "f.1234", "share": 0.5, "sizes": {"n": 7}}

@@ -7,7 +7,7 @@ import pytest
 
 from tests import harness
 from tests.kernels import has_isa, require_isa
-from tests.optimizing import regions
+from tests.optimizing import candidates
 
 TYPES = ("unsigned char", "short", "int", "long long", "float", "double")
 #: A case gives the source's type, the target's type, the statement, and the elements for each iteration.
@@ -51,7 +51,7 @@ def write_program(folder, isa):
             }}
         }}""")
         calls.append(f"TRY(case{number}, {source}, {target}, {each});")
-        sections.append(f"nest {regions(functions[-1])[0].name} {{ set optimize = on; vectorize S1: j }}\n")
+        sections.append(f"nest {candidates(functions[-1])[0].name} {{ set optimize = on; vectorize S1: j }}\n")
     main = ["int main(void) { char *first = fenced(), *second = fenced();", *calls, "}\n"]
     (folder / "edges.c").write_text("\n".join([DRIVER, *functions, *main]))
     (folder / "edges.plan").write_text(f"pace-plan 1\nset optimize = off\nset isa = {isa}\n{''.join(sections)}")

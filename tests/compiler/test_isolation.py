@@ -5,10 +5,8 @@ import signal
 
 import pytest
 
-from pace.compiler import file as unit
-from pace.compiler import nest as attempt
-from pace.compiler import parsed as reading
-from pace.pao import pipeline as pao
+from pace.compiler import file, nest, parsed
+from pace.pao import pipeline
 from pace.plan.parse import parse_directives
 from pace.support import isolate
 from tests.optimizing import SCALE, WAVE, function, job_for, planned, section
@@ -24,10 +22,10 @@ def job():
 
 
 def victim_of(job):
-    outcome = unit.optimize(job)
-    assert [verdict.status for verdict in outcome.remarks] == ["optimized", "kept", "optimized"]
-    assert "_before_" in outcome.text and "_after_" in outcome.text and "_victim_" not in outcome.text
-    return outcome.remarks[1]
+    result = file.optimize(job)
+    assert [remark.status for remark in result.remarks] == ["optimized", "kept", "optimized"]
+    assert "_before_" in result.text and "_after_" in result.text and "_victim_" not in result.text
+    return result.remarks[1]
 
 
 def spin():
@@ -50,19 +48,17 @@ def recurse():
     ],
 )
 def test_a_mishap_in_the_child_costs_only_that_nest(job, monkeypatch, mishap, reason, failed):
-    real = attempt.build_model
-    monkeypatch.setattr(attempt, "build_model", lambda n, *rest: mishap() if n.function == "victim" else real(n, *rest))
-    verdict = victim_of(job)
-    assert reason in verdict.reason and verdict.failed == failed
+    real = nest.build_model
+    monkeypatch.setattr(nest, "build_model", lambda n, *rest: mishap() if n.function == "victim" else real(n, *rest))
+    remark = victim_of(job)
+    assert reason in remark.reason and remark.failed == failed
 
 
 def test_a_fault_in_the_front_end_costs_only_that_function(job, monkeypatch):
-    real = reading.find_candidates
-    monkeypatch.setattr(
-        reading, "find_candidates", lambda f, *a, **k: {}[1] if f.name == "victim" else real(f, *a, **k)
-    )
-    verdict = victim_of(job)
-    assert verdict.failed and "KeyError" in verdict.reason
+    real = parsed.find_candidates
+    monkeypatch.setattr(parsed, "find_candidates", lambda f, *a, **k: {}[1] if f.name == "victim" else real(f, *a, **k))
+    remark = victim_of(job)
+    assert remark.failed and "KeyError" in remark.reason
 
 
 def test_endless_work_is_stopped(monkeypatch):
@@ -94,15 +90,15 @@ def test_the_child_changes_nothing_here_and_is_not_heard(capfd):
 
 @pytest.mark.parametrize("phase", ["dependence analysis", "the search for a schedule", "code generation"])
 def test_a_spent_quota_keeps_the_nest_and_is_no_fault(monkeypatch, phase):
-    real = pao.quota
-    monkeypatch.setattr(pao, "quota", lambda name, operations: real(name, 10 if name == phase else operations))
-    outcome = planned(WAVE, TILED)
-    (verdict,) = outcome.remarks
-    assert (outcome.text, verdict.reason, verdict.failed) == (None, f"its budget for {phase} was spent", False)
+    real = pipeline.quota
+    monkeypatch.setattr(pipeline, "quota", lambda name, operations: real(name, 10 if name == phase else operations))
+    result = planned(WAVE, TILED)
+    (remark,) = result.remarks
+    assert (result.text, remark.reason, remark.failed) == (None, f"its budget for {phase} was spent", False)
 
 
 def test_an_illegal_schedule_from_the_search_never_becomes_code(monkeypatch):
-    monkeypatch.setattr(pao, "follow", lambda *_: parse_directives("vectorize S1: j", "test"))
-    outcome = planned(WAVE, TILED)
-    assert outcome.text is None and outcome.remarks[0].failed
-    assert "failed its check" in outcome.remarks[0].reason
+    monkeypatch.setattr(pipeline, "follow", lambda *_: parse_directives("vectorize S1: j", "test"))
+    result = planned(WAVE, TILED)
+    assert result.text is None and result.remarks[0].failed
+    assert "failed its check" in result.remarks[0].reason
