@@ -10,7 +10,7 @@ from pace.tao.scalar.addresses import lower_addresses
 from pace.tao.scalar.forwarding import forward
 from pace.tao.scalar.invariants import hoist, unswitch
 from pace.tao.scalar.replacement import promote
-from pace.tao.vectorize.exceptions import pin_to_branches
+from pace.tao.vectorize.exceptions import prevent_speculation
 from pace.tao.vectorize.jam import jam
 from pace.tao.vectorize.masks import if_convert
 from pace.tao.vectorize.shuffles import legalize_shuffles
@@ -36,7 +36,7 @@ def lower(code: Code, unit: VectorUnit) -> Code:
         optimized = optimize(code, unit)
     except Unvectorizable:
         optimized = optimize(_scalar_where_needed(code, unit), unit)
-    optimized = pin_to_branches(legalize_shuffles(optimized, unit), unit)
+    optimized = prevent_speculation(legalize_shuffles(optimized, unit), unit)
     return lower_addresses(optimized, unit.machine.line_bytes, unit.machine.costs)
 
 

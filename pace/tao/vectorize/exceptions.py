@@ -71,21 +71,23 @@ def hidden_lane_count(count: Expr, unit: VectorUnit) -> Expr:
     return opaque(count, unit) if unit.target.compiler == "clang" and unit.target.traps else count
 
 
-def pin_to_branches(code: Code, unit: VectorUnit) -> Code:
-    """Keeps clang from speculating operations that can raise an exception.
+def prevent_speculation(code: Code, unit: VectorUnit) -> Code:
+    """Keeps the native compiler from computing what the source skips, where that could raise an exception.
 
-    clang assumes that nobody observes exceptions. It would compute both sides of a branch, and for an operation on two
-    lanes it would operate on the whole vectors. gcc does neither.
+    clang assumes that nobody observes exceptions. It would compute both sides of a branch, and for an operation on one
+    or two lanes it would operate on whole vectors. gcc speculates only conversions from floating point to integer.
     """
-    if unit.target.compiler != "clang" or not unit.target.traps:
+    if not unit.target.traps:
         return code
-    has_vectors = any(isinstance(one.target.type, Vector) for one in assignments(instructions(code)))
+    is_clang = unit.target.compiler == "clang"
+    is_speculated = _is_at_risk if is_clang else _is_truncation
+    has_vectors = is_clang and any(isinstance(one.target.type, Vector) for one in assignments(instructions(code)))
 
     def pinned(expr: Expr, is_conditional: bool) -> Expr:
         is_lazy = isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||"))
         parts = [pinned(one, is_conditional or (is_lazy and at > 0)) for at, one in enumerate(children(expr))]
-        # One operand holds the operation back. The result of another that is held back needs nothing more.
-        if is_conditional and _is_at_risk(expr) and not any(map(_is_at_risk, children(expr))):
+        # An operation stays in its branch if one operand does: a pinned one, or the result of a pinned operation.
+        if is_conditional and is_speculated(expr) and not any(map(is_speculated, children(expr))):
             at = next((at for at, one in enumerate(parts) if not is_literal(one)), None)
             parts = [opaque(one, unit, pinned=True) if number == at else one for number, one in enumerate(parts)]
         elif has_vectors and isinstance(expr, Binary) and can_raise(expr) and all(map(_may_be_a_lane, children(expr))):
@@ -111,8 +113,16 @@ def _unpaired(value: Expr, unit: VectorUnit) -> Expr:
 
     x86 has no vector of two floats, so the pair would be computed beside two lanes that hold anything.
     """
-    is_x86 = unit.target.architecture in ("x86_64", "i386")
-    return opaque(value, unit) if is_x86 and value.type == FLOAT and any(map(_is_at_risk, walk(value))) else value
+    may_pair = unit.target.compiler == "clang" and unit.target.architecture in ("x86_64", "i386")
+    return opaque(value, unit) if may_pair and value.type == FLOAT and any(map(_is_at_risk, walk(value))) else value
+
+
+def _is_truncation(expr: Expr) -> bool:
+    if isinstance(expr, Cast):
+        return isinstance(expr.operand.type, Float) and isinstance(expr.type, Int)
+    is_conversion = isinstance(expr, Primitive) and expr.op in ("convert", "widen")
+    kinds = [one.type.element for one in (expr, *children(expr)) if is_conversion and isinstance(one.type, Vector)]
+    return len(kinds) == 2 and isinstance(kinds[0], Int) and isinstance(kinds[1], Float)
 
 
 def _may_be_a_lane(expr: Expr) -> bool:
