@@ -117,7 +117,7 @@ class _FileCompiler:
             except Fault as error:
                 declined = Declined(Why.INTERNAL_ERROR(str(error)))
             except Exhausted as error:
-                declined = Declined(Why.TIME_SPENT(str(error)))
+                declined = Declined(Why.LIMIT_REACHED(str(error)))
             else:
                 if not result.reason:
                     yield _optimized(nest, result)
@@ -133,7 +133,7 @@ class _FileCompiler:
 
     def compile_nest(self, nest: Nest, settings: NestSettings) -> NestResult:
         """Compiles a nest in a child process, and keeps its code. Raises `Fault` and `Exhausted`."""
-        # isl is dear to import, and most files never need it.
+        # isl is costly to import, and most files never need it.
         from pace.compiler.nest import NestResult, compile_nest, count_versions
 
         job, prefix, models = self.job, self.unit.prefix, self.models

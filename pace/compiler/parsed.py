@@ -69,6 +69,6 @@ def candidates_of(unit: TranslationUnit, definition: Definition, job: Job) -> li
 def _read_plan(job: Job) -> Section:
     if not job.plan_name:
         return Section()
-    from pace.plan.parse import parse_plan  # lark is dear, and most builds have no plan.
+    from pace.plan.parse import parse_plan  # lark is costly, and most builds have no plan.
 
     return parse_plan(job.plan_text, job.plan_name)

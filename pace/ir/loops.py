@@ -35,9 +35,9 @@ class Block:
 class For:
     """This is a loop with inclusive bounds.
 
-    `unroll` and `lanes` make it a *lane loop*: the PAO has shown that its iterations may be interleaved at will
-    with the loops inside it, and a variable assigned inside it lives for one iteration or is only
-    updated (`pace.ir.updates`).
+    `unroll` and `lanes` make it part of a register tile: the PAO has shown that its iterations may be interleaved at
+    will with the loops inside it, and a variable assigned inside it lives for one iteration or is only updated
+    (`pace.ir.updates`).
     """
 
     counter: Symbol

@@ -415,5 +415,5 @@ class Why:
 
     # The compiler: messages of the layers below the IR
     UNSUPPORTED_TARGET = Kind("{}")  # The argument is `Target.refusal`.
-    TIME_SPENT = Kind("{}")  # The argument is the message of an `Exhausted`.
+    LIMIT_REACHED = Kind("{}")  # The argument is the message of an `Exhausted`.
     INTERNAL_ERROR = Kind("{}")  # The argument describes a fault in PACE.

@@ -305,7 +305,7 @@ class _BodyModel:
                 return "simple", 1, costs.simple_latency_cycles
             case Call(name):
                 return "call", 1 if libm.errors(name) or "tan" in name else costs.cheap_call_share, costs.call_cycles
-            case Primitive("splat" | "bits" | "opaque" | "head"):
+            case Primitive("splat" | "bits" | "opaque" | "masked_load"):
                 return "simple", 0, 0
             case Primitive("min" | "max"):
                 return "simple", 1, machine.add.latency_cycles

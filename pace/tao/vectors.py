@@ -12,9 +12,9 @@
     min a b, max a b    a < b ? a : b, and a > b ? a : b
     fold+ x v           x + v[0] + v[1] + ..., and so for other operations
     masked m s          slice s, read only where m is set
-    head s x m          the same as the unit does it, with x in the other lanes
+    masked_load s x m   the same, as the unit's masked load instruction, with x in the other lanes
     where m v           v, stored only where m is set
-    signs m             one bit for each lane of a mask
+    movemask m          one bit for each lane of a mask
     address e           where an element lies, as a number
     prefetch p n        asks for the line n bytes after p
 

@@ -1,6 +1,6 @@
 """Random optimization plans, which reach schedules that the search would never choose.
 
-The optimizer's own checker picks the legal moves, since refusals are dear. Some plans end in a move that it
+The optimizer's own checker picks the legal moves, since refusals are costly. Some plans end in a move that it
 rejects, so that a checker which lets too much through shows as a mismatch.
 """
 

@@ -1,6 +1,6 @@
 """The dispatcher runs after the guard's tests. It counts threads, picks a version, and launches its kernel.
 
-A version with a condition is tried first, and the default one last:
+Versions with a condition are tried first, those for narrower vectors before the others, and the default one last:
 
     threads = ...
     if (the CPU lacks AVX-512) { scratch; kernel_avx2(); return 1; }
@@ -58,7 +58,9 @@ def dispatcher(
         default = selector.around(chain, threads)
     else:
         default = launches.pop(next(version for version in calls if version.condition == TRUE))
-    code += (Branch(version.condition, (*launch, _DONE)) for version, launch in launches.items())
+    # The guard has tested the CPU only for the narrowest vector unit, so the versions for that one come first.
+    for version in sorted(launches, key=lambda version: version.unit.bytes):
+        code.append(Branch(version.condition, (*launches[version], _DONE)))
     return (*code, *default, _DONE)
 
 

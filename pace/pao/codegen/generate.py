@@ -94,8 +94,10 @@ class _Generator:
             return f', child: {{ guard: "{self.bridge.header}{{ [{names(loop.trips)}] }}" }}'
         below = leaves(loop.body)
         row = "; ".join(f"{self.tuples[leaf]} -> [({name(loop.counter)})]" for leaf in below)
-        # Separating statements with different bounds gains in innermost and lane loops; elsewhere it only adds code.
-        options = ', options: "{ atomic[x] }"' * (len(below) > 1 and not loop.is_innermost and not loop.has_lanes)
+        # Separating statements by their bounds gains in innermost loops and register tiles. Elsewhere it adds code.
+        options = ', options: "{ atomic[x] }"' * (
+            len(below) > 1 and not loop.is_innermost and not loop.is_in_register_tile
+        )
         return f', child: {{ schedule: "{self.bridge.header}[{{ {row} }}]"{options}{self.child(loop.body)} }}'
 
     def convert(self, node: isl.AstNode, scope: dict[str, Symbol]) -> Code:

@@ -80,7 +80,7 @@ def _is_plain(tree: Tree, tile: Symbol) -> bool:
         len(shapes) == 1
         and None not in shapes
         and not is_tiled_again
-        and not any(o.has_lanes or o.unroll > 1 for o in around)
+        and not any(o.is_in_register_tile or o.unroll > 1 for o in around)
     )
 
 

@@ -1,4 +1,7 @@
-"""A version is one way to run a nest, with the condition under which the dispatcher takes it."""
+"""A version is one way to run a nest, with the condition under which the dispatcher takes it.
+
+`pace.pao.pipeline.generate_code` decides which versions a nest gets.
+"""
 
 from __future__ import annotations
 

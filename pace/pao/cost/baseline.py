@@ -1,4 +1,4 @@
-"""The baseline is what the native compiler would make of the original nest. Every other candidate must beat it."""
+"""The baseline is what the native compiler would make of the original nest. A schedule's gain is measured on it."""
 
 from __future__ import annotations
 
@@ -71,7 +71,10 @@ def _sums_bytes(leaf: Leaf) -> bool:
 
 
 def _may_be_reordered(leaf: Leaf, loop: Loop, unit: VectorUnit) -> bool:
-    """Returns whether the leaf is a reduction along the loop, of integers or under `-ffast-math`."""
+    """Returns whether the leaf is taken for a reduction along the loop, of integers or under `-ffast-math`.
+
+    Any update of a place that the loop does not move counts, also one that is not associative.
+    """
     stores = writes(leaf.body)
     fixed = all(loop.counter not in subscript.symbols() for store in stores for subscript in store.subscripts)
     return fixed and (unit.target.reassociates or all(isinstance(store.type, Int) for store in stores))

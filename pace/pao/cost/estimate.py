@@ -150,7 +150,7 @@ class Estimator:
     ) -> Iterator[tuple[float, Answer]]:
         """Yields the cycles of all executions of each kernel, with the TAO's answer on it."""
         for node in tree:
-            if isinstance(node, Loop) and not node.has_lanes and not node.is_innermost:
+            if isinstance(node, Loop) and not node.is_in_register_tile and not node.is_innermost:
                 yield from self._kernels(node.body, (*above, node), layout, widths)
                 continue
             trips: dict[Symbol, float] = {}

@@ -5,7 +5,7 @@ e_1 ... e_d for the extents of the loops around the most frequent statement, it 
 
     e_1 * ... * e_d >= h / s.
 
-The guard tests this at run time, after cheaper tests on single extents.
+The call site tests this at run time, after cheaper tests on single extents.
 """
 
 from __future__ import annotations
@@ -145,7 +145,7 @@ class _Extents:
         instance_cycles = self.baseline_compute / sum(leaf.weight for leaf in leaves(self.model.source))
         for loop in self.path:
             least_lanes = int(lanes_of(loop, self.unit) * self.costs.least_vector_share) * loop.vector
-            least = max(least_lanes, self.costs.least_packed_uses * (self.packs and loop.has_lanes))
+            least = max(least_lanes, self.costs.least_packed_uses * (self.packs and loop.is_in_register_tile))
             if self.packs and (not loop.vector or self.unit.name == "avx512"):
                 shared_cycles = self.costs.packed_vector_cycles if loop.vector else self.costs.packed_element_cycles
                 least = min(least, ceil(shared_cycles / instance_cycles))

@@ -34,7 +34,7 @@ def find_violation(model: Model, tree: Tree, within: Sequence[Symbol] = ()) -> s
     Dependences that the outer loops `within` carry are taken as satisfied.
     """
     for loop, above in loops(tree):
-        if loop.has_lanes and (found := _register_tile_violation(model, loop, above)):
+        if loop.is_in_register_tile and (found := _register_tile_violation(model, loop, above)):
             return found
         if loop.parallel and (found := _parallel_violation(model, loop, above)):
             return found
@@ -120,7 +120,7 @@ def _register_tile_violation(model: Model, loop: Loop, above: Path) -> str:
             return f"the loops inside {loop.name} have bounds that depend on it; isolate {leaf.name} first"
         if loop.vector and any(inner.vector for inner in below):
             return f"{leaf.name} would be in two vector loops"
-    inner = [node for node, _ in loops(loop.body) if node.has_lanes]
+    inner = [node for node, _ in loops(loop.body) if node.is_in_register_tile]
     for modes in product(_execution_modes(loop)[1:], *map(_execution_modes, inner)):
         sunk = {id(node): mode for node, mode in zip([loop, *inner], modes, strict=True) if mode is not None}
         if found := _order_violation(model, _timestamps((loop,), sunk, [], []), counters(above)):
@@ -134,7 +134,7 @@ def _execution_modes(loop: Loop) -> list[bool | None]:
 
 
 def _parallel_violation(model: Model, loop: Loop, above: Path) -> str:
-    if any(outer.parallel or outer.has_lanes for outer in above):
+    if any(outer.parallel or outer.is_in_register_tile for outer in above):
         return f"{loop.name} is inside a loop that is parallel, unrolled or vectorized"
     for (source, _), (sink, _) in product(paths(loop.body), repeat=2):
         if (relation := model.conflicts(source, sink, counters(above))) is not None:

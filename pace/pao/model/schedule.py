@@ -123,7 +123,7 @@ class Loop:
         return all(isinstance(node, Leaf) for node in self.body)
 
     @property
-    def has_lanes(self) -> bool:
+    def is_in_register_tile(self) -> bool:
         """Returns whether the loop is part of a register tile, that is, whether its iterations are interleaved.
 
         That holds for a vector loop and for a jammed one. Unrolling an innermost loop leaves its iterations in order.

@@ -33,7 +33,7 @@ def _tiles(tree: Tree) -> bool:
 
 
 def _jams(tree: Tree) -> bool:
-    return any(loop.has_lanes and not loop.vector for loop, _ in loops(tree))
+    return any(loop.is_in_register_tile and not loop.vector for loop, _ in loops(tree))
 
 
 def _fuses(tree: Tree) -> bool:

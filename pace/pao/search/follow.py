@@ -36,20 +36,20 @@ def follow(
     A schedule may be illegal on its way, as between a fusion and its shift. If it ends so, the directive after which it
     was never legal again is dropped, and the rest are tried once more.
     """
-    kept = list(directives[:MAX_DIRECTIVES])
+    accepted = list(directives[:MAX_DIRECTIVES])
     refusals += [
         Refusal(d, f"a nest takes at most {MAX_DIRECTIVES} directives") for d in directives[MAX_DIRECTIVES:][:1]
     ]
-    while kept:
-        culprit, reason = _first_inapplicable(model, kept)
+    while accepted:
+        culprit, reason = _first_inapplicable(model, accepted)
         if not reason:
-            culprit, reason = len(kept) - 1, reason_against(model, kept, unit, threads)
+            culprit, reason = len(accepted) - 1, reason_against(model, accepted, unit, threads)
             if not reason:
                 break
-            while culprit and (earlier := reason_against(model, kept[:culprit], unit, threads)):
+            while culprit and (earlier := reason_against(model, accepted[:culprit], unit, threads)):
                 culprit, reason = culprit - 1, earlier
-        refusals.append(Refusal(kept.pop(culprit), reason))
-    return tuple(kept)
+        refusals.append(Refusal(accepted.pop(culprit), reason))
+    return tuple(accepted)
 
 
 def _first_inapplicable(model: Model, directives: Sequence[Directive]) -> tuple[int, str]:

@@ -61,7 +61,7 @@ def _parallelize(search: Searcher, loop: Loop, above: Path) -> list[Directive]:
         return []
 
     def further_in() -> list[Directive]:
-        inner = (node for node in loop.body if isinstance(node, Loop) and not loop.has_lanes)
+        inner = (node for node in loop.body if isinstance(node, Loop) and not loop.is_in_register_tile)
         return [found for node in inner for found in _parallelize(search, node, (*above, loop))]
 
     if is_parallel(search.model, group, within, loop.counter):

@@ -48,7 +48,7 @@ def tunables_of(tree: Tree, unit: VectorUnit) -> list[Tunable]:
     placed = sorted(paths(tree), key=lambda pair: -pair[0].weight)
     found: dict[tuple[bool, str, int], Tunable] = {}
     for leaf, path in (pair for pair in placed if pair[0].weight >= _MINOR_SHARE * placed[0][0].weight):
-        for loop in (loop for loop in path if loop.has_lanes):
+        for loop in (loop for loop in path if loop.is_in_register_tile):
             ends = (1, _MOST_VECTORS) if loop.vector else (2, _MOST_COPIES)
             lanes, extent = lanes_of(loop, unit), round(leaf.extent(loop.counter))
             tunable = Tunable("unroll", leaf.name, loop.name, loop.unroll, *ends, lanes, extent)
@@ -66,8 +66,10 @@ def _tile_tunables(leaf: Leaf, path: Path, known: list[Tunable], unit: VectorUni
             continue
         loop, size = by_name[point], int(digits)
         wanted = ("unroll", loop.name, loop.unroll)
-        follows = next((n for n, k in enumerate(known) if loop.has_lanes and (k.kind, k.loop, k.value) == wanted), -1)
-        width = loop.unroll * lanes_of(loop, unit) if loop.has_lanes else 1
+        follows = next(
+            (n for n, k in enumerate(known) if loop.is_in_register_tile and (k.kind, k.loop, k.value) == wanted), -1
+        )
+        width = loop.unroll * lanes_of(loop, unit) if loop.is_in_register_tile else 1
         step = line if loop.vector or loop.is_innermost else 1
         # The longest side is that of a block one line wide, which still fits the second cache and the TLB.
         most = min(MAX_TILE, tiles.greatest_square(unit.machine, leaf) ** 2 // line)

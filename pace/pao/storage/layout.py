@@ -48,7 +48,7 @@ def _with_views(leaf: Leaf, path: Path, oracle: Oracle, views: dict[Array, int])
 
     This tells the TAO what it cannot see from subscripts, such as that `a[i][k]` is never the `a[i][j]` being updated.
     """
-    top = next((depth for depth, loop in enumerate(path) if loop.has_lanes), len(path) - 1)
+    top = next((depth for depth, loop in enumerate(path) if loop.is_in_register_tile), len(path) - 1)
     stores = [store for writer in leaves(path[top].body) for store in writes(writer.body)]
     renamed: dict[Expr, Expr] = {}
     for element in reads(leaf.body):
@@ -60,8 +60,8 @@ def _with_views(leaf: Leaf, path: Path, oracle: Oracle, views: dict[Array, int])
         ):
             continue
         for depth in range(top, len(path)):
-            # One execution of a jammed loop holds several iterations of the lane loops around it.
-            within = counters(loop for loop in path[:depth] if not loop.has_lanes)
+            # One execution of a jammed loop holds several iterations of the loop of a register tiles around it.
+            within = counters(loop for loop in path[:depth] if not loop.is_in_register_tile)
             if oracle.is_invariant(leaf, element, leaves(path[depth].body), within):
                 renamed[element] = Element(view := oracle.view(element.array, depth), element.subscripts)
                 views[view] = depth

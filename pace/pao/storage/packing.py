@@ -45,7 +45,7 @@ def _expand(
     pack: Pack, scope: Path, body: Tree, oracle: Oracle, buffers: list[Buffer], copies: list[Loop | Leaf]
 ) -> Tree:
     """Carries out one `pack`: adds its loops to `copies`, and returns the body that reads the buffers."""
-    if any(loop.has_lanes for loop in scope):
+    if any(loop.is_in_register_tile for loop in scope):
         raise Inapplicable("operands cannot be packed inside a loop that is unrolled or vectorized")
     fixed, writers = counters(scope), leaves(body)
     users: dict[tuple[Expr, tuple[Symbol, ...]], list[tuple[Leaf, Path]]] = {}

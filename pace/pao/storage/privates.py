@@ -44,14 +44,16 @@ def place_privates(tree: Tree, oracle: Oracle, buffers: list[Buffer]) -> Tree:
 def _storage_for(array: Array, uses: Sequence[_Use], oracle: Oracle, buffers: list[Buffer]) -> dict[Expr, Expr]:
     scope = _scope(uses)
     writer_paths = [path for leaf, path, element in uses if element in writes(leaf.body)]
-    concurrent = [loop for path in writer_paths for loop in path[len(scope) :] if loop.has_lanes or loop.parallel]
+    concurrent = [
+        loop for path in writer_paths for loop in path[len(scope) :] if loop.is_in_register_tile or loop.parallel
+    ]
     lanes_inside = not all(_is_vector_reduction(loop, array) for loop in concurrent)
     group = list(dict.fromkeys(leaf for leaf, _, _ in uses))
     if not _varying_dimensions(uses, scope) and not lanes_inside and oracle.run_together(group, counters(scope)):
         variable = oracle.variable(array)
         return {element: Var(variable) for _, _, element in uses}
     # The lanes of a register tile are alive together, so each needs an element of its own.
-    scope = scope[: next((depth for depth, loop in enumerate(scope) if loop.has_lanes), None)]
+    scope = scope[: next((depth for depth, loop in enumerate(scope) if loop.is_in_register_tile), None)]
     # The order of the dimensions suits the statements that come back to an element, or that share a register tile.
     in_one_tile = len(group) > 1 and len(scope) < len(_scope(uses))
     reusing = [path for leaf, path, element in uses if in_one_tile or not _is_single_pass(leaf, element)]

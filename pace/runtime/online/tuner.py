@@ -42,7 +42,7 @@ from pace.tao.emit.instrumentation import Clear, Instrumentation, Name, Object, 
 _LEAST_STEPS, _MOST_TILES = 32, 9
 _MOST_TIME_TILE = 128
 _GUESSED_VERSIONS = 2
-#: Schedules with more pieces than this are dear to compile, and get no other versions.
+#: Schedules with more pieces than this are costly to compile, and get no other versions.
 _MOST_LEAVES = 6
 _QUOTA = 20_000_000
 _SCHEDULES = ("static", "dynamic", "guided")

@@ -180,7 +180,7 @@ def _count(executor: Executor, loop: Loop, induction: _Induction) -> list[Poly]:
     state, iteration = executor.state, Symbol("iteration")
     outer = state.iterations
     state.env = replace(induction, swapped={}).at(state, poly(iteration))
-    # Until the count is known, only the first test can be a witness for a load.
+    # Until the count is known, only the loads of the first test are certain to be evaluated.
     iterations = IterationDomain(
         (*outer.counters, iteration), all_of(outer.domain, at_most(0, iteration)), outer.certain
     )

@@ -171,7 +171,7 @@ class ExpressionPrinter:
                 read = "void **" if isinstance(kind, Pointer) else self.type(Pointer(kind))
                 outer = f"({self.type(kind)})" if isinstance(kind, Pointer) else ""
                 return f"{outer}*({read}){self.text(address, _UNARY)}", _UNARY
-            case Primitive("head" | "signs"):
+            case Primitive("masked_load" | "movemask"):
                 return self._expr(as_builtin(expr))
             case Primitive():
                 return self._primitive(expr)

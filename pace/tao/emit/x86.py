@@ -43,8 +43,8 @@ def masked_store(target: Load, mask: Expr, value: Expr) -> Expr:
 
 
 def as_builtin(primitive: Primitive) -> Expr:
-    """Returns the primitive `head` or `signs` as a call of a built-in function."""
-    if primitive.op == "signs":
+    """Returns the primitive `masked_load` or `movemask` as a call of a built-in function."""
+    if primitive.op == "movemask":
         kind = vector_type(mask := primitive.operands[0])
         name = f"ia32_cvt{_MODES[kind.element.bits][1]}2mask{kind.element.bits * kind.lanes}"
         return Call(name, (_as(mask, _integers(kind)),), primitive.type)

@@ -2,7 +2,7 @@
 
     for j: a[j] = a[j - 1] * x      =>      last = a[lower - 1]; for j: last = last * x; a[j] = last
 
-A gathered vector that is one lane away from a known one is made by shifting that.
+A strided vector that is one lane away from a known one is made by shifting that.
 """
 
 from __future__ import annotations
@@ -62,30 +62,31 @@ def forward(code: Code, stable: frozenset[Array] = frozenset()) -> Code:
     return tuple(result)
 
 
-def _is_gather(reference: Expr) -> bool:
+def _is_strided(reference: Expr) -> bool:
     return isinstance(reference, Slice) and not is_contiguous(reference)
 
 
 def _carry(loop: For, body: tuple[Instruction, ...]) -> Node:
     """Keeps in variables the values that the next iteration would load, as predictive commoning does.
 
-    A gather is carried from a load or a store. A cheap load is carried only from a store, for which it would wait.
+    A strided vector is carried from a load or a store. Other loads are carried only from a store, which
+    they would wait for.
     """
     loads, stores, variables = loaded(body), set(stored(body)), assigned(body)
     ahead: dict[Atom, Poly] = {loop.counter: poly(loop.counter) + loop.step}
     written = {element_of(store).array for store in stores}
     coming: dict[Reference, Expr] = {}
     for load in loads:
-        mentioned, is_gather = symbols(load), _is_gather(load)
+        mentioned, is_strided = symbols(load), _is_strided(load)
         if isinstance(load, Slice) and load.count in variables:
             continue  # The next iteration has another number of lanes.
         if (
-            (is_gather or element_of(load).array in written)
+            (is_strided or element_of(load).array in written)
             and loop.counter in mentioned
             and variables.isdisjoint(mentioned)
         ):
             following = substitute(load, ahead)
-            if following in stores or (is_gather and following in loads):
+            if following in stores or (is_strided and following in loads):
                 coming[load] = following
     first = _Forwarder(loop.stable, {}, coming.values())
     plain = replace(loop, body=(first.rewrite(body),))
@@ -135,7 +136,7 @@ class _Forwarder:
                 continue
             target, value = instruction.target, self.fetch(instruction.value)
             self.forget(target)
-            if isinstance(target, Reference) and (target in self.wanted or _is_gather(target)):
+            if isinstance(target, Reference) and (target in self.wanted or _is_strided(target)):
                 self.known[target] = value = value if isinstance(value, Const) else self.hold(target, value)
             self.output.append(Assign(target, value))
         return tuple(self.output)
@@ -152,7 +153,7 @@ class _Forwarder:
         return replaced(expr, self.known) if found else expr
 
     def shifted(self, vector: Reference) -> Expr | None:
-        """Returns a shuffle that makes the gather from an available one that is one lane away, if there is one."""
+        """Returns a shuffle that makes the strided vector from an available one that is one lane away, or None."""
         if not isinstance(vector, Slice) or vector.count or is_contiguous(vector):
             return None
         lanes = vector.type.lanes

@@ -119,14 +119,16 @@ def _masked_load(mask: Expr, vector: Expr, unit: VectorUnit, steps: list[Instruc
     steps.append(Assign(named := Var(Symbol("mask", mask.type)), mask))
     # The mask of an inactive lane repeats the last active one's, but its place in a whole vector is beyond the slice.
     if _short_stride(vector, unit) == 1 and not vector.count and unit.masks(kind.element.bits, kind.lanes):
-        own = Primitive("signs", (named,), MASK_BITS) if unit.name == "avx512" else named
-        return Primitive("head", (vector, Primitive("splat", (zero,), kind), own), kind)
+        own = Primitive("movemask", (named,), MASK_BITS) if unit.name == "avx512" else named
+        return Primitive("masked_load", (vector, Primitive("splat", (zero,), kind), own), kind)
     each = (Select(lane(named, n), lane_element(vector, n), zero, kind.element) for n in range(kind.lanes))
     return Primitive("lanes", tuple(each), kind)
 
 
 def _partial_load(whole: Slice, inactive: Expr, count: Symbol, unit: VectorUnit) -> Expr:
-    return Primitive("head", (whole, inactive, _for_a_load(_first_lanes(whole.type, count, unit), unit)), whole.type)
+    return Primitive(
+        "masked_load", (whole, inactive, _for_a_load(_first_lanes(whole.type, count, unit), unit)), whole.type
+    )
 
 
 def _for_a_load(mask: Expr, unit: VectorUnit) -> Expr:
@@ -163,7 +165,7 @@ def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Instruction
         mask, value = value.operands
     if stride == 1 and (can_mask or not (mask or vector.count)):
         if mask and unit.name == "avx512":
-            mask = Primitive("signs", (mask,), MASK_BITS)
+            mask = Primitive("movemask", (mask,), MASK_BITS)
         if vector.count:
             first = _first_lanes(kind, vector.count, unit)
             mask = Binary("&", mask, first, first.type) if mask else first

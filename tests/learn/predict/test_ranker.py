@@ -161,8 +161,8 @@ def stored(path, cc="cc", **forests):
 
 def test_a_perverse_model_cannot_change_a_result(tmp_path):
     nests = [COLUMNS, SCALE, TRIANGLE, WAVE, SWEEPS]
-    dearest = Forest(("change.cost.cycles",), 0.0, tuple([0, step / 8, 0, -0.1] for step in range(-2, 12)))
-    path = stored(tmp_path / "model.json", schedule=dearest, sizes=dearest, flags=liking("native.unroll"))
+    costliest = Forest(("change.cost.cycles",), 0.0, tuple([0, step / 8, 0, -0.1] for step in range(-2, 12)))
+    path = stored(tmp_path / "model.json", schedule=costliest, sizes=costliest, flags=liking("native.unroll"))
     program = f"""#include "{Path(__file__).parents[2] / "traps/trap.h"}"
         {"".join(f"KERNEL {function(nest, f'case{number}')}" for number, nest in enumerate(nests))}
         static void try(void kernel({PARAMETERS})) {{

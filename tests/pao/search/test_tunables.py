@@ -42,7 +42,7 @@ def test_sizes_stay_within_their_bounds():
     [
         ("untiled", lambda tree: any(leaf.tiles for leaf in leaves(tree))),
         ("unpacked", lambda tree: any(loop.packs for loop, _ in loops(tree))),
-        ("unjammed", lambda tree: any(loop.has_lanes and not loop.vector for loop, _ in loops(tree))),
+        ("unjammed", lambda tree: any(loop.is_in_register_tile and not loop.vector for loop, _ in loops(tree))),
     ],
 )
 def test_a_bias_leads_away_from_its_property(bias, avoided):
