@@ -86,9 +86,10 @@ class Builds:
         self.link("native-build", self.compiler, "unoptimized", "program.o")
         return self.run("native-run", "unoptimized")
 
-    def serial(self):
+    def serial(self, optimized=False):
         """One thread of LLVM's OpenMP would not do: it clears the exception flags at the end of a region."""
-        self.link("native-build", [word for word in self.plain if word != "-fopenmp"], "serial", "program.c")
+        command = self.compiler if optimized else self.plain
+        self.link("native-build", [word for word in command if word != "-fopenmp"], "serial", "program.c")
         return self.run("native-run", "serial")
 
     def native(self, source="program.c"):

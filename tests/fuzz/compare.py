@@ -71,6 +71,10 @@ class _Judge:
         return _lines(self.builds.serial())
 
     @cached_property
+    def native_serial(self):
+        return _lines(self.builds.serial(optimized=True))
+
+    @cached_property
     def paced_on_one_thread(self):
         return _lines(self.builds.on_one_thread("crash", "paced"))
 
@@ -122,8 +126,9 @@ class _Judge:
         for at, (expected, found) in enumerate(zip(self.unoptimized[seed], self.paced[seed], strict=True)):
             added, lost = found.raised - expected.raised, expected.raised - found.raised
             # The caller sees the exceptions of its own share of a directive's loop, and PACE may give it another.
-            if added and has_team:
-                added -= self.serial[seed][at].raised
+            # Under a dynamic schedule, the native build's share also changes from run to run.
+            if added and has_team and (added := added - self.serial[seed][at].raised):
+                added -= self.native_serial[seed][at].raised
             if added and (added := added - self.native(seed)[at].raised):
                 is_written = any(added & line.raised for line in self.generated[seed][at : at + 1])
                 kind = "exception" if is_written else "speculation"
