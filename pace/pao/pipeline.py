@@ -141,5 +141,5 @@ def _portable_versions(model: Model, decision: Decision, options: NestOptions) -
     with suppress(Declined, Inapplicable), quota("the version for AVX2", CODE_QUOTA):
         if found := avx2_variant(model, decision.variant, inf if options.eager else decision.baseline_cycles):
             version = _version(model, found, apply(model.source, found.directives), decision, options)
-            return [version.when(lacks(decision.variant.unit), f"_{found.unit.name}")]
+            return [version.when(lacks(decision.variant.unit), f"_{found.unit.name}", found.unit.name)]
     return []

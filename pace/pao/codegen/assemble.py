@@ -48,7 +48,7 @@ def assemble(
     loaded = _loaded_inputs(nest)
     tests = _tests(model, loaded, min((version.unit for version in versions), key=lambda one: one.bytes))
     calls = {version: kernel.call for version, kernel in kernels.items()}
-    dispatch = dispatcher(model, calls, check, options.plan.most_threads, selector)
+    dispatch = dispatcher(model, calls, check, options.plan.most_threads, selector, probes)
     body = lower_addresses((*tests, *dispatch), unit.machine.line_bytes, unit.machine.costs)
     if probes:
         body = before_each_fallback(body, lambda fallback: probes.note(fallback.reason))

@@ -19,7 +19,7 @@ from pace.ir.nest import Nest
 from pace.ir.poly import TRUE, floor, poly
 from pace.ir.types import BYTE, INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.codegen.guard import Guard, fall_back
-from pace.pao.codegen.hooks import Selector
+from pace.pao.codegen.hooks import Probes, Selector
 from pace.pao.codegen.version import Version
 from pace.pao.cost.profitability import ProfitabilityCheck
 from pace.pao.model.polyhedral import Model
@@ -40,6 +40,7 @@ def dispatcher(
     check: ProfitabilityCheck,
     most_threads: int,
     selector: Selector | None,
+    probes: Probes | None,
 ) -> Code:
     """Returns code that returns 1 once a version has run, and 0 if the original nest must.
 
@@ -51,6 +52,8 @@ def dispatcher(
         threads = Var(Symbol("most_threads"))
         code += _count_threads(model.nest, check, most_threads, threads)
     launches = {version: _launch(model, version, call) for version, call in calls.items()}
+    if probes:
+        launches = {version: (probes.note_version(version.name), *launch) for version, launch in launches.items()}
     if selector:
         chain = fall_back(selector.reason_for_original)
         for version in reversed(selector.versions):

@@ -20,6 +20,9 @@ class Probes(Protocol):
     def note(self, reason: str) -> CallStatement:
         """Returns a call that records why the original nest runs, should it run. A later call overrides it."""
 
+    def note_version(self, name: str) -> CallStatement:
+        """Returns a call that records that the version of this name is launched."""
+
     def instrumentation(self, stem: str) -> Instrumentation:
         """Returns what the calls need around them. It is asked last, and its own names start with `stem`."""
 

@@ -33,7 +33,9 @@ class Version:
     omp_schedule: str = ""
     #: This rewrites the loops after the TAO has lowered them.
     finish: Callable[[Code], Code] = tuple
+    #: A profile counts the calls of the version under this name.
+    name: str = "default"
 
-    def when(self, condition: Cond | Expr, suffix: str) -> Version:
+    def when(self, condition: Cond | Expr, suffix: str, name: str) -> Version:
         """Returns the same version under a condition."""
-        return replace(self, condition=condition, suffix=suffix)
+        return replace(self, condition=condition, suffix=suffix, name=name)

@@ -89,5 +89,6 @@ def _notes(nest: _Record) -> Iterator[str]:
         rate = f"; {nest['operations_per_second'] / 1e9:.3g} Gop/s of wall time" if nest.get("operations") else ""
         yield f"{f'sizes {sizes}; ' * bool(sizes)}trips {trips}{rate}"
     for path in nest["paths"]:
-        calls = f"{path['path']} path: {counted(path['calls'], 'call')}, {duration(path['seconds'])} wall"
+        version = f", version {path['version']}" * (path["version"] not in ("", "default"))
+        calls = f"{path['path']} path{version}: {counted(path['calls'], 'call')}, {duration(path['seconds'])} wall"
         yield calls + (f", because {path['reason']}" if path["reason"] else "")

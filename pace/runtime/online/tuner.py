@@ -147,7 +147,8 @@ class OnlineTuner:
             number = len(self.versions)
             # Unless the plan sets OpenMP's schedule, the search does.
             version = replace(version, native=self.decision.native, omp_schedule=self.options.omp_schedule or "runtime")
-            self.versions = [*self.versions, version.when(equal(self.chosen, number), str(number or ""))]
+            name = f"online {number}" if number else version.name
+            self.versions = [*self.versions, version.when(equal(self.chosen, number), str(number or ""), name)]
             self.schedules.append(directives)
             self.parameters += found.values()
         return [tunable for name, tunable in tiles.items() if name not in found]

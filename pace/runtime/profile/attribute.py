@@ -200,9 +200,10 @@ def _nest(site: _Site, cost: _Cost, recording: Recording, total: float, clock_gh
     entry |= {"share": share, "cpu_share": share, "probed": site.probe >= 0, "limit": None}
     if site.probe >= 0:
         probed = recording.probed[site.probe]
-        facts, paths = probed.facts, dict[int, dict[str, Any]]()
+        facts, paths = probed.facts, dict[tuple[int, str], dict[str, Any]]()
         for row in probed.rows:
-            path = paths.setdefault(row.outcome, {"reason": facts["outcomes"][row.outcome], "calls": 0, "seconds": 0})
+            fresh = {"reason": facts["outcomes"][row.outcome], "version": row.version, "calls": 0, "seconds": 0}
+            path = paths.setdefault((row.outcome, row.version), fresh)
             path.update(path="original" if row.outcome else "fast", calls=path["calls"] + row.calls)
             path["seconds"] = path["wall_seconds"] = path["seconds"] + row.seconds
         # The probes also see what the sampler cannot place, such as a kept nest without debug information.

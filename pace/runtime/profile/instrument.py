@@ -1,4 +1,4 @@
-"""Under `--pace-profile`, calls of `probes.h` time a nest, and record its sizes and why its original ran."""
+"""Under `--pace-profile`, calls of `probes.h` time a nest, and record its sizes and which code ran."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ class ProfileProbes:
         self.nest, self.metadata = nest, metadata
         #: A call is counted under its index here. The first entry stands for the fast path.
         self.reasons = ["", first_reason]
+        #: A call of the version at index i is counted under -1 - i.
+        self.versions: list[str] = []
         self.visit = Symbol("visit", Pointer(VOID))
 
     def observe_sizes(self) -> tuple[CallStatement, ...]:
@@ -39,11 +41,18 @@ class ProfileProbes:
 
     def note(self, reason: str) -> CallStatement:
         self.reasons += [reason] * (reason not in self.reasons)
-        return CallStatement(Call(".rt_because", (Var(self.visit), Const(self.reasons.index(reason), INT)), VOID))
+        return self._outcome(self.reasons.index(reason))
+
+    def note_version(self, name: str) -> CallStatement:
+        self.versions += [name] * (name not in self.versions)
+        return self._outcome(-1 - self.versions.index(name))
+
+    def _outcome(self, number: int) -> CallStatement:
+        return CallStatement(Call(".rt_because", (Var(self.visit), Const(number, INT)), VOID))
 
     def instrumentation(self, stem: str) -> Instrumentation:
         probe, visit = Object("rt_probe", f"{stem}_probe"), Object("rt_visit", "rt_visit", pointer=self.visit)
-        metadata = json.dumps({**self.metadata, "outcomes": self.reasons}, allow_nan=False)
+        metadata = json.dumps({**self.metadata, "outcomes": self.reasons, "versions": self.versions}, allow_nan=False)
         return Instrumentation(
             headers=embedded(PROBES),
             statics=(probe,),

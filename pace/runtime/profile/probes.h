@@ -19,7 +19,8 @@ struct pace_rt_probe {
     struct pace_rt_row rows[pace_rt_rows];
 };
 
-/* One call of a nest. Outcome 0 is the fast path; the others number the reasons for the original. */
+/* One call of a nest. Negative outcomes number the versions of the fast path, and 0 is the fast path with no version
+   noted. Positive ones number the reasons for the original. */
 struct pace_rt_visit {
     long long start, values[pace_rt_most_values];
     int outcome, count;
@@ -73,7 +74,7 @@ static __inline__ void pace_rt_because(void *visit, int outcome)
 /* Once most rows are taken, further classes of sizes share one row for each outcome. */
 static __inline__ struct pace_rt_row *pace_rt_row_for(struct pace_rt_probe *probe, struct pace_rt_visit *visit)
 {
-    unsigned long long key = (unsigned long long)visit->outcome + 1, found;
+    unsigned long long key = (unsigned long long)visit->outcome * 2 + 1, found;
     int at;
     for (at = 0; at < visit->count; at++)
         key = (key ^ (unsigned long long)pace_rt_magnitude(visit->values[at])) * 0x100000001b3ULL | 1ULL << 63;
@@ -103,7 +104,7 @@ static void pace_rt_leave(struct pace_rt_probe *probe, struct pace_rt_visit *vis
     if (!visit->start)
         return;
     spent = (unsigned long long)(pace_rt_now(pace_rt_wall_clock) - visit->start);
-    if (was_fast)
+    if (was_fast && visit->outcome > 0)
         visit->outcome = 0;
     if (!(row = pace_rt_row_for(probe, visit))) {
         visit->count = 0;

@@ -21,6 +21,8 @@ class Row(NamedTuple):
     #: These are the means of the nest's parameters and of its trip counts. Both are empty if they were not seen.
     sizes: list[int]
     trips: list[float]
+    #: This names the version of the fast path. It is "" for the original nest.
+    version: str = "default"
 
 
 class Probed(NamedTuple):
@@ -73,7 +75,9 @@ def read_probes(folder: str) -> list[Probed]:
 
 def _row(facts: dict[str, Any], outcome: int, calls: int, nanoseconds: int, *totals: int) -> Row:
     means, count = [total / calls for total in totals], len(facts["parameters"])
-    return Row(outcome, calls, nanoseconds / 1e9, [round(mean) for mean in means[:count]], means[count:])
+    version = facts["versions"][-1 - outcome] if outcome < 0 else "" if outcome else "default"
+    sizes = [round(mean) for mean in means[:count]]
+    return Row(max(outcome, 0), calls, nanoseconds / 1e9, sizes, means[count:], version)
 
 
 def _entries(folder: str) -> Iterator[Any]:

@@ -93,6 +93,7 @@ def test_probes_tell_calls_sizes_paths_and_reasons(nests):
         "z and y overlap": 1,
         "one of its loops would not run, or a size is out of range": 1,
     }
+    assert [bool(path["version"]) for path in product["paths"]] == [True, False, False, False]
     assert product["paths"][0]["path"] == "fast" and product["seconds"] > 0.11
     assert product["operations"] == pytest.approx(2 * 200**3 * product["paths"][0]["calls"], rel=0.01)
 
