@@ -6,6 +6,7 @@ from pace.learn.predict.source import Source
 from pace.machine.model import Machine
 from pace.runtime.profile.feedback import Observation
 from pace.toolchain.target import Target
+from pace.toolchain.vectorizer import Vectorizer
 
 
 class Neighbour(NamedTuple):
@@ -51,6 +52,8 @@ class Job(NamedTuple):
     neighbours: tuple[Neighbour, ...] = ()
     #: The learned models, unless the analytical one is to make every choice.
     models: Source | None = None
+    #: This tells what the native compiler does with the original loops. Without it, the cost model guesses.
+    vectorizer: Vectorizer | None = None
 
 
 class Provenance(NamedTuple):

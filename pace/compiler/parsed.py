@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pace.cfront.excerpt import excerpt
 from pace.cfront.skim import Definition, skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.job import Job
+from pace.compiler.native_loops import with_native_loops
 from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.plan.model import Section
@@ -49,8 +51,16 @@ class ParsedFile:
         """Returns a function's outermost SCoP candidates. Raises `Declined` if all of it is beyond the front end."""
         job = self.job._replace(eager=self.job.eager or eager)
         if self.with_facts:
-            return self.with_facts.candidates(definition.name, job.eager)
-        return candidates_of(self.unit, definition, job)
+            found = self.with_facts.candidates(definition.name, job.eager)
+        else:
+            found = candidates_of(self.unit, definition, job)
+        # The native compiler does not see the loops that come from other files.
+        has_imports = self.with_facts and self.with_facts.has_imports(definition.name)
+        if not job.vectorizer or not definition.promising or has_imports:
+            return found
+        return with_native_loops(
+            found, job.vectorizer, lambda: excerpt(self.text, self.functions, definition, self.unit.prefix)
+        )
 
     def warnings(self) -> list[str]:
         dropped = self.with_facts.dropped if self.with_facts else []

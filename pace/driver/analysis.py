@@ -17,6 +17,7 @@ from pace.toolchain import limits, processes
 from pace.toolchain.command import Command
 from pace.toolchain.effective import EffectiveFlags, target_of
 from pace.toolchain.options import Options
+from pace.toolchain.vectorizer import vectorizer_of
 
 
 def make_job(
@@ -28,7 +29,8 @@ def make_job(
     effective: EffectiveFlags | None = None,
 ) -> tuple[Job, str]:
     """Returns the job, and a key that covers all that its result depends on."""
-    target, macros = target_of(command, effective or EffectiveFlags(command, source))
+    effective = effective or EffectiveFlags(command, source)
+    target, macros = target_of(command, effective)
     machine = load_machine(command.native, options.machine)
     job = Job(
         source=source,
@@ -46,14 +48,16 @@ def make_job(
         online=options.online,
         feedback=read_feedback(options.feedback) if options.feedback else (),
         models=find_source(options.model, options.model_file, maker=machine.maker),
+        vectorizer=vectorizer_of(command, effective, target.compiler),
     )
     if plan and plan.may_have_facts:
         from pace.driver.neighbours import read_neighbours  # It imports lark.
 
         job = job._replace(neighbours=read_neighbours(command, job.plan_name, plan.text, source))
     # A set prints in a different order in each process; the macros stand for the features.
-    settings = job._replace(text="", target=job.target._replace(features=frozenset()))
-    return job, cache.key(cache.installation(), macros, repr(settings), text)
+    settings = job._replace(text="", target=job.target._replace(features=frozenset()), vectorizer=None)
+    vectorizer = job.vectorizer.identity if job.vectorizer else ""
+    return job, cache.key(cache.installation(), macros, repr(settings), vectorizer, text)
 
 
 def result_of(job: Job, key: str, meanwhile: Callable[[], None] = lambda: None) -> FileResult:

@@ -7,11 +7,14 @@ from pace.machine.costs import Costs
 from pace.machine.model import CacheLevel, Machine, Operation
 from pace.support import cache
 from pace.toolchain.target import Target
+from pace.toolchain.vectorizer import Vectorizer
 
 
 def leave_notes(job: Job, result: FileResult) -> None:
     target = job.target._replace(features=sorted(job.target.features))  # type: ignore[arg-type]
-    note = json.dumps([job.source, job.text, target._asdict(), job.machine._asdict()]).encode()
+    # A note is data, so it names no command. The native compiler's answers are in the cache too.
+    vectorizer = [job.vectorizer.identity] if job.vectorizer else []
+    note = json.dumps([job.source, job.text, target._asdict(), job.machine._asdict(), *vectorizer]).encode()
     for remark in (remark for remark in result.remarks if remark.status == "optimized"):
         cache.store(_key(remark.nest), note)
 
@@ -20,12 +23,13 @@ def noted_job(nest: str) -> Job | None:
     """Returns the job of the latest compile of a nest of this name, if the cache still has it."""
     if (note := cache.load(_key(nest))) is None:
         return None
-    source, text, target, machine = json.loads(note)
+    source, text, target, machine, *identity = json.loads(note)
     target |= {"features": frozenset(target["features"]), "liberties": tuple(target["liberties"])}
     machine |= {name: Operation(*machine[name]) for name in ("add", "multiply", "fused", "divide")}
     machine["caches"] = tuple(CacheLevel(*level) for level in machine["caches"])
     machine["costs"] = Costs(*machine.get("costs", ()))
-    return Job(source, text, Target(**target), Machine(**machine))
+    vectorizer = Vectorizer(*identity) if identity else None
+    return Job(source, text, Target(**target), Machine(**machine), vectorizer=vectorizer)
 
 
 def _key(nest: str) -> str:

@@ -119,6 +119,31 @@ class NestLoop:
     upper: Poly
     domain: Cond
     body: tuple[NestLoop | Statement, ...]
+    #: This is the source's loop, which may stand in an inlined function.
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class NativeLoop:
+    """This is what the native compiler reports of one loop of the original. A number that it does not give is 0.
+
+    A vectorized loop need not be innermost, because short inner loops are unrolled first.
+    """
+
+    vectorized: bool = False
+    #: gcc gives the size of its widest vector.
+    vector_bytes: int = 0
+    #: clang gives the iterations in a vector, and how many vectors it interleaves. It may interleave a scalar loop too.
+    lanes: int = 0
+    interleave: int = 0
+    #: The loop became a call of `memset`, `memcpy` or `memmove`. clang also says so if other statements remain.
+    library_call: bool = False
+    #: gcc made such a call of some statements, and left a loop for the others.
+    partial_library_call: bool = False
+    #: Loops were interchanged. gcc says so of the outermost loop of the band, and clang of the inner one.
+    interchanged: bool = False
+    #: The loop was unrolled by this factor, and jammed into the one inside it.
+    jam: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +186,9 @@ class Nest:
     tests: tuple[Expr, ...] = ()
     #: The guard must find no -0 among the elements that the nest reads from these floating-point arrays.
     without_negative_zero: tuple[Array, ...] = ()
+    #: This says, by counter, what the native compiler does with the loops. It guides choices and proves nothing. A loop
+    #: without an entry is left scalar, or is unrolled completely. It is None if the compiler could not be asked.
+    native_loops: Mapping[Symbol, NativeLoop] | None = None
 
 
 def statements(nodes: Iterable[NestLoop | Statement]) -> Iterator[Statement]:

@@ -228,7 +228,7 @@ def _fresh(state: State, name: str) -> Symbol:
 
 
 @contextmanager
-def _looping(executor: Executor, counter: Symbol, lower: Poly, upper: Poly) -> Iterator[None]:
+def _looping(executor: Executor, loop: Loop, counter: Symbol, lower: Poly, upper: Poly) -> Iterator[None]:
     state, outer = executor.state, executor.state.iterations
     state.ranges.bound(counter, lower, upper)
     domain, count = outer.domain, upper - lower + 1
@@ -238,7 +238,7 @@ def _looping(executor: Executor, counter: Symbol, lower: Poly, upper: Poly) -> I
     inside = all_of(domain, at_most(lower, counter), at_most(counter, upper))
     with executor.collecting(IterationDomain((*outer.counters, counter), inside, outer.certain)) as body:
         yield
-    executor.nodes.append(NestLoop(counter, lower, upper, domain, tuple(body)))
+    executor.nodes.append(NestLoop(counter, lower, upper, domain, tuple(body), loop.span))
 
 
 def _once(executor: Executor, loop: Loop, induction: _Induction, iteration: Poly, phase: int = 0) -> Environment:
@@ -273,7 +273,7 @@ def _iterate(executor: Executor, loop: Loop, induction: _Induction, limits: list
     state = executor.state
     counter, lower = _counter(state, loop, induction)
     upper = minimum(*(lower + limit - 1 for limit in limits))
-    with _looping(executor, counter, lower, upper):
+    with _looping(executor, loop, counter, lower, upper):
         end = _once(executor, loop, induction, poly(counter) - lower)
     last: Environment = {}
     for symbol in induction.changing:
@@ -291,7 +291,7 @@ def _iterate_unrolled(executor: Executor, loop: Loop, induction: _Induction, lim
     state, trip, period = executor.state, minimum(*limits), induction.period
     counter = _counter(state, loop, induction)[0]
     ends: list[Environment] = []
-    with _looping(executor, counter, poly(0), floor(trip - 1, period)):
+    with _looping(executor, loop, counter, poly(0), floor(trip - 1, period)):
         for phase in range(period):
             iteration = poly(counter) * period + phase
             with state.at(state.restricted(at_most(iteration + 1, trip) if phase else TRUE)):
