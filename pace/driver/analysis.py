@@ -17,6 +17,7 @@ from pace.toolchain import limits, processes
 from pace.toolchain.command import Command
 from pace.toolchain.effective import EffectiveFlags, target_of
 from pace.toolchain.options import Options
+from pace.toolchain.vector_libm import vector_functions
 from pace.toolchain.vectorizer import vectorizer_of
 
 
@@ -35,7 +36,7 @@ def make_job(
     job = Job(
         source=source,
         text=text,
-        target=target,
+        target=target._replace(vector_functions=vector_functions(text, target)),
         machine=machine,
         plan_name=options.plan or "",
         plan_text=plan.text if plan else "",

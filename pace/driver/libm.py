@@ -8,8 +8,8 @@ from pace.ir.libm import REAL_FUNCTIONS
 from pace.ir.reasons import Why
 from pace.toolchain import processes
 
-#: Compilers make the last two of other calls.
-_FUNCTION = re.compile(rf"\b(?:__builtin_)?(?:{'|'.join(REAL_FUNCTIONS)}|sincos|exp10)f?\b")
+#: Compilers make the last two of other calls. `-lm` also links the vector variants, whose names have `_ZGV` in them.
+_FUNCTION = re.compile(rf"(?:\b|\b__builtin_|_ZGV\w+_)(?:{'|'.join(REAL_FUNCTIONS)}|sincos|exp10)f?\b")
 
 
 class NeedsLibm(processes.StepFailed):

@@ -25,6 +25,7 @@ def noted_job(nest: str) -> Job | None:
         return None
     source, text, target, machine, *identity = json.loads(note)
     target |= {"features": frozenset(target["features"]), "liberties": tuple(target["liberties"])}
+    target["vector_functions"] = tuple(target.get("vector_functions", ()))
     machine |= {name: Operation(*machine[name]) for name in ("add", "multiply", "fused", "divide")}
     machine["caches"] = tuple(CacheLevel(*level) for level in machine["caches"])
     machine["costs"] = Costs(*machine.get("costs", ()))

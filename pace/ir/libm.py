@@ -1,5 +1,7 @@
 """This module lists the library functions that a nest may call, and what each can leave in `errno`."""
 
+from pace.ir.types import Vector
+
 _DOMAIN = frozenset({"EDOM"})
 _RANGE = frozenset({"ERANGE"})
 _NONE: frozenset[str] = frozenset()
@@ -27,6 +29,12 @@ EXACT = frozenset(
 def family(name: str) -> str:
     """Returns the double-precision name of a function, such as `sqrt` for `sqrtf`."""
     return name if name in REAL_FUNCTIONS else name.removesuffix("f")
+
+
+def variant_name(name: str, register: Vector) -> str:
+    """Returns the name of a function's unmasked variant in x86-64's vector function ABI, without its underscore."""
+    isa = {128: "b", 256: "d", 512: "e"}[register.lanes * register.element.bits]
+    return f"ZGV{isa}N{register.lanes}{'v' * REAL_FUNCTIONS[family(name)][0]}_{name}"
 
 
 def errors(name: str) -> frozenset[str]:

@@ -75,6 +75,8 @@ class Costs(NamedTuple):
     call_cycles: Cycles = 20
     #: A function that cannot set errno, such as `floor`, counts as this share of a call. Tangents count in full.
     cheap_call_share: Share = 0.25
+    #: Under fast math, a call of a function's vector variant counts as this many scalar calls, whatever its width.
+    vector_call_weight: Weight = 1
 
     # ---- Single operations (pace.tao.query). Floating-point arithmetic is measured, and is part of `Machine`.
 

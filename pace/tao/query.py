@@ -298,6 +298,11 @@ class _BodyModel:
                 return "multiply", count, costs.integer_multiply_latency_cycles
             case Binary("&" | "|", Binary("^" | "&") | Primitive("bits")) | Binary("^") | Unary("~") if lanes > 1:
                 return "simple", costs.mask_logic_operations, costs.mask_logic_latency_cycles
+            case Call(name) if name.startswith(".ZGV"):
+                return "call", costs.vector_call_weight, costs.call_cycles * costs.vector_call_weight
+            case Call(name) if "rsqrt" in name:
+                # The estimate is followed by a step of Newton's method.
+                return "multiply", 5, 4 * machine.multiply.latency_cycles
             case Call(name) if "sqrt" in name:
                 weight = costs.sqrt_latency_weight + share * costs.divide_width_weight
                 return "divide", costs.sqrt_operations * share, machine.divide.latency_cycles * weight

@@ -62,6 +62,7 @@ def derive_target(macros: Mapping[str, str], switches: Sequence[str], level: str
         contracts="fma" in features and _may_contract(compiler, major, macros, switches),
         clang_contraction=_clang_contraction(major, macros, switches) if compiler == "clang" else "off",
         reassociates=_reassociates(compiler, major, macros, switches, level),
+        fast_math="__FAST_MATH__" in macros and "__NO_MATH_ERRNO__" in macros,
         liberties=(
             *["-Ofast"] * level.endswith("fast"),
             *(s for s in switches if any(w in s for w in _MATH_FLAG_PARTS)),

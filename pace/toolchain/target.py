@@ -41,6 +41,10 @@ class Target(NamedTuple):
     clang_contraction: str = "off"
     #: The flags allow sums to be reordered.
     reassociates: bool = False
+    #: The flags switch on the whole of fast math.
+    fast_math: bool = False
+    #: The native compiler may call the vector variants of these functions of libm. This depends on the file's headers.
+    vector_functions: tuple[str, ...] = ()
     #: These flags, in the order given, switch the other parts of fast math on or off.
     liberties: tuple[str, ...] = ()
     #: A program may test or trap floating-point exceptions (no `-fno-trapping-math`).

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from importlib.resources import files
 
+from pace.ir import libm
 from pace.toolchain.target import Target
 
 #: These are the headers that each architecture adds to `common.h`. The first definition of a helper stands.
@@ -43,7 +44,18 @@ def support_for(code: str, prefix: str, target: Target) -> str:
         taken = (paragraphs.pop(name, "") for name in list(paragraphs) if name in wanted)
         return "".join(f"{closure(paragraph)}{paragraph}\n\n" for paragraph in taken if paragraph)
 
-    return closure(code)
+    return closure(code) + _vector_prototypes(code, prefix)
+
+
+def _vector_prototypes(code: str, prefix: str) -> str:
+    """Declares the vector variants of libm that the code calls. A variant's name gives its type."""
+    lines = []
+    for name, lanes, parameters, function in sorted(set(re.findall(rf"\b{prefix}(ZGV.N(\d+)(v+)_(\w+))\(", code))):
+        element, size = ("double", 8) if function in libm.REAL_FUNCTIONS else ("float", 4)
+        kind = f"{element} __attribute__((__vector_size__({int(lanes) * size})))"
+        head = f"extern {kind} {prefix}{name}({', '.join([kind] * len(parameters))})"
+        lines.append(f'{head} __asm__("_{name}") __attribute__((__const__, __nothrow__));\n')
+    return "".join(lines)
 
 
 def library_calls(support: str) -> list[str]:

@@ -28,6 +28,7 @@ from pace.ir.loops import Block, Code, instructions, map_blocks
 from pace.ir.types import DOUBLE, INT, Float, Int, Symbol, Vector
 from pace.tao.emit.printer import outliving
 from pace.tao.isa import VectorUnit
+from pace.tao.vectorize.fast_math import FastCalls
 from pace.tao.vectors import SIGNED, blend, convert, is_magnitude, lane, mask_type, part, vector_type
 
 
@@ -48,6 +49,7 @@ class _IfConverter:
         #: This tells the variables with a single assignment. Under a mask they have no old value to keep.
         self.once = once
         self.output: list[Instruction] = []
+        self.fast_calls = FastCalls(unit, lambda value: self.named(self.legalize(value)))
 
     def block(self, block: Iterable[Instruction], mask: Expr | None) -> tuple[Instruction, ...]:
         outer, self.output = self.output, []
@@ -112,6 +114,8 @@ class _IfConverter:
     def legalize(self, expr: Expr) -> Expr:
         if not isinstance(expr.type, Vector) and not (isinstance(expr, Primitive) and expr.op == "lane"):
             return expr
+        if fast := self.fast_calls.rewritten(expr):
+            return fast
         expr = map_children(expr, self.legalize)
         match expr:
             case Primitive("blend", (mask, then, otherwise), Vector(Float()) as kind) if (
@@ -128,7 +132,7 @@ class _IfConverter:
                 return self.convert_for_gcc(operand, kind)
             case Call("sqrt" | "sqrtf" as name, (argument,), Vector() as kind) if is_magnitude(argument):
                 return self.call(name, [self.named(argument)], kind, is_positive=True)
-            case Call(name, arguments, Vector() as kind):
+            case Call(name, arguments, Vector() as kind) if libm.family(name) in libm.REAL_FUNCTIONS:
                 return self.call(name, [one if _is_literal(one) else self.named(one) for one in arguments], kind)
         return expr
 
