@@ -10,6 +10,7 @@ import sklearn
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import ThreadpoolController
 
 from pace.learn.predict.forest import Features, Forest, Tree
 from pace.support.errors import UsageError
@@ -19,6 +20,7 @@ _REDUNDANT = 0.97
 #: The correlation is computed on so many rows.
 _SAMPLE = 6000
 _BINS, _CHECKED = 63, 20
+_THREAD_POOLS = ThreadpoolController()
 
 
 class Row(NamedTuple):
@@ -83,7 +85,10 @@ def fit_blocks(blocks: Sequence[RowBlock], parameters: Hyperparameters) -> Fores
         max_bins=_BINS,
         early_stopping=False,
         random_state=0,
-    ).fit(table[:, kept], targets, sample_weight=weights)
+    )
+    # The tables are too small to gain from threads, which wait for each other by spinning if the machine is busy.
+    with _THREAD_POOLS.limit(limits=1):
+        learner.fit(table[:, kept], targets, sample_weight=weights)
     # scikit-learn has no public way to these trees, so the copy is checked against the original.
     trees = tuple(_exported(one.nodes, 0) for (one,) in learner._predictors)
     forest = Forest(tuple(names[column] for column in kept), round(learner._baseline_prediction.item(), 4), trees)
