@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import time
 
 import pytest
@@ -14,6 +15,8 @@ from tests.harness import compiler  # noqa: E402
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_environment(tmp_path_factory):
+    # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(("PACE_", "CCACHE_")) or name in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CC", "CFLAGS"):

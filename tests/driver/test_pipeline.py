@@ -57,7 +57,7 @@ def test_generated_code_that_does_not_link_leaves_the_native_program(project):
         ("--pace-plan=no.plan", b"cannot read the plan no.plan: No such file"),
         ("--pace-plan=/dev/zero", b"cannot read the plan /dev/zero: it is larger than 256 MB"),
         ("--pace-plan=bad.txt", b"bad.txt:1:1: error:"),
-        ("--pace-machine=bad.txt", b"machine description bad.txt"),
+        ("--pace-machine=bad.txt", b"bad.txt is not a machine description"),
         ("--pace-emit=./kernel.c", b"would overwrite"),
         ("--pace-report=kernel.o", b"would overwrite"),
         ("--pace-emit=kernel.h", b"would overwrite"),

@@ -41,11 +41,14 @@ def plan_for(programs, source, compiler, flags):
     text = subprocess.run(command, capture_output=True, check=True).stdout.decode("latin-1")
     target = Target(openmp=flags.openmp, openmp_simd=flags.openmp, wraps="-fwrapv" in flags.native)
     unit, widest = TranslationUnit(text, skim(text), target), load_machine([compiler]).vector_isa
-    sets = _X86[: _X86.index(widest) + 1] if widest in _X86 else ("auto", "generic")
+    # Every machine draws from four names, so that a seed gives the same directives on all of them.
+    sets = ["generic", "auto", "auto", "auto"]
+    if widest in _X86:
+        sets = [min(name, widest, key=_X86.index) for name in (*_X86, widest)]
     sections = []
     for program in programs:
         draw, name, nests = random.Random(f"plan {program.seed}"), kernel_name(program), []
-        isa = draw.choice((*sets, sets[-1]))
+        isa = draw.choice(sets)
         # What fails here fails in pace-cc too, which is where it is reported.
         with suppress(Exception):
             candidates = find_candidates(unit.function(name), unit.function, target, eager=True)

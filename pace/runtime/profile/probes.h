@@ -2,7 +2,7 @@
 
    They rest unless PACE_PROFILE_FOLDER is set. Each object file has a copy of its own, which writes one line of JSON
    for each nest when the program ends or its library is closed. Counting takes no lock. */
-#include "include/pace_system.h"
+#include "../include/pace_system.h"
 
 enum { pace_rt_most_values = 32, pace_rt_rows = 64, pace_rt_rows_with_sizes = 40 };
 

@@ -1,5 +1,6 @@
 /* A child and two kinds of thread, each of which works for a fifth of a CPU second.
-   The assembly comments keep the compiler from merging the workers. */
+   The assembly comments keep the compiler from merging the workers. They seldom read the clock, since a
+   busy scheduler switches threads at that call, before the tick that would take a sample. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -14,7 +15,7 @@
     {                                                                \
         struct timespec time;                                        \
         do {                                                         \
-            for (int i = 0; i < 100000; i++)                         \
+            for (int i = 0; i < 20000000; i++)                       \
                 __asm__ volatile("/* " #name " */");                 \
             clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);           \
         } while (!time.tv_sec && time.tv_nsec < 200000000);          \
