@@ -1,6 +1,7 @@
 """These checks keep a command from overwriting a user's file with its output."""
 
 import os
+from pathlib import Path
 
 from pace.plan.errors import PlanError
 from pace.plan.storage import NotAPlan, PlanFile
@@ -17,6 +18,15 @@ def plan_file(path: str) -> PlanFile:
         raise PlanRejected(f"{error}\n{path} is left as it is; correct it, or write to another place") from None
     except OSError as error:
         raise UsageError(f"cannot read {path} to update it: {error.strerror}") from None
+
+
+def check_writable(flag: str, path: str) -> None:
+    """Raises `UsageError` if the file could not be written, so that a long measurement is not made in vain."""
+    if not path or os.path.isdir(path):
+        raise UsageError(f"{flag} needs a file name")
+    folder = next(one for one in Path(path).absolute().parents if one.exists())
+    if not folder.is_dir() or not (os.path.exists(path) or os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write {path}: {folder} is not a folder that you may write to")
 
 
 def check_own_file(flag: str, path: str, start: bytes, mark: bytes = b"") -> None:

@@ -12,7 +12,7 @@ from math import isfinite
 from pace.learn.predict import store
 from pace.learn.predict.source import MODEL, find_source, own_path
 from pace.report.kit.text import visible
-from pace.runtime.tune.timing_lock import locked
+from pace.runtime.measure.timing_lock import locked
 from pace.runtime.tune.trial import cpu_name
 from pace.support import codec
 from pace.support.errors import UsageError

@@ -5,23 +5,28 @@ import os
 import sys
 from contextlib import ExitStack
 from math import isfinite
-from pathlib import Path
 
-from pace.cli.destination import plan_file
-from pace.report.kit.text import terminal_text, visible, write
+from pace.cli.destination import check_writable, plan_file
+from pace.cli.project import add_commands, check_commands, progress
+from pace.report.kit.text import terminal_text, write
 from pace.runtime.embed import INCLUDE_FOLDER
+from pace.runtime.measure.builds import environment_with, option
+from pace.runtime.measure.commands import run_command
+from pace.runtime.measure.load import Usage, busy_warning, usage
+from pace.runtime.profile.probes import Key
 from pace.runtime.tune.choice import Choice
 from pace.runtime.tune.cluster import Cluster
-from pace.runtime.tune.commands import run_command
 from pace.runtime.tune.database import Database
 from pace.runtime.tune.merge import ExistingPlan
 from pace.runtime.tune.runners import Local, Runner
-from pace.runtime.tune.trial import Key, Setup, option
+from pace.runtime.tune.trial import Setup
 from pace.runtime.tune.tuner import Tuner, TuningResult, name_of
 from pace.support.english import counted, duration
 from pace.support.errors import UsageError
 from pace.support.home import data_dir
 from pace.toolchain.options import separate
+
+_say = progress("tune")
 
 
 class _IncludeFolder(argparse.Action):
@@ -33,9 +38,8 @@ class _IncludeFolder(argparse.Action):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    add_commands(parser)
     add = parser.add_argument
-    add("--build", required=True, metavar="COMMAND", help="compiles with pace-cc every time, as `make -B` does")
-    add("--run", required=True, metavar="COMMAND", help="runs the program on a typical input")
     add("--output", required=True, metavar="FILE.plan", help="the plan to write, or to update")
     add("--budget", type=float, default=60, metavar="SECONDS", help="the time to spend (default: 60)")
     add("--trials", type=int, metavar="N", help="stop after this many trials, even within the budget")
@@ -67,8 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
     write(sys.stdout, terminal_text(lines))
     if arguments.scheduler is None:
         # The last trial's objects would look up to date, probes and all.
-        flags = f"{setup.flags} {option('plan', os.path.abspath(arguments.output))}"
-        if (built := run_command(setup.build, os.curdir, os.environ | {"PACE_FLAGS": flags}, None)).fault:
+        environment = environment_with(setup.flags, option("plan", os.path.abspath(arguments.output)))
+        if (built := run_command(setup.build, os.curdir, environment, None)).fault:
             raise UsageError(f"with the tuned plan, the build {built.fault}:\n{built.output}")
     return 0
 
@@ -82,9 +86,20 @@ def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> di
         else:
             runner = cluster = Cluster(arguments.scheduler, setup, _say)
             stack.callback(cluster.close)
-        tuner = Tuner(setup, runner, database, _say, ExistingPlan(output.document, output.folder))
-        tuner.search(arguments.budget, arguments.trials)
-        return tuner.conclude()
+        start = usage()
+        tuner = Tuner(setup, runner, database, _say, ExistingPlan(output.document, output.folder), arguments.budget)
+        has_warned = arguments.scheduler is None and _warn_if_busy(start)
+        tuner.search(arguments.trials)
+        start, results = usage(), tuner.conclude()
+        if arguments.scheduler is None and not has_warned:
+            _warn_if_busy(start)
+        return results
+
+
+def _warn_if_busy(start: Usage) -> bool:
+    if warning := busy_warning(start, usage()):
+        _say(f"warning: {warning}")
+    return bool(warning)
 
 
 def _check(arguments: argparse.Namespace, setup: Setup) -> None:
@@ -92,15 +107,10 @@ def _check(arguments: argparse.Namespace, setup: Setup) -> None:
     options, path = separate([], setup.flags)[0], arguments.output
     if not (isfinite(arguments.budget) and arguments.budget > 0) or (arguments.trials or 0) < 0:
         raise UsageError("--budget must be a positive number of seconds, and --trials 0 or more")
-    if not setup.build.strip() or not setup.run.strip():
-        raise UsageError("--build and --run each need a command")
+    check_commands(arguments)
     if options.plan or options.online or options.off or options.feedback:
         raise UsageError("take --pace-plan, --pace-feedback, --pace-online and --pace-off out of PACE_FLAGS to tune")
-    if not path or os.path.isdir(path):
-        raise UsageError("--output needs a file name")
-    folder = next(one for one in Path(path).absolute().parents if one.exists())
-    if not folder.is_dir() or not (os.path.exists(path) or os.access(folder, os.W_OK)):
-        raise UsageError(f"cannot write {path}: {folder} is not a folder that you may write to")
+    check_writable("--output", path)
     if os.path.realpath(path) == os.path.realpath(arguments.database or os.devnull) != os.devnull:
         raise UsageError("--output and --database each need a file of their own")
 
@@ -118,7 +128,3 @@ def _summary(result: TuningResult, was_tuned: bool) -> str:
 def _gain(result: TuningResult) -> str:
     times = f"from {duration(result.default_seconds)} to {duration(result.seconds)}"
     return f"{result.default_seconds / result.seconds:.2f}x, {times}, after {counted(result.trials, 'trial')}"
-
-
-def _say(line: str) -> None:
-    print(f"pace tune: {visible(line)}", file=sys.stderr, flush=True)

@@ -10,7 +10,7 @@ from benchmarks.tools import pace_command
 from pace.learn.predict.source import own_path
 from pace.learn.train import measurements
 from pace.machine.store import cpu_key
-from pace.runtime.tune.timing_lock import locked
+from pace.runtime.measure.timing_lock import locked
 from tests.learn.train import synthetic
 
 

@@ -42,8 +42,8 @@ from pace.pao.search.threads import team_sizes, with_threads
 from pace.pao.search.variants import NATIVES, Variant, other_sizes, schedules
 from pace.pao.transforms import apply
 from pace.plan.model import Directive
+from pace.runtime.measure.timing_lock import exclusive_lock, shared_lock
 from pace.runtime.tune.choice import Choice, plan_of
-from pace.runtime.tune.timing_lock import exclusive_lock, shared_lock
 from pace.support.isolate import Fault
 from pace.tao.isa import default_name, narrower_unit, vector_unit
 from pace.toolchain import steps

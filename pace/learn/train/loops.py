@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from math import isfinite
 
 from pace.learn.train.trips import LoopCount, count_loops, programs
-from pace.runtime.tune.timing_lock import shared_lock
+from pace.runtime.measure.timing_lock import shared_lock
 from pace.support import codec
 from pace.toolchain.processes import StepFailed
 

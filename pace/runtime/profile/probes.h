@@ -39,20 +39,6 @@ static __inline__ void pace_rt_forget_visits(void)
     }
 }
 
-static __inline__ void pace_rt_enlist(struct pace_rt_probe *probe, const char *facts)
-{
-    const char *folder = pace_rt_variable("PACE_PROFILE_FOLDER");
-    if (!folder || !*folder || __builtin_strlen(folder) >= sizeof pace_rt_folder)
-        return;
-    if (!pace_rt_probes) {
-        __builtin_strcpy(pace_rt_folder, folder);
-        pace_rt_at_fork(0, 0, pace_rt_forget_visits);
-    }
-    probe->facts = facts;
-    probe->next = pace_rt_probes;
-    pace_rt_probes = probe;
-}
-
 static __inline__ void pace_rt_enter(struct pace_rt_visit *visit, int outcome)
 {
     visit->outcome = outcome;
@@ -137,19 +123,40 @@ static __inline__ int pace_rt_print_probe(void *file, struct pace_rt_probe *prob
     return pace_rt_print(file, "]}\n") > 0;
 }
 
-__attribute__((__destructor__)) static void pace_rt_report(void)
+/* Writes this probe and those that follow it to a new file. */
+static __inline__ void pace_rt_write_probes(struct pace_rt_probe *probe, const char *suffix)
 {
     char path[pace_rt_path_bytes], draft[pace_rt_path_bytes];
-    struct pace_rt_probe *probe = pace_rt_probes;
     int saved = *pace_rt_errno(), is_whole = 1;
     void *file;
     if (probe &&
-        __builtin_snprintf(path, sizeof path, "%s/%d-%p-%lld.probes", pace_rt_folder, pace_rt_process(), (void *)probe,
-                           pace_rt_now(pace_rt_wall_clock)) < pace_rt_path_bytes &&
+        __builtin_snprintf(path, sizeof path, "%s/%d-%p-%lld.%s", pace_rt_folder, pace_rt_process(), (void *)probe,
+                           pace_rt_now(pace_rt_wall_clock), suffix) < pace_rt_path_bytes &&
         (file = pace_rt_draft(path, draft))) {
         for (; probe; probe = probe->next)
             is_whole &= pace_rt_print_probe(file, probe);
         pace_rt_publish(file, is_whole, draft, path);
     }
     *pace_rt_errno() = saved;
+}
+
+static __inline__ void pace_rt_enlist(struct pace_rt_probe *probe, const char *facts)
+{
+    const char *folder = pace_rt_variable("PACE_PROFILE_FOLDER");
+    if (!folder || !*folder || __builtin_strlen(folder) >= sizeof pace_rt_folder)
+        return;
+    if (!pace_rt_probes) {
+        __builtin_strcpy(pace_rt_folder, folder);
+        pace_rt_at_fork(0, 0, pace_rt_forget_visits);
+    }
+    probe->facts = facts;
+    if (pace_rt_variable("PACE_PROFILE_ANNOUNCE"))
+        pace_rt_write_probes(probe, "loaded");
+    probe->next = pace_rt_probes;
+    pace_rt_probes = probe;
+}
+
+__attribute__((__destructor__)) static void pace_rt_report(void)
+{
+    pace_rt_write_probes(pace_rt_probes, "probes");
 }

@@ -8,7 +8,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 FOLDER_VARIABLE = "PACE_PROFILE_FOLDER"
+#: If this is set too, each nest reports as the program starts, so that it is known even if the program crashes.
+ANNOUNCE_VARIABLE = "PACE_PROFILE_ANNOUNCE"
 VERSION = 1
+
+#: A key is a source file and a nest's name.
+Key = tuple[str, str]
 
 
 class Row(NamedTuple):
@@ -32,7 +37,7 @@ class Probed(NamedTuple):
     rows: list[Row]
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> Key:
         return self.facts["source"], self.facts["name"]
 
     @property
@@ -56,11 +61,16 @@ class Probed(NamedTuple):
         return dict(zip(self.facts["parameters"], self.usual.sizes, strict=True)) if self.usual else {}
 
 
-def read_probes(folder: str) -> list[Probed]:
+def read_announced(folder: str) -> list[Probed]:
+    """Returns the nests that processes loaded under `ANNOUNCE_VARIABLE`. They have no rows."""
+    return read_probes(folder, ".loaded")
+
+
+def read_probes(folder: str, suffix: str = ".probes") -> list[Probed]:
     """Adds up the probes of all processes. Lines of another version, from another PACE's objects, are skipped."""
     facts: dict[str, dict[str, Any]] = {}
     sums: dict[str, dict[tuple[int, ...], list[int]]] = {}
-    for entry in _entries(folder):
+    for entry in _entries(folder, suffix):
         key = json.dumps(entry["facts"])
         facts[key] = entry["facts"]
         rows = sums.setdefault(key, {})
@@ -80,7 +90,7 @@ def _row(facts: dict[str, Any], outcome: int, calls: int, nanoseconds: int, *tot
     return Row(max(outcome, 0), calls, nanoseconds / 1e9, sizes, means[count:], version)
 
 
-def _entries(folder: str) -> Iterator[Any]:
-    for name in sorted(name for name in os.listdir(folder) if name.endswith(".probes")):
+def _entries(folder: str, suffix: str) -> Iterator[Any]:
+    for name in sorted(name for name in os.listdir(folder) if name.endswith(suffix)):
         with open(os.path.join(folder, name), encoding="ascii") as lines:
             yield from (entry for entry in map(json.loads, lines) if entry["version"] == VERSION)

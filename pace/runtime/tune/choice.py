@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from pace.plan.model import Directive, Section
 from pace.plan.parse import parse_directives
-from pace.runtime.tune.trial import WHOLE, Key
+from pace.runtime.profile.probes import Key
+from pace.runtime.tune.trial import WHOLE
 
 
 @lru_cache(maxsize=256)

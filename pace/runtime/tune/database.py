@@ -12,8 +12,9 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from pace.runtime.profile.probes import Key
 from pace.runtime.tune.choice import Choice, Trial
-from pace.runtime.tune.trial import Key, Setup
+from pace.runtime.tune.trial import Setup
 from pace.support.errors import UsageError
 
 VERSION = 1

@@ -12,11 +12,12 @@ from itertools import chain, islice
 from math import inf
 from random import Random
 
+from pace.runtime.measure.speedup import GAIN
 from pace.runtime.tune.choice import Choice, Trial, shape_of
 from pace.runtime.tune.moves import Move, neighbours, perturbation, schedules
 
-#: A trial must be this much faster to count as a gain, and another schedule this close to be worked on too.
-GAIN, _CLOSE = 0.98, 1.25
+#: Another schedule must be this close to the best to be worked on too.
+_CLOSE = 1.25
 _PERTURBATIONS = 30
 
 

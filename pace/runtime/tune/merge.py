@@ -2,35 +2,28 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
-from pace.plan.document import COMMENT, DIRECTIVE, FACT, HEADING, SETTING, Entry, new_comment, new_section, new_setting
-from pace.plan.excerpt import is_application_plan
-from pace.plan.facts import Source
-from pace.plan.settings import names_file
-from pace.plan.storage import empty_plan
+from pace.plan.document import COMMENT, DIRECTIVE, HEADING, SETTING, Entry, new_comment, new_setting
+from pace.runtime.measure.plans import UsersPlan
+from pace.runtime.profile.probes import Key
 from pace.runtime.tune.choice import Choice
-from pace.runtime.tune.trial import WHOLE, Key
+from pace.runtime.tune.trial import WHOLE
 
 _COMMAND = "tune"
 _LEGEND = "`pace tune` replaces the lines that end in `# tune` and a checksum, unless you edit them."
 _SUMMARY = re.compile(r"# [\d.]+x, from .* to .*, after [\d,]+ trials?\s*$")
 
 
-class ExistingPlan:
+class ExistingPlan(UsersPlan):
     """This is the plan that `--output` holds. The default is this plan without the lines of earlier searches."""
-
-    def __init__(self, document: Entry | None = None, folder: str = os.curdir) -> None:
-        self.document, self.folder = document or empty_plan(), folder
-        self.is_for_application = is_application_plan(str(self.document))
 
     def fixed(self, key: Key) -> dict[str, str]:
         """Returns the settings that others gave the nest, which the search leaves as they are."""
         rank = ["", "file", "unit", "function", "nest"].index
-        sections = sorted(self._applying(self.document, key), key=lambda section: rank(section.kind))
+        applying = [self.document] if key == WHOLE else self.applying(self.document, key)
+        sections = sorted(applying, key=lambda section: rank(section.kind))
         lines = (line for section in sections for line in section.having(SETTING) if not line.is_from(_COMMAND))
         return {name: value for name, value in {one.name: str(one.value) for one in lines}.items() if value != "auto"}
 
@@ -66,19 +59,7 @@ class ExistingPlan:
         for key, choice in sorted(choices.items()):
             for section in self._sections_for(document, key):
                 self._put(section, key, choice, "")
-
-        def moved(path: str) -> str:
-            return os.path.normpath(os.path.join(project, os.path.relpath(self._path(path))))
-
-        for entry in document.walk() if self.is_for_application else ():
-            if entry.kind == FACT and isinstance(entry.value, Source):
-                entry.text = str(replace(entry.value, folder=moved(entry.value.folder)))
-            elif entry.kind == "file" and os.path.isfile(self._path(entry.name)):
-                entry.rename_file(moved(entry.name))
-        return str(document)
-
-    def _path(self, name: str) -> str:
-        return os.path.realpath(os.path.join(self.folder, name))
+        return self.moved(document, project)
 
     def _put(self, section: Entry, key: Key, choice: Choice, summary: str) -> None:
         _clear(section)
@@ -92,53 +73,12 @@ class ExistingPlan:
 
     def _sections_for(self, document: Entry, key: Key) -> list[Entry]:
         """Returns the sections in which the nest's choice belongs, and adds them if need be."""
-        source, nest = key
         if found := self._own_sections(document, key):
             return [section for section in found[:-1] if section.having(DIRECTIVE) or _own_lines(section)] + found[-1:]
-        files = self._files(document, key)
-        if not self.is_for_application:
-            files = [file for file in files if os.path.normpath(file.name) == os.path.normpath(source)]
-        sections = []
-        for file in {file.name: file for file in files}.values() or [document.section("file", source)]:
-            parent = next(iter(_functions(file, nest)), file)
-            parent.add([added := new_section("nest", nest)])
-            sections.append(added)
-        return sections
+        return self.add_sections(document, key)
 
     def _own_sections(self, document: Entry, key: Key) -> list[Entry]:
-        return [document] if key == WHOLE else [one for one in self._applying(document, key) if one.kind == "nest"]
-
-    def _applying(self, document: Entry, key: Key) -> list[Entry]:
-        files, function = self._files(document, key), key[1].partition(".")[0]
-
-        def within(section: Entry) -> list[Entry]:
-            names = (("function", function), ("nest", key[1]))
-            inner = (
-                one
-                for one in section.entries
-                if one in files or (one.kind, one.name) in names or (one.kind == "unit" and _functions(one, key[1]))
-            )
-            return [section, *(found for one in inner for found in within(one))]
-
-        return [document] if key == WHOLE else within(document)
-
-    def _files(self, document: Entry, key: Key) -> list[Entry]:
-        """Returns the sections of the nest's file.
-
-        The folder in which the build named the source is unknown, so files of one name are told apart by functions.
-        """
-        files = [file for file in document.having("file") if names_file(file.name, key[0])]
-        if not self.is_for_application:
-            return files
-        exact = [file for file in document.having("file") if self._path(file.name) == os.path.realpath(key[0])]
-        known = {file.name for file in (*exact, *files) if _functions(file, key[1])}
-        if exact and (not known or exact[0].name in known):
-            return exact
-        return [file for file in files if not known or file.name in known]
-
-
-def _functions(section: Entry, nest: str) -> list[Entry]:
-    return [one for one in section.walk() if (one.kind, one.name) == ("function", nest.partition(".")[0])]
+        return [document] if key == WHOLE else [one for one in self.applying(document, key) if one.kind == "nest"]
 
 
 def _own_lines(section: Entry) -> list[Entry]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import zlib
 from collections.abc import Sequence
 from typing import Protocol
 
+from pace.runtime.measure.builds import plans_folder
 from pace.runtime.tune.trial import Request, Result, Setup, cpu_name, perform
-from pace.support.home import data_dir
 
 
 class Runner(Protocol):
@@ -31,7 +30,7 @@ class Local:
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.cpu, self.project = setup, cpu_name(), os.getcwd()
-        self.files = os.path.join(data_dir(), "tune", f"{zlib.crc32(os.fsencode(self.project)):08x}")
+        self.files = plans_folder(self.project)
 
     def machines(self) -> int:
         return 1

@@ -7,8 +7,8 @@ from typing import Any
 
 from pace.machine.model import Machine
 from pace.plan.settings import SETTINGS
-from pace.runtime.profile.probes import Probed
-from pace.runtime.tune.trial import WHOLE, Key, Result
+from pace.runtime.profile.probes import Key, Probed
+from pace.runtime.tune.trial import WHOLE, Result
 
 #: A nest must take this share of the time in all nests.
 _LEAST_SHARE = 0.01

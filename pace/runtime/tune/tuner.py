@@ -10,28 +10,30 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from math import inf, isfinite
-from statistics import median
+from math import ceil, inf
 from typing import NamedTuple
 
-from pace.plan.excerpt import possible_excerpts
-from pace.runtime.metadata import plan_digest
+from pace.runtime.measure.builds import REBUILD, require_followed
+from pace.runtime.measure.speedup import estimate, in_turn
 from pace.runtime.profile import feedback
+from pace.runtime.profile.probes import Key
 from pace.runtime.tune.choice import OFF, Choice, Trial
 from pace.runtime.tune.database import Database
-from pace.runtime.tune.local_search import GAIN, LocalSearch
+from pace.runtime.tune.local_search import LocalSearch
 from pace.runtime.tune.merge import ExistingPlan
 from pace.runtime.tune.moves import Move
 from pace.runtime.tune.runners import Runner
 from pace.runtime.tune.targets import targets
-from pace.runtime.tune.trial import CHECK, WHOLE, Key, Request, Result, Setup
+from pace.runtime.tune.trial import CHECK, MOST_RUNS, OUT_OF_TIME, WHOLE, Request, Result, Setup
 from pace.support import codec
 from pace.support.english import duration
 from pace.support.errors import UsageError
 
 #: This many finalists run `_QUALIFYING_ROUNDS` rounds. The better one then runs `_ROUNDS` rounds against the default,
-#: of which it may lose one.
-_FINALISTS, _QUALIFYING_ROUNDS, _ROUNDS = 2, 2, 6
+#: or as many as the budget allows, but at least `_LEAST_ROUNDS`.
+_FINALISTS, _QUALIFYING_ROUNDS, _ROUNDS, _LEAST_ROUNDS = 2, 2, 8, 3
+#: Every nest of every search gets a chance to win by luck, so a gain must be this certain.
+_CONFIDENCE = 0.99
 #: While the last three controls agree as closely as this, only one trial in so many gets a control.
 _STEADY, _TRIALS_PER_CONTROL = 1.04, 4
 #: A trial whose first run takes this many times the best gets no second.
@@ -39,9 +41,6 @@ _CUTOFF = 1.6
 #: A run may take this many times the default's time, and a build or a check this many times the first build's.
 _RUN_LIMIT_FACTOR, _BUILD_LIMIT_FACTOR = 5, 10
 _LEAST_RUN_LIMIT, _LEAST_BUILD_LIMIT = 2, 60
-_REBUILD = (
-    "The build must compile with pace-cc each time, as `make -B CC=pace-cc` does, and must not name a plan of its own."
-)
 _LAST_BITS = (
     "if the check compares exact results, build with -ffp-contract=off: where the flags allow fused multiply-add "
     "(-march=native on x86, or AArch64) or -ffast-math, the last bits may differ between plans and from the native "
@@ -73,20 +72,21 @@ class Tuner:
         database: Database,
         say: Callable[[str], None],
         plan: ExistingPlan | None = None,
+        budget: float = inf,
     ) -> None:
         """Times the default build and resumes any stored trials. A build that cannot be tuned is a `UsageError`."""
         self.runner, self.database, self.say, self.start = runner, database, say, time.monotonic()
-        self.plan = plan or ExistingPlan()
+        self.plan, self.budget = plan or ExistingPlan(), budget
         say(f"timing the default plan on {runner.cpu}")
-        request = Request(self.plan.trial({}, runner.project), runs=2, seconds=1)
+        request = Request(self.plan.trial({}, runner.project), runs=2, seconds=1, time_left=budget / 4)
         ((default,),) = runner.perform([[request]])
         self.has_explained_bits = False
         self.explain_bits(default)
         if default.fault:
             raise UsageError(f"with the default plan, {default.fault}" + f":\n{default.output}" * bool(default.output))
         if not default.probed and not default.has_compiled:
-            raise UsageError(f"the build compiled nothing with pace-cc. {_REBUILD}")
-        _require_rebuilt(request, default)
+            raise UsageError(f"the build compiled nothing with pace-cc. {REBUILD}")
+        require_followed(request.plan, default.probed)
         self.default, wanted = default, targets(default)
         for key in [key for key in wanted if self.plan.fixed(key).get("optimize") == "off"]:
             say(f"{name_of(key)} is not tuned, since the plan has `set optimize = off` for it")
@@ -100,7 +100,7 @@ class Tuner:
         fixed = [search.fixed for search in self.searches.values() if search.fixed]
         identity = hashlib.sha256(json.dumps([setup, runner.cpu, nests, *fixed]).encode()).hexdigest()
         self.spent_before = database.enter(identity, runner.cpu, setup)
-        self.controls = [default]
+        self.controls, self.build_seconds = [default], default.build_seconds
         self.resume()
         if WHOLE in wanted:
             say("no nest reported its time, so whole runs are timed; the probes report when a program calls exit()")
@@ -137,6 +137,22 @@ class Tuner:
     def spent(self) -> float:
         return self.spent_before + time.monotonic() - self.start
 
+    @property
+    def left(self) -> float:
+        """Returns what is left of the budget, less the time of the build with which `pace tune` ends."""
+        return self.budget - self.spent - self.build_seconds
+
+    def cost(self, builds: int, measurements: int, runs: int = 2) -> float:
+        """Returns the expected seconds of so many new builds, and of so many measurements with at least `runs` runs."""
+        wall = self.default.seconds[WHOLE]
+        each = max(runs * wall, min(self.default.build_seconds / 6, 1, MOST_RUNS * wall) * (runs > 1))
+        return builds * self.build_seconds + measurements * (each + self.default.check_seconds)
+
+    def final_cost(self, rounds: int, runs: int = 2) -> float:
+        """Returns the expected seconds of the final comparison. The default's objects are in the cache by then."""
+        cached = self.controls[-1].build_seconds / (1 if len(self.controls) > 1 else 4)
+        return cached + self.cost(1, 2 * rounds, runs)
+
     def request(self, choices: Mapping[Key, Choice], *, is_final: bool) -> Request:
         """Returns the request for a trial of these choices.
 
@@ -160,16 +176,18 @@ class Tuner:
             cutoffs=tuple((key, _CUTOFF * seconds * self.slowdown(key)) for key, seconds in best.items()),
         )
 
-    def search(self, budget: float, most_trials: int | None) -> None:
-        """Runs trials until the budget in seconds, less a reserve for the final measurements, is spent."""
-        # The finalists' objects are in the cache by then.
-        wall, build = self.default.seconds[WHOLE], self.default.build_seconds
-        reserve = min(
-            budget / 3, (_FINALISTS * _QUALIFYING_ROUNDS + 2 * _ROUNDS) * (max(2 * wall, min(build / 6, 1)) + build / 4)
-        )
-        last, count = 0.0, 0
-        while self.spent + last + reserve < budget:
-            began, width = time.monotonic(), self.runner.machines()
+    def search(self, most_trials: int | None) -> None:
+        """Runs trials until the budget, less a reserve for the final measurements, is spent."""
+        count = 0
+        while most_trials is None or count < most_trials:
+            full = self.cost(_FINALISTS, _FINALISTS * _QUALIFYING_ROUNDS) + self.final_cost(_ROUNDS)
+            reserve = max(min(self.budget / 3, full), self.final_cost(_LEAST_ROUNDS + 1, runs=1))
+            if self.searches and self.left < reserve + self.cost(1, 1):
+                if not count:
+                    needed = self.budget - self.left + self.cost(2, 2) + self.final_cost(_LEAST_ROUNDS + 1, runs=1)
+                    self.say(f"the budget leaves no time for a trial; try --budget {2 * ceil(needed)}")
+                break
+            width = self.runner.machines()
             width = width if most_trials is None else min(width, most_trials - count)
             if not (proposals := [moves for _ in range(width) if (moves := self.proposal())]):
                 break
@@ -178,15 +196,23 @@ class Tuner:
             ]
             needs_control = width > 1 or not self.is_steady() or count % _TRIALS_PER_CONTROL == 0
             control = [self.request({}, is_final=True)] * needs_control
-            results = self.runner.perform([[request, *control] for request in requests])
+            results = self.perform([[request, *control] for request in requests], self.left - reserve)
             for moves, request, (result, *controls) in zip(proposals, requests, results, strict=True):
-                _require_rebuilt(request, result)
+                if result.fault == OUT_OF_TIME:
+                    continue
+                require_followed(request.plan, result.probed)
+                self.build_seconds = result.build_seconds or self.build_seconds
                 self.controls += [one for one in controls if self.searches.keys() <= one.seconds.keys()]
                 for key, move in moves.items():
-                    self.record(key, move, result, f"[{self.spent:3.0f} s of {budget:g}]")
+                    self.record(key, move, result, f"[{self.spent:3.0f} s of {self.budget:g}]")
                 self.explain_bits(result)
             self.database.note_spent(self.spent)
-            last, count = time.monotonic() - began, count + len(proposals)
+            count += len(proposals)
+            if any(one.fault == OUT_OF_TIME for batch in results for one in batch):
+                break
+
+    def perform(self, batches: Sequence[Sequence[Request]], seconds: float) -> list[list[Result]]:
+        return self.runner.perform([[request._replace(time_left=seconds) for request in batch] for batch in batches])
 
     def proposal(self) -> dict[Key, Move]:
         return {key: move for key, search in self.searches.items() if (move := search.propose())}
@@ -220,12 +246,13 @@ class Tuner:
         best = dict.fromkeys(earlier, Choice()) | self.challengers()
         challengers = {key: choice for key, choice in best.items() if not self.is_same(key, choice, earlier.get(key))}
         if challengers:
-            usual, tuned = self.interleaved([earlier, earlier | challengers], _ROUNDS)
-            for key, choice in challengers.items():
+            usual, tuned = self.interleaved([earlier, earlier | challengers], _ROUNDS, self.left)
+            if len(usual) < _LEAST_ROUNDS:
+                self.say("the budget ran out before a gain could be confirmed; a larger --budget goes on from here")
+            for key, choice in challengers.items() if len(usual) >= _LEAST_ROUNDS else ():
                 old, new = _times(usual, key), _times(tuned, key)
-                ratios = sorted(after / before for before, after in zip(old, new, strict=True))
-                if isfinite(sum(old + new)) and ratios[-2] < 1 and max(median(ratios), min(new) / min(old)) < GAIN:
-                    found[key] = TuningResult(choice, min(old), min(new), found[key].trials)
+                if inf not in old + new and (gain := estimate(old, new, _CONFIDENCE)).is_faster:
+                    found[key] = TuningResult(choice, gain.old_seconds, gain.new_seconds, found[key].trials)
         self.database.note_spent(0)
         return found
 
@@ -241,26 +268,28 @@ class Tuner:
         ]
         if configurations:
             self.say("measuring the best again, in turns with the default")
-        qualifying = self.interleaved(configurations, _QUALIFYING_ROUNDS if len(configurations) > 1 else 0)
+        # Without time for these rounds, the search's own best goes on.
+        spare = self.left - self.final_cost(_ROUNDS)
+        has_time = len(configurations) > 1 and spare > self.cost(_FINALISTS, _FINALISTS * _QUALIFYING_ROUNDS)
+        qualifying = self.interleaved(configurations, _QUALIFYING_ROUNDS * has_time, spare)
         return {
             key: configurations[min(indices, key=lambda n: sum(_times(qualifying[n], key)))][key] for key in finalists
         }
 
-    def interleaved(self, configurations: Sequence[Mapping[Key, Choice]], rounds: int) -> list[list[Result]]:
-        """Returns the results of each configuration, all from one machine. Every other round runs in reverse."""
-        sequence = [
-            index for number in range(rounds) for index in range(len(configurations))[:: -1 if number % 2 else 1]
-        ]
-        requests = [self.request(configurations[index], is_final=True) for index in sequence]
-        results = list(zip(sequence, self.runner.perform([requests])[0] if requests else [], strict=True))
-        return [[result for ran, result in results if ran == index] for index in range(len(configurations))]
+    def interleaved(
+        self, configurations: Sequence[Mapping[Key, Choice]], rounds: int, seconds: float
+    ) -> list[list[Result]]:
+        """Returns each configuration's results, all from one machine, in the rounds that ended within `seconds`."""
+        indices = range(len(configurations))
+        requests = [self.request(choices, is_final=True) for choices in configurations]
+        if self.cost(len(requests), len(requests) * rounds) > seconds:
+            requests = [request._replace(runs=1, seconds=0) for request in requests]
+        batch = [requests[index] for number in range(rounds) for index in in_turn(indices, number)]
+        results = iter(self.perform([batch], seconds)[0] if batch else [])
+        played = [{index: next(results) for index in in_turn(indices, number)} for number in range(rounds)]
+        whole = [one for one in played if all(result.fault != OUT_OF_TIME for result in one.values())]
+        return [[one[index] for one in whole] for index in indices]
 
 
 def _times(results: Sequence[Result], key: Key) -> list[float]:
     return [result.seconds.get(key, inf) for result in results]
-
-
-def _require_rebuilt(request: Request, result: Result) -> None:
-    for source, digest in sorted({(one.key[0], one.facts["plan"]) for one in result.probed}):
-        if digest not in map(plan_digest, possible_excerpts(request.plan, source)):
-            raise UsageError(f"{source} was not compiled with the trial's plan. {_REBUILD}")

@@ -33,7 +33,7 @@ def settings(text, key=KEY):
 def search(tmp_path):
     def run(plan, runner, trials):
         tuner = Tuner(Setup("b", "r", "", ""), runner, Database(str(tmp_path / "trials")), lambda line: None, plan)
-        tuner.search(1e6, trials)
+        tuner.search(trials)
         return tuner.conclude()
 
     return run

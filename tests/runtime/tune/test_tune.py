@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.tools import pace_command
+from pace.runtime.measure.commands import run_command
 from pace.runtime.tune.cluster import Host, preferred_cpu, usable
-from pace.runtime.tune.commands import run_command
 from pace.runtime.tune.trial import cpu_name
 from tests import harness
 from tests.aap.support import write_database

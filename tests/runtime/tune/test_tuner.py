@@ -22,7 +22,7 @@ def start(tmp_path):
 
 
 def tuned(tuner, trials):
-    tuner.search(1e6, trials)
+    tuner.search(trials)
     return tuner.conclude()[KEY]
 
 
@@ -72,7 +72,7 @@ def test_trials_that_fail_are_noted_and_passed_over(start, tmp_path):
 
 def test_it_resumes_with_its_trials_and_what_is_left_of_the_budget(start):
     first, second = FakeRunner(), FakeRunner()
-    start(first).search(1e6, 20)
+    start(first).search(20)
     tuner = start(second)
     assert tuner.spent_before > 0
     tuned_nest = tuned(tuner, 25)
@@ -82,7 +82,7 @@ def test_it_resumes_with_its_trials_and_what_is_left_of_the_budget(start):
 
 
 def test_trials_of_another_cpu_are_not_mixed_in(start):
-    start(FakeRunner()).search(1e6, 5)
+    start(FakeRunner()).search(5)
     other = FakeRunner()
     other.cpu = "another CPU"
     assert tuned(start(other), 0).trials == 0
@@ -103,7 +103,7 @@ def test_whole_runs_are_timed_where_no_nest_reports(start):
             return Result(seconds={WHOLE: 1 if "search = untiled" in request.plan else 2}, has_compiled=True)
 
     tuner = start(Silent())
-    tuner.search(1e6, None)
+    tuner.search(None)
     assert plan_of({WHOLE: tuner.conclude()[WHOLE].choice}) == "pace-plan 1\nset search = untiled\n"
 
 
@@ -125,5 +125,5 @@ def test_a_failed_check_is_explained_once(tmp_path):
         [],
         FakeRunner(lambda values, settings: 1 if values["tile", "k"] == 16 else "the check ended with status 1"),
     )
-    Tuner(SETUP, runner, Database(str(tmp_path / "trials.sqlite")), said.append).search(1e6, 20)
+    Tuner(SETUP, runner, Database(str(tmp_path / "trials.sqlite")), said.append).search(20)
     assert sum("the check ended" in line for line in said) > 1 == sum("-ffp-contract=off" in line for line in said)
