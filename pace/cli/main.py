@@ -14,6 +14,7 @@ from pace.toolchain.processes import StepFailed
 
 #: Each is the module of that name in this package. Only the one that runs is imported.
 SUBCOMMANDS = {
+    "compare": "build a program with and without PACE, and tell whether it is faster and gives the same output",
     "explain": "show what pace-cc does with each loop nest of a file, and why",
     "query": "ask about a file's nests or, given compile_commands.json, about callers, effects and hotness",
     "plan": "print the optimization plan that pace-cc would follow for a file",

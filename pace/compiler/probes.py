@@ -46,6 +46,8 @@ def _probes(
         "source": job.source,
         "plan": plan_digest(job.plan_text),
         "compiler": job.target.compiler,
+        "contracts": job.target.contracts,
+        "reassociates": job.target.reassociates,
         "platform": platform_of_job(job),
         **metadata_of(model, unit, tree),
         "status": "kept" if reason else "optimized",

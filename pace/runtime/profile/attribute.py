@@ -200,12 +200,7 @@ def _nest(site: _Site, cost: _Cost, recording: Recording, total: float, clock_gh
     entry |= {"share": share, "cpu_share": share, "probed": site.probe >= 0, "limit": None}
     if site.probe >= 0:
         probed = recording.probed[site.probe]
-        facts, paths = probed.facts, dict[tuple[int, str], dict[str, Any]]()
-        for row in probed.rows:
-            fresh = {"reason": facts["outcomes"][row.outcome], "version": row.version, "calls": 0, "seconds": 0}
-            path = paths.setdefault((row.outcome, row.version), fresh)
-            path.update(path="original" if row.outcome else "fast", calls=path["calls"] + row.calls)
-            path["seconds"] = path["wall_seconds"] = path["seconds"] + row.seconds
+        facts = probed.facts
         # The probes also see what the sampler cannot place, such as a kept nest without debug information.
         timed = probed.seconds / max(total, recording.cpu_seconds, recording.wall_seconds)
         entry |= {name: facts[name] for name in ("source", "status", "reason")}
@@ -213,7 +208,7 @@ def _nest(site: _Site, cost: _Cost, recording: Recording, total: float, clock_gh
             "share": max(entry["share"], min(timed, 1)),
             "calls": sum(row.calls for row in probed.rows),
             "wall_seconds": probed.seconds,
-            "paths": list(paths.values()),
+            "paths": paths_of(probed),
             "sizes": probed.sizes,
             "trips": [list(pair) for pair in zip(facts["loops"], probed.usual.trips, strict=True)]
             if probed.usual
@@ -223,6 +218,17 @@ def _nest(site: _Site, cost: _Cost, recording: Recording, total: float, clock_gh
     if cost.team_seconds > cost.seconds / 2 and cost.idle_seconds > IMBALANCE * (cost.idle_seconds + cost.seconds):
         entry["limit"] = "imbalance"
     return entry
+
+
+def paths_of(probed: Probed) -> list[dict[str, Any]]:
+    """Returns a nest's calls and time in each version of its fast path, and for each reason that its original ran."""
+    paths: dict[tuple[int, str], dict[str, Any]] = {}
+    for row in probed.rows:
+        fresh = {"reason": probed.facts["outcomes"][row.outcome], "version": row.version, "calls": 0, "seconds": 0}
+        path = paths.setdefault((row.outcome, row.version), fresh)
+        path.update(path="original" if row.outcome else "fast", calls=path["calls"] + row.calls)
+        path["seconds"] = path["wall_seconds"] = path["seconds"] + row.seconds
+    return list(paths.values())
 
 
 def _roofs(machine: dict[str, Any], clock_ghz: float) -> dict[str, Any]:

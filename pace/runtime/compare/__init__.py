@@ -1,0 +1,1 @@
+"""`pace compare` tells whether a program is faster with PACE, and whether it gives the same output."""
