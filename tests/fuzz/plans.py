@@ -18,7 +18,7 @@ from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import chain, leaves, paths
 from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
-from pace.pao.transforms.select import Inapplicable
+from pace.pao.transforms.select import Inapplicable, parameters_of
 from pace.plan.model import Amount, Directive, Section, Subject
 from pace.scop.detect import find_candidates
 from pace.toolchain.target import Target
@@ -138,7 +138,8 @@ class _Planner:
         count, subjects = draw.randint(1, max(1, *(len(own) for _, own in members))), []
         for member, own in members:
             places = [Amount(0, ((loop.name, 1),)) for loop in own[:count]]
-            places += [Amount(draw.choice((-1, 0, 0, 1000)))] * (count - len(places))
+            terms = draw.choice(((), (), *(((one.name, 1),) for one in parameters_of(member))))
+            places += [Amount(draw.choice((-1, 0, 0, 1000)), terms)] * (count - len(places))
             subjects.append(Subject(member.name, tuple(places if draw.random() < 0.8 else places[::-1])))
         return [Directive("fuse", (tuple(subjects),), inside=path[depth - 1].name if depth else "")]
 

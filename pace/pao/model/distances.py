@@ -16,6 +16,7 @@ from math import inf
 
 import islpy as isl
 
+from pace.ir.effects import in_order
 from pace.ir.poly import Poly
 from pace.ir.types import Symbol
 from pace.pao.model.isl import name, names
@@ -64,9 +65,12 @@ def describe_violation(model: Model, source: Leaf, sink: Leaf, violated: isl.Map
 def least_distance(relation: isl.Map, source: Leaf, sink: Leaf, earlier: Poly, later: Poly) -> float:
     """Returns min { later(y) - earlier(x) : x -> y in relation }, which may be infinite."""
     space = f"[{', '.join(f's{name(c)}' for c in source.counters)}{', ' * bool(source.counters and sink.counters)}"
-    difference = f"{later.text(name)} - ({earlier.text(lambda counter: f's{name(counter)}')})"
+    before = earlier.text(lambda symbol: "s" * (symbol in source.trips) + name(symbol))
+    parameters = names(in_order((earlier.symbols() - source.trips.keys()) | (later.symbols() - sink.trips.keys())))
     pairs = relation.wrap().flatten()
-    objective = isl.Aff(f"{{ {space}{names(sink.counters)}] -> [({difference})] }}")
+    objective = isl.Aff(
+        f"[{parameters}] -> {{ {space}{names(sink.counters)}] -> [({later.text(name)} - ({before}))] }}"
+    )
     return _number(pairs.min_val(objective.align_params(pairs.get_space())))
 
 

@@ -24,7 +24,7 @@ from pace.pao.model.schedule import Leaf, chain, counters, dominant_leaf, paths,
 from pace.pao.search import register_tiles, tiles
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
 from pace.pao.search.perfect_band import full_rank_leaves
-from pace.pao.transforms.select import amount_of, directive
+from pace.pao.transforms.select import amount_of, directive, parameters_of
 from pace.plan.model import Directive, Subject
 
 #: The search repairs a negative distance of at most this length, with a skew factor of at most this size.
@@ -44,12 +44,7 @@ def tiled_bands(search: Searcher, start: Candidate) -> Iterator[Candidate]:
     if (band := _made_permutable(search, fused)) is None or not search.is_legal(band):
         return
     order = counters(chain(band.loop))
-    if all(
-        order[0] not in symbols(e)
-        for leaf in fused.leaves
-        for e in reads(leaf.body)
-        if len(e.subscripts) >= len(order) - 1
-    ):
+    if _counts_time(fused.leaves, order):
         yield from _time_tiles(search, band)
         return
     if not chain(band.loop)[-1].is_innermost:
@@ -67,6 +62,19 @@ def tiled_bands(search: Searcher, start: Candidate) -> Iterator[Candidate]:
         yield from register_tiles.register_tiles(search, wavefront, Effort.POINT)
 
 
+def _counts_time(group: Sequence[Leaf], order: Sequence[Symbol]) -> bool:
+    """Returns whether each iteration of the outermost loop sweeps the same grids again.
+
+    A stencil may also read data of its own in each step, such as a source term. A product or a factorization does that
+    too, but reads nothing at two neighbouring places.
+    """
+    grids = [e for leaf in group for e in reads(leaf.body) if len(e.subscripts) >= len(order) - 1]
+    moving = {e.array for e in grids if order[0] in symbols(e)}
+    written = {store.array for leaf in group for store in writes(leaf.body)}
+    places = [(e.array, tuple(s.varying for s in e.subscripts)) for e in set(grids) if e.array in written]
+    return not moving or (moving.isdisjoint(written) and len(set(places)) < len(places))
+
+
 def _fused(search: Searcher, start: Candidate) -> Candidate | None:
     """Fuses all leaves into as many loops of the deepest one as they can share, aligned to keep distances short."""
     if chain(start.loop)[-1].is_innermost:
@@ -79,7 +87,9 @@ def _fused(search: Searcher, start: Candidate) -> Candidate | None:
         choices = {}
         for leaf in (leaf for leaf in own if leaf is not deepest):
             unused = [poly(c) for c in own[leaf] if all(row[leaf] != poly(c) for row in rows)]
-            choices[leaf] = list(dict.fromkeys([*unused, *(poly(c) for c in reversed(own[leaf])), poly(0)]))
+            choices[leaf] = list(
+                dict.fromkeys([*unused, *(poly(c) for c in reversed(own[leaf])), poly(0), *_fixed(leaf)])
+            )
         if (row := _align({deepest: poly(counter)}, choices, found, {})) is None:
             break
         rows.append(row)
@@ -89,6 +99,12 @@ def _fused(search: Searcher, start: Candidate) -> Candidate | None:
         return None
     subjects = tuple(Subject(leaf.name, tuple(amount_of(row[leaf]) for row in rows)) for leaf in own)
     return start.then(Directive("fuse", (subjects,), inside=start.outer[-1].name if start.depth else ""))
+
+
+def _fixed(leaf: Leaf) -> list[Poly]:
+    """Returns the subscripts that the leaf never moves, such as those of the last row or of a point source."""
+    subscripts = (subscript for element in writes(leaf.body) + reads(leaf.body) for subscript in element.subscripts)
+    return [one for one in subscripts if one.is_linear and one.symbols().issubset(parameters_of(leaf))]
 
 
 def _align(row: _Row, choices: dict[Leaf, list[Poly]], found: _Relations, known: dict[object, bool]) -> _Row | None:
@@ -178,8 +194,10 @@ def _blocked_reduction(search: Searcher, band: Candidate) -> Candidate | None:
         return None
     blocked = blocked.at_depth(band.depth + 1)
     # The diagonal block is cut off from the rows and columns beside it, which need different loop orders.
-    end = poly(blocked.within[-1]) * size + size
+    first = poly(blocked.within[-1]) * size
     for counter in others:
+        is_before = search.model.bridge.is_empty(all_of(dominant.domain, at_most(reductions[0], counter)))
+        end = first if is_before else first + size
         boundaries = [leaf for leaf in blocked.leaves if not leaf.name.endswith(".core")]
         sides = (at_most(counter, end - 1), at_most(end, counter))
         crossing = [e for e in boundaries if not any(search.model.bridge.is_empty(all_of(e.domain, s)) for s in sides)]

@@ -17,7 +17,7 @@ from dataclasses import replace
 from pace.ir.poly import Atom, Poly, equal, poly
 from pace.ir.types import Symbol
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, leaves, prune, swap, wrap
-from pace.pao.transforms.select import Inapplicable, find, path_to, value_of
+from pace.pao.transforms.select import Inapplicable, find, parameters_of, path_to, value_of
 from pace.plan.model import Directive
 
 
@@ -25,7 +25,7 @@ def fuse(tree: Tree, directive: Directive) -> Tree:
     """Puts the new loops where the first of their statements stood. They run the statements in the order given."""
     outer = path_to(tree, directive, directive.inside) if directive.inside else ()
     members = [
-        (leaf, path[len(outer) :], [value_of(amount, path) for amount in subject.place])
+        (leaf, path[len(outer) :], [value_of(amount, path, parameters_of(leaf)) for amount in subject.place])
         for subject in (subject for group in directive.groups for subject in group)
         for leaf, path in find(tree, subject.name)
     ]

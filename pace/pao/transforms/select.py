@@ -5,8 +5,11 @@ Those that look something up raise `Inapplicable`, with a message for the plan's
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from pace.ir.effects import in_order
+from pace.ir.expr import reads, symbols, writes
 from pace.ir.poly import Poly, poly
 from pace.ir.types import Symbol
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, paths
@@ -80,9 +83,9 @@ def number(amount: Amount, least: int, most: int) -> int:
     return amount.constant
 
 
-def value_of(amount: Amount, visible: Iterable[Loop]) -> Poly:
-    """Returns a plan's amount as an affine function of the counters of the `visible` loops."""
-    counters = {loop.name: loop.counter for loop in visible}
+def value_of(amount: Amount, visible: Iterable[Loop], parameters: Iterable[Symbol] = ()) -> Poly:
+    """Returns a plan's amount as an affine function of the counters of the `visible` loops, and of these parameters."""
+    counters = {one.name: one for one in parameters} | {loop.name: loop.counter for loop in visible}
     total = poly(amount.constant)
     for name, factor in amount.terms:
         if name not in counters:
@@ -91,6 +94,15 @@ def value_of(amount: Amount, visible: Iterable[Loop]) -> Poly:
     if any(abs(factor) > 1 << 16 for factor in total.terms.values()):
         raise Inapplicable(f"the numbers in {amount} must be at most {1 << 16}")
     return total
+
+
+def parameters_of(leaf: Leaf) -> list[Symbol]:
+    """Returns the parameters in the leaf's subscripts that a plan can tell by their names."""
+    used = frozenset().union(*map(symbols, reads(leaf.body) + writes(leaf.body)))
+    used -= {subscript.symbol for subscript in leaf.statement.data_subscripts}
+    names = Counter(one.name for one in used | leaf.trips.keys())
+    plain = (one for one in in_order(used - leaf.trips.keys()) if one.name.isascii() and one.name.isidentifier())
+    return [one for one in plain if names[one.name] == 1]
 
 
 def amount_of(value: Poly | int) -> Amount:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
+from itertools import combinations
 
 from pace.ir.effects import in_order
-from pace.ir.expr import Array, Element, writes
+from pace.ir.expr import Array, Element, reads, symbols, writes
 from pace.ir.nest import Assumption, NestLoop, statements
 from pace.ir.poly import NonNegative, Poly, condition_symbols, conjuncts, operands, poly
 from pace.ir.types import Symbol
@@ -39,8 +40,8 @@ def classify(state: State, nodes: Nodes) -> dict[Symbol, ParameterKind]:
     """Classifies the parameters by the flat offsets of the nest. A parameter that is left out is an offset."""
     inputs, found = state.inputs, dict[Symbol, ParameterKind]()
 
-    def note(symbols: Iterable[Symbol], kind: ParameterKind) -> None:
-        for symbol in symbols:
+    def note(used: Iterable[Symbol], kind: ParameterKind) -> None:
+        for symbol in used:
             found[symbol] = min(found.get(symbol, kind), kind, key=lambda one: one.value)
 
     subscripts = list(dict.fromkeys(p for n in mentioned(nodes) if isinstance(n, Element) for p in n.subscripts))
@@ -69,8 +70,8 @@ def classify(state: State, nodes: Nodes) -> dict[Symbol, ParameterKind]:
                     note(inputs.roots(state.ranges.bounds[subscript][1]) - found.keys(), ParameterKind.SIZE)
     for statement in statements(nodes):
         for test in conjuncts(statement.domain):
-            on_counters = bool(state.ranges.varying(symbols := condition_symbols(test)))
-            for symbol in in_order(symbols & state.ranges.limits.keys() - found.keys()):
+            on_counters = bool(state.ranges.varying(tested := condition_symbols(test)))
+            for symbol in in_order(tested & state.ranges.limits.keys() - found.keys()):
                 if not on_counters:
                     note([symbol], ParameterKind.SWITCH)
                 elif isinstance(test, NonNegative) and test.value.coefficient(symbol) > 0:
@@ -83,7 +84,7 @@ def _kind_of_count(state: State, loop: NestLoop, subscripts: Sequence[Poly], spr
     bounds_others = any(loop.counter in one.lower.symbols() | one.upper.symbols() for one in inner)
     # Around a sweep, a counter that only picks one number for each step still counts time.
     shared = [part for part in subscripts if depth(loop.body) < 2 or len(state.ranges.varying(part.symbols())) > 1]
-    if inner and not bounds_others and not _indexes_data(state, loop.counter, shared):
+    if inner and not bounds_others and (_sweeps_stencil(loop) or not _indexes_data(state, loop.counter, shared)):
         return ParameterKind.TIME
     if loop.counter not in spread and state.ranges.is_invariant(loop.upper - loop.lower):
         others = spread & state.ranges.bounds.keys()
@@ -92,6 +93,24 @@ def _kind_of_count(state: State, loop: NestLoop, subscripts: Sequence[Poly], spr
             if slope and slope.terms and any(part.slope(other) in (slope, -slope) for other in others):
                 return ParameterKind.WINDOW
     return ParameterKind.SIZE
+
+
+def _sweeps_stencil(loop: NestLoop) -> bool:
+    """Returns whether every iteration rewrites the same grid, and reads it at neighbouring places.
+
+    Such a loop counts time even if it also picks a row of a source term or of a record.
+    """
+    counters, body = {inner.counter for inner in loops(loop.body)}, list(statements(loop.body))
+    grids = {store.array for one in body for store in writes(one.body) if store.array.base}
+    grids -= {element.array for one in body for element in elements(one) if loop.counter in symbols(element)}
+    pairs = (pair for one in body for pair in combinations(reads(one.body), 2))
+    return any(
+        one.array is other.array
+        and one.array in grids
+        and not counters.isdisjoint(symbols(one))
+        and all(counters.isdisjoint((a - b).symbols()) for a, b in zip(one.subscripts, other.subscripts, strict=True))
+        for one, other in pairs
+    )
 
 
 def _with_operands(value: Poly) -> Iterator[Poly]:
