@@ -108,6 +108,8 @@ class Statement:
     data_subscripts: tuple[DataSubscript, ...] = ()
     #: Its instances, and those of every other such statement, must keep their order (they set `errno` differently).
     ordered: bool = False
+    #: A branch on data skips this many of the innermost loops around it as a whole. Its body repeats the test.
+    skipped_loops: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +188,8 @@ class Nest:
     tests: tuple[Expr, ...] = ()
     #: The guard must find no -0 among the elements that the nest reads from these floating-point arrays.
     without_negative_zero: tuple[Array, ...] = ()
+    #: The body has only the last iteration of these loops of the source. The guard tests them like the other loops.
+    removed_loops: tuple[NestLoop, ...] = ()
     #: This says, by counter, what the native compiler does with the loops. It guides choices and proves nothing. A loop
     #: without an entry is left scalar, or is unrolled completely. It is None if the compiler could not be asked.
     native_loops: Mapping[Symbol, NativeLoop] | None = None

@@ -341,6 +341,14 @@ def negate(condition: Cond) -> Cond:
             return all_of(*map(negate, parts))
 
 
+def excluded(condition: Cond) -> Poly | None:
+    """Returns v if the condition is v != 0, and otherwise None."""
+    match condition:
+        case AnyOf((NonNegative(one), NonNegative(other))) if one + other == poly(-2):
+            return one + 1
+    return None
+
+
 def compared(condition: Cond) -> Iterator[Poly]:
     """Yields every polynomial that the condition compares with zero."""
     if isinstance(condition, NonNegative | Zero):

@@ -391,6 +391,7 @@ class Why:
     QUOTA_SPENT = Kind("its budget for {} was spent")
     EMPTY_CONTEXT = Kind("there are no sizes at which all of its loops run")
     UNPROFITABLE = Kind("no schedule is expected to beat the native compiler's code for it")
+    SKIPPED_NEST = Kind("a branch on data skips inner loops that PACE could not skip as cheaply", _INNER_NESTS)
     OPENMP_NOT_PARALLEL = Kind("PACE cannot prove that its OpenMP loop is parallel, or worth threads")
 
     # The optimizer: conditions that the guard cannot test, or that never hold

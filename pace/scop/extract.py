@@ -6,7 +6,7 @@ from itertools import count
 
 from pace.ir import libm, liveness
 from pace.ir.effects import addressed, assigned, declared, in_order, subscript_variables
-from pace.ir.expr import AddressOf, Array, Call, Element, Expr, IfThen, Load, Var, certain, children, symbols
+from pace.ir.expr import AddressOf, Array, Call, Element, Expr, IfThen, Load, Var, certain, children, reads, symbols
 from pace.ir.nest import Assumption, DataSubscript, ExitValue, IndexRange, Input, Nest, Statement, Team, statements
 from pace.ir.poly import FALSE, Poly, compared, condition_symbols
 from pace.ir.reasons import Why
@@ -15,13 +15,26 @@ from pace.ir.types import INT, Float, Int, Pointer, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize import members
 from pace.scop.normalize.statements import Normalizer, is_nest
-from pace.scop.refine import arrays, edges, folding, live_outs, objects, signs, sizes, temporaries, webs, zeros
+from pace.scop.refine import (
+    arrays,
+    edges,
+    folding,
+    live_outs,
+    objects,
+    overwritten,
+    signs,
+    sizes,
+    skips,
+    temporaries,
+    webs,
+    zeros,
+)
 from pace.scop.symbolic.execute import Executor
 from pace.scop.symbolic.induction import execute_loop
 from pace.scop.symbolic.inputs import Inputs, Source
 from pace.scop.symbolic.state import State
 from pace.scop.symbolic.values import index
-from pace.scop.tree import Nodes, elements, loops, map_statements, mentioned, roots
+from pace.scop.tree import Nodes, depth, elements, loops, map_statements, mentioned, roots
 
 MAX_STATEMENTS = 24
 #: This limit applies before temporaries are merged into the statements that read them.
@@ -69,8 +82,12 @@ def extract(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest
     assumptions = tuple(assumption for assumption in state.committed if isinstance(assumption, Assumption))
     estimates = sizes.choose(state, nodes, kinds, assumptions)
     nodes = _finished(state, map_statements(nodes, lambda statement: edges.split(state, statement, estimates)))
+    nodes, removed_loops = overwritten.remove(state, nodes)
+    if not depth(nodes):
+        raise Declined(Why.NO_STATEMENTS(), first.location)
+    nodes = skips.mark(nodes, context.target)
     used = {
-        *_used(nodes, assumptions, exit_values),
+        *_used((*nodes, *removed_loops), assumptions, exit_values),
         *(assumption for assumption in state.committed if isinstance(assumption, Symbol)),
     }
     used.update(*map(symbols, tests))
@@ -85,6 +102,7 @@ def extract(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest
     statics = {one: state.objects[one] for one in named if one and one not in state.spellings}
     _check_copies(inputs, exit_values, statics, first)
     parameters = [one.symbol for one in inputs] + [end for one in index_ranges for end in (one.lowest, one.highest)]
+    loaded = {load.array for statement in statements(nodes) for load in reads(statement.body)}
     return Nest(
         name,
         function.name,
@@ -102,7 +120,8 @@ def extract(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest
         team,
         statics,
         tuple(tests),
-        for_zeros.arrays,
+        tuple(array for array in for_zeros.arrays if array in loaded),
+        removed_loops,
     )
 
 
@@ -147,11 +166,11 @@ def _execute(
         )
         executor = Executor(state, live, subscript_variables(block), execute_loop)
         executor.block(block)
-        overwritten = arrays.overwritten_inputs(state, tuple(executor.nodes))
+        stored_to = arrays.overwritten_inputs(state, tuple(executor.nodes))
         unsure = {one for one, source in inputs.sources.items() if source.sites == [] and one in state.committed}
-        if overwritten <= overwritten_loads and unsure <= conditional_loads:
+        if stored_to <= overwritten_loads and unsure <= conditional_loads:
             return executor
-        overwritten_loads |= overwritten
+        overwritten_loads |= stored_to
         conditional_loads |= unsure
         inputs.forget_sites()
 

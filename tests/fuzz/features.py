@@ -23,6 +23,7 @@ FEATURES = {
     **dict.fromkeys(("signed_zeros", "libm_of_counters"), 0.04),
     "elementwise": 0.05,
     "unordered_effects": 0.02,
+    **dict.fromkeys(("skipped_loops", "overwritten"), 0.09),
 }
 #: The shares where directives take effect.
 _UNDER_OPENMP = {"openmp": 0.4, "reduction": 0.45}

@@ -73,7 +73,8 @@ class _Composer(ExpressionComposer):
         if self.uses("cursor") and len(loops) <= 3:
             array = Array(self.fresh("a"), self.type(), tuple(Dimension((loop.size,)) for loop in loops), "cursor")
             return Store(Access(array, ()), "=", value or self.value(loops, scalars))
-        target = Name(self.pick(*scalars)) if scalars and not value and self.chance(0.3) else self.access(loops, True)
+        kept = self.pick(loops[:-1], loops[1:]) if len(loops) > 1 and self.uses("overwritten") else loops
+        target = Name(self.pick(*scalars)) if scalars and not value and self.chance(0.3) else self.access(kept, True)
         if not value and self.uses("guarded", 0.7):
             condition, value = self.guarded(loops, scalars)
             return If(condition, (Store(target, self.pick("=", "+="), self.damped(value, 0.3)),))
@@ -88,6 +89,8 @@ class _Composer(ExpressionComposer):
             return Store(target, "=", Operation("?", (Operation(self.pick("<", ">="), (value, target)), value, target)))
         covers = isinstance(target, Access) and len(target.subscripts) >= len(loops)
         operator = self.pick("+=", "+=", "-=", *["="] * (4 if covers else 1))
+        if not covers and self.uses("overwritten", 0.8):
+            return Store(target, "=", value)
         if operator == "=" and self.chance(0.3):
             value = Operation(self.pick("+", "-"), (Operation("*", (Constant(0.9), target)), value))
             value = value if self.element in REALS else value.operands[1]
@@ -160,6 +163,9 @@ class _Composer(ExpressionComposer):
             if self.uses("imperfect", 0.6):
                 more = (self.nest(1, loops, scalars),) if self.chance(0.4) else self.simple(loops, scalars)
                 body = self.pick(more + body, body + more)
+        if depth > 1 and self.uses("skipped_loops", 0.7 if depth == 2 else 0.2):
+            condition = self.condition("data_if", loops, scalars)
+            body = self.pick((Skip(condition), *body), (If(condition, body),))
         if self.uses("reduction", 0.9 if depth == 1 else 0.1 if self.sums else 1):
             body = (*(() if depth == 1 and self.chance(0.3) else body), self.addition(loops, scalars))
         return replace(loop, body=body)

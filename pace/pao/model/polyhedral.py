@@ -22,7 +22,7 @@ import islpy as isl
 
 from pace.ir.expr import Array, Assign, Element, IfThen, Instruction, reads, symbols, walk, writes
 from pace.ir.nest import Nest, NestLoop, Statement, statements
-from pace.ir.poly import FALSE, AnyOf, Cond, Zero, all_of, at_most, condition_symbols, conjuncts
+from pace.ir.poly import FALSE, AnyOf, Cond, Zero, all_of, at_most, condition_symbols, conjuncts, excluded
 from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, Symbol
@@ -82,8 +82,9 @@ class Model:
         range_ends = [symbol for checked in nest.index_ranges for symbol in (checked.lowest, checked.highest)]
         self.parameters = [given.symbol for given in nest.inputs if given.symbol.type == INDEX] + range_ends
         unconstrained = IslBridge(self.parameters)
+        entries = self._loop_entries((*nest.body, *nest.removed_loops))
         #: The context says that each loop runs at least once. The guard tests it, and everything else may assume it.
-        self.context = all_of(*(unconstrained.project([entered]) for entered in self._loop_entries(nest.body)))
+        self.context = all_of(*(unconstrained.project([entered]) for entered in entries))
         if self.context == FALSE or unconstrained.is_empty(self.context):
             raise Declined(Why.EMPTY_CONTEXT())
         self.bridge = IslBridge(self.parameters, self.context)
@@ -258,7 +259,9 @@ def _fixed_counters(statement: Statement) -> list[Symbol]:
 
 
 def _confines(condition: Cond) -> bool:
-    return isinstance(condition, AnyOf) or (isinstance(condition, Zero) and condition.value.is_linear)
+    if isinstance(condition, AnyOf):
+        return excluded(condition) is None
+    return isinstance(condition, Zero) and condition.value.is_linear
 
 
 def _in_order(conflict: isl.Map, depth: int, tie_is_earlier: bool) -> isl.Map:

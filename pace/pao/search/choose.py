@@ -16,6 +16,7 @@ from pace.pao.search.biases import COLD, parallelized, search_under
 from pace.pao.search.candidate import Candidate
 from pace.pao.search.explore import Search
 from pace.pao.search.ranking import Ranker
+from pace.pao.search.skips import require_no_skipped_nest
 from pace.pao.search.variants import Variant
 
 #: A search may spend this many of isl's operations.
@@ -31,7 +32,9 @@ class Chosen(NamedTuple):
 
 
 def choose(model: Model, options: NestOptions, ranker: Ranker | None) -> Chosen:
-    """Searches for a schedule. Raises `Declined` if the search runs past its quota."""
+    """Searches for a schedule. Raises `Declined` if the search runs past its quota, or cannot keep a branch."""
+    if options.may_keep:
+        require_no_skipped_nest(model)
     estimator, bias = Estimator(model, options.unit), options.plan.search
     with quota("the search for a schedule", SEARCH_QUOTA):
         search, winner = search_under(model, estimator, bias, options.share)

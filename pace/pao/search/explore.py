@@ -14,7 +14,7 @@ from pace.pao.model.distances import components
 from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Tree, chain, leaves, paths, wrap
-from pace.pao.search import bands, register_tiles, reuse
+from pace.pao.search import bands, register_tiles, reuse, skips
 from pace.pao.search.candidate import Candidate, Effort, distribution
 from pace.pao.transforms.select import Inapplicable
 
@@ -70,10 +70,14 @@ class Search:
                 self._best_of_each(start, effort),
                 *(reuse.fusions(self, start) if effort == Effort.FULL else ()),
             ]
-        elif isinstance(start.body[0], Loop):
-            options = [start, *self._options(start, effort)]
-        else:
+        elif not isinstance(start.body[0], Loop):
             return start
+        elif skips.surrounds_branch(start.loop):
+            options = list(self._around_branch(start, effort))
+        else:
+            # Tiles of a skipped loop would each repeat the test.
+            effort = min(effort, Effort.POINT) if skips.has_skipped_loop(start.body) else effort
+            options = [start, *self._options(start, effort)]
         # Of candidates that cost about the same, the one that does least is the safest.
         penalty = self.estimator.costs.directive_penalty_share
         chosen = min(options, key=lambda option: self.cycles(option) * (1 + penalty * len(option.directives)))
@@ -84,6 +88,13 @@ class Search:
         parts = [self.best(Candidate(wrap(start.outer, (node,)), start.depth), effort) for node in start.body]
         tree = wrap(start.outer, tuple(node for part in parts for node in part.body))
         return Candidate(tree, start.depth, tuple(directive for part in parts for directive in part.directives))
+
+    def _around_branch(self, start: Candidate, effort: Effort) -> Iterator[Candidate]:
+        """Keeps a loop in which a branch skips a loop. Only the statements that have no part in that may leave it."""
+        yield self.best(start.at_depth(start.depth + 1), effort).at_depth(start.depth)
+        groups = skips.with_branches_whole(components(self.model, start.leaves, start.within))
+        if len(groups) > 1:
+            yield self.best(start.then(distribution(groups, start.loop.counter)), effort)
 
     def _options(self, start: Candidate, effort: Effort) -> Iterator[Candidate]:
         loop = start.loop

@@ -10,6 +10,7 @@ from pace.ir.poly import Poly, poly
 from pace.pao.model.distances import carries
 from pace.pao.model.schedule import Leaf, Loop, chain, counters, dominant_leaf, leaves, paths
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
+from pace.pao.search.skips import has_skipped_loop
 from pace.pao.search.tiles import last_cache_share
 from pace.pao.transforms.select import amount_of, directive
 from pace.plan.model import Directive, Subject
@@ -75,6 +76,8 @@ def fusions(search: Searcher, start: Candidate) -> Iterator[Candidate]:
         pair = body[number : number + 2]
         groups = [leaves([node]) for node in pair]
         if not all(isinstance(node, Loop) for node in pair) or any(leaf.tiles for group in groups for leaf in group):
+            continue
+        if has_skipped_loop(pair):
             continue
         if len({node.counter for node in pair if isinstance(node, Loop)}) == 1:
             continue  # The search itself has just distributed them.

@@ -55,6 +55,8 @@ class Executor:
         self.whole: Cond = TRUE
         #: These predicates come from data-dependent branches around loops. Each statement inside tests them again.
         self._flags: tuple[Expr, ...] = ()
+        #: This many loops surround the outermost of those branches.
+        self._branch_depth = 0
         #: This is the side of an `IfThen` that is being filled.
         self._instructions: list[Instruction] | None = None
 
@@ -77,9 +79,9 @@ class Executor:
             return
         for flag in reversed(self._flags):
             instruction = IfThen(flag, (instruction,))
-        self.nodes.append(
-            nest.Statement("", state.iterations.counters, state.iterations.domain, (instruction,), state.location)
-        )
+        counters, domain = state.iterations.counters, state.iterations.domain
+        skipped = len(counters) - self._branch_depth if self._flags else 0
+        self.nodes.append(nest.Statement("", counters, domain, (instruction,), state.location, skipped_loops=skipped))
 
     def emit_kill(self, symbols: Iterable[Symbol]) -> None:
         """Emits a `Kill` of the symbols."""
@@ -239,6 +241,8 @@ class Executor:
         self.emit_kill([flag])
         self.emit(Assign(Var(flag), _truth(data.condition(self.state, branch.condition, False)[0])))
         outer = self._flags
+        if not outer:
+            self._branch_depth = len(self.state.iterations.counters)
 
         def execute_side(outcome: bool, block: Block) -> list[Symbol]:
             self._flags = (*outer, Var(flag) if outcome else Unary("!", Var(flag), INT))

@@ -24,7 +24,7 @@ from pace.ir.expr import (
     symbols,
     walk,
 )
-from pace.ir.loops import Block, Branch, Code, For, Node, join_blocks, map_bodies
+from pace.ir.loops import Block, Branch, Code, For, Node, instructions, join_blocks, map_blocks, map_bodies, nodes
 from pace.ir.types import INT, Symbol
 from pace.tao.memory import Reference, loaded, may_overlap, stored
 from pace.tao.scalar.replacement import changing, runs_at_all
@@ -35,37 +35,48 @@ def _only_block(loop: For) -> Block | None:
     return body[0] if len(body) == 1 and isinstance(body[0], Block) and not loop.parallel else None
 
 
-def _may_reorder_calls(instructions: Iterable[Instruction]) -> bool:
+def _may_reorder_calls(body: Iterable[Instruction]) -> bool:
     """Returns whether the calls may change places, which holds if all that fail leave the same value in errno."""
-    return (
-        len({error for node in evaluated(instructions) if isinstance(node, Call) for error in libm.errors(node.name)})
-        < 2
-    )
+    return len({error for node in evaluated(body) if isinstance(node, Call) for error in libm.errors(node.name)}) < 2
 
 
 def unswitch(code: Code) -> Code:
-    """Unswitches each loop whose body is one branch on an invariant condition.
+    """Unswitches each innermost loop whose instructions all branch on one invariant condition.
 
-    for j: if (c) S      =>      if (c) for j: S
+    for j: if (c) S1; if (c) S2      =>      if (c) for j: S1; S2
     """
     return tuple(_unswitch(node) if isinstance(node, For) else map_bodies(node, unswitch) for node in code)
 
 
 def _unswitch(loop: For) -> Node:
-    block = _only_block(loop)
-    if block is None or len(block.instructions) != 1 or not isinstance(branch := block.instructions[0], IfThen):
+    if any(isinstance(node, For) for node in nodes(loop.body)):
         return replace(loop, body=unswitch(loop.body))
-    varying = changing(loop)
-    tested = loaded([IfThen(branch.condition, ())])
-    clobbered = any(may_overlap(read, store, loop.stable, varying) for read in tested for store in stored([branch]))
-    if clobbered or not varying.isdisjoint(symbols(branch.condition)) or not _may_reorder_calls([branch]):
+    if (condition := _invariant_condition(loop)) is None:
         return loop
+
+    def side(outcome: bool) -> Code:
+        def chosen(block: Block) -> Block:
+            branches = (one for one in block.instructions if isinstance(one, IfThen))
+            return Block(tuple(part for one in branches for part in (one.then if outcome else one.otherwise)))
+
+        body = map_blocks(loop.body, chosen)
+        return (_unswitch(replace(loop, body=body)),) if instructions(body) else ()
+
     taken = Var(Symbol("taken", INT))
-    test = Block((Assign(taken, Binary("!=", branch.condition, Const(0, INT), INT)),))
-    then, otherwise = (
-        (replace(loop, body=(Block(part),)),) if part else () for part in (branch.then, branch.otherwise)
-    )
-    return Branch(runs_at_all(loop), (test, Branch(taken, then, otherwise)))
+    test = Block((Assign(taken, Binary("!=", condition, Const(0, INT), INT)),))
+    return Branch(runs_at_all(loop), (test, Branch(taken, side(True), side(False))))
+
+
+def _invariant_condition(loop: For) -> Expr | None:
+    """Returns the condition on which all of the loop's instructions branch, if it may be tested once beforehand."""
+    body = instructions(loop.body)
+    conditions = {one.condition if isinstance(one, IfThen) else None for one in body}
+    if len(conditions) != 1 or (condition := conditions.pop()) is None or not _may_reorder_calls(body):
+        return None
+    varying, tested = changing(loop), loaded([IfThen(condition, ())])
+    clobbered = any(may_overlap(read, store, loop.stable, varying) for read in tested for store in stored(body))
+    is_reached = any(isinstance(node, Block) and node.instructions for node in loop.body)
+    return condition if is_reached and not clobbered and varying.isdisjoint(symbols(condition)) else None
 
 
 def hoist(code: Code) -> Code:
