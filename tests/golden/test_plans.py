@@ -36,6 +36,10 @@ OPTIMIZED = [
     "avx512/jacobi_1d",  # fusion, skewing, shifting, time tiles for the first cache
     "avx512/jacobi_3d",  # time tiles for the second cache
     "avx512/small_grid",  # time tiles that leave short rows whole
+    "avx512/driven_grid",  # time tiles in spite of data for each step, fusion at a parameter's value
+    "avx512/repeated_transpose",  # only the last iteration of a loop that overwrites its results
+    "avx2/gauss_jordan",  # cuts at the pivot's row and column, blocked sums above and below it
+    "portable/sparse_weights",  # a branch that skips a loop stays a branch
     "avx2/gemm_rowwise",  # a register tile for 16 registers
     "avx2/three_sums",  # a register tile that is one vector wide
     "avx2/sums_of_quotients",  # a small register tile

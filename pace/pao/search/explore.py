@@ -14,7 +14,7 @@ from pace.pao.model.distances import components
 from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Tree, chain, leaves, paths, wrap
-from pace.pao.search import bands, register_tiles, reuse, skips
+from pace.pao.search import bands, pivots, register_tiles, reuse, skips
 from pace.pao.search.candidate import Candidate, Effort, distribution
 from pace.pao.transforms.select import Inapplicable
 
@@ -105,6 +105,11 @@ class Search:
             yield from strips
             if not strips or not reuse.shares_privates(groups):
                 yield self.best(start.then(distribution(groups, loop.counter)), effort)
+        elif effort == Effort.FULL and (cut := pivots.cut_at_pivot(self, start)):
+            # The parts get register tiles and bands of their own, which beat those of the whole.
+            yield self.best(cut, effort)
+            yield self.best(start.at_depth(start.depth + 1), effort).at_depth(start.depth)
+            return
         yield from register_tiles.register_tiles(self, start, effort)
         is_perfect = chain(loop)[-1].is_innermost
         if not loop.is_innermost and not (is_perfect and register_tiles.may_reorder_freely(self.model, start)):
