@@ -90,7 +90,11 @@ class _Composer(ExpressionComposer):
         covers = isinstance(target, Access) and len(target.subscripts) >= len(loops)
         operator = self.pick("+=", "+=", "-=", *["="] * (4 if covers else 1))
         if not covers and self.uses("overwritten", 0.8):
-            return Store(target, "=", value)
+            return (
+                Store(target, "=", value)
+                if self.chance(0.7)
+                else Store(target, "+=", self.leaf(loops[:-1] or loops, ()))
+            )
         if operator == "=" and self.chance(0.3):
             value = Operation(self.pick("+", "-"), (Operation("*", (Constant(0.9), target)), value))
             value = value if self.element in REALS else value.operands[1]

@@ -5,15 +5,19 @@
 The native compiler often does the same, and no schedule could make up for that work. Calls that may set errno stay.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pace.ir.expr import (
     Array,
     Assign,
+    Binary,
+    Cast,
     Element,
     Expr,
     IfThen,
+    Index,
     Instruction,
     Var,
     assignments,
@@ -21,6 +25,7 @@ from pace.ir.expr import (
     reads,
     substitute,
     symbols,
+    walk,
     writes,
 )
 from pace.ir.nest import NestLoop, Statement, statements
@@ -36,7 +41,7 @@ from pace.ir.poly import (
     poly,
     substitute_condition,
 )
-from pace.ir.types import Int, Symbol
+from pace.ir.types import INDEX, Int, Symbol
 from pace.ir.updates import operation
 from pace.scop.refine.webs import sets_errno
 from pace.scop.symbolic.state import State
@@ -57,9 +62,10 @@ def remove(state: State, nodes: Nodes) -> tuple[Nodes, tuple[NestLoop, ...]]:
             found = _Iterations(state, loop, outside).overwritten()
             if len(found) == len(list(statements(loop.body))):
                 removed.append(node)
-                yield from _substituted(loop.body, loop.counter, loop.upper)
+                yield from _substituted(_replaced(loop.body, found), loop.counter, loop.upper)
             else:
-                yield _with_last_only(loop, found)
+                once = {one: replace(last, domain=all_of(last.domain, _is_last(loop))) for one, last in found.items()}
+                yield replace(loop, body=_replaced(loop.body, once))
 
     return tuple(visit(_without_unread(state, nodes), [])), tuple(removed)
 
@@ -77,11 +83,7 @@ def _without_unread(state: State, nodes: Nodes) -> Nodes:
 
 
 def _may_drop(state: State, statement: Statement) -> bool:
-    """Returns whether the statement does nothing but store to elements that the counters determine."""
-    hidden = {subscript.symbol for subscript in statement.data_subscripts}
-    return all(hidden.isdisjoint(symbols(store)) for store in writes(statement.body)) and not any(
-        sets_errno(state, root) for root in roots(statement.body)
-    )
+    return not any(sets_errno(state, root) for root in roots(statement.body))
 
 
 def _certain_stores(instructions: Iterable[Instruction]) -> set[Expr]:
@@ -98,7 +100,7 @@ def _is_overwritten_by(state: State, statement: Statement, later: Nodes) -> bool
         arrays = {store.array for store in pending}
         if any(load.array in arrays for one in statements((node,)) for load in reads(one.body)):
             return False
-        if isinstance(node, Statement) and implies(statement.domain, node.domain):
+        if isinstance(node, Statement) and not node.data_subscripts and implies(statement.domain, node.domain):
             pending -= _certain_stores(node.body)
             if not pending:
                 return _may_drop(state, statement)
@@ -117,7 +119,8 @@ class _Iterations:
         self._members = list(statements(loop.body))
         self._written = {store.array for one in self._members for store in writes(one.body)}
 
-    def overwritten(self) -> list[Statement]:
+    def overwritten(self) -> dict[Statement, Statement]:
+        """Maps each of those statements to what must run for it in the last iteration."""
         found = repeated = [one for one in self._members if self._is_repeated(one)]
         while found:
             live = {
@@ -130,20 +133,33 @@ class _Iterations:
             if len(remaining) == len(found):
                 break
             found = remaining
-        return [one for one in repeated if one in found or self._is_idempotent(one)]
+        return {one: last for one in repeated if (last := one if one in found else self._in_one_step(one))}
 
-    def _is_idempotent(self, statement: Statement) -> bool:
-        """Returns whether the statement only repeats an update such as `x |= e` or `x = max(x, e)` of an integer."""
+    def _invariant_update(self, statement: Statement) -> Assign | None:
+        """Returns the statement's only assignment, if it updates an integer of its own with unchanging operands."""
         update = only_assignment(statement)
         if update is None or not isinstance(target := update.target, Element) or not isinstance(target.type, Int):
-            return False
+            return None
         others = (element for one in self._members if one is not statement for element in elements(one))
-        return (
-            operation(update) in ("&", "|", "min", "max")
-            and self._loop.counter not in symbols(update.value)
+        is_invariant = (
+            self._loop.counter not in symbols(update.value)
             and all(load == target or load.array not in self._written for load in reads(statement.body))
             and all(element.array is not target.array for element in others)
         )
+        return update if is_invariant else None
+
+    def _in_one_step(self, statement: Statement) -> Statement | None:
+        """Returns what the last iteration must do in place of the updates of all iterations, if that is known.
+
+        An update such as `x |= e` or `x = max(x, e)` is idempotent, and `x += e` becomes `x += count * e`.
+        """
+        if (update := self._invariant_update(statement)) is None:
+            return None
+        if (op := operation(update)) in ("&", "|", "min", "max"):
+            return statement
+        if op != "+" or statement not in self._loop.body or not implies(inside(self._loop), statement.domain):
+            return None
+        return replace(statement, body=(_multiplied(update, self._loop.upper - self._loop.lower + 1),))
 
     def _is_repeated(self, statement: Statement) -> bool:
         """Returns whether the last iteration stores each element that an earlier one does, except its temporaries."""
@@ -151,7 +167,7 @@ class _Iterations:
         lasting = [store for store in writes(statement.body) if not self._is_temporary(store.array)]
         ends = (end for one in statement.data_subscripts for end in (one.lowest, one.highest))
         return (
-            all(counter not in symbols(store) for store in lasting)
+            all(self._changing(statement).isdisjoint(symbols(store)) for store in lasting)
             and self._holds_to_the_end(statement.domain)
             and all(counter not in end.symbols() for end in ends)
             and _may_drop(self._state, statement)
@@ -167,19 +183,28 @@ class _Iterations:
             for part in parts
         )
 
+    def _changing(self, statement: Statement) -> set[Symbol]:
+        """Returns the loop's counter, and those of the statement's locals that may differ between its iterations."""
+        stores = Counter(one.target.symbol for one in assignments(statement.body) if isinstance(one.target, Var))
+        found = {self._loop.counter, *stores}
+        for one in statement.body:
+            if isinstance(one, Assign) and isinstance(one.target, Var) and self._is_invariant(one.value, found):
+                found -= {one.target.symbol} if stores[one.target.symbol] == 1 else set()
+        return found
+
+    def _is_invariant(self, value: Expr, changing: set[Symbol]) -> bool:
+        loads = (node for node in walk(value) if isinstance(node, Element))
+        return changing.isdisjoint(symbols(value)) and all(load.array not in self._written for load in loads)
+
     def _is_always_stored(self, store: Element, statement: Statement) -> bool:
         """Returns whether the statement makes this store in every iteration of the loop, or else in none."""
-        changing = {one.target.symbol for one in assignments(statement.body) if isinstance(one.target, Var)}
-        changing.add(self._loop.counter)
-
-        def is_invariant(test: Expr) -> bool:
-            loads = reads([IfThen(test, ())])
-            return changing.isdisjoint(symbols(test)) and all(load.array not in self._written for load in loads)
+        changing = self._changing(statement)
 
         def is_settled(body: Sequence[Instruction]) -> bool:
             branches = (one for one in body if isinstance(one, IfThen) and store in writes([one]))
             return store in _certain_stores(body) or all(
-                is_invariant(one.condition) and is_settled(one.then) and is_settled(one.otherwise) for one in branches
+                self._is_invariant(one.condition, changing) and is_settled(one.then) and is_settled(one.otherwise)
+                for one in branches
             )
 
         return is_settled(statement.body)
@@ -209,11 +234,19 @@ def _is_last(loop: NestLoop) -> Cond:
     return equal(loop.counter, loop.upper)
 
 
-def _with_last_only(loop: NestLoop, found: Sequence[Statement]) -> NestLoop:
-    def restricted(one: Statement) -> Iterator[Statement]:
-        yield replace(one, domain=all_of(one.domain, _is_last(loop))) if one in found else one
+def _replaced(nodes: Nodes, changes: Mapping[Statement, Statement]) -> Nodes:
+    return map_statements(nodes, lambda one: [changes.get(one, one)])
 
-    return replace(loop, body=map_statements(loop.body, restricted)) if found else loop
+
+def _multiplied(update: Assign, count: Poly) -> Assign:
+    """Returns so many repeats of a sum's update as one. It is unsigned, since only the total is known to fit."""
+    kind = update.target.type
+    assert isinstance(kind, Int)
+    wide = Int("unsigned long long", 64, False) if kind.bits > 32 else Int("unsigned int", 32, False)
+    before = Cast(update.target, wide)
+    step = Binary("-", Cast(update.value, wide), before, wide)
+    total = Binary("+", before, Binary("*", step, Cast(Index(count, INDEX), wide), wide), wide)
+    return Assign(update.target, Cast(total, kind))
 
 
 def _substituted(nodes: Nodes, counter: Symbol, value: Poly) -> Iterator[Node]:

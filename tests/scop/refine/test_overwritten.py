@@ -22,6 +22,11 @@ CASES = {
     "repeated sum": (f"{Q} {I} {{ c[i] = 0; for (int k = 0; k < p; k++) c[i] += a[i + k] * b[q]; }}", "i ik"),
     "growing rows": (f"{Q} for (int i = 0; i <= q; i++) c[i] = a[i] * b[q];", "i"),
     "idempotent update": (f"{I} {Q} x[i] |= u[i];", "i"),
+    "sum of equal terms": (f"{I} {Q} x[i] -= u[i];", "i"),
+    "sum of equal terms beside another": (f"{I} {Q} {{ x[i] += u[i] + 1; c[i] += b[q]; }}", "iq* iq"),
+    "sum of equal terms, of some iterations": (f"{I} {Q} if (q > 1) x[i] += u[i];", "iq"),
+    "sum of equal reals": (f"{I} {Q} c[i] += a[i];", "iq"),
+    "invariant subscript from data": (f"{I} {Q} c[u[i] & 7] = b[q];", "i"),
     "beside a sum": (f"{I} {Q} {{ c[i] += b[q]; a[i] = b[q] / 3; }}", "iq iq*"),
     "store before a store": (f"{I} {Q} {{ c[i*m + q] = a[q] / 3; c[i*m + q] = b[i]; }}", "iq"),
     "unread local array": (f"{I} {{ double w[9]; for (int k = 0; k < 9; k++) w[k] = a[k]; {Q} c[q] += b[i]; }}", "iq"),
@@ -35,7 +40,7 @@ CASES = {
     "read between two stores": (f"{I} {Q} {{ c[i*m + q] = 1; a[i] += c[i*m + q]; c[i*m + q] = 2; }}", "iq iq iq"),
     "update that is not idempotent": (f"{I} {Q} x[i] ^= u[i];", "iq"),
     "update with changing operands": (f"{I} {Q} x[i] |= u[q];", "iq"),
-    "subscript from data": (f"{I} {Q} c[u[q] & 7] = a[i];", "iq"),
+    "subscript from data": (f"{I} {Q} c[u[i + q] & 7] = a[i];", "iq"),
     "errno": (f"{I} {Q} c[i] = exp(-fabs(b[q]));", "iq"),
 }
 
