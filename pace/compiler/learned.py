@@ -11,8 +11,9 @@ from pace.ir.source import Declined
 from pace.learn.predict.domain import Platform, platform_of
 from pace.pao.model.isl import quota
 from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import has_threads
 from pace.pao.options import NestOptions
-from pace.pao.pipeline import Decision, has_threads
+from pace.pao.pipeline import Decision
 from pace.pao.search.choose import SEARCH_QUOTA
 from pace.tao.isa import default_name, narrower_unit, vector_unit
 

@@ -12,9 +12,11 @@ from pace.compiler.learned import LearnedChoices
 from pace.ir.nest import Nest, statements
 from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined
+from pace.pao.model.schedule import has_threads
 from pace.pao.options import NestOptions
-from pace.pao.pipeline import Decision, build_model, decide, generate_code, has_threads
+from pace.pao.pipeline import Decision, build_model, choose_versions, decide, generate_code
 from pace.pao.search.follow import Refusal
+from pace.pao.versions import Selection
 from pace.plan.model import Section
 from pace.plan.settings import NestSettings, names_file
 from pace.runtime.embed import hidden_among, hidden_function
@@ -61,16 +63,13 @@ def compile_nest(nest: Nest, job: Job, settings: NestSettings, prefix: str, mode
         job = job._replace(profile=False, online=False)
     threads = nest.team is not None or (job.parallel and settings.threads and can_copy_environment(job.target))
     unit = vector_unit(isa, job.target, job.machine)
-    options = NestOptions(settings, unit, prefix, threads, job.eager, job.trace, share)
+    options = NestOptions(settings, unit, prefix, threads, job.eager, job.trace, share, by_shape=not job.online)
     learned, refusals = LearnedChoices(job, options, models), list[Refusal]()
     try:
         result = _optimize_with_retry(nest, job, options, learned, refusals)
     except Declined as declined:
         result = _kept(nest, job, options, declined.cause)
-    warnings += (
-        f"{job.plan_name}:{r.directive.line}:{r.directive.column}: warning: refused '{r.directive}': {r.reason}"
-        for r in refusals
-    )
+    warnings += (f"{job.plan_name}:{refusal}" for refusal in refusals)
     return result._replace(warnings=warnings, provenance=learned.provenance(nest))
 
 
@@ -109,6 +108,7 @@ def _optimize(
 ) -> NestResult:
     model = build_model(nest, options)
     decision = decide(model, options, learned.start(model), refusals)
+    versions = choose_versions(model, decision, options, refusals)
     candidates = learned.predict(decision)
     tuner = probes = None
     if job.online:
@@ -121,10 +121,12 @@ def _optimize(
         from pace.compiler.probes import probes_for
 
         probes = probes_for(model, job, decision, candidates)
-    code = generate_code(model, decision, options, tuner, probes)
+    code = generate_code(decision, versions, options, tuner, probes)
     transforms = list(map(str, decision.variant.directives))
     threads = tuner.has_threads if tuner else has_threads(decision.tree)
-    return _with_code(NestResult((), (), transforms, _plan(nest, options.plan, decision), has_threads=threads), code)
+    threads |= any(one.verb == "parallel" for other in versions.selection.others for one in other.variant.directives)
+    plan = _plan(nest, options.plan, decision, versions.selection)
+    return _with_code(NestResult((), (), transforms, plan, has_threads=threads), code)
 
 
 def _kept(nest: Nest, job: Job, options: NestOptions, reason: Reason) -> NestResult:
@@ -141,7 +143,7 @@ def _with_code(result: NestResult, code: FastPath) -> NestResult:
     return result._replace(**asdict(code))
 
 
-def _plan(nest: Nest, given: NestSettings, decision: Decision) -> list[str]:
+def _plan(nest: Nest, given: NestSettings, decision: Decision, selection: Selection) -> list[str]:
     """Returns the lines of a plan's section that replays the decision."""
     unit, directives = decision.variant
     comments = (
@@ -155,7 +157,9 @@ def _plan(nest: Nest, given: NestSettings, decision: Decision) -> list[str]:
         "search": "auto" if directives else given.search,
     }
     settings = {"isa": unit.name} | {name: str(value) for name, value in chosen.items() if value not in (0, "auto")}
-    return list(Section("nest", nest.name, settings, directives, comments=tuple(comments)).lines())
+    return list(
+        Section("nest", nest.name, settings, directives, tuple(selection.sections(unit)), tuple(comments)).lines()
+    )
 
 
 def _as_profiled(nest: Nest, job: Job) -> tuple[Nest, float | None]:

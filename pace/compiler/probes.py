@@ -13,8 +13,9 @@ from pace.pao.codegen.assemble import only_probes
 from pace.pao.cost.profitability import BreakEvenSizes
 from pace.pao.model.isl import quota
 from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import has_threads
 from pace.pao.options import NestOptions
-from pace.pao.pipeline import CODE_QUOTA, MODEL_QUOTA, Decision, has_threads
+from pace.pao.pipeline import CODE_QUOTA, MODEL_QUOTA, Decision
 from pace.pao.search.biases import other_biases
 from pace.pao.search.tunables import tunables_of
 from pace.pao.search.variants import Variant

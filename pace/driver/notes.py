@@ -14,7 +14,8 @@ def leave_notes(job: Job, result: FileResult) -> None:
     target = job.target._replace(features=sorted(job.target.features))  # type: ignore[arg-type]
     # A note is data, so it names no command. The native compiler's answers are in the cache too.
     vectorizer = [job.vectorizer.identity] if job.vectorizer else []
-    note = json.dumps([job.source, job.text, target._asdict(), job.machine._asdict(), *vectorizer]).encode()
+    machine = job.machine._asdict() | {"costs": job.machine.costs._asdict()}
+    note = json.dumps([job.source, job.text, target._asdict(), machine, *vectorizer]).encode()
     for remark in (remark for remark in result.remarks if remark.status == "optimized"):
         cache.store(_key(remark.nest), note)
 
@@ -28,7 +29,9 @@ def noted_job(nest: str) -> Job | None:
     target["vector_functions"] = tuple(target.get("vector_functions", ()))
     machine |= {name: Operation(*machine[name]) for name in ("add", "multiply", "fused", "divide")}
     machine["caches"] = tuple(CacheLevel(*level) for level in machine["caches"])
-    machine["costs"] = Costs(*machine.get("costs", ()))
+    machine["costs"] = Costs(
+        **{name: value for name, value in machine.get("costs", {}).items() if name in Costs._fields}
+    )
     vectorizer = Vectorizer(*identity) if identity else None
     return Job(source, text, Target(**target), Machine(**machine), vectorizer=vectorizer)
 

@@ -126,6 +126,8 @@ class Costs(NamedTuple):
     avx512_masked_store_operations: Operations = 2
     #: With any other instruction set, a mask adds this many.
     masked_store_operations: Operations = 4
+    #: With AVX2, storing only the first lanes of a vector adds this many stores, and as many simple operations.
+    partial_store_operations: Operations = 3
     #: An unaligned vector as long as a cache line nearly always crosses one, which adds this many accesses.
     split_line_operations: Operations = 0.8
     #: If one iteration loads from more pages than this, each page misses in the first TLB.
@@ -176,6 +178,8 @@ class Costs(NamedTuple):
     page_walk_cycles: Cycles = 25
     #: An innermost loop walks down a column if its stride is longer than this, or is not a constant.
     column_stride_bytes: Bytes = 1024
+    #: A stride that is not a constant is nevertheless short if it is at most this at the estimated sizes.
+    short_row_bytes: Bytes = 256
     #: A walk down a column of at most this many rows costs nothing extra.
     free_column_rows: Count = 32
     #: Each step of a longer walk costs this, since it meets a new page and a line that nothing has prefetched.
@@ -189,10 +193,14 @@ class Costs(NamedTuple):
 
     # ---- The native compiler's code for the original nest (pace.pao.cost.baseline)
 
-    #: The native compiler vectorizes an innermost loop only if no stride is longer than this.
+    #: The native compiler vectorizes a loop well only if no stride is longer than this.
     baseline_stride_elements: Count = 4
-    #: A reduction that it vectorizes takes this many times the scalar time divided by the number of lanes.
-    baseline_reduction_ratio: Ratio = 1.3
+    #: A loop with such strides that it vectorizes takes this many times the scalar time divided by the lanes.
+    baseline_vector_ratio: Ratio = 1.3
+    #: The TAO's own vector code stands for the native compiler's unless it takes this many times as long as that.
+    baseline_rival_ratio: Ratio = 2
+    #: A branch on data costs this in its code. The data may make every branch predictable.
+    baseline_branch_cycles: Cycles = 0.7
     #: Its vectorization speeds a nest up by at most this factor.
     baseline_greatest_gain: Ratio = 64
 
@@ -207,32 +215,61 @@ class Costs(NamedTuple):
     #: A version for AVX2 is added beside one for AVX-512 if its estimated speed-up is at least this.
     least_portable_gain: Ratio = 1.05
 
-    # ---- The break-even sizes that are tested at run time (pace.pao.cost.profitability)
+    # ---- The time of finished code at any shape (pace.pao.cost.run_time). `benchmarks.regret.fit` fits these.
 
+    #: Any call of a nest costs this.
+    nest_cycles: PositiveCycles = 14
     #: Calling the fast path costs this.
-    guard_call_cycles: Cycles = 60
+    guard_call_cycles: Cycles = 20
     #: The guard's tests cost this for each array.
-    guard_array_cycles: Cycles = 15
+    guard_array_cycles: Cycles = 10
     #: The guard costs this for each row in a table of row pointers.
     guard_row_cycles: Cycles = 30
-    #: Setting up each loop of the fast path costs this.
-    loop_setup_cycles: Cycles = 20
+    #: The guard costs this for each element of an array that it scans.
+    guard_element_cycles: Cycles = 0.5
     #: Allocating scratch memory costs this.
-    allocation_cycles: Cycles = 300
-    #: The fast path is taken to save at least this on each statement instance.
-    least_saving_cycles: PositiveCycles = 0.05
-    #: It is taken to save at most this, since small problems fit in the first cache and fill few register tiles.
-    greatest_saving_cycles: PositiveCycles = 0.4
-    #: A vector loop must have enough iterations to fill this share of one vector.
-    least_vector_share: Share = 0.5
-    #: Each element of a packed operand must be used this often.
-    least_packed_uses: Count = 8
-    #: Packing an element costs this, so fewer uses suffice if the original spends as much on them.
-    packed_element_cycles: Cycles = 3
-    #: A nearly empty AVX-512 vector of packed operands costs this, so fewer lanes suffice on the same condition.
-    packed_vector_cycles: Cycles = 10
-    #: A schedule whose compute time gains no more than this runs only on data that overflows the second cache.
-    least_compute_gain: Ratio = 2
+    allocation_cycles: Cycles = 58
+    #: The straight-line code of a version takes this many times the TAO's estimate.
+    version_block_weight: Weight = 1.2
+    #: A loop of a version costs this if it runs at all.
+    version_entry_cycles: Cycles = 1.5
+    #: Each term in its bounds and conditions costs this.
+    bound_term_cycles: Cycles = 0.64
+    #: Each pointer that an innermost loop sets up costs this.
+    pointer_setup_cycles: Cycles = 2.2
+    #: A masked store costs this beyond the TAO's estimate.
+    masked_store_cycles: Cycles = 15
+    #: The straight-line code of the original nest takes this many times the TAO's estimate.
+    native_block_weight: Weight = 0.94
+    #: This weight replaces the previous one if the native compiler vectorized the nest.
+    native_vector_block_weight: Weight = 0.88
+    #: A loop of the original nest costs this if it runs at all.
+    native_entry_cycles: Cycles = 5.3
+    #: If the native compiler vectorized the nest, each term in its bounds costs this.
+    native_test_cycles: Cycles = 0.62
+    #: Each pointer of an innermost loop then costs this, for the tests of overlap.
+    native_overlap_cycles: Cycles = 1.9
+    #: Waiting for data takes this many times the search's estimate.
+    memory_weight: Weight = 0.6
+    #: Walks down columns take this many times the search's estimate.
+    column_weight: Weight = 0.2
+    #: Code takes the longer of its compute time and its memory time, plus this share of the shorter.
+    overlap_exposed_share: Share = 0.8
+
+    # ---- Versions by shape (pace.pao.versions, pace.pao.cost.decision_tree)
+
+    #: A version for a small or thin shape must be this many times as fast there as every other choice.
+    least_version_gain: Ratio = 1.4
+    #: It gets no code if the search's estimate, times this, already misses that.
+    rough_estimate_weight: Weight = 0.5
+    #: A version is taken to need this many times its predicted time, so that the original runs in case of doubt.
+    version_margin_ratio: Ratio = 1.2
+    #: A version for a small or thin shape is taken to need this many times as long again.
+    other_version_ratio: Ratio = 1.05
+    #: A plan's directives are taken to gain at least this at the estimated sizes.
+    planned_gain: Ratio = 2
+    #: Being slower than the original counts this many times more than missing a gain of the same factor.
+    slowdown_weight: Weight = 10
 
     # ---- Threads (pace.pao.search.threads, pace.pao.cost.profitability)
 

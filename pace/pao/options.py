@@ -25,6 +25,8 @@ class NestOptions:
     trace: bool = False
     #: The nest's share of a profile's time, if there is a profile.
     share: float | None = None
+    #: Whether the nest may get versions for small and thin shapes.
+    by_shape: bool = True
 
     @property
     def may_keep(self) -> bool:

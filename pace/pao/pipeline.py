@@ -1,8 +1,9 @@
-"""These are the PAO's three stages, in the order in which a nest passes through them.
+"""These are the PAO's four stages, in the order in which a nest passes through them.
 
     model = build_model(nest, options)
     decision = decide(model, options, ranker, refusals)
-    fast_path = generate_code(model, decision, options, selector, probes)
+    versions = choose_versions(model, decision, options, refusals)
+    fast_path = generate_code(decision, versions, options, selector, probes)
 
 Each raises `Declined` if the nest is to be kept. The caller hands in the ranker, the selector and the probes, so the
 PAO knows only their interfaces.
@@ -11,34 +12,36 @@ PAO knows only their interfaces.
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
+from typing import NamedTuple
 
 from pace.ir.nest import Nest
 from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.pao.codegen.assemble import assemble
 from pace.pao.codegen.dispatch import lacks
-from pace.pao.codegen.generate import generate
 from pace.pao.codegen.hooks import Probes, Selector
 from pace.pao.codegen.rows import require_certain_rows
 from pace.pao.codegen.version import Version
 from pace.pao.cost.baseline import baseline_cost
 from pace.pao.cost.estimate import Estimator
-from pace.pao.cost.profitability import BreakEvenSizes, ProfitabilityCheck, is_profitable, profitability_check
+from pace.pao.cost.extents import Extents, membership_test
+from pace.pao.cost.profitability import BreakEvenSizes, ProfitabilityCheck, is_profitable, thread_limits
 from pace.pao.model.isl import quota
 from pace.pao.model.legality import find_violation, is_complete
 from pace.pao.model.polyhedral import Model
-from pace.pao.model.schedule import Tree, loops
+from pace.pao.model.schedule import Tree, has_threads
 from pace.pao.options import NestOptions
+from pace.pao.search.biases import COLD
 from pace.pao.search.choose import SEARCH_QUOTA, Chosen, choose
 from pace.pao.search.follow import Refusal, follow
 from pace.pao.search.portable import avx2_variant
 from pace.pao.search.ranking import Ranker
 from pace.pao.search.variants import Variant
-from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
+from pace.pao.versions import Comparison, Scheduled, Selection, follow_versions, scheduled
 from pace.tao.emit.site import FastPath
 
 #: Dependence analysis and code generation may each spend this many of isl's operations.
@@ -63,6 +66,14 @@ class Decision:
     @property
     def gain(self) -> float:
         return self.baseline_cycles / self.cycles
+
+
+class Versions(NamedTuple):
+    """These are a nest's versions: the decision's, and what runs in its place at some shapes."""
+
+    extents: Extents
+    default: Scheduled
+    selection: Selection
 
 
 def build_model(nest: Nest, options: NestOptions) -> Model:
@@ -102,26 +113,50 @@ def decide(model: Model, options: NestOptions, ranker: Ranker | None, refusals: 
     return Decision(variant, tree, bool(planned), estimate.cycles, baseline.cycles, native, break_even)
 
 
-def generate_code(
-    model: Model, decision: Decision, options: NestOptions, selector: Selector | None, probes: Probes | None
-) -> FastPath:
-    """Generates the nest's versions, their dispatcher and the call site.
-
-    A selector's versions take the place of the one that the decision gives.
-    """
-    unit, tree = decision.variant.unit, decision.tree
-    portable = _portable_versions(model, decision, options)
+def choose_versions(model: Model, decision: Decision, options: NestOptions, refusals: list[Refusal]) -> Versions:
+    """Generates the decision's loops, and decides at which shapes other versions or the original nest run instead."""
+    extents = Extents(model)
     with quota("code generation", CODE_QUOTA):
-        versions = selector.versions if selector else [_version(model, decision.variant, tree, decision, options)]
-        check = ProfitabilityCheck()
-        if not options.eager:
-            saving = decision.baseline_cycles - decision.cycles
-            check = profitability_check(model, tree, unit, decision.cycles, saving, decision.break_even)
-        return assemble(model, [*versions, *portable], check, options, selector, probes)
+        default = scheduled(model, "default", decision.variant)
+        if options.plan.versions:
+            return Versions(extents, default, follow_versions(extents, default, options, refusals))
+        if options.eager:
+            return Versions(extents, default, Selection())
+        comparison = Comparison(extents, default)
+        is_fixed = options.may_keep and not (extents.axes or decision.is_planned or has_threads(decision.tree))
+    if is_fixed and not comparison.gains_at_fixed_sizes():
+        raise Declined(Why.UNPROFITABLE())
+    is_cold = options.share is not None and options.share < COLD
+    searches = options.by_shape and options.may_keep and not (decision.is_planned or model.nest.team or is_cold)
+    others = comparison.worthwhile() if searches else []
+    with quota("code generation", CODE_QUOTA):
+        selection = comparison.select(others, decision.break_even.fast_path, is_planned=decision.is_planned)
+    return Versions(extents, default, selection)
 
 
-def has_threads(tree: Tree) -> bool:
-    return any(loop.parallel for loop, _ in loops(tree))
+def generate_code(
+    decision: Decision, versions: Versions, options: NestOptions, selector: Selector | None, probes: Probes | None
+) -> FastPath:
+    """Generates the nest's kernels, their dispatcher and the call site.
+
+    A selector's versions take the place of the default one.
+    """
+    extents, default, selection = versions
+    model, unit = extents.model, decision.variant.unit
+
+    def tuned(one: Scheduled) -> Version:
+        return replace(one.version, native=decision.native, omp_schedule=options.omp_schedule)
+
+    portable = [tuned(one).when(lacks(unit), f"_{one.name}", one.name) for one in _portable(model, decision, options)]
+    with quota("code generation", CODE_QUOTA):
+        shaped = [
+            tuned(one).when(membership_test(extents.shapes(one.conditions)), f"_for_{one.name}", one.name)
+            for one in selection.others
+        ]
+        teams = thread_limits(extents, decision.tree, unit.machine, decision.cycles, decision.break_even)
+        check = ProfitabilityCheck(extents.shapes(selection.original), () if options.eager else teams)
+        usual = selector.versions if selector else [tuned(default)]
+        return assemble(model, [*shaped, *portable, *usual], check, options, selector, probes)
 
 
 def _verify(model: Model, tree: Tree) -> None:
@@ -130,16 +165,9 @@ def _verify(model: Model, tree: Tree) -> None:
             raise AssertionError(f"the schedule failed its check: {violation or 'it loses or repeats an instance'}")
 
 
-def _version(model: Model, variant: Variant, tree: Tree, decision: Decision, options: NestOptions) -> Version:
-    layout = lay_out(tree, ExactOracle(model))
-    code = generate(layout, model.bridge, variant.unit)
-    return Version(code, layout.buffers, variant.unit, native=decision.native, omp_schedule=options.omp_schedule)
-
-
-def _portable_versions(model: Model, decision: Decision, options: NestOptions) -> list[Version]:
+def _portable(model: Model, decision: Decision, options: NestOptions) -> list[Scheduled]:
     """Returns a version for CPUs with AVX2 alone, if the binary must run on those and the decision's does not."""
     with suppress(Declined, Inapplicable), quota("the version for AVX2", CODE_QUOTA):
         if found := avx2_variant(model, decision.variant, inf if options.eager else decision.baseline_cycles):
-            version = _version(model, found, apply(model.source, found.directives), decision, options)
-            return [version.when(lacks(decision.variant.unit), f"_{found.unit.name}", found.unit.name)]
+            return [scheduled(model, found.unit.name, found)]
     return []

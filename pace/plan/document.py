@@ -14,7 +14,7 @@ from pace.plan.spelling import name_or_quoted, quoted
 from pace.plan.syntax import normalized
 
 COMMENT, HEADING, SETTING, DIRECTIVE, FACT = "comment", "heading", "setting", "directive", "fact"
-_SECTIONS = ("", "file", "unit", "function", "nest")
+_SECTIONS = ("", "file", "unit", "function", "nest", "version")
 #: This matches a comment, a closing brace, or a statement with the brace that makes it a section's heading.
 _ENTRY = re.compile(
     r"""(?P<lead>[\s;\ufeff]*+)
@@ -162,7 +162,7 @@ def parse_document(text: str, name: str) -> Entry:
             open_sections.append(_opened(entry, section))
         elif setting := _SETTING.match(entry.text):
             entry.kind, entry.name, entry.value = SETTING, setting[1], setting[2]
-        elif parent.kind in ("", "nest"):
+        elif parent.kind in ("", "nest", "version"):
             entry.kind = DIRECTIVE if parent.kind else HEADING
         else:
             entry.kind, entry.value = FACT, next(facts)

@@ -11,6 +11,8 @@ from pace.plan.spelling import name_or_quoted, quoted
 
 #: Only an application's plan, which may have units and facts, is of the later version.
 VERSION, APPLICATION_VERSION = PLAN.versions
+#: The `version` section of this name says where the loops run as the user wrote them.
+ORIGINAL = "original"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +65,32 @@ class Directive:
 
 
 @dataclass(frozen=True, slots=True)
+class Bound:
+    """A bound says that the product of some loops' extents is below a limit, or else that it is at least that."""
+
+    loops: tuple[str, ...]
+    is_below: bool
+    limit: int
+
+    def __str__(self) -> str:
+        return f"{' * '.join(self.loops)} {'<' if self.is_below else '>='} {self.limit}"
+
+
+@dataclass(frozen=True, slots=True)
+class When:
+    """This is a `when` line of a version. It holds if all of its bounds do."""
+
+    bounds: tuple[Bound, ...]
+    line: int = field(default=0, compare=False)
+    column: int = field(default=0, compare=False)
+
+    def __str__(self) -> str:
+        return f"when {' and '.join(map(str, self.bounds))}"
+
+
+@dataclass(frozen=True, slots=True)
 class Section:
-    """A section is the whole plan (of kind ""), or a `file`, `unit`, `function` or `nest` in it."""
+    """A section is the whole plan (of kind ""), or a `file`, `unit`, `function`, `nest` or `version` in it."""
 
     kind: str = ""
     name: str = ""
@@ -75,10 +101,13 @@ class Section:
     line: int = field(default=0, compare=False)
     facts: tuple[Fact, ...] = ()
     version: int = VERSION
+    #: A `version` section runs where one of these holds.
+    conditions: tuple[When, ...] = ()
 
     def lines(self, more: Iterable[str] = ()) -> Iterator[str]:
         """Yields the section's lines, with `more` at the end of its content."""
         inner = [f"# {' '.join(_printable(comment).split())}" for comment in self.comments]
+        inner += map(str, self.conditions)
         inner += [f"set {name} = {value}" for name, value in self.settings.items()]
         inner += map(str, self.facts)
         inner += [f"{directive}{f'  # {directive.note}' * bool(directive.note)}" for directive in self.directives]

@@ -11,12 +11,13 @@ from lark import Token, Tree
 
 from pace.plan.errors import PlanError
 from pace.plan.facts import Apart, Assume, Export, Fact, FileFact, Inline, Pad, Source
-from pace.plan.model import APPLICATION_VERSION, VERSION, Amount, Directive, Section, Subject
+from pace.plan.model import APPLICATION_VERSION, ORIGINAL, VERSION, Amount, Bound, Directive, Section, Subject, When
 from pace.plan.settings import GREATEST, SETTINGS
 from pace.plan.syntax import error_at, normalized, number, parse, parser_for, subtrees
 
 _GRAMMAR = os.path.join(os.path.dirname(__file__), "grammar.lark")
-_KINDS = ("", "file", "unit", "function", "nest")
+_KINDS = ("", "file", "unit", "function", "nest", "version")
+MAX_VERSIONS = 8
 _HEADING = re.compile(r"^[^\S\n]*pace-plan[^\S\n]*([0-9]+)", re.MULTILINE)
 _ESCAPE = re.compile(r'\\[\\"]|\\u[0-9a-fA-F]{4}')
 
@@ -46,12 +47,21 @@ def _version(text: str, name: str) -> int:
 
 
 def _section(kind: str, title: str, items: list[Tree[Token]], name: str, line: int) -> Section:
-    settings, directives, sections, facts = {}, [], [], []
+    settings, directives, sections, facts, conditions = {}, [], list[Section](), [], []
     for item in items:
         first = item.children[0]
         assert isinstance(first, Token)
-        if item.data == "setting":
+        if item.data == "condition":
+            if kind != "version":
+                raise error_at(name, first, "'when' belongs in a version section")
+            bounds = tuple(_bound(one, name) for one in subtrees(item))
+            conditions.append(When(bounds, first.line or 0, first.column or 0))
+        elif (kind, title) == ("version", ORIGINAL):
+            raise error_at(name, first, f"the version '{ORIGINAL}' is the nest as written, and takes only 'when' lines")
+        elif item.data == "setting":
             value = item.children[1]
+            if kind == "version" and first != "isa":
+                raise error_at(name, first, "a version may set only isa; other settings belong to its nest")
             if first not in SETTINGS:
                 raise error_at(name, first, f"unknown setting '{first}'; there are: {', '.join(SETTINGS)}")
             in_range = str(value).isdecimal() and 1 <= number(value, name) <= GREATEST.get(first, 0)
@@ -60,7 +70,7 @@ def _section(kind: str, title: str, items: list[Tree[Token]], name: str, line: i
                 raise error_at(name, value, f"{first} must be one of: {', '.join(SETTINGS[first])}{numbers}")
             settings[str(first)] = str(value)
         elif item.data == "directive":
-            if kind != "nest":
+            if kind not in ("nest", "version"):
                 raise error_at(name, first, f"'{first}' is not a setting or a section; directives belong in a nest")
             directives.append(directive_of(item, name))
         elif item.data != "section":
@@ -71,8 +81,27 @@ def _section(kind: str, title: str, items: list[Tree[Token]], name: str, line: i
             raise error_at(name, first, f"a {first} section cannot stand inside a {kind}")
         else:
             inner = _title(item.children[1], name)
+            if first == "version":
+                _check_version(first, inner, kind, sections, name)
             sections.append(_section(str(first), inner, subtrees(item), name, first.line or 0))
-    return Section(kind, title, settings, tuple(directives), tuple(sections), line=line, facts=tuple(facts))
+    parts = (tuple(directives), tuple(sections))
+    return Section(kind, title, settings, *parts, line=line, facts=tuple(facts), conditions=tuple(conditions))
+
+
+def _check_version(keyword: Token, title: str, outer_kind: str, earlier: list[Section], name: str) -> None:
+    if outer_kind != "nest":
+        raise error_at(name, keyword, "a version section belongs in a nest")
+    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", title, re.ASCII):
+        raise error_at(name, keyword, "a version's name has up to 64 letters, digits and underscores")
+    if title in ("default", *(section.name for section in earlier)):
+        raise error_at(name, keyword, f"this nest already has a version '{title}'")
+    if len(earlier) == MAX_VERSIONS:
+        raise error_at(name, keyword, f"a nest may have at most {MAX_VERSIONS} version sections")
+
+
+def _bound(tree: Tree[Token], name: str) -> Bound:
+    *loops, relation, _ = map(str, tree.children)
+    return Bound(tuple(loops), relation.startswith("<"), number(tree.children[-1], name) + (relation in ("<=", ">")))
 
 
 def _fact(tree: Tree[Token], name: str) -> Fact:

@@ -38,6 +38,8 @@ class NestSettings:
     #: 0 stands for `auto`.
     chunk: int = 0
     most_threads: int = 0
+    #: If there are any, these `version` sections replace the choice of versions by shape.
+    versions: tuple[Section, ...] = ()
 
 
 def settings_for(plan: Section, file: str, function: str, nest: str) -> NestSettings:
@@ -45,9 +47,13 @@ def settings_for(plan: Section, file: str, function: str, nest: str) -> NestSett
     rank = {"": 0, "file": 1, "unit": 2, "function": 3, "nest": 4}
     settings = {name: values[0] for name, values in SETTINGS.items()}
     directives: tuple[Directive, ...] = ()
+    versions: tuple[Section, ...] = ()
     for section in sorted(_matching(plan, file, function, nest), key=lambda section: rank[section.kind]):
         settings.update(section.settings)
         directives = section.directives or directives
+        # Versions were chosen beside their section's directives, so they go when those are replaced.
+        if section.kind == "nest" and (section.sections or section.directives):
+            versions = section.sections
     numbers = {name: int(settings[name]) if settings[name].isdecimal() else 0 for name in GREATEST}
     return NestSettings(
         optimize=settings["optimize"] == "on",
@@ -59,12 +65,13 @@ def settings_for(plan: Section, file: str, function: str, nest: str) -> NestSett
         schedule=settings["schedule"],
         chunk=numbers["chunk"],
         most_threads=numbers["threads"],
+        versions=versions,
     )
 
 
 def _matching(section: Section, file: str, function: str, nest: str) -> Iterator[Section]:
     yield section
-    for inner in section.sections:
+    for inner in section.sections if section.kind != "nest" else ():
         if inner.kind == "file":
             matches = names_file(inner.name, file)
         elif inner.kind == "unit":

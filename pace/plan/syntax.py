@@ -17,6 +17,7 @@ _TERMINALS = {
     "STRING": "a quoted name",
     "KIND": "a section",
     "SIGN": "a sign",
+    "RELATION": "a comparison",
     "_NL": "a new line",
     "$END": "the end",
 }

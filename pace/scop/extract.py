@@ -18,6 +18,7 @@ from pace.scop.normalize.statements import Normalizer, is_nest
 from pace.scop.refine import (
     arrays,
     edges,
+    extrema,
     folding,
     live_outs,
     objects,
@@ -67,7 +68,7 @@ def extract(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest
     nodes = arrays.hoist_invariants(state, scalars.nodes)
     kinds = sizes.classify(state, nodes)
     nodes = arrays.shape(state, nodes, sizes.provisional(kinds))
-    nodes = temporaries.place_scalars(state, nodes, scalars.private)
+    nodes = temporaries.place_scalars(state, extrema.as_selects(nodes), scalars.private)
     _limit(nodes, MAX_STATEMENTS, first)
 
     tests, written = list[Expr](), folding.written_literals(block)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from pace.ir.loops import Code, For, Node, join_blocks, map_bodies
 from pace.tao.isa import VectorUnit
@@ -30,13 +31,18 @@ def optimize(code: Code, unit: VectorUnit, *, remainders: bool = True) -> Code:
     return expand_slices(if_convert(code, unit), unit)
 
 
-def lower(code: Code, unit: VectorUnit) -> Code:
-    """Runs all passes. A vector loop that cannot be widened stays scalar."""
+@lru_cache(maxsize=8)
+def with_remainders(code: Code, unit: VectorUnit) -> Code:
+    """Runs `optimize` on a version, once for both its cost and its text. A loop without vector form stays scalar."""
     try:
-        optimized = optimize(code, unit)
+        return optimize(code, unit)
     except Unvectorizable:
-        optimized = optimize(_scalar_where_needed(code, unit), unit)
-    optimized = prevent_speculation(legalize_shuffles(optimized, unit), unit)
+        return optimize(_scalar_where_needed(code, unit), unit)
+
+
+def lower(code: Code, unit: VectorUnit) -> Code:
+    """Runs all passes."""
+    optimized = prevent_speculation(legalize_shuffles(with_remainders(code, unit), unit), unit)
     return lower_addresses(optimized, unit.machine.line_bytes, unit.machine.costs)
 
 

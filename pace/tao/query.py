@@ -93,7 +93,7 @@ def query(code: Code, trips: Mapping[Symbol, float], unit: VectorUnit) -> Answer
         total = 0.0
         for part in parts:
             if isinstance(part, BodyCost):
-                total += (cycles := _iteration_cycles(part, iterations, costs))
+                total += (cycles := iteration_cycles(part, iterations, costs))
                 bodies.append((cycles * times, part))
             else:
                 count = trips[part.counter] / part.step
@@ -109,7 +109,7 @@ def _lowered_costs(code: Code, unit: VectorUnit) -> tuple[_LoopCost | BodyCost, 
     def parts_of(block: Code, loop: For | None) -> Iterator[_LoopCost | BodyCost]:
         for node in block:
             if isinstance(node, Block):
-                yield _BodyModel(unit, loop if len(block) == 1 else None).cost(node.instructions)
+                yield block_cost(node.instructions, loop if len(block) == 1 else None, unit)
             elif isinstance(node, For):
                 yield _LoopCost(node.counter, node.step, tuple(parts_of(node.body, node)))
             elif isinstance(node, Branch):
@@ -118,7 +118,13 @@ def _lowered_costs(code: Code, unit: VectorUnit) -> tuple[_LoopCost | BodyCost, 
     return tuple(parts_of(optimize(code, unit, remainders=False), None))
 
 
-def _iteration_cycles(body: BodyCost, iterations: float, costs: Costs) -> float:
+def block_cost(instructions: tuple[Instruction, ...], loop: For | None, unit: VectorUnit) -> BodyCost:
+    """Costs lowered straight-line code. `loop` is the loop whose whole body it is, if there is one."""
+    return _BodyModel(unit, loop).cost(instructions)
+
+
+def iteration_cycles(body: BodyCost, iterations: float, costs: Costs) -> float:
+    """Returns the cycles of one execution of a block, in a loop with this many iterations."""
     size = max(1.0, sum(body.operations.values()))
     # The core overlaps as many iterations as its window holds, also those of the loop's next execution.
     overlapped = body.critical_path * min(1, size / costs.window_operations)
@@ -326,6 +332,9 @@ class _BodyModel:
                     costs.avx512_masked_store_operations if is_avx512 else costs.masked_store_operations
                 )
                 return "store", 0, 0
+            case Primitive("first_bytes"):
+                self.extra["store"] += costs.partial_store_operations
+                return "simple", costs.partial_store_operations, 0
             case Primitive("shuffle", (Slice() | Primitive("shuffle", (Slice(), _)), _)) if lanes > _operand_lanes(
                 expr
             ):

@@ -14,6 +14,7 @@
     masked m s          slice s, read only where m is set
     masked_load s x m   the same, as the unit's masked load instruction, with x in the other lanes
     where m v           v, stored only where m is set
+    first_bytes n v     v, of which only the first n bytes are stored
     movemask m          one bit for each lane of a mask
     address e           where an element lies, as a number
     prefetch p n        asks for the line n bytes after p

@@ -102,7 +102,8 @@ class Builds:
         if setting.against:
             self.link("build", [setting.against, *self.flags.native], "paced", "program.c")
             return self.run("crash", "paced")
-        own = ["--pace-strict", "--pace-eager", "--pace-trace", "--pace-report=report.json", "--pace-emit=emitted.c"]
+        own = ["--pace-strict", "--pace-trace", "--pace-report=report.json", "--pace-emit=emitted.c"]
+        own += ["--pace-eager"] * self.flags.eager
         own += ["--pace-plan=program.plan"] * (folder / "program.plan").exists()
         own += ["--pace-parallel"] * self.flags.parallel
         command = [setting.pace_cc, *own, *setting.pace_flags, *self.flags.native]

@@ -11,6 +11,8 @@ class Flags(NamedTuple):
     native: tuple[str, ...]
     #: pace-cc also gets `--pace-parallel`.
     parallel: bool = False
+    #: pace-cc gets `--pace-eager`.
+    eager: bool = True
 
     @property
     def openmp(self):
@@ -29,4 +31,6 @@ FLAG_SETS = (
 
 
 def flags_for(seed):
-    return FLAG_SETS[seed // BATCH % len(FLAG_SETS)]
+    """In one round of the sets in five, PACE judges profit and chooses versions by shape as it does for users."""
+    round_number, number = divmod(seed // BATCH, len(FLAG_SETS))
+    return FLAG_SETS[number]._replace(eager=round_number % 5 != 4)

@@ -19,13 +19,15 @@ from pace.pao.model.schedule import chain, leaves, paths
 from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable, parameters_of
-from pace.plan.model import Amount, Directive, Section, Subject
+from pace.plan.model import Amount, Bound, Directive, Section, Subject, When
 from pace.scop.detect import find_candidates
 from pace.toolchain.target import Target
 from tests.fuzz.printer import kernel_name
 
 #: The share of programs that are left to the search, and that of plans which end in an illegal move.
 SEARCHED, SPOILED = 0.25, 0.4
+#: The share of planned nests that get a second version, and the limits on extents that select it.
+_VERSIONED, _LIMITS = 0.2, (2, 3, 5, 8, 16, 40)
 #: These keep the generated C, and so the native compiler's time, small.
 _MAX_COPIES, _MAX_LEAVES, _MAX_DEPTH = 8, 8, 7
 _ISL_OPERATIONS = 3_000_000
@@ -52,11 +54,23 @@ def plan_for(programs, source, compiler, flags):
         # What fails here fails in pace-cc too, which is where it is reported.
         with suppress(Exception):
             candidates = find_candidates(unit.function(name), unit.function, target, eager=True)
-            for nest in _nests(candidates) if draw.random() >= SEARCHED else ():
+            for nest in _nests(candidates) if flags.eager and draw.random() >= SEARCHED else ():
                 with quota("a random plan", _ISL_OPERATIONS):
-                    nests.append(Section("nest", nest.name, {}, _Planner(nest, draw, target, flags).directives()))
+                    nests.append(_section(nest, draw, target, flags, sets))
         sections.append(Section("function", name, {"isa": isa}, sections=tuple(nests)))
     return str(Section(sections=tuple(sections)))
+
+
+def _section(nest, draw, target, flags, sets):
+    default = _Planner(nest, draw, target, flags)
+    directives, versions = default.directives(), ()
+    names = [f"{one.name}.{counter.name}" for one in default.model.statements for counter in one.counters]
+    if draw.random() < _VERSIONED:
+        sides = (tuple(draw.choices(names, k=draw.choice((1, 1, 2)))) for _ in range(draw.choice((1, 1, 2))))
+        when = When(tuple(Bound(loops, draw.random() < 0.7, draw.choice(_LIMITS)) for loops in sides))
+        own = _Planner(nest, draw, target, flags).directives()
+        versions = (Section("version", "other", {"isa": draw.choice(sets)}, own, conditions=(when,)),)
+    return Section("nest", nest.name, {}, directives, versions)
 
 
 def _nests(candidates):

@@ -33,7 +33,8 @@ from pace.machine.derive import derive_machine
 from pace.machine.queried import queried_description
 from pace.pao.cost.baseline import baseline_cost
 from pace.pao.cost.estimate import Estimator
-from pace.pao.cost.profitability import BreakEvenSizes, ProfitabilityCheck, is_profitable, profitability_check
+from pace.pao.cost.extents import Extents
+from pace.pao.cost.profitability import BreakEvenSizes, ProfitabilityCheck, is_profitable, thread_limits
 from pace.pao.model.polyhedral import Model
 from pace.pao.search.candidate import Candidate, Effort
 from pace.pao.search.explore import Search
@@ -41,6 +42,7 @@ from pace.pao.search.follow import reason_against
 from pace.pao.search.threads import team_sizes, with_threads
 from pace.pao.search.variants import NATIVES, Variant, other_sizes, schedules
 from pace.pao.transforms import apply
+from pace.pao.versions import Comparison, scheduled
 from pace.plan.model import Directive
 from pace.runtime.measure.timing_lock import exclusive_lock, shared_lock
 from pace.runtime.tune.choice import Choice, plan_of
@@ -157,10 +159,12 @@ class _Experiment:
 
     def analytical_check(self, extractor: FeatureExtractor, directives: Sequence[Directive]) -> ProfitabilityCheck:
         tree = apply(self.model.source, directives)
-        cycles = extractor.estimator.estimate(tree).cycles
-        return profitability_check(
-            self.model, tree, extractor.unit, cycles, extractor.baseline.cycles - cycles, BreakEvenSizes()
-        )
+        cycles, extents = extractor.estimator.estimate(tree).cycles, Extents(self.model)
+        selection = Comparison(
+            extents, scheduled(self.model, "default", Variant(extractor.unit, tuple(directives)))
+        ).select(())
+        teams = thread_limits(extents, tree, extractor.unit.machine, cycles, BreakEvenSizes())
+        return ProfitabilityCheck(extents.shapes(selection.original), teams)
 
     def build(self, option: Option) -> str:
         """Returns the path of a shared library with the option's code, or "" if it cannot be built."""

@@ -1,8 +1,9 @@
 """The dispatcher runs after the guard's tests. It counts threads, picks a version, and launches its kernel.
 
-Versions with a condition are tried first, those for narrower vectors before the others, and the default one last:
+The versions for special shapes are tried in their order, then the one for narrower vectors, and last the default one:
 
     threads = ...
+    if (n < 4) { kernel_thin_j(); return 1; }
     if (the CPU lacks AVX-512) { scratch; kernel_avx2(); return 1; }
     scratch; kernel(); return 1;
 
@@ -16,7 +17,7 @@ from collections.abc import Mapping
 from pace.ir.expr import Assign, Binary, Call, Cast, Const, Expr, Index, Offset, Select, Unary, Var, symbols
 from pace.ir.loops import THREADS, Block, Branch, CallStatement, Code, Node, Return
 from pace.ir.nest import Nest
-from pace.ir.poly import TRUE, floor, poly
+from pace.ir.poly import TRUE, Cond, floor, poly
 from pace.ir.types import BYTE, INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.codegen.guard import Guard, fall_back
 from pace.pao.codegen.hooks import Probes, Selector
@@ -47,6 +48,8 @@ def dispatcher(
     `calls` has the call of each version's kernel. `most_threads` is the plan's limit, or 0.
     """
     code: list[Node] = []
+    # The guard has tested the CPU only for this vector unit.
+    narrowest = min((version.unit for version in calls), key=lambda unit: unit.bytes)
     threads = None
     if any(THREADS in symbols(call.call) or any(b.per_thread for b in v.buffers) for v, call in calls.items()):
         threads = Var(Symbol("most_threads"))
@@ -61,10 +64,24 @@ def dispatcher(
         default = selector.around(chain, threads)
     else:
         default = launches.pop(next(version for version in calls if version.condition == TRUE))
-    # The guard has tested the CPU only for the narrowest vector unit, so the versions for that one come first.
-    for version in sorted(launches, key=lambda version: version.unit.bytes):
-        code.append(Branch(version.condition, (*launches[version], _DONE)))
+    for version, launch in launches.items():
+        code.append(Branch(_with_cpu_test(version, narrowest), (*launch, _DONE)))
+    for unit in {version.unit.name: version.unit for version in calls if version not in launches}.values():
+        if _needs_test(unit, narrowest) and all(version.condition != lacks(unit) for version in launches):
+            code.append(Branch(lacks(unit), fall_back(f"the CPU has no {unit.name}")))
     return (*code, *default, _DONE)
+
+
+def _needs_test(unit: VectorUnit, tested: VectorUnit) -> bool:
+    """Returns whether a CPU that runs code for the `tested` unit may still lack this one."""
+    return bool(unit.extra_features) and unit.bytes > tested.bytes
+
+
+def _with_cpu_test(version: Version, tested: VectorUnit) -> Cond | Expr:
+    if not _needs_test(version.unit, tested):
+        return version.condition
+    assert not isinstance(version.condition, Cond)
+    return Binary("&&", version.condition, Unary("!", lacks(version.unit), INT), INT)
 
 
 def _count_threads(nest: Nest, check: ProfitabilityCheck, most: int, allowed: Var) -> Code:
@@ -74,9 +91,9 @@ def _count_threads(nest: Nest, check: ProfitabilityCheck, most: int, allowed: Va
         count = Call(".max", (Cast(Var(nest.team.threads), INDEX), Const(1, INDEX)), INDEX)
     count = Call(".min", (count, Const(most, INDEX)), INDEX) if most else count
     whole = count
-    for volume, few in check.teams:
+    for limit, few in check.teams:
         fewer = Const(1, INDEX) if few == 1 else Call(".min", (whole, Const(few, INDEX)), INDEX)
-        count = Select(volume.test, count, fewer, INDEX)
+        count = Select(limit.test, count, fewer, INDEX)
     if nest.team and nest.team.condition:
         count = Select(Var(nest.team.condition), count, Const(1, INDEX), INDEX)
     count = count if nest.team else Call(".usable_threads", (count,), INDEX)

@@ -57,7 +57,7 @@ def call_site(model: Model, check: ProfitabilityCheck, call: Code, probes: Probe
     if probes:
         too_small = [probes.note("it is too small for the fast path to pay")] if call else []
         steps += [*probes.observe_sizes(), *too_small, tightest(check.sizes)]
-    steps += [check.work.test] if check.work else []
+    steps += [check.rest] if check.rest else []
     if nest.tests and call:
         steps += [probes.note("a call of libm could give another result in the fast path")] if probes else []
         steps += nest.tests

@@ -1,80 +1,166 @@
-"""The baseline is what the native compiler would make of the original nest. A schedule's gain is measured on it."""
+"""The baseline is what the native compiler makes of the original nest. A schedule's gain is measured on it.
+
+The compiler reports which loops it vectorized, interchanged or jammed, and the source schedule is marked accordingly.
+If it could not be asked, clang, and gcc at `-O3`, are taken to vectorize the innermost loops whose strides are short.
+"""
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from pace.ir import libm
-from pace.ir.expr import Binary, Call, evaluated, reads, writes
-from pace.ir.types import Int
+from pace.ir.expr import Binary, Call, Instruction, evaluated, reads, symbols, writes
+from pace.ir.nest import NativeLoop
+from pace.ir.types import Int, Symbol
 from pace.pao.cost.estimate import Estimate, Estimator, lanes_of
 from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
-from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves, wrap
-from pace.tao.isa import VectorUnit, native_name, vector_unit
-from pace.tao.memory import stride_along
+from pace.pao.model.schedule import Leaf, Loop, Path, Tree, chain, counters, leaves, loops, map_leaves, wrap
+from pace.tao.isa import VectorUnit, native_name, vector_unit, width_of
+from pace.tao.memory import offset, stride_along
+
+
+class NativeSchedule(NamedTuple):
+    """This is the schedule that the native compiler gives a nest, with the vector unit that it uses."""
+
+    tree: Tree
+    unit: VectorUnit
+    #: This has each vectorized loop. Where the TAO has no vector form that is as good, the loop is scalar in the tree,
+    #: and this says how many of its iterations take the time of one. For any other it says 1.
+    lanes: Mapping[Symbol, int]
+
+    def at(self, model: Model) -> Tree:
+        """Returns the tree with the trip counts of the same nest at other sizes."""
+        fresh = {leaf.name: leaf for leaf in leaves(model.source)}
+        return map_leaves(self.tree, lambda leaf: [fresh[leaf.name]])
 
 
 @lru_cache(maxsize=4)
 def baseline_cost(model: Model, unit: VectorUnit) -> Estimate:
-    """Estimates the source schedule as the native compiler would compile it.
-
-    clang, and gcc at `-O3`, are taken to vectorize the innermost loops whose strides are short.
-    """
-    estimator = Estimator(model, vector_unit(native_name(unit.target), unit.target, unit.machine))
-    scalar = estimator.estimate(model.source)
-    if not unit.target.vectorizes:
-        return scalar
-    compute, costs = scalar.compute, unit.machine.costs
-
-    def visit(tree: Tree, above: Path) -> None:
-        nonlocal compute
-        for loop in (node for node in tree if isinstance(node, Loop)):
-            if not loop.is_innermost:
-                visit(loop.body, (*above, loop))
-            elif all(_has_short_strides(leaf, loop, costs.baseline_stride_elements) for leaf in leaves(loop.body)):
-                compute -= _saving(model, estimator, loop, above)
-
-    visit(model.source, ())
-    return replace(scalar, compute=max(compute, scalar.compute / costs.baseline_greatest_gain))
-
-
-def _saving(model: Model, estimator: Estimator, loop: Loop, above: Path) -> float:
-    """Returns the compute cycles that the native compiler saves by vectorizing this innermost loop."""
-    vectorized = replace(loop, vector=True)
-    before = estimator.estimate(wrap(above, (loop,))).compute
-    if not find_violation(model, wrap(above, (vectorized,)), counters(above)):
-        return max(0, before - estimator.estimate(wrap(above, (vectorized,))).compute)
-    if all(_may_be_reordered(leaf, loop, estimator.unit) for leaf in leaves(loop.body)):
-        # One instruction sums a whole vector of bytes, or of their differences.
-        lanes = (
-            estimator.unit.bytes if all(map(_sums_bytes, leaves(loop.body))) else lanes_of(vectorized, estimator.unit)
-        )
-        return before * max(0, 1 - estimator.costs.baseline_reduction_ratio / lanes)
-    return 0
-
-
-def _has_short_strides(leaf: Leaf, loop: Loop, longest: int) -> bool:
-    elements = [element for element in reads(leaf.body) + writes(leaf.body) if element.array.base]
-    strides = (stride_along(element, loop.counter) for element in elements)
-    calls = any(isinstance(node, Call) and libm.errors(node.name) for node in evaluated(leaf.body))
-    return not calls and all(
-        stride is not None and stride.is_constant and abs(stride.constant) <= longest for stride in strides
+    """Estimates the original nest as the native compiler compiles it."""
+    tree, native, lanes = native_schedule(model, unit)
+    estimator = Estimator(model, native, short_loop_penalty=1)
+    whole = estimator.estimate(tree)
+    ideal = ((loop, above) for loop, above in loops(tree) if lanes.get(loop.counter, 1) > 1)
+    saving = sum(
+        estimator.estimate(wrap(above, (loop,))).compute * (1 - 1 / lanes[loop.counter]) for loop, above in ideal
+    )
+    return replace(
+        whole, compute=max(whole.compute - saving, whole.compute / unit.machine.costs.baseline_greatest_gain)
     )
 
 
-def _sums_bytes(leaf: Leaf) -> bool:
-    operands = (element for element in reads(leaf.body) if element not in writes(leaf.body))
-    multiplies = any(isinstance(node, Binary) and node.op in ("*", "/") for node in evaluated(leaf.body))
-    return not multiplies and all(element.type.bits == 8 for element in operands)
+@lru_cache(maxsize=4)
+def native_schedule(model: Model, unit: VectorUnit) -> NativeSchedule:
+    marker = _Marker(model, _native_unit(model, unit))
+    return NativeSchedule(marker.marked(model.source, ()), marker.unit, marker.lanes)
 
 
-def _may_be_reordered(leaf: Leaf, loop: Loop, unit: VectorUnit) -> bool:
-    """Returns whether the leaf is taken for a reduction along the loop, of integers or under `-ffast-math`.
+def _native_unit(model: Model, unit: VectorUnit) -> VectorUnit:
+    """Returns the native compiler's vector unit. Its loops end in scalar iterations, and guard no skipped lane."""
+    target, machine, name = unit.target, unit.machine, native_name(unit.target)
+    widest = max((loop.vector_bytes for loop in (model.nest.native_loops or {}).values()), default=0)
+    name = next((one for one in ("avx512", "sse2") if one in target.features and width_of(one) == widest), name)
+    costs = machine.costs._replace(masked_remainder_lanes=4096, peel_most_instructions=0)
+    costs = costs._replace(branch_cycles=costs.baseline_branch_cycles)
+    return vector_unit(name, target._replace(traps=False), machine._replace(costs=costs))
 
-    Any update of a place that the loop does not move counts, also one that is not associative.
-    """
-    stores = writes(leaf.body)
-    fixed = all(loop.counter not in subscript.symbols() for store in stores for subscript in store.subscripts)
-    return fixed and (unit.target.reassociates or all(isinstance(store.type, Int) for store in stores))
+
+class _Marker:
+    """A marker gives the source schedule the native compiler's transformations."""
+
+    def __init__(self, model: Model, unit: VectorUnit) -> None:
+        self.model, self.unit, self.costs = model, unit, unit.machine.costs
+        self.reported, self.estimator = model.nest.native_loops, Estimator(model, unit, short_loop_penalty=1)
+        self.lanes: dict[Symbol, int] = {}
+
+    def report(self, loop: Loop, above: Path) -> NativeLoop:
+        if self.reported is not None:
+            return self.reported.get(loop.counter, NativeLoop())
+        is_likely = self.unit.target.vectorizes and loop.is_innermost and self.has_short_strides(loop)
+        calls = any(libm.errors(one.name) for one in evaluated(_body(loop)) if isinstance(one, Call))
+        return NativeLoop(is_likely and not calls and (self.is_parallel(loop, above) or self.may_be_reordered(loop)))
+
+    def marked(self, tree: Tree, above: Path) -> Tree:
+        return tuple(self.marked_loop(node, above) if isinstance(node, Loop) else node for node in tree)
+
+    def marked_loop(self, loop: Loop, above: Path) -> Loop:
+        band = chain(loop)
+        reports = [self.report(one, (*above, *band[:depth])) for depth, one in enumerate(band)]
+        if band[-1].is_innermost and any(report.interchanged for report in reports):
+            # The reports do not say in which order the loops end up. The aim is short strides in the innermost one.
+            inner = min(reversed(band), key=lambda one: _long_strides(band[-1], one.counter, 1))
+            outer, inner = tuple(one for one in band if one is not inner), replace(inner, body=band[-1].body)
+            best = max(reports, key=lambda report: report.vectorized)
+            (changed,) = wrap(outer, (self.vectorized(inner, (*above, *outer), best) if best.vectorized else inner,))
+            assert isinstance(changed, Loop)
+            return changed
+        if reports[0].vectorized or (reports[0].library_call and loop.is_innermost):
+            return self.vectorized(loop, above, reports[0])
+        jam = reports[0].jam if len(band) > 1 else 0
+        return replace(loop, body=self.marked(loop.body, (*above, loop)), unroll=max(1, jam))
+
+    def vectorized(self, loop: Loop, above: Path, report: NativeLoop) -> Loop:
+        """Returns the loop with vector marks, or notes in `lanes` how much faster than scalar code it is."""
+        if loop.is_innermost and _is_reduction(loop) and not self.may_be_reordered(loop):
+            return loop  # gcc calls a sum vectorized although it adds the lanes one by one, in their order.
+        vector = replace(loop, vector=True, unroll=max(1, report.interleave) if loop.is_innermost else 1)
+        scalar, ours = (self.estimator.estimate(wrap(above, (one,))).compute for one in (loop, vector))
+        # One instruction sums a whole vector of bytes, or of their differences.
+        lanes = self.unit.bytes if _sums_bytes(loop) else report.lanes or lanes_of(vector, self.unit)
+        ideal = min(lanes, _adjacent_stores(loop))
+        if self.has_short_strides(loop):
+            ideal = max(1, round(lanes / self.costs.baseline_vector_ratio))
+        is_alike = ours < scalar and ours * ideal <= scalar * self.costs.baseline_rival_ratio
+        self.lanes[loop.counter] = 1 if is_alike else ideal
+        return vector if is_alike else loop
+
+    def has_short_strides(self, loop: Loop) -> bool:
+        return not _long_strides(loop, loop.counter, self.costs.baseline_stride_elements)
+
+    def is_parallel(self, loop: Loop, above: Path) -> bool:
+        return not find_violation(self.model, wrap(above, (replace(loop, vector=True),)), counters(above))
+
+    def may_be_reordered(self, loop: Loop) -> bool:
+        """Returns whether the loop is taken for a reduction of integers, or for one under `-ffast-math`."""
+        stores = (store for store in writes(_body(loop)) if loop.counter not in symbols(store))
+        is_exact = all(isinstance(store.type, Int) for store in stores)
+        return _is_reduction(loop) and (is_exact or self.unit.target.reassociates)
+
+
+def _body(loop: Loop) -> list[Instruction]:
+    return [instruction for leaf in leaves(loop.body) for instruction in leaf.body]
+
+
+def _long_strides(loop: Loop, counter: Symbol, longest: int) -> int:
+    """Counts the references in the loop whose stride along the counter is unknown, or longer than `longest`."""
+    elements = (element for element in reads(_body(loop)) + writes(_body(loop)) if element.array.base)
+    strides = (stride_along(element, counter) for element in elements)
+    return sum(stride is None or not stride.is_constant or abs(stride.constant) > longest for stride in strides)
+
+
+def _adjacent_stores(loop: Loop) -> int:
+    """Returns how many neighbouring elements one iteration stores. They make a vector whatever the loop's strides."""
+    places = Counter((store.array, offset(store).varying) for store in set(writes(_body(loop))) if store.array.base)
+    return max(places.values(), default=1)
+
+
+def _is_reduction(loop: Loop) -> bool:
+    """Returns whether the loop updates a place that it does not move. The update need not be associative."""
+
+    def updates(leaf: Leaf) -> bool:
+        fixed = (store for store in writes(leaf.body) if loop.counter not in symbols(store))
+        return any(store in reads(leaf.body) for store in fixed)
+
+    return any(map(updates, leaves(loop.body)))
+
+
+def _sums_bytes(loop: Loop) -> bool:
+    body = _body(loop)
+    multiplies = any(isinstance(node, Binary) and node.op in ("*", "/") for node in evaluated(body))
+    operands = (element for element in reads(body) if element not in writes(body))
+    return _is_reduction(loop) and not multiplies and all(element.type.bits == 8 for element in operands)

@@ -130,16 +130,29 @@ class Estimator:
         costs, widths = self.costs, {id(loop): _width(loop, self.unit) for loop, _ in loops(layout.tree)}
         kernels = list(self._kernels(layout.tree, (), layout, widths))
         scratch = sum(buffer.elements.evaluate(self.sizes) * buffer.array.element.bits / 8 for buffer in layout.buffers)
-        levels = self.memory.cycles(layout.tree, widths, layout.buffers, self._is_boundary)
-        # The levels work at the same time, though not perfectly.
-        memory = max(levels) + costs.level_exposed_share * (sum(levels) - max(levels))
-        steps = sum(_column_steps(leaf, path, widths, costs) for leaf, path in paths(layout.tree) if path)
-        columns = costs.column_step_cycles * steps
+        memory, levels, columns = self._memory(layout, widths)
         free_bytes = self.unit.machine.caches[-1].capacity_bytes * costs.free_scratch_share
         first_touch = costs.fresh_byte_cycles * max(0, scratch - free_bytes)
         most, dominant_kernel = max(kernels, key=lambda kernel: kernel[0]) if kernels else (0, None)
         compute = sum(cycles for cycles, _ in kernels) + first_touch + columns
         return Estimate(compute, memory, dominant_kernel, levels, most, columns, costs)
+
+    def memory_cycles(self, tree: Tree) -> tuple[float, float]:
+        """Returns only a schedule's memory time and the cycles of its walks down columns, which needs no lowering."""
+        layout = lay_out(tree, self.oracle)
+        widths = {
+            id(loop): min(_width(loop, self.unit), ceil(max(leaf.trips[loop.counter] for leaf in leaves(loop.body))))
+            for loop, _ in loops(layout.tree)
+        }
+        memory, _, columns = self._memory(layout, widths)
+        return memory, columns
+
+    def _memory(self, layout: Layout, widths: dict[int, int]) -> tuple[float, tuple[float, ...], float]:
+        costs, levels = self.costs, self.memory.cycles(layout.tree, widths, layout.buffers, self._is_boundary)
+        # The levels work at the same time, though not perfectly.
+        memory = max(levels) + costs.level_exposed_share * (sum(levels) - max(levels))
+        steps = sum(_column_steps(leaf, path, widths, costs, self.sizes) for leaf, path in paths(layout.tree) if path)
+        return memory, levels, costs.column_step_cycles * steps
 
     def _is_boundary(self, leaf: Leaf) -> bool:
         """Returns whether the leaf is a small piece of its statement, whose data the rest brings into the caches."""
@@ -204,7 +217,7 @@ class Estimator:
         return tuple(code)
 
 
-def _column_steps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs) -> float:
+def _column_steps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs, sizes: Mapping[Symbol, int]) -> float:
     """Returns how often the innermost loop moves on to another row of one of the user's arrays, stores weighted."""
     inner = path[-1]
     if leaf.trips[inner.counter] <= costs.free_column_rows:
@@ -214,6 +227,10 @@ def _column_steps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs) 
     for element in (element for element in streams.values() if inner.counter in symbols(element)):
         stride = stride_along(element, inner.counter) if not element.array.owned else poly(0)
         stride_bits = abs(stride.constant) * element.type.bits if stride is not None and stride.is_constant else inf
+        # A stride that is not a constant counts as long, unless the sizes make the rows very short.
+        if stride is not None and stride_bits == inf and stride.symbols() <= sizes.keys():
+            estimated = abs(stride.evaluate(sizes)) * element.type.bits
+            stride_bits = estimated if estimated <= 8 * costs.short_row_bytes else inf
         if stride_bits > 8 * costs.column_stride_bytes:
             rows = frozenset().union(*(subscript.symbols() for subscript in element.subscripts[:-1]))
             weight = leaf.weight * (costs.column_store_weight if element in writes(leaf.body) else 1)

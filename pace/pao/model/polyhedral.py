@@ -88,6 +88,7 @@ class Model:
         if self.context == FALSE or unconstrained.is_empty(self.context):
             raise Declined(Why.EMPTY_CONTEXT())
         self.bridge = IslBridge(self.parameters, self.context)
+        self._bodies = {statement: narrow(statement.body) for statement in self.statements}
         self.source = self._tree(nest.body, {}, dict(nest.size_estimates))
         self.written = {element.array for statement in self.statements for element in writes(statement.body)}
         self.dependences = self._find_dependences({})
@@ -120,7 +121,7 @@ class Model:
         for node in nodes:
             if isinstance(node, Statement):
                 own = {**trips, **dict.fromkeys(_fixed_counters(node), 1.0)}
-                tree.append(Leaf(node.name, node, identity(node.counters), node.domain, narrow(node.body), own))
+                tree.append(Leaf(node.name, node, identity(node.counters), node.domain, self._bodies[node], own))
                 continue
             lower, upper = node.lower.evaluate(at), node.upper.evaluate(at)
             inside = {**at, node.counter: (lower + upper) // 2}

@@ -162,6 +162,10 @@ def loops(tree: Iterable[Loop | Leaf], above: Path = ()) -> Iterator[tuple[Loop,
             yield from loops(node.body, (*above, node))
 
 
+def has_threads(tree: Tree) -> bool:
+    return any(loop.parallel for loop, _ in loops(tree))
+
+
 def counters(path: Iterable[Loop]) -> list[Symbol]:
     return [loop.counter for loop in path]
 

@@ -12,7 +12,7 @@ from pace.pao.model.schedule import loops, paths
 from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
-from pace.plan.model import Directive
+from pace.plan.model import Directive, Section, When
 from pace.tao.isa import VectorUnit
 from pace.tao.vectors import Unvectorizable
 
@@ -22,10 +22,16 @@ _MAX_LEAVES, _MAX_DEPTH = 100, 20
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """A refusal names a directive of a plan that is dropped, and says why."""
+    """A refusal names a directive, a condition or a version of a plan that is dropped, and says why."""
 
-    directive: Directive
+    directive: Directive | When | Section
     reason: str
+
+    def __str__(self) -> str:
+        """Returns the warning, from its line number on."""
+        part = self.directive
+        column, text = (1, f"version {part.name}") if isinstance(part, Section) else (part.column, str(part))
+        return f"{part.line}:{column}: warning: refused '{text}': {self.reason}"
 
 
 def follow(

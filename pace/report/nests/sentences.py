@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pace.compiler.job import Provenance
-from pace.plan.model import Directive
+from pace.plan.model import ORIGINAL, Directive
 from pace.plan.settings import NestSettings
 from pace.report.nests.index import NestIndex, NestSite
 from pace.support.english import counted, duration, listed
@@ -50,7 +50,8 @@ def explanation(index: NestIndex, site: NestSite) -> list[tuple[str, str]]:
         [("model", sentence) for sentence in provenance_of(remark.provenance, is_planned)] if remark.provenance else []
     )
     if remark.status == "optimized":
-        return [*(("step", sentence) for sentence in steps(index.applied(remark))), *provenance]
+        applied = index.applied(remark)
+        return [*(("step", sentence) for sentence in (*steps(applied), *versions(applied))), *provenance]
     if remark.failed:
         return [("reason", f"Kept because of a fault in PACE: {remark.reason}."), ("advice", "Please report this.")]
     advice = [("advice", f"Advice: {remark.advice}.")] if remark.advice else []
@@ -87,6 +88,15 @@ def steps(settings: NestSettings) -> list[str]:
     sentences = [PHRASES[one.verb](one, settings) if one.verb in PHRASES else f"{one}." for one in merged.values()]
     sentences = [f"{one[:-1]} again." if one in sentences[:at] else one for at, one in enumerate(sentences)]
     return sentences or ["The loops keep their order, with repeated loads and invariant work taken out."]
+
+
+def versions(settings: NestSettings) -> list[str]:
+    """Returns a sentence on the versions for other shapes, if there are any. The plan has their details."""
+    shapes = [
+        "small sizes" if name == "small" else f"a short loop {name[5:]}" if name.startswith("thin_") else f"'{name}'"
+        for name in (section.name for section in settings.versions if section.name != ORIGINAL)
+    ]
+    return [f"Adds {'a version' if len(shapes) == 1 else 'versions'} for {listed(shapes)}."] if shapes else []
 
 
 def _vector_loops(directive: Directive, settings: NestSettings) -> frozenset[str]:

@@ -67,6 +67,7 @@ class NestAnalysis:
     def schedule(self) -> Tree:
         """Returns the schedule tree after the directives of the query's `after` clause."""
         for refusal in self.refusals(self.after):
+            assert isinstance(refusal.directive, Directive)
             raise query_error(refusal.directive, f"refused '{refusal.directive}': {refusal.reason}")
         return apply(self.model.source, self.after)
 

@@ -25,9 +25,9 @@ from pace.pao.model.distances import distance_vector
 from pace.pao.model.isl import quota
 from pace.pao.model.legality import is_complete
 from pace.pao.model.polyhedral import Model
-from pace.pao.model.schedule import leaves
+from pace.pao.model.schedule import has_threads, leaves
 from pace.pao.options import NestOptions
-from pace.pao.pipeline import Decision, has_threads
+from pace.pao.pipeline import Decision
 from pace.pao.search.biases import other_biases, search_directives
 from pace.pao.search.follow import reason_against
 from pace.pao.search.tunables import Tunable, fitted, retuned, size_multiple, tunables_of

@@ -12,7 +12,7 @@ from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
 from pace.tao.emit.expressions import ExpressionPrinter
 from pace.tao.emit.teams import forks, is_uniform, on_every_thread
-from pace.tao.emit.x86 import masked_store
+from pace.tao.emit.x86 import masked_store, partial_store
 from pace.tao.isa import VectorUnit
 from pace.tao.memory import assigned
 
@@ -226,9 +226,10 @@ class StatementPrinter:
         if isinstance(target, Var) and target.symbol not in visible:
             visible.add(target.symbol)
             return f"{self.printer.declaration(target.symbol)} = {self.text(value)};"
-        if isinstance(value, Primitive) and value.op == "where":
+        if isinstance(value, Primitive) and value.op in ("where", "first_bytes"):
             assert isinstance(target, Load)
-            return f"{self.text(masked_store(target, *value.operands))};"
+            store = masked_store if value.op == "where" else partial_store
+            return f"{self.text(store(target, *value.operands))};"
         if isinstance(value, Binary) and value.op in "+-*/" and value.left == target:
             return f"{self.text(target)} {value.op}= {self.text(value.right)};"
         return f"{self.text(target)} = {self.text(value)};"

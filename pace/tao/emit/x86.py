@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pace.ir.expr import Binary, Call, Cast, Expr, Load, Primitive, Unary
-from pace.ir.types import VOID, Int, Pointer, Type, Vector
+from pace.ir.types import INT, VOID, Int, Pointer, Type, Vector
 from pace.tao.vectors import SIGNED, vector_type
 
 _CHAR = Int("char", 8, True)
@@ -40,6 +40,13 @@ def masked_store(target: Load, mask: Expr, value: Expr) -> Expr:
     data, mask = _as(value, _integers(kind)), _narrowed(mask, kind.lanes)
     rest = (mask, data) if isinstance(mask.type, Vector) else (data, mask)
     return Call(_move("store", kind, mask), (Cast(target.address, Pointer(VOID)), *rest), VOID)
+
+
+def partial_store(target: Load, size: Expr, value: Expr) -> Expr:
+    """Returns the call of a helper that stores the first `size` bytes of a vector under AVX2."""
+    kind = vector_type(target)
+    words = Vector(INT, kind.lanes * kind.element.bits // 32)
+    return Call(f".store_first_{4 * words.lanes}", (Cast(target.address, Pointer(VOID)), _as(value, words), size), VOID)
 
 
 def as_builtin(primitive: Primitive) -> Expr:

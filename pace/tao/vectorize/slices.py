@@ -163,6 +163,10 @@ def _store(vector: Slice, value: Expr, unit: VectorUnit) -> Iterator[Instruction
     mask: Expr | None = None
     if isinstance(value, Primitive) and value.op == "where":
         mask, value = value.operands
+    if stride == 1 and can_mask and vector.count and not mask and unit.name == "avx2":
+        size = Index(poly(vector.count) * (kind.element.bits // 8), INDEX)
+        yield Assign(_whole(vector, 0), Primitive("first_bytes", (size, value), kind))
+        return
     if stride == 1 and (can_mask or not (mask or vector.count)):
         if mask and unit.name == "avx512":
             mask = Primitive("movemask", (mask,), MASK_BITS)

@@ -1,0 +1,130 @@
+"""This module predicts the time of a finished version, or of the original nest, at any sizes.
+
+The search's estimates assume long loops. These predictions count what the generated code really runs, remainder loops
+and bounds included, and add the guard. With the counts of `pace.tao.execution`,
+
+    compute = blocks + loop entries + terms of bounds + pointers set up + masked stores + walks down columns
+    cycles  = guard + max(compute, memory) + overlap_exposed_share * min(compute, memory)
+
+Each count has its weight in `pace.machine.costs`, which `python -m benchmarks.regret.fit` fits to measurements.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from math import prod
+from typing import NamedTuple
+
+from pace.ir.expr import Array, reads, writes
+from pace.ir.loops import Code
+from pace.ir.types import Symbol
+from pace.machine.costs import Costs
+from pace.pao.cost.estimate import Estimator
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import Tree, leaves
+from pace.tao.execution import Execution
+from pace.tao.isa import VectorUnit
+from pace.tao.lower import with_remainders
+
+
+class Terms(NamedTuple):
+    """These are the counts from which a time is predicted. The first five are those of `Counts`."""
+
+    cycles: float
+    entries: float
+    terms: float
+    streams: float
+    masked_stores: float
+    #: These are the cycles of the search's model for waiting on memory, and for walks down columns.
+    memory: float
+    columns: float
+    #: The guard is called, and tests so many arrays, rows of tables and elements. All are 0 for the original nest.
+    calls: float = 0
+    arrays: float = 0
+    rows: float = 0
+    elements: float = 0
+    allocations: float = 0
+    #: This tells whether the native compiler vectorized the original, whose loops then test their arrays on entry.
+    is_native_vector: bool = False
+
+
+def predicted_cycles(terms: Terms, costs: Costs) -> float:
+    guard = costs.guard_call_cycles * terms.calls + costs.guard_array_cycles * terms.arrays
+    guard += costs.guard_row_cycles * terms.rows + costs.guard_element_cycles * terms.elements
+    guard += costs.allocation_cycles * terms.allocations
+    if terms.calls:
+        compute = costs.version_block_weight * terms.cycles + costs.version_entry_cycles * terms.entries
+        compute += costs.bound_term_cycles * terms.terms + costs.pointer_setup_cycles * terms.streams
+        compute += costs.masked_store_cycles * terms.masked_stores
+    elif terms.is_native_vector:
+        compute = costs.native_vector_block_weight * terms.cycles + costs.native_entry_cycles * terms.entries
+        compute += costs.native_test_cycles * terms.terms + costs.native_overlap_cycles * terms.streams
+    else:
+        compute = costs.native_block_weight * terms.cycles + costs.native_entry_cycles * terms.entries
+    compute += costs.column_weight * terms.columns
+    memory = costs.memory_weight * terms.memory
+    return costs.nest_cycles + guard + max(compute, memory) + costs.overlap_exposed_share * min(compute, memory)
+
+
+class Predictor:
+    """A predictor gives the terms of one schedule's code at any sizes."""
+
+    def __init__(
+        self,
+        model: Model,
+        schedule: Callable[[Model], Tree],
+        code: Code,
+        unit: VectorUnit,
+        *,
+        has_scratch: bool = False,
+        native_lanes: Mapping[Symbol, int] | None = None,
+    ) -> None:
+        """`schedule` gives the code's tree at a model's sizes.
+
+        The original nest has `native_lanes`, which are those of its `NativeSchedule`.
+        """
+        self.model, self.schedule, self.unit = model, schedule, unit
+        self.has_scratch, self.native_lanes = has_scratch, native_lanes
+        self._execution = Execution(with_remainders(code, unit), unit, native_lanes)
+        self._per_instance: dict[Model, tuple[float, float]] = {}
+        elements = [element for one in model.statements for element in reads(one.body) + writes(one.body)]
+        self._arrays = {element.array for element in elements if element.array.base}
+
+    def terms(self, here: Model, similar: Model | None) -> Terms:
+        """Returns the terms at the sizes of `here`.
+
+        Memory time is costly to estimate, so it is scaled from a model with `similar` sizes. None means that the data
+        fits in the first cache.
+        """
+        counts = self._execution.counts(here.nest.size_estimates)
+        memory, columns = (cycles * instances(here) for cycles in self._memory(similar)) if similar else (0, 0)
+        if self.native_lanes is not None:
+            return Terms(*counts, memory, columns, is_native_vector=bool(self.native_lanes))
+        tables = [array for array in self._arrays if None in array.strides]
+        scanned = [*here.nest.without_negative_zero, *(indices.array for indices in here.nest.index_ranges)]
+        rows, elements = (
+            sum(_touched(here, array, dimensions) for array in arrays)
+            for arrays, dimensions in ((tables, slice(0, -1)), (scanned, slice(None)))
+        )
+        return Terms(*counts, memory, columns, 1, len(self._arrays), rows, elements, self.has_scratch + bool(tables))
+
+    def _memory(self, model: Model) -> tuple[float, float]:
+        if model not in self._per_instance:
+            memory, columns = Estimator(model, self.unit).memory_cycles(self.schedule(model))
+            self._per_instance[model] = memory / instances(model), columns / instances(model)
+        return self._per_instance[model]
+
+
+def instances(model: Model) -> float:
+    return sum(leaf.weight for leaf in leaves(model.source))
+
+
+def _touched(model: Model, array: Array, dimensions: slice) -> float:
+    """Returns about how many values these subscripts of the array take."""
+    most = 0.0
+    for leaf in leaves(model.source):
+        for element in (one for one in reads(leaf.body) + writes(leaf.body) if one.array is array):
+            most = max(
+                most, prod(sum(leaf.trips.get(c, 0) for c in s.symbols()) or 1 for s in element.subscripts[dimensions])
+            )
+    return most

@@ -1,0 +1,54 @@
+"""This module proposes schedules for small and thin shapes, by repeating a cheaper search at such sizes.
+
+Their data is used too few times to repay cache tiles or packing, so the search chooses only loop orders and register
+tiles.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pace.ir.poly import holds
+from pace.pao.cost.estimate import Estimator
+from pace.pao.cost.extents import Extents
+from pace.pao.model.polyhedral import Model
+from pace.pao.search.candidate import Candidate, Effort
+from pace.pao.search.explore import BUDGET, Search
+from pace.plan.model import Directive
+from pace.tao.isa import VectorUnit
+
+#: These are the extents of every loop in small shapes, and of the one short loop in thin ones. The search is made for
+#: the first of each kind, and its result is judged at all of them.
+SMALL, THIN = (12, 6, 40), (3, 1)
+#: Each of these searches may cost this many schedules before it makes only quick choices.
+_BUDGET = 120
+
+
+class Proposal(NamedTuple):
+    """A proposal is the schedule that the search found best for one kind of shape."""
+
+    name: str
+    #: These are the nest's models at shapes of that kind.
+    models: list[Model]
+    directives: tuple[Directive, ...]
+
+
+def typical_shapes(extents: Extents) -> Iterator[tuple[str, list[Model]]]:
+    """Yields the small shapes, and for each long loop those in which it alone is thin, with a name for each kind."""
+    usual = [axis.estimate for axis in extents.axes]
+    kinds = {"small": [[min(extent, side) for extent in usual] for side in SMALL]}
+    for at, axis in enumerate(extents.axes):
+        if len(usual) > 1 and axis.estimate > SMALL[0]:
+            kinds[f"thin_{axis.name.replace('.', '_')}"[:64]] = [[*usual[:at], one, *usual[at + 1 :]] for one in THIN]
+    for name, shapes in kinds.items():
+        sizes = (extents.sizes_at(shape) for shape in shapes if shape != usual)
+        if models := [extents.model.at(one) for one in sizes if holds(extents.model.context, one)]:
+            yield name, models
+
+
+def propose(name: str, models: list[Model], unit: VectorUnit) -> Proposal:
+    """Searches at the first model's sizes. The result has yet to pass the checker."""
+    estimator = Estimator(model := models[0], unit)
+    estimator.count = BUDGET - _BUDGET
+    return Proposal(name, models, Search(model, estimator).best(Candidate(model.source, 0), Effort.POINT).directives)

@@ -1,0 +1,243 @@
+"""This module decides which versions a nest gets besides its default one, and at which shapes each of them runs.
+
+1. The search is repeated at a small shape and at some thin ones.
+2. A schedule from there gets code if, at its own shape, it clearly beats all that has code already.
+3. All code is costed at many shapes, and a decision tree divides those among the versions and the original nest.
+
+The result is what a plan's `version` sections say, and a plan that has such sections replaces these steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf, prod
+
+from pace.ir.source import Declined
+from pace.pao.codegen.generate import generate
+from pace.pao.codegen.version import Version
+from pace.pao.cost.baseline import native_schedule
+from pace.pao.cost.decision_tree import Feature, Sample, grow, limit_between
+from pace.pao.cost.estimate import Estimator
+from pace.pao.cost.extents import Extents
+from pace.pao.cost.profitability import SizeInterval, least_parallel_cycles, volume_between
+from pace.pao.cost.run_time import Predictor, predicted_cycles
+from pace.pao.cost.samples import Point, beyond_first_cache, class_limits, sample_points
+from pace.pao.model.isl import quota
+from pace.pao.model.legality import find_violation, is_complete
+from pace.pao.model.polyhedral import Model
+from pace.pao.model.schedule import Tree, has_threads, leaves, loops
+from pace.pao.options import NestOptions
+from pace.pao.search.follow import Refusal, follow
+from pace.pao.search.shapes import Proposal, propose, typical_shapes
+from pace.pao.search.variants import Variant
+from pace.pao.storage.layout import ExactOracle, lay_out
+from pace.pao.transforms import apply
+from pace.pao.transforms.select import Inapplicable
+from pace.plan.model import ORIGINAL, Bound, Section, When
+from pace.tao.isa import VectorUnit, available, narrower_unit, vector_unit
+
+#: A nest gets at most this many versions for small and thin shapes.
+_MOST_VERSIONS = 3
+#: The search and the code of each of them may spend this many of isl's operations.
+_QUOTA = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scheduled:
+    """This is a legal schedule of a nest, with the code that it gives and the conditions under which it runs."""
+
+    model: Model
+    name: str
+    variant: Variant
+    version: Version
+    conditions: tuple[When, ...] = ()
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        version = self.version
+        return Predictor(self.model, self.tree_at, version.code, version.unit, has_scratch=bool(version.buffers))
+
+    def tree_at(self, model: Model) -> Tree:
+        return apply(model.source, self.variant.directives)
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """A selection says what runs in place of the default version."""
+
+    #: The original nest runs where one of these holds.
+    original: tuple[When, ...] = ()
+    #: Elsewhere the first of these runs for which a condition holds.
+    others: tuple[Scheduled, ...] = ()
+
+    def sections(self, default: VectorUnit) -> Iterator[Section]:
+        """Yields the `version` sections of a plan that gives the same selection."""
+        yield Section("version", ORIGINAL, conditions=self.original)
+        for one in self.others:
+            unit, directives = one.variant
+            settings = {} if unit.name == default.name else {"isa": unit.name}
+            yield Section("version", one.name, settings, directives, conditions=one.conditions)
+
+
+def scheduled(model: Model, name: str, variant: Variant) -> Scheduled:
+    """Generates the loops of a schedule that has passed the checker."""
+    layout = lay_out(apply(model.source, variant.directives), ExactOracle(model))
+    version = Version(generate(layout, model.bridge, variant.unit), layout.buffers, variant.unit)
+    return Scheduled(model, name, variant, version)
+
+
+def is_verified(model: Model, variant: Variant) -> bool:
+    tree = apply(model.source, variant.directives)
+    return not find_violation(model, tree) and is_complete(model, tree)
+
+
+def native_predictor(model: Model, unit: VectorUnit) -> Predictor:
+    """Returns the predictor for the original nest, as the native compiler compiles it."""
+    native = native_schedule(model, unit)
+    code = generate(lay_out(native.tree, ExactOracle(model)), model.bridge, native.unit)
+    return Predictor(model, native.at, code, native.unit, native_lanes=native.lanes)
+
+
+def follow_versions(extents: Extents, default: Scheduled, options: NestOptions, refusals: list[Refusal]) -> Selection:
+    """Returns the selection that the plan gives. What cannot be followed is added to `refusals`."""
+    model, original, others = extents.model, tuple[When, ...](), []
+    for section in options.plan.versions:
+        unknown = {when: name for when in section.conditions if (name := extents.unknown_loop(when))}
+        refusals += [Refusal(when, f"the nest has no loop {name}") for when, name in unknown.items()]
+        conditions, unit = tuple(when for when in section.conditions if when not in unknown), default.variant.unit
+        if section.name == ORIGINAL:
+            original = conditions
+            continue
+        if (isa := section.settings.get("isa")) in available(unit.target):
+            unit = vector_unit(isa, unit.target, unit.machine)
+        directives = follow(model, section.directives, unit, options.threads, refusals)
+        if not conditions or not directives:
+            problem = "it has no directive that can be followed" if conditions else "it has no condition"
+            refusals.append(Refusal(section, problem))
+        elif model.nest.team and not has_threads(apply(model.source, directives)):
+            refusals.append(Refusal(section, "it makes no loop of this OpenMP nest parallel"))
+        elif not is_verified(model, Variant(unit, directives)):
+            raise AssertionError("the schedule failed its check: it loses or repeats an instance")
+        else:
+            others.append(replace(scheduled(model, section.name, Variant(unit, directives)), conditions=conditions))
+    return Selection(original, tuple(others))
+
+
+class Comparison:
+    """This compares a nest's default version with the original nest, and with versions for other shapes."""
+
+    def __init__(self, extents: Extents, default: Scheduled) -> None:
+        self.extents, self.model, self.default = extents, extents.model, default
+        self.unit = unit = default.variant.unit
+        self.costs, self.original = unit.machine.costs, native_predictor(self.model, unit)
+
+    def proposals(self) -> Iterator[Proposal]:
+        """Yields the search's schedule for each small or thin shape. One that runs past its quota is left out."""
+        for name, models in typical_shapes(self.extents):
+            with suppress(Declined), quota("the search for a version", _QUOTA):
+                yield propose(name, models, self.thin_unit)
+
+    @property
+    def thin_unit(self) -> VectorUnit:
+        """Returns the unit for the other versions. In a portable build, one with AVX2 serves wider CPUs too."""
+        return (narrower_unit(self.unit) if self.unit.extra_features else None) or self.unit
+
+    def worthwhile(self) -> list[Scheduled]:
+        """Returns those of the proposals that gain enough at their own shapes, with their code."""
+        found: list[Scheduled] = []
+        for name, models, directives in self.proposals():
+            variant = Variant(self.thin_unit, directives)
+            if not directives or variant in (one.variant for one in (self.default, *found)):
+                continue
+            with suppress(Declined, Inapplicable), quota("the code of a version", _QUOTA):
+                points = [Point(one, beyond_first_cache(one, self.unit.machine), False) for one in models]
+                to_beat = [min(self._times(point, found)) / self.costs.least_version_gain for point in points]
+                # The search's estimate costs less than code does, and rules most proposals out.
+                rough = Estimator(models[0], variant.unit).estimate(apply(models[0].source, directives)).cycles
+                if rough * self.costs.rough_estimate_weight < to_beat[0] and is_verified(self.model, variant):
+                    one = scheduled(self.model, name, variant)
+                    found += [one] * any(self._time(one, p) < most for p, most in zip(points, to_beat, strict=True))
+            if len(found) == _MOST_VERSIONS:
+                break
+        return found
+
+    def select(
+        self, others: Sequence[Scheduled], break_even: SizeInterval | None = None, *, is_planned: bool = False
+    ) -> Selection:
+        """Divides the shapes among the original nest, the default version and these.
+
+        Below `break_even`, which a learned model gives, the default version does not run. A planned one is taken to
+        gain at the estimated sizes, whatever is predicted, and so gives way only where its overhead has grown.
+        """
+        extents, volume = self.extents, self.extents.volume
+        if not extents.axes or not volume:
+            return Selection()
+        features = [*(Feature((axis.name,), class_limits(extents)) for axis in extents.axes), Feature(volume)]
+        products = [extents.extents(feature.loops) for feature in features]
+        original, default = self._estimated_times()
+        scale = min(1, original / default / self.costs.planned_gain) if is_planned else 1
+        samples = [
+            Sample(
+                tuple(prod(extent.evaluate(point.here.nest.size_estimates) for extent in some) for some in products),
+                self._biased(point, self._times(point, others), scale),
+            )
+            for point in sample_points(extents, self.unit.machine)
+        ]
+        if break_even:
+            floor = volume_between(products[-1], break_even)
+            samples = [
+                Sample(values, (times[0], 100 * times[0], *times[2:])) if values[-1] < floor else Sample(values, times)
+                for values, times in samples
+            ]
+        # Tiny problems notice every test, so the first one turns them away.
+        least = min((values[-1] for values, times in samples if min(times) < times[0]), default=0)
+        below = max((values[-1] for values, _ in samples if values[-1] < least), default=0)
+        tiny = [When((Bound(volume, True, limit_between(below, min(least, 10**9 - 1))),))] if 0 < below < 10**8 else []
+        rest = [sample for sample in samples if sample.values[-1] >= least]
+        regions = grow(rest, features, self.costs, len(samples)) if rest else []
+        everywhere = (Bound(volume[:1], False, 0),)
+        chosen = [
+            tuple(When(bounds or everywhere) for bounds, choice in regions if choice == number)
+            for number in range(len(others) + 2)
+        ]
+        used = (replace(one, conditions=when) for one, when in zip(others, chosen[2:], strict=True) if when)
+        return Selection((*tiny, *chosen[0]), tuple(used))
+
+    def gains_at_fixed_sizes(self) -> bool:
+        """Returns whether the default version repays its guard at the estimated sizes."""
+        original, default = self._estimated_times()
+        return default * self.costs.least_marginal_gain < original
+
+    def _estimated_times(self) -> list[float]:
+        return self._times(Point(self.model, beyond_first_cache(self.model, self.unit.machine), True), ())
+
+    def _times(self, point: Point, others: Sequence[Scheduled]) -> list[float]:
+        original = predicted_cycles(self.original.terms(point.here, point.similar), self.costs)
+        return [original, *(self._time(one, point) for one in (self.default, *others))]
+
+    def _time(self, one: Scheduled, point: Point) -> float:
+        try:
+            cycles = predicted_cycles(one.predictor.terms(point.here, point.similar), self.costs)
+        except Inapplicable:
+            return inf
+        # The original of an OpenMP nest has as many threads as its versions.
+        if self.model.nest.team or not any(directive.verb == "parallel" for directive in one.variant.directives):
+            return cycles
+        parallel = (placed for placed in loops(one.tree_at(point.here)) if placed[0].parallel)
+        loop, above = max(parallel, key=lambda placed: leaves(placed[0].body)[0].weight)
+        trips, machine = leaves(loop.body)[0].trips, self.unit.machine
+        is_shared = cycles > least_parallel_cycles(machine) * prod(trips[outer.counter] for outer in above)
+        return cycles / max(1, min(2, trips[loop.counter])) if is_shared else cycles
+
+    def _biased(self, point: Point, times: list[float], scale: float) -> tuple[float, ...]:
+        """Returns the times with margins for their errors. Doubt favours the original, and then the default."""
+        original, default, *others = times
+        default *= self.costs.version_margin_ratio * scale
+        others = [time * self.costs.version_margin_ratio * self.costs.other_version_ratio for time in others]
+        if point.is_usual:
+            # The search, or the plan, has decided for this shape, and knows more about the caches.
+            default = min(default, *(time / self.costs.version_margin_ratio for time in (original, *others)))
+        return original, *(min(time, 100 * original) for time in (default, *others))
