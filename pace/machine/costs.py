@@ -266,8 +266,8 @@ class Costs(NamedTuple):
     version_margin_ratio: Ratio = 1.2
     #: A version for a small or thin shape is taken to need this many times as long again.
     other_version_ratio: Ratio = 1.05
-    #: A plan's directives are taken to gain at least this at the estimated sizes.
-    planned_gain: Ratio = 2
+    #: The schedule of the search or the plan is taken to gain at least this at the sizes for which it was chosen.
+    decided_gain: Ratio = 2
     #: Being slower than the original counts this many times more than missing a gain of the same factor.
     slowdown_weight: Weight = 10
 

@@ -33,6 +33,7 @@ def derive_machine(description: Description) -> Machine:
     memory_latency = _scaled(memory, "latency_ns", clock, DEFAULT.memory_latency_cycles)
     memory_rate = _scaled(memory, "bandwidth_gbs", 1 / clock, DEFAULT.memory_bytes_per_cycle)
     registers = default_live_vectors(isa)
+    scalar_add = _value(description, DEFAULT.scalar_add_latency_cycles, "operations", "double", "add", "latency_cycles")
     return Machine(
         line_bytes=int(_value(description, DEFAULT.line_bytes, "line_bytes")),
         caches=caches,
@@ -48,6 +49,7 @@ def derive_machine(description: Description) -> Machine:
         multiply=_operation(description, "multiply", DEFAULT.multiply),
         fused=_operation(description, "fused", DEFAULT.fused),
         divide=_operation(description, "divide", DEFAULT.divide),
+        scalar_add_latency_cycles=_clamp(round(scalar_add), 1, 256),
         cores=int(_value(description, DEFAULT.cores, "cores")),
         fork_cycles=_clamp(
             _scaled(description, "fork_ns", clock, DEFAULT.fork_cycles, to_power_of_two=True), 256, 1 << 24

@@ -50,6 +50,8 @@ class Machine(NamedTuple):
     multiply: Operation = Operation(4, 0.5)
     fused: Operation = Operation(4, 0.5)
     divide: Operation = Operation(14, 5)
+    #: Many cores add scalars sooner than vectors. The default favours the original nest, whose sums wait for this.
+    scalar_add_latency_cycles: float = 2
     cores: int = 2
     fork_cycles: float = 6000
     barrier_cycles: float = 1500

@@ -19,7 +19,7 @@ from pace.ir.source import Declined
 from pace.pao.codegen.generate import generate
 from pace.pao.codegen.version import Version
 from pace.pao.cost.baseline import native_schedule
-from pace.pao.cost.decision_tree import Feature, Sample, grow, limit_between
+from pace.pao.cost.decision_tree import ENDLESS, Feature, Sample, grow, limit_between
 from pace.pao.cost.estimate import Estimator
 from pace.pao.cost.extents import Extents
 from pace.pao.cost.profitability import SizeInterval, least_parallel_cycles, volume_between
@@ -40,7 +40,7 @@ from pace.plan.model import ORIGINAL, Bound, Section, When
 from pace.tao.isa import VectorUnit, available, narrower_unit, vector_unit
 
 #: A nest gets at most this many versions for small and thin shapes.
-_MOST_VERSIONS = 3
+_MOST_VERSIONS = 4
 #: The search and the code of each of them may spend this many of isl's operations.
 _QUOTA = 4_000_000
 
@@ -178,33 +178,33 @@ class Comparison:
         features = [*(Feature((axis.name,), class_limits(extents)) for axis in extents.axes), Feature(volume)]
         products = [extents.extents(feature.loops) for feature in features]
         original, default = self._estimated_times()
-        scale = min(1, original / default / self.costs.planned_gain) if is_planned else 1
-        samples = [
-            Sample(
-                tuple(prod(extent.evaluate(point.here.nest.size_estimates) for extent in some) for some in products),
-                self._biased(point, self._times(point, others), scale),
-            )
-            for point in sample_points(extents, self.unit.machine)
-        ]
-        if break_even:
-            floor = volume_between(products[-1], break_even)
-            samples = [
-                Sample(values, (times[0], 100 * times[0], *times[2:])) if values[-1] < floor else Sample(values, times)
-                for values, times in samples
-            ]
+        scale = min(1, original / default / self.costs.decided_gain) if is_planned else 1
+        floor, long = volume_between(products[-1], break_even) if break_even else 0, class_limits(extents)[-1]
+        samples = []
+        for point in sample_points(extents, self.unit.machine):
+            values = tuple(prod(one.evaluate(point.here.nest.size_estimates) for one in some) for some in products)
+            times = self._biased(point, others, scale)
+            own = (times[0], 100 * times[0], *times[2:]) if values[-1] < floor else times
+            samples.append(Sample(values, own, point.weight))
+            if max(sides := values[:-1]) >= long:
+                # Without this copy at an endless length, a test of the volume would seem to tell thin from wide.
+                samples.append(Sample((*(ENDLESS if side >= long else side for side in sides), ENDLESS), times))
         # Tiny problems notice every test, so the first one turns them away.
-        least = min((values[-1] for values, times in samples if min(times) < times[0]), default=0)
-        below = max((values[-1] for values, _ in samples if values[-1] < least), default=0)
-        tiny = [When((Bound(volume, True, limit_between(below, min(least, 10**9 - 1))),))] if 0 < below < 10**8 else []
+        least = min((one.values[-1] for one in samples if min(one.times) < one.times[0]), default=0)
+        below = max((one.values[-1] for one in samples if one.values[-1] < least), default=0)
+        tiny = (
+            [When((Bound(volume, True, limit_between(below, min(least, ENDLESS - 1))),))] if 0 < below < 10**8 else []
+        )
         rest = [sample for sample in samples if sample.values[-1] >= least]
-        regions = grow(rest, features, self.costs, len(samples)) if rest else []
+        regions = grow(rest, features, self.costs) if rest else []
         everywhere = (Bound(volume[:1], False, 0),)
         chosen = [
             tuple(When(bounds or everywhere) for bounds, choice in regions if choice == number)
             for number in range(len(others) + 2)
         ]
         used = (replace(one, conditions=when) for one, when in zip(others, chosen[2:], strict=True) if when)
-        return Selection((*tiny, *chosen[0]), tuple(used))
+        is_implied = any([(b.loops, b.is_below) for b in when.bounds] == [(volume, True)] for when in chosen[0][:1])
+        return Selection((*(() if is_implied else tiny), *chosen[0]), tuple(used))
 
     def gains_at_fixed_sizes(self) -> bool:
         """Returns whether the default version repays its guard at the estimated sizes."""
@@ -232,12 +232,12 @@ class Comparison:
         is_shared = cycles > least_parallel_cycles(machine) * prod(trips[outer.counter] for outer in above)
         return cycles / max(1, min(2, trips[loop.counter])) if is_shared else cycles
 
-    def _biased(self, point: Point, times: list[float], scale: float) -> tuple[float, ...]:
+    def _biased(self, point: Point, others: Sequence[Scheduled], scale: float) -> tuple[float, ...]:
         """Returns the times with margins for their errors. Doubt favours the original, and then the default."""
-        original, default, *others = times
+        original, default, *rest = self._times(point, others)
         default *= self.costs.version_margin_ratio * scale
-        others = [time * self.costs.version_margin_ratio * self.costs.other_version_ratio for time in others]
+        rest = [time * self.costs.version_margin_ratio * self.costs.other_version_ratio for time in rest]
         if point.is_usual:
             # The search, or the plan, has decided for this shape, and knows more about the caches.
-            default = min(default, *(time / self.costs.version_margin_ratio for time in (original, *others)))
-        return original, *(min(time, 100 * original) for time in (default, *others))
+            default = min(default, *(time / self.costs.decided_gain for time in (original, *rest)))
+        return original, *(min(time, 100 * original) for time in (default, *rest))

@@ -11,12 +11,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pace.ir.expr import Assign, Index, Primitive, Var, evaluated
-from pace.ir.loops import Block, Branch, Code, For, nodes
+from pace.ir.expr import Assign, Index, Primitive, Var, assignments
+from pace.ir.loops import Block, Branch, Code, For, instructions, nodes
 from pace.ir.poly import Cond, Poly, compared, holds, operands
 from pace.ir.types import Symbol
 from pace.tao.isa import VectorUnit
-from pace.tao.memory import element_of, loaded, offset, stored
+from pace.tao.memory import Reference, element_of, loaded, offset, stored
 from pace.tao.query import block_cost, iteration_cycles
 
 #: A loop gets two samples if at most this many levels of loops inside it are sampled too.
@@ -34,7 +34,7 @@ class Counts(NamedTuple):
     terms: float = 0
     #: The pointers that innermost loops set up on entry.
     streams: float = 0
-    #: The stores of partial or conditional vectors.
+    #: The stores of partial vectors to arrays that are also read. A load that overlaps one waits until it is complete.
     masked_stores: float = 0
 
     def plus(self, other: Counts, times: float = 1) -> Counts:
@@ -56,7 +56,8 @@ class Execution:
     def __init__(self, code: Code, unit: VectorUnit, lanes: Mapping[Symbol, int] | None = None) -> None:
         """A scalar loop in `lanes` is counted as if that many of its iterations took the time of one."""
         counters = frozenset(node.counter for node in nodes(code) if isinstance(node, For))
-        self._body = _Body(code, None, _Context(unit, counters, lanes or {}))
+        read = frozenset(element_of(reference).array.base for reference in loaded(instructions(code)))
+        self._body = _Body(code, None, _Context(unit, counters, lanes or {}, read))
 
     def counts(self, sizes: Mapping[Symbol, int]) -> Counts:
         return self._body.counts(_Values(sizes), 1)
@@ -66,6 +67,9 @@ class _Context(NamedTuple):
     unit: VectorUnit
     counters: frozenset[Symbol]
     lanes: Mapping[Symbol, int]
+    #: These are the bases of the arrays that the code reads.
+    read: frozenset[Symbol | None]
+    is_in_remainder: bool = False
 
 
 class _Body:
@@ -109,7 +113,12 @@ class _Block:
         self.symbols = frozenset[Symbol]().union(*(value.symbols() for _, value in self.settings))
         self.cost = block_cost(block.instructions, loop, context.unit)
         self.is_loop_body = loop is not None
-        self.masked = sum(isinstance(node, Primitive) and node.op == "where" for node in evaluated(block.instructions))
+        self.masked = context.is_in_remainder * sum(
+            element_of(one.target).array.base in context.read
+            for one in assignments(block.instructions)
+            if isinstance(one.target, Reference) and isinstance(one.value, Primitive)
+            if one.value.op in ("where", "first_bytes")
+        )
         self._known: dict[float, Counts] = {}
 
     def counts(self, values: _Values, iterations: float) -> Counts:
@@ -140,6 +149,7 @@ class _Branch:
 
 class _Loop:
     def __init__(self, loop: For, context: _Context) -> None:
+        context = context._replace(is_in_remainder=context.is_in_remainder or loop.is_remainder)
         self.loop, self.body = loop, _Body(loop.body, loop, context)
         self.lanes = context.lanes.get(loop.counter, 1)
         inner = {node.counter for node in nodes(loop.body) if isinstance(node, For)}
@@ -188,6 +198,6 @@ def _terms(value: Poly) -> int:
 
 
 def _streams(loop: For) -> int:
-    body = [instruction for node in nodes(loop.body) if isinstance(node, Block) for instruction in node.instructions]
+    body = instructions(loop.body)
     elements = (element_of(reference) for reference in loaded(body) + stored(body))
     return len({(element.array.base, offset(element).varying) for element in elements})

@@ -289,7 +289,7 @@ class _BodyModel:
         share = max(16, lanes * kind.element.bits // 8 if isinstance(kind, Vector) else 0) / self.widest
         match expr:
             case Binary("+" | "-") if _is_floating(kind):
-                return "add", 1, machine.add.latency_cycles
+                return "add", 1, machine.add.latency_cycles if lanes > 1 else machine.scalar_add_latency_cycles
             case Binary("*") if _is_floating(kind):
                 return "multiply", 1, machine.multiply.latency_cycles
             case Binary("/") if _is_floating(kind):

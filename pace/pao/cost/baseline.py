@@ -108,6 +108,8 @@ class _Marker:
         """Returns the loop with vector marks, or notes in `lanes` how much faster than scalar code it is."""
         if loop.is_innermost and _is_reduction(loop) and not self.may_be_reordered(loop):
             return loop  # gcc calls a sum vectorized although it adds the lanes one by one, in their order.
+        if not (report.library_call or _is_reduction(loop) or self.is_parallel(loop, above)):
+            return loop  # The compiler's own test for overlap fails at run time, and its scalar loop runs.
         vector = replace(loop, vector=True, unroll=max(1, report.interleave) if loop.is_innermost else 1)
         scalar, ours = (self.estimator.estimate(wrap(above, (one,))).compute for one in (loop, vector))
         # One instruction sums a whole vector of bytes, or of their differences.

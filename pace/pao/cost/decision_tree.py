@@ -5,24 +5,27 @@ least. With t for a choice's time, b for the best time and o for that of the ori
 
     loss = log(t / b) + slowdown_weight * max(0, log(t / o)).
 
-The tree grows by the split that lowers the loss most, for as long as that is worth another test at run time.
+The tree grows by the split that lowers the loss most, for as long as that is worth another test at run time. A
+choice that wins only in a corner may take several splits to reach, of which the first changes no leaf's choice. So a
+leaf that no split improves is split by Gini's impurity, between its choice and the strongest rival.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from math import log
-from operator import add
+from math import log, prod
+from operator import add, sub
 from typing import NamedTuple
 
 from pace.machine.costs import Costs
 from pace.plan.model import Bound
 
-_MOST_LEAVES = 12
-#: A split must lower the loss by this much for each sample of the whole tree.
-_LEAST_GAIN = 0.003
-_GREATEST_LIMIT = 999_999_999
+_MOST_LEAVES = 16
+#: A split must lower the loss by this much.
+_LEAST_GAIN = 0.5
+#: A plan's numbers are below this, so a sample with this value lies beyond every limit.
+ENDLESS = 10**9
 
 
 class Feature(NamedTuple):
@@ -38,6 +41,7 @@ class Sample(NamedTuple):
     values: tuple[int, ...]
     #: The time of each choice. The first choice is the original nest.
     times: tuple[float, ...]
+    weight: float = 1
 
 
 class Region(NamedTuple):
@@ -61,22 +65,40 @@ class _Split(NamedTuple):
 class _Node:
     def __init__(self, rows: list[_Row], bounds: tuple[Bound, ...], features: Sequence[Feature]) -> None:
         self.rows, self.bounds = rows, bounds
-        self.totals = [sum(column) for column in zip(*(row.losses for row in rows), strict=True)]
-        self.choice = self.totals.index(min(self.totals))
-        self.split = max(
-            (self._best_split(number, feature) for number, feature in enumerate(features)), key=lambda one: one.gain
-        )
+        totals = [sum(column) for column in zip(*(row.losses for row in rows), strict=True)]
+        self.choice = totals.index(min(totals))
+        self.split = _best_split(rows, features, min)
+        if self.split.gain < _LEAST_GAIN:
+            self.split = self._purest_split(features)
 
-    def _best_split(self, number: int, feature: Feature) -> _Split:
-        rows, best = sorted(self.rows, key=lambda row: row.values[number]), _Split(0, number, 0)
-        sums = accumulate((row.losses for row in rows), lambda left, right: tuple(map(add, left, right)))
-        for below, row, following in zip(sums, rows, rows[1:], strict=False):
+    def _purest_split(self, features: Sequence[Feature]) -> _Split:
+        """Returns the split that best sets apart the samples at which the strongest rival choice is better.
+
+        It takes at least one more split to gain the rival's lead, so this one is credited with half of it.
+        """
+        rivals = (
+            [(row.values, row.losses[self.choice] - row.losses[rival]) for row in self.rows]
+            for rival in range(len(self.rows[0].losses))
+        )
+        leads = max(rivals, key=lambda pairs: sum(max(0, lead) for _, lead in pairs))
+        rows = [_Row(values, (max(0, lead), max(0, -lead))) for values, lead in leads]
+        split = _best_split(rows, features, lambda sums: prod(sums) / (sum(sums) + 1e-9))
+        return split._replace(gain=sum(row.losses[0] for row in rows) / 2) if split.gain else split
+
+
+def _best_split(rows: list[_Row], features: Sequence[Feature], cost: Callable[[Sequence[float]], float]) -> _Split:
+    """Returns the split that lowers the sum of the two sides' costs most. `cost` takes a side's total losses."""
+    best = _Split(0, 0, 0)
+    for number, feature in enumerate(features):
+        ordered = sorted(rows, key=lambda row: row.values[number])
+        sums = list(accumulate((row.losses for row in ordered), lambda left, right: tuple(map(add, left, right))))
+        for below, row, following in zip(sums, ordered, ordered[1:], strict=False):
             low, high = row.values[number], following.values[number]
-            if low < high <= _GREATEST_LIMIT:
-                above = min(total - part for total, part in zip(self.totals, below, strict=True))
-                if (gain := min(self.totals) - min(below) - above) > best.gain + 1e-9:
+            if low < high < ENDLESS:
+                gain = cost(sums[-1]) - cost(below) - cost(tuple(map(sub, sums[-1], below)))
+                if gain > best.gain + 1e-9:
                     best = _Split(gain, number, limit_between(low, high, feature.round_limits))
-        return best
+    return best
 
 
 def limit_between(low: int, high: int, round_limits: Sequence[int] = ()) -> int:
@@ -86,14 +108,14 @@ def limit_between(low: int, high: int, round_limits: Sequence[int] = ()) -> int:
     return min(high, max(low + 1, int(float(f"{(low * high) ** 0.5:.2g}"))))
 
 
-def grow(samples: Sequence[Sample], features: Sequence[Feature], costs: Costs, total: int) -> list[Region]:
-    """Returns the leaves, whose regions are disjoint and cover all shapes. `total` counts the samples of the nest."""
-    rows = [_Row(values, tuple(_loss(time, times, costs) for time in times)) for values, times in samples]
+def grow(samples: Sequence[Sample], features: Sequence[Feature], costs: Costs) -> list[Region]:
+    """Returns the leaves, whose regions are disjoint and cover all shapes."""
+    rows = [_Row(one.values, tuple(one.weight * _loss(t, one.times, costs) for t in one.times)) for one in samples]
     found = [_Node(rows, (), features)]
     while len(found) < _MOST_LEAVES:
         node = max(found, key=lambda one: one.split.gain)
         gain, number, limit = node.split
-        if gain < _LEAST_GAIN * total:
+        if gain < _LEAST_GAIN:
             break
         at = found.index(node)
         found[at : at + 1] = [

@@ -29,6 +29,8 @@ _CLASSES = {
 }
 #: No sample has more than this many times the instances that the nest has at its size estimates.
 _GREATEST_GROWTH = 16
+#: The estimated shape counts as this many samples.
+_ESTIMATED_WEIGHT = 10
 
 
 class Point(NamedTuple):
@@ -39,6 +41,8 @@ class Point(NamedTuple):
     similar: Model | None
     #: Whether the shape is about as large as estimated in every loop, so that the search was made for it.
     is_usual: bool
+    #: The point counts this many times. Real problems often have equal sides.
+    weight: int = 1
 
 
 def class_limits(extents: Extents) -> list[int]:
@@ -54,13 +58,17 @@ def sample_points(extents: Extents, machine: Machine) -> Iterator[Point]:
     model, usual = extents.model, tuple(axis.estimate for axis in extents.axes)
     coarse: dict[tuple[int, ...], Model | None] = {}
     for shape in _shapes(extents, usual):
-        if not holds(model.context, sizes := extents.sizes_at(shape)):
+        sizes = extents.sizes_at(shape)
+        # One extent may limit another, as in a triangle.
+        is_reached = all(axis.extent.evaluate(sizes) >= side for axis, side in zip(extents.axes, shape, strict=True))
+        if shape != usual and not (is_reached and holds(model.context, sizes)):
             continue
         here, rounded = model.at(sizes), tuple(_rounded(extent, len(shape)) for extent in shape)
         if rounded not in coarse:
             coarse[rounded] = beyond_first_cache(model.at(extents.sizes_at(rounded)), machine)
         is_usual = all(2 * extent >= estimate for extent, estimate in zip(shape, usual, strict=True))
-        yield Point(here, coarse[rounded], is_usual)
+        weight = _ESTIMATED_WEIGHT if shape == usual else len(shape) if len(set(shape)) == 1 else 1
+        yield Point(here, coarse[rounded], is_usual, weight)
 
 
 def beyond_first_cache(model: Model, machine: Machine) -> Model | None:

@@ -18,9 +18,9 @@ from pace.pao.search.explore import BUDGET, Search
 from pace.plan.model import Directive
 from pace.tao.isa import VectorUnit
 
-#: These are the extents of every loop in small shapes, and of the one short loop in thin ones. The search is made for
-#: the first of each kind, and its result is judged at all of them.
-SMALL, THIN = (12, 6, 40), (3, 1)
+#: These are the extents of every loop in medium and small shapes, and of the one short loop in thin ones. The search is
+#: made for the first of each kind, and its result is judged at all of them.
+MEDIUM, SMALL, THIN = (70, 37), (12, 6, 21), (3, 1)
 #: Each of these searches may cost this many schedules before it makes only quick choices.
 _BUDGET = 120
 
@@ -35,9 +35,14 @@ class Proposal(NamedTuple):
 
 
 def typical_shapes(extents: Extents) -> Iterator[tuple[str, list[Model]]]:
-    """Yields the small shapes, and for each long loop those in which it alone is thin, with a name for each kind."""
+    """Yields each kind of shape with its name: medium, small, and thin in one long loop alone."""
     usual = [axis.estimate for axis in extents.axes]
-    kinds = {"small": [[min(extent, side) for extent in usual] for side in SMALL]}
+    sides = {"medium": MEDIUM, "small": SMALL}
+    kinds = {name: [[min(extent, side) for extent in usual] for side in sides[name]] for name in sides}
+    if len(usual) > 2:
+        kinds["small"] += [
+            [one if at == long else THIN[0] for at, one in enumerate(usual)] for long in range(len(usual))
+        ]
     for at, axis in enumerate(extents.axes):
         if len(usual) > 1 and axis.estimate > SMALL[0]:
             kinds[f"thin_{axis.name.replace('.', '_')}"[:64]] = [[*usual[:at], one, *usual[at + 1 :]] for one in THIN]

@@ -90,10 +90,13 @@ def steps(settings: NestSettings) -> list[str]:
     return sentences or ["The loops keep their order, with repeated loads and invariant work taken out."]
 
 
+_SIZES = {"medium": "medium sizes", "small": "small sizes"}
+
+
 def versions(settings: NestSettings) -> list[str]:
     """Returns a sentence on the versions for other shapes, if there are any. The plan has their details."""
     shapes = [
-        "small sizes" if name == "small" else f"a short loop {name[5:]}" if name.startswith("thin_") else f"'{name}'"
+        f"a short loop {name[5:]}" if name.startswith("thin_") else _SIZES.get(name, f"'{name}'")
         for name in (section.name for section in settings.versions if section.name != ORIGINAL)
     ]
     return [f"Adds {'a version' if len(shapes) == 1 else 'versions'} for {listed(shapes)}."] if shapes else []

@@ -26,6 +26,8 @@ from pace.tao.vectors import mask_type, opaque, vector_type
 #: Shorter vectors have no register of their own in older versions of gcc.
 _LEAST_BITS = 64
 _FIRST_GCC_WITH_SHUFFLEVECTOR = 12
+#: gcc looks through these to single lanes. A masked load's built-in function has signed lanes, so a cast follows it.
+_TRACEABLE = ("shuffle", "lanes", "masked_load")
 
 
 def legalize_shuffles(code: Code, unit: VectorUnit) -> Code:
@@ -51,7 +53,7 @@ def _for_old_gcc(expr: Expr) -> Expr:
 
 
 def _hidden_where_widened(code: Code, unit: VectorUnit) -> Code:
-    """Makes shuffled vectors opaque before they are widened.
+    """Makes shuffled and partial vectors opaque before they are widened.
 
     gcc would trace each lane back to its source, and build the wide vector one element at a time.
     """
@@ -64,7 +66,7 @@ def _hidden_where_widened(code: Code, unit: VectorUnit) -> Code:
         if isinstance(instruction, IfThen):
             return IfThen(instruction.condition, hidden(instruction.then), hidden(instruction.otherwise))
         source = _without_casts(instruction.value)
-        if instruction.target in widened and isinstance(source, Primitive) and source.op in ("shuffle", "lanes"):
+        if instruction.target in widened and isinstance(source, Primitive) and source.op in _TRACEABLE:
             kind = vector_type(instruction.value)
             if _LEAST_BITS <= kind.lanes * kind.element.bits <= 8 * unit.bytes:
                 return Assign(instruction.target, opaque(instruction.value, unit))

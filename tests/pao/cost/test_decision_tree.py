@@ -12,7 +12,7 @@ SIDES = (1, 2, 4, 10, 50, 1000)
 
 def regions_for(times):
     samples = [Sample(shape, times(*shape)) for shape in product(SIDES, repeat=2)]
-    return grow(samples, FEATURES, DEFAULT_COSTS, len(samples))
+    return grow(samples, FEATURES, DEFAULT_COSTS)
 
 
 def choices(regions, i, j):
@@ -33,13 +33,18 @@ def test_each_shape_gets_its_fastest_choice():
         assert choices(regions, *shape) == {times(*shape).index(min(times(*shape)))}
 
 
+def test_a_choice_that_wins_only_in_a_corner_is_found():
+    regions = regions_for(lambda i, j: (9, 1, 3) if i == j == 1000 else (9, 2, 1))
+    assert [choices(regions, *shape) for shape in ((1000, 1000), (1000, 50), (50, 1000))] == [{1}, {2}, {2}]
+
+
 def test_a_choice_that_wins_everywhere_needs_no_test():
     assert regions_for(lambda i, j: (2, 1)) == [((), 1)]
 
 
 def test_a_loss_outweighs_an_equal_gain_that_no_test_can_tell_from_it():
     samples = [Sample((5, 5), (1, 0.5))] * 3 + [Sample((5, 5), (1, 2))]
-    assert grow(samples, FEATURES, DEFAULT_COSTS, len(samples)) == [((), 0)]
+    assert grow(samples, FEATURES, DEFAULT_COSTS) == [((), 0)]
 
 
 def test_every_shape_has_exactly_one_choice():
