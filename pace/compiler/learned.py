@@ -14,6 +14,7 @@ from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import has_threads
 from pace.pao.options import NestOptions
 from pace.pao.pipeline import Decision
+from pace.pao.search.biases import HOT
 from pace.pao.search.choose import SEARCH_QUOTA
 from pace.tao.isa import default_name, narrower_unit, vector_unit
 
@@ -53,6 +54,9 @@ class LearnedChoices:
             self._decides = models.can_decide() if job.models.is_demanded else models.wins_on(platform)
             if not self._decides - {"trips"}:
                 self._fallback_reason = "the learned one is not known to win on this machine"
+            elif job.models.is_shipped and not job.models.is_demanded and (options.share or 0) < HOT:
+                self._decides = frozenset()
+                self._fallback_reason = "the learned one repays its compile time only where a profile shows a hot nest"
             # Models that decide nothing can still suggest candidates to a tuner.
             self._models = models if not self._fallback_reason or job.profile or job.online else None
 

@@ -34,6 +34,10 @@ class Source(NamedTuple):
     #: The user asked for learned models, so even those that are not known to beat the analytical model are used.
     is_demanded: bool = False
 
+    @property
+    def is_shipped(self) -> bool:
+        return os.path.dirname(self.path) == SHIPPED
+
 
 def own_path() -> str:
     """Returns the path at which `pace learn` stores the models for this kind of CPU."""

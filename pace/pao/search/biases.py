@@ -21,7 +21,7 @@ from pace.tao.isa import VectorUnit
 
 #: A nest with at least the first share of a profile's time gets twice the search's budget. One with less than the
 #: second gets only the quick choices.
-_HOT, COLD = 0.05, 0.001
+HOT, COLD = 0.05, 0.001
 
 
 def _packs(tree: Tree) -> bool:
@@ -93,7 +93,7 @@ def search_under(model: Model, estimator: Estimator, bias: str, share: float | N
     effort = Effort.QUICK if share is not None and share < COLD else Effort.FULL
 
     def best(used: Estimator) -> tuple[Search, Candidate]:
-        used.count = -BUDGET if share is not None and share >= _HOT else 0
+        used.count = -BUDGET if share is not None and share >= HOT else 0
         search = Search(model, used)
         return search, search.best(Candidate(model.source, 0), effort)
 

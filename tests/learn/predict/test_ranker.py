@@ -11,10 +11,10 @@ from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.learn.predict.domain import platform_of
 from pace.learn.predict.forest import Forest
-from pace.learn.predict.source import own_path
+from pace.learn.predict.source import SHIPPED, own_path
 from pace.machine.model import CacheLevel, Machine
 from pace.machine.store import load_machine
-from pace.pao import pipeline as pao
+from pace.pao import versions
 from pace.pao.model.schedule import loops
 from pace.runtime.profile.feedback import Observation
 from pace.tao.isa import default_name
@@ -69,14 +69,14 @@ def test_it_takes_narrower_vectors_unless_the_plan_names_others():
 
 
 def test_the_usual_schedule_stands_in_for_one_that_cannot_be_generated(monkeypatch):
-    usual, real = remark_of(COLUMNS), pao.generate
+    usual, real = remark_of(COLUMNS), versions.generate
 
     def generate(layout, *rest):
         if any(loop.vector and loop.unroll > vectors(usual) for loop, _ in loops(layout.tree)):
             raise Declined(Why.QUOTA_SPENT("code generation"))
         return real(layout, *rest)
 
-    monkeypatch.setattr(pao, "generate", generate)
+    monkeypatch.setattr(versions, "generate", generate)
     remark = remark_of(COLUMNS, models_with(sizes=WIDER))
     assert (remark.status, remark.transforms, list(remark.provenance.learned)) == ("optimized", usual.transforms, [])
 
@@ -114,6 +114,16 @@ def test_where_it_applies(fields, demanded, wins, ranges, reason):
     remark = remark_of(COLUMNS, models_with(sizes=WIDER, wins=wins, ranges=ranges), demanded, **fields)
     assert reason in remark.provenance.fallback_reason and bool(remark.provenance.learned) == (not reason)
     assert (remark.transforms == remark_of(COLUMNS, **fields).transforms) == bool(reason)
+
+
+@pytest.mark.parametrize(
+    ("demanded", "share", "decides"), [(False, 0, False), (False, 0.01, False), (False, 0.3, True), (True, 0, True)]
+)
+def test_shipped_models_are_the_default_only_for_a_hot_nest(demanded, share, decides):
+    shipped = source_of(models_with(sizes=WIDER, wins=("sizes",)), demanded)._replace(path=f"{SHIPPED}/intel.json")
+    feedback = (Observation("test.c", remark_of(COLUMNS).nest, share, ()),) if share else ()
+    (remark,) = optimize(job_for(function(COLUMNS), "", models=shipped, feedback=feedback)).remarks
+    assert bool(remark.provenance.learned) == decides == ("hot nest" not in remark.provenance.fallback_reason)
 
 
 def test_a_time_is_predicted_only_for_the_kind_of_machine_that_gave_its_range():
