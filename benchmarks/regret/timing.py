@@ -5,7 +5,9 @@ import json
 import os
 import shlex
 from collections.abc import Mapping
+from math import inf
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from benchmarks import build
@@ -22,7 +24,7 @@ PACE = "pace"
 #: Where a short loop lies within a cache line can change its time by a factor of two.
 ALIGNMENT = ("-falign-functions=64", "-falign-loops=64")
 #: The contestants take turns, each of this length. A case that looks like a loss gets more turns for all of them.
-_TURN_SECONDS, _TURNS, _MORE_TURNS = 0.0004, 5, 15
+_TURN_SECONDS, _TURNS, _MOST_TURNS = 0.0004, 5, 21
 #: Short calls are timed in batches of about this much work.
 _BATCH_WORK, _MOST_CALLS = 20_000, 64
 
@@ -44,7 +46,7 @@ class Result(NamedTuple):
     family: str
     kind: str
     shape: list[int]
-    #: The least time of a call in the native build, in PACE's, and with each candidate alone.
+    #: The time of a call in the native build, in PACE's, and with each candidate alone.
     seconds: dict[str, float]
     #: The terms of each candidate's predicted time.
     terms: dict[str, list[Any]]
@@ -98,14 +100,15 @@ def _time(problem: Problem, drive: Any, functions: Mapping[str, Any]) -> tuple[d
             # Some shapes overflow in the native build too.
             if not difference(wanted, wanted, exact=False) and (fault := difference(found, wanted, exact=False)):
                 wrong[name] = fault
-    for turn in range(_TURNS + _MORE_TURNS):
-        if turn >= _TURNS and seconds[ORIGINAL] > 0.93 * seconds[PACE]:
-            break
-        least = min(seconds.values())
-        for name, function in functions.items():
-            # A long call that is far behind gains nothing from a more exact time.
-            if turn < 2 or seconds[name] < max(0.002, 2 * least):
-                seconds[name] = min(seconds[name], space.least_time(drive, function, _TURN_SECONDS))
+    turns: list[dict[str, float]] = []
+    while len(turns) < _TURNS or (len(turns) < _MOST_TURNS and seconds[ORIGINAL] < 0.93 * seconds[PACE]):
+        # A long call that is far behind gains nothing from a more exact time.
+        longest = inf if len(turns) < 2 else max(0.002, 2 * min(seconds.values()))
+        names = [name for name in functions if name == PACE or seconds[name] < longest]
+        turns.append({name: space.least_time(drive, functions[name], _TURN_SECONDS) for name in names})
+        # The machine's speed drifts, so each time is compared with that of PACE's build in the same turn.
+        least = min(turn[PACE] for turn in turns)
+        seconds = {name: least * median(one[name] / one[PACE] for one in turns if name in one) for name in functions}
     return seconds, wrong
 
 

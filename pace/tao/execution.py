@@ -179,7 +179,9 @@ class _Loop:
         for iteration, weight in self._samples(trips):
             values[self.loop.counter] = first + iteration * self.loop.step
             total = total.plus(self.body.counts(values, trips), weight * share)
-        return total
+        # Of the vectors along this loop, only the last can be partial.
+        is_vector = self.loop.is_remainder and self.loop.step > 1
+        return total._replace(masked_stores=total.masked_stores / trips) if is_vector else total
 
     def _samples(self, trips: int) -> list[tuple[int, float]]:
         """Returns the iterations to count, each with the number of those that it stands for."""

@@ -114,10 +114,10 @@ class _Marker:
         scalar, ours = (self.estimator.estimate(wrap(above, (one,))).compute for one in (loop, vector))
         # One instruction sums a whole vector of bytes, or of their differences.
         lanes = self.unit.bytes if _sums_bytes(loop) else report.lanes or lanes_of(vector, self.unit)
-        ideal = min(lanes, _adjacent_stores(loop))
+        ideal, slack = min(lanes, _adjacent_stores(loop)), 1.0
         if self.has_short_strides(loop):
-            ideal = max(1, round(lanes / self.costs.baseline_vector_ratio))
-        is_alike = ours < scalar and ours * ideal <= scalar * self.costs.baseline_rival_ratio
+            ideal, slack = max(1, round(lanes / self.costs.baseline_vector_ratio)), self.costs.baseline_rival_ratio
+        is_alike = ours < scalar and ours * ideal <= scalar * slack
         self.lanes[loop.counter] = 1 if is_alike else ideal
         return vector if is_alike else loop
 

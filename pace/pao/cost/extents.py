@@ -138,8 +138,11 @@ class Extents:
         estimates, found = self.model.nest.size_estimates, dict[Symbol, Axis]()
         for leaf in sorted(leaves(self.model.source), key=lambda leaf: -leaf.weight):
             extents = {counter: self.of(leaf.statement, counter) for counter in leaf.statement.counters}
-            # An extent such as n - k + 1 takes its parameter after the loop over k has taken k.
-            for counter, extent in sorted(extents.items(), key=lambda pair: len(pair[1].symbols())):
+            # An extent such as n - k + 1 takes its parameter after the loop over k has taken k. One that has reached a
+            # limit, such as min(n, 2), takes only a parameter that no other loop wants.
+            for counter, extent in sorted(
+                extents.items(), key=lambda pair: (_is_at_limit(pair[1], estimates), len(pair[1].symbols()))
+            ):
                 now = extent.evaluate(estimates)
                 free = (one for one in in_order(extent.symbols()) if one not in found)
                 growing = (one for one in free if _reaches(extent, {**estimates, one: 0}, one, now))
@@ -153,6 +156,10 @@ class Extents:
         for axis, wanted in sorted(zip(self.axes, shape, strict=True), key=lambda pair: len(pair[0].extent.symbols())):
             sizes[axis.parameter] = _solve(axis.extent, sizes, axis.parameter, wanted)
         return sizes
+
+
+def _is_at_limit(extent: Poly, sizes: Mapping[Symbol, int]) -> bool:
+    return all(extent.evaluate({**sizes, one: _GREATEST_SIZE}) <= extent.evaluate(sizes) for one in extent.symbols())
 
 
 def _reaches(extent: Poly, sizes: Mapping[Symbol, int], parameter: Symbol, now: int) -> bool:

@@ -34,3 +34,15 @@ def test_a_shape_is_in_extents_and_not_in_parameters():
     extents = Extents(model_of("for (int i = 1; i < n - 1; i++) for (int j = 0; j <= 2 * m; j++) a[i][j] += 1;"))
     assert [axis.name for axis in extents.axes] == ["i", "j"]
     assert {symbol.name: size for symbol, size in extents.sizes_at((5, 9)).items()} == {"n": 7, "m": 4}
+
+
+def test_a_loop_of_limited_length_does_not_stand_for_the_size_that_limits_it():
+    nest = """for (int colour = 0; colour < 2; colour++) for (int i = 1; i < n - 1; i++)
+        for (int j = 1 + (i + colour) % 2; j < n - 1; j += 2) x[i * n + j] += x[i * n + j - 1] + x[i * n + j - n];"""
+    (axis,) = Extents(model_of(nest)).axes
+    assert axis.name == "i" and axis.estimate > 100
+
+
+def test_only_the_ends_of_a_long_loop_store_partial_vectors():
+    nest = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) if (x[j] < y[i * m + j]) y[i * m + j] = 0;"
+    assert 10 <= terms(nest, "vectorize S1: j", 10, 1003).masked_stores <= 30

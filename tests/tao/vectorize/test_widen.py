@@ -104,6 +104,12 @@ def test_gcc_cannot_see_the_shuffles_of_vectors_that_are_widened(tmp_path, isa):
     Program(tmp_path, cases, isa).assert_same_bits()
 
 
+def test_gcc_cannot_see_a_masked_load_that_is_widened(tmp_path):
+    hidden = r"pace_r = [^;]*loaddquqi[^;]*; __asm__"
+    cases = {"bytes": Case(f"{ALL} f[i*m + j] += s[i*m + j];", ALONG, hidden, "avx512")}
+    Program(tmp_path, cases, "avx512").assert_same_bits()
+
+
 @pytest.mark.parametrize("isa", ["avx512", "generic"])
 def test_gcc_before_12_gets_no_shufflevector(tmp_path, isa):
     cases = {name: case._replace(shows=r"(?s)\A(?!.*shufflevector)") for name, case in (MOVES | SUMS).items()}
