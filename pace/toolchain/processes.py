@@ -75,11 +75,17 @@ def start(
     actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, ours, theirs) for ours, theirs in redirections]
     if stdin is not None:
         actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
+    # A signal must wait until the child is on record, or the clean-up would miss it.
+    mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _STOP_SIGNALS)
     try:
-        child = os.posix_spawn(command[0], list(command), environ, file_actions=actions, setsigdef=PYTHON_IGNORES)
+        child = os.posix_spawn(
+            command[0], list(command), environ, file_actions=actions, setsigdef=PYTHON_IGNORES, setsigmask=mask
+        )
+        _running.add(child)
     except OSError as error:
         raise NativeError(f"cannot run the native compiler {command[0]}: {error.strerror}") from None
-    _running.add(child)
+    finally:
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
     return child
 
 
@@ -178,10 +184,16 @@ def cause_of(status: int, messages: bytes) -> str:
 def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
     """Returns what `work` returns in a child, where no crash can end the build. The parent calls `meanwhile`."""
     reading, writing = os.pipe()
-    child = os.fork()
+    mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        if child := os.fork():
+            _running.add(child)
+        else:
+            _handle_signals(_signal.SIG_DFL)
+    finally:
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
     if child == 0:
         try:
-            _handle_signals(_signal.SIG_DFL)
             _signal.signal(_signal.SIGPIPE, _signal.SIG_IGN)
             # A library that runs out of memory says so as it dies, and the messages must stay the native compiler's.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
@@ -191,7 +203,6 @@ def isolate(work: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
             os._exit(0)
         finally:
             os._exit(1)
-    _running.add(child)
     os.close(writing)
     with open(reading, "rb") as stream:
         meanwhile()
