@@ -156,7 +156,7 @@ def generate_code(
         teams = thread_limits(extents, decision.tree, unit.machine, decision.cycles, decision.break_even)
         check = ProfitabilityCheck(extents.shapes(selection.original), () if options.eager else teams)
         usual = selector.versions if selector else [tuned(default)]
-        return assemble(model, [*shaped, *portable, *usual], check, options, selector, probes)
+        return assemble(model, [*usual, *shaped, *portable], check, options, selector, probes)
 
 
 def _verify(model: Model, tree: Tree) -> None:

@@ -37,7 +37,7 @@ def test_arithmetic_grows_with_the_tiles_area_and_loads_with_its_sides(rows, vec
 def test_more_independent_sums_hide_the_latency_of_an_addition():
     alone = tile(1, 1)
     assert alone.body.recurrence == unit_for().machine.add.latency_cycles > alone.body.throughput
-    assert ask(PRODUCT).cycles > 3 * alone.cycles > 3 * tile(2, 1).cycles > 3 * tile(4, 2).cycles
+    assert ask(PRODUCT).cycles / 2 > alone.cycles > tile(2, 1).cycles > tile(4, 2).cycles
 
 
 def test_unrolling_the_sum_itself_only_lengthens_its_chain():

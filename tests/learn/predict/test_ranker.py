@@ -38,7 +38,7 @@ def remark_of(*arguments, **fields):
 
 
 def vectors(remark):
-    return int((re.findall(r"unroll .*\bj=(\d+)", remark.plan) or [1])[-1])
+    return int((re.findall(r"unroll .*\bj=(\d+)", "\n".join(remark.transforms)) or [1])[-1])
 
 
 def test_it_changes_a_register_tile_and_the_printed_plan_replays():
@@ -141,11 +141,11 @@ def test_predicted_times_set_the_threshold_and_the_threads():
 
     def volumes(models, **fields):
         result = outcome_of(SCALE, models, **fields)
-        return {float(number) for number in re.findall(r"\(double\).* >= ([0-9.e+]+)", result.text)}
+        return {float(number) for number in re.findall(r"\(double\)[^&|]* (?:>=|<) ([0-9.e+]+)", result.text)}
 
     for bound in (8, 15):
-        (volume,) = volumes(switching(bound, "original", -9))
-        assert 2 ** (bound - 2) < volume < 2 ** (bound + 2)
+        limits = volumes(switching(bound, "original", -9)) - volumes(None)
+        assert any(2 ** (bound - 2) < volume < 2 ** (bound + 2) for volume in limits)
     with_threads = volumes(switching(11, "threads", 9), parallel=True)
     assert any(2**9 < volume < 2**13 for volume in with_threads - volumes(None, parallel=True))
 

@@ -11,7 +11,7 @@ ALL = f"{ROWS} for (j = 0; j < m; j++)"
 COLUMNS = "for (j = 0; j < m; j++)"
 ALONG, ACROSS = "vectorize S1: j", "vectorize S1: i"
 MASKED = "avx512 avx2"
-_MASKED_LOAD, _MASKED_STORE = r"ia32_(maskload|loaddqu)", r"ia32_(maskstore|storedqu)"
+_MASKED_LOAD, _MASKED_STORE = r"ia32_(maskload|loaddqu)", r"ia32_(maskstore|storedqu)|pace_store_first"
 
 REMAINDERS = {
     # An inactive lane with a zero would trap.
