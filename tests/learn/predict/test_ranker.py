@@ -139,15 +139,18 @@ def test_predicted_times_set_the_threshold_and_the_threads():
         tree = [1, 0.5, 0, [0, instances, change, -change]]
         return models_with(time=Forest(("nest.instances", feature), -30.0, (tree,)))
 
-    def volumes(models, **fields):
-        result = outcome_of(SCALE, models, **fields)
-        return {float(number) for number in re.findall(r"\(double\)[^&|]* (?:>=|<) ([0-9.e+]+)", result.text)}
+    def least_volume_for_threads(models):
+        text = outcome_of(SCALE, models, parallel=True).text
+        return float(re.search(r">= ([0-9.e+]+) \? pace_offered_threads", text)[1])
 
-    for bound in (8, 15):
-        limits = volumes(switching(bound, "original", -9)) - volumes(None)
-        assert any(2 ** (bound - 2) < volume < 2 ** (bound + 2) for volume in limits)
-    with_threads = volumes(switching(11, "threads", 9), parallel=True)
-    assert any(2**9 < volume < 2**13 for volume in with_threads - volumes(None, parallel=True))
+    def runs_default(models, side):
+        """A plan's conditions are Python expressions too."""
+        conditions = re.findall(r"when (.*)", remark_of(SCALE, models).plan)
+        return not any(eval(condition, {"i": side, "j": side}) for condition in conditions)
+
+    late = switching(12, "original", -9)
+    assert runs_default(None, 40) and not runs_default(late, 40) and runs_default(late, 80)
+    assert 2**9 < least_volume_for_threads(switching(11, "threads", 9)) < 2**13 < least_volume_for_threads(None)
 
 
 def test_tuners_get_its_guesses_even_where_it_does_not_decide():

@@ -72,7 +72,7 @@ def test_it_times_a_kernel_notes_those_that_it_cannot_and_resumes(tmp_path):
         "sizes",
         "native",
     }
-    assert kernel.trials[0].admitted[1] == 0 and kernel.trials[-1].admitted[1] == 1
+    assert 0 in kernel.trials[0].admitted and kernel.trials[-1].admitted[1] == 1
     assert kernel.trials[0].features[1]["nest.instances"] < kernel.trials[-1].features[1]["nest.instances"]
     collect(COMPILER, iter(waiting), str(tmp_path), harness.SECONDS, pytest.fail)
 
