@@ -30,6 +30,7 @@ from functools import lru_cache
 from pace.ir.expr import (
     COMPARISONS,
     Binary,
+    Cast,
     Const,
     Expr,
     Instruction,
@@ -37,6 +38,7 @@ from pace.ir.expr import (
     Unary,
     assignments,
     evaluated,
+    is_literal,
     symbols,
 )
 from pace.ir.types import DOUBLE, FLOAT, INDEX, INT, VOID, Float, Int, Scalar, Symbol, Vector
@@ -125,10 +127,16 @@ def natural_lanes(body: tuple[Instruction, ...], counter: Symbol, unit: VectorUn
         for node in found
         if isinstance(node.type, Int | Float) and node not in tests and not varying.isdisjoint(symbols(node))
     ]
-    # SSE would also divide what the upper half of the register holds, and that may raise an exception.
-    divides = any(isinstance(node, Binary) and node.op == "/" and node.type == FLOAT for node in found)
-    least = 4 if divides and unit.target.traps and unit.target.architecture != "aarch64" else 2
-    return max(least, unit.bytes * 8 // min(64, max(widths, default=64)))
+    # SSE has no vector of two floats. It would compute on the rest of the register too, which may raise an exception.
+    may_raise = unit.target.traps and unit.target.architecture != "aarch64" and any(map(_computes_on_float, found))
+    return max(4 if may_raise else 2, unit.bytes * 8 // min(64, max(widths, default=64)))
+
+
+def _computes_on_float(expr: Expr) -> bool:
+    """Recognizes arithmetic, comparisons and conversions in single precision. Those from and to `double` are safe."""
+    if isinstance(expr, Cast):
+        return FLOAT in (kinds := (expr.type, expr.operand.type)) and DOUBLE not in kinds and not is_literal(expr)
+    return isinstance(expr, Binary) and expr.left.type == FLOAT
 
 
 def is_test(expr: Expr) -> bool:

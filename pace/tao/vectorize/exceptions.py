@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from pace.ir import libm
 from pace.ir.expr import (
@@ -25,15 +26,19 @@ from pace.ir.expr import (
     is_literal,
     is_nonzero_literal,
     map_children,
+    symbols,
     walk,
 )
-from pace.ir.loops import Block, Code, instructions, map_blocks
-from pace.ir.types import FLOAT, Float, Int, Vector
+from pace.ir.loops import Block, Branch, Code, For, Node, instructions, map_bodies
+from pace.ir.poly import Cond
+from pace.ir.types import FLOAT, Float, Int, Symbol, Vector
 from pace.tao.isa import VectorUnit
 from pace.tao.vectors import opaque
 
 #: This maps the size of a floating type to the bits of an integer that it holds exactly.
 _PRECISION = {32: 24, 64: 53}
+
+_Test = Callable[[Expr], bool]
 
 
 def can_raise(expr: Expr) -> bool:
@@ -75,17 +80,19 @@ def prevent_speculation(code: Code, unit: VectorUnit) -> Code:
     """Keeps the native compiler from computing what the source skips, where that could raise an exception.
 
     clang assumes that nobody observes exceptions. It would compute both sides of a branch, and for an operation on one
-    or two lanes it would operate on whole vectors. gcc speculates only conversions from floating point to integer.
+    or two lanes it would operate on whole vectors. gcc speculates conversions from floating point to integer, and moves
+    invariant comparisons out of their branches and loops.
     """
     if not unit.target.traps:
         return code
     is_clang = unit.target.compiler == "clang"
-    is_speculated = _is_at_risk if is_clang else _is_truncation
     has_vectors = is_clang and any(isinstance(one.target.type, Vector) for one in assignments(instructions(code)))
 
-    def pinned(expr: Expr, is_conditional: bool) -> Expr:
+    def pinned(expr: Expr, is_conditional: bool, is_speculated: _Test) -> Expr:
         is_lazy = isinstance(expr, Select) or (isinstance(expr, Binary) and expr.op in ("&&", "||"))
-        parts = [pinned(one, is_conditional or (is_lazy and at > 0)) for at, one in enumerate(children(expr))]
+        parts = [
+            pinned(one, is_conditional or (is_lazy and at > 0), is_speculated) for at, one in enumerate(children(expr))
+        ]
         # An operation stays in its branch if one operand does: a pinned one, or the result of a pinned operation.
         if is_conditional and is_speculated(expr) and not any(map(is_speculated, children(expr))):
             at = next((at for at, one in enumerate(parts) if not is_literal(one)), None)
@@ -95,17 +102,44 @@ def prevent_speculation(code: Code, unit: VectorUnit) -> Code:
         changed = iter(parts)
         return map_children(expr, lambda _: next(changed))
 
-    def pinned_all(steps: Iterable[Instruction], is_conditional: bool) -> tuple[Instruction, ...]:
+    def pinned_all(steps: Iterable[Instruction], is_conditional: bool, test: _Test) -> tuple[Instruction, ...]:
         return tuple(
-            Assign(one.target, _unpaired(pinned(one.value, is_conditional), unit))
+            Assign(one.target, _unpaired(pinned(one.value, is_conditional, test), unit))
             if isinstance(one, Assign)
             else IfThen(
-                pinned(one.condition, is_conditional), pinned_all(one.then, True), pinned_all(one.otherwise, True)
+                pinned(one.condition, is_conditional, test),
+                pinned_all(one.then, True, test),
+                pinned_all(one.otherwise, True, test),
             )
             for one in steps
         )
 
-    return map_blocks(code, lambda block: Block(pinned_all(block.instructions, False)))
+    def visit(node: Node, is_conditional: bool, test: _Test) -> Node:
+        if isinstance(node, Block):
+            return Block(pinned_all(node.instructions, is_conditional, test))
+        is_skipped = isinstance(node, Branch) and (is_conditional or not isinstance(node.condition, Cond))
+        inner = partial(_gcc_speculates, _following(node)) if isinstance(node, For) and not is_clang else test
+        return map_bodies(node, lambda body: tuple(visit(one, is_skipped, inner) for one in body))
+
+    return tuple(visit(node, False, _is_at_risk if is_clang else _is_truncation) for node in code)
+
+
+def _following(loop: For) -> frozenset[Symbol]:
+    """Returns the loop's counter, and the variables whose values depend on it."""
+    steps, found = list(assignments(instructions(loop.body))), {loop.counter}
+    while more := {
+        one.target.symbol
+        for one in steps
+        if isinstance(one.target, Var) and one.target.symbol not in found and not found.isdisjoint(symbols(one.value))
+    }:
+        found |= more
+    return frozenset(found)
+
+
+def _gcc_speculates(varying: frozenset[Symbol], expr: Expr) -> bool:
+    if isinstance(expr, Binary) and expr.op in ("<", "<=", ">", ">=") and can_raise(expr):
+        return varying.isdisjoint(symbols(expr))
+    return _is_truncation(expr)
 
 
 def _unpaired(value: Expr, unit: VectorUnit) -> Expr:
