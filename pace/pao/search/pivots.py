@@ -22,7 +22,8 @@ from pace.pao.transforms.select import directive
 def cut_at_pivot(search: Searcher, start: Candidate) -> Candidate | None:
     """Returns the loop after the cuts, if they break the cycle of dependences that the loop's leaves form."""
     pivot, dominant = start.loop.counter, dominant_leaf(start.leaves)
-    if "." in dominant.name or len(sides := _sides(start.leaves, dominant, pivot)) < 2:
+    sides = [side for side in _sides(start.leaves, dominant, pivot) if side not in start.within]
+    if "." in dominant.name or len(sides) < 2:
         return None
     if not any(coupled(dominant, pivot, [side]) for side in sides):
         return None

@@ -56,3 +56,8 @@ def test_a_sum_is_vectorized_only_if_the_flags_allow_reassociation():
     nest = f"{SQUARE} c[0] += a[i*n + j] * b[i*n + j];"
     assert "vectorize S1: j" in found(nest, reassociates=True)
     assert "vectorize" not in found(nest)
+
+
+def test_an_innermost_loop_is_not_taken_for_the_pivot_of_an_elimination():
+    body = "a[i*n + j] *= b[k*n + i]; a[k*n + i] += a[i*n + k] / 3;"
+    assert "cut" not in found(f"{SQUARE} for (int k = j; k < n; k++) {{ {body} }}")
