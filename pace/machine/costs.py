@@ -113,8 +113,10 @@ class Costs(NamedTuple):
     shuffle_latency_cycles: Cycles = 2
     #: Building a vector from scalars has this latency.
     insert_latency_cycles: Cycles = 4
-    #: Extracting one lane of a vector counts as this many shuffles.
-    extract_operations: Operations = 0.25
+    #: Extracting one lane of 64 bits counts as this many shuffles. Either half of 128 bits can be stored without one.
+    extract_operations: Operations = 0.5
+    #: Extracting a narrower lane counts as this many.
+    narrow_extract_operations: Operations = 1
     #: Extracting one lane has this latency.
     extract_latency_cycles: Cycles = 2
 

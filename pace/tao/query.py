@@ -324,8 +324,10 @@ class _BodyModel:
                 return "shuffle", lanes - 1, costs.insert_latency_cycles
             case Primitive("shuffle", (Var() as whole, _), _, (0, *_)) if lanes < vector_type(whole).lanes:
                 return "simple", 0, 0
-            case Primitive("lane"):
-                return "shuffle", costs.extract_operations, costs.extract_latency_cycles
+            case Primitive("lane", (whole,)):
+                is_narrow = vector_type(whole).element.bits < 64
+                count = costs.narrow_extract_operations if is_narrow else costs.extract_operations
+                return "shuffle", count, costs.extract_latency_cycles
             case Primitive("where"):
                 is_avx512 = self.unit.name == "avx512"
                 self.extra["store"] += (
