@@ -105,7 +105,7 @@ class Costs(NamedTuple):
     mask_logic_operations: Operations = 0.3
     #: Such a step has this latency.
     mask_logic_latency_cycles: Cycles = 0.5
-    #: A scalar `?:` has this latency.
+    #: A scalar `?:` of floating-point values has this latency.
     select_latency_cycles: Cycles = 2
     #: A scalar conversion to a floating type has this latency.
     convert_latency_cycles: Cycles = 3
@@ -220,52 +220,56 @@ class Costs(NamedTuple):
     # ---- The time of finished code at any shape (pace.pao.cost.run_time). `benchmarks.regret.fit` fits these.
 
     #: Any call of a nest costs this.
-    nest_cycles: PositiveCycles = 14
+    nest_cycles: PositiveCycles = 29
     #: Calling the fast path costs this.
-    guard_call_cycles: Cycles = 20
+    guard_call_cycles: Cycles = 19
     #: The guard's tests cost this for each array.
-    guard_array_cycles: Cycles = 10
+    guard_array_cycles: Cycles = 2.5
     #: The guard costs this for each row in a table of row pointers.
-    guard_row_cycles: Cycles = 30
+    guard_row_cycles: Cycles = 31
     #: The guard costs this for each element of an array that it scans.
     guard_element_cycles: Cycles = 0.5
     #: Allocating scratch memory costs this.
-    allocation_cycles: Cycles = 58
+    allocation_cycles: Cycles = 190
+    #: This share of the cycles in which operations wait for each other counts. Other work fills the rest.
+    stall_exposed_share: Share = 0.52
     #: The straight-line code of a version takes this many times the TAO's estimate.
-    version_block_weight: Weight = 1.2
+    version_block_weight: Weight = 1.6
     #: A loop of a version costs this if it runs at all.
-    version_entry_cycles: Cycles = 1.5
+    version_entry_cycles: Cycles = 0.26
     #: Each term in its bounds and conditions costs this.
-    bound_term_cycles: Cycles = 0.64
+    bound_term_cycles: Cycles = 0.42
     #: Each pointer that an innermost loop sets up costs this.
-    pointer_setup_cycles: Cycles = 2.2
+    pointer_setup_cycles: Cycles = 3.1
     #: A masked store costs this beyond the TAO's estimate.
-    masked_store_cycles: Cycles = 15
+    masked_store_cycles: Cycles = 14
     #: The straight-line code of the original nest takes this many times the TAO's estimate.
-    native_block_weight: Weight = 0.94
+    native_block_weight: Weight = 1.4
     #: This weight replaces the previous one if the native compiler vectorized the nest.
-    native_vector_block_weight: Weight = 0.88
+    native_vector_block_weight: Weight = 1.5
     #: A loop of the original nest costs this if it runs at all.
-    native_entry_cycles: Cycles = 5.3
-    #: If the native compiler vectorized the nest, each term in its bounds costs this.
-    native_test_cycles: Cycles = 0.62
+    native_entry_cycles: Cycles = 3.6
+    #: This cost replaces the previous one if the native compiler vectorized the nest.
+    native_vector_entry_cycles: Cycles = 0.49
+    #: Each term in its bounds then costs this.
+    native_test_cycles: Cycles = 0.11
     #: Each pointer of an innermost loop then costs this, for the tests of overlap.
-    native_overlap_cycles: Cycles = 1.9
+    native_overlap_cycles: Cycles = 2.4
     #: Waiting for data takes this many times the search's estimate.
-    memory_weight: Weight = 0.6
+    memory_weight: Weight = 0.47
     #: Walks down columns take this many times the search's estimate.
-    column_weight: Weight = 0.2
+    column_weight: Weight = 0.078
     #: Code takes the longer of its compute time and its memory time, plus this share of the shorter.
-    overlap_exposed_share: Share = 0.8
+    overlap_exposed_share: Share = 1
 
     # ---- Versions by shape (pace.pao.versions, pace.pao.cost.decision_tree)
 
     #: A version for a small or thin shape must be this many times as fast there as every other choice.
-    least_version_gain: Ratio = 1.4
+    least_version_gain: Ratio = 1.2
     #: It gets no code if the search's estimate, times this, already misses that.
     rough_estimate_weight: Weight = 0.5
     #: A version is taken to need this many times its predicted time, so that the original runs in case of doubt.
-    version_margin_ratio: Ratio = 1.2
+    version_margin_ratio: Ratio = 1.5
     #: A version for a small or thin shape is taken to need this many times as long again.
     other_version_ratio: Ratio = 1.05
     #: The schedule of the search or the plan is taken to gain at least this at the sizes for which it was chosen.

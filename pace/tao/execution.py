@@ -9,6 +9,7 @@ apart, since a last tile is partial, and one or two samples stand for the others
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from pace.ir.expr import Assign, Index, Primitive, Var, assignments
@@ -36,11 +37,14 @@ class Counts(NamedTuple):
     streams: float = 0
     #: The stores of partial vectors to arrays that are also read. A load that overlaps one waits until it is complete.
     masked_stores: float = 0
+    #: The part of `cycles` in which operations wait for each other.
+    stalls: float = 0
 
     def plus(self, other: Counts, times: float = 1) -> Counts:
-        a, b, c, d, e = self
-        v, w, x, y, z = other
-        return tuple.__new__(Counts, (a + v * times, b + w * times, c + x * times, d + y * times, e + z * times))
+        a, b, c, d, e, f = self
+        u, v, w, x, y, z = other
+        totals = (a + u * times, b + v * times, c + w * times, d + x * times, e + y * times, f + z * times)
+        return tuple.__new__(Counts, totals)
 
 
 class _Values(dict[Symbol, int]):
@@ -126,8 +130,9 @@ class _Block:
             values[counter] = value.evaluate(values)
         if iterations not in self._known:
             cycles = iteration_cycles(self.cost, iterations, self.costs)
+            stalls = cycles - iteration_cycles(replace(self.cost, critical_path=0, recurrence=0), 1, self.costs)
             cycles -= self.costs.iteration_cycles * (not self.is_loop_body)
-            self._known[iterations] = Counts(cycles, masked_stores=self.masked)
+            self._known[iterations] = Counts(cycles, masked_stores=self.masked, stalls=stalls)
         return self._known[iterations]
 
 

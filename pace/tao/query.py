@@ -345,7 +345,7 @@ class _BodyModel:
             case Primitive():
                 return "shuffle", 1, costs.shuffle_latency_cycles
             case Select():
-                return "simple", 1, costs.select_latency_cycles
+                return "simple", 1, costs.select_latency_cycles if _is_floating(kind) else costs.simple_latency_cycles
             case Index(value):
                 return "simple", len(value.terms) > 1, 0
             case Cast(operand):

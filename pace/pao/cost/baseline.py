@@ -99,10 +99,20 @@ class _Marker:
             (changed,) = wrap(outer, (self.vectorized(inner, (*above, *outer), best) if best.vectorized else inner,))
             assert isinstance(changed, Loop)
             return changed
-        if reports[0].vectorized or (reports[0].library_call and loop.is_innermost):
+        if (reports[0].vectorized and self.may_be_the_vector_loop(loop)) or (
+            reports[0].library_call and loop.is_innermost
+        ):
             return self.vectorized(loop, above, reports[0])
         jam = reports[0].jam if len(band) > 1 else 0
         return replace(loop, body=self.marked(loop.body, (*above, loop)), unroll=max(1, jam))
+
+    def may_be_the_vector_loop(self, loop: Loop) -> bool:
+        """A report on an outer loop may concern only a copy of it, for the case that the inner loops do not run.
+
+        That holds under clang, which vectorizes no outer loop, and wherever an inner loop is reported too.
+        """
+        inner = (self.report(one, above).vectorized for one, above in loops(loop.body))
+        return loop.is_innermost or not (self.unit.target.compiler == "clang" or any(inner))
 
     def vectorized(self, loop: Loop, above: Path, report: NativeLoop) -> Loop:
         """Returns the loop with vector marks, or notes in `lanes` how much faster than scalar code it is."""

@@ -28,13 +28,14 @@ from pace.tao.lower import with_remainders
 
 
 class Terms(NamedTuple):
-    """These are the counts from which a time is predicted. The first five are those of `Counts`."""
+    """These are the counts from which a time is predicted. The first six are those of `Counts`."""
 
     cycles: float
     entries: float
     terms: float
     streams: float
     masked_stores: float
+    stalls: float
     #: These are the cycles of the search's model for waiting on memory, and for walks down columns.
     memory: float
     columns: float
@@ -52,15 +53,16 @@ def predicted_cycles(terms: Terms, costs: Costs) -> float:
     guard = costs.guard_call_cycles * terms.calls + costs.guard_array_cycles * terms.arrays
     guard += costs.guard_row_cycles * terms.rows + costs.guard_element_cycles * terms.elements
     guard += costs.allocation_cycles * terms.allocations
+    blocks = terms.cycles - (1 - costs.stall_exposed_share) * terms.stalls
     if terms.calls:
-        compute = costs.version_block_weight * terms.cycles + costs.version_entry_cycles * terms.entries
+        compute = costs.version_block_weight * blocks + costs.version_entry_cycles * terms.entries
         compute += costs.bound_term_cycles * terms.terms + costs.pointer_setup_cycles * terms.streams
         compute += costs.masked_store_cycles * terms.masked_stores
     elif terms.is_native_vector:
-        compute = costs.native_vector_block_weight * terms.cycles + costs.native_entry_cycles * terms.entries
+        compute = costs.native_vector_block_weight * blocks + costs.native_vector_entry_cycles * terms.entries
         compute += costs.native_test_cycles * terms.terms + costs.native_overlap_cycles * terms.streams
     else:
-        compute = costs.native_block_weight * terms.cycles + costs.native_entry_cycles * terms.entries
+        compute = costs.native_block_weight * blocks + costs.native_entry_cycles * terms.entries
     compute += costs.column_weight * terms.columns
     memory = costs.memory_weight * terms.memory
     return costs.nest_cycles + guard + max(compute, memory) + costs.overlap_exposed_share * min(compute, memory)

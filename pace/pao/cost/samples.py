@@ -39,7 +39,7 @@ class Point(NamedTuple):
     here: Model
     #: Memory time is scaled from this model, which many points share. It is None if the data fits in the first cache.
     similar: Model | None
-    #: Whether the shape is about as large as estimated in every loop, so that the search was made for it.
+    #: Whether the shape is at least as large as estimated in every loop, so that the search was made for it.
     is_usual: bool
     #: The point counts this many times. Real problems often have equal sides.
     weight: int = 1
@@ -66,7 +66,7 @@ def sample_points(extents: Extents, machine: Machine) -> Iterator[Point]:
         here, rounded = model.at(sizes), tuple(_rounded(extent, len(shape)) for extent in shape)
         if rounded not in coarse:
             coarse[rounded] = beyond_first_cache(model.at(extents.sizes_at(rounded)), machine)
-        is_usual = all(2 * extent >= estimate for extent, estimate in zip(shape, usual, strict=True))
+        is_usual = all(extent >= estimate for extent, estimate in zip(shape, usual, strict=True))
         weight = _ESTIMATED_WEIGHT if shape == usual else len(shape) if len(set(shape)) == 1 else 1
         yield Point(here, coarse[rounded], is_usual, weight)
 
