@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pace.ir.expr import Array, Element, Expr, Var, assignments, map_children, map_instructions, reads, symbols, writes
-from pace.ir.poly import Poly, poly
+from pace.ir.poly import Poly, minimum, poly
 from pace.ir.types import Symbol
 from pace.ir.updates import operation
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves, map_leaves, paths, shared
@@ -60,7 +60,10 @@ def _storage_for(array: Array, uses: Sequence[_Use], oracle: Oracle, buffers: li
     vectors = {loop.counter for path in reusing for loop in path if loop.vector}
     dimensions = _varying_dimensions(uses, scope)
     dimensions.sort(key=lambda d: any(not vectors.isdisjoint(e.subscripts[d].symbols()) for _, _, e in uses))
-    axes = [_axis([(leaf, e.subscripts[d]) for leaf, _, e in uses], counters(scope), oracle) for d in dimensions]
+    values = [[(leaf, e.subscripts[d]) for leaf, _, e in uses] for d in dimensions]
+    axes = [_axis(cases, counters(scope), oracle) for cases in values]
+    if len(axes) > 1 and axes[0].size.is_constant and not all(axis.size.is_constant for axis in axes):
+        axes[0] = _within_loop(axes[0], values[0], oracle)
     per_thread = any(loop.parallel for loop in scope)
     buffers.append(make_buffer(oracle, array.name, array.element, axes, array, per_thread=per_thread))
     return {element: buffers[-1].at([element.subscripts[d] for d in dimensions], axes) for _, _, element in uses}
@@ -130,3 +133,13 @@ def _axis(cases: Sequence[tuple[Leaf, Poly]], fixed: Sequence[Symbol], oracle: O
         axis = tiled_axis(leaf, counter, fixed) if counter else None
         tiled.add(axis and Axis(axis.origin + value.constant, axis.size))
     return (tiled.pop() if len(tiled) == 1 else None) or oracle.span(cases)
+
+
+def _within_loop(axis: Axis, cases: Sequence[tuple[Leaf, Poly]], oracle: Oracle) -> Axis:
+    """Shortens a tile's axis to the length of its loop. Few long rows would otherwise get memory for many."""
+    is_counter = all(any(value == poly(counter) for counter in leaf.trips) for leaf, value in cases)
+    if not is_counter or axis.origin.is_constant:
+        return axis
+    whole = oracle.span(cases)
+    starts_in_first_tile = whole.origin.is_constant and whole.origin.constant >= 0
+    return Axis(axis.origin, minimum(axis.size, whole.origin + whole.size)) if starts_in_first_tile else axis
