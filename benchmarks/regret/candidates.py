@@ -17,7 +17,6 @@ from pace.pao.cost.samples import beyond_first_cache
 from pace.pao.model.polyhedral import Model
 from pace.pao.options import NestOptions
 from pace.pao.search.choose import choose
-from pace.pao.search.variants import Variant
 from pace.pao.versions import Comparison, Scheduled, is_verified, scheduled
 from pace.plan.model import ORIGINAL, Section
 from pace.plan.settings import NestSettings
@@ -50,8 +49,8 @@ def candidates_of(kernel: Kernel, source: str, compiler: Sequence[str], shapes: 
         unit = vector_unit(default_name(file.target, file.machine), file.target, file.machine)
         default = scheduled(model, "default", choose(model, NestOptions(NestSettings(), unit, ""), None).variant)
         comparison, found = Comparison(Extents(model), default), {default.variant: default}
-        for name, _, directives in comparison.proposals():
-            if (variant := Variant(comparison.thin_unit, directives)) not in found and is_verified(model, variant):
+        for name, _, variant in comparison.proposals():
+            if variant not in found and is_verified(model, variant):
                 found[variant] = scheduled(model, name, variant)
 
         def terms(predictor: Predictor) -> list[Terms | None]:

@@ -266,7 +266,9 @@ class Costs(NamedTuple):
 
     #: A version for a small or thin shape must be this many times as fast there as every other choice.
     least_version_gain: Ratio = 1.2
-    #: It gets no code if the search's estimate, times this, already misses that.
+    #: A version for a thin shape uses AVX-512 in place of AVX2 if that is estimated to be this many times as fast.
+    least_wide_gain: Ratio = 1.15
+    #: A version gets no code if the search's estimate, times this, already misses that.
     rough_estimate_weight: Weight = 0.5
     #: A version is taken to need this many times its predicted time, so that the original runs in case of doubt.
     version_margin_ratio: Ratio = 1.5

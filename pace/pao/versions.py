@@ -37,7 +37,7 @@ from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import ORIGINAL, Bound, Section, When
-from pace.tao.isa import VectorUnit, available, narrower_unit, vector_unit
+from pace.tao.isa import VectorUnit, available, vector_unit
 
 #: A nest gets at most this many versions for small and thin shapes.
 _MOST_VERSIONS = 4
@@ -138,19 +138,13 @@ class Comparison:
         """Yields the search's schedule for each small or thin shape. One that runs past its quota is left out."""
         for name, models in typical_shapes(self.extents):
             with suppress(Declined), quota("the search for a version", _QUOTA):
-                yield propose(name, models, self.thin_unit)
-
-    @property
-    def thin_unit(self) -> VectorUnit:
-        """Returns the unit for the other versions. In a portable build, one with AVX2 serves wider CPUs too."""
-        return (narrower_unit(self.unit) if self.unit.extra_features else None) or self.unit
+                yield propose(name, models, self.unit)
 
     def worthwhile(self) -> list[Scheduled]:
         """Returns those of the proposals that gain enough at their own shapes, with their code."""
         found: list[Scheduled] = []
-        for name, models, directives in self.proposals():
-            variant = Variant(self.thin_unit, directives)
-            if not directives or variant in (one.variant for one in (self.default, *found)):
+        for name, models, variant in self.proposals():
+            if not (directives := variant.directives) or variant in (one.variant for one in (self.default, *found)):
                 continue
             with suppress(Declined, Inapplicable), quota("the code of a version", _QUOTA):
                 points = [Point(one, beyond_first_cache(one, self.unit.machine), False) for one in models]

@@ -109,10 +109,12 @@ class _Marker:
     def may_be_the_vector_loop(self, loop: Loop) -> bool:
         """A report on an outer loop may concern only a copy of it, for the case that the inner loops do not run.
 
-        That holds under clang, which vectorizes no outer loop, and wherever an inner loop is reported too.
+        Inner loops of constant length are unrolled first. Around any other, only gcc can vectorize, and it has not if
+        it reports the inner loop too.
         """
-        inner = (self.report(one, above).vectorized for one, above in loops(loop.body))
-        return loop.is_innermost or not (self.unit.target.compiler == "clang" or any(inner))
+        inner = [(one, above) for one, above in loops(loop.body) if not leaves(one.body)[0].constant_trips(one.counter)]
+        is_gcc = self.unit.target.compiler == "gcc"
+        return all(is_gcc and not self.report(one, above).vectorized for one, above in inner)
 
     def vectorized(self, loop: Loop, above: Path, report: NativeLoop) -> Loop:
         """Returns the loop with vector marks, or notes in `lanes` how much faster than scalar code it is."""

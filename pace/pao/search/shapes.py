@@ -15,8 +15,8 @@ from pace.pao.cost.extents import Extents
 from pace.pao.model.polyhedral import Model
 from pace.pao.search.candidate import Candidate, Effort
 from pace.pao.search.explore import BUDGET, Search
-from pace.plan.model import Directive
-from pace.tao.isa import VectorUnit
+from pace.pao.search.variants import Variant
+from pace.tao.isa import VectorUnit, narrower_unit
 
 #: These are the extents of every loop in medium and small shapes, and of the one short loop in thin ones. The search is
 #: made for the first of each kind, and its result is judged at all of them.
@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
     name: str
     #: These are the nest's models at shapes of that kind.
     models: list[Model]
-    directives: tuple[Directive, ...]
+    variant: Variant
 
 
 def typical_shapes(extents: Extents) -> Iterator[tuple[str, list[Model]]]:
@@ -53,7 +53,18 @@ def typical_shapes(extents: Extents) -> Iterator[tuple[str, list[Model]]]:
 
 
 def propose(name: str, models: list[Model], unit: VectorUnit) -> Proposal:
-    """Searches at the first model's sizes. The result has yet to pass the checker."""
-    estimator = Estimator(model := models[0], unit)
+    """Searches at the first model's sizes, for a nest whose default version has this unit.
+
+    Short loops leave most of an AVX-512 vector empty, so the search is for AVX2 except at the medium shape. A portable
+    build keeps to AVX2, whose version serves wider CPUs too. The result has yet to pass the checker.
+    """
+    model, narrow = models[0], narrower_unit(unit) or unit
+    wide = narrow if unit.extra_features else unit
+    estimator = Estimator(model, wide if name == "medium" else narrow)
     estimator.count = BUDGET - _BUDGET
-    return Proposal(name, models, Search(model, estimator).best(Candidate(model.source, 0), Effort.POINT).directives)
+    search, unit = Search(model, estimator), estimator.unit
+    found = search.best(Candidate(model.source, 0), Effort.POINT)
+    if unit != wide and name != "small":
+        cycles = Estimator(model, wide).estimate(found.tree).cycles * unit.machine.costs.least_wide_gain
+        unit = wide if cycles < search.cycles(found) else unit
+    return Proposal(name, models, Variant(unit, found.directives))
