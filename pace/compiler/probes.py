@@ -35,7 +35,7 @@ def probe_original(nest: Nest, job: Job, options: NestOptions, reason: str) -> F
     """Returns the C that observes a nest that is kept for this reason. Raises `Declined` if it cannot be modelled."""
     with quota("dependence analysis", MODEL_QUOTA):
         model = Model(nest, job.target)
-        unchanged = Decision(Variant(options.unit, ()), model.source, False, 1, 1, "auto", BreakEvenSizes())
+        unchanged = Decision(Variant(options.unit, ()), model.source, False, False, 1, 1, "auto", BreakEvenSizes())
         return only_probes(model, options, _probes(model, job, unchanged, (), reason))
 
 

@@ -203,6 +203,8 @@ class Costs(NamedTuple):
     baseline_rival_ratio: Ratio = 2
     #: A branch on data costs this in its code. The data may make every branch predictable.
     baseline_branch_cycles: Cycles = 0.7
+    #: Under fast math it shortens chains of operations, so that this share of their stalls remains.
+    reassociated_stall_share: Share = 0.4
     #: Its vectorization speeds a nest up by at most this factor.
     baseline_greatest_gain: Ratio = 64
 
@@ -274,7 +276,7 @@ class Costs(NamedTuple):
     version_margin_ratio: Ratio = 1.5
     #: A version for a small or thin shape is taken to need this many times as long again.
     other_version_ratio: Ratio = 1.05
-    #: The schedule of the search or the plan is taken to gain at least this at the sizes for which it was chosen.
+    #: The default version is taken to gain at least this at the sizes at which it is to run whatever is predicted.
     decided_gain: Ratio = 2
     #: Being slower than the original counts this many times more than missing a gain of the same factor.
     slowdown_weight: Weight = 10

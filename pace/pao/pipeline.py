@@ -56,6 +56,8 @@ class Decision:
     tree: Tree
     #: Whether the plan gave the directives.
     is_planned: bool
+    #: Whether a ranker expects them to gain.
+    is_ranked: bool
     #: The estimated times of the schedule and of the original nest, at the size estimates.
     cycles: float
     baseline_cycles: float
@@ -110,7 +112,9 @@ def decide(model: Model, options: NestOptions, ranker: Ranker | None, refusals: 
                 ranker.native(variant) if native == "auto" and not planned else native,
                 break_even if options.eager else ranker.break_even_sizes(variant, has_threads=has_threads(tree)),
             )
-    return Decision(variant, tree, bool(planned), estimate.cycles, baseline.cycles, native, break_even)
+    return Decision(
+        variant, tree, bool(planned), bool(gains) and not planned, estimate.cycles, baseline.cycles, native, break_even
+    )
 
 
 def choose_versions(model: Model, decision: Decision, options: NestOptions, refusals: list[Refusal]) -> Versions:
@@ -129,8 +133,12 @@ def choose_versions(model: Model, decision: Decision, options: NestOptions, refu
     is_cold = options.share is not None and options.share < COLD
     searches = options.by_shape and options.may_keep and not (decision.is_planned or model.nest.team or is_cold)
     others = comparison.worthwhile() if searches else []
+    has_new_threads = has_threads(decision.tree) and not model.nest.team
+    is_decided = decision.is_planned or decision.is_ranked or has_new_threads or not options.may_keep
     with quota("code generation", CODE_QUOTA):
-        selection = comparison.select(others, decision.break_even.fast_path, is_planned=decision.is_planned)
+        selection = comparison.select(others, decision.break_even.fast_path, is_decided=is_decided)
+    if not selection.is_useful and not is_decided:
+        raise Declined(Why.UNPROFITABLE())
     return Versions(extents, default, selection)
 
 

@@ -43,6 +43,8 @@ from pace.tao.isa import VectorUnit, available, vector_unit
 _MOST_VERSIONS = 4
 #: The search and the code of each of them may spend this many of isl's operations.
 _QUOTA = 4_000_000
+#: A default version that saves memory time runs wherever each loop is this many times as long as estimated.
+_CLEAR_GROWTH = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,8 @@ class Selection:
     original: tuple[When, ...] = ()
     #: Elsewhere the first of these runs for which a condition holds.
     others: tuple[Scheduled, ...] = ()
+    #: This is false if the original nest runs at every shape.
+    is_useful: bool = True
 
     def sections(self, default: VectorUnit) -> Iterator[Section]:
         """Yields the `version` sections of a plan that gives the same selection."""
@@ -147,7 +151,7 @@ class Comparison:
             if not (directives := variant.directives) or variant in (one.variant for one in (self.default, *found)):
                 continue
             with suppress(Declined, Inapplicable), quota("the code of a version", _QUOTA):
-                points = [Point(one, beyond_first_cache(one, self.unit.machine), False) for one in models]
+                points = [Point(one, beyond_first_cache(one, self.unit.machine), 0) for one in models]
                 to_beat = [min(self._times(point, found)) / self.costs.least_version_gain for point in points]
                 # The search's estimate costs less than code does, and rules most proposals out.
                 rough = Estimator(models[0], variant.unit).estimate(apply(models[0].source, directives)).cycles
@@ -159,12 +163,13 @@ class Comparison:
         return found
 
     def select(
-        self, others: Sequence[Scheduled], break_even: SizeInterval | None = None, *, is_planned: bool = False
+        self, others: Sequence[Scheduled], break_even: SizeInterval | None = None, *, is_decided: bool = False
     ) -> Selection:
         """Divides the shapes among the original nest, the default version and these.
 
-        Below `break_even`, which a learned model gives, the default version does not run. A planned one is taken to
-        gain at the estimated sizes, whatever is predicted, and so gives way only where its overhead has grown.
+        Below `break_even`, which a learned model gives, the default version does not run. One that a plan or a learned
+        model has decided on is taken to gain at the estimated sizes, whatever is predicted, and so gives way only where
+        its overhead has grown.
         """
         extents, volume = self.extents, self.extents.volume
         if not extents.axes or not volume:
@@ -172,12 +177,12 @@ class Comparison:
         features = [*(Feature((axis.name,), class_limits(extents)) for axis in extents.axes), Feature(volume)]
         products = [extents.extents(feature.loops) for feature in features]
         original, default = self._estimated_times()
-        scale = min(1, original / default / self.costs.decided_gain) if is_planned else 1
+        scale = min(1, original / default / self.costs.decided_gain) if is_decided else 1
         floor, long = volume_between(products[-1], break_even) if break_even else 0, class_limits(extents)[-1]
         samples = []
         for point in sample_points(extents, self.unit.machine):
             values = tuple(prod(one.evaluate(point.here.nest.size_estimates) for one in some) for some in products)
-            times = self._biased(point, others, scale)
+            times = self._biased(point, others, scale, is_decided=is_decided)
             own = (times[0], 100 * times[0], *times[2:]) if values[-1] < floor else times
             samples.append(Sample(values, own, point.weight))
             if max(sides := values[:-1]) >= long:
@@ -198,7 +203,7 @@ class Comparison:
         ]
         used = (replace(one, conditions=when) for one, when in zip(others, chosen[2:], strict=True) if when)
         is_implied = any([(b.loops, b.is_below) for b in when.bounds] == [(volume, True)] for when in chosen[0][:1])
-        return Selection((*(() if is_implied else tiny), *chosen[0]), tuple(used))
+        return Selection((*(() if is_implied else tiny), *chosen[0]), tuple(used), any(chosen[1:]))
 
     def gains_at_fixed_sizes(self) -> bool:
         """Returns whether the default version repays its guard at the estimated sizes."""
@@ -206,7 +211,7 @@ class Comparison:
         return default * self.costs.least_marginal_gain < original
 
     def _estimated_times(self) -> list[float]:
-        return self._times(Point(self.model, beyond_first_cache(self.model, self.unit.machine), True), ())
+        return self._times(Point(self.model, beyond_first_cache(self.model, self.unit.machine), 1), ())
 
     def _times(self, point: Point, others: Sequence[Scheduled]) -> list[float]:
         original = predicted_cycles(self.original.terms(point.here, point.similar), self.costs)
@@ -226,12 +231,23 @@ class Comparison:
         is_shared = cycles > least_parallel_cycles(machine) * prod(trips[outer.counter] for outer in above)
         return cycles / max(1, min(2, trips[loop.counter])) if is_shared else cycles
 
-    def _biased(self, point: Point, others: Sequence[Scheduled], scale: float) -> tuple[float, ...]:
+    def _biased(
+        self, point: Point, others: Sequence[Scheduled], scale: float, *, is_decided: bool
+    ) -> tuple[float, ...]:
         """Returns the times with margins for their errors. Doubt favours the original, and then the default."""
         original, default, *rest = self._times(point, others)
         default *= self.costs.version_margin_ratio * scale
         rest = [time * self.costs.version_margin_ratio * self.costs.other_version_ratio for time in rest]
-        if point.is_usual:
-            # The search, or the plan, has decided for this shape, and knows more about the caches.
-            default = min(default, *(time / self.costs.decided_gain for time in (original, *rest)))
+        if point.growth >= 1 and (is_decided or self._saves_memory_time(point)):
+            # The search agrees at this shape, so no margin is needed. Beyond it, the memory time counts ever more.
+            default /= self.costs.version_margin_ratio
+            if is_decided or point.growth >= _CLEAR_GROWTH:
+                default = min(default, *(time / self.costs.decided_gain for time in (original, *rest)))
         return original, *(min(time, 100 * original) for time in (default, *rest))
+
+    def _saves_memory_time(self, point: Point) -> bool:
+        try:
+            ours, native = (one.terms(point.here, point.similar) for one in (self.default.predictor, self.original))
+        except Inapplicable:
+            return False
+        return ours.memory * self.costs.least_gain < native.memory

@@ -101,6 +101,9 @@ class Predictor:
         counts = self._execution.counts(here.nest.size_estimates)
         memory, columns = (cycles * instances(here) for cycles in self._memory(similar)) if similar else (0, 0)
         if self.native_lanes is not None:
+            if self.unit.target.reassociates:
+                saved = counts.stalls * (1 - self.unit.machine.costs.reassociated_stall_share)
+                counts = counts._replace(cycles=counts.cycles - saved, stalls=counts.stalls - saved)
             return Terms(*counts, memory, columns, is_native_vector=bool(self.native_lanes))
         tables = [array for array in self._arrays if None in array.strides]
         scanned = [*here.nest.without_negative_zero, *(indices.array for indices in here.nest.index_ranges)]

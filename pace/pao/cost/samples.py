@@ -39,8 +39,8 @@ class Point(NamedTuple):
     here: Model
     #: Memory time is scaled from this model, which many points share. It is None if the data fits in the first cache.
     similar: Model | None
-    #: Whether the shape is at least as large as estimated in every loop, so that the search was made for it.
-    is_usual: bool
+    #: Every loop is at least this many times as long as estimated. The search was made for 1.
+    growth: float
     #: The point counts this many times. Real problems often have equal sides.
     weight: int = 1
 
@@ -66,9 +66,9 @@ def sample_points(extents: Extents, machine: Machine) -> Iterator[Point]:
         here, rounded = model.at(sizes), tuple(_rounded(extent, len(shape)) for extent in shape)
         if rounded not in coarse:
             coarse[rounded] = beyond_first_cache(model.at(extents.sizes_at(rounded)), machine)
-        is_usual = all(extent >= estimate for extent, estimate in zip(shape, usual, strict=True))
+        growth = min((extent / estimate for extent, estimate in zip(shape, usual, strict=True)), default=1)
         weight = _ESTIMATED_WEIGHT if shape == usual else len(shape) if len(set(shape)) == 1 else 1
-        yield Point(here, coarse[rounded], is_usual, weight)
+        yield Point(here, coarse[rounded], growth, weight)
 
 
 def beyond_first_cache(model: Model, machine: Machine) -> Model | None:
