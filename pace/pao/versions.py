@@ -23,7 +23,7 @@ from pace.pao.cost.decision_tree import ENDLESS, Feature, Sample, grow, limit_be
 from pace.pao.cost.estimate import Estimator
 from pace.pao.cost.extents import Extents
 from pace.pao.cost.profitability import SizeInterval, least_parallel_cycles, volume_between
-from pace.pao.cost.run_time import Predictor, predicted_cycles
+from pace.pao.cost.run_time import Predictor, predicted_cycles, waiting_cycles
 from pace.pao.cost.samples import Point, beyond_first_cache, class_limits, sample_points
 from pace.pao.model.isl import quota
 from pace.pao.model.legality import find_violation, is_complete
@@ -43,7 +43,7 @@ from pace.tao.isa import VectorUnit, available, vector_unit
 _MOST_VERSIONS = 4
 #: The search and the code of each of them may spend this many of isl's operations.
 _QUOTA = 4_000_000
-#: A default version that saves memory time runs wherever each loop is this many times as long as estimated.
+#: Where each loop is this many times as long as estimated, the search's choice counts even against a predicted loss.
 _CLEAR_GROWTH = 2
 
 
@@ -178,16 +178,18 @@ class Comparison:
         products = [extents.extents(feature.loops) for feature in features]
         original, default = self._estimated_times()
         scale = min(1, original / default / self.costs.decided_gain) if is_decided else 1
-        floor, long = volume_between(products[-1], break_even) if break_even else 0, class_limits(extents)[-1]
+        floor = volume_between(products[-1], break_even) if break_even else 0
+        long = [max(class_limits(extents)[-1], axis.estimate) for axis in extents.axes]
         samples = []
         for point in sample_points(extents, self.unit.machine):
             values = tuple(prod(one.evaluate(point.here.nest.size_estimates) for one in some) for some in products)
             times = self._biased(point, others, scale, is_decided=is_decided)
             own = (times[0], 100 * times[0], *times[2:]) if values[-1] < floor else times
             samples.append(Sample(values, own, point.weight))
-            if max(sides := values[:-1]) >= long:
+            sides = [ENDLESS if side >= least else side for side, least in zip(values[:-1], long, strict=True)]
+            if ENDLESS in sides:
                 # Without this copy at an endless length, a test of the volume would seem to tell thin from wide.
-                samples.append(Sample((*(ENDLESS if side >= long else side for side in sides), ENDLESS), times))
+                samples.append(Sample((*sides, ENDLESS), times))
         # Tiny problems notice every test, so the first one turns them away.
         least = min((one.values[-1] for one in samples if min(one.times) < one.times[0]), default=0)
         below = max((one.values[-1] for one in samples if one.values[-1] < least), default=0)
@@ -235,19 +237,22 @@ class Comparison:
         self, point: Point, others: Sequence[Scheduled], scale: float, *, is_decided: bool
     ) -> tuple[float, ...]:
         """Returns the times with margins for their errors. Doubt favours the original, and then the default."""
-        original, default, *rest = self._times(point, others)
-        default *= self.costs.version_margin_ratio * scale
-        rest = [time * self.costs.version_margin_ratio * self.costs.other_version_ratio for time in rest]
-        if point.growth >= 1 and (is_decided or self._saves_memory_time(point)):
-            # The search agrees at this shape, so no margin is needed. Beyond it, the memory time counts ever more.
-            default /= self.costs.version_margin_ratio
-            if is_decided or point.growth >= _CLEAR_GROWTH:
-                default = min(default, *(time / self.costs.decided_gain for time in (original, *rest)))
-        return original, *(min(time, 100 * original) for time in (default, *rest))
-
-    def _saves_memory_time(self, point: Point) -> bool:
-        try:
+        costs, (original, predicted, *rest) = self.costs, self._times(point, others)
+        default = predicted * costs.version_margin_ratio * scale
+        rest = [time * costs.version_margin_ratio * costs.other_version_ratio for time in rest]
+        if predicted < inf:
             ours, native = (one.terms(point.here, point.similar) for one in (self.default.predictor, self.original))
-        except Inapplicable:
-            return False
-        return ours.memory * self.costs.least_gain < native.memory
+            waits, native_waits = waiting_cycles(ours, costs), waiting_cycles(native, costs)
+            waits_less = waits * costs.least_gain < native_waits
+            if waits_less and 2 * native_waits > original:
+                default = predicted * scale  # Such a gain grows with the data, so it needs no margin.
+            computes_less = (
+                predicted_cycles(ours, costs) - waits
+            ) * costs.version_margin_ratio < original - native_waits
+            # The search has chosen for large shapes, and knows more about the caches. But its word does not count
+            # against a predicted loss, or where it would only narrowly beat vector code that it has not seen.
+            is_credible = waits_less or computes_less or not native.is_native_vector
+            is_credible &= predicted < original or point.growth >= _CLEAR_GROWTH
+            if point.growth >= 1 and (is_decided or is_credible):
+                default = min(default, *(time / costs.decided_gain for time in (original, *rest)))
+        return original, *(min(time, 100 * original) for time in (default, *rest))

@@ -1,5 +1,6 @@
 """A nest gets versions for small and thin shapes, and the dispatcher picks one from the sizes."""
 
+import re
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from benchmarks.tools import pace_command
 from pace.compiler.file import optimize
 from pace.plan.parse import parse_plan
 from pace.runtime.profile.probes import FOLDER_VARIABLE, read_probes
+from pace.toolchain.target import Target
 from tests import harness
 from tests.kernels import require_isa
 from tests.optimizing import PRODUCT, SCALE, WAVE, candidates, function, job_for, planned
@@ -129,3 +131,23 @@ def test_what_cannot_be_followed_is_dropped_with_a_warning(nest, version, warnin
 def test_a_nest_of_constant_size_that_cannot_repay_the_guard_is_kept():
     nest = "for (int i = 0; i < 2; i++) for (int j = 0; j < 4; j++) a[i][j] += b[j][i] * c[i][j];"
     assert optimize(job_for(function(nest))).remarks[0].status == "kept"
+
+
+def default_runs_at(text, **extents):
+    """A plan's conditions are Python expressions too."""
+    outcome = optimize(job_for(text, "pace-plan 1\nset isa = avx512\n", target=Target(vectorizes=True)))
+    assert outcome.remarks[0].status == "optimized"
+    return not any(eval(condition, extents) for condition in re.findall(r"when (.*)", outcome.plan))
+
+
+def test_time_tiles_run_for_any_number_of_steps_once_the_data_leaves_the_caches():
+    text = """void f(int steps, int n, double *a, double *b) { for (int t = 0; t < steps; t++) {
+        for (int x = 1; x < n - 1; x++) b[x] = (a[x - 1] + a[x] + a[x + 1]) * 0.25;
+        for (int x = 1; x < n - 1; x++) a[x] = (b[x - 1] + b[x] + b[x + 1]) * 0.25; } }"""
+    assert all(default_runs_at(text, t=steps, x=2_000_000) for steps in (20, 300, 100_000))
+
+
+def test_a_transpose_in_place_waits_for_sizes_at_which_it_saves_memory_time():
+    text = """void f(int n, float *a) { for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) {
+        float old = a[i * n + j]; a[i * n + j] = a[j * n + i]; a[j * n + i] = old; } }"""
+    assert [default_runs_at(text, i=side, j=side) for side in (100, 5000)] == [False, True]

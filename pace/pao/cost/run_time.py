@@ -68,6 +68,11 @@ def predicted_cycles(terms: Terms, costs: Costs) -> float:
     return costs.nest_cycles + guard + max(compute, memory) + costs.overlap_exposed_share * min(compute, memory)
 
 
+def waiting_cycles(terms: Terms, costs: Costs) -> float:
+    """Returns the part of the predicted time that goes to waiting for data."""
+    return predicted_cycles(terms, costs) - predicted_cycles(terms._replace(memory=0, columns=0), costs)
+
+
 class Predictor:
     """A predictor gives the terms of one schedule's code at any sizes."""
 

@@ -27,9 +27,11 @@ _CLASSES = {
     4: {1: 2, 4: 6, 16: 35, 128: 203},
     5: {1: 2, 8: 13, 48: 99},
 }
-#: No sample has more than this many times the instances that the nest has at its size estimates.
+#: One sample is this many times as long as estimated in every loop, and stands for all problems that are far larger.
+_HUGE_GROWTH = 8
+#: No other has more than this many times the instances that the nest has at its size estimates.
 _GREATEST_GROWTH = 16
-#: The estimated shape counts as this many samples.
+#: The estimated shape counts as this many samples, and so does the far larger one.
 _ESTIMATED_WEIGHT = 10
 
 
@@ -54,7 +56,7 @@ def _classes(extents: Extents) -> dict[int, int]:
 
 
 def sample_points(extents: Extents, machine: Machine) -> Iterator[Point]:
-    """Yields the estimated shape, and one for each combination of classes."""
+    """Yields the estimated shape, one for each combination of classes, and one that is far larger."""
     model, usual = extents.model, tuple(axis.estimate for axis in extents.axes)
     coarse: dict[tuple[int, ...], Model | None] = {}
     for shape in _shapes(extents, usual):
@@ -67,7 +69,9 @@ def sample_points(extents: Extents, machine: Machine) -> Iterator[Point]:
         if rounded not in coarse:
             coarse[rounded] = beyond_first_cache(model.at(extents.sizes_at(rounded)), machine)
         growth = min((extent / estimate for extent, estimate in zip(shape, usual, strict=True)), default=1)
-        weight = _ESTIMATED_WEIGHT if shape == usual else len(shape) if len(set(shape)) == 1 else 1
+        weight = (
+            _ESTIMATED_WEIGHT if shape == usual or growth >= _HUGE_GROWTH else len(shape) if len(set(shape)) == 1 else 1
+        )
         yield Point(here, coarse[rounded], growth, weight)
 
 
@@ -88,7 +92,10 @@ def _shapes(extents: Extents, usual: Sequence[int]) -> list[tuple[int, ...]]:
 
     # The shapes with equal sides lie closer together, and show at which volume the versions change places.
     equal = ((value,) * len(usual) for value in _CLASSES[1].values())
-    return list(dict.fromkeys([tuple(usual), *filter(is_plausible, (*product(values, repeat=len(usual)), *equal))]))
+    # An axis that is estimated to be longer than all classes has one more, in which its data may leave the caches.
+    classes = product(*([*values, *[estimate] * (estimate > values[-1])] for estimate in usual))
+    huge = tuple(_HUGE_GROWTH * estimate + 3 for estimate in usual)
+    return list(dict.fromkeys([tuple(usual), *filter(is_plausible, (*classes, *equal)), huge]))
 
 
 def _rounded(extent: int, axes: int) -> int:
