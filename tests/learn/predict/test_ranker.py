@@ -145,7 +145,7 @@ def test_predicted_times_set_the_threshold_and_the_threads():
 
     def runs_default(models, side):
         """A plan's conditions are Python expressions too."""
-        conditions = re.findall(r"when (.*)", remark_of(SCALE, models).plan)
+        conditions = re.findall(r"when (.*)", remark_of(COLUMNS, models).plan)
         return not any(eval(condition, {"i": side, "j": side}) for condition in conditions)
 
     late = switching(12, "original", -9)
