@@ -43,7 +43,7 @@ from pace.tao.isa import VectorUnit, available, vector_unit
 _MOST_VERSIONS = 4
 #: The search and the code of each of them may spend this many of isl's operations.
 _QUOTA = 4_000_000
-#: Where each loop is this many times as long as estimated, the search's choice counts even against a predicted loss.
+#: Where each loop is this many times as long as estimated, the search's choice counts against a small predicted loss.
 _CLEAR_GROWTH = 2
 
 
@@ -196,7 +196,7 @@ class Comparison:
         tiny = (
             [When((Bound(volume, True, limit_between(below, min(least, ENDLESS - 1))),))] if 0 < below < 10**8 else []
         )
-        rest = [sample for sample in samples if sample.values[-1] >= least]
+        rest = [sample for sample in samples if not tiny or sample.values[-1] >= least]
         regions = grow(rest, features, self.costs) if rest else []
         everywhere = (Bound(volume[:1], False, 0),)
         chosen = [
@@ -252,7 +252,7 @@ class Comparison:
             # The search has chosen for large shapes, and knows more about the caches. But its word does not count
             # against a predicted loss, or where it would only narrowly beat vector code that it has not seen.
             is_credible = waits_less or computes_less or not native.is_native_vector
-            is_credible &= predicted < original or point.growth >= _CLEAR_GROWTH
+            is_credible &= predicted < original * (costs.version_margin_ratio if point.growth >= _CLEAR_GROWTH else 1)
             if point.growth >= 1 and (is_decided or is_credible):
                 default = min(default, *(time / costs.decided_gain for time in (original, *rest)))
         return original, *(min(time, 100 * original) for time in (default, *rest))

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.tools import pace_command
 from pace.compiler.file import optimize
+from pace.pao.versions import Comparison
 from pace.plan.parse import parse_plan
 from pace.runtime.profile.probes import FOLDER_VARIABLE, read_probes
 from pace.toolchain.target import Target
@@ -151,3 +152,11 @@ def test_a_transpose_in_place_waits_for_sizes_at_which_it_saves_memory_time():
     text = """void f(int n, float *a) { for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) {
         float old = a[i * n + j]; a[i * n + j] = a[j * n + i]; a[j * n + i] = old; } }"""
     assert [default_runs_at(text, i=side, j=side) for side in (100, 5000)] == [False, True]
+
+
+def test_a_version_that_gains_only_at_huge_sizes_does_not_run_at_small_ones(monkeypatch):
+    def times(self, point, others, scale, *, is_decided):
+        return (1.0, 0.5 if point.growth >= 1 else 3.0, *[9.0] * len(others))
+
+    monkeypatch.setattr(Comparison, "_biased", times)
+    assert [default_runs_at(KERNEL, i=side, j=side, k=side) for side in (20, 2000)] == [False, True]
