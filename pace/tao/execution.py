@@ -12,12 +12,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from pace.ir.expr import Assign, Index, Primitive, Var, assignments
+from pace.ir.expr import Assign, Index, Primitive, Slice, Var, assignments
 from pace.ir.loops import Block, Branch, Code, For, instructions, nodes
 from pace.ir.poly import Cond, Poly, compared, holds, operands
 from pace.ir.types import Symbol
 from pace.tao.isa import VectorUnit
-from pace.tao.memory import Reference, element_of, loaded, offset, stored
+from pace.tao.memory import Reference, element_of, lane_stride, loaded, offset, stored, stride_along
 from pace.tao.query import block_cost, iteration_cycles
 
 #: A loop gets two samples if at most this many levels of loops inside it are sampled too.
@@ -157,6 +157,7 @@ class _Loop:
         context = context._replace(is_in_remainder=context.is_in_remainder or loop.is_remainder)
         self.loop, self.body = loop, _Body(loop.body, loop, context)
         self.lanes = context.lanes.get(loop.counter, 1)
+        self.is_vector = loop.is_remainder and _stores_along(loop)
         inner = {node.counter for node in nodes(loop.body) if isinstance(node, For)}
         self.is_sampled = loop.counter in self.body.symbols
         self.sampled_levels = self.body.sampled_levels + self.is_sampled
@@ -185,8 +186,7 @@ class _Loop:
             values[self.loop.counter] = first + iteration * self.loop.step
             total = total.plus(self.body.counts(values, trips), weight * share)
         # Of the vectors along this loop, only the last can be partial.
-        is_vector = self.loop.is_remainder and self.loop.step > 1
-        return total._replace(masked_stores=total.masked_stores / trips) if is_vector else total
+        return total._replace(masked_stores=total.masked_stores / trips) if self.is_vector else total
 
     def _samples(self, trips: int) -> list[tuple[int, float]]:
         """Returns the iterations to count, each with the number of those that it stands for."""
@@ -202,6 +202,12 @@ class _Loop:
 def _terms(value: Poly) -> int:
     """Returns how many terms a bound has, counting those inside its minima, maxima and divisions."""
     return len(value.varying.terms) + sum(_terms(part) + 1 for atom in value.atoms() for part in operands(atom))
+
+
+def _stores_along(loop: For) -> bool:
+    """Returns whether the loop stores vectors whose lanes are its own iterations, and not those of another loop."""
+    vectors = (one for one in stored(instructions(loop.body)) if isinstance(one, Slice))
+    return any(stride_along(one.first, loop.counter) == lane_stride(one) for one in vectors)
 
 
 def _streams(loop: For) -> int:

@@ -46,3 +46,8 @@ def test_a_loop_of_limited_length_does_not_stand_for_the_size_that_limits_it():
 def test_only_the_ends_of_a_long_loop_store_partial_vectors():
     nest = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) if (x[j] < y[i * m + j]) y[i * m + j] = 0;"
     assert 10 <= terms(nest, "vectorize S1: j", 10, 1003).masked_stores <= 30
+
+
+def test_each_row_of_a_register_tile_stores_its_own_partial_vector():
+    nest = SCALE.replace("b[j][i]", "b[i][j]")
+    assert terms(nest, "unroll S1: i=4\nvectorize S1: j", 400, 3).masked_stores == 400
