@@ -101,6 +101,15 @@ def test_no_version_runs_on_a_cpu_that_lacks_its_instructions(tmp_path):
         assert [product.version_at(*shape, emulator=(qemu, "-cpu", cpu)) for shape in shapes] == expected
 
 
+def test_a_cpu_that_lacks_the_portable_version_too_runs_the_original(tmp_path):
+    require_isa("sse2")
+    qemu = shutil.which("qemu-x86_64") or pytest.skip("qemu-user is not installed")
+    plain = "version plain { when j < 4; set isa = sse2; unroll S1: i=2 }"
+    product = Product(tmp_path, f"set isa = avx512; interchange S1: i, k, j; vectorize S1: j\n{plain}")
+    for cpu, expected in (("Haswell", "avx2"), ("Nehalem", "")):
+        assert product.version_at(90, 90, 90, emulator=(qemu, "-cpu", cpu)) == expected
+
+
 def test_the_printed_versions_replay():
     searched = optimize(job_for(KERNEL, "pace-plan 1\nset isa = avx2\n"))
     replayed = optimize(job_for(KERNEL, searched.plan))

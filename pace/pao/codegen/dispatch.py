@@ -67,7 +67,8 @@ def dispatcher(
     for version, launch in launches.items():
         code.append(Branch(_with_cpu_test(version, narrowest), (*launch, _DONE)))
     for unit in {version.unit.name: version.unit for version in calls if version not in launches}.values():
-        if _needs_test(unit, narrowest) and all(version.condition != lacks(unit) for version in launches):
+        stand_ins = (version for version in launches if version.condition == lacks(unit))
+        if _needs_test(unit, narrowest) and all(_needs_test(version.unit, narrowest) for version in stand_ins):
             code.append(Branch(lacks(unit), fall_back(f"the CPU has no {unit.name}")))
     return (*code, *default, _DONE)
 

@@ -38,6 +38,7 @@ from pace.ir.expr import (
 from pace.ir.reasons import Reason, Why
 from pace.ir.source import Block, Declined
 from pace.ir.types import INT, ArrayOf, Float, Pointer, Record, Symbol, Type
+from pace.scop.refine.webs import sets_errno
 from pace.scop.symbolic.inputs import Site, Source
 from pace.scop.symbolic.state import State
 from pace.scop.tree import Nodes, Storage, always_evaluated, loops, map_statements, mentioned, storage_of, stored_values
@@ -92,6 +93,8 @@ def hoist_calls(state: State, nodes: Nodes, *, keeps_errno: bool) -> Nodes:
             inputs[node] = made = state.inputs.scalar("invariant", Source(node, sites=[]))
             for symbol in symbols(made):
                 state.inputs.note(symbol, Site(statement.counters, statement.domain))
+            if sets_errno(state, node):
+                state.commit(symbols(made))  # The call is made even if a later pass removes the statement.
 
     def change(expr: Expr) -> Expr:
         return inputs[expr] if expr in inputs else map_children(expr, change)

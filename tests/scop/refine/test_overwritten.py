@@ -6,6 +6,7 @@ from pace.ir.nest import statements
 from pace.ir.poly import Zero, conjuncts
 from pace.ir.reasons import Why
 from pace.pao.model.polyhedral import Model
+from tests import harness
 from tests.scop.extracting import A, Trial, candidates, nest_of
 
 I, Q = "for (int i = 0; i < n; i++)", "for (int q = 0; q < m; q++)"  # noqa: E741
@@ -66,6 +67,19 @@ def test_the_work_that_remains(case):
 
 def test_calls_are_removed_if_they_set_no_errno():
     assert loops_of(nest_of(CASES["errno"][0], math_errno=False)) == "i"
+
+
+def test_an_invariant_call_is_made_although_its_result_is_overwritten(tmp_path):
+    source = """#include <errno.h>
+    #include <math.h>
+    #include <stdio.h>
+    __attribute__((noinline)) void kernel(int n, double z, const double *a, double *c, double *d) {
+        for (int j = 0; j < n; j++) { d[j] = exp(z); for (int i = 0; i < n; i++) c[j] += a[i * n + j]; d[j] = c[j]; }
+    }
+    double a[400], c[20], d[20]; volatile int size = 20; volatile double large = 1000;
+    int main(void) { errno = 0; kernel(size, large, a, c, d); printf("%d", errno == ERANGE); }"""
+    result = harness.compare(source, tmp_path, options=("--pace-eager",))
+    assert result.pace.fast and result.pace.output == result.native.output == "1"
 
 
 def test_the_guard_still_requires_a_removed_loop_to_run():
