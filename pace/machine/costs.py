@@ -168,6 +168,8 @@ class Costs(NamedTuple):
     level_exposed_share: Share = 0.4
     #: A loop can count on this share of a cache or of the TLB.
     usable_cache_share: CapacityShare = 0.75
+    #: A nest whose data all fits can count on this share of a cache beyond the first, since nothing streams through it.
+    whole_data_cache_share: CapacityShare = 1
     #: Writing back adds this multiple of its size to the traffic of data that is stored.
     write_back_weight: Weight = 0.5
     #: This many misses at the starts of rows are under way at once in the first cache.
@@ -274,6 +276,8 @@ class Costs(NamedTuple):
     rough_estimate_weight: Weight = 0.5
     #: A version is taken to need this many times its predicted time, so that the original runs in case of doubt.
     version_margin_ratio: Ratio = 1.5
+    #: Waiting less for data waives that margin only if the original nest spends this share of its time waiting.
+    notable_waiting_share: Share = 0.15
     #: A version for a small or thin shape is taken to need this many times as long again.
     other_version_ratio: Ratio = 1.05
     #: The default version is taken to gain at least this at the sizes at which it is to run whatever is predicted.

@@ -176,7 +176,7 @@ class Comparison:
             return Selection()
         features = [*(Feature((axis.name,), class_limits(extents)) for axis in extents.axes), Feature(volume)]
         products = [extents.extents(feature.loops) for feature in features]
-        original, default = self._estimated_times()
+        original, default = self._times(self._estimated_point, ())
         scale = min(1, original / default / self.costs.decided_gain) if is_decided else 1
         floor = volume_between(products[-1], break_even) if break_even else 0
         long = [max(class_limits(extents)[-1], axis.estimate) for axis in extents.axes]
@@ -208,12 +208,14 @@ class Comparison:
         return Selection((*(() if is_implied else tiny), *chosen[0]), tuple(used), any(chosen[1:]))
 
     def gains_at_fixed_sizes(self) -> bool:
-        """Returns whether the default version repays its guard at the estimated sizes."""
-        original, default = self._estimated_times()
-        return default * self.costs.least_marginal_gain < original
+        """Returns whether the default version repays its guard at the estimated sizes, also in case of doubt."""
+        original, default = self._times(self._estimated_point, ())
+        _, doubted = self._biased(self._estimated_point, (), 1, is_decided=False)
+        return max(default * self.costs.least_marginal_gain, doubted) < original
 
-    def _estimated_times(self) -> list[float]:
-        return self._times(Point(self.model, beyond_first_cache(self.model, self.unit.machine), 1), ())
+    @cached_property
+    def _estimated_point(self) -> Point:
+        return Point(self.model, beyond_first_cache(self.model, self.unit.machine), 1)
 
     def _times(self, point: Point, others: Sequence[Scheduled]) -> list[float]:
         original = predicted_cycles(self.original.terms(point.here, point.similar), self.costs)
@@ -243,16 +245,19 @@ class Comparison:
         if predicted < inf:
             ours, native = (one.terms(point.here, point.similar) for one in (self.default.predictor, self.original))
             waits, native_waits = waiting_cycles(ours, costs), waiting_cycles(native, costs)
+            is_larger = point.growth >= _CLEAR_GROWTH
             waits_less = waits * costs.least_gain < native_waits
             if waits_less and 2 * native_waits > original:
                 default = predicted * scale  # Such a gain grows with the data, so it needs no margin.
+                is_larger = point.growth > 1
+            waits_less &= is_larger or native_waits > original * costs.notable_waiting_share
             computes_less = (
                 predicted_cycles(ours, costs) - waits
             ) * costs.version_margin_ratio < original - native_waits
             # The search has chosen for large shapes, and knows more about the caches. But its word does not count
             # against a predicted loss, or where it would only narrowly beat vector code that it has not seen.
             is_credible = waits_less or computes_less or not native.is_native_vector
-            is_credible &= predicted < original * (costs.version_margin_ratio if point.growth >= _CLEAR_GROWTH else 1)
+            is_credible &= predicted < original * (costs.version_margin_ratio if is_larger else 1)
             if point.growth >= 1 and (is_decided or is_credible):
                 default = min(default, *(time / costs.decided_gain for time in (original, *rest)))
         return original, *(min(time, 100 * original) for time in (default, *rest))

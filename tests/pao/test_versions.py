@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.tools import pace_command
 from pace.compiler.file import optimize
+from pace.machine.model import Machine
 from pace.pao.versions import Comparison
 from pace.plan.parse import parse_plan
 from pace.runtime.profile.probes import FOLDER_VARIABLE, read_probes
@@ -169,3 +170,18 @@ def test_a_version_that_gains_only_at_huge_sizes_does_not_run_at_small_ones(monk
 
     monkeypatch.setattr(Comparison, "_biased", times)
     assert [default_runs_at(KERNEL, i=side, j=side, k=side) for side in (20, 2000)] == [False, True]
+
+
+def test_a_stencil_that_nearly_fills_the_second_cache_gets_no_time_tiles():
+    def runs(share):
+        side = int((Machine().caches[1].capacity_bytes * share / 16) ** 0.5)
+        sweep = "for (int y = 1; y < N - 1; y++) for (int x = 1; x < N - 1; x++) {}[y][x] = 0.2 * ({});"
+        around = "{0}[y][x] + {0}[y][x - 1] + {0}[y][x + 1] + {0}[y - 1][x] + {0}[y + 1][x]"
+        body = sweep.format("b", around.format("a")) + sweep.format("a", around.format("b"))
+        text = f"void f(double a[N][N], double b[N][N]) {{ for (int t = 0; t < 100; t++) {{ {body} }} }}"
+        job = job_for(
+            text.replace("N", str(side)), target=Target(vectorizes=True, features=frozenset({"sse2", "avx", "avx2"}))
+        )
+        return optimize(job).remarks[0].status
+
+    assert [runs(0.9), runs(100)] == ["kept", "optimized"]

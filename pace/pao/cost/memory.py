@@ -108,7 +108,17 @@ class MemoryModel:
             return total
 
         everything = self.footprint(counted(tree), {}, sizes)
-        return tuple(level_cycles(tree, (), n) * (not self.fits(everything, n)) for n in range(len(machine.caches) + 1))
+        return tuple(
+            level_cycles(tree, (), n) * (not self.stays(everything, n)) for n in range(len(machine.caches) + 1)
+        )
+
+    def stays(self, everything: Footprint, level: int) -> bool:
+        """Returns whether all the data of a nest stays in a level."""
+        caches, share = self.machine.caches, self.machine.costs.whole_data_cache_share
+        is_outer_cache = 0 < level < len(caches)
+        return (
+            everything.bytes <= caches[level].capacity_bytes * share if is_outer_cache else self.fits(everything, level)
+        )
 
     def fits(self, footprint: Footprint, level: int) -> bool:
         """Returns whether the footprint fits in the usable share of a level."""
