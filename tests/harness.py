@@ -40,6 +40,12 @@ class Comparison(NamedTuple):
     def optimized(self, function):
         return [r for r in self.regions if r["function"] == function and r["status"] == "optimized"]
 
+    @property
+    def fast_nests(self):
+        """The calls of the PAO's fast paths. Under --pace-eager, any loop that fills an array runs in masked lanes."""
+        loops = {r["nest"] for r in self.regions if any("masked lanes" in one for one in r["transforms"])}
+        return Counter({name: count for name, count in self.pace.fast.items() if name not in loops})
+
     def reasons(self):
         return [f"{r['function']}:{r['line']}: {r['status']} {r['reason']}" for r in self.regions]
 

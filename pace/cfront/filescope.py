@@ -52,6 +52,7 @@ class FileScope(Scope):
         super().__init__(None)
         self._text = text
         self._outline = outline
+        self._bodies = {function.body for function in outline.functions}
         self._read: dict[int, Declaration] = {}
         self._parsed: set[int] = set()
         self._declaring: dict[str, list[Declaration]] = {}
@@ -79,6 +80,8 @@ class FileScope(Scope):
                 if number not in self._read:
                     start, end = self._outline.declarations[number]
                     tokens = Tokens(self._text, start, end, self.environment.target)
+                    if end in self._bodies and (names_only := tokens.identifier_list(tokens.count)):
+                        tokens = Tokens(self._text, start, tokens.spans[names_only.stop][1], self.environment.target)
                     self._read[number] = Declaration(start, end, tokens, declared(tokens, 0, tokens.count))
                 names = self._read[number].declared
                 if name in names.names or name in names.enumerators or name in names.tags:

@@ -102,10 +102,12 @@ def has_default_none(words: list[str], target: Target) -> bool:
     return any("none" in one.listed("default") for one in _directives(words, target))
 
 
-def loop_directive(found: Directive, expressions: Expressions) -> OpenMP:
+def loop_directive(found: Directive, head: str, expressions: Expressions) -> OpenMP:
     """Lowers a loop's directive. Reads of its clauses that `OpenMP` does not record go to the current block."""
     context = expressions.context
-    result = OpenMP(found.construct, unknown=None if found.construct in _KNOWN_LOOPS else found.construct)
+    clauses = tuple((name, found.tokens.spelled(where)) for name, where in found.clauses)
+    unknown = None if found.construct in _KNOWN_LOOPS else found.construct
+    result = OpenMP(found.construct, unknown=unknown, clauses=clauses, head=head)
     for name, where in found.clauses:
         try:
             result = _with_clause(result, name, where, found.tokens, expressions)

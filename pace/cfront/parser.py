@@ -7,6 +7,7 @@ A token's index travels as its line number. What pycparser should not see is rew
   `@`. An initializer's end travels as its column.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -61,6 +62,9 @@ _KINDS = {
     **dict.fromkeys(QUALIFIERS - {"_Atomic"}, "CONST"),
     **{"__inline": "INLINE", "__typeof": "TYPEOF", "__constexpr": "CONSTEXPR", "__real": "NOT", "__imag": "NOT"},
 }
+_TUNING = re.compile(
+    r"-?O?[23]|(-f)?(unroll(-all)?-loops|peel-loops|tree-vectorize|inline(-functions)?|omit-frame-pointer)"
+)
 #: These operators look like calls but take types.
 _SPECIAL_FORMS = frozenset(
     {"_Generic", "_Alignof", "__builtin_va_arg", "__builtin_offsetof", "__builtin_types_compatible_p"}
@@ -81,6 +85,15 @@ def _fixed(text: str) -> list[Token]:
     return [Token(_KINDS.get(word, "ID"), word, 0, 0, "") for word in text.split()]
 
 
+def _only_tunes(tokens: Tokens, attribute: range) -> bool:
+    """Returns whether this is an `optimize` attribute that changes no result. Before gcc 12 it reset other flags."""
+    name, *rest = tokens.words[attribute.start : attribute.stop]
+    is_added = tokens.target.compiler == "clang" or tokens.target.compiler_major >= 12
+    options = [option.strip() for word in rest[1:-1:2] for option in word.strip('"').split(",")]
+    is_plain = is_added and not tokens.target.reassociates
+    return name.strip("_") == "optimize" and is_plain and all(map(_TUNING.fullmatch, options))
+
+
 def attribute_names(tokens: Tokens, index: int) -> list[str]:
     """Returns the names in the annotation at `index` that are not known to be harmless."""
     words = tokens.words
@@ -89,7 +102,7 @@ def attribute_names(tokens: Tokens, index: int) -> list[str]:
     inner = index + (1 if words[index] == "[" else 2)
     names = []
     for item in tokens.split(",", inner + 1, tokens.partner.get(inner, inner)):
-        if item:
+        if item and not _only_tunes(tokens, item):
             names.append(words[tokens.find(("(",), item.start, item.stop) - 1].strip("_"))
     return [name for name in names if name not in _HARMLESS]
 

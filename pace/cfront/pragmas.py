@@ -7,6 +7,8 @@ from pace.cfront.skim import Outline
 from pace.toolchain.target import Target
 
 _LAYOUT = re.compile(r"pack\b|scalar_storage_order|ms_struct|options\s+align|align\b")
+_PACK = re.compile(r"pack\((|push|pop|(?:push,)?(?:1|2|4|8|16))\)")
+_UNPACKED = 1 << 30
 _FLOATING = re.compile(
     r"STDC (FENV_ACCESS ON|FENV_ROUND|FP_CONTRACT|CX_LIMITED_RANGE)|clang fp|float_control|fenv_access"
 )
@@ -18,8 +20,9 @@ class Pragmas:
     """This class records which pragmas are in force at each offset of a file."""
 
     def __init__(self, outline: Outline, target: Target) -> None:
-        #: No struct that ends after this offset has a known layout.
-        self.layout_limit: int | None = None
+        #: From each of these offsets on, members are aligned to at most so many bytes. None stands for the unknown.
+        self._packing: list[tuple[int, int | None]] = [(-1, _UNPACKED)]
+        self._pushed: list[int | None] = []
         self.weak: set[str] = set()
         #: These names stand for another symbol, or for a different object in each thread.
         self.indirect: set[str] = set()
@@ -34,8 +37,8 @@ class Pragmas:
             text = " ".join(spelled.split())
             function = bisect_right(starts, offset) - 1
             inside = function >= 0 and offset < outline.functions[function].end
-            if _LAYOUT.match(text) and self.layout_limit is None:
-                self.layout_limit = offset
+            if _LAYOUT.match(text):
+                self._packing.append((offset, self._packed_by(text.replace(" ", ""))))
             elif text.startswith(("weak ", "redefine_extname ")):
                 self.weak.update(_NAMES.findall(text)[1:])
                 self.indirect.update(_NAMES.findall(text)[1:])
@@ -63,6 +66,21 @@ class Pragmas:
                 self._openmp(offset, text, saved["regions"])
             self._offsets.append(offset)
             self._in_force.append(options or floating or "".join(saved["regions"][-1:]))
+
+    def _packed_by(self, pragma: str) -> int | None:
+        """Follows the forms of `#pragma pack` on which gcc and clang agree. After any other, nothing is known."""
+        current, match = self._packing[-1][1], _PACK.fullmatch(pragma)
+        if current is None or not match or (match[1] == "pop" and not self._pushed):
+            return None
+        if match[1] == "pop":
+            return self._pushed.pop()
+        self._pushed += [current] * match[1].startswith("push")
+        return current if match[1] == "push" else int(match[1].removeprefix("push,") or _UNPACKED)
+
+    def packing(self, start: int, end: int) -> int | None:
+        """Returns the greatest alignment of the members of a struct between these offsets, or None if it is unknown."""
+        first, last = (bisect_left(self._packing, (offset,)) for offset in (start, end))
+        return self._packing[first - 1][1] if first == last else None
 
     def _openmp(self, offset: int, text: str, regions: list[str]) -> None:
         if text.startswith("omp threadprivate"):

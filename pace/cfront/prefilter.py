@@ -21,6 +21,7 @@ _REAL = """fabs floor ceil trunc round rint nearbyint cbrt tanh atan asinh erf f
     acos acosh exp exp2 expm1 sinh cosh erfc log log2 log10 log1p atanh hypot atan2 fmod pow fma
     creal cimag cabs conj"""
 LIBRARY = frozenset({"abs", "labs", "llabs"}).union(name + suffix for name in _REAL.split() for suffix in ("", "f"))
+_MEMORY = frozenset({"memset", "memcpy"})
 
 _WORD = re.compile(
     rf"\s*(?:([()]|{NAME}|{NUMBER}|->|<%|%>|<:|:>|{STRING}|{CHARACTER}|[^\s#/]|/(?![*/]))|{DIRECTIVE}|{COMMENT}|\Z)",
@@ -34,7 +35,17 @@ _BRACKET = re.compile(rf"\(|\)|\{{|\}}|;|<%|%>|{STRING}|{CHARACTER}|{DIRECTIVE}|
 _GOES_ON = re.compile(rf"(?:\s|{DIRECTIVE}\n)*(?:else|while)\b", re.ASCII)
 _NAME = re.compile(NAME, re.ASCII)
 _CALLED = re.compile(rf"(?<![\w$])({NAME})\s*[()]", re.ASCII)
-_UNSUPPORTED = frozenset({"goto", "switch", "break", "asm", "__asm", "__asm__"})
+_CALL = re.compile(rf"(?<![\w$])({NAME})\s*\((?!\s*\*\s*\w*\s*\)\s*\[)", re.ASCII)
+_DIRECTIVE = re.compile(DIRECTIVE)
+#: A counted loop compares or counts down within its first lines.
+_COMPARES = re.compile(r"[^{]*?(?:[<!]|(?<!-)>|--)")
+#: This matches a branch, a product, a quotient, a call of libm, or a subscript in a subscript.
+_WORKS = re.compile(
+    rf"\b(?:if|while|switch|{'|'.join(sorted(LIBRARY))})\b|[?/%]|&&|\*=|[\w)\]]\s*\*\s*[\w(*-]|\[[^\]]*\[", re.ASCII
+)
+_ENDS_PROGRAM = re.compile(r"\b(?:__assert\w*|abort|exit)\b", re.ASCII)
+_LONG_LOOP = 200_000
+_UNSUPPORTED = frozenset({"goto", "break", "asm", "__asm", "__asm__"})
 _BEFORE_DEREFERENCE = frozenset("=+-*/(){};,?:<>&|^!~") | {"return", "else"}
 #: These limit the tokens and characters of a function that looks inlinable, and how deep such calls are followed.
 _SMALL_TOKENS = 1000
@@ -84,6 +95,33 @@ class Prefilter:
                 return True
         return False
 
+    def may_vectorize(self, name: str) -> bool:
+        """Returns whether the function has a counted loop that computes or branches on what it loads.
+
+        A loop does not count if it calls an unknown function, unless it also has a way out of the program.
+        """
+        position, end = self._bodies[name]
+        while loop := _COUNTED.search(self._text, position, end):
+            position, stop = loop.end(), self._statement_end(loop.start(), end)
+            if stop - position <= _LONG_LOOP and _COMPARES.match(self._text, position, stop):
+                text = self._with_callees(_DIRECTIVE.sub("", self._text[position:stop]))
+                if text is not None and "[" in text + "[" * ("*" in text or "->" in text) and _WORKS.search(text):
+                    return True
+        return False
+
+    def _with_callees(self, text: str) -> str | None:
+        """Returns the text with the bodies of the small functions that it calls, or None if it calls another."""
+        texts, seen = [text], set[str]()
+        for part in texts:
+            for name in set(_CALL.findall(part)) - seen - NOT_FUNCTIONS - LIBRARY - _MEMORY:
+                seen.add(name)
+                first, last = self._bodies.get(name, (0, _SMALL_TEXT + 1))
+                if last - first <= _SMALL_TEXT and len(texts) <= 2 * _CALL_DEPTH:
+                    texts.append(_DIRECTIVE.sub("", self._text[first:last]))
+                elif not name.startswith("__builtin_") and not _ENDS_PROGRAM.search(text):
+                    return None
+        return " ".join(texts)
+
     def _statement_end(self, start: int, end: int) -> int:
         """Returns an offset at or after the end of this statement, which lets most of a function go unread."""
         depth = 0
@@ -109,7 +147,7 @@ class Prefilter:
 
     def _callee(self, name: str, level: int) -> _Summary:
         if name not in self._bodies:
-            return _PLAIN if name in LIBRARY or name.startswith("__builtin_") else _BARRIER
+            return _PLAIN if name in LIBRARY or name in _MEMORY or name.startswith("__builtin_") else _BARRIER
         if name not in self._callees:
             if level > _CALL_DEPTH:
                 return _BARRIER
@@ -125,6 +163,8 @@ class Prefilter:
         count = len(words)
         words = words + [";"] * 8
         loops = _loops(words, count)
+        # A `break` may belong to a `switch`, which the front end can turn into branches.
+        unsupported = _UNSUPPORTED - {"break"} if "switch" in words else _UNSUPPORTED
         promising = False
         current = _PLAIN
         enclosing: list[tuple[int, bool, _Summary]] = []
@@ -140,7 +180,7 @@ class Prefilter:
                 current = _PLAIN
             elif current.unsupported:
                 continue
-            elif word in _UNSUPPORTED or (word == "return" and enclosing):
+            elif word in unsupported or (word == "return" and enclosing):
                 current = current.join(_BARRIER)
             elif word in ("[", "->") or (word == "*" and words[index - 1] in _BEFORE_DEREFERENCE):
                 current = current.join(_ACCESS)

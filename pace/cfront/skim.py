@@ -24,6 +24,8 @@ class Definition(NamedTuple):
     in_system_header: bool
     #: This is the offset of its opening brace.
     body: int
+    #: Judging likewise, it holds a loop that could gain from the SPMD vectorizer.
+    may_vectorize: bool = False
 
 
 class Outline(NamedTuple):
@@ -57,7 +59,9 @@ def skim(text: str) -> Outline:
     scan.run()
     prefilter = Prefilter(text, {found.name: (found.body, found.end) for found in scan.functions})
     functions = tuple(
-        found._replace(promising=True) if found.loops and prefilter.promising(found.name) else found
+        found._replace(promising=prefilter.promising(found.name), may_vectorize=prefilter.may_vectorize(found.name))
+        if found.loops and not found.in_system_header
+        else found
         for found in scan.functions
     )
     return Outline(functions, tuple(scan.declarations), tuple(scan.pragmas))

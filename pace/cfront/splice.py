@@ -1,5 +1,6 @@
 """This module puts generated C into preprocessed text. All of the user's text stays, and keeps its position."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from pace.ir.source import Span
 
 #: gcc tracks no column past this one. Padding no further keeps many edits on one long line linear.
 _LAST_COLUMN = 4096
+_PRAGMA = re.compile(r"#\s*pragma\s+(omp|GCC\s+(unroll|ivdep|novector)|clang\s+loop|(no)?unroll).*")
 
 
 class Edit(NamedTuple):
@@ -21,12 +23,18 @@ class Edit(NamedTuple):
     after: str
     #: This is more file-scope C. Each piece comes with the start of the function that it is to stand before.
     elsewhere: Sequence[tuple[int, str]] = ()
+    #: The pragmas in this span are blanked out, and `opening` stands before it.
+    erased: Span = Span(0, 0)
+    opening: str = ""
 
 
 def splice(text: str, edits: Sequence[Edit], *, markers: bool) -> str:
     """Applies the edits. With `markers`, every generated line is attributed to the first line of its nest."""
     if not edits:
         return text
+    for erased in (edit.erased for edit in edits if edit.erased.start < edit.erased.end):
+        blanked = _PRAGMA.sub(lambda pragma: " " * len(pragma.group()), text[erased.start : erased.end])
+        text = text[: erased.start] + blanked + text[erased.end :]
     lines = LineMap(text)
     # At one offset: spans close before others open, the inner one closes first, and the outer one opens first.
     insertions = []
@@ -36,6 +44,7 @@ def splice(text: str, edits: Sequence[Edit], *, markers: bool) -> str:
         insertions.append((edit.function_start, 1, 0, order, edit.prelude, start))
         insertions += [(offset, 1, 1, order, code, start) for offset, code in edit.elsewhere]
         insertions.append((start, 2, -end, order, edit.before, start))
+        insertions.append((edit.erased.start, 2, -end, order, edit.opening, start))
     insertions = sorted(insertion for insertion in insertions if insertion[4])
 
     pieces = []

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pace.cfront import openmp
+from pace.cfront import openmp, switches
 from pace.cfront.aggregates import copy, fresh_object
 from pace.cfront.arithmetic import constant, convert, scalar
 from pace.cfront.calls import NOTHING
@@ -184,7 +184,7 @@ class Statements:
             self._return(where[1:])
         elif word in ("break", "continue"):
             owners = [keyword for keyword in self._enclosing if word == "break" or keyword != "switch"]
-            counted = owners[-1:] in (["for"], ["while"])
+            counted = owners[-1:] in (["for"], ["while"], ["do"])
             jump = Jump(word, None, context.location)
             context.block.append(jump if counted else foreign(context, Construct.OTHER_JUMP(word), where))
         elif word in ("goto", "__asm"):
@@ -244,7 +244,7 @@ class Statements:
         self.declarations.note_scope(tokens.spans[first][0])
         with context.nested():
             with context.separate_block() as start:
-                parallel = openmp.loop_directive(directive, self._expressions) if directive else None
+                parallel = directive and openmp.loop_directive(directive, tokens.spelled(head), self._expressions)
                 if clauses[0] and self._declares(clauses[0].start):
                     self.declarations.declaration(clauses[0], self._end_bound(head.stop + 1))
                 else:
@@ -256,9 +256,9 @@ class Statements:
                 self._effect(clauses[2])
             body, end = self._block(head.stop + 1, keyword)
             span = Span(tokens.spans[first][0], tokens.spans[end - 1][1])
-            context.block.append(
-                Loop(tuple(start), tuple(test), condition, body, tuple(step), location, span, openmp=parallel)
-            )
+            lead = Span(tokens.spans[index][0], tokens.spans[clauses[0].stop if keyword == "for" else index][1])
+            loop = Loop(tuple(start), tuple(test), condition, body, tuple(step), location, span, openmp=parallel)
+            context.block.append(replace(loop, keyword=keyword, head=lead))
             self._clean_up()
         return end
 
@@ -274,6 +274,7 @@ class Statements:
 
     def _do(self, index: int) -> int:
         context, location = self._context, self._context.location
+        self.declarations.note_scope(self._tokens.spans[index][0])
         body, end = self._block(index + 1, "do")
         where = self._parenthesized(self._expect("while", self._past_pragmas(end)) + 1)
         with context.separate_block() as test, context.nested():
@@ -283,13 +284,13 @@ class Statements:
         if constant(condition) == 0 and not test and "break" not in inside and "continue" not in inside:
             context.block += body
         else:
-            code = foreign(context, Construct.DO_LOOP(), where)
-            blocks = (body, tuple(test)) if test else (body,)
-            context.block.append(replace(code, location=location, blocks=blocks, jumps=code.jumps or _jumps(blocks)))
+            span = Span(self._tokens.spans[index][0], self._tokens.spans[self._expect(";", where.stop + 1)][1])
+            step = (*test, If(condition, (), (Jump("break", None, context.location),), context.location))
+            context.block.append(Loop((), (), Const(1, INT), body, step, location, span, keyword="do"))
         return self._expect(";", where.stop + 1) + 1
 
     def _switch(self, index: int) -> int:
-        """Lowers a switch to `Foreign` code, with a block for each sequence of statements between labels and breaks."""
+        """Lowers a switch to branches or, if it is not that plain, to `Foreign` code with a block for each section."""
         context, words = self._context, self._words
         where = self._parenthesized(index + 1)
         code = foreign(context, Construct.SWITCH(), where)
@@ -299,20 +300,29 @@ class Statements:
             context.block.append(replace(code, blocks=(body,), jumps=True))
             return end
         close, index = self._tokens.partner[index], index + 1
-        cuts = [0]
+        sections, declares = [switches.Section([], [])], False
         self._enclosing.append("switch")
         try:
-            with context.separate_block() as items, context.nested():
+            with context.nested():
+                with context.separate_block() as start:
+                    subject = self._value(where)
                 while index < close:
-                    if words[index] in ("case", "default", "break"):
-                        cuts.append(len(items))
-                        index = self._label_end(index) or self._semicolon(index) + 1
+                    if words[index] in ("case", "default") and (after := self._label_end(index)):
+                        sections += [switches.Section([], [])] * bool(sections[-1].body)
+                        sections[-1].labels.append(range(index + 1, after - 1))
+                        index = after
                     else:
-                        index = self._item(index, close)
+                        declares |= self._declares(self._past_pragmas(index))
+                        with context.separate_block() as item:
+                            index = self._item(index, close)
+                        sections[-1].body.extend(item)
+                is_plain = not declares and not any(isinstance(one, Foreign) for one in start)
+                branches = is_plain and switches.as_branches(self._expressions, subject, sections, code.location)
         finally:
             self._enclosing.pop()
-        blocks = tuple(tuple(items[a:b]) for a, b in zip(cuts, [*cuts[1:], len(items)], strict=True) if a < b)
-        context.block.append(replace(code, blocks=blocks, jumps=code.jumps or _jumps(blocks)))
+        blocks = tuple(filter(None, map(switches.without_break, sections)))
+        code = replace(code, blocks=blocks, jumps=code.jumps or _jumps(blocks))
+        context.block += (*start, *branches) if branches else (code,)
         return close + 1
 
     def _directed(self, index: int, directive: openmp.Directive, start: int) -> int:

@@ -68,7 +68,7 @@ class Tokens:
 
     def __init__(self, text: str, start: int, end: int, target: Target) -> None:
         spellings = _spellings(target)
-        self.text = text
+        self.text, self.target = text, target
         self.words: list[str] = []
         self.spans: list[tuple[int, int]] = []
         for match in _TOKEN.finditer(text, start, end):
@@ -100,6 +100,20 @@ class Tokens:
         """Splits a range at the separators outside brackets."""
         cuts = [start - 1, *(index for index in self.level(start, end) if self.words[index] == separator), end]
         return [range(cuts[at] + 1, cuts[at + 1]) for at in range(len(cuts) - 1)]
+
+    def spelled(self, where: range) -> str:
+        """Returns these tokens as the text has them, on one line."""
+        return " ".join(self.text[start:end] for start, end in self.spans[where.start : where.stop])
+
+    def identifier_list(self, end: int) -> range | None:
+        """Returns the names in `f(a, b) int a, b;`, if the tokens before `end` are such an old-style head."""
+        words, semicolon = self.words, self.find((";",), 0, end)
+        for index in self.level(1, semicolon if semicolon < end else 0):
+            if words[index] == "(" and is_name(words[index - 1]):
+                names = range(index + 1, self.partner[index])
+                is_list = names and all(map(is_name, words[names.start : names.stop : 2]))
+                return names if is_list and set(words[names.start + 1 : names.stop : 2]) <= {","} else None
+        return None
 
     def after_annotation(self, index: int) -> int:
         """Returns the index after the attribute, `_Alignas` or assembler name that starts here, or else `index`."""

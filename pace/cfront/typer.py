@@ -49,6 +49,10 @@ def _qualified(kind: Type | Signature, qualifiers: Iterable[str]) -> Type | Sign
     return next((Opaque(_QUALIFIERS[word]) for word in qualifiers if word in _QUALIFIERS), kind)
 
 
+def _element_of(kind: Type) -> Type:
+    return _element_of(kind.element) if isinstance(kind, ArrayOf) else kind
+
+
 def as_object(kind: Type | Signature) -> Type:
     """Returns the type of an object, for which a function type is opaque."""
     return FUNCTION if isinstance(kind, Signature) else kind
@@ -73,11 +77,21 @@ class Typer:
         # Alignment changes the layout of a member, and of a type that the declaration names or defines.
         if isinstance(node, c_ast.Decl) and not member and getattr(specifier(node), "decls", None) is None:
             unknown_attributes = [name for name in unknown_attributes if name != "aligned"]
+        if set(unknown_attributes) == {"packed"} and self._has_only_bytes(specifier(node)):
+            unknown_attributes = []
         kind = self._derived(node.type, bool(unknown_attributes))
         if isinstance(kind, Signature) and isinstance(node, c_ast.Decl):
             unknown_attributes = [name for name in unknown_attributes if name not in LINKAGE]
             return Signature(opaque_for(unknown_attributes[0]), kind.parameters) if unknown_attributes else kind
         return opaque_for(unknown_attributes[0]) if unknown_attributes else kind
+
+    def _has_only_bytes(self, node: Node) -> bool:
+        """Returns whether this defines a struct whose members are plain bytes, or arrays of them."""
+        members = (node.decls if isinstance(node, c_ast.Struct) else None) or [None]
+        if not all(isinstance(specifier(member), c_ast.IdentifierType) for member in members):
+            return False
+        kinds = (_element_of(self._member(member)[1]) for member in members)
+        return all(isinstance(kind, Int) and kind.bits == 8 for kind in kinds)
 
     def parameter(self, node: Node) -> Type:
         """Returns the type of a parameter, in which an array or a function has become a pointer."""
@@ -178,10 +192,13 @@ class Typer:
         if node.decls is not None:
             # Members are translated even if the layout is unknown, for the tags and enumerators that they define.
             members = [self._member(member) for member in node.decls if isinstance(member, c_ast.Decl)]
-            limit, tokens = self._context.environment.pragmas.layout_limit, self._context.tokens
+            tokens = self._context.tokens
             close = tokens.after(tokens.find(("{",), node.coord.line, tokens.count)) - 1
             if isinstance(kind, Record):
-                natural = not has_attributes and (limit is None or tokens.spans[close][0] < limit)
+                packing = self._context.environment.pragmas.packing(self._offset(node), tokens.spans[close][0])
+                # Packing is modelled as far as it changes nothing, as in a pixel of three bytes.
+                measures = filter(None, (self._layouts.measure(_element_of(member)) for _, member in members))
+                natural = not has_attributes and packing and all(alignment <= packing for _, alignment in measures)
                 self._layouts.define(kind, members if natural else [(None, Opaque(Construct.PACKED_STRUCT()))])
         return kind
 

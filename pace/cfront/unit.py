@@ -91,7 +91,7 @@ class TranslationUnit:
         file, name = self._file, definition.name
         tokens = self._tokens(definition)
         brace = tokens.partner[tokens.count - 1]
-        node = self._head(tokens, brace, definition)
+        declarations, order = self._head(tokens, brace, definition)
         callee = file.lookup(name)
         context = Context(file.environment, tokens, Scope(file), name)
         location = context.location = context.locate(tokens.words.index(name))
@@ -101,8 +101,8 @@ class TranslationUnit:
         statements = Statements(context, file)
         parameters = statements.returning(file.environment.layouts.complete(callee.signature.result))
         destination = parameters[0] if parameters else None
-        for parameter in node.type.args.params if node.type.args else ():
-            parameters += statements.declarations.parameter(parameter, range(brace))
+        arriving = [statements.declarations.parameter(node, range(brace)) for node in declarations]
+        parameters += [symbol for place in order for symbol in arriving[place]]
         statements.items(brace)
         return Function(
             name,
@@ -151,21 +151,25 @@ class TranslationUnit:
                 raise Declined(Why.NESTED_FUNCTION(), self.locate(tokens.spans[index - 1][0]))
         return tokens
 
-    def _head(self, tokens: Tokens, brace: int, definition: Definition) -> Node:
-        location = self.locate(definition.start)
-        old_style = Declined(Why.OLD_STYLE_DEFINITION(), location)
-        if tokens.find((";",), 0, brace) < brace:
-            raise old_style
+    def _head(self, tokens: Tokens, brace: int, definition: Definition) -> tuple[list[Node], list[int]]:
+        """Returns the declarations of the parameters, and their indices in the order of the arguments."""
+        location, listed = self.locate(definition.start), tokens.identifier_list(brace)
+        parts = [range(listed.stop + 1), *tokens.split(";", listed.stop + 1, brace)[:-1]] if listed else [range(brace)]
         try:
-            nodes = self._file.environment.parser.declaration(tokens, range(brace), self._file.is_type)
+            nodes, *later = (self._file.environment.parser.declaration(tokens, p, self._file.is_type) for p in parts)
         except Unsupported as error:
             raise Declined(Why.HEAD_USES(error.cause), location) from error
         node: Node = nodes[0] if len(nodes) == 1 else None
         if not isinstance(getattr(node, "type", None), c_ast.FuncDecl) or node.name != definition.name:
             raise Declined(Why.HEAD_USES(Construct.UNKNOWN_SYNTAX()), location)
-        if node.type.args and any(isinstance(parameter, c_ast.ID) for parameter in node.type.args.params):
-            raise old_style
-        return node
+        parameters = list(node.type.args.params) if node.type.args else []
+        if not any(isinstance(parameter, c_ast.ID) for parameter in parameters):
+            return parameters, list(range(len(parameters)))
+        declarations = [one for group in later for one in group]
+        names = [getattr(one, "name", None) or "" for one in declarations]
+        if sorted(names) != sorted(parameter.name for parameter in parameters):
+            raise Declined(Why.OLD_STYLE_DEFINITION(), location)
+        return declarations, [names.index(parameter.name) for parameter in parameters]
 
     def _check_linkage(self, definition: Definition, callee: Callee, location: Location) -> bool:
         """Declines a function that is compiled in a special way. Returns whether calls are sure to reach this body."""

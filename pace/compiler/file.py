@@ -11,6 +11,7 @@ from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
 from pace.compiler.job import FileResult, Job, Part, Provenance, Remark
 from pace.compiler.parsed import ParsedFile
+from pace.compiler.remarks import joined, kept_remark
 from pace.ir.nest import Nest
 from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined, Location, Span
@@ -37,7 +38,7 @@ def without(job: Job, result: FileResult, failures: Mapping[Part, Reason]) -> Fi
     kept = {}
     for part, reason in failures.items():
         file, line, column, function, name = part.place
-        kept[part.place] = _kept(Location(file, line, column), function, name, Declined(reason))
+        kept[part.place] = kept_remark(Location(file, line, column), function, name, Declined(reason))
     remarks = [kept.pop(remark[:5], remark) for remark in result.remarks]
     return compiler.spliced((*remarks, *kept.values()))
 
@@ -50,6 +51,10 @@ class _FileCompiler:
         self.plan, self.unit, self.with_facts = self.file.plan, self.file.unit, self.file.with_facts
         self.warnings = self.file.warnings()
         self.parts: list[Part] = []
+        #: These nests of the current function are optimized, or switched off.
+        self.taken: list[Span] = []
+        #: The PAO has modelled these, and kept them.
+        self.modelled: list[Span] = []
 
     def compile(self) -> FileResult:
         remarks = tuple(remark for one in self.file.functions if self.is_wanted(one) for remark in self.function(one))
@@ -82,31 +87,50 @@ class _FileCompiler:
         """Tells whether a function is to be parsed at all."""
         if definition.in_system_header or not definition.loops:
             return False
-        if self.job.thorough or not definition.promising:
+        if self.job.thorough or not (definition.promising or definition.may_vectorize):
             return self.job.thorough
         # A function that the plan leaves alone need not even be read, unless one of its nests overrides that.
         name, source = definition.name, self.job.source
         nests = ["", *(one.name for one in nests_named(self.plan, source) if one.settings.get("optimize") == "on")]
         return self.job.profile or any(settings_for(self.plan, source, name, nest).optimize for nest in nests)
 
-    def function(self, definition: Definition) -> Iterator[Remark]:
+    def function(self, definition: Definition) -> list[Remark]:
         """Compiles a function's nests. Whatever goes wrong costs only the rest of this function."""
+        remarks: list[Remark] = []
+        self.taken, self.modelled = [], []
         try:
-            for candidate in self.file.candidates(definition):
-                yield from self.candidate(candidate, definition)
+            for candidate in self.file.candidates(definition) if definition.promising or self.job.thorough else ():
+                remarks += self.candidate(candidate, definition)
+            if definition.may_vectorize or self.job.thorough:
+                remarks = joined(remarks, self.loops(definition))
         except Exception as error:
             declined = error if isinstance(error, Declined) else Declined(_reason_for(error))
-            yield _kept(self.unit.locate(definition.start), definition.name, "", declined)
+            remarks.append(kept_remark(self.unit.locate(definition.start), definition.name, "", declined))
+        return remarks
+
+    def loops(self, definition: Definition) -> list[Remark]:
+        """Compiles in a child process the loops that no optimized nest holds, and keeps their code."""
+        from pace.compiler.loops import LoopCompiler, LoopResult  # A file of nests alone does not need it.
+
+        function = self.file.function(definition)
+        compiler = LoopCompiler(self.file, definition, function, self.taken, self.modelled) if function else None
+        found = isolated(compiler.compile, definition.loops) if compiler else []
+        results = [LoopResult.from_json(*fields) for fields in found]
+        parts = [result.part for result in results if result.part]
+        # A nest that the PAO has kept may have probes, under the same names.
+        self.parts = [old for old in self.parts if all(old.place != new.place for new in parts)] + parts
+        return [result.remark for result in results]
 
     def candidate(self, candidate: ScopCandidate, definition: Definition) -> Iterator[Remark]:
         """Compiles a candidate's nest or, if that is kept, the candidates inside it."""
         at, nest, declined, provenance = candidate.location, candidate.nest, candidate.declined, None
         settings = settings_for(self.plan, self.job.source, definition.name, candidate.name)
         if not settings.optimize:
+            self.taken.append(candidate.span)
             if self.job.profile and nest and definition.promising:
                 with suppress(Fault, Exhausted):
                     self.compile_nest(nest, settings)  # It only adds the probes.
-            remark = _kept(at, definition.name, candidate.name, Declined(Why.OFF_IN_PLAN()))
+            remark = kept_remark(at, definition.name, candidate.name, Declined(Why.OFF_IN_PLAN()))
             yield remark._replace(plan="\n".join(Section("nest", candidate.name, {"optimize": "off"}).lines()))
             return
         if nest and not definition.promising:
@@ -120,11 +144,15 @@ class _FileCompiler:
                 declined = Declined(Why.LIMIT_REACHED(str(error)))
             else:
                 if not result.reason:
+                    self.taken.append(candidate.span)
                     yield _optimized(nest, result)
                     return
                 declined, provenance = Declined(Reason.from_json(result.reason)), Provenance(*result.provenance)
         assert declined
-        kept = _kept(at, definition.name, candidate.name, declined)._replace(provenance=provenance)
+        self.modelled += [candidate.span] * bool(
+            (nest and definition.promising) or declined.cause.kind is Why.TOO_SMALL
+        )
+        kept = kept_remark(at, definition.name, candidate.name, declined)._replace(provenance=provenance)
         inner = [remark for inside in candidate.inner() for remark in self.candidate(inside, definition)]
         # Neighbouring nests that could not be optimized as one each get a remark of their own.
         if kept.failed or not any((remark.line, remark.column) == (at.line, at.column) for remark in inner):
@@ -159,10 +187,11 @@ class _FileCompiler:
         declarations = (text for part in self.parts for text in part.shared)
         shared = preamble(code, declarations, self.unit.prefix, self.job.target)
         edits = []
-        for number, part in enumerate(self.parts):
+        for number, part in enumerate(sorted(self.parts, key=lambda one: one.function_start)):
             tests = self.with_facts.prelude(part.before) if self.with_facts else ""
             prelude = shared * (number == 0) + tests + part.functions
-            edits.append(Edit(part.function_start, prelude, Span(*part.span), part.before, part.after, part.accessors))
+            around = (Span(*part.span), part.before, part.after)
+            edits.append(Edit(part.function_start, prelude, *around, part.accessors, Span(*part.erased), part.opening))
         return edits
 
     def recorded_plan(self, remarks: tuple[Remark, ...]) -> str:
@@ -181,14 +210,9 @@ class _FileCompiler:
 
 
 def _reason_for(error: Exception) -> Reason:
+    if isinstance(error, Fault | Exhausted):
+        return (Why.INTERNAL_ERROR if isinstance(error, Fault) else Why.LIMIT_REACHED)(str(error))
     return Why.RECURSION_IN_COMPILER() if isinstance(error, RecursionError) else Why.INTERNAL_ERROR(describe(error))
-
-
-def _kept(at: Location, function: str, name: str, declined: Declined) -> Remark:
-    cause, place = declined.cause, declined.location
-    text = f"{cause} (line {place.line})" if place and place.line != at.line else str(cause)
-    remark = Remark(at.file, at.line, at.column, function, name, "kept", text, cause.advice, kind=cause.kind.name)
-    return remark._replace(failed=cause.kind is Why.INTERNAL_ERROR)
 
 
 def _optimized(nest: Nest, result: NestResult) -> Remark:

@@ -90,6 +90,10 @@ class Remark(NamedTuple):
     provenance: Provenance | None = None
     #: The name of the reason's kind in `pace.ir.reasons`, or "". Code tests this, and never the text.
     kind: str = ""
+    #: Whether it comes from the SPMD vectorizer, and so concerns one loop and has no directives.
+    is_loop: bool = False
+    #: Such a loop ends in this line.
+    last_line: int = 0
 
 
 class Part(NamedTuple):
@@ -108,6 +112,10 @@ class Part(NamedTuple):
     #: Further definitions at file scope, each with its offset.
     accessors: tuple[tuple[int, str], ...]
     has_threads: bool
+    #: The loop's pragmas between these offsets are removed.
+    erased: tuple[int, int] = (0, 0)
+    #: This stands before them.
+    opening: str = ""
 
 
 class FileResult(NamedTuple):

@@ -15,16 +15,16 @@ from pace.scop.tree import loops
 from pace.toolchain.vectorizer import Finding, Vectorizer
 
 
-def with_native_loops(
-    candidates: list[ScopCandidate], vectorizer: Vectorizer, excerpt: Callable[[], Excerpt]
-) -> list[ScopCandidate]:
-    """Sets `native_loops` in the candidates of one function. The compiler runs once, when the first nest turns up."""
+def findings_in(excerpt: Excerpt, vectorizer: Vectorizer) -> list[Finding] | None:
+    """Returns what the native compiler says of a function, with an offset in the file for each line."""
+    found = vectorizer.findings(excerpt.text)
+    return found and [(excerpt.offsets[line], name, value) for line, name, value in found if line in excerpt.offsets]
 
-    @cache
-    def findings() -> list[Finding] | None:
-        text, offsets = excerpt()
-        found = vectorizer.findings(text)
-        return found and [(offsets[line], name, value) for line, name, value in found if line in offsets]
+
+def with_native_loops(
+    candidates: list[ScopCandidate], findings: Callable[[], list[Finding] | None]
+) -> list[ScopCandidate]:
+    """Sets `native_loops` in the candidates of one function. It asks for the findings when the first nest turns up."""
 
     def completed(candidate: ScopCandidate) -> ScopCandidate:
         nest = candidate.nest

@@ -8,12 +8,13 @@ from pace.cfront.excerpt import excerpt
 from pace.cfront.skim import Definition, skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.job import Job
-from pace.compiler.native_loops import with_native_loops
+from pace.compiler.native_loops import findings_in, with_native_loops
 from pace.ir.reasons import Why
-from pace.ir.source import Declined
+from pace.ir.source import Declined, Function
 from pace.plan.model import Section
 from pace.plan.settings import facts_for
 from pace.scop.detect import ScopCandidate, find_candidates
+from pace.toolchain.vectorizer import Finding
 
 if TYPE_CHECKING:
     from pace.aap.facts.apply import FileWithFacts
@@ -24,6 +25,7 @@ class ParsedFile:
 
     def __init__(self, job: Job) -> None:
         self.job, self.plan = job, _read_plan(job)
+        self._findings: dict[str, list[Finding] | None] = {}
         self.facts = [] if job.target.refusal else facts_for(self.plan, job.source)
         self.with_facts = self._with_facts() if self.facts else None
         if self.with_facts:
@@ -58,9 +60,20 @@ class ParsedFile:
         has_imports = self.with_facts and self.with_facts.has_imports(definition.name)
         if not job.vectorizer or not definition.promising or has_imports:
             return found
-        return with_native_loops(
-            found, job.vectorizer, lambda: excerpt(self.text, self.functions, definition, self.unit.prefix)
-        )
+        return with_native_loops(found, lambda: self.findings(definition))
+
+    def function(self, definition: Definition) -> Function | None:
+        """Returns a function as the file has it. Raises `Declined` if all of it is beyond the front end."""
+        if self.job.target.refusal:
+            raise Declined(Why.UNSUPPORTED_TARGET(self.job.target.refusal))
+        return self.unit.function(definition.name)
+
+    def findings(self, definition: Definition) -> list[Finding] | None:
+        """Returns what the native compiler does with a function's loops, or None if it cannot be asked."""
+        if self.job.vectorizer and definition.name not in self._findings:
+            text = excerpt(self.text, self.functions, definition, self.unit.prefix)
+            self._findings[definition.name] = findings_in(text, self.job.vectorizer)
+        return self._findings.get(definition.name)
 
     def warnings(self) -> list[str]:
         dropped = self.with_facts.dropped if self.with_facts else []

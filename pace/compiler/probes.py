@@ -19,7 +19,7 @@ from pace.pao.pipeline import CODE_QUOTA, MODEL_QUOTA, Decision
 from pace.pao.search.biases import other_biases
 from pace.pao.search.tunables import tunables_of
 from pace.pao.search.variants import Variant
-from pace.runtime.metadata import metadata_of, plan_digest
+from pace.runtime.metadata import build_of, metadata_of
 from pace.runtime.profile.instrument import ProfileProbes
 from pace.tao.emit.site import FastPath
 from pace.tao.isa import VectorUnit, available
@@ -44,11 +44,7 @@ def _probes(
 ) -> ProfileProbes:
     (unit, directives), tree = decision.variant, decision.tree
     metadata = {
-        "source": job.source,
-        "plan": plan_digest(job.plan_text),
-        "compiler": job.target.compiler,
-        "contracts": job.target.contracts,
-        "reassociates": job.target.reassociates,
+        **build_of(job.source, job.plan_text, job.target),
         "platform": platform_of_job(job),
         **metadata_of(model, unit, tree),
         "status": "kept" if reason else "optimized",

@@ -153,4 +153,4 @@ def _is_promising(text: str) -> bool:
         return False
     from pace.cfront.skim import skim
 
-    return any(function.promising for function in skim(text).functions)
+    return any(function.promising or function.may_vectorize for function in skim(text).functions)

@@ -1,6 +1,7 @@
 """Live-variable analysis finds the variables that may still be read at each loop and branch of structured code."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pace.ir.effects import descend, expressions, target, variables
 from pace.ir.source import Block, Foreign, If, Jump, Loop, Statement
@@ -25,8 +26,7 @@ class Liveness:
     exposed: dict[int, Live] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class _Exits:
+class _Exits(NamedTuple):
     """These variables are live at the targets of `break` and `continue`."""
 
     on_break: Live = _NONE
@@ -85,11 +85,14 @@ def _statement(table: Liveness, statement: Statement, live: Live, exits: _Exits,
 
 def _loop(table: Liveness, loop: Loop, live: Live, exits: _Exits, record: bool) -> Live:
     def iteration(head: Live, after: Live, recording: bool) -> tuple[Live, Live]:
-        stepping = _block(table, loop.step, head, exits, recording)
+        stepping = _block(
+            table, loop.step, head, exits._replace(on_break=after) if loop.keyword == "do" else exits, recording
+        )
         body = _block(table, loop.body, stepping, _Exits(after, stepping), recording)
         return _block(table, loop.test, body.union(after, variables(loop.condition)), exits, recording), body
 
-    key = id(loop)
+    # The private copies that a directive makes end with the loop.
+    key, outside, live = id(loop), live, live.difference(loop.openmp.private if loop.openmp else ())
     if key not in table.exposed:
         table.exposed[key] = iteration(_NONE, _NONE, False)[0]
     head = table.exposed[key] | _block(table, loop.test, live, exits, False)
@@ -98,4 +101,4 @@ def _loop(table: Liveness, loop: Loop, live: Live, exits: _Exits, record: bool) 
         table.head[key] = table.head.get(key, _NONE) | head
     before = _block(table, loop.start, head, exits, record)
     # A directive's clauses are evaluated before the loop starts, and its private copies leave the originals alone.
-    return before.union(live, _clause_reads(loop)) if loop.openmp else before
+    return before.union(outside, _clause_reads(loop)) if loop.openmp else before

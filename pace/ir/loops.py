@@ -68,6 +68,8 @@ class Branch:
     otherwise: Code = ()
     #: The native compiler should favour the code after it.
     unlikely: bool = False
+    #: It is a `while` loop, with `then` as its body.
+    repeats: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,21 @@ class Return:
     value: Expr
 
 
-Node = Block | For | Branch | CallStatement | Return
+@dataclass(frozen=True, slots=True)
+class Goto:
+    """This jumps to a label or, if it names none, out of the innermost loop."""
+
+    label: Symbol | None
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A label is the target of a `Goto`."""
+
+    symbol: Symbol
+
+
+Node = Block | For | Branch | CallStatement | Return | Goto | Label
 Code = tuple[Node, ...]
 
 
@@ -107,7 +123,7 @@ def map_bodies(node: Node, change: Callable[[Code], Code]) -> Node:
     if isinstance(node, For):
         return replace(node, body=change(node.body))
     if isinstance(node, Branch):
-        return Branch(node.condition, change(node.then), change(node.otherwise), node.unlikely)
+        return Branch(node.condition, change(node.then), change(node.otherwise), node.unlikely, node.repeats)
     return node
 
 

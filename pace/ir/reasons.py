@@ -153,9 +153,9 @@ class Construct:
     # Statements
     LABEL = Kind("a label")
     GOTO = Kind("goto")
-    OTHER_JUMP = Kind("{}")  # A `break` or `continue` that belongs to a `do` or a `switch`.
+    OTHER_JUMP = Kind("{}")  # A `break` or `continue` that belongs to a `switch`.
     DO_LOOP = Kind("a do loop")
-    SWITCH = Kind("a switch")
+    SWITCH = Kind("a switch that is no plain choice among a few cases")
     ASSEMBLY = Kind("inline assembly")
     DIRECTIVE = Kind("#pragma {} {}")
     CLAUSE = Kind("the clause {}")
@@ -237,7 +237,7 @@ class Why:
     MALFORMED_FOR = Kind("the function could not be parsed: a for statement is malformed")
     UNPARSED_PROTOTYPE = Kind("a declaration of the function could not be parsed")
     HEAD_USES = Kind("the function's head uses {}")  # The argument is a `Construct`.
-    OLD_STYLE_DEFINITION = Kind("the function has an old-style definition", "give it a prototype")
+    OLD_STYLE_DEFINITION = Kind("its old-style definition leaves out a parameter's type", "give it a prototype")
     NESTED_FUNCTION = Kind("the function has a nested function")
     POSSIBLY_NESTED_FUNCTION = Kind("a declaration may be a nested function")
     STATEMENT_ATTRIBUTE = Kind("a statement has an attribute that PACE does not know")
@@ -253,7 +253,7 @@ class Why:
     )
 
     # Extraction: the form and size of the nest
-    SINGLE_LOOP = Kind("it is a single loop, which is left to the native compiler")
+    SINGLE_LOOP = Kind("it is a single loop, and no nest")
     USES = Kind("it uses {}", "move that out of the nest")  # The argument is a `Construct`.
     EARLY_EXIT = Kind(
         "`{}` leaves the loop early",
@@ -406,6 +406,29 @@ class Why:
     ROWS_MULTIDIMENSIONAL = Kind("the rows of {} have several dimensions of their own")
     ROWS_DEPEND_ON_DATA = Kind("which rows of {} it uses depends on data, so they cannot be tested for overlap")
     ZEROS_DEPEND_ON_DATA = Kind("which elements of {} reach fmin or fmax depends on data")
+
+    # The SPMD vectorizer
+    NO_MASKED_VECTORS = Kind("such a loop needs the masked vectors of AVX2 or AVX-512 on x86-64")
+    NATIVE_VECTOR_LOOP = Kind("the native compiler vectorizes it, or turns it into a library call")
+    INNER_LOOP_CHOSEN = Kind("a loop inside it is optimized instead, or is switched off")
+    UNCOUNTED_LOOP = Kind("its number of iterations is not known when it starts", _BOUNDS)
+    CERTAIN_EXIT = Kind("`{}` leaves the loop other than at the end of a branch")
+    LONG_ITERATION = Kind("an iteration has more than {:,} operations", "split the loop's body into several loops")
+    LONG_ANALYSIS = Kind("its variables depend on each other in too many steps")
+    NO_VECTOR_TYPE = Kind("it computes with {}, which no vector holds")
+    INDEXED_LOCAL = Kind(
+        "its local {} has a subscript that changes, or its address is used", "declare the array before the loop"
+    )
+    UNNAMED_INPUT = Kind("it uses {}, which cannot be named before the loop", _HOIST)
+    OPENMP_VECTOR_LOOP = Kind("its OpenMP directive has {}, with which it cannot run in vectors")
+    ORDERED_CONTROL = Kind("{} depends on what earlier iterations leave in {}")
+    ORDERED_ADDRESS = Kind("an address depends on earlier iterations, so it cannot be tested for overlap in time")
+    UNCHECKED_POINTER = Kind("a pointer that changes cannot be tested for overlap with what the loop stores", _HOIST)
+    GATHER_FROM_OUTPUT = Kind("it reads at addresses that depend on data from an array that it also writes")
+    UNSAFE_SPECULATION = Kind("{} stands before an exit, and could fault in an iteration that the source skips")
+    ERRNO_ORDER = Kind("its calls can leave different values in errno", "compile with -fno-math-errno")
+    TOO_LITTLE_WORK = Kind("it does too little work to repay a call")
+    VECTORS_DO_NOT_PAY = Kind("vectors are not expected to pay, since {}")
 
     # The compiler
     OFF_IN_PLAN = Kind("the plan says so")

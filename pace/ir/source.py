@@ -99,6 +99,10 @@ class Loop:
     span: Span
     follows_loop: bool = False
     openmp: OpenMP | None = None
+    #: A `do` loop has a true condition, and its step ends with a branch to a `break`.
+    keyword: str = field(default="for", repr=False)
+    #: This runs from the keyword to the end of a `for` loop's first semicolon.
+    head: Span = field(default=Span(0, 0), repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +122,9 @@ class OpenMP:
     binding: str = ""
     #: This names a clause that PACE does not understand. The loop must then stay as it is.
     unknown: str | None = None
+    #: These are its clauses, each with the text in its parentheses, and the text in the parentheses of the loop.
+    clauses: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
+    head: str = field(default="", repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +140,7 @@ class Jump:
 class Foreign:
     """Foreign code is not modelled. It may read and write all of memory and every symbol in `mentions`.
 
-    `blocks` are the statements inside it (of a `switch`, a `do`, an OpenMP region), which may run any number of
+    `blocks` are the statements inside it (of a `switch` or an OpenMP region), which may run any number of
     times in any order. `jumps` says that it is, or may hide, a label or a jump.
     """
 

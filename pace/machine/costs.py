@@ -285,6 +285,47 @@ class Costs(NamedTuple):
     #: Being slower than the original counts this many times more than missing a gain of the same factor.
     slowdown_weight: Weight = 10
 
+    # ---- Loops that run in masked lanes (pace.spmd.cost)
+
+    #: An integer operation of the original loop takes this long. An access or a real operation takes a little longer.
+    scalar_operation_cycles: PositiveCycles = 0.3
+    #: An integer division by a variable takes this long.
+    scalar_division_cycles: Cycles = 6
+    #: A division of doubles occupies the divider for at least this long, however few its lanes.
+    scalar_divider_cycles: PositiveCycles = 4.2
+    #: An operation on a vector takes this long.
+    vector_operation_cycles: PositiveCycles = 0.55
+    #: Starting a group of iterations costs this.
+    group_cycles: PositiveCycles = 2
+    #: A loop's last group ends this much later than its operations alone would.
+    group_latency_cycles: Cycles = 25
+    #: A gather costs this for each lane.
+    gather_lane_cycles: Cycles = 0.9
+    #: A scatter costs this for each lane.
+    scatter_lane_cycles: Cycles = 1.3
+    #: An operation that has no vector form costs this for each lane, beyond its scalar cost.
+    lane_cycles: Cycles = 2
+    #: A mispredicted branch costs this.
+    misprediction_cycles: Cycles = 15
+    #: A branch on data is mispredicted this share of the times that it would be on random data.
+    mispredicted_share: Share = 0.4
+    #: A branch that no lane takes is skipped if its operations take at least this long.
+    skipped_cycles: Cycles = 10
+    #: An inner loop of unknown length is taken to have this many iterations.
+    inner_loop_iterations: PositiveCount = 16
+    #: If its lanes leave it at different times, the last one runs this many times as long as the average.
+    divergence_ratio: Ratio = 1.7
+    #: The core overlaps successive runs of a counted inner loop, so that this share of its recurrence remains.
+    overlapped_chain_share: Share = 0.5
+    #: A running minimum or maximum changes in this share of the groups.
+    filter_passing_share: Share = 0.15
+    #: A loop runs in vectors if that is predicted to be this many times as fast, with branches that go either way.
+    least_vector_gain: Ratio = 1.35
+    #: It must also be this many times as fast if its branches nearly always go one way.
+    least_vector_gain_on_any_data: Weight = 0.95
+    #: An iteration of the original must take at least this long. Shorter ones only fill or copy memory.
+    least_iteration_cycles: Cycles = 1.5
+
     # ---- Threads (pace.pao.search.threads, pace.pao.cost.profitability)
 
     #: A parallel loop must take this many times as long as a fork and a barrier. Starting threads costs far more

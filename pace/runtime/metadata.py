@@ -20,6 +20,7 @@ from pace.pao.cost.memory import MemoryModel
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Tree
 from pace.tao.isa import VectorUnit
+from pace.toolchain.target import Target
 
 #: Instances are counted at no more than this many points of each loop, and of a whole nest.
 _POINTS, _ALL_POINTS = 8, 1000
@@ -52,6 +53,12 @@ def fingerprint(nest: Nest) -> str:
 def plan_digest(text: str) -> str:
     """Returns a checksum by which a tuner sees that a program was built with the plan that it is being timed for."""
     return f"{crc32(text.encode('utf-8', 'surrogatepass')):08x}"
+
+
+def build_of(source: str, plan: str, target: Target) -> dict[str, Any]:
+    """Returns what all nests of a file have in common."""
+    rounding = {"contracts": target.contracts, "reassociates": target.reassociates}
+    return {"source": source, "plan": plan_digest(plan), "compiler": target.compiler, **rounding}
 
 
 def metadata_of(model: Model, unit: VectorUnit, tree: Tree) -> dict[str, Any]:
@@ -90,7 +97,7 @@ def metadata_of(model: Model, unit: VectorUnit, tree: Tree) -> dict[str, Any]:
         ],
         "arrays": list(arrays.values()),
         "model": costs if all(isfinite(cost["compute"]) for cost in costs.values()) else None,
-        "machine": _machine(unit),
+        "machine": machine_of(unit),
     }
 
 
@@ -144,7 +151,7 @@ def _costs(model: Model, unit: VectorUnit, tree: Tree, instances: float) -> dict
     }
 
 
-def _machine(unit: VectorUnit) -> dict[str, Any]:
+def machine_of(unit: VectorUnit) -> dict[str, Any]:
     machine = unit.machine
     fused = 2 / machine.fused.issue_cycles if unit.target.contracts else 0
     peak = max(fused, 1 / machine.add.issue_cycles, 1 / machine.multiply.issue_cycles) * unit.bytes

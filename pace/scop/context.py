@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pace.ir import liveness
 from pace.ir.effects import blocks, declared, descend, target
 from pace.ir.expr import Binary, Cast, Const, Expr, Load, Unary, Var, walk
-from pace.ir.source import Block, Declare, Foreign, Function, If, Loop, Store
+from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Loop, Store
 from pace.ir.types import Int, Pointer, Symbol
 from pace.toolchain.target import Target
 
@@ -30,6 +30,13 @@ class FunctionContext:
         #: This maps a loop's `id` to the values that other variables were last assigned before it.
         self._recent: dict[int, dict[Symbol, Expr]] = {}
         self._find_recent(function.body, {})
+
+    def defines(self, name: str) -> bool:
+        """Returns whether the file has a body for this function."""
+        try:
+            return self.lookup(name) is not None
+        except Declined:
+            return True
 
     def known_at(self, loop: Loop) -> Mapping[Symbol, Expr]:
         """Returns what variables hold before the loop, in terms of constants and unmodified parameters."""

@@ -6,24 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from pace.ir.effects import blocks, declared, descend, has_loop
+from pace.ir.effects import blocks, descend, has_loop
 from pace.ir.expr import Element, Var, walk
 from pace.ir.nest import ExitValue, Nest, NestLoop, statements
-from pace.ir.reasons import Construct, Why
-from pace.ir.source import Block, Declined, Foreign, Function, Invoke, Location, Loop, Statement
+from pace.ir.reasons import Why
+from pace.ir.source import Block, Declined, Function, Invoke, Location, Loop, Span
 from pace.ir.types import Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.extract import MAX_STATEMENTS, extract
 from pace.scop.names import Names
-from pace.scop.normalize.openmp import bound_loops
+from pace.scop.normalize.openmp import Private, bound_loops, private_in
 from pace.scop.tree import Nodes, depth, loops, mentioned
 from pace.toolchain.target import Target
 
 #: Fewer statement instances than this cannot pay for a guard and a call.
 MIN_INSTANCES = 2000
-
-#: Inside a parallel construct, these variables are private to each thread. Elsewhere this is None.
-_Private = frozenset[Symbol] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +35,7 @@ class ScopCandidate:
     nest: Nest | None
     declined: Declined | None
     inner: Callable[[], list[ScopCandidate]]
+    span: Span
 
 
 def find_candidates(
@@ -57,7 +55,7 @@ class _Finder:
         self._eager = eager
         self._names = Names(context.function)
 
-    def among(self, block: Block, private: _Private, outermost: bool) -> list[ScopCandidate]:
+    def among(self, block: Block, private: Private, outermost: bool) -> list[ScopCandidate]:
         """Returns the candidates in a block. Adjacent nests that stream through the same array become one."""
         candidates: list[ScopCandidate] = []
         group: list[tuple[Loop, ScopCandidate]] = []
@@ -71,44 +69,32 @@ class _Finder:
             if isinstance(statement, Loop):
                 group += [(statement, candidate)] if candidate else []
                 continue
-            threaded = isinstance(statement, Foreign) and statement.cause.kind is Construct.DIRECTIVE
             for inner in blocks(statement):
-                candidates += self.among(
-                    inner, self._private_in(statement, private) if threaded else private, outermost
-                )
+                candidates += self.among(inner, private_in(statement, private, self._context.automatic), outermost)
         return candidates + self._fused(group, private)
 
-    def _private_in(self, construct: Statement, private: _Private) -> _Private:
-        if isinstance(construct, Loop):
-            directive = construct.openmp
-            if directive is None or directive.construct == "simd":
-                return private
-            listed = (*directive.private, *directive.firstprivate, *directive.lastprivate, *directive.reductions)
-            outer = private if private and "parallel" not in directive.construct else frozenset()
-            return outer.union(declared((construct,)), listed)
-        assert isinstance(construct, Foreign)
-        return frozenset(declared((construct,)) | (self._context.automatic - construct.mentions))
-
-    def _fused(self, group: list[tuple[Loop, ScopCandidate]], private: _Private) -> list[ScopCandidate]:
+    def _fused(self, group: list[tuple[Loop, ScopCandidate]], private: Private) -> list[ScopCandidate]:
         separate = [candidate for _, candidate in group]
         if len(group) < 2:
             return separate
         whole = self._candidate([loop for loop, _ in group], private, lambda _: list(separate))
         return [whole] if whole.nest else separate
 
-    def _inside(self, loop: Loop, private: _Private, outer: Declined | None) -> list[ScopCandidate]:
+    def _inside(self, loop: Loop, private: Private, outer: Declined | None) -> list[ScopCandidate]:
         """Returns the candidates in a loop. One that is declined as the outer one was gives way to those in it."""
         found: list[ScopCandidate] = []
-        for candidate in self.among(bound_loops(loop)[-1].body, self._private_in(loop, private), outermost=False):
+        private = private_in(loop, private, self._context.automatic)
+        for candidate in self.among(bound_loops(loop)[-1].body, private, outermost=False):
             again = outer and candidate.declined and candidate.declined.args == outer.args
             single = candidate.declined and candidate.declined.cause.kind is Why.SINGLE_LOOP
             found += candidate.inner() if again or single else [candidate]
         return found
 
     def _candidate(
-        self, source: Sequence[Loop], private: _Private, inner: Callable[[Declined | None], list[ScopCandidate]]
+        self, source: Sequence[Loop], private: Private, inner: Callable[[Declined | None], list[ScopCandidate]]
     ) -> ScopCandidate:
         name, location = self._names.of(source), source[0].location
+        span = Span(source[0].span.start, source[-1].span.end)
         try:
             nest = extract(name, source, self._context)
             _check_shared(nest, private)
@@ -119,8 +105,8 @@ class _Finder:
         except RecursionError:
             declined = Declined(Why.RECURSION_IN_EXTRACTION(), location)
         else:
-            return ScopCandidate(name, location, nest, None, cache(partial(inner, None)))
-        return ScopCandidate(name, location, None, declined, cache(partial(inner, declined)))
+            return ScopCandidate(name, location, nest, None, cache(partial(inner, None)), span)
+        return ScopCandidate(name, location, None, declined, cache(partial(inner, declined)), span)
 
 
 def _may_be_nest(loop: Loop) -> bool:
@@ -143,7 +129,7 @@ def _joins(group: list[tuple[Loop, ScopCandidate]], loop: Loop, candidate: ScopC
     return sum(1 for nest in nests for _ in statements(nest.body)) <= MAX_STATEMENTS
 
 
-def _check_shared(nest: Nest, private: _Private) -> None:
+def _check_shared(nest: Nest, private: Private) -> None:
     """Declines a nest that would write back an unchanged shared variable, and so undo another thread's store."""
     if private is None:
         return

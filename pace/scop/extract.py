@@ -130,10 +130,11 @@ def _normalized(source: Sequence[Loop], context: FunctionContext) -> tuple[Block
     normalizer = Normalizer(context)
     try:
         block = normalizer.block(tuple(source), {})
-        if is_nest(block):
-            return members.as_variables(block), normalizer.objects
+        # A loop around `memcpy` alone is no nest, since the library's code is as fast as any.
+        if is_nest(block) and (normalizer.callees.calls_loops or is_nest(tuple(source))):
+            return members.as_variables(block), normalizer.callees.objects
     except Declined:
-        if normalizer.calls_loops or is_nest(tuple(source)):
+        if normalizer.callees.calls_loops or is_nest(tuple(source)):
             raise
     raise Declined(Why.SINGLE_LOOP(), source[0].location)
 

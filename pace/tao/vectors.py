@@ -16,6 +16,7 @@
     where m v           v, stored only where m is set
     first_bytes n v     v, of which only the first n bytes are stored
     movemask m          one bit for each lane of a mask
+    instruction t x ... one instruction of x86; see `pace.tao.emit.x86`
     address e           where an element lies, as a number
     prefetch p n        asks for the line n bytes after p
 

@@ -51,7 +51,8 @@ class Build:
         )
         result = self.project.execute(program)
         assert (result.status, result.stdout.decode()) == (0, self.project.output(self.project.root / "native"))
-        return "fast" if trace_counts(result.stderr.decode())[0] else "original"
+        fast = trace_counts(result.stderr.decode())[0]
+        return "fast" if any(not nest.startswith("main.") for nest in fast) else "original"
 
 
 def test_link_time_optimization_keeps_the_fast_path(tmp_path):

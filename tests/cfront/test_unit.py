@@ -159,15 +159,19 @@ def test_only_certain_constants_are_folded():
 
 def test_jumps_stay_visible():
     text = """void f(int n, int *a) { for (;;) {
-        switch (n) { case 1: a[0] = 1; break; case 2 ... 4: default: while (n) break; }
-        switch (n) { case 1: continue; }
-        do { if (n) break; } while (0);
+        switch (n) { case 1: a[0] = 1; break; case 2 ... 4: while (n) break; }
+        switch (n) { case 1: if (*a) break; continue; }
         n = ({ if (n) return; 1; });
         again: goto again; } }"""
     body = lower(text).body[0].body
-    assert [code.jumps for code in body] == [False, True, True, True, True, True]
+    assert [code.jumps for code in body] == [False, True, True, True, True]
     assert [kinds(block) for block in body[0].blocks] == [[Store], [Loop]]
-    assert not statements([body[2]], Jump)
+
+
+def test_a_break_in_a_do_loop_belongs_to_it():
+    (outer,) = lower("void f(int n) { for (;;) do { if (n) break; } while (0); }").body
+    (inner,) = outer.body
+    assert inner.keyword == "do" and [jump.keyword for jump in statements(inner.body, Jump)] == ["break"]
 
 
 def test_spans_and_neighbours():
@@ -216,7 +220,7 @@ def test_openmp_regions():
         ("inline void f(void) {}", "inline"),
         ("extern inline __attribute__((gnu_inline)) void f(void) {}", "inline"),
         ("void f(void) { int g(int x) { return x; } }", "nested function"),
-        ("void f(a, b) int a; char *b; {}", "old-style"),
+        ("void f(a, b) char *b; {}", "old-style"),
         ("#pragma GCC optimize(3)\nvoid f(void) {}", "GCC optimize"),
         ('#pragma GCC target("avx")\nvoid f(void);\n#pragma GCC reset_options\nvoid f(void) {}', "GCC target"),
         ("#pragma clang attribute push(x)\nvoid f(void) {}", "clang attribute"),

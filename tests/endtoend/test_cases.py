@@ -54,7 +54,7 @@ def assert_kept(result, function, reason):
     ],
 )
 def test_an_optimized_case(name, family, flags, fast, tmp_path):
-    assert functions(compare(name, tmp_path, family, flags, EAGER).pace.fast) == fast
+    assert functions(compare(name, tmp_path, family, flags, EAGER).fast_nests) == fast
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_an_optimized_case(name, family, flags, fast, tmp_path):
 def test_a_kept_case(name, family, flags, function, reason, tmp_path):
     result = compare(name, tmp_path, family, flags, EAGER)
     assert_kept(result, function, reason)
-    assert not result.pace.fast
+    assert not result.fast_nests
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_calls_of_libm_give_the_native_results(family, tmp_path):
     fast = {region["function"] for region in result.regions if region["function"].startswith("fast_")}
     guarded = {"fast_clamped", "fast_least"}
     kept = guarded if family == "gcc" else set()
-    assert len(fast) == 7 and functions(result.pace.fast) == fast - kept
+    assert len(fast) == 7 and functions(result.fast_nests) == fast - kept
     assert {"fast_residual", *guarded} - kept <= functions(result.pace.original)
     for function in ("known_table", "known_branch"):
         assert_kept(result, function, CONSTANT_FOLDING.format("tanhf"))
@@ -116,5 +116,6 @@ def test_what_the_source_skips_raises_no_exception(family, isa, tmp_path):
     report, _ = harness.build_pace(source, tmp_path / "paced", cc, ("-O2", *flags), EAGER)
     native = harness.run(harness.build_native(source, tmp_path / "native", cc, ("-O0",)))
     paced = harness.run(tmp_path / "paced")
-    assert paced.output == native.output and native.output.count("flags 0 ") == len(paced.fast) == 11
+    assert paced.output == native.output
+    assert native.output.count("flags 0 ") == len(functions(paced.fast) - {"main"}) == 11
     assert sum("vectorize" in " ".join(region["transforms"]) for region in report) >= 7

@@ -60,7 +60,7 @@ def test_a_stub_in_another_file_costs_only_the_threads(stub, runs_fast, tmp_path
     (tmp_path / "stub.c").write_text(f"int {stub}\n")
     harness.execute([harness.compiler("gcc"), "-c", tmp_path / "stub.c", "-o", tmp_path / "stub.o"])
     result = compare_with_threads(NEST % "" + MAIN, tmp_path, "gcc", ("-O2", tmp_path / "stub.o"))
-    assert has_threads(result) and bool(result.pace.fast) == runs_fast
+    assert has_threads(result) and bool(result.fast_nests) == runs_fast
 
 
 def test_simd_directives_keep_their_effect(tmp_path):
@@ -115,4 +115,4 @@ int main(void) {
 def test_each_thread_adds_its_own_iterations_in_order(family, threads, tmp_path):
     result = compare_with_threads(SUMS, tmp_path, family, ("-O2", "-fopenmp"), ("--pace-eager",), threads)
     assert "in the source's order" in result.regions[0]["reason"]
-    assert list(result.pace.fast.values()) == [90]
+    assert list(result.fast_nests.values()) == [90]

@@ -57,7 +57,9 @@ def test_a_plan_of_version_1_is_followed_and_the_report_has_every_old_key():
     directives = ["interchange S1: i, j", "tile S1: i=24, j=96", "unroll S1: i=3", "vectorize S1: j"]
     assert new["regions"][0]["transforms"] == directives
     assert new["version"] == old["version"] == 1 and old.keys() <= new.keys()
-    for before, now in zip(old["regions"], new["regions"], strict=True):
+    # Inner loops have regions of their own now. The old ones are all there, in their order.
+    known = [one for one in new["regions"] if one["nest"] in {before["nest"] for before in old["regions"]}]
+    for before, now in zip(old["regions"], known, strict=True):
         assert {key: type(now[key]) for key in before} == {key: type(value) for key, value in before.items()}
         assert all(now[key] == before[key] for key in ("file", "line", "column", "function", "nest", "status"))
 

@@ -26,7 +26,7 @@ void search(int n, double a[n][n], double *b) {{
         for (int j = 0; j < 4; j++)
             a[i][j] = a[j][i];
 }}
-int old(n) int n; {{
+int old(n) {{
     while (n > 9) n /= 3;
     return n;
 }}

@@ -22,7 +22,7 @@ class Page(HTMLParser):
         self.text += data
 
 
-SEARCH = "void f(int n, int *a) {{\n\tfor (int i = 0; i < n; i++)\n\t\tfor (int j = 0; j < n; j++) {{\n{}\t\t}}\n}}\n"
+SEARCH = "void f(int n, int *a) {{\n\tfor (int i = 0; i < n; i++)\n\t\tfor (int j = n; j > 0; j--) {{\n{}\t\t}}\n}}\n"
 
 
 EXIT = "\t\t\tif (a[j]) break; /* café \x1b[2J */\n"

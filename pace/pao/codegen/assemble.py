@@ -56,7 +56,7 @@ def assemble(
     functions = [line for kernel in kernels.values() for line in kernel.lines]
     functions += print_function(guard, ExpressionPrinter(prefix), unit)
     site = call_site(model, check, guard_call(nest, guard, loaded, done), probes)
-    site += (trace(nest, done),) * options.trace
+    site += (trace(nest.name, done),) * options.trace
     typedefs = [line for kernel in kernels.values() for line in kernel.typedefs]
     added = [hook.instrumentation(stem) for hook in (probes, selector) if hook]
     return print_fast_path(nest, site, done, added, prefix, unit, typedefs, functions)

@@ -49,7 +49,8 @@ def _contents(index: NestIndex, sites: list[NestSite]) -> Content:
     rows = []
     for number, remark in enumerate(site.remark for site in sites):
         link = tag("a", remark.nest or remark.function, href=f"#nest{number}")
-        short = remark.reason or ", ".join(dict.fromkeys(one.verb for one in index.applied(remark).directives))
+        verbs = remark.transforms[:1] if remark.is_loop else (one.verb for one in index.applied(remark).directives)
+        short = remark.reason or ", ".join(dict.fromkeys(verbs))
         rows.append((link, remark.line, tag("span", remark.status, class_=remark.status), _prose(short)))
     return Table(("Where", "Line", "Status", "In short"), rows).html()
 

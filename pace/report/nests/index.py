@@ -51,11 +51,16 @@ class NestSite:
 
     @property
     def is_single_loop(self) -> bool:
-        return self.remark.kind == Why.SINGLE_LOOP.name
+        """Returns whether this is a kept loop that is not part of a nest's remark. Real programs have very many."""
+        return self.remark.status == "kept" and (self.remark.is_loop or self.remark.kind == Why.SINGLE_LOOP.name)
 
     @property
     def title(self) -> str:
-        return f"nest {self.remark.nest}" if self.remark.nest else f"function {self.remark.function}"
+        return (
+            f"{'loop' if self.remark.is_loop else 'nest'} {self.remark.nest}"
+            if self.remark.nest
+            else f"function {self.remark.function}"
+        )
 
 
 class NestIndex:
@@ -111,6 +116,8 @@ class NestIndex:
 
     def _detail(self, remark: Remark) -> tuple[int, Place | None, list[StatementSite]]:
         """Returns the nest's last line, the cause for keeping it, and its statements."""
+        if remark.is_loop:
+            return remark.last_line, None, []
         try:
             candidate = self.candidate(remark)
         except Declined as declined:

@@ -32,13 +32,28 @@ def summary(sites: Sequence[NestSite]) -> str:
 
 
 def single_loops(sites: Sequence[NestSite]) -> list[str]:
-    """Returns one sentence for each file. Most loops of a real program are single, and would bury its nests."""
-    lines: dict[str, list[str]] = {}
+    """Returns one sentence for each file and reason. Single loops are so many that they would bury the nests."""
+    lines: dict[tuple[str, str, str], list[str]] = {}
     for remark in (site.remark for site in sites if site.is_single_loop):
-        lines.setdefault(remark.file, []).append(str(remark.line))
+        lines.setdefault((remark.file, remark.reason, remark.advice), []).append(str(remark.line))
     return [
-        f"Single loops are left to the native compiler: {file}, line{'s' * (len(found) > 1)} {listed(found)}."
-        for file, found in lines.items()
+        f"{file}, line{'s' * (len(found) > 1)} {listed(found)}: kept because {reason}."
+        + f" Advice: {advice}." * bool(advice)
+        for (file, reason, advice), found in lines.items()
+    ]
+
+
+def _in_lanes(transforms: Sequence[str]) -> list[str]:
+    """Returns a sentence for each of the phrases with which the SPMD vectorizer describes a loop."""
+    openings = {
+        "vectorize in": "Runs its iterations in",
+        "gather": "Gathers",
+        "scatter": "Scatters",
+        "update": "Updates",
+    }
+    return [
+        next(f"{new}{phrase.removeprefix(old)}." for old, new in openings.items() if phrase.startswith(old))
+        for phrase in transforms
     ]
 
 
@@ -49,6 +64,8 @@ def explanation(index: NestIndex, site: NestSite) -> list[tuple[str, str]]:
     provenance = (
         [("model", sentence) for sentence in provenance_of(remark.provenance, is_planned)] if remark.provenance else []
     )
+    if remark.status == "optimized" and remark.is_loop:
+        return [("step", sentence) for sentence in _in_lanes(remark.transforms)]
     if remark.status == "optimized":
         applied = index.applied(remark)
         return [*(("step", sentence) for sentence in (*steps(applied), *versions(applied))), *provenance]

@@ -61,10 +61,11 @@ def _select(index: NestIndex, wanted: str) -> NestSite:
         line = int(wanted[:18])
         around = [site for site in sites if site.remark.line <= line <= site.last_line]
         around = [site for site in around if site.remark.file == index.job.source] or around
+        around = [site for site in around if not site.remark.is_loop] or around
         found = [site for site in around if site.remark.line == max(other.remark.line for other in around)]
     else:
         found = [site for site in sites if wanted and wanted in (site.remark.nest, site.remark.function)]
-    found = [site for site in found if site.statements] or found
+    found = [site for site in found if site.statements] or [site for site in found if not site.is_single_loop] or found
     if not found:
         raise query_error(wanted, f"no nest has the name, function or line {wanted}; there are: {_names(sites)}")
     if len(found) > 1:

@@ -19,25 +19,20 @@ from pace.tao.emit.instrumentation import FastPathRan, Instrumentation, Object, 
 _MOST_VALUES = 32
 
 
-class ProfileProbes:
-    """These are the probes of one nest. `pace.pao.codegen.hooks.Probes` describes the methods.
+class CallProbes:
+    """These probes count the calls of a nest or a loop, and their time.
 
     The program reports `metadata` with its measurements. `first_reason` is why the original nest runs unless another
     reason is noted.
     """
 
-    def __init__(self, nest: Nest, metadata: Mapping[str, Any], first_reason: str) -> None:
-        self.nest, self.metadata = nest, metadata
+    def __init__(self, metadata: Mapping[str, Any], first_reason: str) -> None:
+        self.metadata = metadata
         #: A call is counted under its index here. The first entry stands for the fast path.
         self.reasons = ["", first_reason]
         #: A call of the version at index i is counted under -1 - i.
         self.versions: list[str] = []
         self.visit = Symbol("visit", Pointer(VOID))
-
-    def observe_sizes(self) -> tuple[CallStatement, ...]:
-        values = [*map(poly, parameters_of(self.nest).values()), *dict(trips_of(self.nest.body, {})).values()]
-        calls = (Call(".rt_observe", (Var(self.visit), Index(value, INDEX)), VOID) for value in values)
-        return tuple(map(CallStatement, calls)) if len(values) <= _MOST_VALUES else ()
 
     def note(self, reason: str) -> CallStatement:
         self.reasons += [reason] * (reason not in self.reasons)
@@ -61,3 +56,16 @@ class ProfileProbes:
             on_exit=RuntimeCall("rt_leave", (probe, visit, FastPathRan())),
             constructor=(f"{stem}_enlist", RuntimeCall("rt_enlist", (probe, metadata))),
         )
+
+
+class ProfileProbes(CallProbes):
+    """These probes also record a nest's sizes. `pace.pao.codegen.hooks.Probes` describes the methods."""
+
+    def __init__(self, nest: Nest, metadata: Mapping[str, Any], first_reason: str) -> None:
+        super().__init__(metadata, first_reason)
+        self.nest = nest
+
+    def observe_sizes(self) -> tuple[CallStatement, ...]:
+        values = [*map(poly, parameters_of(self.nest).values()), *dict(trips_of(self.nest.body, {})).values()]
+        calls = (Call(".rt_observe", (Var(self.visit), Index(value, INDEX)), VOID) for value in values)
+        return tuple(map(CallStatement, calls)) if len(values) <= _MOST_VALUES else ()

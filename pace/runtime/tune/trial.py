@@ -142,7 +142,8 @@ class _Batch:
                 break
             with tempfile.TemporaryDirectory(prefix="pace-probes-") as probes:
                 ran = self.command(self.setup.run, environment | {FOLDER_VARIABLE: probes}, request.run_limit, request)
-                probed = read_probes(probes)
+                # A loop in masked lanes has no directives to tune.
+                probed = [one for one in read_probes(probes) if not one.facts.get("is_loop")]
             if ran.fault:
                 return Result(f"the run {ran.fault}", ran.output)
             spent += ran.seconds

@@ -1,12 +1,28 @@
 """This module works out what a loop's OpenMP directive means for its variables."""
 
+from collections.abc import Set
+
 from pace.ir.effects import addressed, assigned, declared, descend, expressions, has_loop, variables
 from pace.ir.effects import target as target_of
 from pace.ir.expr import Binary, Cast, Const, Var
-from pace.ir.reasons import Why
-from pace.ir.source import Block, Declare, Declined, Location, Loop, OpenMP, Store
+from pace.ir.reasons import Construct, Why
+from pace.ir.source import Block, Declare, Declined, Foreign, Location, Loop, OpenMP, Statement, Store
 from pace.ir.types import INT, Float, Symbol
 from pace.toolchain.target import Target
+
+#: Inside a parallel construct, these variables are private to each thread. Elsewhere this is None.
+Private = frozenset[Symbol] | None
+
+
+def private_in(statement: Statement, private: Private, automatic: Set[Symbol]) -> Private:
+    """Returns what is private inside a statement, given what is around it, and the function's automatic variables."""
+    if isinstance(statement, Foreign) and statement.cause.kind is Construct.DIRECTIVE:
+        return frozenset(declared((statement,)) | (automatic - statement.mentions))
+    if not isinstance(statement, Loop) or (directive := statement.openmp) is None or directive.construct == "simd":
+        return private
+    listed = (*directive.private, *directive.firstprivate, *directive.lastprivate, *directive.reductions)
+    outer = private if private and "parallel" not in directive.construct else frozenset()
+    return outer.union(declared((statement,)), listed)
 
 
 def bound_loops(loop: Loop) -> list[Loop]:

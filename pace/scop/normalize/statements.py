@@ -6,20 +6,18 @@ Calls are inlined, `continue` and a callee's `return` become branches, and OpenM
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pace.ir.effects import addressed, descend, has_loop, nodes
+from pace.ir.effects import addressed, descend, has_loop
 from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_children, walk
-from pace.ir.reasons import Kind, Reason, Why
-from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Invoke, Jump, Loop, OpenMP, Statement, Store
-from pace.ir.types import INT, ArrayOf, Opaque, Pointer, Symbol, Type
+from pace.ir.reasons import Construct, Why
+from pace.ir.source import Block, Declare, Declined, Foreign, If, Invoke, Jump, Loop, OpenMP, Statement, Store
+from pace.ir.types import INT, ArrayOf, Pointer, Symbol, Type
 from pace.scop.context import FunctionContext
 from pace.scop.normalize import openmp
-from pace.scop.normalize.sequencing import require_fixed_order
+from pace.scop.normalize.callees import Callees
 
 MAX_DEPTH = 8
 #: This limit counts statements after inlining.
 MAX_SOURCE = 600
-_MAX_CALLEE = 150
-_MAX_CALL_DEPTH = 8
 
 Names = Mapping[Symbol, Symbol]
 
@@ -30,10 +28,7 @@ class Normalizer:
     def __init__(self, context: FunctionContext) -> None:
         self._context = context
         self._size = self._depth = 0
-        self._calling = [context.function.name]
-        #: These are the objects of static storage that the function and the inlined ones name.
-        self.objects = dict(context.function.objects)
-        self.calls_loops = False
+        self.callees = Callees(context)
 
     def block(self, block: Block, names: Names) -> Block:
         """Returns the block in normal form, with its symbols renamed by `names`."""
@@ -55,11 +50,13 @@ class Normalizer:
                 return (If(_rename(condition, names), self.block(then, names), self.block(otherwise, names), location),)
             case Loop():
                 return (self._loop(statement, names),)
+            case Invoke() if loop := self.callees.as_loop(statement):
+                return self.block(loop, names)
             case Invoke():
                 return self._inline(statement, names)
             case Jump("continue"):
                 return (statement,)
-            case Jump("return", value) if len(self._calling) > 1:
+            case Jump("return", value) if self.callees.is_inside:
                 return (Jump("return", value and _rename(value, names), location),)
             case Jump(keyword):
                 raise Declined(Why.EARLY_EXIT(keyword), location)
@@ -68,6 +65,8 @@ class Normalizer:
 
     def _loop(self, loop: Loop, names: Names) -> Loop:
         directive, location = loop.openmp, loop.location
+        if loop.keyword == "do":
+            raise Declined(Why.USES(Construct.DO_LOOP()), location)
         copies: dict[Symbol, Symbol] = {}
         parts: dict[Symbol, Symbol] = {}
         if directive:
@@ -99,64 +98,16 @@ class Normalizer:
         )
 
     def _inline(self, call: Invoke, names: Names) -> Block:
-        callee = self._callee(call)
+        callee = self.callees.callee(call)
         own = dict.fromkeys((*callee.parameters, *(s.symbol for s in descend(callee.body) if isinstance(s, Declare))))
         copies = {symbol: _copy_of(symbol) for symbol in own}
         made: list[Statement] = []
         for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
             copy = copies[parameter]
             made += [Declare(copy, call.location), Store(Var(copy), _rename(argument, names), call.location)]
-        self._calling.append(callee.name)
-        body = self.block(callee.body, copies)
-        self._calling.pop()
-        require_fixed_order(call, self._context.lookup)
-        # This comes after the body, so that a call of `printf` is blamed rather than its string.
-        for node in nodes(callee.body):
-            if isinstance(node, AddressOf | Var) and node.symbol not in own:
-                self._share(node.symbol, callee, call)
+        with self.callees.inside(call, callee):
+            body = self.block(callee.body, copies)
         return (*made, *_without_jumps(body, call.result and names.get(call.result, call.result)))
-
-    def _callee(self, call: Invoke) -> Function:
-        def declined(kind: Kind, *causes: Reason) -> Declined:
-            return Declined(kind(call.callee, *causes), call.location)
-
-        if call.callee in self._calling or len(self._calling) > _MAX_CALL_DEPTH:
-            raise declined(Why.CALLEE_RECURSIVE)
-        try:
-            callee = self._context.lookup(call.callee)
-        except Declined as error:
-            raise declined(Why.CALLEE_DECLINED, error.cause) from None
-        if callee is None:
-            # Each C library has its own name for what a failed `assert` calls.
-            raise declined(Why.CALLS_ASSERT if call.callee.startswith("__assert") else Why.CALLEE_UNDEFINED)
-        self.calls_loops |= has_loop(callee.body)
-        if not callee.final:
-            raise declined(Why.CALLEE_INTERPOSABLE)
-        inside = list(descend(callee.body))
-        if len(inside) > _MAX_CALLEE:
-            raise declined(Why.CALLEE_TOO_LARGE)
-        if foreign := next((one for one in inside if isinstance(one, Foreign)), None):
-            raise declined(Why.CALLEE_USES, foreign.cause)
-        given, wanted = [a.type for a in call.arguments], [p.type for p in callee.parameters]
-        if call.result:
-            given, wanted = [*given, call.result.type], [*wanted, callee.result]
-        if len(given) != len(wanted) or not all(map(_agree, given, wanted)):
-            raise declined(Why.CALLEE_ARGUMENTS)
-        return callee
-
-    def _share(self, symbol: Symbol, callee: Function, call: Invoke) -> None:
-        """Records a callee's static object. Generated code reaches it from file scope, where no local can hide it."""
-        if symbol in self._context.function.privatized:
-            raise Declined(Why.CALLEE_MISSES_PRIVATE_COPY(callee.name, symbol.name), call.location)
-        if symbol not in callee.objects:
-            raise Declined(Why.CALLEE_STATIC(callee.name, symbol.name), call.location)
-        self.objects.setdefault(symbol, callee.objects[symbol])
-
-
-def _agree(given: Type, wanted: Type) -> bool:
-    if isinstance(given, Pointer):
-        return isinstance(wanted, Pointer)
-    return given == wanted and not isinstance(given, Opaque)
 
 
 def _copy_of(symbol: Symbol) -> Symbol:

@@ -22,7 +22,7 @@ from pace.ir.expr import (
 )
 from pace.ir.poly import AllOf, AnyOf, Atom, Cond, Extreme, Floor, NonNegative, Pick, Poly, Zero
 from pace.ir.types import INDEX, INT, Float, Int, Pointer, Symbol, Type, Vector
-from pace.tao.emit.x86 import as_builtin
+from pace.tao.emit.x86 import as_builtin, instruction
 from pace.tao.vectors import vector_type
 
 _PRIMARY, _UNARY, _PRODUCT, _SUM, _RELATION, _CONDITIONAL = 15, 14, 13, 12, 10, 3
@@ -173,6 +173,8 @@ class ExpressionPrinter:
                 return f"{outer}*({read}){self.text(address, _UNARY)}", _UNARY
             case Primitive("masked_load" | "movemask"):
                 return self._expr(as_builtin(expr))
+            case Primitive("instruction"):
+                return self._assembly(expr)
             case Primitive():
                 return self._primitive(expr)
         raise AssertionError(f"cannot print {expr}")
@@ -209,11 +211,15 @@ class ExpressionPrinter:
         keeps_type = splat.type.element.bits >= 32 or isinstance(scalar, Var | Const | Cast)
         return scalar if keeps_type else Cast(scalar, splat.type.element)
 
-    def _assembly(self, kind: Type, instruction: str, inputs: str) -> _Text:
-        """Prints the vector that an instruction leaves in its operand 0."""
-        result = f"{self.prefix}r"
-        statement = f'__asm__("{instruction}" : "=v"({result}) : {inputs})'
-        return f"__extension__({{ {self.type(kind)} {result}; {statement}; {result}; }})", _UNARY
+    def _assembly(self, expr: Primitive) -> _Text:
+        """Prints the value that an instruction leaves in its operand 0."""
+        description, *operands = expr.operands
+        assert isinstance(description, Const)
+        template, output, *constraints = str(description.value).split(";")
+        result, pairs = f"{self.prefix}r", zip(constraints, operands, strict=True)
+        inputs = ", ".join(f'"{constraint}"({self.text(operand)})' for constraint, operand in pairs)
+        statement = f'__asm__("{template}" : "={output}"({result}) : {inputs})'
+        return f"__extension__({{ {self.type(expr.type)} {result}; {statement}; {result}; }})", _UNARY
 
     def _primitive(self, expr: Primitive) -> _Text:
         kind, operands = expr.type, expr.operands
@@ -230,8 +236,7 @@ class ExpressionPrinter:
                 # The instruction is exactly `a < b ? a : b`. gcc and clang have different built-ins for it.
                 assert isinstance(kind, Vector)
                 name = f"v{expr.op}p{'s' if kind.element.bits == 32 else 'd'}"
-                inputs = ", ".join(f'"v"({self.text(operand)})' for operand in operands)
-                return self._assembly(kind, f"{name} {{%2, %1, %0|%0, %1, %2}}", inputs)
+                return self._assembly(instruction(name, kind, operands, "vvv"))
             case "opaque" | "pinned":
                 result, volatile = f"{self.prefix}r", " __volatile__" * (expr.op == "pinned")
                 start = f"{self.type(kind)} {result} = {texts[0]}"

@@ -6,7 +6,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from pace.ir.expr import Assign, Binary, Call, Expr, IfThen, Index, Instruction, Load, Primitive, Var, assignments, walk
-from pace.ir.loops import THREAD, THREADS, Block, Branch, CallStatement, Code, For, Node, Return, instructions
+from pace.ir.loops import (
+    THREAD,
+    THREADS,
+    Block,
+    Branch,
+    CallStatement,
+    Code,
+    For,
+    Goto,
+    Label,
+    Node,
+    Return,
+    instructions,
+)
 from pace.ir.nest import Team
 from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
@@ -42,6 +55,8 @@ class CFunction:
     native: str = "auto"
     #: The OpenMP team that the user asked for. Other threads compute in the caller's floating-point environment.
     team: Team | None = None
+    #: Its accesses of different types may overlap, and must then keep their order.
+    aliases: bool = False
 
 
 def print_function(function: CFunction, printer: ExpressionPrinter, unit: VectorUnit) -> list[str]:
@@ -55,6 +70,7 @@ def print_function(function: CFunction, printer: ExpressionPrinter, unit: Vector
             options = [level, '"no-tree-vectorize"'] + ['"fp-contract=off"'] * (not target.contracts)
             # gcc may address an array from a null base, and then take the kernel for one that has no effect.
             options.append('"no-delete-null-pointer-checks"')
+            options += ['"no-strict-aliasing"'] * function.aliases
             options += [f'"{option}"' for option in _NATIVE_OPTIONS.get(function.native, ())]
             attributes.append(f"__optimize__({', '.join(options)})")
         else:
@@ -163,7 +179,8 @@ class StatementPrinter:
                 case IfThen(condition, then, otherwise) | Branch(condition, then, otherwise):
                     test = self.text(condition)
                     test = f"__builtin_expect({test}, 0)" if isinstance(node, Branch) and node.unlikely else test
-                    lines += ["{" if condition == TRUE else f"if ({test}) {{"]
+                    keyword = "while" if isinstance(node, Branch) and node.repeats else "if"
+                    lines += ["{" if condition == TRUE else f"{keyword} ({test}) {{"]
                     lines += indented(self.block(then, visible))
                     lines += ["} else {", *indented(self.block(otherwise, visible)), "}"] if otherwise else ["}"]
                 case For() if not self.in_team and (shared := self.for_a_team(node, visible)):
@@ -178,6 +195,10 @@ class StatementPrinter:
                     lines.append(f"{self.text(call)};")
                 case Return(value):
                     lines.append(f"return {self.text(value)};")
+                case Goto(label):
+                    lines.append(f"goto {self.printer.name(label)};" if label else "break;")
+                case Label(symbol):
+                    lines.append(f"{self.printer.name(symbol)}: __attribute__((__unused__));")
         return lines
 
     def parallel_region(self, body: list[str]) -> list[str]:

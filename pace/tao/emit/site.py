@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pace.ir.expr import Assign, Call, Const, Select, Var
 from pace.ir.loops import Block, CallStatement, Code
@@ -32,14 +33,23 @@ class FastPath:
     accessors: tuple[tuple[int, str], ...]
 
 
-def stem_of(nest: Nest) -> str:
+class Scope(NamedTuple):
+    """A scope says how a call site names the user's variables and objects. See `Nest` for its fields."""
+
+    name: str
+    function_start: int
+    spellings: Mapping[Symbol, str]
+    objects: Mapping[Symbol, StaticObject]
+
+
+def stem_of(nest: Nest | Scope) -> str:
     """Returns what follows the file's prefix in the names of a nest's functions and objects."""
     return nest.name.replace(".", "_")
 
 
-def trace(nest: Nest, done: Symbol) -> CallStatement:
+def trace(name: str, done: Symbol) -> CallStatement:
     """Returns the call that prints which path the nest takes."""
-    fast, original = (Const(f'"pace: {nest.name} {path}\\n"', Pointer(BYTE)) for path in ("fast", "original"))
+    fast, original = (Const(f'"pace: {name} {path}\\n"', Pointer(BYTE)) for path in ("fast", "original"))
     return CallStatement(Call(".trace", (Select(Var(done), fast, original, Pointer(BYTE)),), VOID))
 
 
@@ -55,21 +65,8 @@ def print_fast_path(
 ) -> FastPath:
     """Prints `{ done = 0; site; if (!done) { original } }`, where the site sets `done` if the fast path has run."""
     added = [InstrumentationPrinter(one, prefix) for one in instrumentation]
-    spellings = {**nest.spellings, **{symbol: text for one in added for symbol, text in one.spellings().items()}}
-    ahead, accessors, namer = (
-        list[str](),
-        list[tuple[int, str]](),
-        ExpressionPrinter("", f"{prefix}{stem_of(nest)}_at_"),
-    )
-    for symbol, static in nest.objects.items():
-        prototype, definition = _accessor(namer.name(symbol), symbol, static)
-        spellings[symbol] = f"*(const char *){namer.name(symbol)}()"
-        # A name at file scope keeps its meaning from its declaration on.
-        if static.at <= nest.function_start and not static.declarations:
-            ahead += definition
-        else:
-            ahead += [prototype, ""]
-            accessors.append((static.at, "\n".join([*definition, ""])))
+    spellings, ahead, accessors = names_in(nest, prefix)
+    spellings |= {symbol: text for one in added for symbol, text in one.spellings().items()}
     printer, start = ExpressionPrinter(prefix, prefix + "_", spellings), Block((Assign(Var(done), Const(0, INT)),))
     opening = [line for one in added for line in one.on_entry()]
     opening += StatementPrinter(printer, unit).block((start, *site), set(spellings))
@@ -81,6 +78,22 @@ def print_fast_path(
         "\n".join([*indented(closing), "}", ""]),
         tuple(accessors),
     )
+
+
+def names_in(scope: Nest | Scope, prefix: str) -> tuple[dict[Symbol, str], list[str], list[tuple[int, str]]]:
+    """Returns the spellings, with the accessors that stand ahead of the function, and those that stand elsewhere."""
+    spellings, ahead, accessors = dict(scope.spellings), list[str](), list[tuple[int, str]]()
+    namer = ExpressionPrinter("", f"{prefix}{stem_of(scope)}_at_")
+    for symbol, static in scope.objects.items():
+        prototype, definition = _accessor(namer.name(symbol), symbol, static)
+        spellings[symbol] = f"*(const char *){namer.name(symbol)}()"
+        # A name at file scope keeps its meaning from its declaration on.
+        if static.at <= scope.function_start and not static.declarations:
+            ahead += definition
+        else:
+            ahead += [prototype, ""]
+            accessors.append((static.at, "\n".join([*definition, ""])))
+    return spellings, ahead, accessors
 
 
 def _accessor(name: str, symbol: Symbol, static: StaticObject) -> tuple[str, list[str]]:

@@ -1,8 +1,10 @@
-"""Masked loads and stores on x86 use the built-in functions that gcc and clang both have under the same names."""
+"""On x86, generated code uses the built-in functions that gcc and clang both have, and otherwise inline assembly."""
 
 from __future__ import annotations
 
-from pace.ir.expr import Binary, Call, Cast, Expr, Load, Primitive, Unary
+from collections.abc import Sequence
+
+from pace.ir.expr import Binary, Call, Cast, Const, Expr, Load, Primitive, Unary
 from pace.ir.types import INT, VOID, Int, Pointer, Type, Vector
 from pace.tao.vectors import SIGNED, vector_type
 
@@ -33,6 +35,28 @@ def _narrowed(mask: Expr, lanes: int) -> Expr:
 
 def _integers_name(bits: int) -> str:
     return "char" if bits == 8 else SIGNED[bits].name
+
+
+def instruction(
+    name: str,
+    kind: Type,
+    operands: Sequence[Expr],
+    constraints: Sequence[str],
+    mask: Expr | None = None,
+    immediate: int | None = None,
+    *,
+    zeroes: bool = False,
+) -> Primitive:
+    """Returns one instruction in both syntaxes. Operands are in Intel's order, and the result's constraint is first.
+
+    Under an AVX-512 `mask`, it `zeroes` the other lanes, or else it is a blend or a comparison.
+    """
+    result = "%0" + (f"%{{%{len(operands) + 1}%}}" + "%{z%}" * zeroes if mask else "")
+    places = [result, *(f"%{number + 1}" for number in range(len(operands)))]
+    last = [] if immediate is None else [str(immediate)]
+    att, intel = ", ".join([*(f"${one}" for one in last), *places[::-1]]), ", ".join(places + last)
+    description = ";".join([f"{name} {{{att}|{intel}}}", *constraints, *["Yk"] * bool(mask)])
+    return Primitive("instruction", (Const(description, VOID), *operands, *filter(None, [mask])), kind)
 
 
 def masked_store(target: Load, mask: Expr, value: Expr) -> Expr:

@@ -10,7 +10,7 @@ from tests.report.support import EXIT, SEARCH, line_with
 
 def test_an_optimized_nest_is_explained_in_plain_words_beside_its_statements(source):
     text = source.explain(200)
-    assert text.splitlines()[0].endswith("a.c: 1 nest optimized, 4 kept")
+    assert text.splitlines()[0].endswith("a.c: 1 nest optimized, 4 kept, 1 single loop")
     assert line_with(text, "k < p").endswith("- Works through j x k in tiles of 64 x 32 around S1.")
     assert line_with(text, "c[i][j] +=").startswith("   3 S1 |")
     assert "Computes S1 for 2 iterations of i and 3 vectors of j at a time." in text
@@ -41,7 +41,11 @@ def test_single_loops_share_one_sentence(tmp_path):
     (tmp_path / "a.c").write_text(function("while (n--) see(n);\n" * 2).replace("void", "void see(int); void"))
     source = Source(tmp_path / "a.c")
     for text in (source.explain(500), source.explain_html()):
-        assert "0 kept, 2 single loops" in text and "a.c, lines 1 and 2." in text and "while" not in text
+        assert (
+            "0 kept, 2 single loops" in text
+            and "a.c, lines 1 and 2: kept because it calls see" in text
+            and "while" not in text
+        )
 
 
 def test_a_fault_is_reported_as_one(monkeypatch):

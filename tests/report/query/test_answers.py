@@ -15,6 +15,7 @@ def test_nests(source):
         ("product", 2, 3, "optimized"),
         ("wave", 6, 8, "kept"),
         ("search", 11, 16, "kept"),
+        ("search", 12, 16, "kept"),
         ("search", 17, 19, "kept"),
         ("old", 21, 24, "kept"),
     ]
@@ -35,7 +36,7 @@ def test_dependences_have_a_row_for_each_loop_that_carries_them(source):
 
 
 def test_a_nest_that_is_too_small_to_gain_can_still_be_asked_about(source):
-    assert "too small" in source.nests()[3]["reason"]
+    assert "too small" in source.nests()[4]["reason"]
     assert {tuple(one["distance"].values()) for one in source.dependences(18)} == {("+", "-")}
 
 
@@ -99,7 +100,7 @@ def test_costs_are_those_of_the_named_statement(tmp_path):
         ("parallel 1", "1:10: error: no nest has"),
         ("parallel search", "1:10: error: search has several nests"),
         ("parallel 12", "1:10: error: nest search."),
-        ("parallel old", "1:10: error: function old is not modelled, because the function has an old-style"),
+        ("parallel old", "1:10: error: function old is not modelled, because its old-style definition"),
         ("footprint wave S7: i=2", "1:16: error: there is no statement S7; there are: S1"),
         ("footprint wave: i=2, q=2", "1:22: error: there is no loop q around these statements; there are: i, j"),
         ("footprint wave: i=0", "1:17: error: the size of a tile along i must be from 1"),

@@ -9,6 +9,13 @@ static __inline__ unsigned long pace_environment(void)
     return sse | (status & 0x3f) | (unsigned long)control << 16;
 }
 
+static __inline__ __attribute__((__always_inline__)) unsigned int pace_flags(void)
+{
+    unsigned int sse;
+    __asm__ __volatile__("stmxcsr %0" : "=m"(sse) : : "memory");
+    return sse;
+}
+
 static __inline__ void pace_set_environment(unsigned long environment)
 {
     unsigned int sse = environment & 0xffff;

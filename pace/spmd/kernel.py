@@ -1,0 +1,235 @@
+"""This module writes the function that runs a loop in vectors, and returns how many iterations it has finished.
+
+    compute the invariants; return 0 unless the tests hold
+    for each group of iterations: head; vector phase, which may go to `stop`; tail; finals; stores
+    stop: write the carried variables back; return the number of the first iteration that is still to run
+
+The original loop goes on from there. So it handles whatever is rare: an exit, an `errno`, or arrays that overlap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from pace.ir.expr import Call, Const, Expr, Load, Primitive, Unary, Var
+from pace.ir.loops import Branch, CallStatement, Label, Return
+from pace.ir.types import INDEX, INT, VOID, Float, Int, Pointer, Symbol
+from pace.ir.updates import neutral
+from pace.spmd.cost import lanes_of
+from pace.spmd.forms import ITERATION, step_of
+from pace.spmd.graph import UNSIGNED, WORD, Node, Variance, needed_by
+from pace.spmd.hazards import speculative
+from pace.spmd.instructions import instructions_for
+from pace.spmd.iteration import Carried, Iteration
+from pace.spmd.memory import PAGE_BYTES, Cell
+from pace.spmd.overlap import Protection
+from pace.spmd.parts import ScalarPhases
+from pace.spmd.phases import Phases
+from pace.spmd.vectors import VectorPhase
+from pace.spmd.writer import Writer, address_of, binary, cast, number, place_of, scalar_form, unsigned
+from pace.tao.emit.printer import CFunction
+from pace.tao.isa import VectorUnit
+from pace.tao.vectorize.shuffles import legalize_shuffles
+
+#: These bits of MXCSR are set unless the program traps some floating-point exception.
+_EXCEPTION_MASKS = 0x1F80
+
+
+class VectorLoop(NamedTuple):
+    """This is all that is needed to write a loop's code, for any instruction set."""
+
+    iteration: Iteration
+    phases: Phases
+    protection: Protection
+
+    @property
+    def variables(self) -> list[Carried]:
+        """Returns the user's variables that the kernel gets pointers to, in the order of its parameters."""
+        return [one for one in self.iteration.carried if isinstance(one.place, Symbol) and one.end is not one.node]
+
+    @property
+    def cells(self) -> list[Carried]:
+        return [one for one in (*self.iteration.carried, *self.iteration.inductions) if isinstance(one.place, Cell)]
+
+    @property
+    def invariants(self) -> list[Node]:
+        """Returns what the kernel computes before its loop, in the order of the source."""
+        iteration, roots = self.iteration, [*self.phases.nodes, *self.protection.tests]
+        roots += [one for part in self.phases.parts for one in part.inputs] + [one.start for one in iteration.carried]
+        roots += [node for one in self.cells for node in (one.start, one.step) if node] + list(self.phases.hoisted)
+        found = needed_by(roots, lambda node: node is iteration.count) - {iteration.count}
+        return [node for node in iteration.graph.nodes if node in found and node.variance is Variance.INVARIANT]
+
+
+def computed(writer: Writer, nodes: Iterable[Node], values: dict[Node, Expr]) -> None:
+    """Writes those of the invariant nodes that have no value yet, with all that they need."""
+    for node in nodes:
+        pending = [node]
+        while pending:
+            if missing := [one for one in pending[-1].operands if one not in values and pending[-1] not in values]:
+                pending += reversed(missing)
+            elif (ready := pending.pop()) not in values:
+                value = scalar_form(ready, [values[one] for one in ready.operands], number(0))
+                values[ready] = value if ready.op == "const" else writer.variable(value)
+
+
+def kernel_of(name: str, loop: VectorLoop, unit: VectorUnit) -> CFunction:
+    """Its parameters are the count, the inputs among the loop's `invariants`, and pointers to its `variables`."""
+    return _Kernel(loop, unit).function(name)
+
+
+class _Kernel:
+    def __init__(self, loop: VectorLoop, unit: VectorUnit) -> None:
+        self.loop, self.unit, self.writer = loop, unit, Writer()
+        self.iteration, self.phases, self.root = loop.iteration, loop.phases, loop.iteration.graph.root
+        self.isa = instructions_for(self.writer, unit, lanes_of(loop.phases, unit))
+        self.count, self.values = Var(Symbol("count")), dict[Node, Expr]()
+        is_real = (
+            isinstance(one.type, Float) for node in speculative(self.phases) if node.mask for one in node.operands
+        )
+        #: Speculative work may raise exceptions that the source does not, and those are taken back.
+        self.restores_flags = unit.target.traps and any(is_real)
+        self.has_effects = bool(self.phases.stores or self.phases.parts or self.phases.reductions or loop.cells)
+
+    def function(self, name: str) -> CFunction:
+        loop, writer = self.loop, self.writer
+        inputs = {node: Symbol(node.detail.symbol.name, node.type) for node in loop.invariants if node.op == "input"}
+        self.values |= {node: Var(symbol) for node, symbol in inputs.items()} | {self.iteration.count: self.count}
+        results = {one: Symbol("result", Pointer(one.node.type)) for one in loop.variables}
+        self._prelude()
+        variables = {one: writer.variable(self.values[one.start], _name(one)) for one in self.iteration.carried}
+        partial = {
+            one: writer.variable(self.isa.splat(neutral(op, one.node.type)), "partial")
+            for one, op in self.phases.reductions.items()
+        }
+        done = writer.variable(number(0), "done")
+        self._groups(done, variables, partial)
+        for one, op in self.phases.reductions.items():
+            writer.assign(variables[one], _folded(op, variables[one], partial[one], self.isa.lanes))
+        for one, result in results.items():
+            writer.assign(Load(Var(result), one.node.type), variables[one])
+        self._store_cells(done, variables)
+        writer.code.append(Return(done))
+        parameters = (self.count.symbol, *inputs.values(), *results.values())
+        return CFunction(name, INDEX, parameters, legalize_shuffles(tuple(writer.code), self.unit), True, aliases=True)
+
+    def _prelude(self) -> None:
+        """Makes each test before the first load that it does not need, which might follow a stale pointer."""
+        writer, invariants = self.writer, self.loop.invariants
+        may_fail = {
+            node for node in invariants if node.op in ("load", "/", "%", "call") or isinstance(node.type, Float)
+        }
+        waiting = {test: needed_by([test]) & may_fail for test in self.loop.protection.tests}
+        for node in (*(one for one in invariants if one in may_fail), None):
+            for test in [one for one, needs in waiting.items() if needs <= self.values.keys()]:
+                computed(writer, [test], self.values)
+                writer.code.append(Branch(Unary("!", self.values[test], INT), (Return(number(0)),), unlikely=True))
+                del waiting[test]
+            computed(writer, [node] if node else invariants, self.values)
+
+    def _groups(self, done: Var, variables: dict[Carried, Var], partial: dict[Carried, Var]) -> None:
+        writer, isa = self.writer, self.isa
+        lanes = writer.variable(number(isa.lanes), "lanes")
+        self.values[self.root] = mask = writer.variable(isa.uniform(number(1, INT)), "mask")
+        writer.assign(mask, isa.first_lanes(lanes))
+        flags = writer.variable(self._flags(mask), "flags") if self.restores_flags else None
+        if flags:
+            is_trapping = binary("!=", binary("&", flags, _EXCEPTION_MASKS), _EXCEPTION_MASKS)
+            writer.code.append(Branch(is_trapping, (Return(number(0)),), unlikely=True))
+        vectors = VectorPhase(isa, self.values, done, lanes)
+        with writer.branch(binary("<", done, self.count), repeats=True):
+            self._limit_lanes(vectors, done, lanes, mask)
+            if flags and self.has_effects:
+                writer.assign(flags, self._flags(mask))
+            self._group(vectors, ScalarPhases(isa, self.values, variables, done), variables, partial)
+            writer.assign(done, binary("+", done, lanes))
+        writer.code.append(Label(writer.stop))
+        if flags:
+            with writer.branch(binary("&&", binary("<", done, self.count), binary("!=", self._flags(mask), flags))):
+                writer.code.append(CallStatement(Call("ia32_ldmxcsr", (flags,), VOID)))
+                if not self.has_effects:
+                    writer.assign(done, number(0))
+
+    def _flags(self, mask: Var) -> Expr:
+        """Reads MXCSR. The mask seems to change there, so that no operation under it can come earlier."""
+        constraint = Const('"+k"' if isinstance(mask.type, Int) else '"+x"', VOID)
+        flags = self.writer.variable(Call(".flags", (), UNSIGNED))
+        self.writer.assign(mask, Primitive("pinned", (mask, constraint), mask.type))
+        return flags
+
+    def _limit_lanes(self, vectors: VectorPhase, done: Var, lanes: Var, mask: Var) -> None:
+        """Ends a group with the last iteration, or before a speculative load would leave its first lane's page."""
+        writer, isa = self.writer, self.isa
+        loads = [n for n in speculative(self.phases) if n.op == "load" and ITERATION in n.detail.address.symbols()]
+        if loads:
+            writer.assign(lanes, number(isa.lanes))
+            writer.assign(mask, isa.first_lanes(number(isa.lanes)))
+        with writer.branch(binary("<", binary("-", self.count, done), isa.lanes), unlikely=True):
+            writer.assign(lanes, binary("-", self.count, done))
+            writer.assign(mask, isa.first_lanes(lanes))
+        for load in loads:
+            stride, into = (
+                step_of(load.detail.address).constant,
+                binary("&", vectors.accesses.first_address(load), PAGE_BYTES - 1),
+            )
+            room = writer.variable(binary("-", number(PAGE_BYTES - load.detail.bytes), cast(into, INDEX)), "room")
+            with writer.branch(binary("<", room, stride * (isa.lanes - 1)), unlikely=True):
+                writer.assign(
+                    lanes,
+                    Call(
+                        ".min",
+                        (lanes, binary("+", binary("/", Call(".max", (room, number(0)), INDEX), stride), 1)),
+                        INDEX,
+                    ),
+                )
+                writer.assign(mask, isa.first_lanes(lanes))
+
+    def _group(
+        self, vectors: VectorPhase, scalars: ScalarPhases, variables: dict[Carried, Var], partial: dict[Carried, Var]
+    ) -> None:
+        phases, writer, values = self.phases, self.writer, self.values
+        recurrences, ahead = scalars.head(phases.head) if phases.head else ({}, {})
+        values |= recurrences | {one.node: vector for one, vector in partial.items()}
+        by_node = {one.node: variable for one, variable in variables.items()}
+        values |= {node: by_node[node.detail] for node in phases.vector if node.op == "current"}
+        parts = [part for part in (phases.tail, *phases.finals) if part]
+        later = [one for part in parts for one in (*part.inputs, part.mask, part.filter) if one]
+        later += [one for store in phases.stores for one in store.inputs] + [one.end for one in partial]
+        vectors.write(phases.vector, self.root, later, may_move_loads=not self.iteration.graph.has_exits)
+        if phases.tail:
+            scalars.tail(phases.tail)
+        for part in phases.finals:
+            scalars.final(part)
+        vectors.write(phases.stores, self.root, (), may_move_loads=False)
+        for one, vector in partial.items():
+            writer.assign(vector, self.isa.blend(values[self.root], vectors.vector(one.end), vector))
+        for one, value in ahead.items():
+            writer.assign(variables[one], value)
+
+    def _store_cells(self, done: Var, variables: dict[Carried, Var]) -> None:
+        for one in self.loop.cells:
+            value = advanced(one, self.values, done) if one.step else variables[one]
+            origin, stride = (self.values[node] for node in one.start.operands)
+            with self.writer.branch(done):
+                self.writer.assign(
+                    place_of(address_of(one.start.detail, origin, stride, done), one.type), cast(value, one.type)
+                )
+
+
+def advanced(induction: Carried, values: dict[Node, Expr], done: Expr) -> Expr:
+    """Returns, as a `WORD`, what an induction variable holds after this many iterations."""
+    assert induction.step
+    return binary("+", cast(values[induction.start], WORD), binary("*", cast(done, WORD), values[induction.step]))
+
+
+def _name(carried: Carried) -> str:
+    return carried.place.name if isinstance(carried.place, Symbol) else "cell"
+
+
+def _folded(op: str, total: Var, partial: Var, lanes: int) -> Expr:
+    assert isinstance(total.type, Int | Float)
+    kind = unsigned(total.type) if isinstance(total.type, Int) else total.type
+    terms: Sequence[Expr] = [total, *(Primitive("lane", (partial,), total.type, (lane,)) for lane in range(lanes))]
+    return cast(reduce(lambda left, right: binary(op, left, right), (cast(term, kind) for term in terms)), total.type)

@@ -1,0 +1,61 @@
+"""This checker verifies the phases of a loop from their nodes alone, whatever has chosen them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import permutations
+
+from pace.ir.poly import Poly
+from pace.spmd.forms import step_of
+from pace.spmd.graph import Node, Variance
+from pace.spmd.iteration import Iteration
+from pace.spmd.memory import Cell
+from pace.spmd.overlap import Protection
+from pace.spmd.phases import ACCESSES, Phases
+
+
+def violations(iteration: Iteration, phases: Phases, protection: Protection, lanes: int) -> Iterator[str]:
+    """Yields each way in which running groups of this many iterations could change the loop's meaning."""
+    in_order = set(phases.tail.nodes if phases.tail else ())
+    known = {one.node for one in (*phases.reductions, *(phases.head.carried if phases.head else ()))}
+    for node in phases.vector:
+        if node.op == "store" or (node.op == "load" and node.detail.is_ordered):
+            yield f"{node} accesses memory out of its order"
+        if node.op == "carried" and node not in known:
+            yield f"{node} is read before the earlier lanes have assigned it"
+    placed = set(phases.nodes)
+    yield from (
+        f"{node} is lost" for node in iteration.graph.nodes if node.op in ("store", "exit") and node not in placed
+    )
+    assigned = [*phases.reductions, *(one for part in phases.parts for one in part.carried)]
+    for carried in iteration.carried:
+        if assigned.count(carried) != 1 and carried.end is not carried.node:
+            yield f"{carried.place} is not assigned exactly once"
+    hoisted = {one for node in placed for one in node.operands if one.variance is Variance.INVARIANT}
+    promoted = {one.start for one in (*iteration.carried, *iteration.inductions) if isinstance(one.place, Cell)}
+    accesses = [node for node in iteration.graph.nodes if node.op in ACCESSES and node in placed | hoisted | promoted]
+    for one, other in permutations(accesses, 2):
+        is_written = one.op == "store" or one in promoted
+        if is_written and not (one in in_order and other in in_order and other.detail.is_ordered):
+            yield from _conflicts(iteration, one, other, protection, lanes)
+
+
+def _conflicts(iteration: Iteration, store: Node, other: Node, protection: Protection, lanes: int) -> Iterator[str]:
+    def place(node: Node) -> Poly | Node:
+        address: Poly = node.detail.address
+        return address.varying if iteration.memory.is_cell(address) else node
+
+    if place(store) != place(other):
+        if frozenset((place(store), place(other))) not in protection.covered:
+            yield f"nothing keeps {store} apart from {other}"
+        return
+    stride = step_of(store.detail.address)
+
+    def touched(node: Node, lane: int) -> set[int]:
+        first = node.detail.offset + stride.constant * lane
+        return set(range(first, first + node.detail.bytes))
+
+    is_same_cell = (store.detail.offset, store.detail.bytes) == (other.detail.offset, other.detail.bytes)
+    for lane in range(is_same_cell, lanes if stride.is_constant else 1):
+        if not touched(store, 0).isdisjoint(touched(other, lane)):
+            yield f"{other} meets {store} {lane} iterations later"

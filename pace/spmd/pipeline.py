@@ -1,0 +1,187 @@
+"""These are the stages through which a loop passes: analysis, the test of profit, and code generation."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from pace.ir import libm
+from pace.ir.effects import declared, descend
+from pace.ir.expr import Var
+from pace.ir.loops import Branch, CallStatement
+from pace.ir.reasons import Construct, Reason, Why
+from pace.ir.source import Declined, Foreign, Loop
+from pace.ir.types import INT, Float, Int, Symbol
+from pace.scop.context import FunctionContext
+from pace.scop.normalize.openmp import Private
+from pace.spmd import hazards
+from pace.spmd.cost import Gain, element_stride, is_shuffled, lanes_of, predict
+from pace.spmd.graph import Node, Variance
+from pace.spmd.iteration import Analysis
+from pace.spmd.kernel import VectorLoop, kernel_of
+from pace.spmd.legality import violations
+from pace.spmd.overlap import protect, to_be_ordered
+from pace.spmd.phases import Partition
+from pace.spmd.site import call_site
+from pace.support.english import listed
+from pace.tao.emit.expressions import ExpressionPrinter
+from pace.tao.emit.instrumentation import Instrumentation
+from pace.tao.emit.printer import print_function, print_typedefs
+from pace.tao.emit.resumed import ResumedLoop, Share, print_resumed_loop
+from pace.tao.emit.site import FastPath, Scope, trace
+from pace.tao.isa import VectorUnit, narrower_unit
+
+
+class Options(NamedTuple):
+    """These are the settings for one loop. Every name in its C starts with `prefix`."""
+
+    unit: VectorUnit
+    prefix: str
+    #: The loop runs in vectors whatever is predicted, and however short it is.
+    is_eager: bool = False
+    is_traced: bool = False
+    share: Share | None = None
+
+
+class Probes(Protocol):
+    """This is what a profile adds to a call site."""
+
+    def note(self, reason: str) -> CallStatement:
+        """Returns the call that records why the original runs or, for "", that the vectors do."""
+
+    def instrumentation(self, stem: str) -> Instrumentation: ...
+
+
+class Decision(NamedTuple):
+    """A decision is a loop that can run in vectors, with what it gains on each vector unit that gets code."""
+
+    loop: VectorLoop
+    gains: dict[VectorUnit, Gain]
+
+
+def analyse(loop: Loop, context: FunctionContext, private: Private, share: Share | None) -> VectorLoop:
+    """Returns a loop's phases. `private` is what OpenMP makes private in it. Raises `Declined`."""
+    for statement in descend((loop,)):
+        if isinstance(statement, Foreign) and statement.cause.kind is Construct.LABEL:
+            raise Declined(Why.USES(statement.cause), statement.location)
+    analysis = Analysis(loop, context, share)
+    try:
+        while ordered := to_be_ordered(partition := Partition(analysis.iteration())):
+            analysis.facts.ordered |= ordered
+    except Declined as declined:
+        raise Declined(declined.cause, declined.location or analysis.graph.location) from None
+    iteration = partition.iteration
+    if share and all(one.place is not share.counter for one in iteration.inductions):
+        raise Declined(Why.UNCOUNTED_LOOP(), loop.location)
+    hazards.require_reachable_objects(iteration, partition.live)
+    hazards.require_same_calls(iteration, partition.live)
+    protection = protect(partition)
+    phases = partition.phases(protection.checks)
+    hazards.require_safe_speculation(iteration, phases)
+    result = VectorLoop(iteration, phases, protection)
+    for one in result.variables:
+        # Writing an unchanged value back could undo another thread's store.
+        may_stay = any(one in part.carried and part.mask is not iteration.graph.root for part in phases.parts)
+        if may_stay and private is not None and one.place not in private and isinstance(one.place, Symbol):
+            raise Declined(Why.OPENMP_SHARED_STORE(one.place.name), loop.location)
+    return result
+
+
+def decide(loop: VectorLoop, options: Options) -> Decision:
+    """Verifies the phases, and tests their profit. Raises `Declined`."""
+    unit, costs = options.unit, options.unit.machine.costs
+    if unit.name not in ("avx512", "avx2") or unit.target.architecture != "x86_64" or unit.target.pointer_bits != 64:
+        raise Declined(Why.NO_MASKED_VECTORS())
+    count = loop.iteration.count.number
+    if not loop.phases.vector:
+        raise Declined(Why.NO_STATEMENTS())
+    if count is not None and count <= hazards.longest_foldable(loop.iteration, loop.phases.nodes):
+        raise Declined(Why.TOO_LITTLE_WORK())
+    if not loop.phases.stores and not loop.phases.reductions and all(map(_only_fetches, loop.phases.vector)):
+        raise Declined(_obstacle(loop, 0))
+    if violation := next(violations(*loop, lanes_of(loop.phases, unit)), None):
+        raise AssertionError(f"the vector loop failed its check: {violation}")
+    portable = narrower_unit(unit) if unit.extra_features else None
+    gains = {one: predict(*loop, one) for one in (unit, portable) if one}
+
+    def is_profitable(gain: Gain) -> bool:
+        is_long = count is None or count >= 2 * gain.least_count
+        is_clear = gain.usual >= costs.least_vector_gain and gain.least >= costs.least_vector_gain_on_any_data
+        return options.is_eager or (is_clear and is_long and gain.cycles >= costs.least_iteration_cycles)
+
+    if not is_profitable(gains[unit]):
+        raise Declined(_obstacle(loop, gains[unit].usual))
+    return Decision(loop, {one: gain for one, gain in gains.items() if is_profitable(gain)})
+
+
+def _only_fetches(node: Node) -> bool:
+    return node.op in ("lanes", "load") or (node.op in ("cast", "wrap") and isinstance(node.type, Int))
+
+
+def _obstacle(loop: VectorLoop, gain: float) -> Reason:
+    """Returns the likeliest reason why vectors do not pay."""
+    phases, count = loop.phases, loop.iteration.count.number
+    if gain > 2 and count is not None:
+        return Why.TOO_LITTLE_WORK()
+    if call := next((n for n in phases.nodes if n.op == "call" and libm.family(n.detail) not in hazards.INLINE), None):
+        return Why.VECTORS_DO_NOT_PAY(f"{call.detail} must be called for one iteration at a time")
+    if part := phases.tail or phases.head:
+        names = [one.place.name for one in part.carried if isinstance(one.place, Symbol)]
+        what = f"each iteration needs {names[0]} from the one before" if names else "its stores must keep their order"
+        return Why.VECTORS_DO_NOT_PAY(what)
+    is_scattered = any(step.startswith(("gather", "scatter")) for step in steps(loop))
+    return Why.VECTORS_DO_NOT_PAY("its accesses are scattered") if is_scattered else Why.TOO_LITTLE_WORK()
+
+
+def steps(loop: VectorLoop) -> Iterator[str]:
+    """Yields a phrase for each costly thing that the vector loop does."""
+    phases = loop.phases
+    for op, verb in (("load", "gather"), ("store", "scatter")):
+        nodes = (n for n in (*phases.vector, *phases.stores) if n.op == op and n.variance is Variance.VARYING)
+        found = (n.location.line for n in nodes if n.location and not is_shuffled(element_stride(n) or 0))
+        if lines := sorted(set(found)):
+            yield f"{verb} in line{'s' * (len(lines) > 1)} {listed(map(str, lines))}"
+    ordered = [one for part in (phases.head, phases.tail) if part for one in part.carried]
+    names = [one.place.name if isinstance(one.place, Symbol) else "memory" for one in ordered]
+    names += ["memory"] * any(node.op == "store" for node in (phases.tail.nodes if phases.tail else ()))
+    if names:
+        yield f"update {listed(dict.fromkeys(names))} in order"
+
+
+def has_ordered_sum(loop: VectorLoop) -> bool:
+    """Returns whether the loop carries a floating-point value. gcc calls it vectorized although it gains nothing."""
+    return bool(loop.phases.tail and any(isinstance(one.type, Float) for one in loop.phases.tail.carried))
+
+
+def generate_code(
+    name: str, source: Loop, context: FunctionContext, decision: Decision, options: Options, probes: Probes | None
+) -> tuple[str, FastPath]:
+    """Returns the C before the loop, and that around what follows its first clause. Raises `Declined`."""
+    loop, stem, prefix = decision.loop, name.replace(".", "_"), options.prefix
+    kernels = {f"{stem}_vectors" + f"_{unit.name}" * (unit != options.unit): unit for unit in decision.gains}
+    misses = None if options.is_eager else Symbol("misses", INT)
+    least_count = 1 if options.is_eager else max(gain.least_count for gain in decision.gains.values())
+    foldable = list(hazards.foldable_products(loop.iteration, [*loop.invariants, *loop.phases.nodes]))
+    site = call_site(loop, kernels, least_count, misses, foldable, options.share)
+    own = {symbol: symbol.name for symbol in declared(source.start) if symbol in context.function.spellings}
+    outer = {
+        symbol: text
+        for symbol, text in context.spellings_at(source).items()
+        if set(own.values()).isdisjoint(re.findall(r"[\w$]+", text))
+    }
+    spellings, objects = outer | {symbol: context.function.spellings[symbol] for symbol in own}, loop.iteration.objects
+    if hidden := next((symbol for symbol in site.named if symbol not in spellings and symbol not in objects), None):
+        raise Declined(Why.UNNAMED_INPUT(hidden.name), source.location)
+    statics = {symbol: objects[symbol] for symbol in site.named if symbol not in spellings}
+    functions, typedefs = list[str](), list[str]()
+    for kernel, unit in kernels.items():
+        printer = ExpressionPrinter(prefix)
+        functions += print_function(kernel_of(kernel, loop, unit), printer, unit)
+        typedefs += print_typedefs(printer.vectors)
+    scope = Scope(name, context.function.start, {s: spellings[s] for s in site.named if s in spellings}, statics)
+    code = (*site.code, *[trace(name, site.done)] * options.is_traced)
+    code += (Branch(Var(site.done), (probes.note(""),)),) if probes else ()
+    added = [probes.instrumentation(stem)] if probes else []
+    resumed = ResumedLoop(code, bool(source.start), loop.iteration.graph.has_exits, misses, options.share, added)
+    return print_resumed_loop(scope, resumed, prefix, options.unit, typedefs, functions)

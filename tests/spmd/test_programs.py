@@ -1,0 +1,70 @@
+"""Loops in masked lanes give the native compiler's results, exceptions and errno, and touch no more memory."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests import harness
+from tests.cli.support import pace
+from tests.kernels import has_isa, require_isa
+
+LOOPS, THREADS = (Path(__file__).with_name(name) for name in ("loops.c", "threads.c"))
+FLAGS = {"avx2": ("-O2", "-march=haswell"), "avx512": ("-O3", "-march=skylake-avx512")}
+
+
+def kernels_in(source):
+    return set(re.findall(r"(?m)^KERNEL .*?(\w+)\((?!\(|\")", source.read_text())) - {"optimize"}
+
+
+def in_lanes(regions):
+    return {one["nest"] for one in regions if any("masked lanes" in step for step in one["transforms"])}
+
+
+@pytest.mark.parametrize("isa", FLAGS)
+@pytest.mark.parametrize("family", ["gcc", "clang"])
+def test_every_kind_of_loop(family, isa, tmp_path):
+    """A machine without AVX-512 can still show that its code compiles. clang itself raises exceptions at -O2."""
+    require_isa("avx2")
+    cc, flags = harness.compiler(family), (*FLAGS[isa], "-ffp-contract=off", "-w")
+    (tmp_path / "a.plan").write_text(f"pace-plan 1\nset isa = {isa}\n")
+    options = ("--pace-eager", f"--pace-plan={tmp_path / 'a.plan'}")
+    regions, _ = harness.build_pace(LOOPS, tmp_path / "paced", cc, flags, options)
+    optimized = {one["nest"] for one in regions if one["status"] == "optimized"}
+    assert {name.partition(".")[0] for name in optimized} == kernels_in(LOOPS), [one["reason"] for one in regions]
+    if has_isa(isa):
+        native = harness.run(harness.build_native(LOOPS, tmp_path / "native", cc, (*flags, "-O0")))
+        paced = harness.run(tmp_path / "paced")
+        assert paced.output.splitlines() == native.output.splitlines() and "errno 33, flags 1" in native.output
+        assert set(paced.fast) == optimized and any(name.startswith("copied.") for name in paced.original)
+
+
+@pytest.mark.parametrize("family", ["gcc", "clang"])
+def test_each_thread_runs_its_own_share(family, tmp_path):
+    require_isa("avx2")
+    cc, flags = harness.compiler(family), ("-O2", "-fopenmp")
+    harness.require(cc, flags, tmp_path)
+    result = harness.compare(THREADS, tmp_path, cc, flags, ("--pace-eager",))
+    assert result.pace.output == result.native.output != ""
+    assert len(in_lanes(result.regions)) == 4 and in_lanes(result.regions) <= set(result.pace.fast), result.reasons()
+
+
+@pytest.mark.parametrize("clause", ["schedule(dynamic, 8)", "lastprivate(t)"])
+def test_a_clause_that_cannot_be_honoured_is_named(clause, tmp_path):
+    source = (
+        THREADS.read_text().replace("private(t) schedule(static)", clause).replace("..", str(THREADS.parent / ".."))
+    )
+    (tmp_path / "a.c").write_text(source)
+    done = pace("explain", tmp_path / "a.c", "-O2", "-fopenmp", "--pace-strict", COLUMNS="500")
+    assert f"its OpenMP directive has {clause}".encode() in done.stdout
+
+
+def test_a_profile_counts_the_calls_of_each_path(tmp_path):
+    require_isa("avx2")
+    options = ("--pace-eager", "--pace-profile")
+    harness.build_pace(LOOPS, tmp_path / "paced", harness.compiler("gcc"), ("-O2", "-w"), options)
+    assert pace("profile", "--json", "p.json", "--", "./paced", cwd=tmp_path).returncode == 0
+    nests = {one["function"]: one for one in json.loads((tmp_path / "p.json").read_text())["nests"] if one["probed"]}
+    assert {path["path"]: path["calls"] for path in nests["copied"]["paths"]} == {"fast": 1, "original": 1}
+    assert (nests["search"]["status"], nests["search"]["calls"]) == ("optimized", 1)
