@@ -1,4 +1,4 @@
-"""`pace explain FILE.c [flags] [--html FILE]` shows what happens to each nest of a file, and why."""
+"""`pace explain FILE.c [flags] [--html FILE]` shows what happens to each loop of a file or a build, and why."""
 
 import argparse
 import os
@@ -6,7 +6,8 @@ import shutil
 import sys
 
 from pace.cli.source import accept_compiler_arguments, optimize_file
-from pace.report.explain import page, terminal
+from pace.report.explain import page, ranking, terminal
+from pace.report.explain.build import verdicts_on
 from pace.report.kit.text import write
 from pace.report.nests.index import NestIndex
 from pace.support.errors import UsageError
@@ -15,20 +16,33 @@ from pace.support.files import write_atomically
 
 def configure(parser: argparse.ArgumentParser) -> None:
     accept_compiler_arguments(parser)
-    parser.usage = f"{parser.usage} [--html FILE]"
+    parser.usage = (
+        f"{parser.usage} [--html FILE]\n"
+        "       %(prog)s --profile FILE.json [compile_commands.json | compiler flags] [--html FILE]"
+    )
     parser.add_argument("--html", metavar="FILE", help="write a page with source, plan and generated C side by side")
+    parser.add_argument(
+        "--profile", metavar="FILE", help="rank the loops of the whole build by their time in this profile"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.html is not None:
         _check_destination(arguments.html)
-    index = NestIndex(*optimize_file(arguments.compiler_arguments))
-    if arguments.html is None:
+    columns, is_page = shutil.get_terminal_size((120, 24)).columns, arguments.html is not None
+    if arguments.profile is not None:
+        times = ranking.read_times(arguments.profile)
+        loops = ranking.ranked(times, verdicts_on(times.hot_files, arguments.compiler_arguments))
+        text = ranking.as_html(loops) if is_page else ranking.as_text(loops, columns)
+    else:
+        index = NestIndex(*optimize_file(arguments.compiler_arguments))
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        write(sys.stdout, terminal.as_text(index, shutil.get_terminal_size((120, 24)).columns, colour=colour))
+        text = page.as_html(index) if is_page else terminal.as_text(index, columns, colour=colour)
+    if not is_page:
+        write(sys.stdout, text)
         return 0
     try:
-        write_atomically(arguments.html, page.as_html(index).encode())
+        write_atomically(arguments.html, text.encode())
     except OSError as error:
         raise UsageError(f"cannot write {arguments.html}: {error.strerror}") from None
     return 0
