@@ -18,7 +18,10 @@ from tests.fuzz.builds import Setting, build_harness
 from tests.fuzz.campaign import CSMITH_HEADERS, Campaign, batches, run_batch, run_csmith
 from tests.fuzz.features import FEATURES, UNSPECIFIED
 from tests.fuzz.generate import generate
+from tests.fuzz.loops import generate as loops
 from tests.fuzz.printer import print_programs
+
+_FEATURES = FEATURES | loops.FEATURES
 
 
 def _seeds(text):
@@ -37,8 +40,8 @@ def _compiler(name):
 
 def _features(text):
     names = frozenset(text.split(","))
-    if unknown := sorted(names - FEATURES.keys()):
-        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(FEATURES)}")
+    if unknown := sorted(names - _FEATURES.keys()):
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(_FEATURES)}")
     return names
 
 
@@ -50,6 +53,7 @@ def _parser():
     add("--jobs", type=int, default=1)
     add("--sanitize", type=int, nargs="?", const=1, default=0, metavar="N", help="use ASan and UBSan in 1 of N batches")
     add("--csmith", action="store_true", help="take the programs from Csmith")
+    add("--loops", action="store_true", help="generate loops that depend on data, in place of affine nests")
     add("--pace-flags", type=shlex.split, default="", help="further flags for pace-cc; name files by their full paths")
     add("--pace-cc", default=pace_command("pace-cc"), metavar="COMMAND", help="test this pace-cc (default: our own)")
     add("--without", type=_features, default=frozenset(), metavar="FEATURE,...", help="leave these features out")
@@ -64,7 +68,7 @@ def _parser():
 def _summarize(results, verbose):
     kinds = Counter(result.failure for result in results if result.failure)
     if verbose:
-        for feature in FEATURES:
+        for feature in _FEATURES:
             if having := [result for result in results if feature in result.features]:
                 print(f"{feature:20}{sum(result.fast for result in having):6} fast of {len(having)}")
         for verb, count in Counter(verb for result in results if result.fast for verb in result.verbs).most_common():
@@ -83,8 +87,9 @@ def main():
     parser = _parser()
     options = parser.parse_args()
     without = options.without | UNSPECIFIED if options.against else options.without
+    make = loops.generate if options.loops else generate
     if options.print:
-        print(print_programs([generate(seed, without) for seed in options.seeds]))
+        print(print_programs([make(seed, without) for seed in options.seeds]))
         return 0
     if options.jobs < 1 or options.sanitize < 0:
         parser.error("--jobs must be at least 1, and --sanitize at least 0")
@@ -97,7 +102,8 @@ def main():
     setting = Setting(options.compiler, options.sanitize, options.against or "", tuple(options.pace_flags), pace_cc)
     start, results = time.monotonic(), []
     with tempfile.TemporaryDirectory(prefix="pace-fuzz-") as folder, ProcessPoolExecutor(options.jobs) as pool:
-        campaign = Campaign(setting, build_harness(setting, Path(folder)), options.failures, options.shrink, without)
+        objects = build_harness(setting, Path(folder))
+        campaign = Campaign(setting, objects, options.failures, options.shrink, without, make)
         work = partial(run_csmith if options.csmith else run_batch, campaign=campaign)
         for batch in pool.map(work, batches(options.seeds)):
             results += batch

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ class Campaign(NamedTuple):
     shrink_attempts: int = 0
     #: Features to leave out.
     without: frozenset[str] = frozenset()
+    #: Makes a program from a seed and those features.
+    generate: Callable = generate
 
 
 class Result(NamedTuple):
@@ -173,7 +176,7 @@ def _check(programs, campaign):
 
 
 def run_batch(seeds, campaign):
-    return _check([generate(seed, campaign.without) for seed in seeds], campaign)
+    return _check([campaign.generate(seed, campaign.without) for seed in seeds], campaign)
 
 
 def run_csmith(seeds, campaign):

@@ -22,6 +22,7 @@ from pace.pao.transforms.select import Inapplicable, parameters_of
 from pace.plan.model import Amount, Bound, Directive, Section, Subject, When
 from pace.scop.detect import find_candidates
 from pace.toolchain.target import Target
+from tests.fuzz.loops.program import LoopProgram
 from tests.fuzz.printer import kernel_name
 
 #: The share of programs that are left to the search, and that of plans which end in an illegal move.
@@ -51,6 +52,11 @@ def plan_for(programs, source, compiler, flags):
     for program in programs:
         draw, name, nests = random.Random(f"plan {program.seed}"), kernel_name(program), []
         isa = draw.choice(sets)
+        if isinstance(program, LoopProgram):
+            sections.append(
+                Section("function", name, {"isa": draw.choice(sets[1:3] if widest != "avx2" else ["auto"])})
+            )
+            continue
         # What fails here fails in pace-cc too, which is where it is reported.
         with suppress(Exception):
             candidates = find_candidates(unit.function(name), unit.function, target, eager=True)

@@ -19,6 +19,9 @@ void *point_at(const struct call *call, void *rows, long count, long row_bytes);
 
 double fabs(double), sqrt(double), floor(double), tanh(double), fmin(double, double), fmax(double, double);
 float fabsf(float), sqrtf(float), floorf(float), tanhf(float), fminf(float, float), fmaxf(float, float);
+double ceil(double), round(double), trunc(double), rint(double);
+float ceilf(float), roundf(float), truncf(float), rintf(float);
+void abort(void), *memset(void *, int, __SIZE_TYPE__), *memcpy(void *, const void *, __SIZE_TYPE__);
 double sin(double), cos(double), atan(double), cbrt(double), erf(double), asinh(double);
 float sinf(float), cosf(float), atanf(float), cbrtf(float), erff(float), asinhf(float);
 

@@ -8,6 +8,7 @@ from tests.fuzz.arithmetic import FILLED, Value, any_value, common_type, is_unsi
 from tests.fuzz.calls import MAX_SIZE, MAX_WORK, encode
 from tests.fuzz.declarations import array_name, extent_text, grouped, interface, plus, size_text
 from tests.fuzz.directives import directive
+from tests.fuzz.loops.program import LoopProgram
 from tests.fuzz.scopes import renamed
 from tests.fuzz.tree import (
     REALS,
@@ -340,6 +341,8 @@ def kernel_name(program):
 
 
 def is_threaded(program):
+    if isinstance(program, LoopProgram):
+        return program.is_threaded
     return any(loop.pragma for loop in find(program.body, Loop))
 
 
@@ -380,9 +383,13 @@ def _program(program):
     ]
 
 
+def _lines(program):
+    return program.lines() if isinstance(program, LoopProgram) else _program(program)
+
+
 def print_programs(programs):
     """One translation unit, to be linked with harness.c."""
     lines = [Path(__file__).with_name("prelude.h").read_text()]
-    lines += [line for program in programs for line in _program(program)]
+    lines += [line for program in programs for line in _lines(program)]
     table = (f"{{{p.seed}, call_{p.seed}, {len(p.calls)}, numbers_{p.seed}}}, " for p in programs)
     return "\n".join([*lines, f"const struct program programs[] = {{{''.join(table)}{{0}}}};\n"])

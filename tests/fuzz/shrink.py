@@ -2,6 +2,7 @@
 
 from dataclasses import fields, is_dataclass, replace
 
+from tests.fuzz.loops.program import LoopProgram
 from tests.fuzz.tree import (
     Access,
     Call,
@@ -152,7 +153,7 @@ def shrink(program, fails, attempts):
     position, progressed = 0, False
     while attempts > 0:
         # After a success, the search goes on from the same position: earlier steps have just been refused.
-        options = list(candidates(program))
+        options = list(program.simpler() if isinstance(program, LoopProgram) else candidates(program))
         if position >= len(options):
             if not progressed:
                 break

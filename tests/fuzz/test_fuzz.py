@@ -11,7 +11,9 @@ from tests.fuzz.campaign import Campaign, attempt, run_batch
 from tests.fuzz.features import UNSPECIFIED
 from tests.fuzz.flags import BATCH
 from tests.fuzz.generate import generate
+from tests.fuzz.loops import generate as loops
 from tests.fuzz.printer import print_programs
+from tests.kernels import require_isa
 
 #: Each is run as `sitecustomize` in pace-cc's interpreter, and nowhere else.
 DROPPED_DEPENDENCE = """
@@ -44,6 +46,15 @@ def test_generated_programs_keep_their_bits(family, first, tmp_path):
     assert sum(result.fast for result in results) > BATCH * 0.75
     # A planner that had stopped working would leave all to the search, which never shifts a lone statement.
     assert sum("shift" in result.verbs for result in results) > BATCH / 2
+
+
+@pytest.mark.parametrize(("family", "first"), [("gcc", 2 * BATCH), ("gcc", 3 * BATCH), ("clang", 6 * BATCH)])
+def test_generated_loops_keep_their_bits(family, first, tmp_path):
+    require_isa("avx2")
+    setting = Setting(harness.compiler(family))
+    campaign = Campaign(setting, build_harness(setting, tmp_path), tmp_path / "failures", generate=loops.generate)
+    results = run_batch(range(first, first + BATCH), campaign)
+    assert not failures(results) and sum(result.fast for result in results) > BATCH / 2
 
 
 def test_generated_programs_have_one_meaning(tmp_path):
