@@ -17,6 +17,7 @@ from pathlib import Path
 from benchmarks import build, results, roofline
 from benchmarks.build import BuildError, Contestant, Entry
 from benchmarks.chart import chart
+from benchmarks.irregular import IRREGULAR
 from benchmarks.measure import Timing, measure
 from benchmarks.products import PRODUCTS, SPELLINGS
 from benchmarks.tools import find_compiler, pace_command
@@ -24,7 +25,7 @@ from pace.learn.corpus.generator import fresh
 from pace.learn.corpus.kernel import SIZES, Kernel
 from pace.learn.corpus.suite import SUITE
 
-GROUPS = {"suite": SUITE, "products": PRODUCTS, "spellings": SPELLINGS, "fresh": fresh()}
+GROUPS = {"suite": SUITE, "products": PRODUCTS, "spellings": SPELLINGS, "irregular": IRREGULAR, "fresh": fresh()}
 #: The first one present is the reference for outputs and ratios.
 CONTESTANTS = ("gcc", "clang", "polly", "openblas", "pace")
 #: Tiny problems are timed in passes of this many calls, so that reading the clock does not count.
