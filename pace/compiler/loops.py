@@ -101,7 +101,9 @@ class LoopCompiler:
         job, share = self.job, share_of(loop, self.context, private)
         isa = settings.isa if settings.isa in available(job.target) else default_name(job.target, job.machine)
         unit, is_eager = vector_unit(isa, job.target, job.machine), job.eager or settings.search == "eager"
-        options = pipeline.Options(unit, self.file.unit.prefix, is_eager, job.trace, share)
+        options = pipeline.Options(
+            unit, self.file.unit.prefix, is_eager, job.trace, share, may_narrow=settings.isa != isa
+        )
         analysed = pipeline.analyse(loop, self.context, private_in(loop, private, self.context.automatic), share)
         self._ordered_sums += [loop] * pipeline.has_ordered_sum(analysed)
         decision = pipeline.decide(analysed, options)
@@ -109,13 +111,13 @@ class LoopCompiler:
             raise Declined(Why.TOO_LITTLE_WORK())
         if not is_eager and self._is_native_vector(loop):
             raise Declined(Why.NATIVE_VECTOR_LOOP())
-        at, lanes = loop.location, lanes_of(analysed.phases, unit)
+        at, (widest, *_) = loop.location, decision.gains
         place = (at.file, at.line, at.column, self.function.name, name)
-        chosen = {"isa": isa} | ({"search": "eager"} if settings.search == "eager" else {})
+        chosen = {"isa": widest.name} | ({"search": "eager"} if settings.search == "eager" else {})
         remark = Remark(
             *place,
             "optimized",
-            transforms=(f"vectorize in {lanes} masked lanes", *pipeline.steps(analysed)),
+            transforms=(f"vectorize in {lanes_of(analysed.phases, widest)} masked lanes", *pipeline.steps(analysed)),
             plan="\n".join(Section("nest", name, chosen).lines()),
             is_loop=True,
             last_line=self._last_line(loop),

@@ -297,6 +297,8 @@ class Costs(NamedTuple):
     vector_operation_cycles: PositiveCycles = 0.55
     #: Starting a group of iterations costs this.
     group_cycles: PositiveCycles = 2
+    #: The core's schedulers hold operations that take this long to issue.
+    scheduled_cycles: PositiveCycles = 45
     #: A loop's last group ends this much later than its operations alone would.
     group_latency_cycles: Cycles = 25
     #: A gather costs this for each lane.

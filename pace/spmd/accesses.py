@@ -1,41 +1,24 @@
 """This module gives loads, stores and the checks of their addresses their vector forms.
 
-None touches a byte that the source does not. Accesses with a short stride share whole vectors under a mask of their
-elements, and shuffles put those in order. Any other is a gather or a scatter.
+None stores a byte that the source does not, or loads from a page that it does not. A record with a short stride shares
+whole vectors, and shuffles put their elements in order. Any other is gathered, scattered, or made lane by lane.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from pace.ir.expr import Call, Expr, Select, Var
 from pace.ir.types import INDEX, INT, Int
-from pace.spmd.cost import element_stride, is_shuffled
-from pace.spmd.graph import WORD, Node, Variance
-from pace.spmd.instructions import Instructions, bits_as, lanewise, shuffled
+from pace.spmd.graph import WORD, Node
+from pace.spmd.instructions import Avx2, Instructions, bits_as, lanewise, shuffled
+from pace.spmd.lanes import ByLanes
 from pace.spmd.overlap import Check
+from pace.spmd.records import Record, element_stride, is_complete, is_shuffled, is_sliced
 from pace.spmd.writer import address_of, binary, cast, number, unsigned
-from pace.tao.vectors import vector_type
+from pace.tao.vectors import opaque, vector_type
 
 _SCALES = (8, 4, 2, 1)
-
-
-def records(accesses: Iterable[Node]) -> Iterator[list[Node]]:
-    """Groups the accesses that share their vectors, as the members of an array of structs do."""
-    groups: dict[object, list[Node]] = defaultdict(list)
-    for node in accesses:
-        stride = element_stride(node)
-        if stride and stride > 1 and is_shuffled(stride) and node.operands[0].variance is Variance.INVARIANT:
-            detail = node.detail
-            groups[node.operands[:2], detail.type, detail.offset % detail.bytes, node.mask].append(node)
-    for group in groups.values():
-        group.sort(key=lambda node: node.detail.offset)
-        while group:
-            end = group[0].detail.offset + (element_stride(group[0]) or 0) * group[0].detail.bytes
-            count = sum(node.detail.offset < end for node in group)
-            yield group[:count]
-            del group[:count]
 
 
 class Accesses:
@@ -53,26 +36,42 @@ class Accesses:
             return binary("+", self.scalar(node.operands[0]), access.offset)
         return address_of(access, self.scalar(node.operands[0]), self.scalar(node.operands[1]), self.iteration)
 
-    def _vectors(self, record: Sequence[Node], mask: Expr) -> Iterator[tuple[Expr, Expr, list[tuple[int, int] | None]]]:
-        """Yields the address and the mask of each vector that a record covers, and each element's member and lane."""
+    def _by_lanes(self, record: Record) -> ByLanes:
+        node = record[0]
+        scale, second = node.detail.scale, node.operands[1]
+        step, index = (number(scale, WORD), self.vector(second)) if scale else (self.scalar(second), None)
+        return ByLanes(self.isa, record, self.first_address(node), step, index)
+
+    def _vectors(self, record: Record, mask: Expr) -> Iterator[tuple[Expr, Expr, list[tuple[int, int] | None]]]:
+        """Yields the address and the mask of each vector that a record covers, and each element's member and lane.
+
+        If all lanes are on, the gaps are loaded too, and the last vector ends with the last element.
+        """
         lanes, first, stride = self.isa.lanes, record[0].detail, element_stride(record[0]) or 0
-        lowest = min(0, stride * (lanes - 1))
+        lowest, is_full = min(0, stride * (lanes - 1)), self.isa.is_full(mask)
         owners = {
             (member.detail.offset - first.offset) // first.bytes + stride * lane - lowest: (index, lane)
             for index, member in enumerate(record)
             for lane in range(lanes)
         }
-        start = self.writer.named(self.first_address(record[0]), "at")
-        for vector in range(abs(stride)):
-            own = [owners.get(vector * lanes + element) for element in range(lanes)]
+        start, end = self.writer.named(self.first_address(record[0]), "at"), max(owners) + 1
+        for begin in range(0, end, lanes):
+            begin = min(begin, end - lanes) if is_full else begin
+            own = [owners.pop(begin + element, None) for element in range(lanes)]
             if any(own):
-                spread = mask if stride == 1 else self.isa.spread(mask, [one and one[1] for one in own])
-                yield binary("+", start, (lowest + vector * lanes) * first.bytes), self.writer.named(spread), own
+                spread = mask if stride == 1 or is_full else self.isa.spread(mask, [one and one[1] for one in own])
+                at = binary("+", start, (lowest + begin) * first.bytes)
+                yield at, spread if is_full else self.writer.named(spread), own
 
-    def loaded(self, record: Sequence[Node], mask: Expr) -> list[Expr]:
+    def loaded(self, record: Record, mask: Expr) -> list[Expr]:
         isa, node = self.isa, record[0]
         stride, kind = element_stride(node), node.detail.type
-        if stride is None or not is_shuffled(stride):
+        if isinstance(isa, Avx2) and stride != 1:
+            is_narrow, is_full = kind.bits < 32, isa.is_full(mask)
+            is_better = is_sliced(record) if is_full else is_narrow
+            if is_better or (not is_shuffled(stride) and (is_full or len(record) > 1)):
+                return self._by_lanes(record).loaded(mask)
+        if not is_shuffled(stride):
             index, scale = self._index(node, mask)
             if kind.bits < 32:
                 return [isa.loaded_by_lanes(self.first_address(node), index, scale, kind, node.type, mask)]
@@ -89,8 +88,17 @@ class Accesses:
         return list(map(self._picked, sources))
 
     def _picked(self, sources: dict[int, tuple[Expr, int]]) -> Expr:
-        """Returns a vector whose lanes are these lanes of other vectors."""
+        """Returns a vector whose lanes are these lanes of other vectors.
+
+        AVX2 has no shuffle of two vectors. If the lanes come from different places, blends and one shuffle serve.
+        """
         lanes, (first, *others) = self.isa.lanes, dict.fromkeys(whole for whole, _ in sources.values())
+        places = {at: whole for whole, at in sources.values()}
+        if isinstance(self.isa, Avx2) and others and len(places) == len(sources):
+            for other in others:
+                blend = shuffled(first, other, [at + lanes * (places.get(at) == other) for at in range(lanes)])
+                first = self.writer.named(opaque(blend, self.isa.unit))
+            return shuffled(first, first, [sources[lane][1] if lane in sources else 0 for lane in range(lanes)])
         picks = [sources[lane][1] if lane in sources and sources[lane][0] == first else 0 for lane in range(lanes)]
         for other in others or [first]:
             taken = {lane: lanes + at for lane, (whole, at) in sources.items() if whole == other and others}
@@ -98,16 +106,35 @@ class Accesses:
             picks = list(range(lanes))
         return first
 
-    def store(self, record: Sequence[Node], mask: Expr) -> None:
-        isa, node = self.isa, record[0]
+    def store(self, record: Record, mask: Expr) -> None:
+        isa, writer, node = self.isa, self.writer, record[0]
         stride, kind = element_stride(node), node.detail.type
-        values = [self.writer.named(self.vector(member.operands[2])) for member in record]
-        if stride is None or not is_shuffled(stride):
-            return isa.scatter(self.first_address(node), self._index(node, mask)[0], kind, values[0], mask)
+        values = {member: writer.named(self.vector(member.operands[2])) for member in record}
+        if not isinstance(isa, Avx2) or stride in (1, -1):
+            if is_shuffled(stride):
+                return self._store_vectors(record, list(values.values()), mask)
+            return isa.scatter(self.first_address(node), self._index(node, mask)[0], kind, values[node], mask)
+        # AVX2's masked stores are slow on AMD's processors, and would be needed for each vector.
+        each = self._by_lanes(record)
+        with writer.apart() as whole:
+            if is_shuffled(stride) and is_complete(record) and not is_sliced(record):
+                self._store_vectors(record, list(values.values()), isa.full)
+            else:
+                each.store_all(values)
+        with writer.apart() as some:
+            each.store_some(values, mask)
+        return isa.if_full(mask, whole, some)
+
+    def _store_vectors(self, record: Record, values: list[Expr], mask: Expr) -> None:
+        lanes, stride = self.isa.lanes, element_stride(record[0])
+        # With each member's lanes in the places where they are stored, only blends remain.
+        placed = isinstance(self.isa, Avx2) and stride == 3
+        for index, value in enumerate(values if placed else ()):
+            order = sorted(range(lanes), key=lambda lane: (3 * lane + index) % lanes)
+            values[index] = self.writer.named(opaque(shuffled(value, value, order), self.isa.unit))
         for address, spread, own in self._vectors(record, mask):
-            sources = {at: (values[one[0]], one[1]) for at, one in enumerate(own) if one}
-            isa.store(address, kind, values[0] if stride == 1 else self._picked(sources), spread)
-        return None
+            sources = {at: (values[one[0]], at if placed else one[1]) for at, one in enumerate(own) if one}
+            self.isa.store(address, record[0].detail.type, values[0] if stride == 1 else self._picked(sources), spread)
 
     def _index(self, node: Node, mask: Expr) -> tuple[Expr, int]:
         """Returns signed indices, and a scale that the instruction has."""
@@ -139,17 +166,15 @@ class Accesses:
             ends = [isa.splat(cast(Select(is_empty, number(none), end, INDEX), kind)) for end, none in pairs]
         return isa.logical("|", isa.compared("<", index, ends[0], mask), isa.compared(">", index, ends[1], mask))
 
-    def check(self, node: Node, mask: Expr, lanes: Expr) -> None:
-        """Gives the group up unless the addresses are where the check allows. The group has this many `lanes`."""
+    def check(self, node: Node, size: int, mask: Expr, lanes: Expr) -> None:
+        """Gives up a group of so many `lanes` unless this many bytes at each address are where the check allows."""
         isa, named, (access, is_window, growth) = self.isa, self.writer.named, node.detail
         second, bounds = node.operands[1], list(map(self.scalar, node.operands[2:]))
         first = named(cast(self.first_address(node), INDEX), "at")
         for low, high in zip(bounds[::2], bounds[1::2], strict=True):
             # These are the least and the greatest address of an access that is inside a window, or touches a stream.
             low, high = (
-                (low, binary("-", high, access.bytes))
-                if is_window
-                else (binary("+", low, 1 - access.bytes), binary("-", high, 1))
+                (low, binary("-", high, size)) if is_window else (binary("+", low, 1 - size), binary("-", high, 1))
             )
             if access.scale and not growth:
                 least = named(_floor(binary("+", _difference(low, first), access.scale - 1), access.scale))

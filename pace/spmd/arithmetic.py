@@ -42,7 +42,8 @@ class Arithmetic:
             case "call":
                 return self._call(node, operands, mask)
         if isinstance(kind, Float):
-            return isa.real(_NAMES[op] + suffix(kind), kind, mask, *operands) if mask else lanewise(op, *operands)
+            is_plain = not mask or isa.is_full(mask)
+            return lanewise(op, *operands) if is_plain else isa.real(_NAMES[op] + suffix(kind), kind, mask, *operands)
         if mask:
             return self._by_lanes(node, operands, mask)
         left, right = operands

@@ -13,12 +13,21 @@ from typing import NamedTuple
 
 from pace.ir import libm
 from pace.ir.types import DOUBLE, FLOAT, Float, Int
-from pace.spmd.forms import step_of
 from pace.spmd.graph import CONDITION, Node, Variance, ancestors, inner_loops, needed_by
 from pace.spmd.hazards import INLINE
 from pace.spmd.iteration import Iteration
 from pace.spmd.overlap import Protection
 from pace.spmd.phases import ACCESSES, Part, Phases
+from pace.spmd.records import (
+    element_stride,
+    is_coherent,
+    is_complete,
+    is_shuffled,
+    is_sliced,
+    is_uniform_branch,
+    records,
+    slices,
+)
 from pace.tao.isa import VectorUnit, width_of
 
 _FREE = frozenset({"lanes", "const", "input", "carried", "current", "phi", "result", "bits", "loop"})
@@ -43,18 +52,12 @@ def lanes_of(phases: Phases, unit: VectorUnit) -> int:
     return 8 * unit.bytes // max(32, *(node.type.bits for node in values))
 
 
-def element_stride(access: Node) -> int | None:
-    """Returns how many elements apart the lanes of an access are, or None unless that is a whole constant."""
-    stride = step_of(access.detail.address)
-    is_even = not access.detail.scale and stride.is_constant and not stride.constant % access.detail.bytes
-    return stride.constant // access.detail.bytes if is_even else None
-
-
 class Prices:
     """This class gives the cycles for which one operation occupies the core, as a scalar and as a vector."""
 
-    def __init__(self, unit: VectorUnit, lanes: int) -> None:
-        self.unit, self.lanes, self.machine, self.costs = unit, lanes, unit.machine, unit.machine.costs
+    def __init__(self, unit: VectorUnit, phases: Phases) -> None:
+        self.unit, self.lanes, self.machine, self.costs = unit, lanes_of(phases, unit), unit.machine, unit.machine.costs
+        self._records = records((*phases.vector, *phases.stores), by_lanes=unit.name == "avx2")
         self._widest = width_of(unit.machine.vector_isa) if unit.machine.source == "measured" else 32
 
     def divider(self, node: Node, lanes: int) -> float:
@@ -90,7 +93,7 @@ class Prices:
         if node.op in _FREE:
             return 0
         if node.op in ACCESSES:
-            return self._access(node)
+            return self._masked_access(node) if has_masks else self._access(node)
         if node.op == "call":
             family = libm.family(node.detail)
             steps = {"round": 8, "fmin": 5, "fmax": 5, "sqrt": 3}.get(family, 2)
@@ -101,18 +104,38 @@ class Prices:
             return by_lanes
         if node.op == "*" and isinstance(node.type, Int):
             return each * (2 if node.type.bits == 32 else costs.long_multiply_operations)
-        is_guarded = node.mask and not has_masks
-        return each * (3 if node.op in ("check", "induction") else 1.5 if is_guarded or node.op == "select" else 1)
+        is_guarded = node.mask and not has_masks and not is_coherent(node.mask)
+        return each * (3 if node.op in ("check", "induction") else 1.5 if is_guarded else 1)
 
-    def _access(self, node: Node) -> float:
-        costs, stride, has_masks = self.costs, element_stride(node), self.unit.name == "avx512"
+    def _masked_access(self, node: Node) -> float:
+        costs, stride = self.costs, element_stride(node)
         is_store, is_narrow = node.op == "store", bool(node.detail.bytes < 4)
-        if stride and is_shuffled(stride) and (has_masks or not is_narrow or (stride == 1 and not is_store)):
+        if stride and is_shuffled(stride):
             each = costs.vector_operation_cycles * (2 + 2 * is_store + is_narrow)
-            return each if stride == 1 else each + costs.vector_operation_cycles * (2 + abs(stride) * (2 - has_masks))
-        if is_narrow or (is_store and not has_masks):
+            return each if stride == 1 else each + costs.vector_operation_cycles * (2 + abs(stride))
+        if is_narrow:
             return self.lanes * costs.lane_cycles
         return self.lanes * (costs.scatter_lane_cycles if is_store else costs.gather_lane_cycles)
+
+    def _access(self, node: Node) -> float:
+        """Returns the cycles of an access under AVX2. A store whose lanes differ often goes lane by lane."""
+        costs, stride, record = self.costs, element_stride(node), self._records.get(node, [node])
+        each, is_store, is_full = costs.vector_operation_cycles, node.op == "store", is_coherent(node.mask)
+        is_narrow = bool(node.detail.bytes < 4)
+        if not is_full and (is_store or (is_narrow and stride == 1)):
+            return self.lanes * (costs.lane_cycles if is_narrow else costs.scatter_lane_cycles)
+        is_whole = is_shuffled(stride) and (is_complete(record) if is_store else is_full or not is_narrow)
+        if stride and is_whole and not (is_full and is_sliced(record)):
+            vectors = abs(stride) * (1 + is_store + 2 * is_narrow * is_store + 3 * (not is_full and stride != 1))
+            return each * (vectors / len(record) + (stride != 1) * (2 + abs(stride)))
+        addresses = self.lanes * each * bool(node.detail.scale or not is_full) + costs.skipped_cycles * (not is_full)
+        own = next((one for one in slices(record) if node in one.members), None)
+        moves = (
+            (self.lanes * (1 + is_store) + 2 * len(own.members)) / sum(map(bool, own.members))
+            if own
+            else 2 * self.lanes
+        )
+        return addresses / len(record) + each * moves * (1 if is_store else 0.75)
 
     def latency(self, node: Node) -> float:
         if node.op in _FREE or node.op in ("when", "either", "not"):
@@ -130,11 +153,6 @@ class Prices:
         return sum(self.vector(node) + self.divider(node, self.lanes) for node in nodes) >= self.costs.skipped_cycles
 
 
-def is_shuffled(stride: int) -> bool:
-    """Returns whether whole vectors and shuffles cover an access with this stride, in elements."""
-    return stride == -1 or 1 <= stride <= 4
-
-
 def needs_avx512(cast: Node) -> bool:
     """Returns whether a conversion is between a real and an integer other than `int`."""
     kinds = (cast.type, cast.operands[0].type)
@@ -143,7 +161,7 @@ def needs_avx512(cast: Node) -> bool:
 
 
 def predict(iteration: Iteration, phases: Phases, protection: Protection, unit: VectorUnit) -> Gain:
-    prices, costs = Prices(unit, lanes_of(phases, unit)), unit.machine.costs
+    prices, costs = Prices(unit, phases), unit.machine.costs
     cases = [_Case(iteration, phases, prices, share) for share in (_EVENLY, _SELDOM, 1 - _SELDOM)]
     times = [(case.scalar(), case.vector()) for case in cases]
     gains = [scalar * prices.lanes / vector for scalar, vector in times]
@@ -155,7 +173,8 @@ def predict(iteration: Iteration, phases: Phases, protection: Protection, unit: 
     saved = scalar - vector / prices.lanes
     # A short loop waits for the latency of its only group, and an exit repeats part of one.
     lost = setup + vector + costs.group_latency_cycles + scalar * prices.lanes * iteration.graph.has_exits / 2
-    return Gain(gains[0], min(gains), max(2, ceil(lost / saved)) if saved > 0 else 1 << 30, scalar)
+    least_count, step = max(2, ceil(lost / saved)) if saved > 0 else 1 << 30, prices.lanes if unit.name == "avx2" else 1
+    return Gain(gains[0], min(gains), ceil(least_count / step) * step, scalar)
 
 
 class _Case:
@@ -252,7 +271,8 @@ class _Case:
     def scalar(self) -> float:
         busy = self._total(self.nodes, 1, self.prices.scalar, lambda node: self.odds(node.region))
         chain = self._chain(self.nodes, ((one.node, one.end) for one in self.iteration.carried))
-        return max(1, busy + 2 * self.costs.scalar_operation_cycles, chain) + self._mispredictions(self.nodes)
+        waiting = max(chain, self._exposed(self.nodes, busy, self.odds))
+        return max(1, busy + 2 * self.costs.scalar_operation_cycles, waiting) + self._mispredictions(self.nodes)
 
     def vector(self) -> float:
         prices, phases, costs = self.prices, self.phases, self.costs
@@ -263,8 +283,7 @@ class _Case:
         skipped = {one for one, own in inside.items() if one.op != "lanes" and prices.is_worth_skipping(own)}
 
         def in_any_lane(predicate: Node) -> float:
-            is_uniform = predicate.op == "when" and predicate.operands[1].variance is not Variance.VARYING
-            return 1 - (1 - self.odds(predicate)) ** (1 if is_uniform else prices.lanes)
+            return 1 - (1 - self.odds(predicate)) ** (1 if is_uniform_branch(predicate) else prices.lanes)
 
         def runs(node: Node) -> float:
             return next((in_any_lane(one) for one in ancestors(node.region) if one in skipped), 1)
@@ -283,8 +302,17 @@ class _Case:
             busy += costs.misprediction_cycles * min(count, 1) * 4 * self.odds(part.mask) * (1 - self.odds(part.mask))
             chain = self._chain(part.nodes, ((one.node, one.end) for one in part.carried))
             chains = max(chains, count * chain / max(self.odds(part.mask), _SELDOM) if not part.filter else 0)
-        waiting = max(chains, divider)
+        waiting = max(chains, divider, self._exposed(nodes, issued, lambda _: 1))
         return max(busy, waiting) + costs.latency_exposed_share * min(busy, waiting)
+
+    def _exposed(self, nodes: Sequence[Node], issued: float, odds: Callable[[Node | None], float]) -> float:
+        """Returns how much of their latency remains, if the core overlaps as many runs as its schedulers hold."""
+        ready: dict[Node, float] = {}
+        for node in (one for one in nodes if one.variance is Variance.VARYING and not inner_loops(one)):
+            ready[node] = max((ready.get(one, 0) for one in node.inputs), default=0) + self.prices.latency(node) * odds(
+                node.region
+            )
+        return max(ready.values(), default=0) * min(1, issued / self.costs.scheduled_cycles)
 
     def _work(self, part: Part) -> float:
         own = sum(self.prices.scalar(node) + self.prices.divider(node, 1) for node in part.nodes)

@@ -14,7 +14,7 @@ from functools import reduce
 from pace.ir.effects import assigned, declared, descend
 from pace.ir.expr import Const, Load, Var
 from pace.ir.reasons import Construct, Why
-from pace.ir.source import Block, Declare, Declined, Foreign, If, Invoke, Jump, Loop, Store
+from pace.ir.source import Block, Declare, Declined, Foreign, If, Invoke, Jump, Loop, Statement, Store
 from pace.ir.types import Float, Pointer, Scalar, Symbol
 from pace.scop.normalize.callees import Callees
 from pace.spmd.expressions import Evaluator
@@ -26,7 +26,7 @@ from pace.spmd.operations import memory_type, register_type
 #: An iteration may have this many operations, after inlining and unrolling.
 MAX_OPERATIONS = 6000
 _MOST_UNROLLED = 9
-_NO_RETURN = ("abort", "exit", "_exit", "_Exit", "quick_exit")
+_NO_RETURN = ("exit", "_exit", "_Exit", "quick_exit")
 #: These hold what an inlined call returns, and whether it has returned from inside one of its loops.
 _RESULT, _RETURNED = Symbol("result"), Symbol("returned")
 
@@ -108,10 +108,12 @@ class Executor:
         self._join([*continued, *self._current()])
         self.block(loop.step)
 
-    def leave_if(self, condition: Node) -> None:
-        """Gives the group up to the original loop if the condition holds in some lane."""
+    def leave_if(self, condition: Node, by: Block = ()) -> None:
+        """Gives the group up to the original loop if the condition holds in some lane, which then runs this block."""
         if condition.number != 0:
-            self.graph.fresh("exit", CONDITION, self.graph.when(self.graph.here, condition))
+            self.graph.fresh(
+                "exit", CONDITION, self.graph.when(self.graph.here, condition), detail=len(by) == 1 and _aborts(by[0])
+            )
             self.graph.has_exits = True
 
     def _split(self, condition: Node) -> tuple[Path, Path]:
@@ -131,7 +133,7 @@ class Executor:
         for key in {**one.values, **other.values}:
             absent = graph.constant(0, CONDITION) if isinstance(key, Dirty) or key is _RETURNED else None
             first, second = one.values.get(key, absent), other.values.get(key, absent)
-            merged = self.forms.select(condition, first, second) if first and second else first or second
+            merged = self.memory.operations.select(condition, first, second) if first and second else first or second
             assert merged
             values[key] = merged
             if isinstance(key, Symbol) and isinstance(key.type, Pointer) and merged not in (first, second):
@@ -154,7 +156,7 @@ class Executor:
             return False
         match block[-1]:
             case Invoke(_, callee):
-                return callee in _NO_RETURN or callee.startswith("__assert")
+                return callee in _NO_RETURN or _aborts(block[-1])
             case Foreign(cause):
                 return cause.kind is Construct.GOTO
         return isinstance(block[-1], Jump)
@@ -164,10 +166,10 @@ class Executor:
         if condition.number is not None:
             return self.block(branch.then if condition.number else branch.otherwise)
         if self._leaves(branch.then):
-            self.leave_if(condition)
+            self.leave_if(condition, branch.then)
             return self.block(branch.otherwise)
         if self._leaves(branch.otherwise):
-            self.leave_if(self.graph.negated(condition))
+            self.leave_if(self.graph.negated(condition), branch.otherwise)
             return self.block(branch.then)
         ends: list[Path] = []
         for path, block in zip(self._split(condition), (branch.then, branch.otherwise), strict=True):
@@ -299,6 +301,10 @@ class Executor:
                 graph.nodes.insert(loop, graph.nodes.pop())
                 graph.pointers.update([results[key]] * (value in graph.pointers))
             graph.add(Node("capture", value.type, (path.predicate, value), results[key], region=path.predicate))
+
+
+def _aborts(statement: Statement) -> bool:
+    return isinstance(statement, Invoke) and (statement.callee == "abort" or statement.callee.startswith("__assert"))
 
 
 def _opens(node: Node, before: Path) -> bool:

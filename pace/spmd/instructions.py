@@ -8,13 +8,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from pace.ir.expr import Binary, Call, Cast, Const, Expr, Load, Primitive, Unary, Var
-from pace.ir.loops import CallStatement
+from pace.ir.expr import Binary, Call, Cast, Const, Expr, Primitive, Unary, Var
+from pace.ir.loops import CallStatement, Node
 from pace.ir.types import INDEX, INT, VOID, Float, Int, Pointer, Scalar, Type, Vector
 from pace.spmd.graph import UNSIGNED
 from pace.spmd.writer import Writer, binary, cast, lane_of, number, place_of
 from pace.tao.emit.x86 import instruction
 from pace.tao.isa import VectorUnit
+from pace.tao.vectorize.exceptions import is_finite_constant
 from pace.tao.vectors import SIGNED, opaque, vector_type
 
 #: These are the immediates of `vcmpps`. As in C, only the tests of equality are quiet.
@@ -53,6 +54,10 @@ class Instructions(ABC):
     def __init__(self, writer: Writer, unit: VectorUnit, lanes: int) -> None:
         self.writer, self.unit, self.lanes = writer, unit, lanes
         self.all_bits = number((1 << lanes) - 1, UNSIGNED)
+
+    def is_full(self, mask: Expr) -> bool:
+        """Returns whether all lanes are known to be on, and that makes for better code."""
+        return False
 
     def vector(self, element: Scalar) -> Vector:
         return Vector(element, self.lanes)
@@ -239,18 +244,30 @@ class Avx2(Instructions):
 
     registers = "x"
 
-    def __init__(self, writer: Writer, unit: VectorUnit, lanes: int) -> None:
+    def __init__(self, writer: Writer, unit: VectorUnit, lanes: int, mask_bits: int) -> None:
         super().__init__(writer, unit, lanes)
-        self._element = SIGNED[256 // lanes]
+        self._element = SIGNED[mask_bits]
+        self.full = self.constant(-1, self._element)
         #: Each of these values is zero outside its mask.
         self._zeroed: set[tuple[Expr, Expr]] = set()
 
+    def is_full(self, mask: Expr) -> bool:
+        return mask == self.full
+
+    def if_full(self, mask: Expr, then: Sequence[Node], otherwise: Sequence[Node]) -> None:
+        """Writes the first code for the groups in which all lanes are on, and the second for the others."""
+        if self.is_full(mask):
+            self.writer.code += then
+        else:
+            self.writer.either(binary("==", self.bits(mask), self.all_bits), tuple(then), tuple(otherwise))
+
     def _narrowed(self, value: Expr, element: Int) -> Expr:
-        halves = self.writer.variable(bits_as(value, Vector(element, 2 * self.lanes)))
-        return shuffled(halves, halves, range(0, 2 * self.lanes, 2))
+        ratio = vector_type(value).element.bits // element.bits
+        parts = self.writer.variable(bits_as(value, Vector(element, ratio * self.lanes)))
+        return shuffled(parts, parts, range(0, ratio * self.lanes, ratio))
 
     def _fitted(self, mask: Expr, kind: Scalar) -> Expr:
-        return self.resized(mask, SIGNED[kind.bits])
+        return self.constant(-1, SIGNED[kind.bits]) if self.is_full(mask) else self.resized(mask, SIGNED[kind.bits])
 
     def first_lanes(self, count: Expr) -> Expr:
         return lanewise("<", self.constants(range(self.lanes), self._element), self.splat(cast(count, self._element)))
@@ -259,9 +276,13 @@ class Avx2(Instructions):
         return self.splat(cast(Unary("-", truth, INT), self._element))
 
     def bits(self, mask: Expr) -> Expr:
-        return instruction(f"vmovmskp{'s' if self.lanes == 8 else 'd'}", UNSIGNED, (mask,), "rx")
+        if self.is_full(mask):
+            return self.all_bits
+        return instruction(f"vmovmskp{'s' if self._element.bits == 32 else 'd'}", UNSIGNED, (mask,), "rx")
 
     def logical(self, op: str, left: Expr, right: Expr) -> Expr:
+        if op == "&" and self.full in (left, right):
+            return right if self.is_full(left) else left
         return lanewise(op, left, right)
 
     def inverted(self, mask: Expr) -> Expr:
@@ -272,7 +293,7 @@ class Avx2(Instructions):
         return lanewise("&", shuffled(mask, mask, [pick or 0 for pick in picks]), kept)
 
     def _zeros_outside(self, mask: Expr | None, value: Expr) -> Expr:
-        if mask is None or (value, mask) in self._zeroed:
+        if mask is None or self.is_full(mask) or (value, mask) in self._zeroed:
             return value
         kind = vector_type(value)
         return self.plain("vandps", kind, value, self._fitted(mask, kind.element))
@@ -291,23 +312,26 @@ class Avx2(Instructions):
         else:
             found = Binary(op, left, right, result)
         found = self.resized(found, self._element)
-        return lanewise("&", found, mask) if mask else found
+        return self.logical("&", found, mask) if mask else found
 
     def blend(self, mask: Expr, then: Expr, otherwise: Expr) -> Expr:
         kind = vector_type(then)
+        if self.is_full(mask):
+            return then
         return self.plain("vblendvps", kind, otherwise, then, self._fitted(mask, kind.element))
 
     def real(self, name: str, kind: Scalar, mask: Expr | None, *operands: Expr, immediate: int | None = None) -> Expr:
-        safe = [self._zeros_outside(mask, operand) for operand in operands]
+        # Zero times a finite constant is zero too.
+        is_scaled = name.startswith("vmul") and not all(map(_is_finite_literal, operands))
+        safe = [one if is_scaled and _is_finite_literal(one) else self._zeros_outside(mask, one) for one in operands]
         if mask and name.startswith("vdiv"):
             safe[1] = self.blend(mask, operands[1], self.constant(1, kind))
         return self._noted(self.plain(name, self.vector(kind), *safe, immediate=immediate), mask)
 
-    def _is_full(self, mask: Expr) -> Expr:
-        return binary("==", self.bits(mask), self.all_bits)
-
     def load(self, address: Expr, kind: Scalar, register: Scalar, mask: Expr) -> Expr:
         writer, place = self.writer, place_of(address, self.vector(kind))
+        if kind.bits >= 32 and self.is_full(mask):
+            return bits_as(place, self.vector(register))
         if kind.bits >= 32:
             loaded = Primitive("masked_load", (place, self.constant(0, kind), self._fitted(mask, kind)), place.type)
             return self._noted(bits_as(loaded, self.vector(register)), mask)
@@ -319,21 +343,23 @@ class Avx2(Instructions):
         with writer.apart() as each:
             steps = self.constants(range(self.lanes), INT)
             writer.assign(result, self.loaded_by_lanes(address, steps, kind.bits // 8, kind, register, mask))
-        writer.either(self._is_full(mask), tuple(whole), tuple(each))
+        self.if_full(mask, whole, each)
         return result
 
     def store(self, address: Expr, kind: Scalar, value: Expr, mask: Expr) -> None:
-        if kind.bits < 32:
-            offsets = self.constants([lane * kind.bits // 8 for lane in range(self.lanes)], INT)
-            return self.scatter(address, offsets, kind, value, mask)
         writer, value = self.writer, self.writer.named(value)
-        place: Load = place_of(address, value.type)
         with writer.apart() as whole:
-            writer.assign(place, value)
+            stored = self._narrowed(value, kind) if isinstance(kind, Int) and kind.bits < 32 else value
+            writer.assign(place_of(address, stored.type), stored)
         # A masked store takes many times as long on AMD's processors.
         with writer.apart() as some, writer.branch(self.bits(mask)):
-            writer.assign(place, Primitive("where", (self._fitted(mask, kind), value), value.type))
-        return writer.either(self._is_full(mask), tuple(whole), tuple(some))
+            if kind.bits < 32:
+                offsets = self.constants([lane * kind.bits // 8 for lane in range(self.lanes)], INT)
+                self.scatter(address, offsets, kind, value, mask)
+            else:
+                masked = Primitive("where", (self._fitted(mask, kind), value), value.type)
+                writer.assign(place_of(address, value.type), masked)
+        self.if_full(mask, whole, some)
 
     def gather(self, base: Expr, index: Expr, scale: int, kind: Scalar, mask: Expr) -> Expr:
         index_bits, integers = vector_type(index).element.bits, self.vector(SIGNED[kind.bits])
@@ -349,5 +375,12 @@ class Avx2(Instructions):
         return self._noted(bits_as(loaded, self.vector(kind)), mask)
 
 
-def instructions_for(writer: Writer, unit: VectorUnit, lanes: int) -> Instructions:
-    return (Avx512 if unit.name == "avx512" else Avx2)(writer, unit, lanes)
+def _is_finite_literal(value: Expr) -> bool:
+    return isinstance(value, Primitive) and value.op == "splat" and is_finite_constant(value.operands[0])
+
+
+def instructions_for(writer: Writer, unit: VectorUnit, lanes: int, widths: Sequence[int]) -> Instructions:
+    """`widths` are the bits of the values that masks select or come from. AVX2's masks get the commoner width."""
+    if unit.name == "avx512":
+        return Avx512(writer, unit, lanes)
+    return Avx2(writer, unit, lanes, 64 if lanes == 4 and 2 * widths.count(64) >= len(widths) else 32)

@@ -5,28 +5,30 @@
     stop: write the carried variables back; return the number of the first iteration that is still to run
 
 The original loop goes on from there. So it handles whatever is rare: an exit, an `errno`, or arrays that overlap.
+Masks are costly under AVX2. Its groups are therefore full wherever they can be, and the last iterations are left too.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from pace.ir.expr import Call, Const, Expr, Load, Primitive, Unary, Var
-from pace.ir.loops import Branch, CallStatement, Label, Return
+from pace.ir.expr import COMPARISONS, Call, Const, Expr, Load, Primitive, Unary, Var
+from pace.ir.loops import Branch, CallStatement, Goto, Label, Return
 from pace.ir.types import INDEX, INT, VOID, Float, Int, Pointer, Symbol
 from pace.ir.updates import neutral
-from pace.spmd.cost import lanes_of
+from pace.spmd.cost import Prices, lanes_of
 from pace.spmd.forms import ITERATION, step_of
 from pace.spmd.graph import UNSIGNED, WORD, Node, Variance, needed_by
 from pace.spmd.hazards import speculative
-from pace.spmd.instructions import instructions_for
+from pace.spmd.instructions import Avx2, instructions_for
 from pace.spmd.iteration import Carried, Iteration
 from pace.spmd.memory import PAGE_BYTES, Cell
 from pace.spmd.overlap import Protection
 from pace.spmd.parts import ScalarPhases
 from pace.spmd.phases import Phases
+from pace.spmd.records import is_coherent
 from pace.spmd.vectors import VectorPhase
 from pace.spmd.writer import Writer, address_of, binary, cast, number, place_of, scalar_form, unsigned
 from pace.tao.emit.printer import CFunction
@@ -84,13 +86,15 @@ class _Kernel:
     def __init__(self, loop: VectorLoop, unit: VectorUnit) -> None:
         self.loop, self.unit, self.writer = loop, unit, Writer()
         self.iteration, self.phases, self.root = loop.iteration, loop.phases, loop.iteration.graph.root
-        self.isa = instructions_for(self.writer, unit, lanes_of(loop.phases, unit))
+        self.isa = instructions_for(self.writer, unit, lanes_of(loop.phases, unit), _masked_widths(loop.phases))
+        self.prices = Prices(unit, loop.phases)
         self.count, self.values = Var(Symbol("count")), dict[Node, Expr]()
         is_real = (
             isinstance(one.type, Float) for node in speculative(self.phases) if node.mask for one in node.operands
         )
-        #: Speculative work may raise exceptions that the source does not, and those are taken back.
-        self.restores_flags = unit.target.traps and any(is_real)
+        #: Speculative work may raise exceptions that the source does not. Those are taken back unless the exit aborts.
+        self.may_raise = unit.target.traps and any(is_real)
+        self.restores_flags = self.may_raise and any(n.op == "exit" and not n.detail for n in self.phases.vector)
         self.has_effects = bool(self.phases.stores or self.phases.parts or self.phases.reductions or loop.cells)
 
     def function(self, name: str) -> CFunction:
@@ -130,20 +134,36 @@ class _Kernel:
             computed(writer, [node] if node else invariants, self.values)
 
     def _groups(self, done: Var, variables: dict[Carried, Var], partial: dict[Carried, Var]) -> None:
-        writer, isa = self.writer, self.isa
-        lanes = writer.variable(number(isa.lanes), "lanes")
-        self.values[self.root] = mask = writer.variable(isa.uniform(number(1, INT)), "mask")
-        writer.assign(mask, isa.first_lanes(lanes))
-        flags = writer.variable(self._flags(mask), "flags") if self.restores_flags else None
+        writer, isa, width = self.writer, self.isa, number(self.isa.lanes)
+
+        def group(mask: Expr, lanes: Expr) -> None:
+            values = self.values | {self.root: mask}
+            vectors = VectorPhase(isa, values, done, lanes, self.prices)
+            self._group(vectors, ScalarPhases(isa, values, variables, done), variables, partial)
+
+        if isinstance(isa, Avx2) and not self.iteration.graph.has_exits:
+            with writer.branch(binary("<=", binary("+", done, width), self.count), repeats=True):
+                group(isa.full, width)
+                writer.assign(done, binary("+", done, width))
+            writer.code.append(Label(writer.stop))
+            return
+        lanes = writer.variable(width, "lanes")
+        mask = writer.variable(isa.first_lanes(lanes), "mask")
+        flags = writer.variable(self._flags(mask), "flags") if self.may_raise else None
         if flags:
             is_trapping = binary("!=", binary("&", flags, _EXCEPTION_MASKS), _EXCEPTION_MASKS)
             writer.code.append(Branch(is_trapping, (Return(number(0)),), unlikely=True))
-        vectors = VectorPhase(isa, self.values, done, lanes)
+        flags = flags if self.restores_flags else None
         with writer.branch(binary("<", done, self.count), repeats=True):
-            self._limit_lanes(vectors, done, lanes, mask)
+            if isinstance(isa, Avx2) and not (flags and self.has_effects):
+                with writer.branch(binary("<=", binary("+", done, width), self._end_of_run(done)), repeats=True):
+                    group(isa.full, width)
+                    writer.assign(done, binary("+", done, width))
+                writer.code.append(Branch(binary("==", done, self.count), (Goto(None),)))
+            self._limit_lanes(done, lanes, mask)
             if flags and self.has_effects:
                 writer.assign(flags, self._flags(mask))
-            self._group(vectors, ScalarPhases(isa, self.values, variables, done), variables, partial)
+            group(mask, lanes)
             writer.assign(done, binary("+", done, lanes))
         writer.code.append(Label(writer.stop))
         if flags:
@@ -159,37 +179,37 @@ class _Kernel:
         self.writer.assign(mask, Primitive("pinned", (mask, constraint), mask.type))
         return flags
 
-    def _limit_lanes(self, vectors: VectorPhase, done: Var, lanes: Var, mask: Var) -> None:
+    def _rooms(self, done: Var) -> Iterator[tuple[Expr, int]]:
+        """Yields, for each speculative load, how many bytes it may move on within its page, and its stride."""
+        for load in (n for n in speculative(self.phases) if n.op == "load" and ITERATION in n.detail.address.symbols()):
+            address = address_of(load.detail, self.values[load.operands[0]], self.values[load.operands[1]], done)
+            into = cast(binary("&", address, PAGE_BYTES - 1), INDEX)
+            room = self.writer.variable(binary("-", number(PAGE_BYTES - load.detail.bytes), into), "room")
+            yield room, step_of(load.detail.address).constant
+
+    def _end_of_run(self, done: Var) -> Var:
+        """Returns the iteration at which the loop ends, or a speculative load leaves its page."""
+        ends = [self.count, *(binary("+", done, _fitting(room, stride)) for room, stride in self._rooms(done))]
+        return self.writer.variable(reduce(lambda a, b: Call(".min", (a, b), INDEX), ends), "end")
+
+    def _limit_lanes(self, done: Var, lanes: Var, mask: Var) -> None:
         """Ends a group with the last iteration, or before a speculative load would leave its first lane's page."""
-        writer, isa = self.writer, self.isa
-        loads = [n for n in speculative(self.phases) if n.op == "load" and ITERATION in n.detail.address.symbols()]
-        if loads:
+        writer, isa, rooms = self.writer, self.isa, list(self._rooms(done))
+        if rooms:
             writer.assign(lanes, number(isa.lanes))
             writer.assign(mask, isa.first_lanes(number(isa.lanes)))
         with writer.branch(binary("<", binary("-", self.count, done), isa.lanes), unlikely=True):
             writer.assign(lanes, binary("-", self.count, done))
             writer.assign(mask, isa.first_lanes(lanes))
-        for load in loads:
-            stride, into = (
-                step_of(load.detail.address).constant,
-                binary("&", vectors.accesses.first_address(load), PAGE_BYTES - 1),
-            )
-            room = writer.variable(binary("-", number(PAGE_BYTES - load.detail.bytes), cast(into, INDEX)), "room")
+        for room, stride in rooms:
             with writer.branch(binary("<", room, stride * (isa.lanes - 1)), unlikely=True):
-                writer.assign(
-                    lanes,
-                    Call(
-                        ".min",
-                        (lanes, binary("+", binary("/", Call(".max", (room, number(0)), INDEX), stride), 1)),
-                        INDEX,
-                    ),
-                )
+                writer.assign(lanes, Call(".min", (lanes, _fitting(room, stride)), INDEX))
                 writer.assign(mask, isa.first_lanes(lanes))
 
     def _group(
         self, vectors: VectorPhase, scalars: ScalarPhases, variables: dict[Carried, Var], partial: dict[Carried, Var]
     ) -> None:
-        phases, writer, values = self.phases, self.writer, self.values
+        phases, writer, values = self.phases, self.writer, vectors.values
         recurrences, ahead = scalars.head(phases.head) if phases.head else ({}, {})
         values |= recurrences | {one.node: vector for one, vector in partial.items()}
         by_node = {one.node: variable for one, variable in variables.items()}
@@ -222,6 +242,17 @@ def advanced(induction: Carried, values: dict[Node, Expr], done: Expr) -> Expr:
     """Returns, as a `WORD`, what an induction variable holds after this many iterations."""
     assert induction.step
     return binary("+", cast(values[induction.start], WORD), binary("*", cast(done, WORD), values[induction.step]))
+
+
+def _masked_widths(phases: Phases) -> list[int]:
+    nodes = [node for node in (*phases.vector, *phases.stores) if node.variance is Variance.VARYING]
+    masked = (node for node in nodes if node.op in ("select", "capture", *COMPARISONS) or not is_coherent(node.mask))
+    return [node.operands[0].type.bits if node.op in COMPARISONS else node.type.bits for node in masked]
+
+
+def _fitting(room: Expr, stride: int) -> Expr:
+    """Returns how many iterations stay within so many bytes of the first."""
+    return binary("+", binary("/", Call(".max", (room, number(0)), INDEX), stride), 1)
 
 
 def _name(carried: Carried) -> str:

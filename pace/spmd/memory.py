@@ -28,6 +28,8 @@ from pace.spmd.operations import Operations, register_type
 
 #: No target has smaller pages.
 PAGE_BYTES = 4096
+#: Bytes between two accesses that are this close lie on a page of theirs, so reading them cannot fault.
+MOST_GAP_BYTES = 64
 #: Strides and scales stay below this, so that the offset of every lane fits an `int`.
 STRIDE_LIMIT = 1 << 26
 
@@ -187,13 +189,20 @@ class Memory:
                 is_safe = True
             if is_safe:
                 return self.before_the_loop(cell, kind)
-        if cell not in self.facts.certain or graph.here is graph.root:
+        if graph.here is graph.root or not self._is_always_readable(cell):
             return self.access("load", cell.address, kind)
         here, graph.here, count = graph.here, graph.root, len(graph.nodes)
         node, graph.here = self.access("load", cell.address, kind), here
         if graph.nodes[count:][-1:] == [node]:
             graph.nodes.insert(self.top, graph.nodes.pop())
         return node
+
+    def _is_always_readable(self, cell: Cell) -> bool:
+        """Returns whether every iteration accesses a cell, or bytes close to it on both sides."""
+        start, end = cell.address.constant, cell.address.constant + cell.bytes
+        near = [one for one in self.facts.certain if one.address.varying == cell.address.varying]
+        has_below = any(0 <= start - one.address.constant <= MOST_GAP_BYTES for one in near)
+        return has_below and any(0 <= one.address.constant + one.bytes - end <= MOST_GAP_BYTES for one in near)
 
     def is_named(self, cell: Cell) -> bool:
         """Returns whether the cell lies within a named object."""

@@ -78,6 +78,17 @@ class Operations:
                 op, right = "*", self.literal(inverse)
         return self._real(op, CONDITION if op in COMPARISONS else left.type, left, right)
 
+    def select(self, condition: Node, then: Node, otherwise: Node) -> Node:
+        """Where both sides of a branch add to one variable, the terms are chosen first. That leaves one sum."""
+        is_update = then.op == otherwise.op and then.op in ("+", "-", "*") and isinstance(then.type, Float)
+        if is_update and then is not otherwise and then.operands[0] is otherwise.operands[0]:
+            total = then.operands[0]
+            if total.op in ("carried", "phi"):
+                return self._real(
+                    then.op, then.type, total, self.select(condition, then.operands[1], otherwise.operands[1])
+                )
+        return self.forms.select(condition, then, otherwise)
+
     def unary(self, op: str, operand: Node) -> Node:
         if isinstance(operand.type, Float):
             return self.graph.make("negate", operand.type, operand)

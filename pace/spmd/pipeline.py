@@ -16,13 +16,14 @@ from pace.ir.types import INT, Float, Int, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize.openmp import Private
 from pace.spmd import hazards
-from pace.spmd.cost import Gain, element_stride, is_shuffled, lanes_of, predict
+from pace.spmd.cost import Gain, lanes_of, predict
 from pace.spmd.graph import Node, Variance
 from pace.spmd.iteration import Analysis
 from pace.spmd.kernel import VectorLoop, kernel_of
 from pace.spmd.legality import violations
 from pace.spmd.overlap import protect, to_be_ordered
 from pace.spmd.phases import Partition
+from pace.spmd.records import element_stride, is_shuffled
 from pace.spmd.site import call_site
 from pace.support.english import listed
 from pace.tao.emit.expressions import ExpressionPrinter
@@ -42,6 +43,8 @@ class Options(NamedTuple):
     is_eager: bool = False
     is_traced: bool = False
     share: Share | None = None
+    #: AVX2 may replace AVX-512 where it is clearly faster, as for records with a long stride.
+    may_narrow: bool = False
 
 
 class Probes(Protocol):
@@ -102,8 +105,11 @@ def decide(loop: VectorLoop, options: Options) -> Decision:
         raise Declined(_obstacle(loop, 0))
     if violation := next(violations(*loop, lanes_of(loop.phases, unit)), None):
         raise AssertionError(f"the vector loop failed its check: {violation}")
-    portable = narrower_unit(unit) if unit.extra_features else None
-    gains = {one: predict(*loop, one) for one in (unit, portable) if one}
+    narrower = narrower_unit(unit)
+    gains = {one: predict(*loop, one) for one in (unit, narrower) if one}
+    if narrower and options.may_narrow and gains[narrower].usual > costs.least_vector_gain * gains[unit].usual:
+        unit, gains = narrower, {narrower: gains[narrower]}
+    gains = gains if unit.extra_features else {unit: gains[unit]}
 
     def is_profitable(gain: Gain) -> bool:
         is_long = count is None or count >= 2 * gain.least_count
@@ -139,7 +145,7 @@ def steps(loop: VectorLoop) -> Iterator[str]:
     phases = loop.phases
     for op, verb in (("load", "gather"), ("store", "scatter")):
         nodes = (n for n in (*phases.vector, *phases.stores) if n.op == op and n.variance is Variance.VARYING)
-        found = (n.location.line for n in nodes if n.location and not is_shuffled(element_stride(n) or 0))
+        found = (n.location.line for n in nodes if n.location and not is_shuffled(element_stride(n)))
         if lines := sorted(set(found)):
             yield f"{verb} in line{'s' * (len(lines) > 1)} {listed(map(str, lines))}"
     ordered = [one for part in (phases.head, phases.tail) if part for one in part.carried]
@@ -159,7 +165,7 @@ def generate_code(
 ) -> tuple[str, FastPath]:
     """Returns the C before the loop, and that around what follows its first clause. Raises `Declined`."""
     loop, stem, prefix = decision.loop, name.replace(".", "_"), options.prefix
-    kernels = {f"{stem}_vectors" + f"_{unit.name}" * (unit != options.unit): unit for unit in decision.gains}
+    kernels = {f"{stem}_vectors" + f"_{unit.name}" * bool(at): unit for at, unit in enumerate(decision.gains)}
     misses = None if options.is_eager else Symbol("misses", INT)
     least_count = 1 if options.is_eager else max(gain.least_count for gain in decision.gains.values())
     foldable = list(hazards.foldable_products(loop.iteration, [*loop.invariants, *loop.phases.nodes]))

@@ -8,25 +8,31 @@ from itertools import takewhile
 
 from pace.ir.expr import COMPARISONS, Expr, Unary, Var
 from pace.ir.loops import Branch, Goto
-from pace.ir.types import INT, Int, Symbol
-from pace.spmd.accesses import Accesses, records
+from pace.ir.types import INT, Float, Int, Symbol
+from pace.spmd.accesses import Accesses
 from pace.spmd.arithmetic import Arithmetic
 from pace.spmd.cost import Prices
 from pace.spmd.graph import CONDITION, Node, Variance, ancestors, is_within
-from pace.spmd.instructions import Instructions, bits_as, lanewise
+from pace.spmd.instructions import Avx2, Instructions, bits_as, lanewise
+from pace.spmd.records import Record, is_uniform_branch, records
 from pace.spmd.writer import cast, number, scalar_form, scalar_type, unsigned
+from pace.tao.vectors import opaque
 
 
 class VectorPhase:
     """`values` has each node that is computed so far: a scalar, or a vector or a mask if the node varies."""
 
-    def __init__(self, isa: Instructions, values: dict[Node, Expr], iteration: Var, lanes: Var) -> None:
+    def __init__(
+        self, isa: Instructions, values: dict[Node, Expr], iteration: Var, lanes: Expr, prices: Prices
+    ) -> None:
         """The group starts at this `iteration`, and has this many `lanes`."""
         self.isa, self.writer, self.values, self.iteration, self.lanes = isa, isa.writer, values, iteration, lanes
-        self.arithmetic, self.prices = Arithmetic(isa), Prices(isa.unit, isa.lanes)
+        self.arithmetic, self.prices = Arithmetic(isa), prices
         self.accesses = Accesses(isa, values.__getitem__, self.vector, iteration)
         self._users: dict[Node, set[Node | None]] = defaultdict(set)
-        self._records: dict[Node, list[Node]] = {}
+        self._records: dict[Node, Record] = {}
+        #: Checks that differ only in their offsets are made as one.
+        self._checks: dict[object, list[Node]] = defaultdict(list)
         #: These nodes have a variable before they are computed, because code outside their branch reads them.
         self._declared: dict[Node, Var] = {}
 
@@ -43,10 +49,9 @@ class VectorPhase:
         for node in later:
             self._users[node].add(None)
         movable = (n for n in nodes if n.op == "store" or (n.op == "load" and may_move_loads))
-        checked = {node.detail.access for node in nodes if node.op == "check"}
-        self._records = {
-            one: record for record in records(n for n in movable if n.detail not in checked) for one in record
-        }
+        self._records = records(movable, by_lanes=isinstance(self.isa, Avx2))
+        for node in (one for one in nodes if one.op == "check"):
+            self._checks[_kind_of_check(node)].append(node)
         ordered = dict.fromkeys(one for node in nodes for one in self._records.get(node, [node]))
         self._run(list(ordered), root)
 
@@ -80,6 +85,15 @@ class VectorPhase:
         return self.isa.uniform(number(0, INT)) if node.type == CONDITION else self.isa.constant(0, node.type)
 
     def _branch(self, predicate: Node, nodes: Sequence[Node]) -> None:
+        if is_uniform_branch(predicate):
+            # Inside a uniform branch, the lanes are those around it.
+            outer, test, own = *predicate.operands, self.values[predicate]
+            self._declare_escaping(nodes)
+            self.values[predicate] = self.values[outer]
+            with self.writer.branch(self.values[test]):
+                self._run(nodes, predicate)
+            self.values[predicate] = own
+            return None
         if not self.prices.is_worth_skipping(nodes):
             return self._run(nodes, predicate)
         self._declare_escaping(nodes)
@@ -90,7 +104,9 @@ class VectorPhase:
         if node in self._declared:
             self.writer.assign(self._declared[node], value)
             self.values[node] = self._declared[node]
-        elif isinstance(value, Var) and not is_reassigned and value not in self._changing:
+        elif not is_reassigned and (
+            self.isa.is_full(value) or (isinstance(value, Var) and value not in self._changing)
+        ):
             self.values[node] = value
         else:
             self.values[node] = self.writer.variable(value, "mask" if node.type == CONDITION else "v")
@@ -107,7 +123,9 @@ class VectorPhase:
         self._declare_escaping([loop, *nodes])
         with writer.branch(self.isa.bits(self.vector(loop.operands[0]))):
             for node in (loop, *phis):
-                self._define(node, self._as(node, node.operands[0]), is_reassigned=True)
+                self._define(
+                    node, self._as(node, node.operands[0]), is_reassigned=node is not loop or loop.following is not loop
+                )
             with writer.branch(number(1, INT), repeats=True):
                 self._run([node for node in nodes if node not in phis], loop)
                 moving = [(n, n.following) for n in (loop, *phis) if n.following and n.following is not n]
@@ -138,7 +156,10 @@ class VectorPhase:
                 self._assign(node.detail, self._captured(node))
             case "check":
                 assert mask
-                self.accesses.check(node, mask, self.lanes)
+                if alike := [one.detail.access for one in self._checks[_kind_of_check(node)]]:
+                    first = min(self._checks.pop(_kind_of_check(node)), key=lambda one: one.detail.access.offset)
+                    size = max(one.offset + one.bytes for one in alike) - first.detail.access.offset
+                    self.accesses.check(first, size, mask, self.lanes)
             case _ if node.variance is not Variance.VARYING:
                 self._uniform(node, mask)
             case "load":
@@ -176,6 +197,10 @@ class VectorPhase:
             ahead = lanewise("*", isa.constants(range(isa.lanes), modular), isa.splat(step))
             return bits_as(lanewise("+", isa.splat(start), ahead), isa.vector(node.type))
         operands = list(map(self.vector, node.operands))
+        if any(isinstance(one.type, Float) for one in (node, *node.operands)) and _is_behind_a_jump(node.mask):
+            # Its mask does not keep the native compiler from moving it out of the branch.
+            at = max(range(len(operands)), key=lambda at: node.operands[at].variance)
+            operands[at] = self.writer.variable(opaque(operands[at], isa.unit, pinned=True))
         if node.op == "not":
             return isa.inverted(operands[0])
         if node.op not in ("when", "and", "either", "or"):
@@ -186,3 +211,11 @@ class VectorPhase:
         if second.op == "not" and second.variance is Variance.VARYING:
             operands[1] = isa.inverted(self.vector(second.operands[0]))
         return isa.logical("&" if node.op in ("when", "and") else "|", *operands)
+
+
+def _is_behind_a_jump(mask: Node | None) -> bool:
+    return any(is_uniform_branch(one) or (one.op == "loop" and one.following is one) for one in ancestors(mask))
+
+
+def _kind_of_check(check: Node) -> object:
+    return check.operands, check.mask, check.detail.access.scale, check.detail[1:]

@@ -139,7 +139,15 @@ class Writer:
 
     @contextmanager
     def for_each_lane(self, bits: Expr) -> Iterator[Var]:
-        """Repeats the statements inside it for each set bit, from the lowest."""
+        """Repeats the statements inside it for each set bit, from the lowest. Known bits need no loop."""
+        if isinstance(bits, Const) and isinstance(bits.value, int):
+            lane = self.variable(number(0), "lane")
+            with self.apart() as body:
+                yield lane
+            for index in range(bits.value.bit_length()):
+                self.assign(lane, number(index))
+                self.code += body * (bits.value >> index & 1)
+            return
         pending = self.variable(bits, "pending")
         with self.branch(pending, repeats=True):
             lane = self.variable(Cast(Call("ctz", (pending,), INT), INDEX), "lane")
