@@ -31,6 +31,7 @@ _WORD = re.compile(
 _COUNTED = re.compile(
     rf"(?:for(?<!{LETTER}for)|while(?<!{LETTER}while))(?!{LETTER}|\s*\(\s*(?:;\s*;|[01])\s*\))", re.ASCII
 )
+_COUNTED_OR_DO = re.compile(rf"{_COUNTED.pattern}|do(?<!{LETTER}do)(?!{LETTER})", re.ASCII)
 _BRACKET = re.compile(rf"\(|\)|\{{|\}}|;|<%|%>|{STRING}|{CHARACTER}|{DIRECTIVE}|{COMMENT}")
 _GOES_ON = re.compile(rf"(?:\s|{DIRECTIVE}\n)*(?:else|while)\b", re.ASCII)
 _NAME = re.compile(NAME, re.ASCII)
@@ -101,9 +102,10 @@ class Prefilter:
         A loop does not count if it calls an unknown function, unless it also has a way out of the program.
         """
         position, end = self._bodies[name]
-        while loop := _COUNTED.search(self._text, position, end):
+        while loop := _COUNTED_OR_DO.search(self._text, position, end):
             position, stop = loop.end(), self._statement_end(loop.start(), end)
-            if stop - position <= _LONG_LOOP and _COMPARES.match(self._text, position, stop):
+            test = self._text.rfind("while", position, stop) if loop.group() == "do" else position
+            if stop - position <= _LONG_LOOP and _COMPARES.match(self._text, max(test, position), stop):
                 text = self._with_callees(_DIRECTIVE.sub("", self._text[position:stop]))
                 if text is not None and "[" in text + "[" * ("*" in text or "->" in text) and _WORKS.search(text):
                     return True

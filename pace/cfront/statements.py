@@ -168,8 +168,10 @@ class Statements:
                 return self.items(index)
         if word in ("for", "while"):
             return self._loop(index, start, None)
-        if word in ("if", "do", "switch"):
-            return {"if": self._if, "do": self._do, "switch": self._switch}[word](index)
+        if word == "do":
+            return self._do(index, start)
+        if word in ("if", "switch"):
+            return (self._if if word == "if" else self._switch)(index)
         if word == "}":
             return index
         if labelled := self._label(index):
@@ -272,9 +274,9 @@ class Statements:
         simple = words[index] not in ("if", "do", "switch", "[", "__attribute") and not self._label_end(index)
         return tokens.find((";",), index, tokens.count) if simple else tokens.count
 
-    def _do(self, index: int) -> int:
+    def _do(self, index: int, first: int) -> int:
         context, location = self._context, self._context.location
-        self.declarations.note_scope(self._tokens.spans[index][0])
+        self.declarations.note_scope(self._tokens.spans[first][0])
         body, end = self._block(index + 1, "do")
         where = self._parenthesized(self._expect("while", self._past_pragmas(end)) + 1)
         with context.separate_block() as test, context.nested():
@@ -284,9 +286,10 @@ class Statements:
         if constant(condition) == 0 and not test and "break" not in inside and "continue" not in inside:
             context.block += body
         else:
-            span = Span(self._tokens.spans[index][0], self._tokens.spans[self._expect(";", where.stop + 1)][1])
+            span = Span(self._tokens.spans[first][0], self._tokens.spans[self._expect(";", where.stop + 1)][1])
             step = (*test, If(condition, (), (Jump("break", None, context.location),), context.location))
-            context.block.append(Loop((), (), Const(1, INT), body, step, location, span, keyword="do"))
+            head = Span(*self._tokens.spans[index])
+            context.block.append(Loop((), (), Const(1, INT), body, step, location, span, keyword="do", head=head))
         return self._expect(";", where.stop + 1) + 1
 
     def _switch(self, index: int) -> int:

@@ -11,7 +11,7 @@ from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
 from pace.compiler.job import FileResult, Job, Part, Provenance, Remark
 from pace.compiler.parsed import ParsedFile
-from pace.compiler.remarks import joined, kept_remark
+from pace.compiler.remarks import given_way, joined, kept_remark
 from pace.ir.nest import Nest
 from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined, Location, Span
@@ -53,7 +53,7 @@ class _FileCompiler:
         self.parts: list[Part] = []
         #: These nests of the current function are optimized, or switched off.
         self.taken: list[Span] = []
-        #: The PAO has modelled these, and kept them.
+        #: The PAO has modelled these, and kept them or gained little.
         self.modelled: list[Span] = []
 
     def compile(self) -> FileResult:
@@ -102,14 +102,14 @@ class _FileCompiler:
             for candidate in self.file.candidates(definition) if definition.promising or self.job.thorough else ():
                 remarks += self.candidate(candidate, definition)
             if definition.may_vectorize or self.job.thorough:
-                remarks = joined(remarks, self.loops(definition))
+                remarks = self.with_loops(definition, remarks)
         except Exception as error:
             declined = error if isinstance(error, Declined) else Declined(_reason_for(error))
             remarks.append(kept_remark(self.unit.locate(definition.start), definition.name, "", declined))
         return remarks
 
-    def loops(self, definition: Definition) -> list[Remark]:
-        """Compiles in a child process the loops that no optimized nest holds, and keeps their code."""
+    def with_loops(self, definition: Definition, of_nests: list[Remark]) -> list[Remark]:
+        """Compiles in a child process the loops that no nest has taken, keeps their code, and adds their remarks."""
         from pace.compiler.loops import LoopCompiler, LoopResult  # A file of nests alone does not need it.
 
         function = self.file.function(definition)
@@ -117,9 +117,18 @@ class _FileCompiler:
         found = isolated(compiler.compile, definition.loops) if compiler else []
         results = [LoopResult.from_json(*fields) for fields in found]
         parts = [result.part for result in results if result.part]
-        # A nest that the PAO has kept may have probes, under the same names.
-        self.parts = [old for old in self.parts if all(old.place != new.place for new in parts)] + parts
-        return [result.remark for result in results]
+        optimized = {one[:5] for one in of_nests if one.status == "optimized"}
+        # A nest that the PAO has kept may have probes, under the same names as a loop's.
+        replaced = {
+            old.place
+            for old in self.parts
+            for new in parts
+            if old.place == new.place
+            or (old.place in optimized and old.span[0] < new.span[1] and new.span[0] < old.span[1])
+        }
+        self.parts = [old for old in self.parts if old.place not in replaced] + parts
+        of_nests = [given_way(one) if one[:5] in optimized & replaced else one for one in of_nests]
+        return joined(of_nests, [result.remark for result in results])
 
     def candidate(self, candidate: ScopCandidate, definition: Definition) -> Iterator[Remark]:
         """Compiles a candidate's nest or, if that is kept, the candidates inside it."""
@@ -144,7 +153,7 @@ class _FileCompiler:
                 declined = Declined(Why.LIMIT_REACHED(str(error)))
             else:
                 if not result.reason:
-                    self.taken.append(candidate.span)
+                    (self.modelled if result.is_weak else self.taken).append(candidate.span)
                     yield _optimized(nest, result)
                     return
                 declined, provenance = Declined(Reason.from_json(result.reason)), Provenance(*result.provenance)

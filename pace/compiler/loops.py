@@ -19,7 +19,7 @@ from pace.scop.context import FunctionContext
 from pace.scop.names import Names
 from pace.scop.normalize.openmp import Private, bound_loops, private_in
 from pace.spmd import pipeline
-from pace.spmd.cost import lanes_of
+from pace.spmd.prices import lanes_of
 from pace.spmd.worksharing import share_of
 from pace.tao.isa import VectorUnit, available, default_name, vector_unit
 

@@ -46,6 +46,8 @@ class NestResult(NamedTuple):
     has_threads: bool = False
     #: The fields of a `Provenance`.
     provenance: Sequence[Any] = Provenance()
+    #: It gains so little that a loop of it in masked lanes would be better.
+    is_weak: bool = False
 
 
 def compile_nest(nest: Nest, job: Job, settings: NestSettings, prefix: str, models: Models | None) -> NestResult:
@@ -126,7 +128,9 @@ def _optimize(
     threads = tuner.has_threads if tuner else has_threads(decision.tree)
     threads |= any(one.verb == "parallel" for other in versions.selection.others for one in other.variant.directives)
     plan = _plan(nest, options.plan, decision, versions.selection)
-    return _with_code(NestResult((), (), transforms, plan, has_threads=threads), code)
+    is_asked_for = job.eager or options.plan.directives or options.plan.search != "auto"
+    is_weak = not is_asked_for and 0 < decision.gain < job.machine.costs.least_gain_over_masked_lanes
+    return _with_code(NestResult((), (), transforms, plan, has_threads=threads, is_weak=is_weak), code)
 
 
 def _kept(nest: Nest, job: Job, options: NestOptions, reason: Reason) -> NestResult:

@@ -17,6 +17,12 @@ def kept_remark(at: Location, function: str, name: str, declined: Declined) -> R
     return remark._replace(failed=cause.kind is Why.INTERNAL_ERROR)
 
 
+def given_way(nest: Remark) -> Remark:
+    """Returns the remark on a nest whose code is dropped for that of a loop in masked lanes."""
+    at = Location(nest.file, nest.line, nest.column)
+    return kept_remark(at, nest.function, nest.nest, Declined(Why.MASKED_LANES_GAIN_MORE()))
+
+
 def joined(of_nests: Sequence[Remark], of_loops: Sequence[Remark]) -> list[Remark]:
     """Returns one remark for each loop. If both optimizers keep a nest, the PAO's reason is the one that counts."""
     by_name = {remark.nest: remark for remark in of_loops}

@@ -298,13 +298,15 @@ class Costs(NamedTuple):
     #: Starting a group of iterations costs this.
     group_cycles: PositiveCycles = 2
     #: The core's schedulers hold operations that take this long to issue.
-    scheduled_cycles: PositiveCycles = 45
+    scheduled_cycles: PositiveCycles = 64
     #: A loop's last group ends this much later than its operations alone would.
     group_latency_cycles: Cycles = 25
-    #: A gather costs this for each lane.
-    gather_lane_cycles: Cycles = 0.9
-    #: A scatter costs this for each lane.
-    scatter_lane_cycles: Cycles = 1.3
+    #: A gather of AVX-512 costs this for each lane.
+    gather_lane_cycles: Cycles = 1.3
+    #: A scatter of AVX-512 costs this for each lane.
+    scatter_lane_cycles: Cycles = 3
+    #: Under AVX2, a store that only some lanes make costs this for each lane.
+    stored_lane_cycles: Cycles = 1.3
     #: An operation that has no vector form costs this for each lane, beyond its scalar cost.
     lane_cycles: Cycles = 2
     #: A mispredicted branch costs this.
@@ -323,8 +325,16 @@ class Costs(NamedTuple):
     filter_passing_share: Share = 0.15
     #: A loop runs in vectors if that is predicted to be this many times as fast, with branches that go either way.
     least_vector_gain: Ratio = 1.35
-    #: It must also be this many times as fast if its branches nearly always go one way.
+    #: It also does if it is this many times as fast where its branches nearly always go the way that suits vectors.
+    least_vector_gain_on_the_best_data: Ratio = 1.5
+    #: Unless it is this many times as fast on any data, it must watch its branches, and stop if it falls behind.
     least_vector_gain_on_any_data: Weight = 0.95
+    #: It may fall behind by as much as this many of its worst groups would lose.
+    losing_groups: PositiveCount = 16
+    #: It may also fall behind by this share of the original's least time, so that a poor start does not stop it.
+    losing_share: Share = 0.04
+    #: A nest that the PAO speeds up by less than this gives way to a loop of it that runs in masked lanes.
+    least_gain_over_masked_lanes: Weight = 1.5
     #: An iteration of the original must take at least this long. Shorter ones only fill or copy memory.
     least_iteration_cycles: Cycles = 1.5
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pace.ir import libm
 from pace.ir.expr import COMPARISONS, Expr
 from pace.ir.types import INT, Float, Int, Scalar
-from pace.spmd.cost import needs_avx512
 from pace.spmd.graph import CONDITION, Node
 from pace.spmd.instructions import Instructions, bits_as, lanewise, suffix
+from pace.spmd.prices import needs_avx512
 from pace.spmd.writer import lane_of, number, scalar_form, unsigned
 from pace.tao.vectors import SIGNED, magnitude, vector_type
 

@@ -52,7 +52,7 @@ def require_safe_speculation(iteration: Iteration, phases: Phases) -> None:
 
 
 def require_same_calls(iteration: Iteration, live: Sequence[Node]) -> None:
-    """Declines the calls of libm whose result or `errno` could differ. See `pace.scop.refine.folding` and `zeros`."""
+    """Declines the calls of libm whose result could differ. See `pace.scop.refine.folding` and `zeros`."""
     target, calls = iteration.memory.operations.target, [node for node in live if node.op == "call"]
     is_data = _data_test(iteration)
     for call in calls:
@@ -65,12 +65,23 @@ def require_same_calls(iteration: Iteration, live: Sequence[Node]) -> None:
             has_literal = any(one.op == "const" for one in call.operands)
             if not has_literal and not all(map(_is_never_negative_zero, call.operands)):
                 raise Declined(Why.SIGNED_ZEROS(call.detail), call.location)
-    setters = [call for call in calls if target.math_errno and sets_errno(call)]
+
+
+def depends_on_order_of_errno(iteration: Iteration, nodes: Sequence[Node]) -> bool:
+    """Returns whether the calls among these nodes can leave different values in `errno`, as their order changes."""
+    setters = [node for node in nodes if iteration.memory.operations.target.math_errno and sets_errno(node)]
     errors = frozenset[str]().union(*(libm.errors(call.detail) for call in setters))
     # A square root that would set errno is left to the original loop.
     setters = [call for call in setters if libm.family(call.detail) != "sqrt" or call.variance is Variance.INVARIANT]
-    if len(errors) > 1 and (len(setters) > 1 or any(map(inner_loops, setters))):
-        raise Declined(Why.ERRNO_ORDER(), setters[-1].location)
+    return len(errors) > 1 and (len(setters) > 1 or any(map(inner_loops, setters)))
+
+
+def require_errno_in_order(iteration: Iteration, phases: Phases) -> None:
+    """A group that sets `errno` can be given up only if its vector phase makes all the calls that may set it."""
+    late = [node for node in (*phases.hoisted, *(n for part in phases.parts for n in part.nodes)) if sets_errno(node)]
+    has_exits = iteration.graph.has_exits
+    if (late or has_exits) and depends_on_order_of_errno(iteration, [*phases.hoisted, *phases.nodes]):
+        raise Declined(Why.ERRNO_ORDER(), late[0].location if late else None)
 
 
 def longest_foldable(iteration: Iteration, live: Sequence[Node]) -> int:

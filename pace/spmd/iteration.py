@@ -7,14 +7,14 @@ accesses, or accesses that must stay in order, and the next one starts from thos
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pace.ir.effects import assigned, declared
 from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Load, Var, walk
 from pace.ir.poly import Poly, poly
 from pace.ir.reasons import Why
-from pace.ir.source import Declined, Loop, StaticObject, Store
+from pace.ir.source import Declined, If, Loop, StaticObject, Store
 from pace.ir.types import INDEX, INT, Int, Scalar, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize.callees import Callees
@@ -100,11 +100,7 @@ class Analysis:
         kinds: dict[Symbol | Cell, Scalar] = {one: memory_type(one.type) for one in self._live}
         kinds.update(self.facts.promoted.items())
         entries = {place: self._enter(evaluator, place, kind) for place, kind in kinds.items()}
-        executor.block(loop.test)
-        count = (
-            _capped(graph, evaluator.input(Var(self._share.left))) if self._share else _count(executor, loop.condition)
-        )
-        executor.body(loop)
+        count = self._run(executor)
         if executor.is_stale:
             return None
         path = evaluator.path
@@ -128,6 +124,20 @@ class Analysis:
         ]
         carried, inductions = (tuple(one for one in found if bool(one.step) == steps) for steps in (False, True))
         return Iteration(memory, count, carried, inductions, callees.objects)
+
+    def _run(self, executor: Executor) -> Node | None:
+        """Runs one iteration, and returns the count. That of a `do` loop leaves out its last iteration."""
+        loop = self._loop
+        if loop.keyword == "do":
+            *step, test = loop.step
+            assert isinstance(test, If)
+            executor.body(replace(loop, step=tuple(step)))
+            return _count(executor, test.condition) if executor.is_reached else None
+        executor.block(loop.test)
+        left = self._share and executor.evaluator.input(Var(self._share.left))
+        count = _capped(self.graph, left) if left else _count(executor, loop.condition)
+        executor.body(loop)
+        return count
 
     def _start(self, evaluator: Evaluator, place: Symbol | Cell, kind: Scalar) -> Node:
         if isinstance(place, Cell):

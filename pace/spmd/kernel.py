@@ -11,23 +11,25 @@ Masks are costly under AVX2. Its groups are therefore full wherever they can be,
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from typing import NamedTuple
 
-from pace.ir.expr import COMPARISONS, Call, Const, Expr, Load, Primitive, Unary, Var
+from pace.ir.expr import COMPARISONS, Call, Const, Expr, Load, Primitive, Select, Unary, Var
 from pace.ir.loops import Branch, CallStatement, Goto, Label, Return
 from pace.ir.types import INDEX, INT, VOID, Float, Int, Pointer, Symbol
 from pace.ir.updates import neutral
-from pace.spmd.cost import Prices, lanes_of
+from pace.spmd.cost import Balance
 from pace.spmd.forms import ITERATION, step_of
 from pace.spmd.graph import UNSIGNED, WORD, Node, Variance, needed_by
-from pace.spmd.hazards import speculative
+from pace.spmd.hazards import depends_on_order_of_errno, speculative
 from pace.spmd.instructions import Avx2, instructions_for
 from pace.spmd.iteration import Carried, Iteration
 from pace.spmd.memory import PAGE_BYTES, Cell
 from pace.spmd.overlap import Protection
 from pace.spmd.parts import ScalarPhases
 from pace.spmd.phases import Phases
+from pace.spmd.prices import Prices, lanes_of
 from pace.spmd.records import is_coherent
 from pace.spmd.vectors import VectorPhase
 from pace.spmd.writer import Writer, address_of, binary, cast, number, place_of, scalar_form, unsigned
@@ -77,14 +79,19 @@ def computed(writer: Writer, nodes: Iterable[Node], values: dict[Node, Expr]) ->
                 values[ready] = value if ready.op == "const" else writer.variable(value)
 
 
-def kernel_of(name: str, loop: VectorLoop, unit: VectorUnit) -> CFunction:
-    """Its parameters are the count, the inputs among the loop's `invariants`, and pointers to its `variables`."""
-    return _Kernel(loop, unit).function(name)
+def kernel_of(name: str, loop: VectorLoop, unit: VectorUnit, balance: Balance | None) -> CFunction:
+    """Its parameters are the count, the inputs among the loop's `invariants`, and pointers to its `variables`.
+
+    If it has lost time by its `balance`, it returns the complement of the number of iterations.
+    """
+    return _Kernel(loop, unit, balance).function(name)
 
 
 class _Kernel:
-    def __init__(self, loop: VectorLoop, unit: VectorUnit) -> None:
-        self.loop, self.unit, self.writer = loop, unit, Writer()
+    def __init__(self, loop: VectorLoop, unit: VectorUnit, balance: Balance | None) -> None:
+        self.loop, self.unit, self.balance, self.writer = loop, unit, balance, Writer()
+        self.saved = Var(Symbol("saved", INDEX))
+        self.errno: Load | None = None
         self.iteration, self.phases, self.root = loop.iteration, loop.phases, loop.iteration.graph.root
         self.isa = instructions_for(self.writer, unit, lanes_of(loop.phases, unit), _masked_widths(loop.phases))
         self.prices = Prices(unit, loop.phases)
@@ -109,13 +116,17 @@ class _Kernel:
             for one, op in self.phases.reductions.items()
         }
         done = writer.variable(number(0), "done")
-        self._groups(done, variables, partial)
+        if self.balance:
+            writer.assign(self.saved, number(0))
+        with self._errno_kept():
+            self._groups(done, variables, partial)
         for one, op in self.phases.reductions.items():
             writer.assign(variables[one], _folded(op, variables[one], partial[one], self.isa.lanes))
         for one, result in results.items():
             writer.assign(Load(Var(result), one.node.type), variables[one])
         self._store_cells(done, variables)
-        writer.code.append(Return(done))
+        has_lost = self.balance and binary("<", self.saved, self.balance.setup)
+        writer.code.append(Return(Select(has_lost, Unary("~", done, INDEX), done, INDEX) if has_lost else done))
         parameters = (self.count.symbol, *inputs.values(), *results.values())
         return CFunction(name, INDEX, parameters, legalize_shuffles(tuple(writer.code), self.unit), True, aliases=True)
 
@@ -217,7 +228,15 @@ class _Kernel:
         parts = [part for part in (phases.tail, *phases.finals) if part]
         later = [one for part in parts for one in (*part.inputs, part.mask, part.filter) if one]
         later += [one for store in phases.stores for one in store.inputs] + [one.end for one in partial]
+        later += self.balance.branches if self.balance else ()
+        if self.balance:
+            leeway = binary("*", binary(">>", self.count, 4), self.balance.leeway)
+            writer.stop_if(binary("<", self.saved, binary("-", number(-self.balance.start), leeway)))
         vectors.write(phases.vector, self.root, later, may_move_loads=not self.iteration.graph.has_exits)
+        if self.errno:
+            writer.stop_if(self.errno)
+        if self.balance:
+            self._add_to_balance(self.balance, values)
         if phases.tail:
             scalars.tail(phases.tail)
         for part in phases.finals:
@@ -227,6 +246,26 @@ class _Kernel:
             writer.assign(vector, self.isa.blend(values[self.root], vectors.vector(one.end), vector))
         for one, value in ahead.items():
             writer.assign(variables[one], value)
+
+    def _add_to_balance(self, balance: Balance, values: dict[Node, Expr]) -> None:
+        total = binary("+", self.saved, balance.by_group)
+        for branch, (each, once) in balance.branches.items():
+            count = self.writer.variable(cast(Call("popcount", (self.isa.bits(values[branch]),), INT), INDEX), "taken")
+            cost = binary("*", cast(binary("!=", count, 0), INDEX), once)
+            total = binary("+", total, binary("-", binary("*", count, each), cost))
+        self.writer.assign(self.saved, total)
+
+    @contextmanager
+    def _errno_kept(self) -> Iterator[None]:
+        """If the order of the calls decides what they leave in `errno`, a group that sets it is given up."""
+        if not depends_on_order_of_errno(self.iteration, self.phases.nodes):
+            yield
+            return
+        self.errno = Load(self.writer.variable(Call(".errno", (), Pointer(INT)), "errno_at"), INT)
+        before = self.writer.variable(self.errno, "before")
+        self.writer.assign(self.errno, number(0, INT))
+        yield
+        self.writer.assign(self.errno, before)
 
     def _store_cells(self, done: Var, variables: dict[Carried, Var]) -> None:
         for one in self.loop.cells:

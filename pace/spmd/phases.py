@@ -52,7 +52,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Phases:
-    """The phases list their nodes in the order of the source. A cheap node may be in several."""
+    """The phases list their nodes in the order of the source, but for the exits. A cheap node may be in several."""
 
     head: Part | None
     vector: tuple[Node, ...]
@@ -217,7 +217,10 @@ class Partition:
         roots += [one.end for one in self.reductions] + [one for store in stores for one in store.inputs]
         for part in filter(None, (tail, *finals)):
             roots += [*part.inputs, part.mask, *filter(None, [part.filter])]
-        vector = tuple(node for node in live_nodes(graph.nodes, roots) if node.variance is not Variance.INVARIANT)
+        # The exits come first, so that no more is speculative than they need.
+        early = live_nodes(graph.nodes, (node for node in self.effects if node.op == "exit"))
+        nodes = dict.fromkeys((*early, *live_nodes(graph.nodes, roots)))
+        vector = tuple(node for node in nodes if node.variance is not Variance.INVARIANT)
         hoisted = tuple(node for node in self.effects if node.variance is Variance.INVARIANT)
         return Phases(head, vector, tail, _merged(finals, graph.nodes), tuple(stores), self.reductions, hoisted)
 

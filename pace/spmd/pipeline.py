@@ -16,13 +16,14 @@ from pace.ir.types import INT, Float, Int, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize.openmp import Private
 from pace.spmd import hazards
-from pace.spmd.cost import Gain, lanes_of, predict
+from pace.spmd.cost import Gain, predict
 from pace.spmd.graph import Node, Variance
 from pace.spmd.iteration import Analysis
 from pace.spmd.kernel import VectorLoop, kernel_of
 from pace.spmd.legality import violations
 from pace.spmd.overlap import protect, to_be_ordered
 from pace.spmd.phases import Partition
+from pace.spmd.prices import lanes_of
 from pace.spmd.records import element_stride, is_shuffled
 from pace.spmd.site import call_site
 from pace.support.english import listed
@@ -43,7 +44,7 @@ class Options(NamedTuple):
     is_eager: bool = False
     is_traced: bool = False
     share: Share | None = None
-    #: AVX2 may replace AVX-512 where it is clearly faster, as for records with a long stride.
+    #: AVX2 may replace AVX-512 where it is faster, as for records with a long stride.
     may_narrow: bool = False
 
 
@@ -82,6 +83,7 @@ def analyse(loop: Loop, context: FunctionContext, private: Private, share: Share
     protection = protect(partition)
     phases = partition.phases(protection.checks)
     hazards.require_safe_speculation(iteration, phases)
+    hazards.require_errno_in_order(iteration, phases)
     result = VectorLoop(iteration, phases, protection)
     for one in result.variables:
         # Writing an unchanged value back could undo another thread's store.
@@ -107,15 +109,17 @@ def decide(loop: VectorLoop, options: Options) -> Decision:
         raise AssertionError(f"the vector loop failed its check: {violation}")
     narrower = narrower_unit(unit)
     gains = {one: predict(*loop, one) for one in (unit, narrower) if one}
-    if narrower and options.may_narrow and gains[narrower].usual > costs.least_vector_gain * gains[unit].usual:
-        unit, gains = narrower, {narrower: gains[narrower]}
-    gains = gains if unit.extra_features else {unit: gains[unit]}
 
     def is_profitable(gain: Gain) -> bool:
         is_long = count is None or count >= 2 * gain.least_count
-        is_clear = gain.usual >= costs.least_vector_gain and gain.least >= costs.least_vector_gain_on_any_data
+        is_clear = gain.usual >= costs.least_vector_gain or gain.best >= costs.least_vector_gain_on_the_best_data
+        is_clear &= gain.least >= costs.least_vector_gain_on_any_data or bool(gain.balance)
         return options.is_eager or (is_clear and is_long and gain.cycles >= costs.least_iteration_cycles)
 
+    if narrower and options.may_narrow and not options.is_eager and is_profitable(own := gains[narrower]):
+        is_better = not is_profitable(wide := gains[unit]) or own.usual + own.best > wide.usual + wide.best
+        unit, gains = (narrower, {narrower: own}) if is_better else (unit, gains)
+    gains = gains if unit.extra_features else {unit: gains[unit]}
     if not is_profitable(gains[unit]):
         raise Declined(_obstacle(loop, gains[unit].usual))
     return Decision(loop, {one: gain for one, gain in gains.items() if is_profitable(gain)})
@@ -183,7 +187,9 @@ def generate_code(
     functions, typedefs = list[str](), list[str]()
     for kernel, unit in kernels.items():
         printer = ExpressionPrinter(prefix)
-        functions += print_function(kernel_of(kernel, loop, unit), printer, unit)
+        functions += print_function(
+            kernel_of(kernel, loop, unit, None if options.is_eager else decision.gains[unit].balance), printer, unit
+        )
         typedefs += print_typedefs(printer.vectors)
     scope = Scope(name, context.function.start, {s: spellings[s] for s in site.named if s in spellings}, statics)
     code = (*site.code, *[trace(name, site.done)] * options.is_traced)

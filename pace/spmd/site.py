@@ -2,7 +2,7 @@
 
     for (i = 0; i < n; i++) BODY      =>      for (i = 0; 1;) { i += kernel(n - i); for (; i < n; i++) BODY break; }
 
-A kernel that keeps stopping early only costs time, so the site counts such calls, and gives up after many.
+A kernel that keeps stopping early or losing only costs time, so the site counts such calls, and gives up after many.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pace.ir.expr import AddressOf, Call, Cast, Const, Expr, Select, Var
+from pace.ir.expr import AddressOf, Call, Cast, Const, Expr, Select, Unary, Var
 from pace.ir.loops import CallStatement, Code
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.spmd.graph import WORD, Node, needed_by
@@ -74,6 +74,7 @@ def call_site(
         writer.assign(done, call)
         if failures:
             writer.code.append(CallStatement(Call(".note_progress", (failures, binary("/", done, least_count)), VOID)))
+            writer.assign(done, Select(binary("<", done, 0), Unary("~", done, INDEX), done, INDEX))
         with writer.branch(done):
             ends = [*results, *(writer.variable(advanced(one, values, done), "next") for one in inductions)]
             for one, end in zip((*loop.variables, *inductions), ends, strict=True):

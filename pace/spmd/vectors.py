@@ -11,9 +11,9 @@ from pace.ir.loops import Branch, Goto
 from pace.ir.types import INT, Float, Int, Symbol
 from pace.spmd.accesses import Accesses
 from pace.spmd.arithmetic import Arithmetic
-from pace.spmd.cost import Prices
 from pace.spmd.graph import CONDITION, Node, Variance, ancestors, is_within
 from pace.spmd.instructions import Avx2, Instructions, bits_as, lanewise
+from pace.spmd.prices import Prices
 from pace.spmd.records import Record, is_uniform_branch, records
 from pace.spmd.writer import cast, number, scalar_form, scalar_type, unsigned
 from pace.tao.vectors import opaque

@@ -19,6 +19,8 @@ ROOT = f"{EACH} if (a[i] > 0) b[i] = sqrt(a[i]) / c[i];"
         (f"{EACH} c[k[i]] += sqrt(a[i]) / b[i];", ["update memory in order"]),
         (f"{EACH} {{ double x = a[i]; while (x * x > 2) x = x / 3 + 0.1; b[i] = x; }}", []),
         (f"{EACH} if (a[i] * a[i] + b[i] * b[i] > 9) break;", []),
+        ("do b[i] = a[i] > 0 ? sqrt(a[i]) / c[i] : 0; while (++i < n);", []),
+        (f"{EACH} {{ b[i] = sqrt(a[k[i]]) / c[i]; if (k[i] > m) abort(); }}", ["gather in line 3"]),
         ("for (g = 0; g < n; g++) b[g] = a[g] > 0 ? sqrt(a[g]) / c[g] : 0;", []),
     ],
 )
@@ -40,7 +42,7 @@ def test_a_loop_that_gains_is_vectorized_without_being_asked(loop, steps):
         (f"{EACH} a[i] = sqrt(a[k[i]]);", "from an array that it also writes"),
         (f"{EACH} {{ double t[4] = {{a[i], b[i]}}; c[i] = sqrt(t[k[i]]); }}", "its local t has a subscript"),
         (f"{EACH} b[i] = fmin(a[i], c[i]);", "fmin may meet +0 and -0"),
-        (f"{EACH} b[i] = sqrt(log(a[i])) / exp(c[i]);", "different values in errno"),
+        (f"{EACH} s = exp(s + b[i]) + sqrt(log(a[i])) / c[i];", "different values in errno"),
         (f"{EACH} b[i] = (long double)a[i] / c[i];", "long double"),
         (f"{EACH} {{ double p = 2; b[i] = sqrt(pow(a[i], p)); }}", "may work out a call of pow"),
     ],

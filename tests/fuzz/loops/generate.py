@@ -88,10 +88,10 @@ class _Generator:
             values.elements["marked"], values.reaches["marked"] = draw.choice(("int", self.real)), {Reach(1, 1)}
             self.declarations.append(f"marked[n] = {MARK};")
             body.insert(0, f"if (marked[i] == {MARK}) break; /* needed */")
-            head, step = f"for (i = 0; i < n + {OVERSHOOT}; i++)", ""
+            head, step = f"for (i = 0; i < n + {OVERSHOOT}; i++)", "}"
         outer = "for (int t = 0; t <= flag; t++) {" if "outer_loop" in self.features else "{"
         opening = [*self.declarations, outer, *self._directive(), f"{head} {{"]
-        closing = [f"{step}}}}}", "out:;" if "exits" in self.features else "", *self.kept]
+        closing = [f"{step}}}", "out:;" if "exits" in self.features else "", *self.kept]
         arrays = tuple(Array(name, kind, frozenset(values.reaches[name])) for name, kind in values.elements.items())
         parts = (tuple(f"    {line}" for line in part if line) for part in (opening, closing))
         calls = choose_calls(draw, self.is_threaded)
@@ -103,10 +103,10 @@ class _Generator:
         """Returns the loop's head, and what ends its body."""
         draw, kind = self.draw, self.draw.choice(("int", "int", "int", "long", "unsigned", "unsigned long"))
         heads = [_UPWARD[0]] * 4 + [*_UPWARD, *_SIGNED * (not kind.startswith("unsigned"))]
-        heads += ["for (i = n; i-- > 0;)", "i = 0; while (i < n)"] * (not self.is_threaded)
+        heads += ["for (i = n; i-- > 0;)", "i = 0; while (i < n)", "i = 0; if (n) do"] * (not self.is_threaded)
         head = draw.choice(heads)
         # A `continue` would skip the step of a `while` loop.
-        head = _UPWARD[0] if "while" in head and any("continue" in statement for statement in body) else head
+        head = _UPWARD[0] if head.startswith("i =") and any("continue" in statement for statement in body) else head
         if self.values.has("globals", 0.5):
             self.outside += [f"{kind} i{self.seed};", f"#define i i{self.seed}"]
             self.kept += ["keep_integer(i);", "#undef i"]
@@ -115,7 +115,7 @@ class _Generator:
         else:
             self.declarations.append(f"{kind} i = 0;")
             self.kept += ["keep_integer(i);"] * (not self.is_threaded)
-        return head, "i++; " * ("while" in head)
+        return head, "} while (++i < n);" if head.endswith("do") else "i++; " * ("while" in head) + "}"
 
     def _directive(self):
         if not self.is_threaded:

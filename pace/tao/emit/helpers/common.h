@@ -35,14 +35,14 @@ static __inline__ __attribute__((__always_inline__)) void pace_prefetch(const vo
     __builtin_prefetch((const void *)((unsigned long)pointer + (unsigned long)bytes));
 }
 
-/* A vector loop that stops early has only cost time. Each such call adds to a count of misses, and a longer run takes
+/* A vector loop that stops early, or reports a loss, has only cost time. Each such call adds to a count of misses, and a longer run takes
    away what it has repaid. The count changes no result, so threads may lose each other's updates. It is not written
    while all calls succeed, nor once it has reached its limit. */
 static __inline__ __attribute__((__always_inline__)) void pace_note_progress(int *misses, long long repaid)
 {
     int count = __atomic_load_n(misses, 0);
-    if (__builtin_expect(count || !repaid, 0))
-        __atomic_store_n(misses, !repaid ? count + 1 : repaid > count ? 0 : count - (int)repaid, 0);
+    if (__builtin_expect(count || repaid <= 0, 0))
+        __atomic_store_n(misses, repaid <= 0 ? count + 1 : repaid > count ? 0 : count - (int)repaid, 0);
 }
 
 static __inline__ __attribute__((__always_inline__)) int pace_is_hopeful(int *misses)
