@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import build, run
+from benchmarks.applications import __main__ as applications
 from benchmarks.measure import measure
 from pace.learn.corpus.kernel import Kernel, Problem, read, write
 from pace.learn.corpus.workspace import difference
@@ -63,3 +64,9 @@ def test_an_unknown_kernel_is_named(capsys):
     with pytest.raises(SystemExit):
         run.main(["no_such*"])
     assert "no kernel matches 'no_such*'" in capsys.readouterr().err
+
+
+def test_an_application_gives_the_same_output_both_ways(capsys):
+    harness.compiler("gcc")
+    assert applications.main(["shallow_water", "synthesizer", "--scale=0.01", "--repeats=1"]) == 0
+    assert "synthesizer\n" in capsys.readouterr().out
