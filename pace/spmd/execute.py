@@ -253,7 +253,9 @@ class Executor:
         self._close(loop, phis, end, before)
         active.following = end.predicate if end else graph.constant(0, CONDITION)
         self._jumps = outer
-        self._follow(replace(before, values=at_test.values if is_uniform else before.values | results))
+        exits = [*left, *returned, *[at_test] * (goes_on.number != 1)]
+        touched = frozenset.intersection(*(path.touched for path in exits)) if exits else before.touched
+        self._follow(Path(before.predicate, at_test.values if is_uniform else before.values | results, touched))
         if returned:
             done, going_on = self._split(self.path.values.pop(_RETURNED))
             outer["return"].append(done)

@@ -185,6 +185,8 @@ class Analysis:
             elif isinstance(end, Form) and ITERATION not in amount.symbols():
                 sources = needed_by(forms.nodes_in(amount))
                 is_plain = all(one.variance is Variance.INVARIANT and _is_harmless(one) for one in sources)
+                # The call site loads the step too, before any test of whether that may be done.
+                is_plain &= not memory.neighbours or all(one.op != "load" for one in sources)
                 self._steps.update({place: _Step(amount, end.wraps)} if is_plain and not end.assumptions else {})
         return self._steps != before
 
@@ -213,7 +215,7 @@ def _capped(graph: Graph, count: Node) -> Node:
 
 def _is_harmless(node: Node) -> bool:
     is_division = node.op in ("/", "%") and node.operands[1].number in (None, 0, -1)
-    return isinstance(node.type, Int) and node.op != "load" and not is_division
+    return isinstance(node.type, Int) and not is_division
 
 
 def _conjuncts(condition: Expr) -> Iterator[Expr]:

@@ -21,6 +21,7 @@ ROOT = f"{EACH} if (a[i] > 0) b[i] = sqrt(a[i]) / c[i];"
         (f"{EACH} if (a[i] * a[i] + b[i] * b[i] > 9) break;", []),
         ("do b[i] = a[i] > 0 ? sqrt(a[i]) / c[i] : 0; while (++i < n);", []),
         (f"{EACH} {{ b[i] = sqrt(a[k[i]]) / c[i]; if (k[i] > m) abort(); }}", ["gather in line 3"]),
+        (f"{EACH} {{ b[i] = sqrt(m) / c[i]; m += *k; }}", []),
         ("for (g = 0; g < n; g++) b[g] = a[g] > 0 ? sqrt(a[g]) / c[g] : 0;", []),
     ],
 )

@@ -235,6 +235,10 @@ class _Generator:
 
     def _recurrence(self):
         draw, values = self.draw, self.values
+        if draw.random() < 0.15 and (array := values.array(is_real=False)):
+            phase = self.variable("unsigned", 3)
+            values.integers.append(f"(int)({phase} & 15)")
+            return f"{phase} += {values.at(array, '0', Reach())};"
         if draw.random() < 0.3:
             state = self.variable("unsigned", 7)
             values.integers.append(f"(int)({state} >> 27)")

@@ -148,5 +148,5 @@ class Values:
             return f"({self.integer(depth)} {draw.choice(_COMPARISONS)} {draw.choice((0, 1, 5, 25))})"
         right = draw.choice((self.constant(), self.constant(), self.datum(), "0.95f", "-0.95f"))
         left = self.real(depth)
-        # gcc drops the test of a value against itself, with the exception that it raises on a NaN.
-        return f"({left} {draw.choice(_COMPARISONS)} {'0.5f' if left == right else right})"
+        # gcc drops a test such as `x - 1 > x`, with the exception that it raises on a NaN.
+        return f"({left} {draw.choice(_COMPARISONS)} {'0.5f' if right in left else right})"
