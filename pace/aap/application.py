@@ -84,7 +84,12 @@ class Application:
         self._renamed = {
             member.name for one in self.paddings for _, member in one.group.members if not member.is_static
         }
-        self.nests = self.hotness.ranked(list(self._candidates()))
+        # A time loop may gain nothing, and must not take the place of the sweep that it calls.
+        candidates = list(self._candidates())
+        time_loops = [(node, nest) for node, nest in candidates if self._has_nests(self._inlining_in(node.file, nest))]
+        self.nests = self.hotness.ranked([one for one in candidates if one not in time_loops])
+        self.nests += self.hotness.ranked(time_loops, sum(not one.cold for one in self.nests))
+        self.nests.sort(key=lambda one: -one.share)
         self.nests_of: dict[Node, list[RankedNest]] = {}
         for ranked in self.nests:
             self.nests_of.setdefault(ranked.node, []).append(ranked)
@@ -107,18 +112,24 @@ class Application:
     def imported_by(self, node: Node) -> list[Node]:
         """Returns the functions of other files that the function's hot nests need to have inlined."""
         hot = (ranked.nest for ranked in self.nests_of.get(node, ()) if not ranked.cold)
-        inlinings = filter(
-            None, (self._inlining_of_calls(node.file, [name for name, _ in nest.calls], 0) for nest in hot)
-        )
+        inlinings = filter(None, (self._inlining_in(node.file, nest) for nest in hot))
         return sorted({callee for inlining in inlinings for callee in inlining.imported})
 
     def _candidates(self) -> Iterator[tuple[Node, NestSummary]]:
         """Yields the nests that a compile would spend time on."""
         for node, function in self.graph.functions.items():
             for nest in function.nests if self.files[node.file].semantics else ():
-                inlining = self._inlining_of_calls(node.file, [name for name, _ in nest.calls], 0)
+                inlining = self._inlining_in(node.file, nest)
                 if function.is_promising or (inlining and inlining.imported and (nest.is_deep or inlining.has_loops)):
                     yield node, nest
+
+    def _inlining_in(self, file: str, nest: NestSummary) -> _Inlining | None:
+        """A function with nests is optimized where it is. Only a single loop around it, a time loop, can gain more."""
+        inlining = self._inlining_of_calls(file, [name for name, _ in nest.calls], 0)
+        return None if self._has_nests(inlining) and nest.is_deep else inlining
+
+    def _has_nests(self, inlining: _Inlining | None) -> bool:
+        return bool(inlining and any(self.graph.functions[callee].is_promising for callee in inlining.imported))
 
     def _inlining_of_calls(self, file: str, names: list[str], depth: int) -> _Inlining | None:
         """Returns what inlining all these calls brings, or None if one of them cannot be inlined."""
@@ -137,8 +148,6 @@ class Application:
         if callee.tokens > _SMALL_TOKENS or callee.calls_pointers:
             return None
         home = callees[0].file
-        if home != file and callee.is_promising:
-            return None  # Its nests are optimized where they are.
         below = self._inlining_of_calls(home, [name for name, _ in callee.calls], depth + 1)
         if below is None or home == file:
             return below and below._replace(has_loops=below.has_loops or callee.has_loops)

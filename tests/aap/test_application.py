@@ -93,6 +93,25 @@ def test_a_plan_cannot_name_programs_to_run(tmp_path):
     assert build.path_taken() == "original"
 
 
+TIME_LOOP = {
+    "lib/op.c": """void sweep(int n, const double *a, double *b) {
+        for (int i = 1; i < n - 1; i++)
+            for (int j = 0; j < n; j++) b[i * n + j] = a[i * n + j - n] - a[i * n + j + n] / 3; }""",
+    "kernel.c": """void sweep(int, const double *, double *);
+        void f(int n, int steps, double *a, double *b) {
+            for (int t = 0; t < steps; t++) sweep(n, a, b), sweep(n, b, a); }""",
+    "main.c": """int printf(const char *, ...); void f(int, int, double *, double *); static double a[2][90000];
+        int main(void) { a[0][45150] = 1; f(300, 9, a[0], a[1]); printf("%a\\n", a[0][45750]); }""",
+}
+
+
+def test_a_time_loop_takes_in_the_sweep_of_another_file(tmp_path):
+    build = Build(tmp_path, "gcc", TIME_LOOP, "-O2")
+    assert 'inline sweep from "lib/op.c"' in (build.project.folder / "app.plan").read_text()
+    assert build.make().status == 0 and build.path_taken() == "fast"
+    assert [nest.partition(".")[0] for nest in trace_counts(build.project.execute("./app").stderr.decode())[0]] == ["f"]
+
+
 SHARED = {
     "lib/op.c": "double grid[512][512];\n",
     "kernel.c": """const char *walk(double g[][512]) {

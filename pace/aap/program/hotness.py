@@ -164,14 +164,14 @@ class Hotness:
         below = sum(self.total[callee] * self._fraction_of_calls(node, callee, weight) for callee, weight in callees)
         return min(self.own[node] * nest.cost / graph.functions[node].cost + below, self.total[node])
 
-    def ranked(self, candidates: list[tuple[Node, NestSummary]]) -> list[RankedNest]:
-        """Returns the nests with their shares, the hottest first."""
+    def ranked(self, candidates: list[tuple[Node, NestSummary]], spent: int = 0) -> list[RankedNest]:
+        """Returns the nests with their shares, the hottest first. Others have `spent` this much of the budget."""
         shares = sorted(
             ((self._share(*one), *one) for one in candidates), key=lambda one: (-one[0], one[1], one[2].line)
         )
         return [
             RankedNest(node, nest, share, self._cold_reason(node, share) or self._over_budget(rank))
-            for rank, (share, node, nest) in enumerate(shares)
+            for rank, (share, node, nest) in enumerate(shares, spent)
         ]
 
     def _over_budget(self, rank: int) -> str:
