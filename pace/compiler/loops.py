@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pace.cfront.skim import Definition
@@ -14,14 +15,18 @@ from pace.ir.reasons import Why
 from pace.ir.source import Block, Declined, Function, If, Loop, Span
 from pace.plan.model import Section
 from pace.plan.settings import NestSettings, settings_for
-from pace.runtime.embed import hidden_function
+from pace.runtime.embed import hidden_among, hidden_function
 from pace.scop.context import FunctionContext
 from pace.scop.names import Names
 from pace.scop.normalize.openmp import Private, bound_loops, private_in
 from pace.spmd import pipeline
+from pace.spmd.kernel import VectorLoop
 from pace.spmd.prices import lanes_of
 from pace.spmd.worksharing import share_of
 from pace.tao.isa import VectorUnit, available, default_name, vector_unit
+
+#: The code that shares a loop among threads calls these functions of the C library.
+_OF_THREADS = ("memcpy",)
 
 
 class LoopResult(NamedTuple):
@@ -57,10 +62,33 @@ class LoopCompiler:
         self.modelled, self.results = modelled, list[LoopResult]()
         #: The native compiler's report on these loops is not believed, since it must add their terms in order.
         self._ordered_sums: list[Loop] = []
+        #: These map a loop's `id` to its name, and to its analysis if only the test of profit has kept it.
+        self._named: dict[int, str] = {}
+        self._unprofitable: dict[int, tuple[str, VectorLoop, pipeline.Options]] = {}
 
     def compile(self) -> list[LoopResult]:
         self._block(self.function.body, None)
+        # A loop that gains from threads alone is best taken as far out as possible.
+        for loop in (
+            one for one in descend(self.function.body) if isinstance(one, Loop) and id(one) in self._unprofitable
+        ):
+            self._share_out(loop, *self._unprofitable[id(loop)])
         return self.results
+
+    def _share_out(self, loop: Loop, name: str, analysed: VectorLoop, options: pipeline.Options) -> None:
+        if any(one.part and one.part.span[0] <= loop.span.start < one.part.span[1] for one in self.results):
+            return
+        decision = pipeline.decide_on_threads(analysed, options)
+        if decision and self.definition.may_vectorize and not self._is_native_vector(loop):
+            with suppress(Declined):
+                result, inside = self._result(loop, name, decision, options), self._names_in(loop)
+                place = next(
+                    (at for at, one in enumerate(self.results) if one.remark.nest in inside), len(self.results)
+                )
+                self.results[place:] = [result, *(one for one in self.results[place:] if one.remark.nest not in inside)]
+
+    def _names_in(self, loop: Loop) -> set[str]:
+        return {self._named[id(one)] for one in descend((loop,)) if id(one) in self._named}
 
     def _block(self, block: Block, private: Private) -> bool:
         """Returns whether any loop in the block is changed, or must stay as the plan says."""
@@ -77,6 +105,7 @@ class LoopCompiler:
         if any(span.start <= loop.span.start < span.end for span in self.taken):
             return True
         name, place = self.names.of([loop]), len(self.results)
+        self._named[id(loop)] = name
         settings = settings_for(self.file.plan, self.job.source, self.function.name, name)
         inside = private_in(loop, private, self.context.automatic)
         is_taken = not settings.optimize or self._block(bound_loops(loop)[-1].body, inside)
@@ -101,23 +130,36 @@ class LoopCompiler:
         job, share = self.job, share_of(loop, self.context, private)
         isa = settings.isa if settings.isa in available(job.target) else default_name(job.target, job.machine)
         unit, is_eager = vector_unit(isa, job.target, job.machine), job.eager or settings.search == "eager"
+        has_threads = job.parallel and settings.threads and private is None and not loop.openmp
+        threads = settings.most_threads if has_threads and not hidden_among(job.text, _OF_THREADS) else None
         options = pipeline.Options(
-            unit, self.file.unit.prefix, is_eager, job.trace, share, may_narrow=settings.isa != isa
+            unit, self.file.unit.prefix, is_eager, job.trace, share, settings.isa != isa, threads
         )
         analysed = pipeline.analyse(loop, self.context, private_in(loop, private, self.context.automatic), share)
         self._ordered_sums += [loop] * pipeline.has_ordered_sum(analysed)
-        decision = pipeline.decide(analysed, options)
+        try:
+            decision = pipeline.decide(analysed, options)
+        except Declined as declined:
+            if declined.cause.kind in (Why.VECTORS_DO_NOT_PAY, Why.TOO_LITTLE_WORK):
+                self._unprofitable[id(loop)] = name, analysed, options
+            raise
         if not self.definition.may_vectorize:
             raise Declined(Why.TOO_LITTLE_WORK())
         if not is_eager and self._is_native_vector(loop):
             raise Declined(Why.NATIVE_VECTOR_LOOP())
-        at, (widest, *_) = loop.location, decision.gains
+        return self._result(loop, name, decision, options)
+
+    def _result(self, loop: Loop, name: str, decision: pipeline.Decision, options: pipeline.Options) -> LoopResult:
+        job, at, unit = self.job, loop.location, next(iter(decision.gains), options.unit)
         place = (at.file, at.line, at.column, self.function.name, name)
-        chosen = {"isa": widest.name} | ({"search": "eager"} if settings.search == "eager" else {})
+        chosen = {"isa": unit.name} | ({"search": "eager"} if options.is_eager and not job.eager else {})
+        chosen |= {"threads": str(options.threads)} if options.threads else {}
+        lanes = f"vectorize in {lanes_of(decision.loop.phases, unit)} masked lanes"
+        transforms = [lanes, *pipeline.steps(decision.loop)] if decision.gains else []
         remark = Remark(
             *place,
             "optimized",
-            transforms=(f"vectorize in {lanes_of(analysed.phases, widest)} masked lanes", *pipeline.steps(analysed)),
+            transforms=(*transforms, *["share among threads"] * bool(decision.team)),
             plan="\n".join(Section("nest", name, chosen).lines()),
             is_loop=True,
             last_line=self._last_line(loop),
@@ -129,7 +171,7 @@ class LoopCompiler:
             (loop.span.start, loop.head.start),
         )
         texts = (code.shared, code.functions, code.before, code.after, code.accessors)
-        part = Part(place, self.function.start, span, *texts, False, pragmas, opening)
+        part = Part(place, self.function.start, span, *texts, bool(decision.team), pragmas, opening)
         return LoopResult(remark._replace(code=code.functions), part)
 
     def _probes(self, remark: Remark, loop: Loop, unit: VectorUnit) -> pipeline.Probes | None:

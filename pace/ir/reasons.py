@@ -417,6 +417,7 @@ class Why:
     LONG_ITERATION = Kind("an iteration has more than {:,} operations", "split the loop's body into several loops")
     LONG_ANALYSIS = Kind("its variables depend on each other in too many steps")
     NO_VECTOR_TYPE = Kind("it computes with {}, which no vector holds")
+    COMPLEX_OPERATION = Kind("it divides by a complex number, or computes one in a way that has no vector form")
     INDEXED_LOCAL = Kind(
         "its local {} has a subscript that changes, or its address is used", "declare the array before the loop"
     )

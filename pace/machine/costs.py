@@ -338,6 +338,9 @@ class Costs(NamedTuple):
     #: An iteration of the original must take at least this long. Shorter ones only fill or copy memory.
     least_iteration_cycles: Cycles = 1.5
 
+    #: A loop that gains nothing from vectors gets threads only if an iteration takes this long.
+    least_threaded_iteration_cycles: Cycles = 10
+
     # ---- Threads (pace.pao.search.threads, pace.pao.cost.profitability)
 
     #: A parallel loop must take this many times as long as a fork and a barrier. Starting threads costs far more

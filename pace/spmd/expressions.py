@@ -24,8 +24,9 @@ from pace.ir.expr import (
 from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, ArrayOf, Float, Int, Pointer, Symbol, Type, Void
+from pace.spmd.complexes import UNLESS_NAN
 from pace.spmd.forms import Choice, Form
-from pace.spmd.graph import WORD, Node
+from pace.spmd.graph import CONDITION, WORD, Node
 from pace.spmd.memory import Memory, Path, size_of
 from pace.spmd.operations import memory_type, register_type
 from pace.tao.vectorize.exceptions import is_finite_constant
@@ -79,6 +80,18 @@ class Evaluator:
                     self.condition(condition), lambda: self.value(then), lambda: self.value(otherwise)
                 )
                 return self._noted(chosen, expr.type)
+            case Call(name, (argument,)) if name == UNLESS_NAN:
+                value = self.value(argument)
+                graph.placed(
+                    Node(
+                        "give_up",
+                        CONDITION,
+                        (operations.binary("!=", value, value),),
+                        region=graph.here,
+                        mask=graph.here,
+                    )
+                )
+                return value
             case Call(name, arguments):
                 return operations.call(name, kind, *(self._argument(name, one) for one in arguments))
             case Offset(pointer, index, Pointer(target)):

@@ -13,6 +13,7 @@ lanes. A node that could fault or raise an exception also has that predicate as 
     induction x s         x + s * the number of the iteration
     carried               what a variable holds at the start of the iteration
     exit p                some lane leaves the loop, so the original loop must run this group; it may abort
+    give_up c             likewise if c holds, although no lane leaves the loop
     load, store, check    see `pace.spmd.memory`
 
 The others are C's operators, `select`, `cast`, `wrap` (to a narrow integer), `bits`, `call`, `const` and `input`.

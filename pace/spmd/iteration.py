@@ -18,6 +18,7 @@ from pace.ir.source import Declined, If, Loop, StaticObject, Store
 from pace.ir.types import INDEX, INT, Int, Scalar, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize.callees import Callees
+from pace.spmd.complexes import Parts
 from pace.spmd.execute import Executor, LoopFacts
 from pace.spmd.expressions import Evaluator
 from pace.spmd.forms import ITERATION, Form, start_of, step_of
@@ -58,6 +59,7 @@ class Iteration:
     inductions: tuple[Carried, ...]
     #: These are the objects of static storage that the function and the inlined ones name.
     objects: Mapping[Symbol, StaticObject]
+    parts: Parts
 
     @property
     def graph(self) -> Graph:
@@ -73,10 +75,11 @@ class Analysis:
     """An analysis holds the facts about one loop. Its user may add to `facts.ordered`, and ask for `iteration` anew."""
 
     def __init__(self, loop: Loop, context: FunctionContext, share: Share | None) -> None:
-        self._loop, self._context, self._share, self.graph = loop, context, share, Graph()
-        inside = loop.test + loop.body + loop.step
+        self.parts, live = Parts(), context.liveness.head[id(loop)]
+        self._loop, self._context, self._share, self.graph = self.parts.loop(loop), context, share, Graph()
+        inside = self._loop.test + self._loop.body + self._loop.step
         self._own, self._assigned = declared(inside), assigned(inside)
-        self._live = [one for one in self._assigned if one in context.liveness.head[id(loop)] and one not in self._own]
+        self._live = [one for one in self._assigned if self.parts.whole(one) in live and one not in self._own]
         self.facts, self._loop_facts = MemoryFacts(), LoopFacts()
         self._steps: dict[Symbol | Cell, _Step] = {}
         self._unsteady: set[Symbol | Cell] = set()
@@ -123,7 +126,7 @@ class Analysis:
             for place, kind in kinds.items()
         ]
         carried, inductions = (tuple(one for one in found if bool(one.step) == steps) for steps in (False, True))
-        return Iteration(memory, count, carried, inductions, callees.objects)
+        return Iteration(memory, count, carried, inductions, callees.objects, self.parts)
 
     def _run(self, executor: Executor) -> Node | None:
         """Runs one iteration, and returns the count. That of a `do` loop leaves out its last iteration."""

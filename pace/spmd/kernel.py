@@ -28,13 +28,15 @@ from pace.spmd.iteration import Carried, Iteration
 from pace.spmd.memory import PAGE_BYTES, Cell
 from pace.spmd.overlap import Protection
 from pace.spmd.parts import ScalarPhases
-from pace.spmd.phases import Phases
+from pace.spmd.phases import Phases, sets_errno
 from pace.spmd.prices import Prices, lanes_of
 from pace.spmd.records import is_coherent
+from pace.spmd.scalar import ScalarIteration
 from pace.spmd.vectors import VectorPhase
 from pace.spmd.writer import Writer, address_of, binary, cast, number, place_of, scalar_form, unsigned
 from pace.tao.emit.printer import CFunction
 from pace.tao.isa import VectorUnit
+from pace.tao.vectorize.exceptions import prevent_speculation
 from pace.tao.vectorize.shuffles import legalize_shuffles
 
 #: These bits of MXCSR are set unless the program traps some floating-point exception.
@@ -79,15 +81,9 @@ def computed(writer: Writer, nodes: Iterable[Node], values: dict[Node, Expr]) ->
                 values[ready] = value if ready.op == "const" else writer.variable(value)
 
 
-def kernel_of(name: str, loop: VectorLoop, unit: VectorUnit, balance: Balance | None) -> CFunction:
-    """Its parameters are the count, the inputs among the loop's `invariants`, and pointers to its `variables`.
+class Kernel:
+    """A kernel writes one function."""
 
-    If it has lost time by its `balance`, it returns the complement of the number of iterations.
-    """
-    return _Kernel(loop, unit, balance).function(name)
-
-
-class _Kernel:
     def __init__(self, loop: VectorLoop, unit: VectorUnit, balance: Balance | None) -> None:
         self.loop, self.unit, self.balance, self.writer = loop, unit, balance, Writer()
         self.saved = Var(Symbol("saved", INDEX))
@@ -96,6 +92,7 @@ class _Kernel:
         self.isa = instructions_for(self.writer, unit, lanes_of(loop.phases, unit), _masked_widths(loop.phases))
         self.prices = Prices(unit, loop.phases)
         self.count, self.values = Var(Symbol("count")), dict[Node, Expr]()
+        self.end = self.count
         is_real = (
             isinstance(one.type, Float) for node in speculative(self.phases) if node.mask for one in node.operands
         )
@@ -104,12 +101,49 @@ class _Kernel:
         self.restores_flags = self.may_raise and any(n.op == "exit" and not n.detail for n in self.phases.vector)
         self.has_effects = bool(self.phases.stores or self.phases.parts or self.phases.reductions or loop.cells)
 
+    def inputs(self) -> list[Symbol]:
+        named = {
+            node: Symbol(node.detail.symbol.name, node.type) for node in self.loop.invariants if node.op == "input"
+        }
+        self.values |= {node: Var(symbol) for node, symbol in named.items()} | {self.iteration.count: self.count}
+        return list(named.values())
+
+    def chunk(self, name: str, *, in_vectors: bool) -> CFunction:
+        """Returns a function that runs the iterations from `first` to `end` without tests, and says how far it came."""
+        writer, inputs, first, self.end = self.writer, self.inputs(), Var(Symbol("first")), Var(Symbol("end"))
+        computed(writer, self.loop.invariants, self.values)
+        self.values |= {one.node: self.values[one.start] for one in self.iteration.carried}
+        done = writer.variable(first, "done")
+        # The caller's errno is not this thread's.
+        with self._errno_kept(self.unit.target.math_errno and any(map(sets_errno, self.phases.vector))):
+            if in_vectors:
+                self._groups(done, {}, {})
+            else:
+                self._iterations(done)
+        code = legalize_shuffles((*writer.code, Return(done)), self.unit)
+        return CFunction(
+            name, INDEX, (first.symbol, self.end.symbol, self.count.symbol, *inputs), code, True, aliases=True
+        )
+
+    def _iterations(self, done: Var) -> None:
+        writer, values = self.writer, self.values | {self.root: number(1, INT)}
+        with writer.branch(binary("<", done, self.end), repeats=True):
+            with writer.apart() as code:
+                ScalarIteration(writer, values, done).write([*self.phases.vector, *self.phases.stores])
+            writer.code += prevent_speculation(tuple(code), self.unit)
+            if self.errno:
+                writer.stop_if(self.errno)
+            writer.assign(done, binary("+", done, 1))
+        writer.code.append(Label(writer.stop))
+
     def function(self, name: str) -> CFunction:
-        loop, writer = self.loop, self.writer
-        inputs = {node: Symbol(node.detail.symbol.name, node.type) for node in loop.invariants if node.op == "input"}
-        self.values |= {node: Var(symbol) for node, symbol in inputs.items()} | {self.iteration.count: self.count}
+        """Its parameters are the count, the inputs among the loop's `invariants`, and pointers to its `variables`.
+
+        If it has lost time by its `balance`, it returns the complement of the number of iterations.
+        """
+        loop, writer, inputs = self.loop, self.writer, self.inputs()
         results = {one: Symbol("result", Pointer(one.node.type)) for one in loop.variables}
-        self._prelude()
+        self.prelude()
         variables = {one: writer.variable(self.values[one.start], _name(one)) for one in self.iteration.carried}
         partial = {
             one: writer.variable(self.isa.splat(neutral(op, one.node.type)), "partial")
@@ -118,7 +152,7 @@ class _Kernel:
         done = writer.variable(number(0), "done")
         if self.balance:
             writer.assign(self.saved, number(0))
-        with self._errno_kept():
+        with self._errno_kept(depends_on_order_of_errno(self.iteration, self.phases.nodes)):
             self._groups(done, variables, partial)
         for one, op in self.phases.reductions.items():
             writer.assign(variables[one], _folded(op, variables[one], partial[one], self.isa.lanes))
@@ -127,10 +161,10 @@ class _Kernel:
         self._store_cells(done, variables)
         has_lost = self.balance and binary("<", self.saved, self.balance.setup)
         writer.code.append(Return(Select(has_lost, Unary("~", done, INDEX), done, INDEX) if has_lost else done))
-        parameters = (self.count.symbol, *inputs.values(), *results.values())
+        parameters = (self.count.symbol, *inputs, *results.values())
         return CFunction(name, INDEX, parameters, legalize_shuffles(tuple(writer.code), self.unit), True, aliases=True)
 
-    def _prelude(self) -> None:
+    def prelude(self) -> None:
         """Makes each test before the first load that it does not need, which might follow a stale pointer."""
         writer, invariants = self.writer, self.loop.invariants
         may_fail = {
@@ -153,7 +187,7 @@ class _Kernel:
             self._group(vectors, ScalarPhases(isa, values, variables, done), variables, partial)
 
         if isinstance(isa, Avx2) and not self.iteration.graph.has_exits:
-            with writer.branch(binary("<=", binary("+", done, width), self.count), repeats=True):
+            with writer.branch(binary("<=", binary("+", done, width), self.end), repeats=True):
                 group(isa.full, width)
                 writer.assign(done, binary("+", done, width))
             writer.code.append(Label(writer.stop))
@@ -165,7 +199,7 @@ class _Kernel:
             is_trapping = binary("!=", binary("&", flags, _EXCEPTION_MASKS), _EXCEPTION_MASKS)
             writer.code.append(Branch(is_trapping, (Return(number(0)),), unlikely=True))
         flags = flags if self.restores_flags else None
-        with writer.branch(binary("<", done, self.count), repeats=True):
+        with writer.branch(binary("<", done, self.end), repeats=True):
             if isinstance(isa, Avx2) and not (flags and self.has_effects):
                 with writer.branch(binary("<=", binary("+", done, width), self._end_of_run(done)), repeats=True):
                     group(isa.full, width)
@@ -209,8 +243,8 @@ class _Kernel:
         if rooms:
             writer.assign(lanes, number(isa.lanes))
             writer.assign(mask, isa.first_lanes(number(isa.lanes)))
-        with writer.branch(binary("<", binary("-", self.count, done), isa.lanes), unlikely=True):
-            writer.assign(lanes, binary("-", self.count, done))
+        with writer.branch(binary("<", binary("-", self.end, done), isa.lanes), unlikely=True):
+            writer.assign(lanes, binary("-", self.end, done))
             writer.assign(mask, isa.first_lanes(lanes))
         for room, stride in rooms:
             with writer.branch(binary("<", room, stride * (isa.lanes - 1)), unlikely=True):
@@ -256,9 +290,9 @@ class _Kernel:
         self.writer.assign(self.saved, total)
 
     @contextmanager
-    def _errno_kept(self) -> Iterator[None]:
-        """If the order of the calls decides what they leave in `errno`, a group that sets it is given up."""
-        if not depends_on_order_of_errno(self.iteration, self.phases.nodes):
+    def _errno_kept(self, is_needed: bool) -> Iterator[None]:
+        """Gives up a group that sets `errno`, so that the original loop sets it in its own order."""
+        if not is_needed:
             yield
             return
         self.errno = Load(self.writer.variable(Call(".errno", (), Pointer(INT)), "errno_at"), INT)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import permutations, product
 
 from pace.ir.poly import Poly
 from pace.spmd.forms import step_of
@@ -25,7 +25,9 @@ def violations(iteration: Iteration, phases: Phases, protection: Protection, lan
             yield f"{node} is read before the earlier lanes have assigned it"
     placed = set(phases.nodes)
     yield from (
-        f"{node} is lost" for node in iteration.graph.nodes if node.op in ("store", "exit") and node not in placed
+        f"{node} is lost"
+        for node in iteration.graph.nodes
+        if node.op in ("store", "exit", "give_up") and node not in placed
     )
     assigned = [*phases.reductions, *(one for part in phases.parts for one in part.carried)]
     for carried in iteration.carried:
@@ -38,6 +40,25 @@ def violations(iteration: Iteration, phases: Phases, protection: Protection, lan
         is_written = one.op == "store" or one in promoted
         if is_written and not (one in in_order and other in in_order and other.detail.is_ordered):
             yield from _conflicts(iteration, one, other, protection, lanes)
+
+
+def is_parallel(iteration: Iteration, phases: Phases, protection: Protection) -> bool:
+    """Returns whether a loop without `violations` may run its iterations in any order, however far apart they are."""
+    if phases.parts or phases.reductions or iteration.graph.has_exits or not phases.stores or phases.hoisted:
+        return False
+    if any(one.end is not one.node for one in iteration.carried):
+        return False
+    if any(isinstance(one.place, Cell) for one in (*iteration.carried, *iteration.inductions)):
+        return False
+    for store, other in product(phases.stores, (node for node in phases.nodes if node.op in ACCESSES)):
+        origins, stride = frozenset(one.detail.address.varying for one in (store, other)), step_of(store.detail.address)
+        if stride.is_constant and (len(origins) == 1 or origins in protection.in_place):
+            written, touched = (
+                range(one.detail.offset, one.detail.offset + one.detail.bytes) for one in (store, other)
+            )
+            if any(one != two and not (one - two) % stride.constant for one, two in product(written, touched)):
+                return False
+    return True
 
 
 def _conflicts(iteration: Iteration, store: Node, other: Node, protection: Protection, lanes: int) -> Iterator[str]:

@@ -65,6 +65,8 @@ class Protection(NamedTuple):
     checks: tuple[Node, ...]
     #: Each pair has the origins of two streams that are tested, or an access and what its check keeps it from.
     covered: frozenset[frozenset[Poly | Node]]
+    #: The streams of each of these pairs may also be the same.
+    in_place: frozenset[frozenset[Poly]]
 
 
 def streams_of(iteration: Iteration, live: Iterable[Node]) -> list[Stream]:
@@ -125,6 +127,7 @@ class _Protector:
         self.accesses = [node for node in partition.live if node.op in ACCESSES]
         self.loose = [node for node in self.accesses if not self.memory.is_cell(node.detail.address)]
         self.covered: set[frozenset[Poly | Node]] = set()
+        self.in_place: set[frozenset[Poly]] = set()
         self.graph.here = self.graph.root
         self.last = poly(self.iteration.count.symbol) - 1
 
@@ -140,7 +143,8 @@ class _Protector:
         if any(test.number == 0 for test in tests):
             raise Declined(Why.UNTESTABLE_CONSTANTS())
         checks = tuple(filter(None, map(self._check, self.loose)))
-        return Protection(tuple(dict.fromkeys(t for t in tests if t.number is None)), checks, frozenset(self.covered))
+        needed = tuple(dict.fromkeys(test for test in tests if test.number is None))
+        return Protection(needed, checks, frozenset(self.covered), frozenset(self.in_place))
 
     def _between(self, value: Poly, low: int, high: int) -> Node:
         return self.graph.integer("<=", self.forms.materialized(value - low), self.graph.constant(high - low, WORD))
@@ -182,6 +186,7 @@ class _Protector:
         apart = graph.integer(">=", *map(self.forms.materialized, (gap, lengths)))
         written, read = (one, other) if one.stores else (other, one)
         if self._may_be_in_place(written, read):
+            self.in_place.add(frozenset((one.origin, other.origin)))
             same = graph.integer("==", *(self.forms.materialized(start_of(s.origin)) for s in (one, other)))
             return graph.logical("or", apart, same)
         return apart

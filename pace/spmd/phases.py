@@ -99,7 +99,7 @@ class Partition:
         self.effects = [
             node
             for node in self.graph.nodes
-            if node.op in ("store", "exit") or (self.target.math_errno and sets_errno(node))
+            if node.op in ("store", "exit", "give_up") or (self.target.math_errno and sets_errno(node))
         ]
         self.live = live_nodes(self.graph.nodes, [*self.effects, *(one.end for one in iteration.carried)])
         self.reductions = {one: op for one in iteration.carried if (op := self._reduces(one))}
@@ -226,12 +226,12 @@ class Partition:
 
     def _require_straight_tail(self) -> None:
         for node in self.live:
-            if node in self.tail and (node.op in ("exit", "loop", "result") or inner_loops(node)):
+            if node in self.tail and (node.op in ("exit", "give_up", "loop", "result") or inner_loops(node)):
                 sources = needed_by([node]) | (needed_by(self.live) if node.op == "result" else set())
                 names = [
                     one.place.name for one in self.ordered if one.node in sources and isinstance(one.place, Symbol)
                 ]
-                what = "an exit" if node.op == "exit" else "an inner loop"
+                what = {"exit": "an exit", "give_up": "a complex product"}.get(node.op, "an inner loop")
                 raise Declined(Why.ORDERED_CONTROL(what, names[0] if names else "memory"), node.location)
 
     def _part(self, roots: Sequence[Node], carried: Sequence[Carried], own: set[Node], mask: Node) -> Part:

@@ -19,13 +19,14 @@ from pace.spmd import hazards
 from pace.spmd.cost import Gain, predict
 from pace.spmd.graph import Node, Variance
 from pace.spmd.iteration import Analysis
-from pace.spmd.kernel import VectorLoop, kernel_of
+from pace.spmd.kernel import Kernel, VectorLoop
 from pace.spmd.legality import violations
 from pace.spmd.overlap import protect, to_be_ordered
 from pace.spmd.phases import Partition
 from pace.spmd.prices import lanes_of
 from pace.spmd.records import element_stride, is_shuffled
 from pace.spmd.site import call_site
+from pace.spmd.threads import Team, functions_of, team_for
 from pace.support.english import listed
 from pace.tao.emit.expressions import ExpressionPrinter
 from pace.tao.emit.instrumentation import Instrumentation
@@ -46,6 +47,8 @@ class Options(NamedTuple):
     share: Share | None = None
     #: AVX2 may replace AVX-512 where it is faster, as for records with a long stride.
     may_narrow: bool = False
+    #: The loop may have threads, up to this many unless it is 0.
+    threads: int | None = None
 
 
 class Probes(Protocol):
@@ -62,6 +65,7 @@ class Decision(NamedTuple):
 
     loop: VectorLoop
     gains: dict[VectorUnit, Gain]
+    team: Team | None = None
 
 
 def analyse(loop: Loop, context: FunctionContext, private: Private, share: Share | None) -> VectorLoop:
@@ -88,7 +92,12 @@ def analyse(loop: Loop, context: FunctionContext, private: Private, share: Share
     for one in result.variables:
         # Writing an unchanged value back could undo another thread's store.
         may_stay = any(one in part.carried and part.mask is not iteration.graph.root for part in phases.parts)
-        if may_stay and private is not None and one.place not in private and isinstance(one.place, Symbol):
+        if (
+            may_stay
+            and private is not None
+            and isinstance(one.place, Symbol)
+            and iteration.parts.whole(one.place) not in private
+        ):
             raise Declined(Why.OPENMP_SHARED_STORE(one.place.name), loop.location)
     return result
 
@@ -122,7 +131,25 @@ def decide(loop: VectorLoop, options: Options) -> Decision:
     gains = gains if unit.extra_features else {unit: gains[unit]}
     if not is_profitable(gains[unit]):
         raise Declined(_obstacle(loop, gains[unit].usual))
-    return Decision(loop, {one: gain for one, gain in gains.items() if is_profitable(gain)})
+    gain, team = gains[unit], None
+    if options.threads is not None:
+        in_vectors, cycles = gain.least >= 1, gain.cycles / max(1, gain.least) * (not options.is_eager)
+        team = (
+            team_for(loop, unit, cycles, options.threads, in_vectors=in_vectors)
+            if in_vectors or options.is_eager
+            else None
+        )
+    return Decision(loop, {one: gain for one, gain in gains.items() if is_profitable(gain)}, team)
+
+
+def decide_on_threads(loop: VectorLoop, options: Options) -> Decision | None:
+    """Returns a decision for threads that run scalar code, for a loop in which `decide` has found no gain."""
+    if options.threads is None:
+        return None
+    cycles, count = predict(*loop, options.unit).cycles, loop.iteration.count.number
+    team = team_for(loop, options.unit, cycles, options.threads, in_vectors=False)
+    is_worthwhile = team and cycles >= options.unit.machine.costs.least_threaded_iteration_cycles
+    return Decision(loop, {}, team) if team and is_worthwhile and (count is None or count >= team.least_count) else None
 
 
 def _only_fetches(node: Node) -> bool:
@@ -170,10 +197,11 @@ def generate_code(
     """Returns the C before the loop, and that around what follows its first clause. Raises `Declined`."""
     loop, stem, prefix = decision.loop, name.replace(".", "_"), options.prefix
     kernels = {f"{stem}_vectors" + f"_{unit.name}" * bool(at): unit for at, unit in enumerate(decision.gains)}
+    team, counted = decision.team, decision.gains.values() or filter(None, [decision.team])
     misses = None if options.is_eager else Symbol("misses", INT)
-    least_count = 1 if options.is_eager else max(gain.least_count for gain in decision.gains.values())
+    least_count = 1 if options.is_eager else max(gain.least_count for gain in counted)
     foldable = list(hazards.foldable_products(loop.iteration, [*loop.invariants, *loop.phases.nodes]))
-    site = call_site(loop, kernels, least_count, misses, foldable, options.share)
+    site = call_site(loop, kernels, least_count, team and (f"{stem}_threads", team), misses, foldable, options.share)
     own = {symbol: symbol.name for symbol in declared(source.start) if symbol in context.function.spellings}
     outer = {
         symbol: text
@@ -181,15 +209,19 @@ def generate_code(
         if set(own.values()).isdisjoint(re.findall(r"[\w$]+", text))
     }
     spellings, objects = outer | {symbol: context.function.spellings[symbol] for symbol in own}, loop.iteration.objects
+    wholes = loop.iteration.parts.wholes.items()
+    spellings |= {part: f"({op} {spellings[whole]})" for part, (op, whole) in wholes if whole in spellings}
     if hidden := next((symbol for symbol in site.named if symbol not in spellings and symbol not in objects), None):
         raise Declined(Why.UNNAMED_INPUT(hidden.name), source.location)
     statics = {symbol: objects[symbol] for symbol in site.named if symbol not in spellings}
     functions, typedefs = list[str](), list[str]()
-    for kernel, unit in kernels.items():
+    balances = {unit: None if options.is_eager else gain.balance for unit, gain in decision.gains.items()}
+    built = [(Kernel(loop, unit, balances[unit]).function(kernel), unit) for kernel, unit in kernels.items()]
+    for function, unit in built + (
+        functions_of(f"{stem}_threads", loop, team, team.unit or options.unit) if team else []
+    ):
         printer = ExpressionPrinter(prefix)
-        functions += print_function(
-            kernel_of(kernel, loop, unit, None if options.is_eager else decision.gains[unit].balance), printer, unit
-        )
+        functions += print_function(function, printer, unit)
         typedefs += print_typedefs(printer.vectors)
     scope = Scope(name, context.function.start, {s: spellings[s] for s in site.named if s in spellings}, statics)
     code = (*site.code, *[trace(name, site.done)] * options.is_traced)

@@ -41,7 +41,7 @@ class Prices:
 
     def scalar(self, node: Node) -> float:
         costs = self.costs
-        if node.op in _FREE or node.op in ("when", "either", "not", "capture", "check", "induction"):
+        if node.op in _FREE or node.op in ("when", "either", "not", "capture", "check", "induction", "give_up"):
             return 0
         if node.op == "call":
             family = libm.family(node.detail)

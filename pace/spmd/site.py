@@ -16,6 +16,7 @@ from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.spmd.graph import WORD, Node, needed_by
 from pace.spmd.hazards import longest_foldable
 from pace.spmd.kernel import VectorLoop, advanced, computed
+from pace.spmd.threads import Team
 from pace.spmd.writer import Writer, binary, cast, number
 from pace.tao.emit.resumed import Share
 from pace.tao.isa import VectorUnit
@@ -33,6 +34,7 @@ def call_site(
     loop: VectorLoop,
     kernels: Mapping[str, VectorUnit],
     least_count: int,
+    threaded: tuple[str, Team] | None,
     misses: Symbol | None,
     foldable: Sequence[Sequence[Node]],
     share: Share | None,
@@ -69,9 +71,13 @@ def call_site(
         call: Expr = number(0)
         for name, unit in reversed(list(kernels.items())):
             own = Call(f".{name}", arguments, INDEX)
-            has_unit = binary(">=", Call(".vector_bytes", (), INT), unit.bytes)
-            call = Select(has_unit, own, call, INDEX) if unit.extra_features else own
-        writer.assign(done, call)
+            call = Select(_runs(unit), own, call, INDEX) if unit.extra_features else own
+        if threaded:
+            name, team = threaded
+            is_long = binary(">=", values[iteration.count], team.least_count)
+            with writer.branch(binary("&&", is_long, _runs(team.unit)) if team.unit else is_long):
+                writer.assign(done, Call(f".{name}", arguments, INDEX))
+        writer.assign(done, Select(done, done, call, INDEX) if threaded else call)
         if failures:
             writer.code.append(CallStatement(Call(".note_progress", (failures, binary("/", done, least_count)), VOID)))
             writer.assign(done, Select(binary("<", done, 0), Unary("~", done, INDEX), done, INDEX))
@@ -85,6 +91,10 @@ def call_site(
     named = [node.detail.symbol for node in inputs] + [one.place for one in (*loop.variables, *inductions)]
     generated = (share.left,) if share else ()
     return Site(tuple(writer.code), done.symbol, tuple(one for one in dict.fromkeys(named) if one not in generated))
+
+
+def _runs(unit: VectorUnit) -> Expr:
+    return binary(">=", Call(".vector_bytes", (), INT), unit.bytes) if unit.extra_features else number(1, INT)
 
 
 def _assign(writer: Writer, variable: Symbol, value: Expr) -> None:

@@ -146,6 +146,9 @@ class VectorPhase:
         match node.op:
             case "exit":
                 writer.stop_if(isa.bits(self.vector(node.operands[0])))
+            case "give_up":
+                assert mask
+                writer.stop_if(isa.bits(isa.logical("&", mask, self.vector(node.operands[0]))))
             case "while":
                 (test,) = node.operands
                 goes_on = isa.bits(self.values[test]) if test.variance is Variance.VARYING else self.values[test]

@@ -1,4 +1,5 @@
 /* Each function but `main` holds a loop that must run in masked lanes, and print what the native compiler's prints. */
+#include <complex.h>
 #include <errno.h>
 #include <fenv.h>
 #include <math.h>
@@ -110,6 +111,16 @@ KERNEL void copied(int n, const double *a, double *b) {
     }
 }
 
+KERNEL double complex rotated(int n, double complex turn, const double complex *a, double complex *b) {
+    double complex sum = 0;
+    for (int i = 0; i < n; i++) {
+        double complex z = conj(a[i]) * turn + 0.5 * I;
+        b[i] = cimag(z) > 0 ? z * z : 1 - z / 3;
+        sum += z * creal(a[i]);
+    }
+    return sum;
+}
+
 /* Returns a copy of the values that ends where memory does. */
 static double *at_the_edge(const double *values, int count) {
     char *pages = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -146,6 +157,7 @@ int main(void) {
     TRY(packed(N, (struct pixel *)memcpy(b, c, N * sizeof *b)));
     TRY(row_members(N, rows, b));
     TRY(copied(N, c, b));
+    TRY(b[N - 1] = cimag(rotated(N / 2, 0.6 + 0.8 * I, (void *)c, (void *)b)));
     /* The arrays overlap, so that each iteration reads what the one before has stored. */
     TRY(copied(N - 2, b, b + 1));
     a[50] = a[120] = -0.75;

@@ -10,7 +10,7 @@ from tests import harness
 from tests.cli.support import pace
 from tests.kernels import has_isa, require_isa
 
-LOOPS, THREADS = (Path(__file__).with_name(name) for name in ("loops.c", "threads.c"))
+LOOPS, THREADS, PARALLEL = (Path(__file__).with_name(name) for name in ("loops.c", "threads.c", "parallel.c"))
 FLAGS = {"avx2": ("-O2", "-march=haswell"), "avx512": ("-O3", "-march=skylake-avx512")}
 
 
@@ -48,6 +48,18 @@ def test_each_thread_runs_its_own_share(family, tmp_path):
     result = harness.compare(THREADS, tmp_path, cc, flags, ("--pace-eager",))
     assert result.pace.output == result.native.output != ""
     assert len(in_lanes(result.regions)) == 4 and in_lanes(result.regions) <= set(result.pace.fast), result.reasons()
+
+
+@pytest.mark.parametrize("family", ["gcc", "clang"])
+def test_independent_iterations_get_threads_if_asked(family, tmp_path):
+    require_isa("avx2")
+    cc = harness.compiler(family)
+    harness.require(cc, ("-fopenmp",), tmp_path)
+    result = harness.compare(PARALLEL, tmp_path, cc, ("-O2", "-mavx2"), ("--pace-parallel",), OMP_NUM_THREADS="3")
+    assert result.pace.output == result.native.output and "EDOM" in result.native.output
+    shared = {one["function"]: one["nest"] for one in result.regions if "share among threads" in one["transforms"]}
+    assert shared.keys() - {"main"} == {"sparse", "newton"}, result.reasons()
+    assert result.pace.fast[shared["sparse"]] == result.pace.original[shared["sparse"]] == 1
 
 
 @pytest.mark.parametrize("clause", ["schedule(dynamic, 8)", "lastprivate(t)"])

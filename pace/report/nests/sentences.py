@@ -50,6 +50,7 @@ def _in_lanes(transforms: Sequence[str]) -> list[str]:
         "gather": "Gathers",
         "scatter": "Scatters",
         "update": "Updates",
+        "share": "Shares its iterations",
     }
     return [
         next(f"{new}{phrase.removeprefix(old)}." for old, new in openings.items() if phrase.startswith(old))

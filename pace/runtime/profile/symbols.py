@@ -16,7 +16,9 @@ from pace.runtime.profile.log import CodeAddress
 
 OPENMP = "[OpenMP runtime]"
 _OPENMP_LIBRARY = re.compile(r"lib(gomp|omp|iomp5)[-.]")
-_GENERATED = re.compile(r"pace\d*_(\w+)_([0-9a-f]{4,}(?:_\d+)?)_(?:kernel[\d_]*|guard|vectors(?:_avx2)?)$")
+_GENERATED = re.compile(
+    r"pace\d*_(\w+)_([0-9a-f]{4,}(?:_\d+)?)_(?:kernel[\d_]*|guard|vectors(?:_avx2)?|threads(?:_chunk)?)$"
+)
 _ADDRESS = re.compile(r"^0x[0-9a-f]+\n", re.MULTILINE)
 _LINE = re.compile(r"(.+):(\d+)(?: \(discriminator \d+\))?$")
 

@@ -29,6 +29,7 @@ FEATURES = {
     "inner_loops": 0.3,
     "local_arrays": 0.12,
     "helpers": 0.2,
+    "complex": 0.1,
     "switch": 0.1,
     "memory_calls": 0.08,
     "globals": 0.1,
@@ -176,6 +177,7 @@ class _Generator:
             "exits": (self._exit,) * 2 * (not self.depth),
             "inner_loops": (self._inner_loop,) * 3 * bool(depth),
             "local_arrays": (self._local_array,) * 3,
+            "complex": (self._complex,) * 3,
             "switch": (self._switch,) * 3 * bool(depth),
             "memory_calls": (self._memory_call,) * 3,
         }
@@ -293,6 +295,16 @@ class _Generator:
         filled = f"for (int c = 0; c < 3; c++) {name}[c] = {source}[3 * i + c] - {values.datum()};"
         used = f"{values.own_element(target)} = {name}[0] * {name}[2] + {name}[1];"
         return f"{{ {self.real} {name}[3]; {filled} {used} }}"
+
+    def _complex(self):
+        """gcc 12 fuses a product in spite of -ffp-contract=off if it stores both parts, so only one is used."""
+        draw, values, name = self.draw, self.values, self.name("z")
+        values.reaches["a1"].add(Reach(2, 1))
+        loaded, kind = f"(({self.real} _Complex *)a1)[i]", f"{self.real} _Complex"
+        steps = (f"{name} * {loaded}", f"{name} * {name}", f"{values.datum()} - {name}", f"-{name} / {values.datum()}")
+        updates = "".join(f"{name} = {step}; " for step in draw.sample(steps, 2))
+        used = f"{values.own_element(self.outputs[0])} = {draw.choice(('__real__', '__imag__'))} {name};"
+        return f"{{ {kind} {name} = {loaded} + {values.datum()}; {updates}{used} }}"
 
     def _memory_call(self):
         values, name = self.values, self.name("d")
