@@ -89,7 +89,7 @@ def _only_tunes(tokens: Tokens, attribute: range) -> bool:
     """Returns whether this is an `optimize` attribute that changes no result. Before gcc 12 it reset other flags."""
     name, *rest = tokens.words[attribute.start : attribute.stop]
     is_added = tokens.target.compiler == "clang" or tokens.target.compiler_major >= 12
-    options = [option.strip() for word in rest[1:-1:2] for option in word.strip('"').split(",")]
+    options = [option.strip() for option in "".join(word.strip('"') for word in rest[1:-1]).split(",")]
     is_plain = is_added and not tokens.target.reassociates
     return name.strip("_") == "optimize" and is_plain and all(map(_TUNING.fullmatch, options))
 

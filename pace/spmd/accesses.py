@@ -168,7 +168,7 @@ class Accesses:
 
     def check(self, node: Node, size: int, mask: Expr, lanes: Expr) -> None:
         """Gives up a group of so many `lanes` unless this many bytes at each address are where the check allows."""
-        isa, named, (access, is_window, growth) = self.isa, self.writer.named, node.detail
+        isa, named, (access, is_window, growth, _) = self.isa, self.writer.named, node.detail
         second, bounds = node.operands[1], list(map(self.scalar, node.operands[2:]))
         first = named(cast(self.first_address(node), INDEX), "at")
         for low, high in zip(bounds[::2], bounds[1::2], strict=True):
@@ -195,7 +195,7 @@ class Accesses:
 
     def _ends(self, node: Node, first: Expr, lanes: Expr) -> tuple[Expr, Expr]:
         """Returns the addresses of a group's first and last access, where the others lie between those."""
-        access, _, growth = node.detail
+        access, growth = node.detail.access, node.detail.growth
         second, start = cast(self.scalar(node.operands[1]), WORD), cast(first, WORD)
         if growth:
             start = binary("+", start, binary("*", second, access.scale))

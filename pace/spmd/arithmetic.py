@@ -85,7 +85,8 @@ class Arithmetic:
             return isa.resized(value, kind)
         if isinstance(kind, Int) and not kind.signed:
             # C leaves this undefined, but programs rely on what the native compiler's own instructions give.
-            self.writer.stop_if(isa.bits(isa.compared("<=", value, isa.constant(-1, source), mask, quiet=True)))
+            for op, limit in (("<=", -1), (">=", kind.highest + 1)):
+                self.writer.stop_if(isa.bits(isa.compared(op, value, isa.constant(limit, source), mask, quiet=True)))
         if isa.unit.name != "avx512" and needs_avx512(node):
             return self._by_lanes(node, [value], mask)
         return isa.real(f"vcvt{'t' * isinstance(kind, Int)}{suffix(source)}2{suffix(kind)}", kind, mask, value)

@@ -127,13 +127,13 @@ class Executor:
         self._follow(reduce(lambda later, earlier: self._joined(earlier, later), paths[::-1]) if paths else None)
 
     def _joined(self, one: Path, other: Path) -> Path:
-        graph = self.graph
-        graph.here = graph.either(one.predicate, other.predicate)
+        graph, operations, paths = self.graph, self.memory.operations, (one.predicate, other.predicate)
+        graph.here = graph.either(*paths)
         condition, values = splitting_condition(one.predicate, other.predicate) or one.predicate, {}
         for key in {**one.values, **other.values}:
             absent = graph.constant(0, CONDITION) if isinstance(key, Dirty) or key is _RETURNED else None
             first, second = one.values.get(key, absent), other.values.get(key, absent)
-            merged = self.memory.operations.select(condition, first, second) if first and second else first or second
+            merged = operations.joined(condition, first, second, paths) if first and second else first or second
             assert merged
             values[key] = merged
             if isinstance(key, Symbol) and isinstance(key.type, Pointer) and merged not in (first, second):

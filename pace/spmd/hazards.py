@@ -17,7 +17,7 @@ from pace.spmd.forms import step_of
 from pace.spmd.graph import Node, Variance, inner_loops, needed_by
 from pace.spmd.iteration import Iteration
 from pace.spmd.memory import size_of
-from pace.spmd.phases import ACCESSES, Phases, sets_errno
+from pace.spmd.phases import ACCESSES, Phases, is_scatter_check, live_nodes, sets_errno
 
 #: The vector phase computes these functions itself. It calls any other for one lane after another.
 INLINE = libm.EXACT - {"fmod", "fma"}
@@ -67,12 +67,34 @@ def require_same_calls(iteration: Iteration, live: Sequence[Node]) -> None:
                 raise Declined(Why.SIGNED_ZEROS(call.detail), call.location)
 
 
-def depends_on_order_of_errno(iteration: Iteration, nodes: Sequence[Node]) -> bool:
-    """Returns whether the calls among these nodes can leave different values in `errno`, as their order changes."""
-    setters = [node for node in nodes if iteration.memory.operations.target.math_errno and sets_errno(node)]
+def require_fresh_data(iteration: Iteration, phases: Phases) -> None:
+    """Until its checks have passed, a group may hold data that a scatter of an earlier lane should have replaced.
+
+    Such data must not decide a gather, a division or an inner loop. Like the native compiler, this takes C's word that
+    an integer and a real are never the same object.
+    """
+    checks = [node for node in phases.vector if is_scatter_check(node)]
+    is_strict = iteration.memory.operations.target.strict_aliasing
+
+    def may_be_stale(load: Node) -> bool:
+        kinds = ((load.detail.type, check.detail.access.type) for check in checks)
+        return any(not is_strict or 8 in (a.bits, b.bits) or type(a) is type(b) for a, b in kinds)
+
+    for node in phases.vector[: phases.vector.index(checks[-1])] if checks else ():
+        is_gather = node.op == "load" and not iteration.memory.is_cell(node.detail.address)
+        if is_gather or node.op == "while" or (node.op in ("/", "%") and isinstance(node.type, Int) and node.mask):
+            sources = live_nodes(phases.vector, node.inputs)
+            if any(one.op == "load" and may_be_stale(one) for one in sources):
+                raise Declined(Why.ORDERED_ADDRESS(), node.location)
+
+
+def depends_on_order_of_errno(iteration: Iteration, phases: Phases) -> bool:
+    """Returns whether the loop's calls can leave different values in `errno`, as their order changes."""
+    has_errno, nodes = iteration.memory.operations.target.math_errno, (*phases.hoisted, *phases.nodes)
+    setters = [node for node in nodes if has_errno and sets_errno(node)]
     errors = frozenset[str]().union(*(libm.errors(call.detail) for call in setters))
-    # A square root that would set errno is left to the original loop.
-    setters = [call for call in setters if libm.family(call.detail) != "sqrt" or call.variance is Variance.INVARIANT]
+    # In the vector phase, a square root that would set errno is left to the original loop.
+    setters = [call for call in setters if libm.family(call.detail) != "sqrt" or call not in phases.vector]
     return len(errors) > 1 and (len(setters) > 1 or any(map(inner_loops, setters)))
 
 
@@ -80,7 +102,7 @@ def require_errno_in_order(iteration: Iteration, phases: Phases) -> None:
     """A group that sets `errno` can be given up only if its vector phase makes all the calls that may set it."""
     late = [node for node in (*phases.hoisted, *(n for part in phases.parts for n in part.nodes)) if sets_errno(node)]
     has_exits = iteration.graph.has_exits
-    if (late or has_exits) and depends_on_order_of_errno(iteration, [*phases.hoisted, *phases.nodes]):
+    if (late or has_exits) and depends_on_order_of_errno(iteration, phases):
         raise Declined(Why.ERRNO_ORDER(), late[0].location if late else None)
 
 

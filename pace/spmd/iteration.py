@@ -6,7 +6,7 @@ accesses, or accesses that must stay in order, and the next one starts from thos
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Load, Var, walk
 from pace.ir.poly import Poly, poly
 from pace.ir.reasons import Why
 from pace.ir.source import Declined, If, Loop, StaticObject, Store
-from pace.ir.types import INDEX, INT, Int, Scalar, Symbol
+from pace.ir.types import INDEX, INT, Float, Int, Scalar, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize.callees import Callees
 from pace.spmd.complexes import Parts
@@ -135,7 +135,8 @@ class Analysis:
             *step, test = loop.step
             assert isinstance(test, If)
             executor.body(replace(loop, step=tuple(step)))
-            return _count(executor, test.condition) if executor.is_reached else None
+            count = _count(executor, test.condition) if executor.is_reached else None
+            return count if count and _may_come_first(needed_by([count]), executor.memory) else None
         executor.block(loop.test)
         left = self._share and executor.evaluator.input(Var(self._share.left))
         count = _capped(self.graph, left) if left else _count(executor, loop.condition)
@@ -186,11 +187,14 @@ class Analysis:
                     del self._steps[place]
                     self._unsteady.add(place)
             elif isinstance(end, Form) and ITERATION not in amount.symbols():
-                sources = needed_by(forms.nodes_in(amount))
+                sources, bits = (
+                    needed_by(forms.nodes_in(amount)),
+                    8 * place.bytes if isinstance(place, Cell) else memory_type(place.type).bits,
+                )
                 is_plain = all(one.variance is Variance.INVARIANT and _is_harmless(one) for one in sources)
-                # The call site loads the step too, before any test of whether that may be done.
-                is_plain &= not memory.neighbours or all(one.op != "load" for one in sources)
-                self._steps.update({place: _Step(amount, end.wraps)} if is_plain and not end.assumptions else {})
+                is_linear = not end.assumptions and (not end.wraps or end.wraps.bits >= bits)
+                if is_plain and is_linear and _may_come_first(sources, memory):
+                    self._steps[place] = _Step(amount, end.wraps)
         return self._steps != before
 
     def _update_promoted(self, evaluator: Evaluator) -> bool:
@@ -216,6 +220,20 @@ def _capped(graph: Graph, count: Node) -> Node:
     return graph.select(graph.integer("<", count, most), count, most)
 
 
+def _may_come_first(nodes: Collection[Node], memory: Memory) -> bool:
+    """Returns whether the call site may compute these nodes, although the source does so only after some stores.
+
+    It does so before any test, so a value that it loads may be stale, and must not lead to a fault or an exception.
+    """
+    loads = {node for node in nodes if node.op == "load"}
+    risky = (
+        node
+        for node in nodes
+        if node in loads or not _is_harmless(node) or (node.op == "cast" and not _is_harmless(node.operands[0]))
+    )
+    return not loads or (not memory.neighbours and all(loads.isdisjoint(needed_by(one.operands)) for one in risky))
+
+
 def _is_harmless(node: Node) -> bool:
     is_division = node.op in ("/", "%") and node.operands[1].number in (None, 0, -1)
     return isinstance(node.type, Int) and not is_division
@@ -234,7 +252,10 @@ def _count(executor: Executor, condition: Expr) -> Node | None:
     for number, part in enumerate(_conjuncts(condition)):
         if not (isinstance(part, Binary) and part.op in COMPARISONS):
             part = Binary("!=", part, Const(0, part.type), INT) if isinstance(part.type, Int) else part
-        may_trap = any(isinstance(one, Load) or getattr(one, "op", "") in ("/", "%") for one in walk(part))
+        may_trap = any(
+            isinstance(one, Load) or isinstance(one.type, Float) or getattr(one, "op", "") in ("/", "%")
+            for one in walk(part)
+        )
         own = None
         if isinstance(part, Binary) and part.op in COMPARISONS and not (number and may_trap):
             own = _count_of(evaluator.memory, part.op, evaluator.value(part.left), evaluator.value(part.right))

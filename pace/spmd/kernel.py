@@ -152,7 +152,7 @@ class Kernel:
         done = writer.variable(number(0), "done")
         if self.balance:
             writer.assign(self.saved, number(0))
-        with self._errno_kept(depends_on_order_of_errno(self.iteration, self.phases.nodes)):
+        with self._errno_kept(depends_on_order_of_errno(self.iteration, self.phases)):
             self._groups(done, variables, partial)
         for one, op in self.phases.reductions.items():
             writer.assign(variables[one], _folded(op, variables[one], partial[one], self.isa.lanes))

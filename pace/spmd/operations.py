@@ -11,7 +11,7 @@ from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined
 from pace.ir.types import DOUBLE, FLOAT, INDEX, INT, Float, Int, Opaque, Pointer, Scalar, Type
 from pace.spmd.forms import Forms
-from pace.spmd.graph import CONDITION, UNSIGNED, WORD, Graph, Node
+from pace.spmd.graph import CONDITION, UNSIGNED, WORD, Graph, Node, is_within
 from pace.toolchain.target import Target
 
 #: These only move bits, and raise no exception.
@@ -78,15 +78,15 @@ class Operations:
                 op, right = "*", self.literal(inverse)
         return self._real(op, CONDITION if op in COMPARISONS else left.type, left, right)
 
-    def select(self, condition: Node, then: Node, otherwise: Node) -> Node:
-        """Where both sides of a branch add to one variable, the terms are chosen first. That leaves one sum."""
+    def joined(self, condition: Node, then: Node, otherwise: Node, paths: tuple[Node, Node]) -> Node:
+        """Where all lanes of both `paths` add to one variable, the terms are chosen first. That leaves one sum."""
         is_update = then.op == otherwise.op and then.op in ("+", "-", "*") and isinstance(then.type, Float)
-        if is_update and then is not otherwise and then.operands[0] is otherwise.operands[0]:
+        is_whole = is_within(paths[0], then.region) and is_within(paths[1], otherwise.region)
+        if is_update and is_whole and then is not otherwise and then.operands[0] is otherwise.operands[0]:
             total = then.operands[0]
             if total.op in ("carried", "phi"):
-                return self._real(
-                    then.op, then.type, total, self.select(condition, then.operands[1], otherwise.operands[1])
-                )
+                term = self.forms.select(condition, then.operands[1], otherwise.operands[1])
+                return self._real(then.op, then.type, total, term)
         return self.forms.select(condition, then, otherwise)
 
     def unary(self, op: str, operand: Node) -> Node:

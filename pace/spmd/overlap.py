@@ -39,7 +39,8 @@ class Check(NamedTuple):
     access: Access
     is_window: bool
     #: The index is a counter of the tail, which grows by at most this in an iteration.
-    growth: int = 0
+    growth: int
+    is_store: bool
 
 
 @dataclass(eq=False, slots=True)
@@ -207,7 +208,10 @@ class _Protector:
         carried = next((one for one in self.partition.ordered if one.node is access.operands[1]), None)
         if not carried or not isinstance(carried.type, Int) or carried.type.bits < 32:
             return None
-        steps = [form.poly - carried.node.symbol for form in leaves(self.forms.of(carried.end))]
+        ends = list(leaves(self.forms.of(carried.end)))
+        steps = [form.poly - carried.node.symbol for form in ends]
+        if any(form.wraps and form.wraps.bits < carried.type.bits for form in ends):
+            return None
         if not all(step.is_constant and 0 <= step.constant < PAGE_BYTES for step in steps):
             return None
         return carried.start, max(1, *(step.constant for step in steps))
@@ -246,7 +250,7 @@ class _Protector:
         self.covered.update(frozenset((access, other)) for other in others)
         mask = self.partition.outside_the_tail(access.mask)
         count, index = len(graph.nodes), self.partition.current(index) if counted else index
-        details = Check(detail, anchor is not None, counted[1] if counted else 0)
+        details = Check(detail, anchor is not None, counted[1] if counted else 0, is_store)
         check = graph.add(Node("check", CONDITION, (origin, index, *bounds), details, region=mask, mask=mask))
         added, graph.nodes[count:] = graph.nodes[count:], []
         place = graph.nodes.index(access)

@@ -52,7 +52,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Phases:
-    """The phases list their nodes in the order of the source, but for the exits. A cheap node may be in several."""
+    """The phases list their nodes in the source's order, but for exits and checks. A cheap node may be in several."""
 
     head: Part | None
     vector: tuple[Node, ...]
@@ -217,9 +217,12 @@ class Partition:
         roots += [one.end for one in self.reductions] + [one for store in stores for one in store.inputs]
         for part in filter(None, (tail, *finals)):
             roots += [*part.inputs, part.mask, *filter(None, [part.filter])]
-        # The exits come first, so that no more is speculative than they need.
-        early = live_nodes(graph.nodes, (node for node in self.effects if node.op == "exit"))
-        nodes = dict.fromkeys((*early, *live_nodes(graph.nodes, roots)))
+        # The exits come first, and then the checks of scatters. So little is speculative, or may use stale data.
+        exits, live = (
+            live_nodes(graph.nodes, (n for n in self.effects if n.op == "exit")),
+            live_nodes(graph.nodes, roots),
+        )
+        nodes = dict.fromkeys((*exits, *_closed(live, filter(is_scatter_check, live)), *live))
         vector = tuple(node for node in nodes if node.variance is not Variance.INVARIANT)
         hoisted = tuple(node for node in self.effects if node.variance is Variance.INVARIANT)
         return Phases(head, vector, tail, _merged(finals, graph.nodes), tuple(stores), self.reductions, hoisted)
@@ -302,7 +305,29 @@ class Partition:
         if not is_test or len(operands) < len(node.operands) or node.mask in self.tail:
             return None
         region = node.mask or self.graph.root
-        return self.graph.placed(Node(node.op, CONDITION, tuple(operands), region=region, mask=node.mask))
+        # The source may never compare this value, so a NaN must raise nothing.
+        manner = "quiet" if node.op in ("<", "<=", ">", ">=") else None
+        return self.graph.placed(Node(node.op, CONDITION, tuple(operands), manner, region=region, mask=node.mask))
+
+
+def is_scatter_check(node: Node) -> bool:
+    return node.op == "check" and bool(node.detail.is_store)
+
+
+def _closed(live: Sequence[Node], roots: Iterable[Node]) -> list[Node]:
+    """Returns the nodes that the roots need, with the checks of those nodes and all of their inner loops."""
+    found = live_nodes(live, roots)
+    while True:
+        loops, addresses = (
+            {node for node in found if node.op == "loop"},
+            {n.operands[:2] for n in found if n.op == "load"},
+        )
+        more = (
+            n for n in live if not loops.isdisjoint(inner_loops(n)) or (n.op == "check" and n.operands[:2] in addresses)
+        )
+        if len(wider := live_nodes(live, [*found, *more])) == len(found):
+            return found
+        found = wider
 
 
 def _merged(parts: Sequence[Part], order: Sequence[Node]) -> tuple[Part, ...]:

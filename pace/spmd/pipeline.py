@@ -17,8 +17,8 @@ from pace.scop.context import FunctionContext
 from pace.scop.normalize.openmp import Private
 from pace.spmd import hazards
 from pace.spmd.cost import Gain, predict
-from pace.spmd.graph import Node, Variance
-from pace.spmd.iteration import Analysis
+from pace.spmd.graph import Node, Variance, needed_by
+from pace.spmd.iteration import Analysis, Carried
 from pace.spmd.kernel import Kernel, VectorLoop
 from pace.spmd.legality import violations
 from pace.spmd.overlap import protect, to_be_ordered
@@ -88,18 +88,21 @@ def analyse(loop: Loop, context: FunctionContext, private: Private, share: Share
     phases = partition.phases(protection.checks)
     hazards.require_safe_speculation(iteration, phases)
     hazards.require_errno_in_order(iteration, phases)
+    hazards.require_fresh_data(iteration, phases)
     result = VectorLoop(iteration, phases, protection)
-    for one in result.variables:
+    for one in (*result.variables, *iteration.inductions) if private is not None else ():
         # Writing an unchanged value back could undo another thread's store.
-        may_stay = any(one in part.carried and part.mask is not iteration.graph.root for part in phases.parts)
-        if (
-            may_stay
-            and private is not None
-            and isinstance(one.place, Symbol)
-            and iteration.parts.whole(one.place) not in private
-        ):
+        if isinstance(one.place, Symbol) and iteration.parts.whole(one.place) not in (private or ()) and _may_stay(one):
             raise Declined(Why.OPENMP_SHARED_STORE(one.place.name), loop.location)
     return result
+
+
+def _may_stay(carried: Carried) -> bool:
+    """Returns whether some path through an iteration may leave a variable unassigned."""
+    paths = needed_by([carried.end], lambda node: node.op != "select")
+    return carried.end is not carried.node and any(
+        node is carried.node or node.op in ("phi", "result") for node in paths
+    )
 
 
 def decide(loop: VectorLoop, options: Options) -> Decision:

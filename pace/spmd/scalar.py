@@ -72,7 +72,7 @@ class ScalarIteration:
                 self.values[node] = writer.variable(scalar_form(node, operands, self.iteration))
 
     def _check(self, node: Node, operands: Sequence[Expr]) -> None:
-        access, is_window, _ = node.detail
+        access, is_window, *_ = node.detail
         at = self.writer.variable(cast(address_of(access, operands[0], operands[1], self.iteration), INDEX), "at")
         for low, high in zip(operands[2::2], operands[3::2], strict=True):
             outside = binary("||", binary("<", at, low), binary(">", at, binary("-", high, access.bytes)))

@@ -59,6 +59,10 @@ def _obstacle(loop: Loop, directive: OpenMP, context: FunctionContext, private: 
         return "private" if directive.private or is_shared else ""
     if directive.construct.endswith("simd") and counter in context.liveness.after[id(loop)]:
         return "simd"
+    # The compilers differ on whether the loop's head reads the private copy.
+    copied = (one.name for one in (*directive.private, *directive.reductions) if one is not counter)
+    if name := next((one for one in copied if one in directive.head.split()), ""):
+        return f"a private {name} that the loop's bounds use"
     allowed = _HINTS | (_OF_THE_TEAM if directive.construct.startswith("parallel") else {"private"})
     harmless = (("schedule", "static"), ("collapse", "1"))
     found = (

@@ -59,6 +59,7 @@ def derive_target(macros: Mapping[str, str], switches: Sequence[str], level: str
         wide_alignment=4 if architecture == "i386" else 8,
         wraps=_is_on(switches, ["-fwrapv"], ["-fno-wrapv"])
         or _is_on(switches, ["-fno-strict-overflow"], ["-fstrict-overflow"]),
+        strict_aliasing=not _is_on(switches, ["-fno-strict-aliasing"], ["-fstrict-aliasing"]),
         contracts="fma" in features and _may_contract(compiler, major, macros, switches),
         clang_contraction=_clang_contraction(major, macros, switches) if compiler == "clang" else "off",
         reassociates=_reassociates(compiler, major, macros, switches, level),

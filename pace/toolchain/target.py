@@ -63,3 +63,5 @@ class Target(NamedTuple):
     errno_function: str = "__errno_location"
     #: This says why no nest may be changed (`-frounding-math`, `-ftrapv`, excess precision), or is "".
     refusal: str = ""
+    #: An object is accessed only through its own type (no `-fno-strict-aliasing`).
+    strict_aliasing: bool = True

@@ -10,7 +10,9 @@ from tests import harness
 from tests.cli.support import pace
 from tests.kernels import has_isa, require_isa
 
-LOOPS, THREADS, PARALLEL = (Path(__file__).with_name(name) for name in ("loops.c", "threads.c", "parallel.c"))
+LOOPS, TRAPS, THREADS, PARALLEL = (
+    Path(__file__).with_name(name) for name in ("loops.c", "traps.c", "threads.c", "parallel.c")
+)
 FLAGS = {"avx2": ("-O2", "-march=haswell"), "avx512": ("-O3", "-march=skylake-avx512")}
 
 
@@ -40,6 +42,40 @@ def test_every_kind_of_loop(family, isa, tmp_path):
         assert set(paced.fast) == optimized and any(name.startswith("copied.") for name in paced.original)
 
 
+@pytest.mark.parametrize("options", [(), ("--pace-eager",)])
+def test_loops_that_tempt_a_vectorizer(options, tmp_path):
+    require_isa("avx2")
+    result = harness.compare(TRAPS, tmp_path, harness.compiler("gcc"), ("-O2", "-mavx2"), options)
+    assert result.pace.output.splitlines() == result.native.output.splitlines() != []
+    assert any(nest.startswith("first_maximum.") for nest in result.pace.fast)
+
+
+SPARSE = """#include <stdio.h>
+double a[4096], b[4096];
+__attribute__((noinline)) void f(int n) {
+    for (int i = 0; i < n; i++)
+        if (a[i] > 0) {
+            double x = a[i];
+            for (int k = 0; k < 9; k++) x = x * x * 0.3 + 1 / (x + k) - x / 7;
+            b[i] = x;
+        }
+}
+int main(int count, char **words) {
+    for (int i = 0; i < 4096; i++) a[i] = i %% %d == 0;
+    for (int turn = 0; turn < 300; turn++) f(4095 + count);
+    printf("%%a\\n", b[4080]);
+}
+"""
+
+
+@pytest.mark.parametrize(("gap", "fast_calls"), [(1, 300), (16, 256)])
+def test_a_loop_that_keeps_losing_on_sparse_data_stops_trying(gap, fast_calls, tmp_path):
+    require_isa("avx2")
+    result = harness.compare(SPARSE % gap, tmp_path, flags=("-O2", "-mavx2", "-mno-avx512f"))
+    assert result.pace.output == result.native.output
+    assert result.pace.fast[result.optimized("f")[0]["nest"]] == fast_calls
+
+
 @pytest.mark.parametrize("family", ["gcc", "clang"])
 def test_each_thread_runs_its_own_share(family, tmp_path):
     require_isa("avx2")
@@ -60,6 +96,17 @@ def test_independent_iterations_get_threads_if_asked(family, tmp_path):
     shared = {one["function"]: one["nest"] for one in result.regions if "share among threads" in one["transforms"]}
     assert shared.keys() - {"main"} == {"sparse", "newton"}, result.reasons()
     assert result.pace.fast[shared["sparse"]] == result.pace.original[shared["sparse"]] == 1
+
+
+@pytest.mark.parametrize(
+    ("clauses", "reason"),
+    [("", "count, which other threads share"), ("private(first)", "a private first that the loop's bounds")],
+)
+def test_a_variable_that_threads_would_disagree_on_keeps_the_loop(clauses, reason, tmp_path):
+    loop = "for (int i = first; i < n; i++) if (1 / a[i] == 3) count++;"
+    body = f"int count = 0;\n#pragma omp parallel for {clauses}\n{loop} return count;"
+    (tmp_path / "a.c").write_text(f"int f(int first, int n, float *a) {{ {body} }}")
+    assert reason.encode() in pace("explain", tmp_path / "a.c", "-fopenmp", "--pace-strict", COLUMNS="500").stdout
 
 
 @pytest.mark.parametrize("clause", ["schedule(dynamic, 8)", "lastprivate(t)"])
