@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pace.ir import libm
-from pace.ir.expr import COMPARISONS, Expr
+from pace.ir.expr import COMPARISONS, Expr, is_nonzero_literal
 from pace.ir.types import INT, Float, Int, Scalar
 from pace.spmd.graph import CONDITION, Node
 from pace.spmd.instructions import Instructions, bits_as, lanewise, suffix
@@ -106,7 +106,8 @@ class Arithmetic:
         if family == "round":
             return self._rounded_away(first, kind, mask)
         if family in ("fmin", "fmax"):
-            return self._extreme(family, first, operands[1], mask)
+            has_literal = any(one.op == "const" and is_nonzero_literal(one.detail) for one in node.operands)
+            return self._extreme(family, first, operands[1], mask, may_be_zeros=not has_literal)
         return self._by_lanes(node, operands, mask)
 
     def _with_sign(self, positive: Expr, signed: Expr) -> Expr:
@@ -126,11 +127,11 @@ class Arithmetic:
         above = isa.real(f"vadd{end}", kind, rises, whole, isa.constant(1, kind))
         return isa.blend(small, self._with_sign(isa.blend(rises, above, whole), value), value)
 
-    def _extreme(self, family: str, left: Expr, right: Expr, mask: Expr | None) -> Expr:
+    def _extreme(self, family: str, left: Expr, right: Expr, mask: Expr | None, *, may_be_zeros: bool) -> Expr:
         """Returns `fmin` or `fmax`. The library decides about NaNs, and between two different zeros."""
         isa = self.isa
         doubt = isa.compared("unordered", left, right, mask)
-        if self.target.signed_zeros:
+        if self.target.signed_zeros and may_be_zeros:
             equal = self.writer.named(isa.compared("==", left, right, mask))
             doubt = isa.logical("|", doubt, isa.compared("!=", isa.as_integers(left), isa.as_integers(right), equal))
         self.writer.stop_if(isa.bits(doubt))

@@ -213,6 +213,8 @@ class Memory:
 
     def access(self, op: str, address: Poly, kind: Scalar, *value: Node) -> Node:
         graph, forms, scale = self.graph, self.forms, 0
+        # A narrow store drops the high bits itself.
+        value = tuple(one.operands[0] if one.op == "wrap" and one.detail.bits >= kind.bits else one for one in value)
         if forms.variance(address) is Variance.VARYING:
             moving = {
                 ITERATION,

@@ -200,8 +200,8 @@ class VectorPhase:
             ahead = lanewise("*", isa.constants(range(isa.lanes), modular), isa.splat(step))
             return bits_as(lanewise("+", isa.splat(start), ahead), isa.vector(node.type))
         operands = list(map(self.vector, node.operands))
-        if any(isinstance(one.type, Float) for one in (node, *node.operands)) and _is_behind_a_jump(node.mask):
-            # Its mask does not keep the native compiler from moving it out of the branch.
+        if (jump := _jump_before(node)) and all(_jump_before(one) is not jump for one in node.operands):
+            # Its mask does not keep the native compiler from moving it out of the branch, and no operand does.
             at = max(range(len(operands)), key=lambda at: node.operands[at].variance)
             operands[at] = self.writer.variable(opaque(operands[at], isa.unit, pinned=True))
         if node.op == "not":
@@ -216,8 +216,13 @@ class VectorPhase:
         return isa.logical("&" if node.op in ("when", "and") else "|", *operands)
 
 
-def _is_behind_a_jump(mask: Node | None) -> bool:
-    return any(is_uniform_branch(one) or (one.op == "loop" and one.following is one) for one in ancestors(mask))
+def _jump_before(node: Node) -> Node | None:
+    """Returns the innermost uniform branch or loop around a floating-point operation of the vector phase."""
+    is_real = any(isinstance(one.type, Float) for one in (node, *node.operands)) and node.variance is Variance.VARYING
+    jumps = (
+        one for one in ancestors(node.mask) if is_uniform_branch(one) or (one.op == "loop" and one.following is one)
+    )
+    return next(jumps, None) if is_real else None
 
 
 def _kind_of_check(check: Node) -> object:
