@@ -64,7 +64,8 @@ def call_site(
     for group in foldable:
         known = [Call("constant_p", (values[node],), INT) for node in group if node in inputs]
         test = binary("&&", test, binary("<", _sum(known), len(known))) if known else test
-    with writer.branch(test):
+    # A long loop does not notice a jump, but one of two iterations does.
+    with writer.branch(test, unlikely=True):
         computed(writer, [*moving, *(one.start for one in loop.variables)], values)
         results = [writer.variable(values[one.start], "result") for one in loop.variables]
         arguments = (values[iteration.count], *(values[node] for node in passed), *map(_address, results))
