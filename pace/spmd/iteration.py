@@ -87,6 +87,7 @@ class Analysis:
 
     def iteration(self) -> Iteration:
         """Returns the graph for which the facts are stable. Raises `Declined`."""
+        self._loop_facts.cells.clear()
         while self._executions < _MOST_EXECUTIONS:
             self._executions += 1
             if found := self._execute():
@@ -111,7 +112,9 @@ class Analysis:
         has_changed = self._update_steps(memory, entries, ends)
         if self._update_promoted(evaluator) or has_changed:
             self.facts.ordered = set() if has_changed else self.facts.ordered
+            # The addresses of the cells have changed with them.
             self.facts.certain = frozenset()
+            self._loop_facts.cells.clear()
             return None
         if count is None:
             raise Declined(Why.UNCOUNTED_LOOP(), loop.location)

@@ -58,6 +58,12 @@ def test_a_branch_in_a_nest_that_the_pao_declines_gets_the_inner_loop_vectorized
     assert (outer.status, inner.status, inner.is_loop) == ("kept", "optimized", True)
 
 
+def test_a_store_in_an_inner_loop_follows_a_global_counter():
+    inner = "for (int j = 0; j < 20 && a[g] > c[g + j]; j++) b[g] = sqrt(a[g] + j);"
+    remarks = remarks_on(f"for (g = 0; g < n; g++) {inner}", eager=True)
+    assert [(one.status, one.failed) for one in remarks] == [("optimized", False)]
+
+
 def test_a_body_of_several_hundred_statements_is_vectorized():
     steps = "".join(f"x = x > {number} ? x * 0.5 : x + c[i];" for number in range(300))
     assert remark_on(f"{EACH} {{ double x = a[i]; {steps} b[i] = x; }}").status == "optimized"
