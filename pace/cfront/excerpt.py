@@ -1,7 +1,7 @@
 """This module reduces a preprocessed file to what the native compiler needs in order to compile one function."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from pace.cfront.lexicon import INERT, LETTER, NAME
@@ -25,9 +25,12 @@ class Excerpt(NamedTuple):
     offsets: dict[int, int]
 
 
-def excerpt(text: str, functions: Sequence[Definition], wanted: Definition, prefix: str) -> Excerpt:
-    """Returns the file without the bodies that `wanted` does not need. No name in the file starts with `prefix`."""
-    kept, named = _callees(text, functions, wanted)
+def excerpt(text: str, functions: Sequence[Definition], wanted: Definition, prefix: str, in_loops: Set[str]) -> Excerpt:
+    """Returns the file without the bodies that `wanted` does not need. No name in the file starts with `prefix`.
+
+    Of its callees it needs only those `in_loops`, and all that these call.
+    """
+    kept, named = _callees(text, functions, wanted, in_loops)
     lines: list[str] = []
     offsets: dict[int, int] = {}
     position = 0
@@ -46,13 +49,16 @@ def excerpt(text: str, functions: Sequence[Definition], wanted: Definition, pref
     return Excerpt("\n".join(lines), offsets)
 
 
-def _callees(text: str, functions: Sequence[Definition], wanted: Definition) -> tuple[set[str], set[str]]:
+def _callees(
+    text: str, functions: Sequence[Definition], wanted: Definition, in_loops: Set[str]
+) -> tuple[set[str], set[str]]:
     """Returns the functions that keep their bodies, and all the names in those bodies."""
     by_name = {function.name: function for function in functions}
     kept, named, room = [wanted], {wanted.name}, _CALLEE_CHARACTERS
     for function in kept:
         for name in _NAME.findall(text, function.body, function.end):
-            callee = None if name in named else by_name.get(name)
+            is_needed = function is not wanted or name in in_loops
+            callee = by_name.get(name) if is_needed and by_name.get(name) not in kept else None
             named.add(name)
             if callee and (size := len(_MARKER.sub("", text[callee.body : callee.end]))) <= room:
                 kept.append(callee)

@@ -11,8 +11,9 @@ from pace.compiler.job import Part, Remark
 from pace.compiler.parsed import ParsedFile
 from pace.compiler.remarks import kept_remark
 from pace.ir.effects import blocks, descend
+from pace.ir.expr import Const
 from pace.ir.reasons import Why
-from pace.ir.source import Block, Declined, Function, If, Loop, Span
+from pace.ir.source import Block, Declined, Function, If, Loop, Span, Statement
 from pace.plan.model import Section
 from pace.plan.settings import NestSettings, settings_for
 from pace.runtime.embed import hidden_among, hidden_function
@@ -62,6 +63,8 @@ class LoopCompiler:
         self.modelled, self.results = modelled, list[LoopResult]()
         #: The native compiler's report on these loops is not believed, since it must add their terms in order.
         self._ordered_sums: list[Loop] = []
+        #: This has the `id` of each loop that is left to the native compiler's vectors.
+        self._native: set[int] = set()
         #: These map a loop's `id` to its name, and to its analysis if only the test of profit has kept it.
         self._named: dict[int, str] = {}
         self._unprofitable: dict[int, tuple[str, VectorLoop, pipeline.Options]] = {}
@@ -135,6 +138,11 @@ class LoopCompiler:
         options = pipeline.Options(
             unit, self.file.unit.prefix, is_eager, job.trace, share, settings.isa != isa, threads
         )
+        # These two tests spare the analysis of most outer loops, which is the costliest.
+        if any(id(one) in self._native for one in descend(loop.body)):
+            raise Declined(Why.NATIVE_VECTOR_LOOP())
+        if not is_eager and threads is None and _levels(loop.body) > 1:
+            raise Declined(Why.DEEP_LOOP())
         analysed = pipeline.analyse(loop, self.context, private_in(loop, private, self.context.automatic), share)
         self._ordered_sums += [loop] * pipeline.has_ordered_sum(analysed)
         try:
@@ -146,6 +154,7 @@ class LoopCompiler:
         if not self.definition.may_vectorize:
             raise Declined(Why.TOO_LITTLE_WORK())
         if not is_eager and self._is_native_vector(loop):
+            self._native.update([id(loop)] * (not pipeline.has_ordered_sum(analysed)))
             raise Declined(Why.NATIVE_VECTOR_LOOP())
         return self._result(loop, name, decision, options)
 
@@ -190,6 +199,15 @@ class LoopCompiler:
         ]
         offsets = (offset for offset, name, _ in findings if name in ("vectorized", "library_call"))
         return any(_holds(loop, offset) and not any(_holds(one, offset) for one in inner) for offset in offsets)
+
+
+def _levels(block: Block) -> int:
+    """Returns how deeply a block nests loops whose bounds are not constants."""
+
+    def is_open(statement: Statement) -> bool:
+        return isinstance(statement, Loop) and not isinstance(getattr(statement.condition, "right", None), Const)
+
+    return max((is_open(one) + _levels(inner) for one in block for inner in blocks(one)), default=0)
 
 
 def _holds(loop: Loop, offset: int) -> bool:

@@ -9,8 +9,9 @@ from pace.cfront.skim import Definition, skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.job import Job
 from pace.compiler.native_loops import findings_in, with_native_loops
+from pace.ir.effects import descend
 from pace.ir.reasons import Why
-from pace.ir.source import Declined, Function
+from pace.ir.source import Declined, Function, Invoke, Loop
 from pace.plan.model import Section
 from pace.plan.settings import facts_for
 from pace.scop.detect import ScopCandidate, find_candidates
@@ -71,7 +72,10 @@ class ParsedFile:
     def findings(self, definition: Definition) -> list[Finding] | None:
         """Returns what the native compiler does with a function's loops, or None if it cannot be asked."""
         if self.job.vectorizer and definition.name not in self._findings:
-            text = excerpt(self.text, self.functions, definition, self.unit.prefix)
+            function = self.unit.function(definition.name)
+            loops = tuple(one for one in descend(function.body if function else ()) if isinstance(one, Loop))
+            in_loops = {one.callee for one in descend(loops) if isinstance(one, Invoke)}
+            text = excerpt(self.text, self.functions, definition, self.unit.prefix, in_loops)
             self._findings[definition.name] = findings_in(text, self.job.vectorizer)
         return self._findings.get(definition.name)
 

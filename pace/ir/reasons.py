@@ -412,6 +412,7 @@ class Why:
     NATIVE_VECTOR_LOOP = Kind("the native compiler vectorizes it, or turns it into a library call")
     INNER_LOOP_CHOSEN = Kind("a loop inside it is optimized instead, or is switched off")
     MASKED_LANES_GAIN_MORE = Kind("its best schedule gains little, and one of its loops runs in masked lanes instead")
+    DEEP_LOOP = Kind("it holds two levels of inner loops, whose lanes would seldom stay together")
     UNCOUNTED_LOOP = Kind("its number of iterations is not known when it starts", _BOUNDS)
     CERTAIN_EXIT = Kind("`{}` leaves the loop other than at the end of a branch")
     LONG_ITERATION = Kind("an iteration has more than {:,} operations", "split the loop's body into several loops")

@@ -81,9 +81,17 @@ class Analysis:
         self._own, self._assigned = declared(inside), assigned(inside)
         self._live = [one for one in self._assigned if self.parts.whole(one) in live and one not in self._own]
         self.facts, self._loop_facts = MemoryFacts(), LoopFacts()
-        self._steps: dict[Symbol | Cell, _Step] = {}
+        self._steps = dict[Symbol | Cell, _Step](self._evident_steps())
         self._unsteady: set[Symbol | Cell] = set()
         self._executions = 0
+
+    def _evident_steps(self) -> Iterator[tuple[Symbol, _Step]]:
+        """Yields the steps such as `i++` that cannot wrap around. Assuming them saves an execution, and is checked."""
+        for statement in self._loop.step if not self._context.target.wraps else ():
+            match statement:
+                case Store(Var(one), Binary("+" | "-" as op, Var(other), Const(int(amount)), Int(signed=True))):
+                    if one is other and one in self._live:
+                        yield one, _Step(poly(amount if op == "+" else -amount), None)
 
     def iteration(self) -> Iteration:
         """Returns the graph for which the facts are stable. Raises `Declined`."""
@@ -118,7 +126,8 @@ class Analysis:
             return None
         if count is None:
             raise Declined(Why.UNCOUNTED_LOOP(), loop.location)
-        if (certain := frozenset() if graph.has_exits else path.touched) != self.facts.certain:
+        certain = frozenset() if graph.has_exits or not memory.has_conditional_loads else path.touched
+        if certain != self.facts.certain:
             self.facts.certain = certain
             return None
         memory.commit(path)

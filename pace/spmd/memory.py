@@ -107,6 +107,7 @@ class Memory:
         self.neighbours: list[tuple[Poly, Poly]] = []
         #: A load that is moved out of its branch is listed at this place.
         self.top = 0
+        self.has_conditional_loads = False
         self._time = 0
         self._hoisted: list[Cell] = []
         self._has_scattered = False
@@ -180,6 +181,7 @@ class Memory:
 
     def _from_cell(self, cell: Cell, kind: Scalar) -> Node:
         graph = self.graph
+        self.has_conditional_loads |= graph.here is not graph.root
         if ITERATION not in cell.address.symbols() and not self._has_scattered:
             # After a store to an unknown place, a pointer that was loaded early might be stale, and lead nowhere.
             is_safe = graph.is_certain or cell in self.facts.certain or self.is_named(cell) or cell in self._hoisted

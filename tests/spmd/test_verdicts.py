@@ -61,7 +61,7 @@ def test_a_branch_in_a_nest_that_the_pao_declines_gets_the_inner_loop_vectorized
 def test_a_store_in_an_inner_loop_follows_a_global_counter():
     inner = "for (int j = 0; j < 20 && a[g] > c[g + j]; j++) b[g] = sqrt(a[g] + j);"
     remarks = remarks_on(f"for (g = 0; g < n; g++) {inner}", eager=True)
-    assert [(one.status, one.failed) for one in remarks] == [("optimized", False)]
+    assert [(one.status, one.failed) for one in remarks] == [("kept", False), ("optimized", False)]
 
 
 def test_a_body_of_several_hundred_statements_is_vectorized():
