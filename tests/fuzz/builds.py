@@ -119,10 +119,21 @@ class Builds:
         """The generated C, without the native compiler's optimizations."""
         source = "program.c" if self.setting.against else "emitted.c"
         # pace-cc removes the source's own directives, which this flag would wake, only if it adds threads.
-        if any(step.startswith("parallel") for region in self.regions for step in region["transforms"]):
+        if self._has_threads:
             extra += ("-fopenmp",)
         self.link(kind, [*self.plain, *extra], name, source, exact)
         return self.run(kind, name)
+
+    def kernels_alone(self):
+        """The generated C, of which clang optimizes all but the functions under test, with their original loops."""
+        text, head = (self.folder / "emitted.c").read_text(), "__attribute__((noinline)) void kernel_"
+        (self.folder / "alone.c").write_text(text.replace(head, f"__attribute__((optnone)) {head}"))
+        self.link("internal", [*self.compiler, *["-fopenmp"] * self._has_threads], "alone", "alone.c")
+        return self.run("internal", "alone")
+
+    @property
+    def _has_threads(self):
+        return any(step.startswith(("parallel", "share")) for region in self.regions for step in region["transforms"])
 
     @property
     def wants_sanitizers(self):

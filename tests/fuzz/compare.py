@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tests.fuzz.builds import Failure, without_trace
 from tests.fuzz.features import UNSPECIFIED
+from tests.fuzz.loops.program import LoopProgram
 from tests.fuzz.printer import is_threaded, print_programs
 from tests.fuzz.tree import REALS
 
@@ -83,6 +84,15 @@ class _Judge:
         return _lines(self.builds.generated("internal", "generated"))
 
     @cached_property
+    def kernels_alone(self):
+        return _lines(self.builds.kernels_alone())
+
+    def is_raised_by_the_source(self, program, at, added):
+        """clang speculates in the user's own loop too, and does so differently once a call stands before it."""
+        may_be = isinstance(program, LoopProgram) and "clang" in self.builds.setting.compiler
+        return may_be and not added & self.kernels_alone[program.seed][at].raised
+
+    @cached_property
     def sanitized_runs(self):
         return self.builds.exact(), self.builds.sanitized()
 
@@ -132,7 +142,8 @@ class _Judge:
             if added and (added := added - self.native(seed)[at].raised):
                 is_written = any(added & line.raised for line in self.generated[seed][at : at + 1])
                 kind = "exception" if is_written else "speculation"
-                raise Failure(kind, f"{found.values}\ncall {at + 1} raised {', '.join(sorted(added))}")
+                if is_written or not self.is_raised_by_the_source(program, at, added):
+                    raise Failure(kind, f"{found.values}\ncall {at + 1} raised {', '.join(sorted(added))}")
             # An exception may vanish with a value that nothing uses, but then it does so on one thread too.
             if lost and self.builds.parallel and not has_team:
                 alone = self.paced_on_one_thread[seed][at : at + 1]
