@@ -66,7 +66,9 @@ def assert_same_and_fast(project, flags, runner=(), options=()):
     result = project.execute(*runner, "./paced")
     assert result.stdout.decode() == project.output(*runner, "./native")
     fast, original = trace_counts(result.stderr.decode())
-    assert sorted(name.partition(".")[0] for name in fast) == ["add_bytes", "multiply", "raise_to"] and not original
+    # The loop of main that fills the arrays may run in masked lanes.
+    fast, original = ([name.partition(".")[0] for name in names if "main." not in name] for names in (fast, original))
+    assert sorted(fast) == ["add_bytes", "multiply", "raise_to"] and not original
 
 
 @pytest.mark.parametrize(("family", "flags"), [("gcc", "-funsigned-char -g"), ("clang", "-fwrapv")])

@@ -20,7 +20,7 @@ void search(int n, double a[n][n], double *b) {{
         for (int j = 0; j < n; j++) {{
             if (a[i][j] < 0)
                 break; /* </pre><script>alert("&")</script> */
-            b[j] += a[i][j];
+            b[j] += b[j / 2];
         }}
     for (int i = 0; i < 4; i++)
         for (int j = 0; j < 4; j++)

@@ -217,7 +217,8 @@ def test_a_bad_model_costs_a_warning_and_no_build(project, monkeypatch, kind):
     words = ["-O2", "kernel.c", "main.c", "-o", "app", "--pace-model=learned"]
     result = project.traced(*words, *[f"--pace-model-file={path}"] * (kind != "stored"))
     assert result.status == 0 and result.stderr.count(b"warning: the analytical model is used instead") == 1
-    assert {region["model"] for region in result.regions if region["status"] == "optimized"} == {"analytic"}
+    optimized = [region for region in result.regions if region["status"] == "optimized"]
+    assert {region["model"] for region in optimized if region["function"] != "main"} == {"analytic"}
     project.assert_runs_fast("app")
 
 

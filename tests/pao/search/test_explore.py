@@ -3,17 +3,22 @@
 import re
 
 from pace.compiler.file import optimize
+from pace.machine.costs import Costs
+from pace.machine.model import Machine
 from pace.toolchain.target import Target
 from tests.optimizing import job_for
 
 INSIDE = "for (int i = 1; i < n - 1; i++) for (int j = 1; j < n - 1; j++)"
 SQUARE = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)"
+#: However little the search gains, no loop of the nest runs in masked lanes instead.
+WITHOUT_GIVING_WAY = Machine(costs=Costs(least_gain_over_masked_lanes=1))
 
 
 def found(nest, **target):
     """Returns the directives that the search chooses, one to a line."""
     text = f"void f(int n, int steps, double *a, double *b, double *c) {{ {nest} }}\n"
-    (remark,) = optimize(job_for(text, "pace-plan 1\nset isa = avx2\n", target=Target(**target))).remarks
+    job = job_for(text, "pace-plan 1\nset isa = avx2\n", target=Target(**target), machine=WITHOUT_GIVING_WAY)
+    (remark,) = optimize(job).remarks
     assert not remark.failed, remark.reason
     return "\n".join(remark.transforms)
 
