@@ -40,6 +40,14 @@ _CALL = re.compile(rf"(?<![\w$])({NAME})\s*\((?!\s*\*\s*\w*\s*\)\s*\[)", re.ASCI
 _DIRECTIVE = re.compile(DIRECTIVE)
 #: A counted loop compares or counts down within its first lines.
 _COMPARES = re.compile(r"[^{]*?(?:[<!]|(?<!-)>|--)")
+#: It also steps its counter by an addition, unlike a walk along a list.
+_STEPS = re.compile(rf"\+\+|--|[+-]=|\b({NAME})[\s)]*=[^;=]{{0,80}}?(?:\b\1[\s)]*(?:\+|-(?!>))|\+[\s(]*\1\b)", re.ASCII)
+#: This matches what only looks like work: a pointer's declaration, a product of constants, and a macro's `while (0)`.
+_NO_WORK = re.compile(
+    rf"(?<=[{{;])\s*(?!return\b)(?:{NAME}\s+){{0,3}}{NAME}\s*\*[\s*]*(?={NAME}\s*[=;,])"
+    r"|\*\s*sizeof\b|\b\d+\s*\*\s*\d+\b|\bwhile\s*\(\s*0\s*\)",
+    re.ASCII,
+)
 #: This matches a branch, a product, a quotient, a call of libm, or a subscript in a subscript.
 _WORKS = re.compile(
     rf"\b(?:if|while|switch|{'|'.join(sorted(LIBRARY))})\b|[?/%]|&&|\*=|[\w)\]]\s*\*\s*[\w(*-]|\[[^\]]*\[", re.ASCII
@@ -104,11 +112,15 @@ class Prefilter:
         position, end = self._bodies[name]
         while loop := _COUNTED_OR_DO.search(self._text, position, end):
             position, stop = loop.end(), self._statement_end(loop.start(), end)
-            test = self._text.rfind("while", position, stop) if loop.group() == "do" else position
-            if stop - position <= _LONG_LOOP and _COMPARES.match(self._text, max(test, position), stop):
-                text = self._with_callees(_DIRECTIVE.sub("", self._text[position:stop]))
-                if text is not None and "[" in text + "[" * ("*" in text or "->" in text) and _WORKS.search(text):
+            if stop - position > _LONG_LOOP:
+                continue
+            own = _DIRECTIVE.sub("", self._text[position:stop])
+            body, _, test = own.rpartition("while") if loop.group() == "do" else ("", "", own)
+            if _COMPARES.match(test) and _STEPS.search(own) and (text := self._with_callees(body + test)):
+                accesses_memory = any(mark in text for mark in ("[", "*", "->"))
+                if accesses_memory and _WORKS.search(_NO_WORK.sub("0", text)):
                     return True
+                position = stop  # The loops inside it have no work either.
         return False
 
     def _with_callees(self, text: str) -> str | None:

@@ -70,6 +70,26 @@ def test_promising(body, expected):
     assert skim(f"{HELPERS} void f(int n, double *a) {{ {body} }}").functions[-1].promising == expected
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"{OUTER} a[i] = square(a[i]);", True),
+        (f"{OUTER} {{ struct cell *p = cells + i; p->x = p->y * p->z; }}", True),
+        ("for (i = 0; i < n; i = i + 2) a[i] = 2 * 3 * a[i];", True),
+        ("while (i < n) { if (a[i]) a[i] = 1; i = 1 + (i); }", True),
+        ("do { *a = *a > 0 ? *a : 0; a++; } while (--n);", True),
+        ("do { *b++ = *a++; } while (--n);", False),
+        (f"{OUTER} do {{ a[i] = 0; }} while (0);", False),
+        (f"{OUTER} {{ const struct cell *p = cells + i; a[i] = p->x; }}", False),
+        ("for (i = 0; i < 2 * 20; i++) a[i] = i * sizeof(int);", False),
+        ("for (p = first; p != 0; p = p->next) if (p->x) p->y = p->x * 2;", False),
+        (f"{OUTER} if (a[i]) noisy(i);", False),
+    ],
+)
+def test_may_vectorize(body, expected):
+    assert skim(f"{HELPERS} void f(int n, double *a) {{ {body} }}").functions[-1].may_vectorize == expected
+
+
 def test_deep_nests_need_no_recursion():
     assert skim("void f() {" + OUTER * 3000 + "a[i] = 0; }").functions[0].promising
 
