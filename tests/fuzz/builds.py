@@ -126,8 +126,10 @@ class Builds:
 
     def kernels_alone(self):
         """The generated C, of which clang optimizes all but the functions under test, with their original loops."""
-        text, head = (self.folder / "emitted.c").read_text(), "__attribute__((noinline)) void kernel_"
-        (self.folder / "alone.c").write_text(text.replace(head, f"__attribute__((optnone)) {head}"))
+        text, head = (self.folder / "emitted.c").read_text(), r"__attribute__\(\(noinline\)\) void kernel_[^{;]*\{"
+        # Without the pragma, even clang's unoptimized `fmax` raises an exception for a NaN.
+        strict = r"__attribute__((optnone)) \g<0>\n#pragma clang fp exceptions(strict)\n"
+        (self.folder / "alone.c").write_text(re.sub(head, strict, text))
         self.link("internal", [*self.compiler, *["-fopenmp"] * self._has_threads], "alone", "alone.c")
         return self.run("internal", "alone")
 
