@@ -86,6 +86,11 @@ class Builds:
         self.link("native-build", self.compiler, "unoptimized", "program.o")
         return self.run("native-run", "unoptimized")
 
+    def unfolded(self):
+        """Even at -O0, gcc takes `x - 0.0` for `x`, and then drops the test of `x < 0 ? x : x - 0.0`."""
+        self.link("native-build", [*self.plain, "-fsignaling-nans"], "unfolded", "program.c")
+        return self.run("native-run", "unfolded")
+
     def serial(self, optimized=False):
         """One thread of LLVM's OpenMP would not do: it clears the exception flags at the end of a region."""
         command = self.compiler if optimized else self.plain

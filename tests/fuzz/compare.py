@@ -87,10 +87,17 @@ class _Judge:
     def kernels_alone(self):
         return _lines(self.builds.kernels_alone())
 
-    def is_raised_by_the_source(self, program, at, added):
-        """clang speculates in the user's own loop too, and does so differently once a call stands before it."""
-        may_be = isinstance(program, LoopProgram) and "clang" in self.builds.setting.compiler
-        return may_be and not added & self.kernels_alone[program.seed][at].raised
+    @cached_property
+    def unfolded(self):
+        return _lines(self.builds.unfolded())
+
+    def is_raised_by_the_source(self, program, at, added, is_written):
+        """gcc drops operations of the source. clang speculates in it, and differently once a call stands before it."""
+        if not isinstance(program, LoopProgram):
+            return False
+        if "clang" in self.builds.setting.compiler:
+            return not is_written and not added & self.kernels_alone[program.seed][at].raised
+        return is_written and added <= self.unfolded[program.seed][at].raised
 
     @cached_property
     def sanitized_runs(self):
@@ -142,7 +149,7 @@ class _Judge:
             if added and (added := added - self.native(seed)[at].raised):
                 is_written = any(added & line.raised for line in self.generated[seed][at : at + 1])
                 kind = "exception" if is_written else "speculation"
-                if is_written or not self.is_raised_by_the_source(program, at, added):
+                if not self.is_raised_by_the_source(program, at, added, is_written):
                     raise Failure(kind, f"{found.values}\ncall {at + 1} raised {', '.join(sorted(added))}")
             # An exception may vanish with a value that nothing uses, but then it does so on one thread too.
             if lost and self.builds.parallel and not has_team:
