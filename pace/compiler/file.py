@@ -147,10 +147,8 @@ class _FileCompiler:
         elif nest:
             try:
                 result = self.compile_nest(nest, settings)
-            except Fault as error:
-                declined = Declined(Why.INTERNAL_ERROR(str(error)))
-            except Exhausted as error:
-                declined = Declined(Why.LIMIT_REACHED(str(error)))
+            except (Fault, Exhausted) as error:
+                declined = Declined(_reason_for(error))
             else:
                 if not result.reason:
                     (self.modelled if result.is_weak else self.taken).append(candidate.span)

@@ -294,6 +294,13 @@ def walk(expr: Expr) -> Iterator[Expr]:
             pending += getter(node)[::-1]
 
 
+def and_operands(condition: Expr) -> list[Expr]:
+    """Returns the tests that `&&` joins in a condition, in the order of their evaluation."""
+    if isinstance(condition, Binary) and condition.op == "&&":
+        return and_operands(condition.left) + and_operands(condition.right)
+    return [condition]
+
+
 def is_literal(expr: Expr) -> bool:
     """Returns whether the expression is computed from constants alone."""
     return not any(isinstance(node, Var | Index | Element | Slice | Load | AddressOf) for node in walk(expr))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pace.ir.effects import assigned, declared
-from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Load, Var, walk
+from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Load, Var, and_operands, walk
 from pace.ir.poly import Poly, poly
 from pace.ir.reasons import Why
 from pace.ir.source import Declined, If, Loop, StaticObject, Store
@@ -251,17 +251,10 @@ def _is_harmless(node: Node) -> bool:
     return isinstance(node.type, Int) and not is_division
 
 
-def _conjuncts(condition: Expr) -> Iterator[Expr]:
-    if isinstance(condition, Binary) and condition.op == "&&":
-        yield from (*_conjuncts(condition.left), *_conjuncts(condition.right))
-    else:
-        yield condition
-
-
 def _count(executor: Executor, condition: Expr) -> Node | None:
     """Returns the least count that a part of the condition gives. The other parts become exits."""
     graph, evaluator, count = executor.graph, executor.evaluator, None
-    for number, part in enumerate(_conjuncts(condition)):
+    for number, part in enumerate(and_operands(condition)):
         if not (isinstance(part, Binary) and part.op in COMPARISONS):
             part = Binary("!=", part, Const(0, part.type), INT) if isinstance(part.type, Int) else part
         may_trap = any(

@@ -28,6 +28,7 @@ from pace.ir.expr import (
     Offset,
     Select,
     Var,
+    and_operands,
     walk,
 )
 from pace.ir.reasons import Construct
@@ -185,7 +186,7 @@ class _LoopFeatures:
     def _test(self, loop: Loop, changed: set[Symbol]) -> _ExitTest | None:
         # `while (n--)` tests a copy of the counter.
         copies = {target(one): one.value for one in loop.test if isinstance(one, Store)}
-        for part in _conjuncts(loop.condition):
+        for part in and_operands(loop.condition):
             sides: list[tuple[Expr, Expr | None]] = [(part, None)]
             if isinstance(part, Binary) and part.op in COMPARISONS:
                 sides = [(part.left, part.right), (part.right, part.left)]
@@ -278,12 +279,6 @@ def _uncast(expr: Expr) -> Expr:
     return expr
 
 
-def _conjuncts(condition: Expr) -> list[Expr]:
-    if isinstance(condition, Binary) and condition.op == "&&":
-        return _conjuncts(condition.left) + _conjuncts(condition.right)
-    return [condition]
-
-
 def _type_class(kind: Type) -> str:
     if isinstance(kind, Int):
         return "byte" if kind.bits == 8 else "long" if kind.bits > 32 else "integer"
@@ -311,9 +306,9 @@ def _instruction_mix(block: Iterable[Statement]) -> Features:
 
 def _condition(loop: Loop, changed: set[Symbol]) -> Features:
     condition = loop.condition
-    found: Features = {"parts": len(_conjuncts(condition)), "is constant": isinstance(condition, Const)}
+    found: Features = {"parts": len(and_operands(condition)), "is constant": isinstance(condition, Const)}
     found["calls"] = any(isinstance(one, Invoke | Foreign) for one in descend(loop.test))
-    for part in _conjuncts(condition):
+    for part in and_operands(condition):
         op, left = (part.op, part.left) if isinstance(part, Binary) and part.op in COMPARISONS else ("!=", part)
         found["equal" if op == "==" else "unequal" if op == "!=" else "ordered"] = 1
         found[f"compares {_type_class(_uncast(left).type)}"] = 1
