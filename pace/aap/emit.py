@@ -8,7 +8,6 @@ import shlex
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 from zlib import crc32
 
@@ -33,6 +32,7 @@ from pace.plan.model import Section
 from pace.plan.storage import PlanFile
 from pace.support.errors import UsageError
 from pace.support.files import write_atomically
+from pace.support.records import replace
 from pace.tao.emit import declarations
 from pace.toolchain import flags, processes
 from pace.toolchain.command import Command

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from pace.cfront.arithmetic import Arithmetic
 from pace.cfront.layout import Layouts
@@ -13,11 +12,11 @@ from pace.cfront.tokens import Tokens
 from pace.ir.expr import Expr, Var
 from pace.ir.source import Declare, Location, Statement, Store
 from pace.ir.types import Symbol, Type
+from pace.support.records import Frozen
 from pace.toolchain.target import Target
 
 
-@dataclass(frozen=True, slots=True)
-class Environment:
+class Environment(Frozen, frozen=True):
     """The environment is what all functions of a file share."""
 
     target: Target

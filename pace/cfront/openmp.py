@@ -1,7 +1,6 @@
 """This module reads the pragmas that govern the statement after them: loop hints, OpenMP and OpenACC."""
 
 import re
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from pace.cfront.arithmetic import constant, scalar
@@ -14,6 +13,7 @@ from pace.ir.expr import Const, Expr
 from pace.ir.reasons import Construct, Reason
 from pace.ir.source import Foreign, OpenMP
 from pace.ir.types import Symbol
+from pace.support.records import replace
 from pace.toolchain.target import Target
 
 _HINT = re.compile(r"#\s*pragma\s+(GCC\s+(unroll|ivdep|novector)|clang\s+loop|(no)?unroll(_and_jam)?|omp)\b")

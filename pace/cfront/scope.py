@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from pace.ir.expr import Expr
 from pace.ir.reasons import Reason
 from pace.ir.types import Symbol, Type
+from pace.support.records import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(Frozen, frozen=True):
     """A signature is a function type. `parameters` is None without a prototype."""
 
     result: Type
     parameters: tuple[Type, ...] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Variable:
+class Variable(Frozen, frozen=True):
     """This name denotes an object. One that is not `in_memory` is a `Var`, which no pointer can reach."""
 
     symbol: Symbol
@@ -27,8 +24,7 @@ class Variable:
     value: Expr | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Callee:
+class Callee(Frozen, frozen=True):
     """This name denotes a function."""
 
     signature: Signature
@@ -36,22 +32,19 @@ class Callee:
     attributes: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
-class Typedef:
+class Typedef(Frozen, frozen=True):
     """This name denotes a type."""
 
     type: Type | Signature
 
 
-@dataclass(frozen=True, slots=True)
-class Enumerator:
+class Enumerator(Frozen, frozen=True):
     """This name denotes an enumeration constant of type int."""
 
     value: int
 
 
-@dataclass(frozen=True, slots=True)
-class Unknown:
+class Unknown(Frozen, frozen=True):
     """The declaration of this name was not understood. Its `cause` is a `Construct`."""
 
     cause: Reason

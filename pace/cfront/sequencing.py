@@ -1,12 +1,12 @@
 """C leaves the operands of most operators unsequenced. Each call among them records what the others access."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from pace.cfront.context import Context
 from pace.ir.effects import descend
 from pace.ir.expr import AddressOf, Expr, Load, origin, walk
 from pace.ir.source import Accesses, Block, If, Invoke, Statement, Store
+from pace.support.records import replace
 
 
 def in_any_order(context: Context, operands: Sequence[Callable[[], Expr]]) -> list[Expr]:

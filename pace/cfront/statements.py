@@ -1,7 +1,5 @@
 """This module lowers statements. It finds them in the tokens, which gives exact spans and confines a failure."""
 
-from dataclasses import replace
-
 from pace.cfront import openmp, switches
 from pace.cfront.aggregates import copy, fresh_object
 from pace.cfront.arithmetic import constant, convert, scalar
@@ -20,6 +18,7 @@ from pace.ir.expr import Const, Expr, Load, Var
 from pace.ir.reasons import Construct, Why
 from pace.ir.source import Block, Declined, Foreign, If, Jump, Loop, Span, Statement
 from pace.ir.types import INT, VOID, Pointer, Record, Symbol, Type, Void
+from pace.support.records import replace
 
 _NOT_IN_EXPRESSIONS = frozenset({"goto", "return", "break", "continue", "case", "for", "while", "__label__"})
 

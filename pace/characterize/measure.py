@@ -8,7 +8,6 @@ import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from pace.characterize.builder import BenchmarkBuilder, BenchmarkError, instruct
 from pace.characterize.samples import Samples
 from pace.characterize.steps import Step
 from pace.machine.description import VECTOR_BYTES
+from pace.support.records import Frozen, field
 
 KIB, MIB = 1 << 10, 1 << 20
 #: These flags are tried in turn for each instruction set. A few virtual machines offer AVX2 without FMA.
@@ -68,8 +68,7 @@ class Experiment(NamedTuple):
 SEED = object()
 
 
-@dataclass(frozen=True)
-class Sampler:
+class Sampler(Frozen, frozen=True, dict=True):
     """A sampler runs experiments within the time limit, and collects their samples and failures."""
 
     builder: BenchmarkBuilder

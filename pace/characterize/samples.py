@@ -1,11 +1,11 @@
 """This module holds the raw results of the microbenchmarks."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from pace.support.records import Frozen, field
 
 
-@dataclass(frozen=True)
-class Samples:
+class Samples(Frozen, frozen=True, dict=True):
     """These are the results of all experiments. Noise only adds time, so each point keeps its minimum."""
 
     #: This has the least value seen at each point of each experiment. An experiment that failed is missing.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -12,6 +11,7 @@ from pace.ir.nest import NativeLoop, Nest
 from pace.ir.types import Symbol
 from pace.scop.detect import ScopCandidate
 from pace.scop.tree import loops
+from pace.support.records import replace
 from pace.toolchain.vectorizer import Finding, Vectorizer
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import asdict
 
 from pace.compiler.job import Job, Provenance
 from pace.compiler.learned import LearnedChoices
@@ -20,6 +21,7 @@ from pace.pao.versions import Selection
 from pace.plan.model import Section
 from pace.plan.settings import NestSettings, names_file
 from pace.runtime.embed import hidden_among, hidden_function
+from pace.support.records import replace
 from pace.tao.emit.site import FastPath
 from pace.tao.emit.support import can_copy_environment, library_calls, support_for
 from pace.tao.isa import available, default_name, vector_unit

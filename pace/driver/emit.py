@@ -8,10 +8,10 @@ same headers in the same order.
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from pace.driver.session import Session
 from pace.driver.unit import Unit
+from pace.support.records import Mutable, field
 from pace.toolchain import processes, steps
 from pace.toolchain.command import Command
 
@@ -22,8 +22,7 @@ _WORD = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)")
 
 
-@dataclass
-class _Fold:
+class _Fold(Mutable, dict=True):
     """A fold is a system header that the user's code included, with all that the header includes."""
 
     #: These `#include` lines stand for it.

@@ -9,48 +9,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from operator import attrgetter, is_
-from typing import Any, TypeVar
+from typing import Any, ClassVar
 
 from pace.ir.poly import Atom, Poly
 from pace.ir.types import Float, Pointer, Scalar, Symbol, Type, Vector
+from pace.support.records import Frozen
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 
 
-class _Compound:
-    """This base class has slots that cache a node's hash and symbols, for which the optimizers ask very often."""
+class _Compound(Frozen, frozen=True, dict=True):
+    """Such a node remembers its symbols, for which the optimizers ask very often."""
 
-    __slots__ = ("_hash", "_symbols")
-
-
-_Node = TypeVar("_Node", bound=_Compound)
+    _symbols: ClassVar[frozenset[Symbol] | None] = None
 
 
-def _hashed_once(kind: type[_Node]) -> type[_Node]:
-    of_fields = kind.__hash__
-
-    def remembered(node: _Node) -> int:
-        found: int | None = getattr(node, "_hash", None)
-        if found is None:
-            object.__setattr__(node, "_hash", found := of_fields(node))
-        return found
-
-    kind.__hash__ = remembered  # type: ignore[assignment,method-assign]
-    return kind
-
-
-@dataclass(frozen=True, slots=True)
-class Const:
+class Const(Frozen, frozen=True):
     """A constant is an integer within its type's range, or a floating literal in C (`0.5f`, `__builtin_inf()`)."""
 
     value: int | str
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
-class Var:
+class Var(Frozen, frozen=True):
     """This is a variable that no pointer can reach."""
 
     symbol: Symbol
@@ -60,9 +42,7 @@ class Var:
         return self.symbol.type
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Unary(_Compound):
+class Unary(_Compound, frozen=True):
     """A unary operator is `-`, `~`, `!`, `__real__` or `__imag__`."""
 
     op: str
@@ -70,9 +50,7 @@ class Unary(_Compound):
     type: Type
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Binary(_Compound):
+class Binary(_Compound, frozen=True):
     """This is a binary operator of C. Comparisons, `&&` and `||` give an int; `-` of two pointers counts elements."""
 
     op: str
@@ -81,18 +59,14 @@ class Binary(_Compound):
     type: Type
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Cast(_Compound):
+class Cast(_Compound, frozen=True):
     """A cast converts its operand as C does."""
 
     operand: Expr
     type: Type
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Select(_Compound):
+class Select(_Compound, frozen=True):
     """This is C's `condition ? then : otherwise`."""
 
     condition: Expr
@@ -101,9 +75,7 @@ class Select(_Compound):
     type: Type
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Call(_Compound):
+class Call(_Compound, frozen=True):
     """This is a call of a library function that reads only its arguments; see `pace.ir.libm`."""
 
     name: str
@@ -111,16 +83,14 @@ class Call(_Compound):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
-class AddressOf:
+class AddressOf(Frozen, frozen=True):
     """This is the address of an object in memory: a global, a static, an array, a struct, or a local under `&`."""
 
     symbol: Symbol
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
-class Offset:
+class Offset(Frozen, frozen=True):
     """This is `pointer + index`, counted in elements of the pointer's target. The index has any integer type."""
 
     pointer: Expr
@@ -128,8 +98,7 @@ class Offset:
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Frozen, frozen=True):
     """This is `&pointer->name`, which lies `offset` bytes into the struct."""
 
     pointer: Expr
@@ -138,16 +107,14 @@ class Member:
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
+class Load(Frozen, frozen=True):
     """This is `*address`, which is a scalar or a pointer."""
 
     address: Expr
     type: Type
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Array:
+class Array(Frozen, frozen=True, eq=False):
     """An array is storage as an affine nest sees it. The guard checks that a written array overlaps no other.
 
     Element (s0, s1, ...) lies at `base + s0 * strides[0] + s1 * strides[1] + ...`, counted in elements, with the
@@ -169,9 +136,7 @@ class Array:
     family: Symbol | None = None
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Element(_Compound):
+class Element(_Compound, frozen=True):
     """This is an access to an element of an array, in an affine nest."""
 
     array: Array
@@ -182,18 +147,14 @@ class Element(_Compound):
         return self.array.element
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Index(_Compound):
+class Index(_Compound, frozen=True):
     """This is the value of a polynomial of counters and parameters, converted to an integer type."""
 
     value: Poly
     type: Type
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Slice(_Compound):
+class Slice(_Compound, frozen=True):
     """A slice is a vector of evenly spaced elements of an array."""
 
     first: Element
@@ -204,9 +165,7 @@ class Slice(_Compound):
     count: Symbol | None = None
 
 
-@_hashed_once
-@dataclass(frozen=True, slots=True)
-class Primitive(_Compound):
+class Primitive(_Compound, frozen=True):
     """A primitive is an operation that has no C operator. Only the TAO makes them; `pace.tao.vectors` lists them."""
 
     op: str
@@ -219,16 +178,14 @@ _Arithmetic = Const | Var | Unary | Binary | Cast | Select | Call
 Expr = _Arithmetic | AddressOf | Offset | Member | Load | Element | Index | Slice | Primitive
 
 
-@dataclass(frozen=True, slots=True)
-class Assign:
+class Assign(Frozen, frozen=True):
     """An assignment stores a value, which has the target's type."""
 
     target: Var | Load | Element | Slice
     value: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class IfThen:
+class IfThen(Frozen, frozen=True):
     """This is a branch on data, with no loop inside."""
 
     condition: Expr
@@ -405,7 +362,7 @@ def symbols(expr: Expr) -> frozenset[Symbol]:
             parts = [symbols(child) for child in ((expr.first,) if isinstance(expr, Slice) else children(expr))]
         found = frozenset().union(*parts)
         if isinstance(expr, _Compound):
-            object.__setattr__(expr, "_symbols", found)
+            expr.__dict__["_symbols"] = found
     return found
 
 

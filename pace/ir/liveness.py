@@ -1,18 +1,17 @@
 """Live-variable analysis finds the variables that may still be read at each loop and branch of structured code."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pace.ir.effects import descend, expressions, target, variables
 from pace.ir.source import Block, Foreign, If, Jump, Loop, Statement
 from pace.ir.types import Symbol
+from pace.support.records import Mutable, field
 
 Live = frozenset[Symbol]
 _NONE: Live = frozenset()
 
 
-@dataclass(slots=True)
-class Liveness:
+class Liveness(Mutable):
     """These are the live sets. They are keyed by a statement's `id`, because equal statements may recur."""
 
     #: These variables are live where control may go anywhere.

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
 
 from pace.ir.expr import Array, Expr, Instruction
 from pace.ir.poly import Cond, Poly
 from pace.ir.types import Symbol
+from pace.support.records import Frozen, replace
 
 #: These hold how many threads a parallel loop gets and, inside one, the number of the thread at hand.
 THREADS = Symbol("threads")
 THREAD = Symbol("thread")
 
 
-@dataclass(frozen=True, slots=True)
-class Lanes:
+class Lanes(Frozen, frozen=True):
     """These are successive iterations of a counter's loop that run as one vector. See `Slice` for `count`."""
 
     counter: Symbol
@@ -23,16 +22,14 @@ class Lanes:
     count: Symbol | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(Frozen, frozen=True):
     """A block is loop-free code. With `across`, each instruction stands for those iterations at once."""
 
     instructions: tuple[Instruction, ...]
     across: Lanes | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class For:
+class For(Frozen, frozen=True):
     """This is a loop with inclusive bounds.
 
     `unroll` and `lanes` make it part of a register tile: the PAO has shown that its iterations may be interleaved at
@@ -59,8 +56,7 @@ class For:
     derived: tuple[tuple[Symbol, Poly], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Branch:
+class Branch(Frozen, frozen=True):
     """This is an `if` statement that may have loops inside."""
 
     condition: Cond | Expr
@@ -72,29 +68,25 @@ class Branch:
     repeats: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class CallStatement:
+class CallStatement(Frozen, frozen=True):
     """This makes a call for its effect."""
 
     call: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Return:
+class Return(Frozen, frozen=True):
     """This leaves a generated function."""
 
     value: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Goto:
+class Goto(Frozen, frozen=True):
     """This jumps to a label or, if it names none, out of the innermost loop."""
 
     label: Symbol | None
 
 
-@dataclass(frozen=True, slots=True)
-class Label:
+class Label(Frozen, frozen=True):
     """A label is the target of a `Goto`."""
 
     symbol: Symbol

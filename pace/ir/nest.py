@@ -15,16 +15,15 @@ The nest means the same as its source wherever the guard holds. The PAO builds t
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 
 from pace.ir.expr import Array, Expr, Instruction
 from pace.ir.poly import TRUE, Cond, Poly
 from pace.ir.source import Location, Span, StaticObject
 from pace.ir.types import Symbol
+from pace.support.records import Frozen, field
 
 
-@dataclass(frozen=True, slots=True)
-class Input:
+class Input(Frozen, frozen=True):
     """An input is a value that is computed once, before the nest, in the scope of the user's function.
 
     The value is an expression of the user's variables (see `Nest.spellings`) and of earlier inputs. The guard fails
@@ -38,8 +37,7 @@ class Input:
     requires: Cond = TRUE
 
 
-@dataclass(frozen=True, slots=True)
-class LiveScalar:
+class LiveScalar(Frozen, frozen=True):
     """This is a variable of the user's that the nest changes and that is live-in or live-out.
 
     The nest works on a copy, the only element of the owned array `cell`, whose base is not among the inputs.
@@ -51,16 +49,14 @@ class LiveScalar:
     copy_out: bool
 
 
-@dataclass(frozen=True, slots=True)
-class ExitValue:
+class ExitValue(Frozen, frozen=True):
     """An exit value is what a counter or pointer of the user's holds after the nest, in terms of the inputs."""
 
     variable: Symbol
     value: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Assumption:
+class Assumption(Frozen, frozen=True):
     """An assumption states that { [counters] : domain and value < 0 } is empty.
 
     The value may be a sum of affine terms times products of parameters.
@@ -71,8 +67,7 @@ class Assumption:
     value: Poly
 
 
-@dataclass(frozen=True, slots=True)
-class DataSubscript:
+class DataSubscript(Frozen, frozen=True):
     """A data-dependent subscript is an `INDEX` local that a statement computes from data. Its bounds are affine."""
 
     symbol: Symbol
@@ -80,8 +75,7 @@ class DataSubscript:
     highest: Poly
 
 
-@dataclass(frozen=True, slots=True)
-class IndexRange:
+class IndexRange(Frozen, frozen=True):
     """An index range adds two parameters: the least and the greatest value that the nest reads from an array.
 
     The array is one-dimensional, never written, and read unconditionally. They only bound a `DataSubscript`.
@@ -92,8 +86,7 @@ class IndexRange:
     highest: Symbol
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Statement:
+class Statement(Frozen, frozen=True, eq=False):
     """A statement is loop-free code that runs once for each point of { [counters] : domain }.
 
     The body's leaves are `Const`, `Index`, `Element` and `Var`. A `Var` is a scalar input, or a local of this one
@@ -112,8 +105,7 @@ class Statement:
     skipped_loops: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class NestLoop:
+class NestLoop(Frozen, frozen=True):
     """The counter runs through lower <= counter <= upper. `domain` holds where the loop is reached, without these."""
 
     counter: Symbol
@@ -122,11 +114,10 @@ class NestLoop:
     domain: Cond
     body: tuple[NestLoop | Statement, ...]
     #: This is the source's loop, which may stand in an inlined function.
-    span: Span | None = field(default=None, compare=False, repr=False)
+    span: Span | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class NativeLoop:
+class NativeLoop(Frozen, frozen=True):
     """This is what the native compiler reports of one loop of the original. A number that it does not give is 0.
 
     A vectorized loop need not be innermost, because short inner loops are unrolled first.
@@ -148,8 +139,7 @@ class NativeLoop:
     jam: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Team:
+class Team(Frozen, frozen=True):
     """The user asked for an OpenMP team on this nest. The symbols are `int` inputs, from `num_threads` and `if`."""
 
     threads: Symbol | None = None
@@ -158,8 +148,7 @@ class Team:
     binding: str = ""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Nest:
+class Nest(Frozen, frozen=True, eq=False):
     """A nest is a tree of loops and statements, together with its inputs, its assumptions and its live-outs.
 
     Statements are named S1, S2, ... in source order. Counters on one path have different ASCII names.

@@ -7,30 +7,27 @@ function of other polynomials. A polynomial is *affine* when no monomial, here o
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from math import gcd
 
 from pace.ir.types import Symbol
+from pace.support.records import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Floor:
+class Floor(Frozen, frozen=True):
     """This atom is floor(numerator / divisor), with divisor > 1."""
 
     numerator: Poly
     divisor: int
 
 
-@dataclass(frozen=True, slots=True)
-class Extreme:
+class Extreme(Frozen, frozen=True):
     """This atom is the maximum of its operands if `greatest` is set, and otherwise their minimum."""
 
     greatest: bool
     operands: tuple[Poly, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Pick:
+class Pick(Frozen, frozen=True):
     """This atom is `then` where the condition holds, and `otherwise` elsewhere."""
 
     condition: Cond
@@ -209,29 +206,25 @@ class Poly:
 PolyLike = Poly | Atom | int
 
 
-@dataclass(frozen=True, slots=True)
-class NonNegative:
+class NonNegative(Frozen, frozen=True):
     """This is the constraint value >= 0."""
 
     value: Poly
 
 
-@dataclass(frozen=True, slots=True)
-class Zero:
+class Zero(Frozen, frozen=True):
     """This is the constraint value = 0."""
 
     value: Poly
 
 
-@dataclass(frozen=True, slots=True)
-class AllOf:
+class AllOf(Frozen, frozen=True):
     """This is the conjunction of its parts."""
 
     parts: tuple[Cond, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class AnyOf:
+class AnyOf(Frozen, frozen=True):
     """This is the disjunction of its parts."""
 
     parts: tuple[Cond, ...]

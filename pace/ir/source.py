@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from pace.ir.expr import Expr, Load, Var
 from pace.ir.reasons import Reason
 from pace.ir.types import Symbol, Type
+from pace.support.records import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Location:
+class Location(Frozen, frozen=True):
     """A location is a place in the user's source, before preprocessing."""
 
     file: str
@@ -19,24 +18,21 @@ class Location:
     column: int
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(Frozen, frozen=True):
     """A span is a range of offsets in the preprocessed text, which excludes its end."""
 
     start: int
     end: int
 
 
-@dataclass(frozen=True, slots=True)
-class Declare:
+class Declare(Frozen, frozen=True):
     """A local's lifetime begins here, with no value. Its initializer follows as stores."""
 
     symbol: Symbol
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
-class Store:
+class Store(Frozen, frozen=True):
     """A store assigns a value to a variable or to memory."""
 
     target: Var | Load
@@ -44,8 +40,7 @@ class Store:
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
-class Accesses:
+class Accesses(Frozen, frozen=True):
     """This summarizes some code by the types that it loads and stores, and the functions that it calls."""
 
     loads: frozenset[Type] = frozenset()
@@ -60,8 +55,7 @@ class Accesses:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Invoke:
+class Invoke(Frozen, frozen=True):
     """This is a direct call of any function outside `pace.ir.libm`. The arguments have the prototype's types."""
 
     result: Symbol | None
@@ -69,11 +63,10 @@ class Invoke:
     arguments: tuple[Expr, ...]
     location: Location
     #: These are the accesses of the parts of its expression that may be evaluated before or after the call.
-    unsequenced: Accesses = field(default=Accesses(), repr=False)
+    unsequenced: Accesses = Accesses()
 
 
-@dataclass(frozen=True, slots=True)
-class If:
+class If(Frozen, frozen=True):
     """This is C's `if` statement."""
 
     condition: Expr
@@ -82,8 +75,7 @@ class If:
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
-class Loop:
+class Loop(Frozen, frozen=True):
     """A loop means `start; while (test, condition) { body; step; }`, where `continue` jumps to `step`.
 
     `span` covers the whole statement, with the pragmas that belong to it. `follows_loop` says that it stands in a
@@ -100,13 +92,12 @@ class Loop:
     follows_loop: bool = False
     openmp: OpenMP | None = None
     #: A `do` loop has a true condition, and its step ends with a branch to a `break`.
-    keyword: str = field(default="for", repr=False)
+    keyword: str = "for"
     #: This runs from the keyword to the end of a `for` loop's first semicolon.
-    head: Span = field(default=Span(0, 0), repr=False)
+    head: Span = Span(0, 0)
 
 
-@dataclass(frozen=True, slots=True)
-class OpenMP:
+class OpenMP(Frozen, frozen=True):
     """This is a loop's OpenMP directive, in a build that enables it."""
 
     #: These are the words between `omp` and the clauses: "parallel for", "simd", "for" and so on.
@@ -123,12 +114,11 @@ class OpenMP:
     #: This names a clause that PACE does not understand. The loop must then stay as it is.
     unknown: str | None = None
     #: These are its clauses, each with the text in its parentheses, and the text in the parentheses of the loop.
-    clauses: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
-    head: str = field(default="", repr=False, compare=False)
+    clauses: tuple[tuple[str, str], ...] = ()
+    head: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Jump:
+class Jump(Frozen, frozen=True):
     """A jump is a `break`, a `continue` or a `return`."""
 
     keyword: str
@@ -136,8 +126,7 @@ class Jump:
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
-class Foreign:
+class Foreign(Frozen, frozen=True):
     """Foreign code is not modelled. It may read and write all of memory and every symbol in `mentions`.
 
     `blocks` are the statements inside it (of a `switch` or an OpenMP region), which may run any number of
@@ -156,8 +145,7 @@ Statement = Declare | Store | Invoke | If | Loop | Jump | Foreign
 Block = tuple[Statement, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class StaticObject:
+class StaticObject(Frozen, frozen=True):
     """This tells how a function at the file-scope offset `at` can name an object of static storage."""
 
     at: int
@@ -169,8 +157,7 @@ class StaticObject:
     is_unaliased: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Function:
+class Function(Frozen, frozen=True):
     """This is a function definition, with what is needed to splice code into it."""
 
     name: str

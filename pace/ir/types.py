@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from itertools import count
 
 from pace.ir.reasons import Reason
+from pace.support.records import Frozen, field
 
 
-@dataclass(frozen=True, slots=True)
-class Int:
+class Int(Frozen, frozen=True):
     """This is an integer type. `name` is its C spelling; `_Bool` has 8 bits and holds 0 or 1."""
 
     name: str
@@ -25,53 +24,46 @@ class Int:
         return 1 if self.name == "_Bool" else (1 << self.bits - self.signed) - 1
 
 
-@dataclass(frozen=True, slots=True)
-class Float:
+class Float(Frozen, frozen=True):
     """This is a real or complex floating type. `name` is its C spelling, and `bits` is the size of its storage."""
 
     name: str
     bits: int
 
 
-@dataclass(frozen=True, slots=True)
-class Pointer:
+class Pointer(Frozen, frozen=True):
     """This is a pointer type."""
 
     target: Type
 
 
-@dataclass(frozen=True, slots=True)
-class ArrayOf:
+class ArrayOf(Frozen, frozen=True):
     """This is an array type. A variable extent is a symbol that is assigned where the type is declared."""
 
     element: Type
     extent: int | Symbol | None
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Frozen, frozen=True):
     """A record is a struct. Its members appear in the IR as byte offsets. `size` is None if the layout is unknown."""
 
     tag: str
     size: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class Void:
+class Void(Frozen, frozen=True):
     """This is C's `void`."""
 
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Opaque:
+class Opaque(Frozen, frozen=True):
     """An opaque type is one with which PACE does not compute. Its `cause` is a `Construct`."""
 
     cause: Reason
 
 
-@dataclass(frozen=True, slots=True)
-class Vector:
+class Vector(Frozen, frozen=True):
     """This is a GNU vector type. Only the TAO makes them."""
 
     element: Int | Float
@@ -91,8 +83,7 @@ VOID = Void()
 _serials = count()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Symbol:
+class Symbol(Frozen, frozen=True, eq=False):
     """A symbol is a variable, and equals only itself. Its name is a hint for printing.
 
     `serial` orders symbols by creation, which keeps generated text independent of addresses.
@@ -100,7 +91,4 @@ class Symbol:
 
     name: str
     type: Type = INDEX
-    serial: int = field(default_factory=_serials.__next__, repr=False)
-
-    def __hash__(self) -> int:
-        return self.serial
+    serial: int = field(default_factory=_serials.__next__)

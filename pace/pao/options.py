@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from pace.plan.settings import NestSettings
+from pace.support.records import Frozen
 from pace.tao.isa import VectorUnit
 
 
-@dataclass(frozen=True, slots=True)
-class NestOptions:
+class NestOptions(Frozen, frozen=True):
     """These are the settings for optimizing one nest, from its plan, the command line and the profile."""
 
     plan: NestSettings

@@ -12,7 +12,6 @@ PAO knows only their interfaces.
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from math import inf
 from typing import NamedTuple
 
@@ -42,14 +41,14 @@ from pace.pao.search.variants import Variant
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.pao.versions import Comparison, Scheduled, Selection, follow_versions, scheduled
+from pace.support.records import Frozen, replace
 from pace.tao.emit.site import FastPath
 
 #: Dependence analysis and code generation may each spend this many of isl's operations.
 MODEL_QUOTA, CODE_QUOTA = 3_000_000, 20_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Frozen, frozen=True):
     """A decision is a schedule that has passed the legality check, with what it is expected to gain."""
 
     variant: Variant

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, prod
 
@@ -37,6 +36,7 @@ from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import ORIGINAL, Bound, Section, When
+from pace.support.records import Frozen, replace
 from pace.tao.isa import VectorUnit, available, vector_unit
 
 #: A nest gets at most this many versions for small and thin shapes.
@@ -47,8 +47,7 @@ _QUOTA = 4_000_000
 _CLEAR_GROWTH = 2
 
 
-@dataclass(frozen=True, eq=False)
-class Scheduled:
+class Scheduled(Frozen, frozen=True, eq=False, dict=True):
     """This is a legal schedule of a nest, with the code that it gives and the conditions under which it runs."""
 
     model: Model
@@ -66,8 +65,7 @@ class Scheduled:
         return apply(model.source, self.variant.directives)
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
+class Selection(Frozen, frozen=True):
     """A selection says what runs in place of the default version."""
 
     #: The original nest runs where one of these holds.

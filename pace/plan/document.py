@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from zlib import crc32
 
 from pace.plan.facts import Fact
@@ -12,6 +11,7 @@ from pace.plan.model import Section
 from pace.plan.parse import parse_plan
 from pace.plan.spelling import name_or_quoted, quoted
 from pace.plan.syntax import normalized
+from pace.support.records import Mutable, field
 
 COMMENT, HEADING, SETTING, DIRECTIVE, FACT = "comment", "heading", "setting", "directive", "fact"
 _SECTIONS = ("", "file", "unit", "function", "nest", "version")
@@ -27,8 +27,7 @@ _SETTING = re.compile(r"set\s*(\w+)\s*=\s*(\w+)$")
 _NAME = re.compile(r'(?<=^file)\s*(?:"(?:[^"\\\n]|\\.)*"|[^\s;#{]+)')
 
 
-@dataclass(eq=False, slots=True)
-class Entry:
+class Entry(Mutable, eq=False):
     """An entry is a comment, a statement or a section. The whole plan is the section of kind ""."""
 
     kind: str

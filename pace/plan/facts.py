@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 from pace.plan.spelling import name_or_quoted, quoted
+from pace.support.records import Placed
 
 
-@dataclass(frozen=True, slots=True)
-class _Located:
+class _Located(Placed, frozen=True, kw_only=True):
     """A fact has a line and a column in its plan, which do not count when facts are compared."""
 
-    line: int = field(default=0, compare=False, kw_only=True)
-    column: int = field(default=0, compare=False, kw_only=True)
+    line: int = 0
+    column: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Source(_Located):
+class Source(_Located, frozen=True):
     """This names a file that facts came from, and how to preprocess it. `folder` is relative to the plan's."""
 
     name: str
@@ -30,8 +27,7 @@ class Source(_Located):
         return f"source {quoted(self.name)} hash {quoted(self.hash)} {place}{_listed('with', self.flags)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Export(_Located):
+class Export(_Located, frozen=True):
     """Other files inline this function."""
 
     function: str
@@ -40,8 +36,7 @@ class Export(_Located):
         return f"export {name_or_quoted(self.function)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Pad(_Located):
+class Pad(_Located, frozen=True):
     """An array is padded by adding `amounts` to every extent but the first.
 
     `files` share the array or the functions that use it, and the first of them defines it.
@@ -56,8 +51,7 @@ class Pad(_Located):
         return f"pad {name_or_quoted(self.array)}: {amounts}{_listed('across', self.files)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Inline(_Located):
+class Inline(_Located, frozen=True):
     """The function of the section inlines this function from another file."""
 
     function: str
@@ -67,8 +61,7 @@ class Inline(_Located):
         return f"inline {name_or_quoted(self.function)} from {quoted(self.file)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Assume(_Located):
+class Assume(_Located, frozen=True):
     """Every call in these files passes this value."""
 
     parameter: str
@@ -79,8 +72,7 @@ class Assume(_Located):
         return f"assume {name_or_quoted(self.parameter)} = {self.value}{_listed('from', self.files)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Apart(_Located):
+class Apart(_Located, frozen=True):
     """These pointer parameters do not alias: they point into different objects."""
 
     parameters: tuple[str, ...]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 
 from pace.plan.facts import Fact
 from pace.plan.format import PLAN
 from pace.plan.spelling import name_or_quoted, quoted
+from pace.support.records import Frozen, Placed, field
 
 #: Only an application's plan, which may have units and facts, is of the later version.
 VERSION, APPLICATION_VERSION = PLAN.versions
@@ -15,8 +15,7 @@ VERSION, APPLICATION_VERSION = PLAN.versions
 ORIGINAL = "original"
 
 
-@dataclass(frozen=True, slots=True)
-class Amount:
+class Amount(Frozen, frozen=True):
     """An amount is an affine expression: a constant plus multiples of loop counters, which are given by name."""
 
     constant: int = 0
@@ -30,8 +29,7 @@ class Amount:
         return text
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(Frozen, frozen=True):
     """A subject is a statement that a directive acts on. For `fuse`, `place` is its schedule in each new loop."""
 
     name: str
@@ -41,8 +39,7 @@ class Subject:
         return self.name + (f"({', '.join(map(str, self.place))})" if self.place else "")
 
 
-@dataclass(frozen=True, slots=True)
-class Directive:
+class Directive(Placed, frozen=True):
     """A directive is one transformation, written as `verb S1 S2 | S3: loop=amount, loop inside loop`."""
 
     verb: str
@@ -50,9 +47,9 @@ class Directive:
     loops: tuple[tuple[str, Amount | None], ...] = ()
     inside: str = ""
     #: This is its position in the plan that was read, and 0 for PACE's own choices.
-    line: int = field(default=0, compare=False)
-    column: int = field(default=0, compare=False)
-    note: str = field(default="", compare=False)
+    line: int = 0
+    column: int = 0
+    note: str = ""
 
     @property
     def statements(self) -> list[str]:
@@ -64,8 +61,7 @@ class Directive:
         return f"{self.verb} {subjects}{f': {loops}' * bool(loops)}{f' inside {self.inside}' * bool(self.inside)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Bound:
+class Bound(Frozen, frozen=True):
     """A bound says that the product of some loops' extents is below a limit, or else that it is at least that."""
 
     loops: tuple[str, ...]
@@ -76,20 +72,18 @@ class Bound:
         return f"{' * '.join(self.loops)} {'<' if self.is_below else '>='} {self.limit}"
 
 
-@dataclass(frozen=True, slots=True)
-class When:
+class When(Placed, frozen=True):
     """This is a `when` line of a version. It holds if all of its bounds do."""
 
     bounds: tuple[Bound, ...]
-    line: int = field(default=0, compare=False)
-    column: int = field(default=0, compare=False)
+    line: int = 0
+    column: int = 0
 
     def __str__(self) -> str:
         return f"when {' and '.join(map(str, self.bounds))}"
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(Placed, frozen=True):
     """A section is the whole plan (of kind ""), or a `file`, `unit`, `function`, `nest` or `version` in it."""
 
     kind: str = ""
@@ -97,8 +91,8 @@ class Section:
     settings: Mapping[str, str] = field(default_factory=dict)
     directives: tuple[Directive, ...] = ()
     sections: tuple[Section, ...] = ()
-    comments: tuple[str, ...] = field(default=(), compare=False)
-    line: int = field(default=0, compare=False)
+    comments: tuple[str, ...] = ()
+    line: int = 0
     facts: tuple[Fact, ...] = ()
     version: int = VERSION
     #: A `version` section runs where one of these holds.

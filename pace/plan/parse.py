@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-from dataclasses import replace
 
 from lark import Token, Tree
 
@@ -14,6 +13,7 @@ from pace.plan.facts import Apart, Assume, Export, Fact, FileFact, Inline, Pad, 
 from pace.plan.model import APPLICATION_VERSION, ORIGINAL, VERSION, Amount, Bound, Directive, Section, Subject, When
 from pace.plan.settings import GREATEST, SETTINGS
 from pace.plan.syntax import error_at, normalized, number, parse, parser_for, subtrees
+from pace.support.records import replace
 
 _GRAMMAR = os.path.join(os.path.dirname(__file__), "grammar.lark")
 _KINDS = ("", "file", "unit", "function", "nest", "version")

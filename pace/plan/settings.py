@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from pace.plan.facts import Fact
 from pace.plan.model import Directive, Section
+from pace.support.records import Frozen
 
 #: These are the values of each setting, with the default first.
 SETTINGS = {
@@ -23,8 +23,7 @@ SETTINGS = {
 GREATEST = {"threads": 4096, "chunk": 1 << 20}
 
 
-@dataclass(frozen=True, slots=True)
-class NestSettings:
+class NestSettings(Frozen, frozen=True):
     """These are the settings and directives that apply to one nest. docs/plans.md describes each."""
 
     optimize: bool = True

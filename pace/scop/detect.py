@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 
 from pace.ir.effects import blocks, descend, has_loop
@@ -17,14 +16,14 @@ from pace.scop.extract import MAX_STATEMENTS, extract
 from pace.scop.names import Names
 from pace.scop.normalize.openmp import Private, bound_loops, private_in
 from pace.scop.tree import Nodes, depth, loops, mentioned
+from pace.support.records import Frozen
 from pace.toolchain.target import Target
 
 #: Fewer statement instances than this cannot pay for a guard and a call.
 MIN_INSTANCES = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class ScopCandidate:
+class ScopCandidate(Frozen, frozen=True):
     """A candidate is one or more adjacent loops, with either their `nest` or the reason why it was `declined`.
 
     `inner` returns the candidates to try if this one is kept.

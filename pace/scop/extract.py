@@ -1,7 +1,6 @@
 """Extraction turns one or more adjacent loops of a function into a `Nest`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import count
 
 from pace.ir import libm, liveness
@@ -36,6 +35,7 @@ from pace.scop.symbolic.inputs import Inputs, Source
 from pace.scop.symbolic.state import State
 from pace.scop.symbolic.values import index
 from pace.scop.tree import Nodes, depth, elements, loops, map_statements, mentioned, roots
+from pace.support.records import replace
 
 MAX_STATEMENTS = 24
 #: This limit applies before temporaries are merged into the statements that read them.

@@ -1,7 +1,6 @@
 """These functions walk and rewrite a nest's tree, for the passes that follow symbolic execution."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
 
 from pace.ir.expr import (
     Array,
@@ -21,6 +20,7 @@ from pace.ir.nest import NestLoop, Statement, statements
 from pace.ir.poly import TRUE, Cond, all_of, at_most, conjuncts
 from pace.ir.source import Location
 from pace.ir.types import Symbol
+from pace.support.records import replace
 
 Node = NestLoop | Statement
 Nodes = tuple[Node, ...]
@@ -28,8 +28,7 @@ Nodes = tuple[Node, ...]
 Storage = Symbol | Array | None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Kill(Statement):
+class Kill(Statement, frozen=True, eq=False):
     """A kill says that no later read sees what these variables, or local objects, hold now. Its body is empty."""
 
     symbols: tuple[Symbol, ...] = ()

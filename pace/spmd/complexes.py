@@ -6,7 +6,6 @@ so such a group is left to the original loop. A division by a complex number is 
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cache
 
 from pace.cfront.arithmetic import is_complex, real_of
@@ -14,6 +13,7 @@ from pace.ir.expr import Binary, Call, Cast, Const, Expr, Load, Member, Select, 
 from pace.ir.reasons import Why
 from pace.ir.source import Block, Declare, Declined, If, Invoke, Jump, Loop, Statement, Store
 from pace.ir.types import INT, Float, Pointer, Symbol, Type
+from pace.support.records import replace
 
 #: A call of this gives its argument, or leaves the group to the original loop if that is a NaN.
 UNLESS_NAN = "unless_nan"

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from pace.ir.effects import assigned, declared, descend
@@ -22,6 +21,7 @@ from pace.spmd.forms import Choice, Form
 from pace.spmd.graph import CONDITION, Node, Variance, splitting_condition
 from pace.spmd.memory import Cell, Dirty, Key, Path
 from pace.spmd.operations import memory_type, register_type
+from pace.support.records import Mutable, field, replace
 
 #: An iteration may have this many operations, after inlining and unrolling.
 MAX_OPERATIONS = 6000
@@ -31,8 +31,7 @@ _NO_RETURN = ("exit", "_exit", "_Exit", "quick_exit")
 _RESULT, _RETURNED = Symbol("result"), Symbol("returned")
 
 
-@dataclass(slots=True)
-class LoopFacts:
+class LoopFacts(Mutable):
     """These facts about inner loops come from earlier executions. A loop is known by its `id`."""
 
     #: These loops are not unrolled.

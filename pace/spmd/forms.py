@@ -8,13 +8,13 @@ from such an address becomes a few contiguous loads, and needs no gather.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
 from pace.ir.poly import Poly, poly
 from pace.ir.types import INDEX, INT, Int, Symbol
 from pace.spmd.graph import WORD, Graph, Node, Variance, wrapped
+from pace.support.records import Frozen, replace
 
 ITERATION = Symbol("iteration")
 _MOST_CHOICES = 4
@@ -28,8 +28,7 @@ class NoWrap(NamedTuple):
     type: Int
 
 
-@dataclass(frozen=True, slots=True)
-class Form:
+class Form(Frozen, frozen=True):
     """If `wraps` is set, the polynomial is only congruent to the value, which has that type."""
 
     poly: Poly
@@ -37,8 +36,7 @@ class Form:
     assumptions: tuple[NoWrap, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
+class Choice(Frozen, frozen=True):
     """A choice is one form where the condition holds, and another elsewhere."""
 
     condition: Node

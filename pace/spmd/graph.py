@@ -25,13 +25,13 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
 from pace.ir.expr import COMPARISONS
 from pace.ir.source import Location
 from pace.ir.types import INDEX, INT, Float, Int, Scalar, Symbol
+from pace.support.records import Mutable, field
 
 CONDITION = Int("_Bool", 8, False)
 UNSIGNED = Int("unsigned int", 32, False)
@@ -53,8 +53,7 @@ class Variance(IntEnum):
     VARYING = 2
 
 
-@dataclass(eq=False, slots=True)
-class Node:
+class Node(Mutable, eq=False):
     """A node is one operation and its value."""
 
     op: str

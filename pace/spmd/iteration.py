@@ -7,7 +7,6 @@ accesses, or accesses that must stay in order, and the next one starts from thos
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pace.ir.effects import assigned, declared
@@ -25,6 +24,7 @@ from pace.spmd.forms import ITERATION, Form, start_of, step_of
 from pace.spmd.graph import CONDITION, WORD, Graph, Node, Variance, needed_by
 from pace.spmd.memory import STRIDE_LIMIT, Cell, Dirty, Memory, MemoryFacts
 from pace.spmd.operations import Operations, memory_type, register_type
+from pace.support.records import Frozen, replace
 from pace.tao.emit.resumed import Share
 
 #: At most this many iterations run in vectors, so that a count times a stride cannot overflow.
@@ -33,8 +33,7 @@ _MOST_EXECUTIONS = 24
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!=", "==": "=="}
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Carried:
+class Carried(Frozen, frozen=True, eq=False):
     """This is a variable or a cell whose value passes to the next iteration, or to the code after the loop."""
 
     place: Symbol | Cell
@@ -48,8 +47,7 @@ class Carried:
     step: Node | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Iteration:
+class Iteration(Frozen, frozen=True):
     """An iteration is the graph of a loop's test, body and step."""
 
     memory: Memory

@@ -13,7 +13,6 @@ A store has its value as a third operand. A `check` tests the address of the acc
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
@@ -25,6 +24,7 @@ from pace.ir.types import ArrayOf, Float, Int, Pointer, Record, Scalar, Symbol, 
 from pace.spmd.forms import ITERATION, Form, Forms, NoWrap, start_of, step_of
 from pace.spmd.graph import CONDITION, WORD, Node, Variance, inner_loops
 from pace.spmd.operations import Operations, register_type
+from pace.support.records import Mutable, field
 
 #: No target has smaller pages.
 PAGE_BYTES = 4096
@@ -68,8 +68,7 @@ class Access(NamedTuple):
         return self.type.bits // 8
 
 
-@dataclass(slots=True)
-class Path:
+class Path(Mutable):
     """A path is the state of the lanes that have taken the same branches."""
 
     predicate: Node
@@ -78,8 +77,7 @@ class Path:
     touched: frozenset[Cell] = frozenset()
 
 
-@dataclass(slots=True)
-class MemoryFacts:
+class MemoryFacts(Mutable):
     """These facts come from earlier executions of the iteration."""
 
     #: Every iteration accesses these cells, on one path or another.

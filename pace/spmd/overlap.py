@@ -9,7 +9,6 @@ base, against each stream. Ordered accesses keep their order, and need no test a
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from pace.spmd.graph import CONDITION, WORD, Node
 from pace.spmd.iteration import Iteration
 from pace.spmd.memory import PAGE_BYTES, STRIDE_LIMIT, Access, Cell, overlaps
 from pace.spmd.phases import ACCESSES, Partition
+from pace.support.records import Mutable, field
 
 #: No group has more iterations.
 MOST_LANES = 16
@@ -43,8 +43,7 @@ class Check(NamedTuple):
     is_store: bool
 
 
-@dataclass(eq=False, slots=True)
-class Stream:
+class Stream(Mutable, eq=False):
     """A stream is the cells whose addresses are `origin` plus a constant."""
 
     origin: Poly

@@ -14,7 +14,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -26,6 +25,7 @@ from pace.ir.types import Float, Int, Symbol
 from pace.spmd.forms import ITERATION
 from pace.spmd.graph import CONDITION, PREDICATES, Node, Variance, ancestors, inner_loops, needed_by
 from pace.spmd.iteration import Carried, Iteration
+from pace.support.records import Frozen
 
 ACCESSES = ("load", "store")
 _LOOP_VALUES = ("phi", "result", "capture")
@@ -50,8 +50,7 @@ class Part(NamedTuple):
         return used.difference(self.nodes)
 
 
-@dataclass(frozen=True, slots=True)
-class Phases:
+class Phases(Frozen, frozen=True):
     """The phases list their nodes in the source's order, but for exits and checks. A cheap node may be in several."""
 
     head: Part | None

@@ -16,7 +16,7 @@ VERSION = 1
 LIMIT_BYTES = 512 << 20
 _SHARDS = 16
 _BLOCK_BYTES = 4096
-_LIBRARIES = ("islpy", "lark", "pycparser")
+_LIBRARIES = ("islpy", "lark", "msgspec", "pycparser")
 
 
 def key(*parts: str) -> str:

@@ -9,13 +9,13 @@ apart, since a last tile is partial, and one or two samples stand for the others
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from pace.ir.expr import Assign, Index, Primitive, Slice, Var, assignments
 from pace.ir.loops import Block, Branch, Code, For, instructions, nodes
 from pace.ir.poly import Cond, Poly, compared, holds, operands
 from pace.ir.types import Symbol
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit
 from pace.tao.memory import Reference, element_of, lane_stride, loaded, offset, stored, stride_along
 from pace.tao.query import block_cost, iteration_cycles

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 from pace.machine.model import Machine
+from pace.support.records import Frozen
 from pace.toolchain.target import Target
 
 _X86 = ("x86_64", "i386")
@@ -18,8 +17,7 @@ _SETS: dict[str, tuple[int, tuple[str, ...]]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class VectorUnit:
+class VectorUnit(Frozen, frozen=True):
     """A vector unit is one instruction set, with the target and the machine for which its code is made and costed."""
 
     name: str
@@ -28,8 +26,7 @@ class VectorUnit:
     #: These CPU features go beyond the user's flags. The code that uses them sits behind a run-time check.
     extra_features: tuple[str, ...]
     target: Target
-    #: Units are keys of caches that are asked very often. The machine is long, so it is compared but not hashed.
-    machine: Machine = field(hash=False)
+    machine: Machine
 
     def masks(self, element_bits: int, lanes: int) -> bool:
         """Returns whether the unit can load and store some lanes of such a vector, and leave the others'

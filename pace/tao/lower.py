@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import lru_cache
 
 from pace.ir.loops import Code, For, Node, join_blocks, map_bodies
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit
 from pace.tao.scalar.addresses import lower_addresses
 from pace.tao.scalar.forwarding import forward

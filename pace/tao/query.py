@@ -14,7 +14,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 
 from pace.ir import libm
@@ -42,14 +41,14 @@ from pace.ir.loops import Block, Branch, Code, For
 from pace.ir.poly import Atom, Poly, poly
 from pace.ir.types import Float, Symbol, Type, Vector
 from pace.machine.costs import Costs
+from pace.support.records import Frozen
 from pace.tao.isa import VectorUnit, width_of
 from pace.tao.lower import optimize
 from pace.tao.memory import Reference, element_of, loaded, offset, stored, table_subscripts
 from pace.tao.vectors import vector_type
 
 
-@dataclass(frozen=True, slots=True)
-class BodyCost:
+class BodyCost(Frozen, frozen=True):
     """A body cost describes one execution of a block of straight-line code."""
 
     #: This counts operations by kind: add, multiply, fused, divide, simple, shuffle, load, store, call and branch.
@@ -66,8 +65,7 @@ class BodyCost:
     throughput: float
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Frozen, frozen=True):
     """An answer holds the cost of some code, and the details of the block that takes the most time."""
 
     #: All of the code takes this many cycles with its data in the first cache.
@@ -75,8 +73,7 @@ class Answer:
     body: BodyCost
 
 
-@dataclass(frozen=True, slots=True)
-class _LoopCost:
+class _LoopCost(Frozen, frozen=True):
     """A loop cost mirrors a lowered loop. It holds no trip count, so that it can be cached."""
 
     counter: Symbol

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 
 from pace.aap.facts import inlining, padding
@@ -23,6 +22,7 @@ from pace.ir.source import Block, Declare, Function, Invoke, Loop, Store
 from pace.ir.types import INT, Int, Pointer, Symbol
 from pace.plan.facts import Apart, Assume, Export, Fact, Inline, Pad, Source
 from pace.scop.detect import ScopCandidate, find_candidates
+from pace.support.records import Frozen, Mutable, field, replace
 from pace.tao.emit import linkage
 from pace.toolchain.target import Target
 
@@ -30,8 +30,7 @@ _MAX_AMOUNT = 4096
 _AGAIN = "run `pace partition` again"
 
 
-@dataclass(frozen=True, slots=True)
-class SourceFiles:
+class SourceFiles(Frozen, frozen=True):
     """These are the source files that facts came from, by the plan's names for them."""
 
     texts: Mapping[str, str]
@@ -46,8 +45,7 @@ class SourceFiles:
         return self.texts[name]
 
 
-@dataclass(slots=True)
-class _FunctionFacts:
+class _FunctionFacts(Mutable):
     """These are the facts that hold in one function."""
 
     imported: dict[str, Function] = field(default_factory=dict)

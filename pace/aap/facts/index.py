@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from pace.cfront.skim import Definition, skim
 from pace.cfront.tokens import KEYWORDS, SPECIFIERS, TAGS, TYPE_OPERATORS, Tokens, is_name
 from pace.cfront.unit import TranslationUnit
 from pace.ir.source import Declined, Function
+from pace.support.records import Mutable
 from pace.toolchain.target import Target
 
 _NAME = re.compile(NAME, re.ASCII)
@@ -52,8 +52,7 @@ class Usage(NamedTuple):
     calls_value: bool
 
 
-@dataclass(eq=False)
-class Item:
+class Item(Mutable, eq=False, dict=True):
     """An item is a declaration or a function definition at file scope."""
 
     kind: Kind

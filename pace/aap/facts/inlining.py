@@ -8,7 +8,6 @@ an interposed library all leave the original loops to run.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass, replace
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -18,10 +17,13 @@ from pace.ir.effects import declared, descend, nodes
 from pace.ir.expr import AddressOf, Call, Var
 from pace.ir.source import Block, Declined, Foreign, Function, If, Invoke, Location, Loop, Span, Statement
 from pace.ir.types import Record, Symbol
+from pace.support.records import Frozen, replace
 from pace.toolchain.target import Target
 
 MAX_STATEMENTS = 150
 MAX_FUNCTIONS = 8
+#: These fields only tell how the source was spelled. Objects hold digests, so what goes into one must never change.
+_UNDIGESTED = frozenset({(Invoke, "unsequenced"), (Loop, "keyword"), (Loop, "head")})
 
 
 class ImportedFunction(NamedTuple):
@@ -92,8 +94,9 @@ def _canonical_tokens(value: object, numbers: dict[Symbol, int]) -> Iterator[str
         yield from _canonical_tokens(value.type, numbers) if is_new else ()
     elif isinstance(value, Record):
         yield f"struct{value.size}"
-    elif isinstance(value, tuple) or (is_dataclass(value) and not isinstance(value, Location | Span)):
-        parts = value if isinstance(value, tuple) else [getattr(value, one.name) for one in fields(value) if one.repr]
+    elif isinstance(value, tuple | Frozen) and not isinstance(value, Location | Span):
+        names = (name for name in getattr(value, "__struct_fields__", ()) if (type(value), name) not in _UNDIGESTED)
+        parts = value if isinstance(value, tuple) else [getattr(value, name) for name in names]
         yield f"{type(value).__name__}("
         for part in parts:
             yield from _canonical_tokens(part, numbers)

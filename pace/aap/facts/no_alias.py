@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pace.aap.facts.calls import Calls, Flow
 from pace.ir.expr import AddressOf, Array, Element, Expr, Var, map_children, origin
@@ -11,6 +10,7 @@ from pace.ir.nest import Nest, statements
 from pace.ir.source import Invoke, Store
 from pace.ir.types import Opaque, Pointer, Symbol
 from pace.scop.tree import elements, rewrite
+from pace.support.records import replace
 
 _ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
 #: A pointer is followed through at most this many variables.

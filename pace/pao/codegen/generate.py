@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import islpy as isl
 
@@ -27,6 +26,7 @@ from pace.pao.cost.estimate import lanes_of, stable_at
 from pace.pao.model.isl import IslBridge, Reader, arguments_of, formula, name, names
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves, paths, wrap
 from pace.pao.storage.layout import Layout
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 
@@ -29,6 +28,7 @@ from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined
 from pace.ir.types import DOUBLE, INDEX, INT, Int, Symbol
 from pace.pao.model.polyhedral import Model, subscript_bounds
+from pace.support.records import Frozen
 
 #: Parameters stay within this, so that no affine function of them overflows.
 PARAMETER_LIMIT = 1 << 31
@@ -38,8 +38,7 @@ _PRODUCT_LIMIT = 2.0**55
 _FACTOR_LIMIT, _CONSTANT_LIMIT = 1 << 24, 5 << 60
 
 
-@dataclass(frozen=True, slots=True)
-class FallBack(Return):
+class FallBack(Return, frozen=True):
     """This leaves the guard so that the original nest runs. A profile tells the reason."""
 
     reason: str
@@ -58,8 +57,7 @@ def before_each_fallback(code: Code, make: Callable[[FallBack], Node]) -> Code:
     return tuple(changed)
 
 
-@dataclass(frozen=True, slots=True)
-class ByteRange:
+class ByteRange(Frozen, frozen=True):
     """The nest may touch the bytes at the addresses { a : first <= a < end }."""
 
     first: Poly

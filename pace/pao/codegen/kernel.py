@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from pace.ir import libm
@@ -29,6 +28,7 @@ from pace.ir.nest import Team
 from pace.ir.types import BYTE, INDEX, INT, VOID, Pointer, Symbol
 from pace.pao.codegen.version import Version
 from pace.pao.model.polyhedral import Model
+from pace.support.records import replace
 from pace.tao.emit.expressions import ExpressionPrinter, string_literal
 from pace.tao.emit.printer import CFunction, free_symbols, print_function, print_typedefs
 from pace.tao.lower import lower

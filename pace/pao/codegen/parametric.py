@@ -12,7 +12,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -29,6 +28,7 @@ from pace.pao.model.polyhedral import Model, same_iteration
 from pace.pao.model.schedule import Leaf, Loop, Tree, counters, leaves, loops, map_leaves, paths
 from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms.select import Inapplicable
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit
 
 

@@ -6,17 +6,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 
 from pace.ir.expr import Expr
 from pace.ir.loops import Code
 from pace.ir.poly import TRUE, Cond
 from pace.pao.storage.scratch import Buffer
+from pace.support.records import Frozen, replace
 from pace.tao.isa import VectorUnit
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Version:
+class Version(Frozen, frozen=True, eq=False):
     """A version holds scheduled loops, and all that the TAO needs to make a kernel of them."""
 
     code: Code

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ from pace.pao.cost.estimate import Estimate, Estimator, lanes_of
 from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, chain, counters, leaves, loops, map_leaves, wrap
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit, native_name, vector_unit, width_of
 from pace.tao.memory import offset, stride_along
 

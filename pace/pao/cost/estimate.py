@@ -13,7 +13,6 @@ schedule waits for data. Then
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from math import ceil, inf, prod
 
 from pace.ir.expr import Array, reads, symbols, writes
@@ -26,6 +25,7 @@ from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, leaves, loops, paths, prune
 from pace.pao.storage.layout import ApproximateOracle, Layout, lay_out
 from pace.pao.transforms.select import Inapplicable
+from pace.support.records import Frozen
 from pace.tao.isa import VectorUnit
 from pace.tao.memory import stride_along
 from pace.tao.query import Answer, query
@@ -35,8 +35,7 @@ from pace.tao.vectors import Unvectorizable, natural_lanes
 _UNKNOWN_BOUND = Symbol("bound")
 
 
-@dataclass(frozen=True, slots=True)
-class Estimate:
+class Estimate(Frozen, frozen=True):
     """An estimate holds a schedule's compute time and memory time, in cycles. An unusable schedule's are infinite."""
 
     compute: float
@@ -49,7 +48,7 @@ class Estimate:
     kernel_cycles: float = 0
     column_cycles: float = 0
     #: The estimate was made with these constants, and is judged by them.
-    costs: Costs = field(default=DEFAULT_COSTS, repr=False)
+    costs: Costs = DEFAULT_COSTS
 
     @property
     def cycles(self) -> float:

@@ -16,7 +16,6 @@ A nest whose whole footprint fits in a level costs nothing there.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from math import gcd, prod
 
 from pace.ir.expr import Array, Element, reads, writes
@@ -25,10 +24,10 @@ from pace.ir.types import Symbol
 from pace.machine.model import Machine
 from pace.pao.model.schedule import Leaf, Path, Tree, leaves
 from pace.pao.storage.scratch import Buffer
+from pace.support.records import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Footprint:
+class Footprint(Frozen, frozen=True):
     """A footprint measures the memory that some iterations touch."""
 
     bytes: float = 0
@@ -51,8 +50,7 @@ class Footprint:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class _ReferenceGroup:
+class _ReferenceGroup(Frozen, frozen=True):
     """A group holds uniformly generated references: those to one array whose subscripts differ only by constants."""
 
     array: Array

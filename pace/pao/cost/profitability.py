@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import ceil, prod, sqrt
 from typing import NamedTuple
 
@@ -14,10 +13,10 @@ from pace.machine.model import Machine
 from pace.pao.cost.estimate import Estimate
 from pace.pao.cost.extents import Extents, Limit, Shapes, contains, membership_test
 from pace.pao.model.schedule import Tree, counters, leaves, loops, paths
+from pace.support.records import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class ProfitabilityCheck:
+class ProfitabilityCheck(Frozen, frozen=True):
     """A check holds the run-time tests of profit. Without arguments it admits every size."""
 
     #: The original nest runs at these shapes.

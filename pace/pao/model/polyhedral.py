@@ -15,7 +15,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
 from functools import reduce
 
 import islpy as isl
@@ -29,6 +28,7 @@ from pace.ir.types import INDEX, INT, Symbol
 from pace.ir.updates import is_associative, operation
 from pace.pao.model.isl import IslBridge
 from pace.pao.model.schedule import Leaf, Loop, Tree, identity, paths, shared
+from pace.support.records import Frozen, replace
 from pace.tao.vectorize.narrow import narrow
 from pace.toolchain.target import Target
 
@@ -36,8 +36,7 @@ IN, OUT = isl.dim_type.in_, isl.dim_type.out
 _ERRNO = Element(Array("errno", INT), ())
 
 
-@dataclass(frozen=True, slots=True)
-class Dependence:
+class Dependence(Frozen, frozen=True):
     """A dependence holds the pairs of instances that must stay in order because of one array.
 
     { x -> y : instance x of `source` runs before instance y of `sink`, and both access one element of `array` }

@@ -10,7 +10,6 @@ leaves. In isl's terms, a leaf holds the inverse of its statement's schedule:
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -18,10 +17,10 @@ from pace.ir.expr import Instruction, map_instructions, substitute
 from pace.ir.nest import Statement
 from pace.ir.poly import Atom, Cond, NonNegative, Poly, all_of, condition_symbols, conjuncts, poly, substitute_condition
 from pace.ir.types import Symbol
+from pace.support.records import Frozen, replace
 
 
-@dataclass(frozen=True, eq=False)
-class Leaf:
+class Leaf(Frozen, frozen=True, eq=False, dict=True):
     """A leaf is a statement, or a piece of its iteration domain, at one place in a schedule. It compares by
     identity.
     """
@@ -93,8 +92,7 @@ class Leaf:
         return replace(self, name=self.name + suffix, domain=all_of(self.domain, *conditions), trips=trips)
 
 
-@dataclass(frozen=True, slots=True)
-class Pack:
+class Pack(Frozen, frozen=True):
     """A pack marks a loop whose iterations each first copy into scratch the leaves' operands that vary
     `along` a loop.
     """
@@ -103,8 +101,7 @@ class Pack:
     along: Symbol
 
 
-@dataclass(frozen=True, slots=True)
-class Loop:
+class Loop(Frozen, frozen=True):
     """A loop scans one counter. Its marks tell later stages how to unroll, vectorize, parallelize and pack it."""
 
     counter: Symbol

@@ -6,7 +6,6 @@ The usual search runs under a cost model that is biased for or against one prope
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from pace.ir.expr import reads, symbols, writes
 from pace.ir.types import Symbol
@@ -17,6 +16,7 @@ from pace.pao.search.candidate import Candidate, Effort
 from pace.pao.search.explore import BUDGET, Search
 from pace.pao.search.threads import with_threads
 from pace.plan.model import Directive
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit
 
 #: A nest with at least the first share of a profile's time gets twice the search's budget. One with less than the

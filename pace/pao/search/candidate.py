@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
 
@@ -13,6 +12,7 @@ from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves
 from pace.pao.transforms import apply
 from pace.plan.model import Directive, Subject
+from pace.support.records import Frozen
 
 
 class Effort(IntEnum):
@@ -26,8 +26,7 @@ class Effort(IntEnum):
     FULL = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(Frozen, frozen=True):
     """A candidate is a part of a schedule inside `depth` fixed outer loops, with the directives that led to it.
 
     The tree holds those loops, and nothing else outside the part. Directives name only what is in the part, so they do

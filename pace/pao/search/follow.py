@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from pace.pao.cost.estimate import Estimator
 from pace.pao.model.legality import find_violation
@@ -13,6 +12,7 @@ from pace.pao.storage.layout import ExactOracle, lay_out
 from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import Directive, Section, When
+from pace.support.records import Frozen
 from pace.tao.isa import VectorUnit
 from pace.tao.vectors import Unvectorizable
 
@@ -20,8 +20,7 @@ MAX_DIRECTIVES = 200
 _MAX_LEAVES, _MAX_DEPTH = 100, 20
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(Frozen, frozen=True):
     """A refusal names a directive, a condition or a version of a plan that is dropped, and says why."""
 
     directive: Directive | When | Section

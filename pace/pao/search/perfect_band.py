@@ -6,7 +6,6 @@ They set the band's loop order, cache tiles, unrolling, vectors and packing, and
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from pace.ir.expr import reads, symbols, writes
 from pace.ir.poly import Zero, conjuncts
@@ -20,11 +19,11 @@ from pace.pao.search import tiles
 from pace.pao.search.candidate import Candidate, Effort, Searcher, distribution
 from pace.pao.storage.layout import can_pack
 from pace.pao.transforms.select import Inapplicable, directive, path_to
+from pace.support.records import Frozen, replace
 from pace.tao.vectorize.transposes import transposed_width
 
 
-@dataclass(frozen=True, slots=True)
-class RegisterTile:
+class RegisterTile(Frozen, frozen=True):
     """A register tile orders a band's loops as outer, jam, vector, inner, and gives the cache tiles around them.
 
     The jammed loop has `copies` copies, and the vector loop has `vectors` vectors in each of them.

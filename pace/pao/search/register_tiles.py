@@ -9,7 +9,6 @@ factors, and cache tiles and packing are fitted around the winners.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from math import ceil, inf
@@ -24,6 +23,7 @@ from pace.pao.search import tiles
 from pace.pao.search.candidate import Candidate, Effort, Searcher
 from pace.pao.search.perfect_band import PerfectBand, RegisterTile, classify_loops
 from pace.pao.transforms.select import Inapplicable
+from pace.support.records import replace
 
 #: This many tiles get their factors tuned, and this many loops are tried as the vector loop and as the jammed one.
 _FINALISTS = 2

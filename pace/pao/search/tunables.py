@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, zip_longest
 from math import lcm, prod
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from pace.pao.search import tiles
 from pace.pao.transforms.marks import MAX_COPIES
 from pace.pao.transforms.tile import MAX_TILE
 from pace.plan.model import Amount, Directive, Subject
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit
 
 #: Statements with less than this share of the most frequent one's instances have no parameters of their own.

@@ -6,7 +6,6 @@ It packs operands, gives storage to private arrays, and renames reads that no st
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from pace.ir.expr import Array, Element, Expr, map_children, map_reads, reads, writes
 from pace.ir.poly import Cond, Poly, all_of, condition_symbols, conjuncts, maximum, poly
@@ -17,10 +16,10 @@ from pace.pao.storage.packing import expand_packs
 from pace.pao.storage.privates import place_privates
 from pace.pao.storage.scratch import Axis, Buffer, Oracle, scratch_array
 from pace.pao.transforms.select import Inapplicable
+from pace.support.records import Frozen, replace
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(Frozen, frozen=True):
     """A layout is a schedule whose leaves refer to their final storage, with the buffers that they need."""
 
     tree: Tree

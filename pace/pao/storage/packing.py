@@ -12,7 +12,6 @@ outside and the counters that the operand mentions. So only what the source read
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from pace.ir import libm
 from pace.ir.expr import Assign, Call, Element, Expr, certain, map_children, map_reads, symbols, walk, writes
@@ -21,6 +20,7 @@ from pace.ir.types import Float, Int, Symbol
 from pace.pao.model.schedule import Leaf, Loop, Pack, Path, Tree, counters, leaves, map_leaves, paths, wrap
 from pace.pao.storage.scratch import Axis, Buffer, Oracle, make_buffer, tiled_axis
 from pace.pao.transforms.select import Inapplicable
+from pace.support.records import replace
 from pace.tao.memory import assigned
 from pace.tao.vectorize.transposes import transposed_width
 

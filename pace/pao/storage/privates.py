@@ -10,7 +10,6 @@ otherwise a scratch buffer.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pace.ir.expr import Array, Element, Expr, Var, assignments, map_children, map_instructions, reads, symbols, writes
 from pace.ir.poly import Poly, minimum, poly
@@ -18,6 +17,7 @@ from pace.ir.types import Symbol
 from pace.ir.updates import operation
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, leaves, map_leaves, paths, shared
 from pace.pao.storage.scratch import Axis, Buffer, Oracle, make_buffer, tiled_axis
+from pace.support.records import replace
 
 _Use = tuple[Leaf, Path, Element]
 

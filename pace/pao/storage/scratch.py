@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from pace.ir.expr import Array, Element, Expr
@@ -11,18 +10,17 @@ from pace.ir.loops import THREAD
 from pace.ir.poly import Cond, NonNegative, Poly, conjuncts, floor, maximum, poly
 from pace.ir.types import Pointer, Scalar, Symbol
 from pace.pao.model.schedule import Leaf
+from pace.support.records import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Axis:
+class Axis(Frozen, frozen=True):
     """An axis of a buffer covers the values { v : origin <= v < origin + size }."""
 
     origin: Poly
     size: Poly
 
 
-@dataclass(frozen=True, slots=True)
-class Buffer:
+class Buffer(Frozen, frozen=True):
     """A buffer is a scratch array. If each thread has a part of `elements` elements, the first subscript selects it."""
 
     array: Array

@@ -12,12 +12,11 @@ Unlike `split`, it leaves the loop whole, so the pieces may be distributed at an
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pace.ir.poly import all_of, at_most, conjuncts, equal, excluded
 from pace.pao.model.schedule import Leaf, Tree, map_leaves
 from pace.pao.transforms.select import chosen, only_loop, value_of
 from pace.plan.model import Directive
+from pace.support.records import replace
 
 
 def cut(tree: Tree, directive: Directive) -> Tree:

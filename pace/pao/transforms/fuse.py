@@ -12,13 +12,12 @@ The place p_S says where S runs in each new loop: along one of its own loops, or
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pace.ir.poly import Atom, Poly, equal, poly
 from pace.ir.types import Symbol
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, leaves, prune, swap, wrap
 from pace.pao.transforms.select import Inapplicable, find, parameters_of, path_to, value_of
 from pace.plan.model import Directive
+from pace.support.records import replace
 
 
 def fuse(tree: Tree, directive: Directive) -> Tree:

@@ -11,12 +11,12 @@ the same, except that each statement runs for all values of the last dimension a
 
 from __future__ import annotations
 
-from dataclasses import replace
 from math import prod
 
 from pace.pao.model.schedule import Pack, Tree, paths, swap
 from pace.pao.transforms.select import Inapplicable, chosen, named_loops, number, only_loop, path_to
 from pace.plan.model import Directive, Subject
+from pace.support.records import replace
 
 #: Unrolling may make at most this many copies of a statement.
 MAX_COPIES = 64

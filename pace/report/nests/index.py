@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from pace.plan.parse import parse_plan
 from pace.plan.settings import NestSettings, settings_for
 from pace.scop.detect import ScopCandidate
 from pace.support.isolate import Exhausted, Fault, isolated
+from pace.support.records import Frozen
 
 
 class Place(NamedTuple):
@@ -35,8 +35,7 @@ class StatementSite(NamedTuple):
     loops: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class NestSite:
+class NestSite(Frozen, frozen=True):
     """A site is a remark with the source lines that it concerns.
 
     These are a nest or, if the remark names none, a function that was declined as a whole.

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from pace.compiler.job import Provenance
 from pace.plan.model import ORIGINAL, Directive
 from pace.plan.settings import NestSettings
 from pace.report.nests.index import NestIndex, NestSite
 from pace.support.english import counted, duration, listed
+from pace.support.records import replace
 
 GUARD = "Each optimized nest starts with a test of its sizes and of overlap. If that fails, your own loops run."
 _VECTORS = {"avx512": "AVX-512", "avx2": "AVX2", "sse2": "SSE2", "neon": "NEON"}

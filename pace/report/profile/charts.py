@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from pace.report.kit import chart
 from pace.report.kit.markup import Content, tag
 from pace.report.profile.tables import label, place
 from pace.support.english import duration
+from pace.support.records import Mutable, field
 
 #: Boxes narrower than this share are left out.
 _LEAST_SHARE = 0.002
 _ROW = 24
 
 
-@dataclass
-class _Box:
+class _Box(Mutable, dict=True):
     """A box is a node of the calling context tree. It has its inclusive time, and its children by frame number."""
 
     seconds: float = 0

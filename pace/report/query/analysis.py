@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 from math import isfinite, prod
 from typing import Any
@@ -24,6 +23,7 @@ from pace.pao.transforms import apply
 from pace.pao.transforms.select import Inapplicable, find
 from pace.plan.model import Amount, Directive, Subject
 from pace.report.query.language import Query, query_error
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit
 
 Answer = dict[str, Any]

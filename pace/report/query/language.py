@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 from lark import Token, Tree
 
 from pace.plan.model import Directive
 from pace.plan.parse import directive_of
 from pace.plan.syntax import error_at, number, parse, parser_for, subtrees
+from pace.support.records import Frozen, field
 
 #: Messages use this in the place of a file name.
 ORIGIN = "query"
@@ -21,8 +21,7 @@ class QueryError(Exception):
     """A query does not fit the file. The message is a whole diagnostic."""
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(Frozen, frozen=True):
     """This is a parsed query. Names that were read from text are tokens, which know their line and column."""
 
     kind: str

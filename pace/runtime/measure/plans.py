@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 
 from pace.plan.document import FACT, SETTING, Entry, new_comment, new_section, new_setting
 from pace.plan.excerpt import is_application_plan
@@ -12,6 +11,7 @@ from pace.plan.facts import Source
 from pace.plan.settings import names_file
 from pace.plan.storage import empty_plan
 from pace.runtime.profile.probes import Key
+from pace.support.records import replace
 
 
 class UsersPlan:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from math import prod
@@ -36,6 +35,7 @@ from pace.pao.transforms.select import Inapplicable
 from pace.plan.model import Directive
 from pace.runtime.embed import ONLINE, embedded
 from pace.runtime.metadata import fingerprint, trips_of
+from pace.support.records import replace
 from pace.tao.emit.instrumentation import Clear, Instrumentation, Name, Object, RuntimeCall
 
 #: These are `pace_rt_least_steps`, and what `pace_rt_most_parameters` leaves for tiles.

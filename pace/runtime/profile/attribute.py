@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -23,6 +22,7 @@ from pace.runtime.profile.loops import outermost_loops
 from pace.runtime.profile.probes import Probed
 from pace.runtime.profile.record import Recording
 from pace.runtime.profile.symbols import OPENMP, Frame
+from pace.support.records import Mutable, field
 
 _C_LIBRARY = ("libc.so", "libc-", "libpthread", "ld-musl", "vdso")
 _STARTS = re.compile(r"(run_thread|run_c11_thread|asan_thread_start|__tsan_thread_start_func)\b")
@@ -41,8 +41,7 @@ class _Site(NamedTuple):
     probe: int = -1
 
 
-@dataclass
-class _Cost:
+class _Cost(Mutable, dict=True):
     """A cost is the sum of the samples that are attributed to one thing."""
 
     seconds: float = 0

@@ -4,12 +4,12 @@ That lets a member be a bound, a subscript or a pointer, as in an inlined `at(Ma
 """
 
 from collections import Counter
-from dataclasses import replace
 
 from pace.ir.effects import declared, nodes
 from pace.ir.expr import AddressOf, Expr, Load, Member, Var, map_children
 from pace.ir.source import Block, Declare, If, Loop, Statement, Store
 from pace.ir.types import Float, Int, Pointer, Record, Symbol
+from pace.support.records import replace
 
 #: This maps each struct to the variable that stands for its member at each offset.
 _Parts = dict[Symbol, dict[int, Symbol]]

@@ -4,7 +4,6 @@ Calls are inlined, `continue` and a callee's `return` become branches, and OpenM
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from pace.ir.effects import addressed, descend, has_loop
 from pace.ir.expr import AddressOf, Const, Expr, Load, Offset, Unary, Var, map_children, walk
@@ -14,6 +13,7 @@ from pace.ir.types import INT, ArrayOf, Pointer, Symbol, Type
 from pace.scop.context import FunctionContext
 from pace.scop.normalize import openmp
 from pace.scop.normalize.callees import Callees
+from pace.support.records import replace
 
 MAX_DEPTH = 8
 #: This limit counts statements after inlining.

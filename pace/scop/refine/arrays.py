@@ -1,7 +1,6 @@
 """This pass turns the byte offsets of symbolic execution into strided arrays, and invariant loads into inputs."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from pace.ir.expr import Array, Element, Expr, Var, writes
 from pace.ir.nest import Assumption, Statement, statements
@@ -14,6 +13,7 @@ from pace.scop.symbolic.inputs import Site
 from pace.scop.symbolic.state import State
 from pace.scop.symbolic.values import in_units
 from pace.scop.tree import Nodes, always_evaluated, elements, rewrite
+from pace.support.records import replace
 
 Accesses = dict[Array, dict[Element, Statement]]
 

@@ -5,7 +5,6 @@ wrong guess costs the fast path and nothing else.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from math import gcd
 
 from pace.ir.effects import in_order
@@ -13,14 +12,14 @@ from pace.ir.nest import Statement
 from pace.ir.poly import Atom, Floor, Monomial, Poly, cofactor, holds, poly
 from pace.ir.types import Symbol
 from pace.scop.symbolic.ranges import Ranges
+from pace.support.records import Mutable, field
 
 #: From this length on, a constant is taken for a row even if the loop over the row ends at a parameter.
 _LONG_ROW = 16
 _MAX_DIVISION_STEPS = 32
 
 
-@dataclass(slots=True)
-class _Access:
+class _Access(Mutable):
     """An access has the part of its offset that is still to be split, and the subscripts that have been found."""
 
     left: Poly

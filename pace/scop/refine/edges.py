@@ -1,7 +1,6 @@
 """Index-set splitting separates the edges of periodic or clamped subscripts, so that the interior's are linear."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from pace.ir.expr import (
     COMPARISONS,
@@ -41,6 +40,7 @@ from pace.scop.refine.webs import stored
 from pace.scop.symbolic.state import State
 from pace.scop.symbolic.values import index
 from pace.scop.tree import mentioned
+from pace.support.records import replace
 
 Point = Mapping[Symbol, int]
 #: The interior must contain the points at which the counters are, by turns, at these fractions of their loops.

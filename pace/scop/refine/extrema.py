@@ -5,11 +5,10 @@
 The source may skip a store to an array, so only variables are rewritten.
 """
 
-from dataclasses import replace
-
 from pace.ir.expr import Assign, Call, IfThen, Instruction, Select, Var, walk
 from pace.ir.updates import operation
 from pace.scop.tree import Nodes, map_statements
+from pace.support.records import replace
 
 
 def as_selects(nodes: Nodes) -> Nodes:

@@ -5,7 +5,6 @@ It turns `pow(x, 2)` into a product likewise. What it knows in the user's functi
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 from itertools import product
 from math import inf, prod
@@ -42,6 +41,7 @@ from pace.scop.refine.webs import sets_errno
 from pace.scop.symbolic.inputs import Site, Source
 from pace.scop.symbolic.state import State
 from pace.scop.tree import Nodes, Storage, always_evaluated, loops, map_statements, mentioned, storage_of, stored_values
+from pace.support.records import replace
 
 #: No compiler unrolls a longer loop completely.
 _MOST_UNROLLED = 64

@@ -1,7 +1,6 @@
 """This pass finds what the user's live-out variables hold after the nest."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from pace.ir.expr import Assign, IfThen, Instruction, Var, walk
 from pace.ir.nest import Assumption, ExitValue, NestLoop, Statement
@@ -13,6 +12,7 @@ from pace.scop.refine.webs import stored, uses
 from pace.scop.symbolic import data
 from pace.scop.symbolic.state import Address, NonAffine, State, Value
 from pace.scop.tree import Node, Nodes, implies, inside, only_assignment
+from pace.support.records import replace
 
 
 def exit_values(state: State, live: Iterable[Symbol]) -> tuple[list[ExitValue], list[Symbol]]:

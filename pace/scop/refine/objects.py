@@ -1,7 +1,6 @@
 """This pass turns the arrays and structs that a nest declares into scalar variables, or else private arrays."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 from pace.ir.expr import Array, Element, Expr, Var
@@ -13,6 +12,7 @@ from pace.ir.types import Symbol
 from pace.scop.symbolic.state import State
 from pace.scop.symbolic.values import in_units
 from pace.scop.tree import Kill, Nodes, elements, map_statements, rewrite
+from pace.support.records import replace
 
 
 def privatize(state: State, nodes: Nodes) -> Nodes:

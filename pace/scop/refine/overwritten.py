@@ -7,7 +7,6 @@ The native compiler often does the same, and no schedule could make up for that 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from pace.ir.expr import (
     Array,
@@ -46,6 +45,7 @@ from pace.ir.updates import operation
 from pace.scop.refine.webs import sets_errno
 from pace.scop.symbolic.state import State
 from pace.scop.tree import Node, Nodes, elements, implies, inside, map_statements, only_assignment, roots
+from pace.support.records import replace
 
 
 def remove(state: State, nodes: Nodes) -> tuple[Nodes, tuple[NestLoop, ...]]:

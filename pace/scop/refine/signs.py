@@ -1,11 +1,10 @@
 """Sign analysis finds the floating-point values that are never negative, not even -0."""
 
-from dataclasses import replace
-
 from pace.ir import libm
 from pace.ir.expr import Array, Binary, Call, Cast, Const, Element, Expr, Select, Var, map_children, map_reads
 from pace.ir.types import Float, Int
 from pace.scop.tree import Nodes, map_statements, storage_of, stored_values
+from pace.support.records import replace
 from pace.toolchain.target import Target
 
 _NEVER_NEGATIVE = ("fabs", "exp", "exp2", "hypot", "cosh", "acos", "erfc")

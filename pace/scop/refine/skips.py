@@ -5,12 +5,12 @@ those do not count. A test inside a loop counts too if the native compiler would
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import prod
 
 from pace.ir.expr import IfThen, reads, symbols, writes
 from pace.ir.nest import NestLoop, Statement, statements
 from pace.scop.tree import Nodes, depth, loops, map_statements
+from pace.support.records import replace
 from pace.toolchain.target import Target
 
 #: Loops with constant bounds and at most this many iterations in all may be if-converted.

@@ -1,7 +1,6 @@
 """This pass finds the cheapest storage for each private scalar: none, its final element, a local, or an array."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from pace.ir.effects import in_order
@@ -29,6 +28,7 @@ from pace.ir.types import Float, Int, Symbol
 from pace.scop.refine.webs import sets_errno, stored, uses
 from pace.scop.symbolic.state import State
 from pace.scop.tree import Node, Nodes, elements, implies, map_statements, mentioned, only_assignment, rewrite, roots
+from pace.support.records import replace
 
 Private = dict[Symbol, tuple[Symbol, ...]]
 _MAX_MOVED_NODES = 60

@@ -5,7 +5,6 @@ every loop that holds all of it and at whose head it is not merged.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 
 from pace.ir import libm
 from pace.ir.effects import in_order
@@ -19,13 +18,13 @@ from pace.scop.symbolic import data
 from pace.scop.symbolic.inputs import BYTES
 from pace.scop.symbolic.state import State
 from pace.scop.tree import Kill, Node, Nodes, implies, inside, map_leaves, map_statements, mentioned, rewrite
+from pace.support.records import Frozen, Mutable, field, replace
 
 #: This gives each variable's current version. A variable without a value has none.
 Versions = dict[Symbol, Symbol]
 
 
-@dataclass(frozen=True, slots=True)
-class Webs:
+class Webs(Frozen, frozen=True):
     """This is the nest with one variable for each web, and the scalars that are live-in or live-out."""
 
     nodes: Nodes
@@ -34,8 +33,7 @@ class Webs:
     live_scalars: tuple[LiveScalar, ...]
 
 
-@dataclass(slots=True)
-class _Version:
+class _Version(Mutable):
     """A version is one definition of a variable in SSA form, with the versions on which it depends."""
 
     variable: Symbol

@@ -6,7 +6,6 @@ iteration`, and must end at `entry + step * (iteration + 1)`.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 
 from pace.ir.effects import assigned, descend, variables
 from pace.ir.expr import AddressOf, Load, Var
@@ -29,14 +28,14 @@ from pace.scop.symbolic.state import (
     Value,
     join,
 )
+from pace.support.records import Frozen, replace
 
 #: A rounded count up to this is that of a loop over a remainder, which often does not run at all.
 _REMAINDER = 16
 _MAX_PERIOD = 3
 
 
-@dataclass(frozen=True, slots=True)
-class _Induction:
+class _Induction(Frozen, frozen=True):
     """This says how the integers and pointers that a loop assigns change from one iteration to the next."""
 
     outer: Environment

@@ -1,7 +1,6 @@
 """This module collects the values that are computed once before a nest, and the conditions that make it safe."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from math import inf
 
 from pace.ir.effects import in_order
@@ -24,22 +23,21 @@ from pace.ir.poly import (
 from pace.ir.types import BYTE, INDEX, VOID, Float, Int, Pointer, Record, Scalar, Symbol, Type
 from pace.scop.symbolic.ranges import PARAMETER_LIMIT, Ranges
 from pace.scop.tree import implies
+from pace.support.records import Frozen, Mutable, field
 
 BYTES = Pointer(BYTE)
 _WORD = Int("unsigned long long", 64, False)
 _MAX_SITES = 4
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(Frozen, frozen=True):
     """A site is a set of iterations, { [counters] : domain }, in which the source certainly evaluates a load."""
 
     counters: tuple[Symbol, ...]
     domain: Cond
 
 
-@dataclass(slots=True)
-class Source:
+class Source(Mutable):
     """A source says where an input comes from."""
 
     value: Expr
@@ -55,8 +53,7 @@ class Source:
     formula: Callable[..., int] | None = None
 
 
-@dataclass(slots=True)
-class Inputs:
+class Inputs(Mutable):
     """This table makes one symbol for each input, however often its value is asked for."""
 
     ranges: Ranges = field(default_factory=Ranges)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from itertools import count
 
 from pace.ir.expr import Array, Expr, Var
@@ -14,6 +13,7 @@ from pace.ir.types import Int, Scalar, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.symbolic.inputs import Inputs, Site
 from pace.scop.symbolic.ranges import Ranges
+from pace.support.records import Frozen, Mutable, field, replace
 
 #: The guard must check these if a value is relied on. A symbol stands for an input's range and memory.
 Assumptions = tuple[Symbol | Assumption, ...]
@@ -29,8 +29,7 @@ def join(*assumptions: Assumptions) -> Assumptions:
     return tuple(dict.fromkeys(assumption for some in assumptions for assumption in some))
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
+class Value(Frozen, frozen=True):
     """This is a symbolic integer. Unless it is exact, the polynomial is only congruent to it, modulo 2**bits."""
 
     poly: Poly
@@ -38,8 +37,7 @@ class Value:
     assumptions: Assumptions = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(Frozen, frozen=True):
     """An address is `poly` bytes past `base[rows[0]][rows[1]]...`. It steps over rows and structs of these `sizes`."""
 
     base: Symbol
@@ -49,8 +47,7 @@ class Address:
     sizes: frozenset[int] = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
-class Test:
+class Test(Frozen, frozen=True):
     """A test is an affine condition, which is valid under its assumptions."""
 
     holds: Cond
@@ -69,8 +66,7 @@ Known = Value | Address
 Environment = dict[Symbol, Known | NonAffine]
 
 
-@dataclass(frozen=True, slots=True)
-class IterationDomain:
+class IterationDomain(Frozen, frozen=True):
     """Code runs only within { [counters] : domain }, and at every point of it if it is `certain`."""
 
     counters: tuple[Symbol, ...] = ()
@@ -78,8 +74,7 @@ class IterationDomain:
     certain: bool = True
 
 
-@dataclass(slots=True)
-class State:
+class State(Mutable):
     """The state holds the environment, the current iterations, and the inputs and assumptions found so far."""
 
     context: FunctionContext

@@ -1,7 +1,5 @@
 """This module computes a loop's trip count from its condition in a symbolic iteration."""
 
-from dataclasses import replace
-
 from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Unary
 from pace.ir.nest import Assumption
 from pace.ir.poly import Atom, Poly, all_of, at_most, cofactor, floor, poly, substitute_condition
@@ -9,6 +7,7 @@ from pace.ir.reasons import Term
 from pace.ir.types import INDEX, Int, Symbol
 from pace.scop.symbolic import arithmetic, values
 from pace.scop.symbolic.state import Assumptions, IterationDomain, NonAffine, State, Value, join
+from pace.support.records import replace
 
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 

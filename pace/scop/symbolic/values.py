@@ -1,7 +1,5 @@
 """This module evaluates integer and pointer expressions to polynomials, and conditions to affine tests."""
 
-from dataclasses import replace
-
 from pace.ir.expr import (
     COMPARISONS,
     AddressOf,
@@ -24,6 +22,7 @@ from pace.ir.types import INDEX, INT, ArrayOf, Float, Int, Pointer, Record, Symb
 from pace.scop.symbolic import arithmetic
 from pace.scop.symbolic.inputs import BYTES
 from pace.scop.symbolic.state import Address, IterationDomain, Known, NonAffine, State, Test, Value, join
+from pace.support.records import replace
 
 _DIFFERENCE = Int("long", 64, True)
 

@@ -5,21 +5,18 @@ The runtime's headers spell their names with `pace_`. Names are given here witho
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from pace.ir.types import Symbol
+from pace.support.records import Frozen
 from pace.tao.emit.expressions import string_literal
 
 
-@dataclass(frozen=True, slots=True)
-class Name:
+class Name(Frozen, frozen=True):
     """This is an identifier that the runtime or the instrumentation declares."""
 
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Object:
+class Object(Frozen, frozen=True):
     """This is a variable of one of the runtime's struct types. As a value, it stands for its own address."""
 
     tag: str
@@ -31,8 +28,7 @@ class Object:
     pointer: Symbol | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class FastPathRan:
+class FastPathRan(Frozen, frozen=True):
     """This is the value 1 if the fast path has run, and 0 if the original nest has."""
 
 
@@ -40,24 +36,21 @@ class FastPathRan:
 Value = int | str | Name | Object | FastPathRan | tuple["Value", ...]
 
 
-@dataclass(frozen=True, slots=True)
-class RuntimeCall:
+class RuntimeCall(Frozen, frozen=True):
     """This calls a function of the runtime."""
 
     function: str
     arguments: tuple[Value, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Clear:
+class Clear(Frozen, frozen=True):
     """This sets one member of an object to 0."""
 
     object: Object
     member: str
 
 
-@dataclass(frozen=True, slots=True)
-class Instrumentation:
+class Instrumentation(Frozen, frozen=True):
     """This is all that one part of the runtime adds around a nest."""
 
     #: The text of the runtime's headers, which a file needs once.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 
 from pace.ir.expr import Assign, Binary, Call, Expr, IfThen, Index, Instruction, Load, Primitive, Var, assignments, walk
 from pace.ir.loops import (
@@ -23,6 +22,7 @@ from pace.ir.loops import (
 from pace.ir.nest import Team
 from pace.ir.poly import TRUE, Cond, Poly, condition_symbols
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type, Vector
+from pace.support.records import Frozen, replace
 from pace.tao.emit.expressions import ExpressionPrinter
 from pace.tao.emit.teams import forks, is_uniform, on_every_thread
 from pace.tao.emit.x86 import masked_store, partial_store
@@ -41,8 +41,7 @@ _NATIVE_OPTIONS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class CFunction:
+class CFunction(Frozen, frozen=True):
     """This is a generated function. Its name gets the file's prefix."""
 
     name: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from pace.ir.expr import Assign, Call, Const, Select, Var
@@ -11,6 +10,7 @@ from pace.ir.loops import Block, CallStatement, Code
 from pace.ir.nest import Nest
 from pace.ir.source import StaticObject
 from pace.ir.types import BYTE, INT, VOID, Pointer, Symbol
+from pace.support.records import Frozen
 from pace.tao.emit.expressions import ExpressionPrinter
 from pace.tao.emit.instrumentation import Instrumentation, InstrumentationPrinter
 from pace.tao.emit.printer import StatementPrinter, indented
@@ -20,8 +20,7 @@ from pace.tao.isa import VectorUnit
 _ROW_TOKENS = 24
 
 
-@dataclass(frozen=True, slots=True)
-class FastPath:
+class FastPath(Frozen, frozen=True):
     """This is a nest's C text. The original nest goes between `before` and `after`; the rest stands at file scope."""
 
     #: Declarations that other nests may have too, and that a file needs once.

@@ -10,7 +10,6 @@ in the loop's test.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pace.ir.expr import (
     Array,
@@ -34,6 +33,7 @@ from pace.ir.loops import Block, Branch, Code, For, Node, join_blocks, map_bodie
 from pace.ir.poly import Poly, poly
 from pace.ir.types import INDEX, VOID, Pointer, Symbol, Type
 from pace.machine.costs import DEFAULT_COSTS, Costs
+from pace.support.records import replace
 from pace.tao.memory import Reference, assigned, element_of, offset, stride_along, surely_evaluated, table_subscripts
 from pace.tao.scalar.replacement import runs_at_all
 

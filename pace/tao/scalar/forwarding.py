@@ -8,7 +8,6 @@ A strided vector that is one lane away from a known one is made by shifting that
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
 from pace.ir import libm
 from pace.ir.expr import (
@@ -31,6 +30,7 @@ from pace.ir.expr import (
 from pace.ir.loops import Block, Branch, Code, For, Node, map_bodies
 from pace.ir.poly import Atom, Poly, poly
 from pace.ir.types import INDEX, Symbol
+from pace.support.records import replace
 from pace.tao.memory import (
     Reference,
     assigned,

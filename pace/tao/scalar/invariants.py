@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from pace.ir import libm
 from pace.ir.expr import (
@@ -26,6 +25,7 @@ from pace.ir.expr import (
 )
 from pace.ir.loops import Block, Branch, Code, For, Node, instructions, join_blocks, map_blocks, map_bodies, nodes
 from pace.ir.types import INT, Symbol
+from pace.support.records import replace
 from pace.tao.memory import Reference, loaded, may_overlap, stored
 from pace.tao.scalar.replacement import changing, runs_at_all
 

@@ -9,7 +9,6 @@ stored under a condition is written back only where its bits changed.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 
 from pace.ir.expr import (
@@ -27,6 +26,7 @@ from pace.ir.expr import (
 from pace.ir.loops import Block, Branch, Code, For, Node, instructions, join_blocks, map_blocks, map_bodies, nodes
 from pace.ir.poly import Cond, all_of, at_most, condition_symbols
 from pace.ir.types import INT, Float, Int, Symbol, Type, Vector
+from pace.support.records import replace
 from pace.tao.memory import Reference, assigned, element_of, loaded, may_overlap, stored, surely_evaluated
 from pace.tao.vectors import SIGNED, mask_type
 

@@ -12,7 +12,6 @@ loops with constant trip counts are fully unrolled.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from itertools import groupby
 from math import inf
 
@@ -48,6 +47,7 @@ from pace.ir.loops import (
 from pace.ir.poly import FALSE, Atom, Cond, Poly, at_most, condition_symbols, floor, maximum, minimum, poly
 from pace.ir.types import INDEX, INT, Symbol
 from pace.machine.costs import Costs
+from pace.support.records import Frozen, replace
 from pace.tao.isa import VectorUnit
 from pace.tao.memory import stride_along, surely_evaluated
 from pace.tao.scalar.replacement import runs_at_all
@@ -55,8 +55,7 @@ from pace.tao.vectorize.exceptions import hidden_lane_count
 from pace.tao.vectorize.reductions import reduction_of
 
 
-@dataclass(frozen=True, slots=True)
-class _Stage:
+class _Stage(Frozen, frozen=True):
     """A stage is the main loop of a register tile or one of its remainder loops. It covers copies * lanes
     iterations.
     """
@@ -67,8 +66,7 @@ class _Stage:
     count: Symbol | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Copy:
+class _Copy(Frozen, frozen=True):
     """A copy of a loop body has its own values for the counters, and its own variables."""
 
     values: dict[Atom, Poly]

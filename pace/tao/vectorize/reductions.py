@@ -7,18 +7,16 @@ The PAO asks for this only where the order of the updates does not matter.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from pace.ir.expr import Assign, Expr, Primitive, Var, assignments, map_children, map_instructions, symbols
 from pace.ir.loops import Block, Code, For, instructions
 from pace.ir.types import Symbol
 from pace.ir.updates import neutral, operation
+from pace.support.records import Frozen
 from pace.tao.memory import Reference, assigned, loaded, may_overlap, stored
 from pace.tao.vectors import Unvectorizable
 
 
-@dataclass(frozen=True, slots=True)
-class Reduction:
+class Reduction(Frozen, frozen=True):
     """A reduction holds the code before the loop, the loop's new body, and the code after the loop."""
 
     start: Block

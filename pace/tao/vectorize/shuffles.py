@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from pace.ir.expr import (
     Assign,
@@ -20,6 +19,7 @@ from pace.ir.expr import (
     map_instructions,
 )
 from pace.ir.loops import Block, Code, instructions, map_blocks
+from pace.support.records import replace
 from pace.tao.isa import VectorUnit
 from pace.tao.vectors import mask_type, opaque, vector_type
 

@@ -6,11 +6,11 @@ It serves loops that are vectorized across rows, with the loop along the row unr
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from pace.ir.expr import Assign, Element, Expr, Instruction, Primitive, Slice, Var, reads, symbols, writes
 from pace.ir.poly import poly
 from pace.ir.types import Symbol, Vector
+from pace.support.records import replace
 from pace.tao.memory import assigned, lane_element, loaded, may_overlap, stored
 from pace.tao.vectors import part
 

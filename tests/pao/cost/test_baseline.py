@@ -1,12 +1,11 @@
 """The original nest is costed with the loops vectorized that the native compiler really vectorizes."""
 
-from dataclasses import replace
-
 import pytest
 
 from pace.ir.nest import NativeLoop
 from pace.pao.cost.baseline import native_schedule
 from pace.pao.model.polyhedral import Model
+from pace.support.records import replace
 from tests.optimizing import model_of, unit_for
 
 

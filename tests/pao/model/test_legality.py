@@ -1,7 +1,6 @@
 """These tests compare the checker with an enumeration of instances that knows nothing of isl."""
 
 import random
-from dataclasses import replace
 from itertools import combinations, product
 
 import pytest
@@ -10,6 +9,7 @@ from pace.ir.expr import reads, writes
 from pace.ir.poly import at_most, holds
 from pace.pao.model.legality import find_violation, is_complete
 from pace.pao.model.schedule import map_leaves, paths
+from pace.support.records import replace
 from tests.optimizing import SCALE, model_of, tree_of
 
 SIZE = 7
