@@ -1,13 +1,13 @@
-"""This module reduces a preprocessed file to what the native compiler needs in order to compile one function."""
+"""This module reduces a preprocessed file to what the native compiler needs in order to compile some functions."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from pace.cfront.lexicon import INERT, LETTER, NAME
 from pace.cfront.skim import Definition
 
-#: The function's callees keep their bodies, nearest first, up to this many characters in all.
+#: Each function's callees keep their bodies, nearest first, up to this many characters in all.
 _CALLEE_CHARACTERS = 40_000
 _NAME = re.compile(NAME, re.ASCII)
 _MARKER = re.compile(r"^#[ \t]*(?:line[ \t]+)?\d.*", re.MULTILINE | re.ASCII)
@@ -25,12 +25,16 @@ class Excerpt(NamedTuple):
     offsets: dict[int, int]
 
 
-def excerpt(text: str, functions: Sequence[Definition], wanted: Definition, prefix: str, in_loops: Set[str]) -> Excerpt:
-    """Returns the file without the bodies that `wanted` does not need. No name in the file starts with `prefix`.
+def excerpt(text: str, functions: Sequence[Definition], wanted: Mapping[str, Set[str]], prefix: str) -> Excerpt:
+    """Returns the file without the bodies that the `wanted` functions do not need. No name in it starts with `prefix`.
 
-    Of its callees it needs only those `in_loops`, and all that these call.
+    Each wanted function is mapped to the callees in its loops. It needs only those, and all that they call.
     """
-    kept, named = _callees(text, functions, wanted, in_loops)
+    by_name, kept, named = {function.name: function for function in functions}, set[str](), set[str]()
+    for name, in_loops in wanted.items():
+        own, seen = _callees(text, by_name, by_name[name], in_loops)
+        kept |= own
+        named |= seen
     lines: list[str] = []
     offsets: dict[int, int] = {}
     position = 0
@@ -45,15 +49,14 @@ def excerpt(text: str, functions: Sequence[Definition], wanted: Definition, pref
             # The compiler would remove a call of an empty function, and with it the loops that feed the call.
             lines.append(";" if function.name in named else "{}")
     lines += _without_markers(text[position:])
-    lines.append(f"static __typeof__({wanted.name}) *{prefix}kept __attribute__((__used__)) = {wanted.name};\n")
+    lines += (f"static __typeof__({name}) *{prefix}{name} __attribute__((__used__)) = {name};\n" for name in wanted)
     return Excerpt("\n".join(lines), offsets)
 
 
 def _callees(
-    text: str, functions: Sequence[Definition], wanted: Definition, in_loops: Set[str]
+    text: str, by_name: Mapping[str, Definition], wanted: Definition, in_loops: Set[str]
 ) -> tuple[set[str], set[str]]:
     """Returns the functions that keep their bodies, and all the names in those bodies."""
-    by_name = {function.name: function for function in functions}
     kept, named, room = [wanted], {wanted.name}, _CALLEE_CHARACTERS
     for function in kept:
         for name in _NAME.findall(text, function.body, function.end):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -16,9 +17,13 @@ from pace.toolchain.vectorizer import Finding, Vectorizer
 
 
 def findings_in(excerpt: Excerpt, vectorizer: Vectorizer) -> list[Finding] | None:
-    """Returns what the native compiler says of a function, with an offset in the file for each line."""
-    found = vectorizer.findings(excerpt.text)
-    return found and [(excerpt.offsets[line], name, value) for line, name, value in found if line in excerpt.offsets]
+    """Returns what the native compiler says of an excerpt, in order, with an offset in the file for each line."""
+    found, offsets = vectorizer.findings(excerpt.text), excerpt.offsets
+    return found and sorted((offsets[line], name, value) for line, name, value in found if line in offsets)
+
+
+def findings_between(findings: list[Finding], start: int, end: int) -> list[Finding]:
+    return findings[bisect_left(findings, (start,)) : bisect_left(findings, (end,))]
 
 
 def with_native_loops(
@@ -35,14 +40,14 @@ def with_native_loops(
     return list(map(completed, candidates))
 
 
-def _by_counter(nest: Nest, findings: Sequence[Finding]) -> dict[Symbol, NativeLoop]:
+def _by_counter(nest: Nest, findings: list[Finding]) -> dict[Symbol, NativeLoop]:
     """Gives each finding, which has an offset for its line, to the innermost loop around that offset.
 
     A loop may be reported several times: for its epilogue, or for each place where it is inlined. The greatest counts.
     """
     spans = [(loop.span, loop.counter) for loop in loops(nest.body) if loop.span]
     fields: dict[Symbol, dict[str, Any]] = {}
-    for offset, name, value in findings:
+    for offset, name, value in (one for span, _ in spans for one in findings_between(findings, span.start, span.end)):
         innermost = max((span.start for span, _ in spans if span.start <= offset < span.end), default=None)
         kind = type(getattr(NativeLoop(), name))
         for known in (fields.setdefault(counter, {}) for span, counter in spans if span.start == innermost):

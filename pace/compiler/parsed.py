@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pace.cfront.excerpt import excerpt
 from pace.cfront.skim import Definition, skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.job import Job
-from pace.compiler.native_loops import findings_in, with_native_loops
+from pace.compiler.native_loops import findings_between, findings_in, with_native_loops
 from pace.ir.effects import descend
 from pace.ir.reasons import Why
 from pace.ir.source import Declined, Function, Invoke, Loop
@@ -26,7 +28,6 @@ class ParsedFile:
 
     def __init__(self, job: Job) -> None:
         self.job, self.plan = job, _read_plan(job)
-        self._findings: dict[str, list[Finding] | None] = {}
         self.facts = [] if job.target.refusal else facts_for(self.plan, job.source)
         self.with_facts = self._with_facts() if self.facts else None
         if self.with_facts:
@@ -61,7 +62,7 @@ class ParsedFile:
         has_imports = self.with_facts and self.with_facts.has_imports(definition.name)
         if not job.vectorizer or not definition.promising or has_imports:
             return found
-        return with_native_loops(found, lambda: self.findings(definition))
+        return with_native_loops(found, lambda: self._findings)
 
     def function(self, definition: Definition) -> Function | None:
         """Returns a function as the file has it. Raises `Declined` if all of it is beyond the front end."""
@@ -71,13 +72,20 @@ class ParsedFile:
 
     def findings(self, definition: Definition) -> list[Finding] | None:
         """Returns what the native compiler does with a function's loops, or None if it cannot be asked."""
-        if self.job.vectorizer and definition.name not in self._findings:
-            function = self.unit.function(definition.name)
-            loops = tuple(one for one in descend(function.body if function else ()) if isinstance(one, Loop))
-            in_loops = {one.callee for one in descend(loops) if isinstance(one, Invoke)}
-            text = excerpt(self.text, self.functions, definition, self.unit.prefix, in_loops)
-            self._findings[definition.name] = findings_in(text, self.job.vectorizer)
-        return self._findings.get(definition.name)
+        return self._findings and findings_between(self._findings, definition.start, definition.end)
+
+    @cached_property
+    def _findings(self) -> list[Finding] | None:
+        """One compile answers for all functions that pass the pre-filter, whatever a plan or a report wants of them."""
+        if not self.job.vectorizer:
+            return None
+        wanted = {}
+        for definition in (one for one in self.functions if one.promising or one.may_vectorize):
+            with suppress(Declined):
+                function = self.function(definition)
+                loops = tuple(one for one in descend(function.body if function else ()) if isinstance(one, Loop))
+                wanted[definition.name] = {one.callee for one in descend(loops) if isinstance(one, Invoke)}
+        return findings_in(excerpt(self.text, self.functions, wanted, self.unit.prefix), self.job.vectorizer)
 
     def warnings(self) -> list[str]:
         dropped = self.with_facts.dropped if self.with_facts else []

@@ -76,8 +76,8 @@ int f(void) {{ puts("for; }}");
 for (;;) large(small()); }}
 """
     functions = skim(text).functions
-    reduced, offsets = excerpt(text, functions, functions[-1], "pace_", {one.name for one in functions})
+    reduced, offsets = excerpt(text, functions, {"f": {one.name for one in functions}}, "pace_")
     assert "333" in reduced and '"for; }"' in reduced and not any(word in reduced for word in ("111", "222", "#"))
     lines = reduced.split("\n")
     assert all(text.startswith(lines[number - 1], offset) for number, offset in offsets.items())
-    assert "333" not in excerpt(text, functions, functions[-1], "pace_", {"large"}).text
+    assert "333" not in excerpt(text, functions, {"f": {"large"}}, "pace_").text
