@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
 from pace.compiler.job import FileResult, Job, Part, Provenance, Remark
 from pace.compiler.parsed import ParsedFile
-from pace.compiler.remarks import given_way, joined, kept_remark
+from pace.compiler.remarks import given_way, joined, kept_remark, reason_for
+from pace.compiler.request import NestResult
+from pace.compiler.triage import Attempt, Triage
 from pace.ir.nest import Nest
 from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined, Location, Span
 from pace.plan.model import APPLICATION_VERSION, VERSION, Section
-from pace.plan.settings import NestSettings, nests_named, settings_for
-from pace.scop.detect import ScopCandidate
-from pace.support.isolate import Exhausted, Fault, describe, isolated
-
-if TYPE_CHECKING:
-    from pace.compiler.nest import NestResult
-    from pace.learn.predict.models import Models
+from pace.plan.settings import nests_named, settings_for
+from pace.support.isolate import time_limit
 
 
 def optimize(job: Job) -> FileResult:
@@ -57,7 +51,16 @@ class _FileCompiler:
         self.modelled: list[Span] = []
 
     def compile(self) -> FileResult:
-        remarks = tuple(remark for one in self.file.functions if self.is_wanted(one) for remark in self.function(one))
+        triage, attempts = Triage(self.file, self.warnings), dict[Definition, list[Attempt] | Exception]()
+        for one in filter(self.is_wanted, self.file.functions):
+            try:
+                attempts[one] = (
+                    triage.attempts(self.file.candidates(one), one) if one.promising or self.job.thorough else []
+                )
+            except Exception as error:
+                attempts[one] = error
+        triage.run(attempt for some in attempts.values() if isinstance(some, list) for attempt in some)
+        remarks = tuple(remark for one, some in attempts.items() for remark in self.function(one, some))
         known = {remark.nest for remark in remarks}
         self.warnings += [
             f"{self.job.plan_name}:{section.line}:1: warning: {self.job.source} has no nest {section.name}"
@@ -94,28 +97,33 @@ class _FileCompiler:
         nests = ["", *(one.name for one in nests_named(self.plan, source) if one.settings.get("optimize") == "on")]
         return self.job.profile or any(settings_for(self.plan, source, name, nest).optimize for nest in nests)
 
-    def function(self, definition: Definition) -> list[Remark]:
-        """Compiles a function's nests. Whatever goes wrong costs only the rest of this function."""
+    def function(self, definition: Definition, attempts: list[Attempt] | Exception) -> list[Remark]:
+        """Keeps the code of a function's nests, and compiles its other loops.
+
+        Whatever goes wrong costs only the rest of this function.
+        """
         remarks: list[Remark] = []
         self.taken, self.modelled = [], []
         try:
-            for candidate in self.file.candidates(definition) if definition.promising or self.job.thorough else ():
-                remarks += self.candidate(candidate, definition)
+            if isinstance(attempts, Exception):
+                raise attempts
+            for attempt in attempts:
+                remarks += self.attempt(attempt)
             if definition.may_vectorize or self.job.thorough:
                 remarks = self.with_loops(definition, remarks)
         except Exception as error:
-            declined = error if isinstance(error, Declined) else Declined(_reason_for(error))
+            declined = error if isinstance(error, Declined) else Declined(reason_for(error))
             remarks.append(kept_remark(self.unit.locate(definition.start), definition.name, "", declined))
         return remarks
 
     def with_loops(self, definition: Definition, of_nests: list[Remark]) -> list[Remark]:
-        """Compiles in a child process the loops that no nest has taken, keeps their code, and adds their remarks."""
-        from pace.compiler.loops import LoopCompiler, LoopResult  # A file of nests alone does not need it.
+        """Compiles the loops that no nest has taken, keeps their code, and adds their remarks."""
+        from pace.compiler.loops import LoopCompiler  # A file of nests alone does not need it.
 
         function = self.file.function(definition)
         compiler = LoopCompiler(self.file, definition, function, self.taken, self.modelled) if function else None
-        found = isolated(compiler.compile, definition.loops) if compiler else []
-        results = [LoopResult.from_json(*fields) for fields in found]
+        with time_limit(definition.loops):
+            results = compiler.compile() if compiler else []
         parts = [result.part for result in results if result.part]
         optimized = {one[:5] for one in of_nests if one.status == "optimized"}
         # A nest that the PAO has kept may have probes, under the same names as a loop's.
@@ -130,62 +138,43 @@ class _FileCompiler:
         of_nests = [given_way(one) if one[:5] in optimized & replaced else one for one in of_nests]
         return joined(of_nests, [result.remark for result in results])
 
-    def candidate(self, candidate: ScopCandidate, definition: Definition) -> Iterator[Remark]:
-        """Compiles a candidate's nest or, if that is kept, the candidates inside it."""
-        at, nest, declined, provenance = candidate.location, candidate.nest, candidate.declined, None
-        settings = settings_for(self.plan, self.job.source, definition.name, candidate.name)
-        if not settings.optimize:
+    def attempt(self, attempt: Attempt) -> Iterator[Remark]:
+        """Keeps the code of a candidate's nest or, if that is kept, of the candidates inside it."""
+        candidate, result, function, reason = attempt.candidate, attempt.result, attempt.definition.name, attempt.reason
+        at, nest = candidate.location, candidate.nest
+        if nest and result:
+            self.warnings += result.warnings
+            self.parts += [_part(nest, result)] if result.before else []
+        if not attempt.settings.optimize:
             self.taken.append(candidate.span)
-            if self.job.profile and nest and definition.promising:
-                with suppress(Fault, Exhausted):
-                    self.compile_nest(nest, settings)  # It only adds the probes.
-            remark = kept_remark(at, definition.name, candidate.name, Declined(Why.OFF_IN_PLAN()))
-            yield remark._replace(plan="\n".join(Section("nest", candidate.name, {"optimize": "off"}).lines()))
+            remark = kept_remark(at, function, candidate.name, Declined(Why.OFF_IN_PLAN()))
+            yield remark._replace(plan=_setting(candidate.name, "optimize"))
             return
-        if nest and not definition.promising:
-            declined = Declined(Why.PREFILTERED())
-        elif nest:
-            try:
-                result = self.compile_nest(nest, settings)
-            except (Fault, Exhausted) as error:
-                declined = Declined(_reason_for(error))
-            else:
-                if not result.reason:
-                    (self.modelled if result.is_weak else self.taken).append(candidate.span)
-                    yield _optimized(nest, result)
-                    return
-                declined, provenance = Declined(Reason.from_json(result.reason)), Provenance(*result.provenance)
-        assert declined
+        if not reason:
+            assert nest and result
+            (self.modelled if result.is_weak else self.taken).append(candidate.span)
+            yield _optimized(nest, result)
+            return
         self.modelled += [candidate.span] * bool(
-            (nest and definition.promising) or declined.cause.kind is Why.TOO_SMALL
+            (nest and attempt.definition.promising) or reason.kind is Why.TOO_SMALL
         )
-        kept = kept_remark(at, definition.name, candidate.name, declined)._replace(provenance=provenance)
-        inner = [remark for inside in candidate.inner() for remark in self.candidate(inside, definition)]
+        kept = kept_remark(at, function, candidate.name, candidate.declined or Declined(reason))
+        if result and result.provenance is not None:
+            kept = kept._replace(provenance=Provenance(*result.provenance))
+        if reason.kind in (Why.FILE_BUDGET_SPENT, Why.SEARCH_OFF):
+            # The other nests of a plan cost no search, so without this line the budget would reach further.
+            kept = kept._replace(plan=_setting(candidate.name, "search"))
+        if attempt.error:
+            raise attempt.error
+        inner = [remark for inside in attempt.inner for remark in self.attempt(inside)]
         # Neighbouring nests that could not be optimized as one each get a remark of their own.
-        if kept.failed or not any((remark.line, remark.column) == (at.line, at.column) for remark in inner):
+        if (
+            kept.failed
+            or kept.plan
+            or not any((remark.line, remark.column) == (at.line, at.column) for remark in inner)
+        ):
             yield kept
         yield from inner
-
-    def compile_nest(self, nest: Nest, settings: NestSettings) -> NestResult:
-        """Compiles a nest in a child process, and keeps its code. Raises `Fault` and `Exhausted`."""
-        # isl is costly to import, and most files never need it.
-        from pace.compiler.nest import NestResult, compile_nest, count_versions
-
-        job, prefix, models = self.job, self.unit.prefix, self.models
-        fields = isolated(lambda: compile_nest(nest, job, settings, prefix, models), count_versions(job, settings))
-        result = NestResult(*fields)
-        self.warnings += result.warnings
-        if result.before:
-            self.parts.append(_part(nest, result))
-        return result
-
-    @cached_property
-    def models(self) -> Models | None:
-        from pace.learn.predict.store import load
-
-        models, warnings = load(self.job.models)
-        self.warnings += warnings
-        return models
 
     def edits(self) -> list[Edit]:
         from pace.tao.emit.support import preamble
@@ -216,10 +205,9 @@ class _FileCompiler:
         return "".join(f"{line}\n" for line in heading.lines(Section("file", self.job.source).lines(inner)))
 
 
-def _reason_for(error: Exception) -> Reason:
-    if isinstance(error, Fault | Exhausted):
-        return (Why.INTERNAL_ERROR if isinstance(error, Fault) else Why.LIMIT_REACHED)(str(error))
-    return Why.RECURSION_IN_COMPILER() if isinstance(error, RecursionError) else Why.INTERNAL_ERROR(describe(error))
+def _setting(nest: str, name: str) -> str:
+    """Returns the section of a plan that switches a nest's setting off."""
+    return "\n".join(Section("nest", nest, {name: "off"}).lines())
 
 
 def _optimized(nest: Nest, result: NestResult) -> Remark:
@@ -229,7 +217,7 @@ def _optimized(nest: Nest, result: NestResult) -> Remark:
         transforms=tuple(result.transforms),
         plan="\n".join(result.plan),
         code=result.functions,
-        provenance=Provenance(*result.provenance),
+        provenance=Provenance(*result.provenance or ()),
     )
 
 

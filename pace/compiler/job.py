@@ -41,6 +41,8 @@ class Job(NamedTuple):
     thorough: bool = False
     #: `--pace-eager`: skip the tests of profit, at compile time and at run time.
     eager: bool = False
+    #: `--pace-effort`: this names the limits in `pace.compiler.effort`.
+    effort: str = "default"
     #: `--pace-trace`: each nest writes `pace: NAME fast` or `pace: NAME original` to standard error as it runs.
     trace: bool = False
     #: `--pace-profile`: each nest records its calls, sizes and paths.

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
-from pace.compiler.job import Job, Provenance
+from pace.compiler import choices
+from pace.compiler.choices import Choice, ChosenVersion
+from pace.compiler.job import Job
 from pace.compiler.learned import LearnedChoices
+from pace.compiler.request import NestResult, Request, observation_of, wanted_isa
 from pace.ir.nest import Nest, statements
 from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined
+from pace.pao.cost.extents import Extents
+from pace.pao.cost.profitability import BreakEvenSizes
+from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import has_threads
-from pace.pao.options import NestOptions
-from pace.pao.pipeline import Decision, build_model, choose_versions, decide, generate_code
+from pace.pao.options import Meter, NestOptions
+from pace.pao.pipeline import Decision, Versions, build_model, choose_versions, decide, generate_code, verified_version
 from pace.pao.search.follow import Refusal
-from pace.pao.versions import Selection
-from pace.plan.model import Section
-from pace.plan.settings import NestSettings, names_file
+from pace.pao.search.variants import Variant
+from pace.pao.versions import Scheduled, Selection
+from pace.plan.model import ORIGINAL, Section
+from pace.plan.settings import NestSettings
 from pace.runtime.embed import hidden_among, hidden_function
 from pace.support.records import replace
 from pace.tao.emit.site import FastPath
@@ -29,33 +35,14 @@ from pace.tao.isa import available, default_name, vector_unit
 if TYPE_CHECKING:
     from pace.learn.predict.models import Models
 
-
-class NestResult(NamedTuple):
-    """This is what became of one nest. It travels from a child process as JSON."""
-
-    #: Why the nest is kept, as `Reason.to_json` gives it, or nothing.
-    reason: Sequence[Any]
-    warnings: Sequence[str] = ()
-    transforms: Sequence[str] = ()
-    #: The lines of the nest's section of the plan.
-    plan: Sequence[str] = ()
-    #: The fields of a `FastPath`. A kept nest has code too if it has probes.
-    shared: Sequence[str] = ()
-    functions: str = ""
-    before: str = ""
-    after: str = ""
-    accessors: Sequence[Sequence[Any]] = ()
-    has_threads: bool = False
-    #: The fields of a `Provenance`.
-    provenance: Sequence[Any] = Provenance()
-    #: It gains so little that a loop of it in masked lanes would be better.
-    is_weak: bool = False
+#: A node of the finished code takes this many times as long as one of a candidate, mostly in the native compiler.
+_CODE_WEIGHT = 6
 
 
-def compile_nest(nest: Nest, job: Job, settings: NestSettings, prefix: str, models: Models | None) -> NestResult:
-    """Optimizes a nest under its plan's settings. Every name in its C starts with `prefix`."""
-    warnings: list[str] = []
-    isa = _wanted_isa(job, settings)
+def compile_nest(nest: Nest, job: Job, request: Request, prefix: str, models: Models | None) -> NestResult:
+    """Optimizes a nest as requested. Every name in its C starts with `prefix`."""
+    warnings, settings = list[str](), request.settings
+    isa = wanted_isa(job, settings)
     if isa not in available(job.target):
         default = default_name(job.target, job.machine)
         warnings.append(f"{job.plan_name}: warning: nest {nest.name}: this build cannot use {isa}; it uses {default}")
@@ -66,41 +53,48 @@ def compile_nest(nest: Nest, job: Job, settings: NestSettings, prefix: str, mode
         warnings.append(f"{place}: warning: the file's static '{hidden}' hides the C library's from PACE's runtime")
         job = job._replace(profile=False, online=False)
     threads = nest.team is not None or (job.parallel and settings.threads and can_copy_environment(job.target))
-    unit = vector_unit(isa, job.target, job.machine)
-    options = NestOptions(settings, unit, prefix, threads, job.eager, job.trace, share, by_shape=not job.online)
+    unit, meter = vector_unit(isa, job.target, job.machine), Meter(request.most_operations)
+    options = NestOptions(
+        settings, unit, prefix, threads, job.eager, job.trace, share, request.by_shape, request.is_quick, meter
+    )
     learned, refusals = LearnedChoices(job, options, models), list[Refusal]()
     try:
-        result = _optimize_with_retry(nest, job, options, learned, refusals)
+        if request.reason:
+            raise Declined(request.reason)
+        result = _optimize_with_retry(nest, job, request, options, learned, refusals)
     except Declined as declined:
         result = _kept(nest, job, options, declined.cause)
+        # Whether the file hides a function is no property of the nest.
+        if request.key and not request.choice and declined.cause.kind is not Why.LIBRARY_FUNCTION_HIDDEN:
+            choices.store(
+                request.key,
+                Choice(
+                    meter.operations, tuple(result.reason), fallback_reason=learned.provenance(nest).fallback_reason
+                ),
+            )
     warnings += (f"{job.plan_name}:{refusal}" for refusal in refusals)
-    return result._replace(warnings=warnings, provenance=learned.provenance(nest))
+    operations = (request.choice or meter).operations
+    return result._replace(warnings=warnings, provenance=learned.provenance(nest), operations=operations)
 
 
 def count_versions(job: Job, settings: NestSettings) -> int:
     """Returns how many vector units the nest may get code for. A portable build for AVX-512 has AVX2 code too."""
-    isa = _wanted_isa(job, settings)
+    isa = wanted_isa(job, settings)
     return 2 if isa == "avx512" and isa not in job.target.features else 1
 
 
-def _wanted_isa(job: Job, settings: NestSettings) -> str:
-    return default_name(job.target, job.machine) if settings.isa == "auto" else settings.isa
-
-
 def _optimize_with_retry(
-    nest: Nest, job: Job, options: NestOptions, learned: LearnedChoices, refusals: list[Refusal]
+    nest: Nest, job: Job, request: Request, options: NestOptions, learned: LearnedChoices, refusals: list[Refusal]
 ) -> NestResult:
     """If no code can be generated for a learned model's schedule, the analytical model's is tried."""
-    if not options.plan.optimize:
-        raise Declined(Why.OFF_IN_PLAN())
     try:
-        result = _optimize(nest, job, options, learned, refusals)
+        result = _optimize(nest, job, request, options, learned, refusals)
     except Declined as declined:
         if declined.cause.kind is Why.UNPROFITABLE or not learned.changed_the_schedule:
             raise
         learned.switch_off()
         refusals.clear()
-        result = _optimize(nest, job, options, learned, refusals)
+        result = _optimize(nest, job, request, options, learned, refusals)
     needed = library_calls(support_for(result.functions, options.prefix, job.target))
     if needed and (own := hidden_among(job.text, needed)):
         raise Declined(Why.LIBRARY_FUNCTION_HIDDEN(own))
@@ -108,11 +102,17 @@ def _optimize_with_retry(
 
 
 def _optimize(
-    nest: Nest, job: Job, options: NestOptions, learned: LearnedChoices, refusals: list[Refusal]
+    nest: Nest, job: Job, request: Request, options: NestOptions, learned: LearnedChoices, refusals: list[Refusal]
 ) -> NestResult:
     model = build_model(nest, options)
-    decision = decide(model, options, learned.start(model), refusals)
-    versions = choose_versions(model, decision, options, refusals)
+    if request.choice:
+        decision, versions = _recalled(model, options, request.choice)
+    else:
+        decision = decide(model, options, learned.start(model), refusals)
+        versions = choose_versions(model, decision, options, refusals)
+        options.meter.operations += _CODE_WEIGHT * versions.size
+        if request.key:
+            choices.store(request.key, _choice(decision, versions.selection, options.meter))
     candidates = learned.predict(decision)
     tuner = probes = None
     if job.online:
@@ -133,6 +133,27 @@ def _optimize(
     is_asked_for = job.eager or options.plan.directives or options.plan.search != "auto"
     is_weak = not is_asked_for and 0 < decision.gain < job.machine.costs.least_gain_over_masked_lanes
     return _with_code(NestResult((), (), transforms, plan, has_threads=threads, is_weak=is_weak), code)
+
+
+def _choice(decision: Decision, selection: Selection, meter: Meter) -> Choice:
+    unit, directives = decision.variant
+    versions = [ChosenVersion("default", unit.name, directives), ChosenVersion(ORIGINAL, conditions=selection.original)]
+    for one in selection.others:
+        versions.append(ChosenVersion(one.name, one.variant.unit.name, one.variant.directives, one.conditions))
+    return Choice(meter.operations, (), tuple(versions), decision.cycles, decision.baseline_cycles)
+
+
+def _recalled(model: Model, options: NestOptions, choice: Choice) -> tuple[Decision, Versions]:
+    def checked(version: ChosenVersion) -> Scheduled:
+        variant = Variant(vector_unit(version.isa, options.unit.target, options.unit.machine), version.directives)
+        return replace(verified_version(model, version.name, variant), conditions=version.conditions)
+
+    first, original, *others = choice.versions
+    default, selection = checked(first), Selection(original.conditions, tuple(map(checked, others)))
+    estimates = (choice.cycles, choice.baseline_cycles)
+    tree, native = default.tree_at(model), options.plan.native
+    decision = Decision(default.variant, tree, False, False, *estimates, native, BreakEvenSizes())
+    return decision, Versions(Extents(model), default, selection)
 
 
 def _kept(nest: Nest, job: Job, options: NestOptions, reason: Reason) -> NestResult:
@@ -170,11 +191,10 @@ def _plan(nest: Nest, given: NestSettings, decision: Decision, selection: Select
 
 def _as_profiled(nest: Nest, job: Job) -> tuple[Nest, float | None]:
     """Returns the nest with the sizes that the profile saw as its size estimates, and its share of the time."""
-    seen = [one for one in job.feedback if one.nest == nest.name and names_file(one.source, job.source)]
-    if not seen:
+    if not (usual := observation_of(nest, job)):
         return nest, None
     from pace.runtime.metadata import parameters_of
 
-    usual, symbols = max(seen, key=lambda one: one.share), parameters_of(nest)
+    symbols = parameters_of(nest)
     sizes = {symbols[name]: value for name, value in usual.sizes if name in symbols}
     return replace(nest, size_estimates={**nest.size_estimates, **sizes}), usual.share

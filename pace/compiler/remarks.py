@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from pace.compiler.job import Remark
-from pace.ir.reasons import Why
+from pace.ir.reasons import Reason, Why
 from pace.ir.source import Declined, Location
+from pace.support.isolate import Exhausted, Fault, describe
 
 #: These reasons only say that the PAO did not look at a loop.
 _PASSED_OVER = (Why.SINGLE_LOOP.name, Why.PREFILTERED.name)
@@ -15,6 +16,12 @@ def kept_remark(at: Location, function: str, name: str, declined: Declined) -> R
     text = f"{cause} (line {place.line})" if place and place.line != at.line else str(cause)
     remark = Remark(at.file, at.line, at.column, function, name, "kept", text, cause.advice, kind=cause.kind.name)
     return remark._replace(failed=cause.kind is Why.INTERNAL_ERROR)
+
+
+def reason_for(error: Exception) -> Reason:
+    if isinstance(error, Fault | Exhausted):
+        return (Why.INTERNAL_ERROR if isinstance(error, Fault) else Why.LIMIT_REACHED)(str(error))
+    return Why.RECURSION_IN_COMPILER() if isinstance(error, RecursionError) else Why.INTERNAL_ERROR(describe(error))
 
 
 def given_way(nest: Remark) -> Remark:

@@ -44,6 +44,7 @@ def make_job(
         # A plan of version 1 may name loops that the pre-filter rules out.
         thorough=options.reports or bool(plan and not plan.is_for_application),
         eager=options.eager,
+        effort=options.effort,
         trace=options.trace,
         profile=options.profile,
         online=options.online,

@@ -14,9 +14,9 @@ The nest means the same as its source wherever the guard holds. The PAO builds t
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from pace.ir.expr import Array, Expr, Instruction
+from pace.ir.expr import Array, Expr, Instruction, evaluated
 from pace.ir.poly import TRUE, Cond, Poly
 from pace.ir.source import Location, Span, StaticObject
 from pace.ir.types import Symbol
@@ -191,3 +191,8 @@ def statements(nodes: Iterable[NestLoop | Statement]) -> Iterator[Statement]:
             yield from statements(node.body)
         else:
             yield node
+
+
+def size_of(body: Sequence[Instruction]) -> int:
+    """Returns the number of instructions in a statement's body, and of the nodes that they evaluate."""
+    return len(body) + sum(1 for _ in evaluated(body))

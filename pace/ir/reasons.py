@@ -161,6 +161,7 @@ class Construct:
     CLAUSE = Kind("the clause {}")
 
 
+_EFFORT = "give --pace-effort=high, or a profile that shows it to be hot"
 _HOIST = "load it into a local variable before the nest"
 _RENAME = "rename one of the two"
 
@@ -435,6 +436,10 @@ class Why:
 
     # The compiler
     OFF_IN_PLAN = Kind("the plan says so")
+    SEARCH_OFF = Kind("the plan switches its search off")
+    FILE_BUDGET_SPENT = Kind("the file's budget was spent on likelier nests", _EFFORT)
+    COLD = Kind("it runs once, and other nests of the file do far more work", _EFFORT)
+    NATIVE_STREAM = Kind("it streams through its arrays once, and the native compiler vectorizes it")
     PREFILTERED = Kind("it stands in a loop that PACE cannot model, in a function that it passes over")
     RECURSION_IN_COMPILER = Kind("it is nested too deeply")
     LIBRARY_FUNCTION_HIDDEN = Kind("it needs the C library's '{}', which a static of the file hides")

@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from pace.plan.settings import NestSettings
-from pace.support.records import Frozen
+from pace.support.records import Frozen, Mutable, field
 from pace.tao.isa import VectorUnit
+
+
+class Meter(Mutable, eq=False):
+    """A meter counts the operations of a nest's searches. Past its limit, they make only quick choices."""
+
+    limit: float = inf
+    operations: int = 0
 
 
 class NestOptions(Frozen, frozen=True):
@@ -25,6 +34,9 @@ class NestOptions(Frozen, frozen=True):
     share: float | None = None
     #: Whether the nest may get versions for small and thin shapes.
     by_shape: bool = True
+    #: Whether the search chooses only the loop order and vectors.
+    is_quick: bool = False
+    meter: Meter = field(default_factory=Meter)
 
     @property
     def may_keep(self) -> bool:

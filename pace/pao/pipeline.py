@@ -15,7 +15,8 @@ from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
-from pace.ir.nest import Nest
+from pace.ir.loops import instructions
+from pace.ir.nest import Nest, size_of
 from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.pao.codegen.assemble import assemble
@@ -43,6 +44,7 @@ from pace.pao.transforms.select import Inapplicable
 from pace.pao.versions import Comparison, Scheduled, Selection, follow_versions, scheduled
 from pace.support.records import Frozen, replace
 from pace.tao.emit.site import FastPath
+from pace.tao.lower import with_remainders
 
 #: Dependence analysis and code generation may each spend this many of isl's operations.
 MODEL_QUOTA, CODE_QUOTA = 3_000_000, 20_000_000
@@ -75,6 +77,12 @@ class Versions(NamedTuple):
     extents: Extents
     default: Scheduled
     selection: Selection
+
+    @property
+    def size(self) -> int:
+        """Returns the number of IR nodes in their lowered code."""
+        versions = (one.version for one in (self.default, *self.selection.others))
+        return sum(size_of(instructions(with_remainders(one.code, one.unit))) for one in versions)
 
 
 def build_model(nest: Nest, options: NestOptions) -> Model:
@@ -131,7 +139,7 @@ def choose_versions(model: Model, decision: Decision, options: NestOptions, refu
         raise Declined(Why.UNPROFITABLE())
     is_cold = options.share is not None and options.share < COLD
     searches = options.by_shape and options.may_keep and not (decision.is_planned or model.nest.team or is_cold)
-    others = comparison.worthwhile() if searches else []
+    others = comparison.worthwhile(options.meter) if searches else []
     has_new_threads = has_threads(decision.tree) and not model.nest.team
     is_decided = decision.is_planned or decision.is_ranked or has_new_threads or not options.may_keep
     with quota("code generation", CODE_QUOTA):
@@ -164,6 +172,13 @@ def generate_code(
         check = ProfitabilityCheck(extents.shapes(selection.original), () if options.eager else teams)
         usual = selector.versions if selector else [tuned(default)]
         return assemble(model, [*usual, *shaped, *portable], check, options, selector, probes)
+
+
+def verified_version(model: Model, name: str, variant: Variant) -> Scheduled:
+    """Checks a variant that an earlier compile has chosen, and generates its loops."""
+    _verify(model, apply(model.source, variant.directives))
+    with quota("code generation", CODE_QUOTA):
+        return scheduled(model, name, variant)
 
 
 def _verify(model: Model, tree: Tree) -> None:

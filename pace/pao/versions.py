@@ -28,7 +28,7 @@ from pace.pao.model.isl import quota
 from pace.pao.model.legality import find_violation, is_complete
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Tree, has_threads, leaves, loops
-from pace.pao.options import NestOptions
+from pace.pao.options import Meter, NestOptions
 from pace.pao.search.follow import Refusal, follow
 from pace.pao.search.shapes import Proposal, propose, typical_shapes
 from pace.pao.search.variants import Variant
@@ -136,16 +136,16 @@ class Comparison:
         self.unit = unit = default.variant.unit
         self.costs, self.original = unit.machine.costs, native_predictor(self.model, unit)
 
-    def proposals(self) -> Iterator[Proposal]:
+    def proposals(self, meter: Meter | None = None) -> Iterator[Proposal]:
         """Yields the search's schedule for each small or thin shape. One that runs past its quota is left out."""
         for name, models in typical_shapes(self.extents):
             with suppress(Declined), quota("the search for a version", _QUOTA):
-                yield propose(name, models, self.unit)
+                yield propose(name, models, self.unit, meter)
 
-    def worthwhile(self) -> list[Scheduled]:
+    def worthwhile(self, meter: Meter) -> list[Scheduled]:
         """Returns those of the proposals that gain enough at their own shapes, with their code."""
         found: list[Scheduled] = []
-        for name, models, variant in self.proposals():
+        for name, models, variant in self.proposals(meter):
             if not (directives := variant.directives) or variant in (one.variant for one in (self.default, *found)):
                 continue
             with suppress(Declined, Inapplicable), quota("the code of a version", _QUOTA):

@@ -9,12 +9,14 @@ from pace.plan.facts import Fact
 from pace.plan.model import Directive, Section
 from pace.support.records import Frozen
 
+#: These values of `search` bias it towards one kind of schedule.
+BIASES = ("packed", "unpacked", "tiled", "untiled", "unjammed", "crosswise", "unfused")
 #: These are the values of each setting, with the default first.
 SETTINGS = {
     "optimize": ("on", "off"),
     "isa": ("auto", "avx512", "avx2", "sse2", "neon", "generic"),
     "threads": ("auto", "off"),
-    "search": ("auto", "eager", "packed", "unpacked", "tiled", "untiled", "unjammed", "crosswise", "unfused"),
+    "search": ("auto", "off", "eager", *BIASES),
     "native": ("auto", "unroll", "schedule", "align", "rename", "addresses"),
     "schedule": ("auto", "static", "dynamic", "guided"),
     "chunk": ("auto",),

@@ -67,7 +67,9 @@ def store(name: str, data: bytes, limit_bytes: int = LIMIT_BYTES) -> None:
     path = _path(name)
     try:
         write_atomically(path, _header(name, data) + data)
-        _trim(os.path.dirname(path), room)
+        # Trimming reads a whole shard, so it comes about once for every 64th of the room that is written.
+        if int(name[-4:], 16) * room < max(len(data), _BLOCK_BYTES) << 22:
+            _trim(os.path.dirname(path), room)
     except OSError:
         return
 

@@ -7,8 +7,8 @@ import json
 import os
 import resource
 import signal
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 #: These limits stand behind isl's operation quotas. A nest that keeps within its quotas never comes near them.
@@ -25,42 +25,79 @@ class Exhausted(Exception):
 
 
 def isolated(work: Callable[[], Any], versions: int = 1) -> Any:
-    """Returns what `work` returns in a child process, or raises `Fault` or `Exhausted`.
+    """Returns what `work` returns in a child process, or raises `Fault` or `Exhausted`."""
+    return Child(work, versions).result()
+
+
+class Child:
+    """A child process does some work while this one goes on. Either `result` or `stop` must follow.
 
     The result travels as JSON. The time limit is allowed once for each of the versions that the work may generate.
     """
-    seconds = CPU_SECONDS * versions
-    reader, writer = os.pipe()
-    try:
-        child = os.fork()
-    except OSError:
-        os.close(reader)
-        os.close(writer)
-        raise
-    if not child:
+
+    def __init__(self, work: Callable[[], Any], versions: int = 1) -> None:
+        self._seconds = CPU_SECONDS * versions
+        self._reader, writer = os.pipe()
         try:
-            os.close(reader)
-            with os.fdopen(writer, "w") as pipe:
-                json.dump(_attempt(work, seconds), pipe)
+            self._id = os.fork()
+        except OSError:
+            os.close(self._reader)
+            os.close(writer)
+            raise
+        if not self._id:
+            try:
+                os.close(self._reader)
+                text = json.dumps(_attempt(work, self._seconds))
+                with os.fdopen(writer, "w") as pipe:
+                    pipe.write(text)
+            finally:
+                os._exit(0)
+        os.close(writer)
+
+    def result(self) -> Any:
+        """Waits for what the work returns. Raises `Fault` and `Exhausted`."""
+        try:
+            with os.fdopen(self._reader) as pipe:
+                text = pipe.read()
+        except BaseException:
+            os.kill(self._id, signal.SIGKILL)
+            raise
         finally:
-            os._exit(0)
-    os.close(writer)
+            status = _status_of(self._id)
+        if status == -signal.SIGVTALRM:
+            raise _timed_out(self._seconds)
+        if status or not text:
+            raise Fault(f"the optimizer died of {signal.Signals(-status).name}" if status < 0 else "the optimizer died")
+        kind, value = json.loads(text)
+        if kind != "result":
+            raise (Exhausted if kind == "exhausted" else Fault)(value)
+        return value
+
+    def stop(self) -> None:
+        os.kill(self._id, signal.SIGKILL)
+        os.close(self._reader)
+        _status_of(self._id)
+
+
+@contextmanager
+def time_limit(times: int) -> Iterator[None]:
+    """Raises `Exhausted` in work of this process that reaches so many times the limit. It cannot interrupt isl."""
+
+    def interrupt(_signal: int, _frame: object) -> None:
+        raise _timed_out(CPU_SECONDS * times)
+
+    before = signal.signal(signal.SIGPROF, interrupt)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS * times)
     try:
-        with os.fdopen(reader) as pipe:
-            text = pipe.read()
-    except BaseException:
-        os.kill(child, signal.SIGKILL)
-        raise
+        yield
     finally:
-        status = _status_of(child)
-    if status == -signal.SIGVTALRM:
-        raise Exhausted(f"its budget of {seconds} s was spent")
-    if status or not text:
-        raise Fault(f"the optimizer died of {signal.Signals(-status).name}" if status < 0 else "the optimizer died")
-    kind, value = json.loads(text)
-    if kind != "result":
-        raise (Exhausted if kind == "exhausted" else Fault)(value)
-    return value
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
+def _timed_out(seconds: float) -> Exhausted:
+    return Exhausted(f"its budget of {seconds} s was spent")
 
 
 def _status_of(child: int) -> int:
@@ -103,5 +140,7 @@ def _inherited_bytes() -> int:
 
 def describe(error: Exception) -> str:
     """Returns one line with the exception and the place that raised it."""
+    import traceback
+
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} ({os.path.basename(place.filename)}:{place.lineno})"

@@ -1,4 +1,4 @@
-"""This module borrows a job slot from make's jobserver, so that `make -jN` runs at most N compilers."""
+"""This module borrows job slots from make's jobserver, so that `make -jN` runs at most N compilers."""
 
 import os
 import stat
@@ -20,10 +20,24 @@ class Slot:
 
 def borrow(makeflags: str) -> Slot | None:
     """Returns a slot if one is free now. Without a jobserver there is one, unless make was told `-j1`."""
-    words = makeflags.partition(" -- ")[0].split()
-    servers = [word.partition("=")[2] for word in words if word.startswith(("--jobserver-auth=", "--jobserver-fds="))]
-    if not servers:
-        return None if "-j1" in words else Slot()
+    if _servers(makeflags):
+        return borrow_token(makeflags)
+    return None if "-j1" in _options(makeflags) else Slot()
+
+
+def _options(makeflags: str) -> list[str]:
+    return makeflags.partition(" -- ")[0].split()
+
+
+def _servers(makeflags: str) -> list[str]:
+    names = ("--jobserver-auth=", "--jobserver-fds=")
+    return [word.partition("=")[2] for word in _options(makeflags) if word.startswith(names)]
+
+
+def borrow_token(makeflags: str) -> Slot | None:
+    """Returns a slot if there is a jobserver, and it has one free now."""
+    if not (servers := _servers(makeflags)):
+        return None
     try:
         path = _pipe_of(servers[-1])
         if path is None:

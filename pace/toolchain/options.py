@@ -8,6 +8,7 @@ from pace.toolchain import flags, response
 _SWITCHES = ("strict", "off", "parallel", "profile", "online", "eager", "trace")
 _FILES = ("emit", "plan", "machine", "feedback", "record", "model-file")
 MODELS = ("analytic", "learned")
+EFFORTS = ("low", "default", "high")
 
 
 class Options:
@@ -23,6 +24,7 @@ class Options:
     record: str | None = None
     #: This is one of `MODELS`, or "" to use a learned model only where it is known to win.
     model = ""
+    effort = "default"
     model_file: str | None = None
     strict = False
     off = False
@@ -75,10 +77,15 @@ def _set(options: Options, word: str, place: str) -> None:
         if value not in MODELS:
             raise UsageError(f"'{word}'{place} must be --pace-model=analytic or --pace-model=learned")
         options.model = value
+    elif name == "effort":
+        if value not in EFFORTS:
+            raise UsageError(f"'{word}'{place} must be --pace-effort=low, --pace-effort=default or --pace-effort=high")
+        options.effort = value
     elif name in _SWITCHES:
         if equals:
             raise UsageError(f"'--pace-{name}'{place} takes no value")
         setattr(options, name, True)
     else:
-        known = ["report[=FILE]", *(f"{name}=FILE" for name in _FILES), "model=analytic|learned", *_SWITCHES]
+        choices = (f"model={'|'.join(MODELS)}", f"effort={'|'.join(EFFORTS)}")
+        known = ["report[=FILE]", *(f"{name}=FILE" for name in _FILES), *choices, *_SWITCHES]
         raise UsageError(f"unknown option '{word}'{place}; the options are --pace-" + ", --pace-".join(known))

@@ -12,6 +12,7 @@ from pace.ir.types import Symbol
 from pace.pao.cost.estimate import Estimate, Estimator
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Tree, leaves, loops, paths
+from pace.pao.options import Meter
 from pace.pao.search.candidate import Candidate, Effort
 from pace.pao.search.explore import BUDGET, Search
 from pace.pao.search.threads import with_threads
@@ -85,16 +86,24 @@ def other_biases(tree: Tree) -> list[str]:
     return found + ["crosswise"] * (depth > 1 and bool(_vectors(tree)))
 
 
-def search_under(model: Model, estimator: Estimator, bias: str, share: float | None) -> tuple[Search, Candidate]:
+def search_under(
+    model: Model,
+    estimator: Estimator,
+    bias: str,
+    share: float | None,
+    meter: Meter | None = None,
+    *,
+    is_quick: bool = False,
+) -> tuple[Search, Candidate]:
     """Returns the search under a bias, and the best sequential schedule that it found.
 
     Any name that is no bias gives the usual search. `share` is the nest's part of a profile's time, if that is known.
     """
-    effort = Effort.QUICK if share is not None and share < COLD else Effort.FULL
+    effort = Effort.QUICK if is_quick or (share is not None and share < COLD) else Effort.FULL
 
     def best(used: Estimator) -> tuple[Search, Candidate]:
         used.count = -BUDGET if share is not None and share >= HOT else 0
-        search = Search(model, used)
+        search = Search(model, used, meter)
         return search, search.best(Candidate(model.source, 0), effort)
 
     if bias in _BIASES:

@@ -37,7 +37,7 @@ def choose(model: Model, options: NestOptions, ranker: Ranker | None) -> Chosen:
         require_no_skipped_nest(model)
     estimator, bias = Estimator(model, options.unit), options.plan.search
     with quota("the search for a schedule", SEARCH_QUOTA):
-        search, winner = search_under(model, estimator, bias, options.share)
+        search, winner = search_under(model, estimator, bias, options.share, options.meter, is_quick=options.is_quick)
         directives = parallelized(model, estimator, winner) if options.threads else winner.directives
     analytical = Chosen(Variant(options.unit, directives))
     is_cold = options.share is not None and options.share < COLD

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
+from math import prod
 
+from pace.ir.nest import size_of
 from pace.pao.cost.estimate import Estimate, Estimator
 from pace.pao.model.distances import components
 from pace.pao.model.legality import find_violation
 from pace.pao.model.polyhedral import Model
 from pace.pao.model.schedule import Leaf, Loop, Tree, chain, leaves, paths, wrap
+from pace.pao.options import Meter
 from pace.pao.search import bands, pivots, register_tiles, reuse, skips
 from pace.pao.search.candidate import Candidate, Effort, distribution
 from pace.pao.transforms.select import Inapplicable
@@ -22,13 +25,15 @@ from pace.pao.transforms.select import Inapplicable
 BUDGET = 700
 #: Statements with less than this share of the nest's instances are not worth a full search.
 _MINOR_SHARE = 0.02
+#: Costing any schedule takes as long as this many nodes of its bodies do.
+_ESTIMATE_OPERATIONS = 150
 
 
 class Search:
     """A search finds a good schedule for one nest. It remembers every estimate, legality check and result."""
 
-    def __init__(self, model: Model, estimator: Estimator) -> None:
-        self.model, self.estimator = model, estimator
+    def __init__(self, model: Model, estimator: Estimator, meter: Meter | None = None) -> None:
+        self.model, self.estimator, self.meter = model, estimator, meter or Meter()
         self.greatest_weight = max(leaf.weight for leaf in leaves(model.source))
         self._estimates: dict[Tree, Estimate] = {}
         self._legal: dict[Tree, bool] = {}
@@ -38,6 +43,7 @@ class Search:
 
     def estimate(self, candidate: Candidate) -> Estimate:
         if candidate.tree not in self._estimates:
+            self.meter.operations += _operations(candidate.tree)
             self._estimates[candidate.tree] = self.estimator.estimate(candidate.tree)
         return self._estimates[candidate.tree]
 
@@ -56,6 +62,7 @@ class Search:
         """Returns the cheapest legal completion of `start` that it finds. `start` itself must be legal."""
         if (
             self.estimator.count > BUDGET
+            or self.meter.operations > self.meter.limit
             or sum(leaf.weight for leaf in start.leaves) < _MINOR_SHARE * self.greatest_weight
         ):
             effort = Effort.QUICK
@@ -121,6 +128,12 @@ class Search:
                     return
         if loop.is_innermost and len(start.leaves) == 1 and effort > Effort.QUICK:
             yield from reuse.splits(self, start)
+
+
+def _operations(tree: Tree) -> int:
+    """Returns a measure of the time that it takes to cost a schedule, which grows with its unrolled bodies."""
+    copies = ((leaf, prod(loop.unroll for loop in path)) for leaf, path in paths(tree))
+    return _ESTIMATE_OPERATIONS + sum(count * size_of(leaf.body) for leaf, count in copies)
 
 
 def _by_loop_body(loop: Loop, groups: list[list[Leaf]]) -> list[list[Leaf]]:

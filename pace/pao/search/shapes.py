@@ -13,6 +13,7 @@ from pace.ir.poly import holds
 from pace.pao.cost.estimate import Estimator
 from pace.pao.cost.extents import Extents
 from pace.pao.model.polyhedral import Model
+from pace.pao.options import Meter
 from pace.pao.search.candidate import Candidate, Effort
 from pace.pao.search.explore import BUDGET, Search
 from pace.pao.search.variants import Variant
@@ -52,7 +53,7 @@ def typical_shapes(extents: Extents) -> Iterator[tuple[str, list[Model]]]:
             yield name, models
 
 
-def propose(name: str, models: list[Model], unit: VectorUnit) -> Proposal:
+def propose(name: str, models: list[Model], unit: VectorUnit, meter: Meter | None = None) -> Proposal:
     """Searches at the first model's sizes, for a nest whose default version has this unit.
 
     Short loops leave most of an AVX-512 vector empty, so the search is for AVX2 except at the medium shape. A portable
@@ -62,7 +63,7 @@ def propose(name: str, models: list[Model], unit: VectorUnit) -> Proposal:
     wide = narrow if unit.extra_features else unit
     estimator = Estimator(model, wide if name == "medium" else narrow)
     estimator.count = BUDGET - _BUDGET
-    search, unit = Search(model, estimator), estimator.unit
+    search, unit = Search(model, estimator, meter), estimator.unit
     found = search.best(Candidate(model.source, 0), Effort.POINT)
     if unit != wide and name != "small":
         cycles = Estimator(model, wide).estimate(found.tree).cycles * unit.machine.costs.least_wide_gain

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pace.machine.model import Machine
-from pace.plan.settings import SETTINGS
+from pace.plan.settings import BIASES
 from pace.runtime.profile.probes import Key, Probed
 from pace.runtime.tune.trial import WHOLE, Result
 
@@ -17,7 +17,7 @@ _LEAST_SHARE = 0.01
 def targets(default: Result) -> dict[Key, dict[str, Any]]:
     """Returns the nests to tune, with their facts. If no nest reports its time, the whole run is tuned instead."""
     if not default.probed:
-        choices = {"styles": SETTINGS["search"][2:], "isas": [], "knobs": [], "has_threads": False, "compiler": "gcc"}
+        choices = {"styles": BIASES, "isas": [], "knobs": [], "has_threads": False, "compiler": "gcc"}
         machine = {"cores": Machine().cores, "registers": Machine().live_vectors}
         return {WHOLE: {"status": "optimized", "gain": 1, "machine": machine, **choices}}
     return {one.key: one.facts for one in _worthwhile(default.probed)}

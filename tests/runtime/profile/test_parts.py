@@ -108,7 +108,7 @@ def test_feedback_sets_the_sizes_and_the_budget(monkeypatch, share, effort, coun
             return start
 
     monkeypatch.setattr(biases, "Search", Spy)
-    monkeypatch.setattr("pace.compiler.file.isolated", lambda work, _: work())
+    monkeypatch.setattr("pace.compiler.workers.Workers.run", lambda _, work, later: work.function())
     observed = Observation("src/test.c", candidates(function(PRODUCT))[0].name, share, (("n", 5), ("m", 70), ("p", 33)))
     optimize(job_for(function(PRODUCT), feedback=(observed._replace(source="other.c", sizes=()), observed)))
     assert seen[0] == ([5, 33, 70], effort, count)
