@@ -11,47 +11,66 @@ from typing import NamedTuple
 
 from pace.compiler.prospects import Prospect
 
-#: Modelling a nest and costing its original count as this many operations.
-_MODEL_OPERATIONS = 2000
+#: Modelling a nest counts as this many operations, and the dependences of each pair of statements as so many more.
+_MODEL_OPERATIONS, _PAIR_OPERATIONS = 2000, 80
 #: A search that finds nothing is charged this many times, since the file's less likely nests will do no better.
 _FUTILE_WEIGHT = 4
 
 
+class SearchLimits(NamedTuple):
+    """These limit the search for one nest."""
+
+    #: It makes only quick choices after this many operations.
+    operations: float
+    #: A nest without reuse gets a full search up to so many operations and statements in its text, and one with reuse
+    #: up to the second pair. A quick search finds nearly the same for larger ones.
+    full_search: tuple[float, float] = (inf, inf)
+    full_search_with_reuse: tuple[float, float] = (inf, inf)
+    #: It may get this many versions by shape, if the product of those two numbers is at most `versioned_size`.
+    versions: int = 0
+    versioned_size: float = inf
+
+    def is_quick(self, prospect: Prospect) -> bool:
+        size, statements = self.full_search_with_reuse if prospect.has_reuse else self.full_search
+        return prospect.size > size or prospect.statements > statements
+
+    def most_versions(self, prospect: Prospect) -> int:
+        return self.versions if prospect.size * prospect.statements <= self.versioned_size else 0
+
+
 class Limits(NamedTuple):
-    """These limit the search in one file."""
+    """These limit the searches in one file."""
 
     #: The nests without reuse share so many operations, and some more for each loop of the file.
     for_file: float
     for_each_loop: float
     #: The nests with reuse share these. Their gains are far larger, and grow with the data.
     for_reuse: float
-    #: A nest's search makes only quick choices after this many operations.
-    for_nest: float
-    #: A nest without reuse gets a full search up to so many operations and statements in its text, and one with reuse
-    #: up to the second pair. A quick search finds nearly the same for larger ones.
-    full_search: tuple[float, float]
-    full_search_with_reuse: tuple[float, float]
-    #: This many of the file's likeliest nests may get versions by shape. Where there are several nests, the product
-    #: of operations and statements in the text must not exceed `versioned_size`.
-    versioned_nests: float
-    versioned_size: float
+    #: These hold for a file's only nest, for the two likeliest of several, and for the others.
+    only: SearchLimits
+    leading: SearchLimits
+    other: SearchLimits
     #: Whether nests that are cold, or that have no prospect of a gain, are kept without a search.
     rejects_early: bool = True
 
-    def is_quick(self, prospect: Prospect) -> bool:
-        size, statements = self.full_search_with_reuse if prospect.has_reuse else self.full_search
-        return prospect.size > size or prospect.statements > statements
-
-    def has_versions(self, prospect: Prospect, rank: int, count: int) -> bool:
-        """Returns whether the nest of this rank among so many may get versions by shape."""
-        is_small = prospect.size * prospect.statements <= self.versioned_size
-        return rank < self.versioned_nests and (count == 1 or is_small)
+    def for_nest(self, rank: int, count: int) -> SearchLimits:
+        return self.only if count == 1 else self.leading if rank < 2 else self.other
 
 
+_BRIEF = SearchLimits(30_000, (0, 0), (40, 4))
+_USUAL = SearchLimits(60_000, (80, 3), (130, 9))
+UNLIMITED = SearchLimits(inf, versions=4)
 LIMITS = {
-    "low": Limits(25_000, 100, 150_000, 30_000, (0, 0), (40, 4), 0, 0),
-    "default": Limits(100_000, 300, 900_000, 150_000, (80, 3), (130, 12), 3, 80),
-    "high": Limits(inf, 0, inf, inf, (inf, inf), (inf, inf), inf, inf, rejects_early=False),
+    "low": Limits(25_000, 100, 150_000, _BRIEF, _BRIEF, _BRIEF),
+    "default": Limits(
+        100_000,
+        300,
+        800_000,
+        SearchLimits(200_000, versions=4, versioned_size=330),
+        _USUAL._replace(versions=2, versioned_size=60),
+        _USUAL,
+    ),
+    "high": Limits(inf, 0, inf, UNLIMITED, UNLIMITED, UNLIMITED, rejects_early=False),
 }
 
 
@@ -65,4 +84,5 @@ class Budget:
         return self._left[prospect.has_reuse] > 0
 
     def charge(self, prospect: Prospect, operations: int, *, has_gained: bool) -> None:
-        self._left[prospect.has_reuse] -= (_MODEL_OPERATIONS + operations) * (1 if has_gained else _FUTILE_WEIGHT)
+        operations += _MODEL_OPERATIONS + _PAIR_OPERATIONS * prospect.statements**2
+        self._left[prospect.has_reuse] -= operations * (1 if has_gained else _FUTILE_WEIGHT)

@@ -16,9 +16,10 @@ from pace.compiler.parsed import ParsedFile
 from pace.ir.effects import blocks
 from pace.ir.source import Block, Declined, Invoke, Loop, Statement
 
-#: A loop is taken to run this many times, and so is a function whose callers are not known.
-REPEATS = 10
-_GREATEST = REPEATS**6
+#: A loop is taken to run the first of these numbers of times, and a function with unknown callers the second.
+_REPEATS, UNKNOWN = 100, 10
+_GREATEST = _REPEATS**4
+_DEEPEST_CALL = 12
 
 
 class Frequencies:
@@ -35,18 +36,18 @@ class Frequencies:
 
     def _of_function(self, name: str, depth: int = 0) -> int:
         if name not in self._of_functions:
-            self._of_functions[name] = REPEATS  # This stands for a recursive call, and at the end of a long chain.
-            if depth < REPEATS and (callers := self._callers[name]):
+            self._of_functions[name] = UNKNOWN  # This stands for a recursive call, and at the end of a long chain.
+            if depth < _DEEPEST_CALL and (callers := self._callers[name]):
                 calls = (self._of_function(one.name, depth + 1) * self._calls(one, name) for one in callers)
                 total, definition = min(sum(calls), _GREATEST), self._definitions[name]
                 # In a library, other files are the likelier callers.
                 is_own = "main" in self._definitions or "static" in self._names(definition.start, definition.body)
-                self._of_functions[name] = total if is_own else max(total, REPEATS)
+                self._of_functions[name] = total if is_own else max(total, UNKNOWN)
         return self._of_functions[name]
 
     def _calls(self, caller: Definition, name: str) -> int:
         """A caller that only takes the function's address, or that cannot be parsed, may call it many times."""
-        return self._counts(caller)[1].get(name, REPEATS)
+        return self._counts(caller)[1].get(name, UNKNOWN)
 
     def _counts(self, definition: Definition) -> tuple[dict[int, int], dict[str, int]]:
         """Returns how often one execution of a function reaches each of its loops, and calls each of its callees."""
@@ -79,4 +80,4 @@ def _with_counts(block: Block, count: int) -> Iterator[tuple[Statement, int]]:
     for statement in block:
         yield statement, count
         for inner in blocks(statement):
-            yield from _with_counts(inner, min(count * REPEATS, _GREATEST) if isinstance(statement, Loop) else count)
+            yield from _with_counts(inner, min(count * _REPEATS, _GREATEST) if isinstance(statement, Loop) else count)

@@ -55,7 +55,7 @@ def compile_nest(nest: Nest, job: Job, request: Request, prefix: str, models: Mo
     threads = nest.team is not None or (job.parallel and settings.threads and can_copy_environment(job.target))
     unit, meter = vector_unit(isa, job.target, job.machine), Meter(request.most_operations)
     options = NestOptions(
-        settings, unit, prefix, threads, job.eager, job.trace, share, request.by_shape, request.is_quick, meter
+        settings, unit, prefix, threads, job.eager, job.trace, share, request.most_versions, request.is_quick, meter
     )
     learned, refusals = LearnedChoices(job, options, models), list[Refusal]()
     try:

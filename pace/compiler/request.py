@@ -21,7 +21,7 @@ class Request(NamedTuple):
     settings: NestSettings
     #: These are the fields of `NestOptions` that limit the search.
     is_quick: bool = False
-    by_shape: bool = True
+    most_versions: int = 0
     most_operations: float = inf
     #: The nest is kept for this reason, and gets at most its probes.
     reason: Reason | None = None

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pace.cfront.skim import Definition
 from pace.compiler import choices
-from pace.compiler.effort import LIMITS, Budget, Limits
-from pace.compiler.frequency import REPEATS, Frequencies
+from pace.compiler.effort import LIMITS, UNLIMITED, Budget
+from pace.compiler.frequency import UNKNOWN, Frequencies
 from pace.compiler.job import Provenance
 from pace.compiler.parsed import ParsedFile
 from pace.compiler.prospects import Prospect, is_native_stream, prospect_of
@@ -34,7 +34,7 @@ from pace.tao.isa import available, vector_unit
 if TYPE_CHECKING:
     from pace.learn.predict.models import Models
 
-#: A nest without reuse that runs once is cold if another has this many times its work.
+#: A nest that runs once is cold if another has this many times its work.
 _COLD_RATIO = 30
 #: A nest with this share of a profile's time is searched at the highest effort.
 _PROFILED_SHARE = 0.01
@@ -75,8 +75,8 @@ class _Waiting(NamedTuple):
     nest: Nest
     prospect: Prospect
     runs_once: bool
-    #: This is the place of its outermost nest among the file's, or None as long as that is not known.
-    rank: int | None
+    #: This is the place of its outermost nest among the file's.
+    rank: int
 
 
 class Triage:
@@ -99,7 +99,7 @@ class Triage:
         ]
 
     def run(self, attempts: Iterable[Attempt]) -> None:
-        found = sorted(self._nests_among(attempts, None))
+        found = sorted(self._nests_among(attempts, 0))
         self._greatest_work = max((-one.negated_work for one in found), default=0)
         for one in found:
             heappush(self._queue, one._replace(rank=self._contenders))
@@ -112,7 +112,7 @@ class Triage:
                 for inner in self._nests_among(self._inner(waiting.attempt), waiting.rank):
                     heappush(self._queue, inner)
 
-    def _nests_among(self, attempts: Iterable[Attempt], rank: int | None) -> Iterator[_Waiting]:
+    def _nests_among(self, attempts: Iterable[Attempt], rank: int) -> Iterator[_Waiting]:
         """Yields the nests that are to be compiled, and looks into the other candidates."""
         for attempt in attempts:
             nest, definition = attempt.candidate.nest, attempt.definition
@@ -120,7 +120,7 @@ class Triage:
                 prospect, self._count = prospect_of(nest), self._count + 1
                 runs, seen = self._frequencies.of_loop(definition, nest.span.start), observation_of(nest, self._job)
                 order = (-seen.share if seen else 0, -runs * prospect.work, self._count)
-                yield _Waiting(*order, attempt, nest, prospect, runs < REPEATS, rank)
+                yield _Waiting(*order, attempt, nest, prospect, runs < UNKNOWN, rank)
             else:
                 attempt.result = NestResult(Why.PREFILTERED().to_json()) if nest else None
                 yield from self._nests_among(self._inner(attempt), rank)
@@ -170,21 +170,18 @@ class Triage:
 
     def _request(self, waiting: _Waiting) -> Request:
         """Returns how hard to search for a nest, or why not to, or what an earlier search has found."""
-        settings, prospect, limits = waiting.attempt.settings, waiting.prospect, self._limits_for(waiting)
+        settings, prospect = waiting.attempt.settings, waiting.prospect
         if reason := self._reason_against(waiting):
             return Request(settings, reason=reason)
-        is_quick = limits.is_quick(prospect) and self._contenders > 1
-        by_shape = limits.has_versions(prospect, waiting.rank or 0, self._contenders) and not self._job.online
-        request = Request(settings, is_quick, by_shape, limits.for_nest)
+        limits = UNLIMITED if self._is_asked_for(waiting) else self._limits.for_nest(waiting.rank, self._contenders)
+        most_versions = 0 if self._job.online else limits.most_versions(prospect)
+        request = Request(settings, limits.is_quick(prospect), most_versions, limits.operations)
         if self._has_models or settings.directives or settings.versions:
             return request
         key = choices.key_of(waiting.nest, self._circumstances, repr(request))
         choice = choices.load(key)
         kept = Reason.from_json(choice.reason) if choice and choice.reason else None
         return request._replace(key=key, choice=choice, reason=kept)
-
-    def _limits_for(self, waiting: _Waiting) -> Limits:
-        return LIMITS["high"] if self._is_asked_for(waiting) else self._limits
 
     def _is_asked_for(self, waiting: _Waiting) -> bool:
         """Returns whether an option, a plan or a profile wants this nest optimized, whatever that costs."""
@@ -220,7 +217,9 @@ class Triage:
         if not self._limits.rejects_early:
             return None
         is_minor = -waiting.negated_work * _COLD_RATIO < self._greatest_work
-        if waiting.runs_once and is_minor and not (waiting.prospect.has_reuse or job.parallel):
+        # Its sizes are only guessed, so a nest with reuse gets the benefit of the doubt if its search is cheap.
+        is_doubtful = waiting.prospect.has_reuse and not self._limits.other.is_quick(waiting.prospect)
+        if waiting.runs_once and is_minor and not (is_doubtful or job.parallel):
             return Why.COLD()
         isa = wanted_isa(job, waiting.attempt.settings)
         if isa in available(job.target) and not job.parallel:

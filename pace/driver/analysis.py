@@ -13,6 +13,7 @@ from pace.plan.errors import PlanError
 from pace.runtime.profile.feedback import read_feedback
 from pace.support import cache
 from pace.support.errors import PlanRejected
+from pace.support.isolate import collect_seldom
 from pace.toolchain import limits, processes
 from pace.toolchain.command import Command
 from pace.toolchain.effective import EffectiveFlags, target_of
@@ -90,6 +91,7 @@ def result_without(job: Job, result: FileResult, failures: Mapping[Part, Reason]
 
 
 def _optimize(job: Job) -> FileResult:
+    collect_seldom()
     from pace.compiler.file import optimize
 
     return optimize(job)

@@ -87,12 +87,9 @@ def _analyse(session: Session, command: Command, options: Options, unit: Unit) -
         unit.refusal = f"{unit.name} {flags.REFUSALS[flags.PRECOMPILED]}"
         return
     unit.text = text
+    if not _is_wanted(options, unit, text):
+        return
     request = keys.request_key(options, unit.name, text)
-    if not (request and cache.load(request) == _PROMISING):
-        if not _is_wanted(options, unit, text):
-            return
-        if request:
-            cache.store(request, _PROMISING)
     from pace.toolchain.effective import (
         EffectiveFlags,  # It runs the compiler, which a file with nothing to gain is spared.
     )
@@ -151,6 +148,11 @@ def _is_promising(text: str) -> bool:
     # Even the skim costs two interpreter starts. A keyword is followed by its parenthesis, or by a line marker.
     if not any(rest.lstrip().startswith(("(", "#")) for word in ("for", "while") for rest in text.split(word)[1:]):
         return False
+    # A note of another version of PACE does no harm, since the optimizer skims the text again.
+    if cache.load(key := cache.key("promising", text)) == _PROMISING:
+        return True
     from pace.cfront.skim import skim
 
-    return any(function.promising or function.may_vectorize for function in skim(text).functions)
+    if is_promising := any(function.promising or function.may_vectorize for function in skim(text).functions):
+        cache.store(key, _PROMISING)
+    return is_promising

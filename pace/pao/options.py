@@ -32,8 +32,8 @@ class NestOptions(Frozen, frozen=True):
     trace: bool = False
     #: The nest's share of a profile's time, if there is a profile.
     share: float | None = None
-    #: Whether the nest may get versions for small and thin shapes.
-    by_shape: bool = True
+    #: The nest may get this many versions for small and thin shapes.
+    most_versions: int = 0
     #: Whether the search chooses only the loop order and vectors.
     is_quick: bool = False
     meter: Meter = field(default_factory=Meter)

@@ -138,8 +138,8 @@ def choose_versions(model: Model, decision: Decision, options: NestOptions, refu
     if is_fixed and not comparison.gains_at_fixed_sizes():
         raise Declined(Why.UNPROFITABLE())
     is_cold = options.share is not None and options.share < COLD
-    searches = options.by_shape and options.may_keep and not (decision.is_planned or model.nest.team or is_cold)
-    others = comparison.worthwhile(options.meter) if searches else []
+    searches = options.most_versions and options.may_keep and not (decision.is_planned or model.nest.team or is_cold)
+    others = comparison.worthwhile(options.most_versions, options.meter) if searches else []
     has_new_threads = has_threads(decision.tree) and not model.nest.team
     is_decided = decision.is_planned or decision.is_ranked or has_new_threads or not options.may_keep
     with quota("code generation", CODE_QUOTA):

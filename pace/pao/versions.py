@@ -39,8 +39,6 @@ from pace.plan.model import ORIGINAL, Bound, Section, When
 from pace.support.records import Frozen, replace
 from pace.tao.isa import VectorUnit, available, vector_unit
 
-#: A nest gets at most this many versions for small and thin shapes.
-_MOST_VERSIONS = 4
 #: The search and the code of each of them may spend this many of isl's operations.
 _QUOTA = 4_000_000
 #: Where each loop is this many times as long as estimated, the search's choice counts against a small predicted loss.
@@ -142,8 +140,8 @@ class Comparison:
             with suppress(Declined), quota("the search for a version", _QUOTA):
                 yield propose(name, models, self.unit, meter)
 
-    def worthwhile(self, meter: Meter) -> list[Scheduled]:
-        """Returns those of the proposals that gain enough at their own shapes, with their code."""
+    def worthwhile(self, count: int, meter: Meter) -> list[Scheduled]:
+        """Returns up to `count` of the proposals that gain enough at their own shapes, with their code."""
         found: list[Scheduled] = []
         for name, models, variant in self.proposals(meter):
             if not (directives := variant.directives) or variant in (one.variant for one in (self.default, *found)):
@@ -156,7 +154,7 @@ class Comparison:
                 if rough * self.costs.rough_estimate_weight < to_beat[0] and is_verified(self.model, variant):
                     one = scheduled(self.model, name, variant)
                     found += [one] * any(self._time(one, p) < most for p, most in zip(points, to_beat, strict=True))
-            if len(found) == _MOST_VERSIONS:
+            if len(found) == count:
                 break
         return found
 

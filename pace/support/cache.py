@@ -17,6 +17,7 @@ LIMIT_BYTES = 512 << 20
 _SHARDS = 16
 _BLOCK_BYTES = 4096
 _LIBRARIES = ("islpy", "lark", "msgspec", "pycparser")
+_installation: list[str] = []
 
 
 def key(*parts: str) -> str:
@@ -30,7 +31,13 @@ def key(*parts: str) -> str:
 
 
 def installation() -> str:
-    """Returns a text that changes whenever PACE, or a library that it optimizes with, changes."""
+    """Returns a key that changes whenever PACE, or a library that it optimizes with, changes between two processes."""
+    if not _installation:  # `functools.cache` would import `collections`.
+        _installation.append(key(_listing()))
+    return _installation[0]
+
+
+def _listing() -> str:
     paths = [spec.origin for name in _LIBRARIES if (spec := PathFinder.find_spec(name)) and spec.origin]
     for folder, folders, names in os.walk(pace.__path__[0]):
         folders[:] = [name for name in folders if name != "__pycache__"]

@@ -117,9 +117,7 @@ def _attempt(work: Callable[[], Any], seconds: float) -> tuple[str, Any]:
     for limit, most in ((resource.RLIMIT_DATA, _inherited_bytes() + MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
         soft, hard = resource.getrlimit(limit)
         resource.setrlimit(limit, (most if soft == resource.RLIM_INFINITY else min(soft, most), hard))
-    # The optimizer's trees hold no cycles, and a collection would copy every page that the parent has filled.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    collect_seldom()
     try:
         return "result", work()
     except MemoryError:
@@ -128,6 +126,12 @@ def _attempt(work: Callable[[], Any], seconds: float) -> tuple[str, Any]:
         return "exhausted", "its expressions are nested too deeply"
     except Exception as error:
         return "fault", describe(error)
+
+
+def collect_seldom() -> None:
+    """Serves a new child. The optimizer's trees hold no cycles, and a collection would copy the parent's pages."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _inherited_bytes() -> int:
