@@ -1,7 +1,7 @@
 """Measures what pace-cc adds to a build: the time and memory of compiling, beside the native compiler's.
 
 Each figure is the least of several interleaved runs. CPU time counts all processes, and is what `make -j` pays. Memory
-is that of the largest process.
+is that of the largest process, and size is that of the objects.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from typing import NamedTuple
 import pace
 from benchmarks.tools import pace_command
 
-GROUPS = ("pass-through", "plain", "hot", "lines", "nests", "extremes")
+GROUPS = ("pass-through", "plain", "hot", "kernels", "lines", "futile", "nests", "extremes")
 HEADERS = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
 
 #: This function has ten lines, and a loop that cannot gain.
@@ -48,7 +48,7 @@ void multiply_{index}(int n, const double *a, const double *b, double *c) {{
 }}
 """
 
-#: A hundred of these take a tolerable time.
+#: This nest gains, and is cheap to optimize.
 COLUMNS = """
 void sum_columns_{index}(int n, const double *a, double *sums) {{
     for (int j = 0; j < n; j++)
@@ -58,12 +58,40 @@ void sum_columns_{index}(int n, const double *a, double *sums) {{
 """
 
 
+#: None of these nests can gain. One is a recurrence, one is too small, one calls the library and one only fills.
+FUTILE = """
+void smooth_{index}(int n, double *a, double *b) {{
+    for (int i = 0; i < n; i++)
+        for (int j = 1; j < n; j++)
+            a[j] = a[j - 1] * {index}.5 + a[n - 1];
+}}
+void rotate_{index}(double a[3][3], const double *x, double *y) {{
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 3; j++)
+            y[i] += a[i][j] * x[j] + {index};
+}}
+void print_{index}(int n, const double *a) {{
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            printf("%g ", a[i * n + j] + {index});
+}}
+void clear_{index}(int n, double *a) {{
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            a[i * (n + {index}) + j] = 0;
+}}
+"""
+KERNELS = Path(pace.__path__[0], "learn", "corpus", "kernels")
+
+
 class Cost(NamedTuple):
-    """The cost of some commands is their wall time, their CPU time and their peak memory."""
+    """The cost of some commands is their wall time, their CPU time, their peak memory and the size of their outputs."""
 
     seconds: float
     cpu_seconds: float
     megabytes: float
+    #: This is the size of all the objects.
+    kilobytes: float = 0
 
 
 class Case(NamedTuple):
@@ -75,10 +103,12 @@ class Case(NamedTuple):
     cached: bool = False
     #: A large case runs once.
     large: bool = False
+    #: This is added to the first source after the run that fills the cache.
+    edit: str = ""
 
 
 def measure(commands: Sequence[Sequence[str]], environment: dict[str, str]) -> Cost:
-    cpu = megabytes = 0.0
+    cpu = megabytes = kilobytes = 0.0
     start = time.perf_counter()
     for command in commands:
         _, status, usage = os.wait4(os.posix_spawnp(command[0], list(command), environment), 0)
@@ -86,7 +116,8 @@ def measure(commands: Sequence[Sequence[str]], environment: dict[str, str]) -> C
             raise SystemExit(f"failed: {shlex.join(command)}")
         cpu += usage.ru_utime + usage.ru_stime
         megabytes = max(megabytes, usage.ru_maxrss / 1024)
-    return Cost(time.perf_counter() - start, cpu, megabytes)
+        kilobytes += os.path.getsize(command[-1]) / 1024 if command[-2] == "-o" else 0
+    return Cost(time.perf_counter() - start, cpu, megabytes, kilobytes)
 
 
 def least(costs: Sequence[Cost]) -> Cost:
@@ -104,6 +135,13 @@ def nest(depth: int, body: str) -> str:
     return f"void f(int n, double y, double *x) {{\n{loops}{body}\n}}\n"
 
 
+def twenty_kernels() -> str:
+    """Joins every third kernel of the suite into one file, each under its own name."""
+    paths = [path for path in sorted(KERNELS.glob("*.c")) if not path.name.startswith("spelling_")][::3]
+    paths.append(KERNELS / "spelling_plain.c")
+    return "".join(f'#define kernel {path.stem}\n#include "{path}"\n#undef kernel\n' for path in paths[-20:])
+
+
 def cases(group: str, folder: Path) -> Iterator[Case]:
     def source(text: str) -> list[Path]:
         (folder / "source.c").write_text(HEADERS + text)
@@ -115,13 +153,22 @@ def cases(group: str, folder: Path) -> Iterator[Case]:
         yield Case("one sum of columns", source(functions(COLUMNS, 1)))
         yield Case("one matrix product", source(functions(HOT, 1)))
         yield Case("one matrix product, rebuilt", source(functions(HOT, 1)), cached=True)
+    elif group == "kernels":
+        edit = "int edited(int x) { return x + 1; }\n"
+        yield Case("twenty hot kernels", source(twenty_kernels()), large=True)
+        yield Case("twenty hot kernels, after an edit", source(twenty_kernels()), cached=True, large=True, edit=edit)
+    elif group == "futile":
+        for count in (100, 1000, 5000):
+            yield Case(
+                f"{count:,} nests with nothing to gain", source(functions(FUTILE, count // 4)), large=count > 100
+            )
     elif group == "lines":
         for lines in (10_000, 100_000):
             text = functions(PLAIN, lines // 10, compiled_every=10) + functions(HOT, 1)
             yield Case(f"{lines:,} lines, one product", source(text), large=True)
     elif group == "nests":
-        for count in (10, 100):
-            yield Case(f"{count} sums of columns", source(functions(COLUMNS, count)), large=True)
+        for count in (10, 500, 5000):
+            yield Case(f"{count:,} sums of columns", source(functions(COLUMNS, count)), large=True)
     elif group == "extremes":
         yield Case("40 loops deep", source(nest(40, "x[i0] += x[i39];")))
         yield Case("2,000 parentheses deep", source(nest(2, f"x[i0] += {'(' * 2000}x[i1]{')' * 2000};")))
@@ -134,6 +181,8 @@ def compare(case: Case, cc: list[str], flags: list[str], runs: int, folder: Path
     with_pace = [[pace_command("pace-cc"), "--pace-strict", *line] for line in lines]
     if case.cached:
         measure(with_pace, environment)
+    if case.edit:
+        case.sources[0].write_text(case.edit + case.sources[0].read_text())
     native, paced = [], []
     for _ in range(1 if case.large else runs):
         if not case.cached:
@@ -155,7 +204,8 @@ def pass_through(runs: int) -> tuple[Cost, Cost]:
 def show(name: str, base: Cost, paced: Cost) -> dict[str, object]:
     print(
         f"{name:34}{base.seconds:9.3f}{paced.seconds:9.3f}{paced.seconds / base.seconds:8.2f}"
-        f"{paced.cpu_seconds / base.cpu_seconds:11.2f}{base.megabytes:9.0f}{paced.megabytes:9.0f}",
+        f"{paced.cpu_seconds / base.cpu_seconds:11.2f}{base.megabytes:9.0f}{paced.megabytes:9.0f}"
+        f"{paced.kilobytes / base.kilobytes if base.kilobytes else 1:12.2f}",
         flush=True,
     )
     return {"name": name, "base": base._asdict(), "pace": paced._asdict()}
@@ -180,7 +230,9 @@ def main() -> None:
 
     # An installed package has its bytecode, and a checkout may not.
     compileall.compile_dir(pace.__path__[0], quiet=2)
-    print(f"{'':34}{'base s':>9}{'pace s':>9}{'ratio':>8}{'CPU ratio':>11}{'base MB':>9}{'pace MB':>9}")
+    print(
+        f"{'':34}{'base s':>9}{'pace s':>9}{'ratio':>8}{'CPU ratio':>11}{'base MB':>9}{'pace MB':>9}{'size ratio':>12}"
+    )
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
