@@ -72,7 +72,7 @@ def _show(result: Diagnosis) -> str:
 
 def _libraries() -> Diagnosis:
     versions = []
-    for name in ("islpy", "lark", "networkx", "numpy", "pycparser", "scikit-learn", "scipy", "tqdm"):
+    for name in ("islpy", "lark", "msgspec", "networkx", "numpy", "pycparser", "scikit-learn", "scipy", "tqdm"):
         try:
             import_module("sklearn" if name == "scikit-learn" else name)
             versions.append(f"{name} {metadata.version(name)}")
