@@ -8,7 +8,8 @@ complex one. `&&`, `||` and `Select` evaluate only the operands that C would.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from operator import attrgetter, is_
 from typing import Any, ClassVar
 
@@ -221,11 +222,14 @@ def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
         return expr if left is expr.left and right is expr.right else Binary(expr.op, left, right, expr.type)
     if type(expr) not in _CHILDREN:
         return expr
+    if type(expr) is Primitive:
+        parts = tuple(map(change, expr.operands))
+        return expr if all(map(is_, parts, expr.operands)) else Primitive(expr.op, parts, expr.type, expr.lanes)
     match expr:
-        case Unary(op, operand, kind):
-            return Unary(op, change(operand), kind)
         case Cast(operand, kind):
             return Cast(change(operand), kind)
+        case Unary(op, operand, kind):
+            return Unary(op, change(operand), kind)
         case Select(condition, then, otherwise, kind):
             return Select(change(condition), change(then), change(otherwise), kind)
         case Call(name, arguments, kind):
@@ -236,19 +240,24 @@ def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
             return Member(change(pointer), name, offset, kind)
         case Load(address, kind):
             return Load(change(address), kind)
-        case Primitive(op, parts, kind, lanes):
-            return Primitive(op, tuple(map(change, parts)), kind, lanes)
     return expr
 
 
-def walk(expr: Expr) -> Iterator[Expr]:
-    """Yields the expression and every node in it, parents first."""
-    pending = [expr]
+def walk(expr: Expr) -> list[Expr]:
+    """Returns the expression and every node in it, parents first."""
+    return _preorder([expr])
+
+
+def _preorder(pending: list[Expr]) -> list[Expr]:
+    """Empties a stack of expressions, and returns all of their nodes."""
+    found = []
     while pending:
-        node = pending.pop()
-        yield node
-        if getter := _CHILDREN.get(type(node)):
-            pending += getter(node)[::-1]
+        found.append(node := pending.pop())
+        if type(node) is Binary:
+            pending += node.right, node.left
+        elif type(node) in _CHILDREN:
+            pending += _CHILDREN[type(node)](node)[::-1]
+    return found
 
 
 def and_operands(condition: Expr) -> list[Expr]:
@@ -286,7 +295,7 @@ def map_instructions(instructions: Iterable[Instruction], change: Callable[[Expr
     """Applies `change` to each target, value and condition."""
     changed: list[Instruction] = []
     for instruction in instructions:
-        if isinstance(instruction, IfThen):
+        if not isinstance(instruction, Assign):
             then, otherwise = (
                 map_instructions(instruction.then, change),
                 map_instructions(instruction.otherwise, change),
@@ -294,58 +303,89 @@ def map_instructions(instructions: Iterable[Instruction], change: Callable[[Expr
             changed.append(IfThen(change(instruction.condition), then, otherwise))
         else:
             target = change(instruction.target)
-            assert isinstance(target, Var | Load | Element | Slice)
+            assert isinstance(target, (Var, Element, Slice, Load))
             changed.append(Assign(target, change(instruction.value)))
     return tuple(changed)
 
 
-def assignments(instructions: Iterable[Instruction]) -> Iterator[Assign]:
+def assignments(instructions: Iterable[Instruction]) -> list[Assign]:
+    found = []
     for instruction in instructions:
-        if isinstance(instruction, IfThen):
-            yield from assignments(instruction.then + instruction.otherwise)
+        if isinstance(instruction, Assign):
+            found.append(instruction)
         else:
-            yield instruction
+            found += assignments(instruction.then + instruction.otherwise)
+    return found
 
 
-def evaluated(instructions: Iterable[Instruction]) -> Iterator[Expr]:
-    """Yields every node of the values and conditions, on all branches."""
+def evaluated(instructions: Iterable[Instruction]) -> list[Expr]:
+    """Returns every node of the values and conditions, on all branches."""
+    return _preorder(_roots(instructions)[::-1])
+
+
+def _roots(instructions: Iterable[Instruction]) -> list[Expr]:
+    found = []
     for instruction in instructions:
-        if isinstance(instruction, IfThen):
-            yield from walk(instruction.condition)
-            yield from evaluated(instruction.then + instruction.otherwise)
+        if isinstance(instruction, Assign):
+            found.append(instruction.value)
         else:
-            yield from walk(instruction.value)
+            found += instruction.condition, *_roots(instruction.then + instruction.otherwise)
+    return found
 
 
 def reads(instructions: Iterable[Instruction]) -> list[Element]:
     """Returns the distinct elements that the instructions may read."""
-    return list(dict.fromkeys(node for node in evaluated(instructions) if isinstance(node, Element)))
+    return list(_reads(tuple(instructions)))
 
 
 def writes(instructions: Iterable[Instruction]) -> list[Element]:
     """Returns the distinct elements that the instructions may write."""
-    return list(dict.fromkeys(a.target for a in assignments(instructions) if isinstance(a.target, Element)))
+    return list(_writes(tuple(instructions)))
+
+
+@lru_cache(maxsize=1024)
+def _reads(body: tuple[Instruction, ...]) -> tuple[Element, ...]:
+    return tuple({node: None for node in evaluated(body) if type(node) is Element})
+
+
+@lru_cache(maxsize=1024)
+def _writes(body: tuple[Instruction, ...]) -> tuple[Element, ...]:
+    return tuple({one.target: None for one in assignments(body) if type(one.target) is Element})
 
 
 def substitute(expr: Expr, values: Mapping[Atom, Poly], names: Mapping[Symbol, Symbol] | None = None) -> Expr:
     """Replaces atoms in subscripts and indices, and renames variables."""
+    return Substitution(values).apply(expr, names)
 
-    def element(old: Element) -> Element:
-        subscripts = tuple([subscript.substitute(values) for subscript in old.subscripts])
-        return old if all(map(is_, subscripts, old.subscripts)) else Element(old.array, subscripts)
 
-    def change(node: Expr) -> Expr:
-        if type(node) is Element:
-            return element(node)
-        if type(node) is Var:
-            return Var(names[node.symbol]) if names and node.symbol in names else node
-        if type(node) is Slice:
-            return Slice(element(node.first), node.type, node.steps, node.count)
-        if type(node) is Index:
-            return Index(node.value.substitute(values), node.type)
-        return map_children(node, change)
+class Substitution:
+    """A substitution replaces atoms in subscripts and indices. It remembers what it has made of each element."""
 
-    return change(expr)
+    def __init__(self, values: Mapping[Atom, Poly]) -> None:
+        self.values = values
+        self._elements: dict[Element, Element] = {}
+
+    def element(self, old: Element) -> Element:
+        if (new := self._elements.get(old)) is None:
+            subscripts = tuple([subscript.substitute(self.values) for subscript in old.subscripts])
+            new = self._elements[old] = old if subscripts == old.subscripts else Element(old.array, subscripts)
+        return new
+
+    def apply(self, expr: Expr, names: Mapping[Symbol, Symbol] | None = None) -> Expr:
+        """Returns the expression after the substitution, with its variables renamed."""
+
+        def change(node: Expr) -> Expr:
+            if type(node) is Element:
+                return self.element(node)
+            if type(node) is Var:
+                return Var(names[node.symbol]) if names and node.symbol in names else node
+            if type(node) is Slice:
+                return Slice(self.element(node.first), node.type, node.steps, node.count)
+            if type(node) is Index:
+                return Index(node.value.substitute(self.values), node.type)
+            return map_children(node, change)
+
+        return change(expr)
 
 
 def symbols(expr: Expr) -> frozenset[Symbol]:
@@ -354,28 +394,33 @@ def symbols(expr: Expr) -> frozenset[Symbol]:
         return frozenset((expr.symbol,))
     found: frozenset[Symbol] | None = getattr(expr, "_symbols", None)
     if found is None:
-        if isinstance(expr, Element):
-            parts = [subscript.symbols() for subscript in expr.subscripts]
-        elif isinstance(expr, Index):
-            parts = [expr.value.symbols()]
+        if type(expr) is Binary:
+            found = symbols(expr.left) | symbols(expr.right)
+        elif type(expr) is Slice:
+            found = symbols(expr.first)
+        elif type(expr) is Element:
+            found = frozenset().union(*map(Poly.symbols, expr.subscripts))
+        elif type(expr) is Index:
+            found = expr.value.symbols()
         else:
-            parts = [symbols(child) for child in ((expr.first,) if isinstance(expr, Slice) else children(expr))]
-        found = frozenset().union(*parts)
+            found = frozenset().union(*map(symbols, children(expr)))
         if isinstance(expr, _Compound):
             expr.__dict__["_symbols"] = found
     return found
 
 
-def certain(expr: Expr) -> Iterator[Expr]:
-    """Yields the nodes that are evaluated whenever the expression is, parents first."""
-    pending = [expr]
+def certain(expr: Expr) -> list[Expr]:
+    """Returns the nodes that are evaluated whenever the expression is, parents first."""
+    found, pending = [], [expr]
     while pending:
-        node = pending.pop()
-        yield node
-        if getter := _CHILDREN.get(type(node)):
+        found.append(node := pending.pop())
+        if type(node) is Binary and node.op not in ("&&", "||"):
+            pending += node.right, node.left
+        elif getter := _CHILDREN.get(type(node)):
             op = getattr(node, "op", "")
             lazy = type(node) is Select or op in ("&&", "||", "masked")
             pending += getter(node)[:1] if lazy else () if op == "address" else getter(node)[::-1]
+    return found
 
 
 def map_reads(instructions: Iterable[Instruction], change: Callable[[Expr], Expr]) -> tuple[Instruction, ...]:

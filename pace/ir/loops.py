@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from pace.ir.expr import Array, Expr, Instruction
 from pace.ir.poly import Cond, Poly
@@ -96,14 +96,16 @@ Node = Block | For | Branch | CallStatement | Return | Goto | Label
 Code = tuple[Node, ...]
 
 
-def nodes(code: Iterable[Node]) -> Iterator[Node]:
-    """Yields every node at any depth, parents first."""
+def nodes(code: Iterable[Node]) -> list[Node]:
+    """Returns every node at any depth, parents first."""
+    found = []
     for node in code:
-        yield node
-        if isinstance(node, For):
-            yield from nodes(node.body)
-        elif isinstance(node, Branch):
-            yield from nodes(node.then + node.otherwise)
+        found.append(node)
+        if type(node) is For:
+            found += nodes(node.body)
+        elif type(node) is Branch:
+            found += nodes(node.then + node.otherwise)
+    return found
 
 
 def instructions(code: Iterable[Node]) -> list[Instruction]:

@@ -7,6 +7,7 @@ function of other polynomials. A polynomial is *affine* when no monomial, here o
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from math import gcd
 
 from pace.ir.types import Symbol
@@ -92,7 +93,12 @@ class Poly:
         return self * -1
 
     def __sub__(self, other: PolyLike) -> Poly:
-        return self + (-other if isinstance(other, int) else poly(other) * -1)
+        if isinstance(other, int):
+            return self + -other
+        terms = dict(self.terms)
+        for monomial, factor in poly(other).terms.items():
+            terms[monomial] = terms.get(monomial, 0) - factor
+        return Poly(terms)
 
     def __mul__(self, other: PolyLike) -> Poly:
         if isinstance(other, int):
@@ -189,7 +195,7 @@ class Poly:
         total = 0
         for monomial, factor in self.terms.items():
             for atom in monomial:
-                factor *= _evaluate_atom(atom, values)
+                factor *= values[atom] if type(atom) is Symbol else _evaluate_atom(atom, values)
             total += factor
         return total
 
@@ -238,7 +244,15 @@ FALSE = AnyOf(())
 def poly(value: PolyLike) -> Poly:
     if isinstance(value, Poly):
         return value
+    return _simple(value) if type(value) is int or type(value) is Symbol else _lone(value)
+
+
+def _lone(value: Atom | int) -> Poly:
     return Poly({(): value} if isinstance(value, int) else {(value,): 1})
+
+
+#: Numbers and symbols share their polynomials, which are then hashed once and compared by identity.
+_simple = lru_cache(maxsize=1024)(_lone)
 
 
 def floor(numerator: PolyLike, divisor: int) -> Poly:
@@ -351,8 +365,10 @@ def compared(condition: Cond) -> Iterator[Poly]:
             yield from compared(part)
 
 
-def condition_symbols(condition: Cond) -> set[Symbol]:
-    return set().union(*(value.symbols() for value in compared(condition)))
+def condition_symbols(condition: Cond) -> frozenset[Symbol]:
+    if isinstance(condition, (NonNegative, Zero)):
+        return condition.value.symbols()
+    return frozenset().union(*map(condition_symbols, condition.parts))
 
 
 def substitute_condition(condition: Cond, values: Mapping[Atom, Poly]) -> Cond:
@@ -368,15 +384,11 @@ def substitute_condition(condition: Cond, values: Mapping[Atom, Poly]) -> Cond:
 
 
 def holds(condition: Cond, values: Mapping[Symbol, int]) -> bool:
-    match condition:
-        case NonNegative(value):
-            return value.evaluate(values) >= 0
-        case Zero(value):
-            return value.evaluate(values) == 0
-        case AllOf(parts):
-            return all(holds(part, values) for part in parts)
-        case AnyOf(parts):
-            return any(holds(part, values) for part in parts)
+    if isinstance(condition, NonNegative):
+        return condition.value.evaluate(values) >= 0
+    if isinstance(condition, Zero):
+        return condition.value.evaluate(values) == 0
+    return (all if isinstance(condition, AllOf) else any)(holds(part, values) for part in condition.parts)
 
 
 def condition_text(condition: Cond, name: Callable[[Symbol], str]) -> str:
@@ -420,15 +432,13 @@ def _substitute_atom(atom: Atom, values: Mapping[Atom, Poly]) -> Poly:
 
 
 def _evaluate_atom(atom: Atom, values: Mapping[Symbol, int]) -> int:
-    match atom:
-        case Symbol():
-            return values[atom]
-        case Floor(numerator, divisor):
-            return numerator.evaluate(values) // divisor
-        case Extreme(greatest, parts):
-            return (max if greatest else min)(part.evaluate(values) for part in parts)
-        case Pick(condition, then, otherwise):
-            return (then if holds(condition, values) else otherwise).evaluate(values)
+    if isinstance(atom, Extreme):
+        return (max if atom.greatest else min)([part.evaluate(values) for part in atom.operands])
+    if isinstance(atom, Floor):
+        return atom.numerator.evaluate(values) // atom.divisor
+    if isinstance(atom, Pick):
+        return (atom.then if holds(atom.condition, values) else atom.otherwise).evaluate(values)
+    return values[atom]
 
 
 def _atom_text(atom: Atom, name: Callable[[Symbol], str]) -> str:
