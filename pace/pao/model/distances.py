@@ -20,7 +20,7 @@ from pace.ir.effects import in_order
 from pace.ir.poly import Poly
 from pace.ir.types import Symbol
 from pace.pao.model.isl import name, names
-from pace.pao.model.polyhedral import IN, OUT, Dependence, Model, same_iteration
+from pace.pao.model.polyhedral import Dependence, Model, same_iteration
 from pace.pao.model.schedule import Leaf
 
 
@@ -84,8 +84,8 @@ def relations(model: Model, group: Sequence[Leaf], within: Sequence[Symbol]) -> 
 def runs_backward(model: Model, group: Sequence[Leaf], within: Sequence[Symbol], counter: Symbol) -> bool:
     """Returns whether some x -> y in D has a negative distance along the counter."""
     return any(
-        not relation.order_gt(IN, source.counters.index(counter), OUT, sink.counters.index(counter)).is_empty()
-        for source, sink, relation in relations(model, group, within)
+        model.pairs(source, sink, within).backward(source, sink, counter).relation is not None
+        for source, sink in product(group, repeat=2)
     )
 
 

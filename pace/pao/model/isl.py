@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 import islpy as isl
 
@@ -106,6 +107,19 @@ def _picks(value: Poly) -> Iterator[Pick]:
                 yield from _picks(operand)
 
 
+#: Parsing takes isl longer than most operations on the result do, and the same texts come again and again.
+_parsed_set = lru_cache(maxsize=256)(isl.Set)
+
+
+@lru_cache(maxsize=256)
+def _function(
+    header: str, counters: tuple[Symbol, ...], values: tuple[Poly, ...], domain: Cond, hidden: tuple[Symbol, ...]
+) -> isl.Map:
+    results = {Symbol("result"): value for value in values}
+    graph = all_of(domain, *(equal(result, value) for result, value in results.items()))
+    return isl.Map(f"{header}{{ [{names(counters)}] -> [{names(results)}] : {formula(graph, hidden)} }}")
+
+
 class IslBridge:
     """A bridge answers questions about integer sets, for the values of the parameters that satisfy `context`."""
 
@@ -117,15 +131,13 @@ class IslBridge:
     def points(self, counters: Sequence[Symbol], condition: Cond, hidden: Sequence[Symbol] = ()) -> isl.Set:
         """Returns the set { [counters] : exists hidden: condition }."""
         text = f"{self.header}{{ [{names(counters)}] : {formula(condition, hidden)} }}"
-        return isl.Set(text).intersect_params(self.context)
+        return _parsed_set(text).intersect_params(self.context)
 
     def function(
         self, counters: Sequence[Symbol], values: Iterable[Poly], domain: Cond, hidden: Sequence[Symbol] = ()
     ) -> isl.Map:
         """Returns the map { [counters] -> [values] : exists hidden: domain }."""
-        results = {Symbol("result"): value for value in values}
-        graph = all_of(domain, *(equal(result, value) for result, value in results.items()))
-        return isl.Map(f"{self.header}{{ [{names(counters)}] -> [{names(results)}] : {formula(graph, hidden)} }}")
+        return _function(self.header, tuple(counters), tuple(values), domain, tuple(hidden))
 
     def is_empty(self, condition: Cond) -> bool:
         return self.points(self._free_symbols(condition, ()), condition).is_empty()

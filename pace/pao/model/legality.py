@@ -20,7 +20,7 @@ import islpy as isl
 from pace.ir.poly import condition_symbols, conjuncts
 from pace.ir.types import Symbol
 from pace.pao.model.distances import describe_violation
-from pace.pao.model.polyhedral import IN, OUT, Model, same_iteration
+from pace.pao.model.polyhedral import Model, Pairs, same_iteration
 from pace.pao.model.schedule import Leaf, Loop, Path, Tree, counters, loops, paths
 
 #: A timestamp lists positions in sequences and counters of loops, the most significant first. The lanes of a vector
@@ -84,30 +84,27 @@ def _timestamps(
 def _order_violation(model: Model, timestamps: Iterable[tuple[Leaf, _Timestamp]], within: Sequence[Symbol]) -> str:
     """Describes a dependence whose sink would not run after its source, or returns ""."""
     for (source, source_time), (sink, sink_time) in product(list(timestamps), repeat=2):
-        relation = model.between(source, sink, within)
-        if (
-            relation is not None
-            and (violated := _not_in_order(relation, source, sink, source_time, sink_time)) is not None
-        ):
+        pairs = model.pairs(source, sink, within)
+        if (violated := _not_in_order(pairs, source, sink, source_time, sink_time)) is not None:
             return describe_violation(model, source, sink, violated)
     return ""
 
 
 def _not_in_order(
-    relation: isl.Map, source: Leaf, sink: Leaf, source_time: _Timestamp, sink_time: _Timestamp
+    pairs: Pairs, source: Leaf, sink: Leaf, source_time: _Timestamp, sink_time: _Timestamp
 ) -> isl.Map | None:
-    """Returns some of { x -> y in relation : not T(x) < T(y) }, or None if there are no such pairs."""
+    """Returns some of { x -> y in pairs : not T(x) < T(y) }, or None if there are no such pairs."""
     for source_part, sink_part in zip(source_time, sink_time, strict=False):
+        if pairs.relation is None:
+            return None
         if isinstance(source_part, Symbol):
             assert source_part is sink_part
-            positions = (IN, source.counters.index(source_part), OUT, sink.counters.index(source_part))
-            if not (backward := relation.order_gt(*positions)).is_empty():
+            if (backward := pairs.backward(source, sink, source_part).relation) is not None:
                 return backward
-            if (relation := relation.equate(*positions)).is_empty():
-                return None
+            pairs = pairs.tied(source, sink, source_part)
         elif source_part is not None and isinstance(sink_part, int) and source_part != sink_part:
-            return relation if source_part > sink_part else None
-    return relation
+            return pairs.relation if source_part > sink_part else None
+    return pairs.relation
 
 
 def _register_tile_violation(model: Model, loop: Loop, above: Path) -> str:

@@ -21,12 +21,23 @@ import islpy as isl
 
 from pace.ir.expr import Array, Assign, Element, IfThen, Instruction, reads, symbols, walk, writes
 from pace.ir.nest import Nest, NestLoop, Statement, statements
-from pace.ir.poly import FALSE, AnyOf, Cond, Zero, all_of, at_most, condition_symbols, conjuncts, excluded
+from pace.ir.poly import (
+    FALSE,
+    AnyOf,
+    Cond,
+    Zero,
+    all_of,
+    at_most,
+    condition_symbols,
+    condition_text,
+    conjuncts,
+    excluded,
+)
 from pace.ir.reasons import Why
 from pace.ir.source import Declined
 from pace.ir.types import INDEX, INT, Symbol
 from pace.ir.updates import is_associative, operation
-from pace.pao.model.isl import IslBridge
+from pace.pao.model.isl import IslBridge, name
 from pace.pao.model.schedule import Leaf, Loop, Tree, identity, paths, shared
 from pace.support.records import Frozen, replace
 from pace.tao.vectorize.narrow import narrow
@@ -34,6 +45,8 @@ from pace.toolchain.target import Target
 
 IN, OUT = isl.dim_type.in_, isl.dim_type.out
 _ERRNO = Element(Array("errno", INT), ())
+#: A model remembers the dependences of this many pairs of leaves.
+_MOST_PAIRS = 4096
 
 
 class Dependence(Frozen, frozen=True):
@@ -71,6 +84,35 @@ def _union(relations: Iterable[isl.Map]) -> isl.Map:
     return reduce(isl.Map.union, relations).coalesce()
 
 
+class Pairs:
+    """These are dependent pairs of iterations of two leaves. They remember the parts into which each loop cuts them."""
+
+    def __init__(self, relation: isl.Map | None) -> None:
+        #: This is None if there are no pairs.
+        self.relation = None if relation is None or relation.is_empty() else relation
+        self._tied: dict[tuple[int, int], Pairs] = {}
+        self._backward: dict[tuple[int, int], Pairs] = {}
+
+    def tied(self, source: Leaf, sink: Leaf, counter: Symbol) -> Pairs:
+        """Returns { x -> y : x_c = y_c } for the counter c."""
+        if self.relation is None:
+            return self
+        if (at := (source.counters.index(counter), sink.counters.index(counter))) not in self._tied:
+            self._tied[at] = Pairs(self.relation.equate(IN, at[0], OUT, at[1]))
+        return self._tied[at]
+
+    def backward(self, source: Leaf, sink: Leaf, counter: Symbol) -> Pairs:
+        """Returns { x -> y : x_c > y_c } for the counter c."""
+        if self.relation is None:
+            return self
+        if (at := (source.counters.index(counter), sink.counters.index(counter))) not in self._backward:
+            self._backward[at] = Pairs(self.relation.order_gt(IN, at[0], OUT, at[1]))
+        return self._backward[at]
+
+
+_NO_PAIRS = Pairs(None)
+
+
 class Model:
     """A model holds a nest's source schedule and dependences, and translates those for the leaves of any schedule."""
 
@@ -87,7 +129,11 @@ class Model:
         if self.context == FALSE or unconstrained.is_empty(self.context):
             raise Declined(Why.EMPTY_CONTEXT())
         self.bridge = IslBridge(self.parameters, self.context)
-        self._bodies = {statement: narrow(statement.body) for statement in self.statements}
+        self._leaves = {
+            one: Leaf(one.name, one, identity(one.counters), one.domain, narrow(one.body), {})
+            for one in self.statements
+        }
+        self._fixed_trips = {one: dict.fromkeys(_fixed_counters(one), 1.0) for one in self.statements}
         self.source = self._tree(nest.body, {}, dict(nest.size_estimates))
         self.written = {element.array for statement in self.statements for element in writes(statement.body)}
         self.dependences = self._find_dependences({})
@@ -95,8 +141,10 @@ class Model:
         self.updates = {s: op for s in self.statements if (op := _update_operation(s, target or Target()))}
         enforced = self._find_dependences(self.updates) if self.updates else self.dependences
         self._all_between = {pair: _union(d.relation for d in found) for pair, found in enforced.items()}
-        self._instances: dict[Leaf, isl.Map] = {}
-        self._between: dict[tuple[Leaf, Leaf], isl.Map | None] = {}
+        # Many leaves differ only in the names of their counters, so what isl has computed is kept by `_form`.
+        self._forms: dict[Leaf, str] = {}
+        self._instances: dict[str, isl.Map] = {}
+        self._pairs: dict[tuple[Statement, Statement, str, str], Pairs] = {}
 
     def at(self, sizes: Mapping[Symbol, int]) -> Model:
         """Returns the same model with other size estimates."""
@@ -119,8 +167,7 @@ class Model:
         tree: list[Loop | Leaf] = []
         for node in nodes:
             if isinstance(node, Statement):
-                own = {**trips, **dict.fromkeys(_fixed_counters(node), 1.0)}
-                tree.append(Leaf(node.name, node, identity(node.counters), node.domain, self._bodies[node], own))
+                tree.append(replace(self._leaves[node], trips=trips | self._fixed_trips[node]))
                 continue
             lower, upper = node.lower.evaluate(at), node.upper.evaluate(at)
             inside = {**at, node.counter: (lower + upper) // 2}
@@ -168,9 +215,20 @@ class Model:
 
     def instances(self, leaf: Leaf) -> isl.Map:
         """Returns the map from the leaf's counters to the instance of its statement that runs there."""
-        if leaf not in self._instances:
-            self._instances[leaf] = self.bridge.function(leaf.counters, leaf.instance, leaf.domain)
-        return self._instances[leaf]
+        if (form := self._form(leaf)) not in self._instances:
+            self._instances[form] = self.bridge.function(leaf.counters, leaf.instance, leaf.domain)
+        return self._instances[form]
+
+    def _form(self, leaf: Leaf) -> str:
+        """Returns a text that is the same for leaves whose `instances` are the same but for the counters' names."""
+        if leaf not in self._forms:
+
+            def named(symbol: Symbol) -> str:
+                return f"c{leaf.counters.index(symbol)}" if symbol in leaf.trips else name(symbol)
+
+            instance = [value.text(named) for value in leaf.instance]
+            self._forms[leaf] = f"{len(leaf.counters)} {instance} {condition_text(leaf.domain, named)}"
+        return self._forms[leaf]
 
     def in_counters(self, relation: isl.Map, source: Leaf, sink: Leaf) -> isl.Map:
         """Translates a relation between statement instances into one between the iterations of two leaves."""
@@ -182,13 +240,20 @@ class Model:
 
         Those that a reduction may ignore are left out.
         """
-        if (source, sink) not in self._between:
-            relation = self._all_between.get((source.statement, sink.statement))
-            self._between[source, sink] = None if relation is None else self.in_counters(relation, source, sink)
-        relation = self._between[source, sink]
-        if relation is None or (relation := same_iteration(relation, source, sink, within)).is_empty():
-            return None
-        return relation
+        return self.pairs(source, sink, within).relation
+
+    def pairs(self, source: Leaf, sink: Leaf, within: Iterable[Symbol] = ()) -> Pairs:
+        """Returns the same as `between`, in a form that remembers what isl has found out about it."""
+        if (relation := self._all_between.get((source.statement, sink.statement))) is None:
+            return _NO_PAIRS
+        key = (source.statement, sink.statement, self._form(source), self._form(sink))
+        if (found := self._pairs.get(key)) is None:
+            if len(self._pairs) == _MOST_PAIRS:
+                del self._pairs[next(iter(self._pairs))]
+            found = self._pairs[key] = Pairs(self.in_counters(relation, source, sink))
+        for counter in within:
+            found = found.tied(source, sink, counter)
+        return found
 
     def conflicts(self, source: Leaf, sink: Leaf, within: Iterable[Symbol]) -> isl.Map | None:
         """Returns the same as `between`, with the dependences of reductions too, which threads may not ignore."""

@@ -10,13 +10,14 @@ leaves. In isl's terms, a leaf holds the inverse of its statement's schedule:
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import lru_cache
 from math import prod
 
 from pace.ir.expr import Instruction, map_instructions, substitute
 from pace.ir.nest import Statement
 from pace.ir.poly import Atom, Cond, NonNegative, Poly, all_of, condition_symbols, conjuncts, poly, substitute_condition
 from pace.ir.types import Symbol
+from pace.support.memo import remembered
 from pace.support.records import Frozen, replace
 
 
@@ -34,27 +35,20 @@ class Leaf(Frozen, frozen=True, eq=False, dict=True):
     #: This estimates, for each loop above, how often it iterates over this leaf at the estimated sizes.
     trips: Mapping[Symbol, float]
 
-    @cached_property
+    @remembered
     def counters(self) -> list[Symbol]:
         """Returns the counters of the loops above, in an order that interchange does not change."""
         return sorted(self.trips, key=lambda counter: counter.serial)
 
-    @cached_property
+    @remembered
     def weight(self) -> float:
         """Returns the estimated number of the leaf's instances."""
         return prod(self.trips.values())
 
-    @cached_property
+    @remembered
     def tiles(self) -> dict[Symbol, tuple[Symbol, int]]:
         """Maps each tile counter T to the point counter c and the size s with s*T <= c < s*T + s."""
-        constraints = {part.value for part in conjuncts(self.domain) if isinstance(part, NonNegative)}
-        found = {}
-        for value in constraints:
-            if len(value.terms) == 2 and value.is_linear and not value.constant:
-                ((point,), unit), ((tile,), factor) = sorted(value.terms.items(), key=lambda term: -term[1])
-                if unit == 1 and factor < -1 and -value + (-factor - 1) in constraints:
-                    assert isinstance(point, Symbol) and isinstance(tile, Symbol)
-                    found[tile] = (point, -factor)
+        found = _tiles(self.domain)
         return {tile: found[tile] for tile in self.counters if tile in found and found[tile][0] in self.trips}
 
     def extent(self, counter: Symbol) -> float:
@@ -63,13 +57,7 @@ class Leaf(Frozen, frozen=True, eq=False, dict=True):
 
     def constant_trips(self, counter: Symbol) -> int | None:
         """Returns the exact trip count of an untiled loop with constant bounds, and None for any other loop."""
-        bounds = [part for part in conjuncts(self.domain) if counter in condition_symbols(part)]
-        ends = {
-            part.value.coefficient(counter): part.value.constant
-            for part in bounds
-            if isinstance(part, NonNegative) and part.value.symbols() == {counter}
-        }
-        return max(1, ends[1] + ends[-1] + 1) if len(bounds) == 2 and ends.keys() == {1, -1} else None
+        return _constant_trips(self.domain, counter)
 
     def smallest_tile(self, counter: Symbol, among: Collection[Symbol]) -> tuple[Symbol, int] | None:
         """Returns the counter and the size of the smallest tile loop of `counter` that is `among` these, if any."""
@@ -90,6 +78,31 @@ class Leaf(Frozen, frozen=True, eq=False, dict=True):
         """Returns the piece of the leaf in which the conditions hold, with `suffix` added to its name."""
         trips = {**self.trips, **(trips or {})}
         return replace(self, name=self.name + suffix, domain=all_of(self.domain, *conditions), trips=trips)
+
+
+@lru_cache(maxsize=256)
+def _tiles(domain: Cond) -> dict[Symbol, tuple[Symbol, int]]:
+    """Maps each symbol T to a symbol c and a size s for which the domain says s*T <= c < s*T + s."""
+    constraints = dict.fromkeys(part.value for part in conjuncts(domain) if isinstance(part, NonNegative))
+    found = {}
+    for value in constraints:
+        if len(value.terms) == 2 and not value.constant and value.is_linear:
+            ((point,), unit), ((tile,), factor) = sorted(value.terms.items(), key=lambda term: -term[1])
+            if unit == 1 and factor < -1 and -value + (-factor - 1) in constraints:
+                assert isinstance(point, Symbol) and isinstance(tile, Symbol)
+                found[tile] = (point, -factor)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _constant_trips(domain: Cond, counter: Symbol) -> int | None:
+    bounds = [part for part in conjuncts(domain) if counter in condition_symbols(part)]
+    ends = {
+        part.value.coefficient(counter): part.value.constant
+        for part in bounds
+        if isinstance(part, NonNegative) and part.value.symbols() == {counter}
+    }
+    return max(1, ends[1] + ends[-1] + 1) if len(bounds) == 2 and ends.keys() == {1, -1} else None
 
 
 class Pack(Frozen, frozen=True):
@@ -117,7 +130,7 @@ class Loop(Frozen, frozen=True):
 
     @property
     def is_innermost(self) -> bool:
-        return all(isinstance(node, Leaf) for node in self.body)
+        return Loop not in map(type, self.body)
 
     @property
     def is_in_register_tile(self) -> bool:
@@ -136,14 +149,25 @@ Path = tuple[Loop, ...]
 def paths(tree: Iterable[Loop | Leaf], above: Path = ()) -> Iterator[tuple[Leaf, Path]]:
     """Yields each leaf in order, with the loops above it."""
     for node in tree:
+        path = above
+        while type(node) is Loop and len(node.body) == 1:
+            path, node = (*path, node), node.body[0]
         if isinstance(node, Leaf):
-            yield node, above
+            yield node, path
         else:
-            yield from paths(node.body, (*above, node))
+            yield from paths(node.body, (*path, node))
 
 
 def leaves(tree: Iterable[Loop | Leaf]) -> list[Leaf]:
-    return [leaf for leaf, _ in paths(tree)]
+    found = []
+    for node in tree:
+        while type(node) is Loop and len(node.body) == 1:
+            node = node.body[0]
+        if isinstance(node, Leaf):
+            found.append(node)
+        else:
+            found += leaves(node.body)
+    return found
 
 
 def dominant_leaf(group: Iterable[Leaf]) -> Leaf:
@@ -154,9 +178,14 @@ def dominant_leaf(group: Iterable[Leaf]) -> Leaf:
 def loops(tree: Iterable[Loop | Leaf], above: Path = ()) -> Iterator[tuple[Loop, Path]]:
     """Yields each loop in preorder, with the loops above it."""
     for node in tree:
-        if isinstance(node, Loop):
-            yield node, above
-            yield from loops(node.body, (*above, node))
+        path = above
+        while type(node) is Loop:
+            yield node, path
+            path = (*path, node)
+            if len(node.body) != 1:
+                yield from loops(node.body, path)
+                break
+            node = node.body[0]
 
 
 def has_threads(tree: Tree) -> bool:
@@ -207,7 +236,7 @@ def prune(tree: Tree, kept: Collection[str]) -> Tree:
 def swap(tree: Tree, path: Path, replacement: Tree) -> Tree:
     """Returns the tree with the last loop of the path replaced."""
     new = (replace(path[0], body=swap(path[0].body, path[1:], replacement)),) if path[1:] else replacement
-    return tuple(part for node in tree for part in (new if node is path[0] else (node,)))
+    return tuple([part for node in tree for part in (new if node is path[0] else (node,))])
 
 
 def identity(symbols: Iterable[Symbol]) -> tuple[Poly, ...]:

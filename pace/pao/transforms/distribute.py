@@ -20,7 +20,7 @@ from pace.plan.model import Directive
 def distribute(tree: Tree, directive: Directive) -> Tree:
     """Distributes the loop. The statements that the directive does not name form a last group."""
     path, _ = only_loop(tree, directive, amounts=False)
-    groups = [[leaf.name for subject in group for leaf, _ in find(tree, subject.name)] for group in directive.groups]
+    groups = [[leaf.name for leaf, _ in find(tree, *(one.name for one in group))] for group in directive.groups]
     named = [name for group in groups for name in group]
     if len(set(named)) < len(named):
         raise Inapplicable("a statement is in two groups")

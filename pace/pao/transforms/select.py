@@ -12,7 +12,7 @@ from pace.ir.effects import in_order
 from pace.ir.expr import reads, symbols, writes
 from pace.ir.poly import Poly, poly
 from pace.ir.types import Symbol
-from pace.pao.model.schedule import Leaf, Loop, Path, Tree, paths
+from pace.pao.model.schedule import Leaf, Loop, Path, Tree, leaves, paths
 from pace.plan.model import Amount, Directive, Subject
 
 
@@ -20,34 +20,46 @@ class Inapplicable(Exception):
     """This exception says that a directive does not fit the schedule to which it is applied."""
 
 
-def find(tree: Tree, name: str) -> list[tuple[Leaf, Path]]:
-    """Returns the leaf of this name or, once its statement is split, its pieces, each with its path."""
-    found = [(leaf, path) for leaf, path in paths(tree) if f"{leaf.name}.".startswith(f"{name}.")]
-    if not found:
-        raise Inapplicable(
-            f"there is no statement {name}; there are: {', '.join(leaf.name for leaf, _ in paths(tree))}"
-        )
+def find(tree: Tree, *names: str) -> list[tuple[Leaf, Path]]:
+    """Returns the leaf of each name or, once its statement is split, its pieces, each with its path."""
+    by_name: dict[str, list[tuple[Leaf, Path]]] = {}
+    for leaf, path in paths(tree):
+        name = leaf.name
+        while name:
+            by_name.setdefault(name, []).append((leaf, path))
+            name = name.rpartition(".")[0]
+    found = []
+    for name in names:
+        if name not in by_name:
+            raise Inapplicable(
+                f"there is no statement {name}; there are: {', '.join(one.name for one in leaves(tree))}"
+            )
+        found += by_name[name]
     return found
 
 
 def chosen(tree: Tree, directive: Directive) -> list[Leaf]:
     """Returns the leaves that the directive names."""
-    return [leaf for name in directive.statements for leaf, _ in find(tree, name)]
+    return [leaf for leaf, _ in find(tree, *directive.statements)]
 
 
 def path_to(tree: Tree, directive: Directive, loop: str) -> Path:
     """Returns the path down to the named loop, which must enclose all of the directive's statements."""
-    found = []
-    for name in directive.statements:
-        for leaf, path in find(tree, name):
-            depth = next((depth for depth, node in enumerate(path) if node.name == loop), None)
-            if depth is None:
-                around = ", ".join(node.name for node in path) or "none"
-                raise Inapplicable(f"{leaf.name} is in no loop {loop}; its loops are: {around}")
-            found.append(path[: depth + 1])
-    if any(path[-1] is not found[0][-1] for path in found):
+    return _path_to(find(tree, *directive.statements), loop)
+
+
+def _path_to(placed: Iterable[tuple[Leaf, Path]], loop: str) -> Path:
+    found: dict[int, Path] = {}
+    for leaf, path in placed:
+        around = [node.counter.name for node in path]
+        if loop not in around:
+            raise Inapplicable(f"{leaf.name} is in no loop {loop}; its loops are: {', '.join(around) or 'none'}")
+        depth = around.index(loop)
+        found.setdefault(id(path[depth]), path[: depth + 1])
+    first, *others = found.values()
+    if others:
         raise Inapplicable(f"the statements are in different loops {loop}")
-    return found[0]
+    return first
 
 
 def named_loops(tree: Tree, directive: Directive, *, amounts: bool) -> list[tuple[Path, Amount]]:
@@ -57,7 +69,8 @@ def named_loops(tree: Tree, directive: Directive, *, amounts: bool) -> list[tupl
         raise Inapplicable("it must name one loop or more, each once")
     if any((amount is not None) != amounts for _, amount in directive.loops):
         raise Inapplicable("each loop needs a value, as in i=4" if amounts else "its loops take no values")
-    return [(path_to(tree, directive, name), amount or Amount()) for name, amount in directive.loops]
+    placed = find(tree, *directive.statements)
+    return [(_path_to(placed, name), amount or Amount()) for name, amount in directive.loops]
 
 
 def only_loop(tree: Tree, directive: Directive, *, amounts: bool) -> tuple[Path, Amount]:

@@ -30,11 +30,14 @@ def tile(tree: Tree, directive: Directive) -> Tree:
     if any(symbol.name in taken for symbol in tiles.values()):
         raise Inapplicable("the loop already has tiles of this size")
 
+    conditions = []
+    for counter, size in sizes.items():
+        first = poly(tiles[counter]) * size
+        conditions += [at_most(first, counter), at_most(counter, first + size - 1)]
+
     def restrict(leaf: Leaf) -> list[Leaf]:
-        conditions, trips = [], dict[Symbol, float]()
+        trips: dict[Symbol, float] = {}
         for counter, size in sizes.items():
-            first = poly(tiles[counter]) * size
-            conditions += [at_most(first, counter), at_most(counter, first + size - 1)]
             trips |= {counter: min(leaf.trips[counter], size), tiles[counter]: max(1, leaf.trips[counter] / size)}
         return [leaf.restrict(*conditions, trips=trips)]
 

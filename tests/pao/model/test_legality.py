@@ -9,6 +9,8 @@ from pace.ir.expr import reads, writes
 from pace.ir.poly import at_most, holds
 from pace.pao.model.legality import find_violation, is_complete
 from pace.pao.model.schedule import map_leaves, paths
+from pace.pao.transforms import apply
+from pace.plan.parse import parse_directives
 from pace.support.records import replace
 from tests.optimizing import SCALE, model_of, tree_of
 
@@ -101,3 +103,20 @@ def test_a_schedule_that_loses_or_repeats_an_instance_is_not_complete():
     assert not is_complete(model, map_leaves(tree, lambda leaf: [leaf.restrict(at_most(1, leaf.counters[1]))]))
     assert not is_complete(model, map_leaves(tree, lambda leaf: [leaf, replace(leaf)]))
     assert not is_complete(model, ())
+
+
+def test_a_verdict_does_not_depend_on_the_schedules_that_were_checked_before():
+    """The model remembers isl's answers for leaves that are alike, and must tell those that are not."""
+    nest = "for (int i = 1; i < n; i++) for (int j = 0; j < m; j++) a[i][j] = a[i - 1][j + 1];"
+    model = model_of(nest)
+    verdicts = {
+        "tile S1: i=4": True,
+        "tile S1: j=4": True,
+        "tile S1: i=4, j=4": False,
+        "interchange S1: j, i": False,
+        "vectorize S1: j": True,
+        "unroll S1: i=2": False,
+    }
+    for directives, legal in [*verdicts.items(), *reversed(verdicts.items())]:
+        tree = apply(model.source, parse_directives(directives, "test"))
+        assert (not find_violation(model, tree)) == legal, directives
