@@ -13,11 +13,12 @@ schedule waits for data. Then
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from math import ceil, inf, prod
 
-from pace.ir.expr import Array, reads, symbols, writes
+from pace.ir.expr import Array, Element, Instruction, reads, symbols, writes
 from pace.ir.loops import Block, Code, For, nodes
-from pace.ir.poly import condition_symbols, conjuncts, poly
+from pace.ir.poly import Poly, condition_symbols, conjuncts, poly
 from pace.ir.types import Symbol
 from pace.machine.costs import DEFAULT_COSTS, Costs
 from pace.pao.cost.memory import MemoryModel
@@ -167,25 +168,22 @@ class Estimator:
                 continue
             trips: dict[Symbol, float] = {}
             rare: list[Leaf] = []
+            below, inside = leaves([node]), list(loops([node]))
             overheads = (
-                _remainder_overhead(loop, widths[id(loop)], self.unit)
-                for loop, _ in loops([node])
-                if widths[id(loop)] > 1
+                _remainder_overhead(loop, widths[id(loop)], self.unit) for loop, _ in inside if widths[id(loop)] > 1
             )
             overhead = prod(self.short_loop_penalty if factor == inf else factor for factor in overheads)
             code = self._skeleton((node,), len(above), layout, trips, rare)
-            names = (leaf.name for leaf in leaves([node]) if leaf not in rare)
+            names = (leaf.name for leaf in below if leaf not in rare)
             answer = (
                 self.kernel_cache.query(names, code, trips, self.unit)
                 if self.kernel_cache
                 else query(code, trips, self.unit)
             )
-            executions = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in leaves([node]))
-            entry = self.costs.tile_entry_cycles * len(leaves([node])[0].tiles) * isinstance(node, Loop)
+            executions = max(prod(leaf.trips[loop.counter] for loop in above) for leaf in below)
+            entry = self.costs.tile_entry_cycles * len(below[0].tiles) * isinstance(node, Loop)
             entry += sum(
-                _unequal_bounds_cycles(loop, path, widths, self.costs)
-                for loop, path in loops([node])
-                if loop.is_innermost
+                _unequal_bounds_cycles(loop, path, widths, self.costs) for loop, path in inside if loop.is_innermost
             )
             yield executions * (answer.cycles * overhead + entry), answer
             for leaf in rare:
@@ -208,12 +206,20 @@ class Estimator:
             ratio = self.costs.rare_statement_ratio
             usual = [leaf for leaf in below if leaf.trips[node.counter] * ratio > trips[node.counter]]
             rare += [leaf for leaf in below if leaf not in usual]
-            body = self._skeleton(prune(node.body, [leaf.name for leaf in usual]), depth + 1, layout, trips, rare)
+            kept = node.body if len(usual) == len(below) else prune(node.body, [leaf.name for leaf in usual])
+            body = self._skeleton(kept, depth + 1, layout, trips, rare)
             known = most.constant_trips(node.counter)
             upper = poly(known - 1 if known else _UNKNOWN_BOUND)
             lanes, stable = lanes_of(node, self.unit), stable_at(layout, depth)
             code.append(For(node.counter, poly(0), upper, body, unroll=node.unroll, lanes=lanes, stable=stable))
         return tuple(code)
+
+
+@lru_cache(maxsize=256)
+def _streams(body: tuple[Instruction, ...], counter: Symbol) -> list[tuple[Element, Poly | None]]:
+    """Returns one of each group of references that move with the counter through a user's array, with its stride."""
+    groups = {(e.array, tuple(s.varying for s in e.subscripts)): e for e in reads(body) + writes(body)}
+    return [(e, stride_along(e, counter)) for e in groups.values() if counter in symbols(e) and not e.array.owned]
 
 
 def _column_steps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs, sizes: Mapping[Symbol, int]) -> float:
@@ -222,9 +228,7 @@ def _column_steps(leaf: Leaf, path: Path, widths: dict[int, int], costs: Costs, 
     if leaf.trips[inner.counter] <= costs.free_column_rows:
         return 0
     total = 0.0
-    streams = {(e.array, tuple(s.varying for s in e.subscripts)): e for e in reads(leaf.body) + writes(leaf.body)}
-    for element in (element for element in streams.values() if inner.counter in symbols(element)):
-        stride = stride_along(element, inner.counter) if not element.array.owned else poly(0)
+    for element, stride in _streams(leaf.body, inner.counter):
         stride_bits = abs(stride.constant) * element.type.bits if stride is not None and stride.is_constant else inf
         # A stride that is not a constant counts as long, unless the sizes make the rows very short.
         if stride is not None and stride_bits == inf and stride.symbols() <= sizes.keys():
@@ -243,11 +247,13 @@ def _unequal_bounds_cycles(loop: Loop, above: Path, widths: dict[int, int], cost
     They share only the middle of the loop, and the rest runs in loops of its own.
     """
     below = leaves(loop.body)
+    if len(below) == 1 or widths[id(loop)] == 1:
+        return 0
     bounds = {
         frozenset(part for part in conjuncts(leaf.domain) if loop.counter in condition_symbols(part)) for leaf in below
     }
     executions = prod(below[0].trips[outer.counter] for outer in above)
-    return (len(bounds) - 1) * costs.unequal_bounds_cycles * executions * (widths[id(loop)] > 1)
+    return (len(bounds) - 1) * costs.unequal_bounds_cycles * executions
 
 
 def _is_too_wide(loop: Loop, unit: VectorUnit) -> bool:

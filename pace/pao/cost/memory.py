@@ -16,9 +16,12 @@ A nest whose whole footprint fits in a level costs nothing there.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from math import gcd, prod
+from typing import NamedTuple
 
-from pace.ir.expr import Array, Element, reads, writes
+from pace.ir.effects import in_order
+from pace.ir.expr import Array, Element, Instruction, reads, symbols, writes
 from pace.ir.poly import Poly
 from pace.ir.types import Symbol
 from pace.machine.model import Machine
@@ -27,7 +30,7 @@ from pace.pao.storage.scratch import Buffer
 from pace.support.records import Frozen
 
 
-class Footprint(Frozen, frozen=True):
+class Footprint(NamedTuple):
     """A footprint measures the memory that some iterations touch."""
 
     bytes: float = 0
@@ -40,24 +43,31 @@ class Footprint(Frozen, frozen=True):
     #: sets.
     occupied_bytes: float = 0
 
-    def __add__(self, other: Footprint) -> Footprint:
-        return Footprint(
-            self.bytes + other.bytes,
-            self.traffic + other.traffic,
-            self.segments + other.segments,
-            self.pages + other.pages,
-            self.occupied_bytes + other.occupied_bytes,
-        )
 
+class _Pattern(Frozen, frozen=True, eq=False):
+    """A pattern is all that the footprint of some references depends on, besides the iterations.
 
-class _ReferenceGroup(Frozen, frozen=True):
-    """A group holds uniformly generated references: those to one array whose subscripts differ only by constants."""
+    The references are uniformly generated: they go to one array, and their subscripts differ only by constants.
+    """
 
-    array: Array
-    #: These give, for each subscript, the coefficient of each counter and the constants that are added.
+    element_bytes: float
+    strides: tuple[Poly | None, ...]
+    #: These give, for each subscript, the magnitude of each counter's coefficient and how many constants are added.
     slopes: tuple[tuple[tuple[Symbol, int], ...], ...]
-    offsets: tuple[frozenset[int], ...]
+    offsets: tuple[int, ...]
+    #: These are the counters in the slopes, each once.
+    counters: tuple[Symbol, ...]
     stored: bool
+
+
+#: Equal patterns are one object, so that arrays which are used alike are measured once.
+_pattern = lru_cache(maxsize=1024)(_Pattern)
+
+
+class _Box(NamedTuple):
+    footprint: Footprint
+    #: These are the binary logarithms of its extents.
+    magnitudes: tuple[int, ...]
 
 
 class MemoryModel:
@@ -68,7 +78,8 @@ class MemoryModel:
 
     def __init__(self, machine: Machine, size_estimates: Mapping[Symbol, int]) -> None:
         self.machine, self.size_estimates = machine, size_estimates
-        self._groups: dict[Leaf, list[_ReferenceGroup]] = {}
+        self._boxes: dict[tuple[object, ...], _Box] = {}
+        self._strides: dict[_Pattern, list[tuple[float, bool]]] = {}
 
     def cycles(
         self, tree: Tree, widths: Mapping[int, int], buffers: Iterable[Buffer], is_boundary: Callable[[Leaf], bool]
@@ -79,36 +90,37 @@ class MemoryModel:
         """
         machine = self.machine
         sizes = {b.array: b.elements.evaluate(self.size_estimates) * b.array.element.bits / 8 for b in buffers}
-        known: dict[tuple[int, bool], Footprint] = {}
+        counted = {leaf for leaf in leaves(tree) if not is_boundary(leaf)}
 
-        def counted(block: Tree) -> list[Leaf]:
-            return [leaf for leaf in leaves(block) if not is_boundary(leaf)]
+        def footprint(block: Tree, fixed: Path) -> Footprint:
+            group = (leaf for leaf in leaves(block) if leaf in counted)
+            return self.footprint(group, {loop.counter: widths.get(id(loop), 1) for loop in fixed}, sizes)
 
-        def footprint(path: Path, whole: bool) -> Footprint:
-            if (key := (id(path[-1]), whole)) not in known:
-                fixed = {loop.counter: widths.get(id(loop), 1) for loop in path[: len(path) - whole]}
-                known[key] = self.footprint(counted(path[-1].body), fixed, sizes)
-            return known[key]
-
-        def level_cycles(block: Tree, above: Path, level: int) -> float:
-            total = 0.0
+        def level_cycles(block: Tree, above: Path, levels: list[int], together: Footprint) -> dict[int, float]:
+            """`together` is the footprint of one execution of the whole block."""
+            totals = dict.fromkeys(levels, 0.0)
             for loop in block:
-                if isinstance(loop, Leaf) or not counted(loop.body):
+                if isinstance(loop, Leaf) or not (below := [leaf for leaf in leaves(loop.body) if leaf in counted]):
                     continue
-                path = (*above, loop)
-                if not self.fits(footprint(path, whole=False), level) and not loop.is_innermost:
-                    total += level_cycles(loop.body, path, level)
-                    continue
-                executions = max(
-                    prod(leaf.trips[o.counter] / widths.get(id(o), 1) for o in above) for leaf in counted((loop,))
-                )
-                total += executions * self.transfer(footprint(path, whole=True), level)
-            return total
+                path, own = (*above, loop), dict[int, float]()
+                if not loop.is_innermost:
+                    iteration = footprint(loop.body, path)
+                    if exceeded := [level for level in levels if not self.fits(iteration, level)]:
+                        own = level_cycles(loop.body, path, exceeded, iteration)
+                if reusing := [level for level in levels if level not in own]:
+                    executions = max(
+                        prod([leaf.trips[o.counter] / widths.get(id(o), 1) for o in above]) for leaf in below
+                    )
+                    whole = together if len(block) == 1 else footprint(loop.body, above)
+                    own |= {level: executions * self.transfer(whole, level) for level in reusing}
+                for level in levels:
+                    totals[level] += own[level]
+            return totals
 
-        everything = self.footprint(counted(tree), {}, sizes)
-        return tuple(
-            level_cycles(tree, (), n) * (not self.stays(everything, n)) for n in range(len(machine.caches) + 1)
-        )
+        everything, levels = footprint(tree, ()), range(len(machine.caches) + 1)
+        missing = [level for level in levels if not self.stays(everything, level)]
+        cycles = level_cycles(tree, (), missing, everything) if missing else {}
+        return tuple(cycles.get(level, 0.0) for level in levels)
 
     def stays(self, everything: Footprint, level: int) -> bool:
         """Returns whether all the data of a nest stays in a level."""
@@ -144,47 +156,38 @@ class MemoryModel:
 
         `sizes` gives the bytes of each scratch array.
         """
-        parts: dict[object, list[Footprint]] = {}
+        parts: dict[object, Footprint] = {}
         for leaf in group:
-            spans = {counter: fixed.get(counter, trips) for counter, trips in leaf.trips.items()}
+            spans = {**leaf.trips, **fixed}
             for tile, (point, _) in leaf.tiles.items():
                 spans[point] *= spans[tile]
                 spans[tile] = 1
-            for references in self.reference_groups(leaf):
-                extents = [
-                    sum(abs(slope) * (spans[counter] - 1) for counter, slope in slopes) + len(offsets)
-                    for slopes, offsets in zip(references.slopes, references.offsets, strict=True)
-                ]
-                # A diagonal or a skewed tile touches less than the box around it.
-                moving = {counter for slopes in references.slopes for counter, _ in slopes}
-                if len(moving) < sum(map(len, references.slopes)):
-                    steepest = max((abs(slope) for _, slope in references.slopes[-1]), default=1)
-                    touched = prod(spans[counter] for counter in moving) * steepest
-                    extents[-1] = min(extents[-1], touched / prod(extents[:-1]) + len(references.offsets[-1]))
-                part = self._box_footprint(references, extents, (sizes or {}).get(references.array))
-                magnitudes = tuple(round(extent).bit_length() for extent in extents)
-                parts.setdefault((references.array.base or references.array, magnitudes), []).append(part)
-        # Boxes of about the same extents in one array are taken to be the same box.
-        return sum((max(found, key=lambda part: part.traffic) for found in parts.values()), Footprint())
+            for array, pattern in _references(leaf):
+                scratch_bytes = sizes.get(array) if sizes else None
+                key = (pattern, scratch_bytes, *map(spans.__getitem__, pattern.counters))
+                if (box := self._boxes.get(key)) is None:
+                    extents = _extents(pattern, spans)
+                    magnitudes = tuple([round(extent).bit_length() for extent in extents])
+                    box = self._boxes[key] = _Box(self._box_footprint(pattern, extents, scratch_bytes), magnitudes)
+                # Boxes of about the same extents in one array are taken to be the same box.
+                place = (array.base or array, box.magnitudes)
+                if place not in parts or parts[place].traffic < box.footprint.traffic:
+                    parts[place] = box.footprint
+        return Footprint(*map(sum, zip(*parts.values(), strict=True)))
 
-    def _box_footprint(
-        self, references: _ReferenceGroup, extents: list[float], scratch_bytes: float | None
-    ) -> Footprint:
+    def _box_footprint(self, pattern: _Pattern, extents: list[float], scratch_bytes: float | None) -> Footprint:
         """Measures a box of an array. Its inner dimensions merge into one segment for as long as they leave no gaps."""
-        machine, array, size = self.machine, references.array, references.array.element.bits / 8
-        weight = 1 + machine.costs.write_back_weight * references.stored
-        if scratch_bytes is not None or not array.strides:
+        machine, size = self.machine, pattern.element_bytes
+        weight = 1 + machine.costs.write_back_weight * pattern.stored
+        if scratch_bytes is not None or not pattern.strides:
             total = min(prod(extents) * size, scratch_bytes or 1e18)
             return Footprint(total, total * weight, 0, total / machine.page_bytes, total)
-        strides = [machine.page_bytes if s is None else s.evaluate(self.size_estimates) * size for s in array.strides]
         length, segments, row_stride, known = size, 1.0, 0.0, False
-        for extent, stride, exact in reversed(list(zip(extents, strides, array.strides, strict=True))):
+        for extent, (stride, is_constant) in zip(reversed(extents), self._byte_strides(pattern), strict=True):
             if segments == 1 and stride <= length * machine.costs.contiguous_stride_ratio + machine.line_bytes / 2:
                 length = max(length, stride * (extent - 1) + length)
             elif extent > 1:
-                row_stride, known = (
-                    (stride, exact is not None and exact.is_constant) if segments == 1 else (row_stride, known)
-                )
+                row_stride, known = (stride, is_constant) if segments == 1 else (row_stride, known)
                 segments *= extent
         length += machine.line_bytes - size
         pages = segments * (length / machine.page_bytes + min(1, row_stride / machine.page_bytes))
@@ -192,27 +195,61 @@ class MemoryModel:
         blocked = max(length, gcd(int(row_stride), way)) if known and segments > machine.l1_ways else length
         return Footprint(segments * length, segments * length * weight, segments, pages, segments * blocked)
 
-    def reference_groups(self, leaf: Leaf) -> list[_ReferenceGroup]:
-        if leaf not in self._groups:
-            groups: dict[tuple[Array, tuple[Poly, ...]], list[Element]] = {}
-            stores = writes(leaf.body)
-            for element in reads(leaf.body) + stores:
-                groups.setdefault((element.array, tuple(s - s.constant for s in element.subscripts)), []).append(
-                    element
-                )
-            self._groups[leaf] = [
-                _ReferenceGroup(
-                    array,
-                    tuple(_slopes(leaf, subscript) for subscript in subscripts),
-                    tuple(frozenset(e.subscripts[d].constant for e in found) for d in range(len(subscripts))),
-                    any(element in stores for element in found),
-                )
-                for (array, subscripts), found in groups.items()
+    def _byte_strides(self, pattern: _Pattern) -> list[tuple[float, bool]]:
+        """Returns each stride in bytes, from the last subscript to the first, and whether it is a constant."""
+        if pattern not in self._strides:
+            self._strides[pattern] = [
+                (self.machine.page_bytes, False)
+                if stride is None
+                else (stride.evaluate(self.size_estimates) * pattern.element_bytes, stride.is_constant)
+                for stride in reversed(pattern.strides)
             ]
-        return self._groups[leaf]
+        return self._strides[pattern]
 
 
-def _slopes(leaf: Leaf, subscript: Poly) -> tuple[tuple[Symbol, int], ...]:
-    """Returns each counter's coefficient. That of a counter inside a division or a minimum is taken to be 1."""
-    mentioned = subscript.symbols()
-    return tuple((counter, subscript.coefficient(counter) or 1) for counter in leaf.counters if counter in mentioned)
+def _extents(pattern: _Pattern, spans: Mapping[Symbol, float]) -> list[float]:
+    """Returns how many values each subscript takes while each counter takes as many as `spans` says."""
+    extents = []
+    for slopes, offsets in zip(pattern.slopes, pattern.offsets, strict=True):
+        reach = 0.0
+        for counter, slope in slopes:
+            reach += slope * (spans[counter] - 1)
+        extents.append(reach + offsets)
+    # A diagonal or a skewed tile touches less than the box around it.
+    if len(pattern.counters) < sum(map(len, pattern.slopes)):
+        steepest = max((slope for _, slope in pattern.slopes[-1]), default=1)
+        touched = prod(spans[counter] for counter in pattern.counters) * steepest
+        extents[-1] = min(extents[-1], touched / prod(extents[:-1]) + pattern.offsets[-1])
+    return extents
+
+
+@lru_cache(maxsize=256)
+def _references(leaf: Leaf) -> list[tuple[Array, _Pattern]]:
+    """Returns the array and the pattern of each group of uniformly generated references."""
+    return _groups(leaf.body, _subscript_symbols(leaf.body).intersection(leaf.trips))
+
+
+@lru_cache(maxsize=256)
+def _subscript_symbols(body: tuple[Instruction, ...]) -> frozenset[Symbol]:
+    return frozenset().union(*map(symbols, reads(body) + writes(body)))
+
+
+@lru_cache(maxsize=256)
+def _groups(body: tuple[Instruction, ...], counters: frozenset[Symbol]) -> list[tuple[Array, _Pattern]]:
+    groups: dict[tuple[Array, tuple[Poly, ...]], list[Element]] = {}
+    stores = writes(body)
+    for element in reads(body) + stores:
+        groups.setdefault((element.array, tuple([s.varying for s in element.subscripts])), []).append(element)
+    found = []
+    for (array, subscripts), members in groups.items():
+        slopes = tuple([_slopes(subscript, counters) for subscript in subscripts])
+        offsets = tuple([len({e.subscripts[d].constant for e in members}) for d in range(len(subscripts))])
+        moving = tuple({counter: None for row in slopes for counter, _ in row})
+        is_stored = members[-1] in stores
+        found.append((array, _pattern(array.element.bits / 8, array.strides, slopes, offsets, moving, is_stored)))
+    return found
+
+
+def _slopes(subscript: Poly, counters: frozenset[Symbol]) -> tuple[tuple[Symbol, int], ...]:
+    """Returns the magnitude of each counter's coefficient. That of one inside a division or a minimum is taken as 1."""
+    return tuple([(one, abs(subscript.coefficient(one)) or 1) for one in in_order(subscript.symbols() & counters)])

@@ -12,9 +12,11 @@ Each count has its weight in `pace.machine.costs`, which `python -m benchmarks.r
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
+from pace.ir.effects import in_order
 from pace.ir.expr import Array, reads, writes
 from pace.ir.loops import Code
 from pace.ir.types import Symbol
@@ -25,6 +27,9 @@ from pace.pao.model.schedule import Tree, leaves
 from pace.tao.execution import Execution
 from pace.tao.isa import VectorUnit
 from pace.tao.lower import with_remainders
+
+#: Each reference has the number of its leaf in the source, and the counters in each of its subscripts.
+_Subscripts = frozenset[tuple[int, tuple[tuple[Symbol, ...], ...]]]
 
 
 class Terms(NamedTuple):
@@ -96,6 +101,12 @@ class Predictor:
         self._per_instance: dict[Model, tuple[float, float]] = {}
         elements = [element for one in model.statements for element in reads(one.body) + writes(one.body)]
         self._arrays = {element.array for element in elements if element.array.base}
+        tables = list(dict.fromkeys(one.array for one in elements if one.array.base and None in one.array.strides))
+        scanned = [*model.nest.without_negative_zero, *(indices.array for indices in model.nest.index_ranges)]
+        self._tables = [_subscripts(model, array, slice(0, -1)) for array in tables]
+        self._scanned = [_subscripts(model, array, slice(None)) for array in scanned]
+        #: A comparison asks for the terms of one shape several times in a row.
+        self._latest: tuple[Model, Model | None, Terms] | None = None
 
     def terms(self, here: Model, similar: Model | None) -> Terms:
         """Returns the terms at the sizes of `here`.
@@ -103,20 +114,22 @@ class Predictor:
         Memory time is costly to estimate, so it is scaled from a model with `similar` sizes. None means that the data
         fits in the first cache.
         """
+        if self._latest is None or self._latest[:2] != (here, similar):
+            self._latest = here, similar, self._counted(here, similar)
+        return self._latest[2]
+
+    def _counted(self, here: Model, similar: Model | None) -> Terms:
         counts = self._execution.counts(here.nest.size_estimates)
-        memory, columns = (cycles * instances(here) for cycles in self._memory(similar)) if similar else (0, 0)
+        (memory, columns), scale = (self._memory(similar), instances(here)) if similar else ((0, 0), 0)
+        memory, columns = memory * scale, columns * scale
         if self.native_lanes is not None:
             if self.unit.target.reassociates:
                 saved = counts.stalls * (1 - self.unit.machine.costs.reassociated_stall_share)
                 counts = counts._replace(cycles=counts.cycles - saved, stalls=counts.stalls - saved)
             return Terms(*counts, memory, columns, is_native_vector=bool(self.native_lanes))
-        tables = [array for array in self._arrays if None in array.strides]
-        scanned = [*here.nest.without_negative_zero, *(indices.array for indices in here.nest.index_ranges)]
-        rows, elements = (
-            sum(_touched(here, array, dimensions) for array in arrays)
-            for arrays, dimensions in ((tables, slice(0, -1)), (scanned, slice(None)))
-        )
-        return Terms(*counts, memory, columns, 1, len(self._arrays), rows, elements, self.has_scratch + bool(tables))
+        rows, elements = (sum(_touched(here, one) for one in arrays) for arrays in (self._tables, self._scanned))
+        allocations = self.has_scratch + bool(self._tables)
+        return Terms(*counts, memory, columns, 1, len(self._arrays), rows, elements, allocations)
 
     def _memory(self, model: Model) -> tuple[float, float]:
         if model not in self._per_instance:
@@ -125,16 +138,26 @@ class Predictor:
         return self._per_instance[model]
 
 
+@lru_cache(maxsize=2)
 def instances(model: Model) -> float:
     return sum(leaf.weight for leaf in leaves(model.source))
 
 
-def _touched(model: Model, array: Array, dimensions: slice) -> float:
-    """Returns about how many values these subscripts of the array take."""
-    most = 0.0
-    for leaf in leaves(model.source):
-        for element in (one for one in reads(leaf.body) + writes(leaf.body) if one.array is array):
-            most = max(
-                most, prod(sum(leaf.trips.get(c, 0) for c in s.symbols()) or 1 for s in element.subscripts[dimensions])
-            )
+def _subscripts(model: Model, array: Array, dimensions: slice) -> _Subscripts:
+    """Returns the counters in these subscripts of each reference to the array."""
+    return frozenset(
+        (number, tuple(tuple(in_order(one.symbols() & leaf.trips.keys())) for one in element.subscripts[dimensions]))
+        for number, leaf in enumerate(leaves(model.source))
+        for element in reads(leaf.body) + writes(leaf.body)
+        if element.array is array
+    )
+
+
+@lru_cache(maxsize=16)
+def _touched(model: Model, references: _Subscripts) -> float:
+    """Returns about how many values the subscripts take."""
+    placed, most = leaves(model.source), 0.0
+    for number, subscripts in references:
+        trips = placed[number].trips
+        most = max(most, prod([sum(map(trips.__getitem__, counters)) or 1 for counters in subscripts]))
     return most

@@ -67,7 +67,8 @@ def sample_points(extents: Extents, machine: Machine) -> Iterator[Point]:
             continue
         here, rounded = model.at(sizes), tuple(_rounded(extent, len(shape)) for extent in shape)
         if rounded not in coarse:
-            coarse[rounded] = beyond_first_cache(model.at(extents.sizes_at(rounded)), machine)
+            similar = here if rounded == shape else model.at(extents.sizes_at(rounded))
+            coarse[rounded] = beyond_first_cache(similar, machine)
         growth = min((extent / estimate for extent, estimate in zip(shape, usual, strict=True)), default=1)
         weight = (
             _ESTIMATED_WEIGHT if shape == usual or growth >= _HUGE_GROWTH else len(shape) if len(set(shape)) == 1 else 1
@@ -87,8 +88,10 @@ def _shapes(extents: Extents, usual: Sequence[int]) -> list[tuple[int, ...]]:
     greatest = _GREATEST_GROWTH * prod(extent.evaluate(estimates) for extent in loops)
 
     def is_plausible(shape: tuple[int, ...]) -> bool:
+        if max(shape, default=0) <= 300:
+            return True
         sizes = extents.sizes_at(shape)
-        return max(shape, default=0) <= 300 or prod(extent.evaluate(sizes) for extent in loops) <= greatest
+        return prod(extent.evaluate(sizes) for extent in loops) <= greatest
 
     # The shapes with equal sides lie closer together, and show at which volume the versions change places.
     equal = ((value,) * len(usual) for value in _CLASSES[1].values())

@@ -6,12 +6,13 @@ It packs operands, gives storage to private arrays, and renames reads that no st
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from pace.ir.expr import Array, Element, Expr, map_children, map_reads, reads, writes
+from pace.ir.expr import Array, Element, Expr, Instruction, map_children, map_reads, reads, writes
 from pace.ir.poly import Cond, Poly, all_of, condition_symbols, conjuncts, maximum, poly
 from pace.ir.types import Scalar, Symbol
 from pace.pao.model.polyhedral import Model, subscript_bounds
-from pace.pao.model.schedule import Leaf, Path, Tree, counters, leaves, map_leaves, paths
+from pace.pao.model.schedule import Leaf, Path, Tree, counters, leaves, loops, map_leaves, paths
 from pace.pao.storage.packing import expand_packs
 from pace.pao.storage.privates import place_privates
 from pace.pao.storage.scratch import Axis, Buffer, Oracle, scratch_array
@@ -32,14 +33,29 @@ def lay_out(tree: Tree, oracle: Oracle) -> Layout:
     """Lays out the schedule's storage. Raises `Inapplicable` if a `pack` finds nothing that it can copy."""
     buffers: list[Buffer] = []
     views: dict[Array, int] = {}
-    packed = expand_packs(tree, oracle, buffers)
+    packed = expand_packs(tree, oracle, buffers) if any(loop.packs for loop, _ in loops(tree)) else tree
     viewing = {leaf: _with_views(leaf, path, oracle, views) for leaf, path in paths(packed) if path and leaf.instance}
-    packed = map_leaves(packed, lambda leaf: [viewing.get(leaf, leaf)])
+    packed = map_leaves(packed, lambda leaf: [viewing.get(leaf, leaf)]) if views else packed
     return Layout(place_privates(packed, oracle, buffers), tuple(buffers), views)
 
 
 def _is_uniformly_generated(one: Element, other: Element) -> bool:
-    return all((a - b).is_constant for a, b in zip(one.subscripts, other.subscripts, strict=True))
+    return all(a.varying == b.varying for a, b in zip(one.subscripts, other.subscripts, strict=True))
+
+
+@lru_cache(maxsize=256)
+def _unrelated_reads(body: tuple[Instruction, ...], writers: tuple[tuple[Instruction, ...], ...]) -> list[Element]:
+    """Returns the reads of arrays that the writers store to, but at no constant distance from the read."""
+    stores: dict[Array, list[Element]] = {}
+    for writer in writers:
+        for store in writes(writer):
+            stores.setdefault(store.array, []).append(store)
+    return [
+        element
+        for element in reads(body)
+        if element.array.base and element.array in stores
+        if not any(_is_uniformly_generated(element, store) for store in stores[element.array])
+    ]
 
 
 def _with_views(leaf: Leaf, path: Path, oracle: Oracle, views: dict[Array, int]) -> Leaf:
@@ -48,16 +64,8 @@ def _with_views(leaf: Leaf, path: Path, oracle: Oracle, views: dict[Array, int])
     This tells the TAO what it cannot see from subscripts, such as that `a[i][k]` is never the `a[i][j]` being updated.
     """
     top = next((depth for depth, loop in enumerate(path) if loop.is_in_register_tile), len(path) - 1)
-    stores = [store for writer in leaves(path[top].body) for store in writes(writer.body)]
     renamed: dict[Expr, Expr] = {}
-    for element in reads(leaf.body):
-        same_array = [store for store in stores if store.array is element.array]
-        if (
-            element.array.base is None
-            or not same_array
-            or any(_is_uniformly_generated(element, store) for store in same_array)
-        ):
-            continue
+    for element in _unrelated_reads(leaf.body, tuple([writer.body for writer in leaves(path[top].body)])):
         for depth in range(top, len(path)):
             # One execution of a jammed loop holds several iterations of the loop of a register tiles around it.
             within = counters(loop for loop in path[:depth] if not loop.is_in_register_tile)
@@ -65,11 +73,17 @@ def _with_views(leaf: Leaf, path: Path, oracle: Oracle, views: dict[Array, int])
                 renamed[element] = Element(view := oracle.view(element.array, depth), element.subscripts)
                 views[view] = depth
                 break
+    return replace(leaf, body=_renamed(leaf.body, tuple(renamed.items()))) if renamed else leaf
+
+
+@lru_cache(maxsize=256)
+def _renamed(body: tuple[Instruction, ...], pairs: tuple[tuple[Expr, Expr], ...]) -> tuple[Instruction, ...]:
+    renamed = dict(pairs)
 
     def change(expr: Expr) -> Expr:
         return renamed.get(expr, expr) if isinstance(expr, Element) else map_children(expr, change)
 
-    return replace(leaf, body=map_reads(leaf.body, change)) if renamed else leaf
+    return map_reads(body, change)
 
 
 class ExactOracle:
@@ -102,27 +116,39 @@ class ExactOracle:
         return replace(array)
 
 
+# All estimators share these objects, so that one finds the kernels that another has had lowered.
+@lru_cache(maxsize=4096)
+def _shared_array(name: str, element: Scalar, strides: tuple[Poly, ...], holding: Expr | Array) -> Array:
+    return scratch_array(name, element, strides)
+
+
+@lru_cache(maxsize=4096)
+def _shared_variable(array: Array) -> Symbol:
+    return Symbol(array.name, array.element)
+
+
+@lru_cache(maxsize=4096)
+def _shared_view(array: Array, depth: int) -> Array:
+    return replace(array)
+
+
 class ApproximateOracle:
     """This `Oracle` gives likely answers without isl, which are good enough to cost a candidate.
 
     Equal questions get the same objects, so that the TAO's cache recognizes repeated queries.
     """
 
-    def __init__(self) -> None:
-        self._arrays: dict[object, Array] = {}
-        self._variables: dict[Array, Symbol] = {}
-
     def array(self, name: str, element: Scalar, strides: tuple[Poly, ...], holding: Expr | Array) -> Array:
-        return self._arrays.setdefault((holding, strides), scratch_array(name, element, strides))
+        return _shared_array(name, element, strides, holding)
 
     def variable(self, array: Array) -> Symbol:
-        return self._variables.setdefault(array, Symbol(array.name, array.element))
+        return _shared_variable(array)
 
     def view(self, array: Array, depth: int) -> Array:
-        return self._arrays.setdefault((array, depth), replace(array))
+        return _shared_view(array, depth)
 
     def span(self, cases: Sequence[tuple[Leaf, Poly]]) -> Axis:
-        sizes = (sum(leaf.extent(c) for c in value.symbols() if c in leaf.trips) for leaf, value in cases)
+        sizes = (sum(leaf.extent(c) for c in leaf.trips if c in value.symbols()) for leaf, value in cases)
         return Axis(poly(0), poly(round(max(*sizes, len({value for _, value in cases})))))
 
     def projection(self, group: Sequence[Leaf], kept: Sequence[Symbol]) -> Cond:
@@ -141,7 +167,6 @@ class _ExactInvariance(ApproximateOracle):
     """This `Oracle` proves invariance, and approximates everything else."""
 
     def __init__(self, model: Model) -> None:
-        super().__init__()
         self.exact = ExactOracle(model)
 
     def is_invariant(self, reader: Leaf, element: Element, writers: Sequence[Leaf], within: Sequence[Symbol]) -> bool:

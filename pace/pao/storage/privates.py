@@ -10,8 +10,21 @@ otherwise a scratch buffer.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from pace.ir.expr import Array, Element, Expr, Var, assignments, map_children, map_instructions, reads, symbols, writes
+from pace.ir.expr import (
+    Array,
+    Element,
+    Expr,
+    Instruction,
+    Var,
+    assignments,
+    map_children,
+    map_instructions,
+    reads,
+    symbols,
+    writes,
+)
 from pace.ir.poly import Poly, minimum, poly
 from pace.ir.types import Symbol
 from pace.ir.updates import operation
@@ -28,21 +41,36 @@ def place_privates(tree: Tree, oracle: Oracle, buffers: list[Buffer]) -> Tree:
     """
     uses: dict[Array, list[_Use]] = {}
     for leaf, path in paths(tree):
-        for element in reads(leaf.body) + writes(leaf.body):
-            if element.array.base is None:
-                uses.setdefault(element.array, []).append((leaf, path, element))
+        for element in _private_elements(leaf.body):
+            uses.setdefault(element.array, []).append((leaf, path, element))
     storage: dict[Expr, Expr] = {}
     for array, found in uses.items():
         storage.update(_storage_for(array, found, oracle, buffers))
 
+    def placed(leaf: Leaf) -> list[Leaf]:
+        own = tuple([(element, storage[element]) for element in _private_elements(leaf.body)])
+        return [replace(leaf, body=_stored_in(leaf.body, own)) if own else leaf]
+
+    return map_leaves(tree, placed) if storage else tree
+
+
+@lru_cache(maxsize=256)
+def _private_elements(body: tuple[Instruction, ...]) -> list[Element]:
+    return [element for element in dict.fromkeys(reads(body) + writes(body)) if element.array.base is None]
+
+
+@lru_cache(maxsize=256)
+def _stored_in(body: tuple[Instruction, ...], places: tuple[tuple[Element, Expr], ...]) -> tuple[Instruction, ...]:
+    storage = dict(places)
+
     def change(expr: Expr) -> Expr:
         return storage.get(expr, expr) if isinstance(expr, Element) else map_children(expr, change)
 
-    return map_leaves(tree, lambda leaf: [replace(leaf, body=map_instructions(leaf.body, change))]) if storage else tree
+    return map_instructions(body, change)
 
 
 def _storage_for(array: Array, uses: Sequence[_Use], oracle: Oracle, buffers: list[Buffer]) -> dict[Expr, Expr]:
-    scope = _scope(uses)
+    scope = whole_scope = _scope(uses)
     writer_paths = [path for leaf, path, element in uses if element in writes(leaf.body)]
     concurrent = [
         loop for path in writer_paths for loop in path[len(scope) :] if loop.is_in_register_tile or loop.parallel
@@ -55,7 +83,7 @@ def _storage_for(array: Array, uses: Sequence[_Use], oracle: Oracle, buffers: li
     # The lanes of a register tile are alive together, so each needs an element of its own.
     scope = scope[: next((depth for depth, loop in enumerate(scope) if loop.is_in_register_tile), None)]
     # The order of the dimensions suits the statements that come back to an element, or that share a register tile.
-    in_one_tile = len(group) > 1 and len(scope) < len(_scope(uses))
+    in_one_tile = len(group) > 1 and len(scope) < len(whole_scope)
     reusing = [path for leaf, path, element in uses if in_one_tile or not _is_single_pass(leaf, element)]
     vectors = {loop.counter for path in reusing for loop in path if loop.vector}
     dimensions = _varying_dimensions(uses, scope)
@@ -89,25 +117,28 @@ def _scope(uses: Sequence[_Use]) -> Path:
     common = uses[0][1]
     for _, path, _ in uses:
         common = shared(common, path)
+    unknown = {counter for leaf, _, _ in uses for counter in leaf.trips}
+    columns = list(zip(*(element.subscripts for _, _, element in uses), strict=True))
     for depth, loop in enumerate(common):
-        if not _determines(uses, loop.counter, common[:depth]):
+        unknown.discard(loop.counter)
+        if not any(_determines(uses, values, loop.counter, unknown) for values in columns):
             return common[:depth]
     return common
 
 
-def _determines(uses: Sequence[_Use], counter: Symbol, outer: Path) -> bool:
-    """Returns whether an element's subscripts determine the value of this counter, given those outside it."""
-    unknown = {c for leaf, _, _ in uses for c in leaf.trips}.difference(counters(outer), [counter])
-    for dimension in range(len(uses[0][2].subscripts)):
-        values = [element.subscripts[dimension] for _, _, element in uses]
-        if len(set(values)) == 1 and values[0].is_linear and values[0].coefficient(counter):  # noqa: SIM102
-            if values[0].symbols().isdisjoint(unknown) and not _is_data_dependent(uses, values[0]):
-                return True
-        tiles = [leaf.tiles.get(counter) for leaf, _, _ in uses]
-        shifts = {(value - tile[0], tile[1]) if tile else None for value, tile in zip(values, tiles, strict=True)}
-        if len(shifts) == 1 and (shift := shifts.pop()) and shift[0].is_constant:
-            return True
-    return False
+def _determines(uses: Sequence[_Use], values: Sequence[Poly], counter: Symbol, unknown: set[Symbol]) -> bool:
+    """Returns whether one subscript, which has these values in the uses, determines the value of the counter.
+
+    The counters outside it are given, and the others are `unknown`.
+    """
+    first = values[0]
+    is_common = first.coefficient(counter) and values.count(first) == len(values) and first.is_linear
+    if is_common and first.symbols().isdisjoint(unknown) and not _is_data_dependent(uses, first):
+        return True
+    if (tile := uses[0][0].tiles.get(counter)) is None or first.varying != poly(tile[0]):
+        return False
+    tiles = [leaf.tiles.get(counter) for leaf, _, _ in uses]
+    return len({(v - t[0], t[1]) if t else None for v, t in zip(values, tiles, strict=True)}) == 1
 
 
 def _is_data_dependent(uses: Sequence[_Use], value: Poly) -> bool:
@@ -129,7 +160,7 @@ def _varying_dimensions(uses: Sequence[_Use], scope: Path) -> list[int]:
 def _axis(cases: Sequence[tuple[Leaf, Poly]], fixed: Sequence[Symbol], oracle: Oracle) -> Axis:
     tiled = set[Axis | None]()
     for leaf, value in cases:
-        counter = next((counter for counter in leaf.trips if value - value.constant == poly(counter)), None)
+        counter = next((one for one in value.symbols() if one in leaf.trips and value.varying == poly(one)), None)
         axis = tiled_axis(leaf, counter, fixed) if counter else None
         tiled.add(axis and Axis(axis.origin + value.constant, axis.size))
     return (tiled.pop() if len(tiled) == 1 else None) or oracle.span(cases)
