@@ -86,10 +86,9 @@ class _Body:
         self.sampled_levels: int = max((part.sampled_levels for part in self.parts), default=0)
 
     def counts(self, values: _Values, iterations: float) -> Counts:
-        total = Counts()
-        for part in self.parts:
-            total = total.plus(part.counts(values, iterations))
-        return total
+        if len(self.parts) == 1:
+            return self.parts[0].counts(values, iterations)
+        return Counts(*map(sum, zip(*[part.counts(values, iterations) for part in self.parts], strict=True)))
 
 
 def _parts(code: Code, loop: For | None, context: _Context) -> Iterator[_Block | _Loop | _Branch]:
@@ -147,7 +146,8 @@ class _Branch:
 
     def counts(self, values: _Values, iterations: float) -> Counts:
         if self.condition is not None:
-            return self.test.plus((self.then if holds(self.condition, values) else self.otherwise).counts(values, 1))
+            taken = self.then if holds(self.condition, values) else self.otherwise
+            return self.test.plus(taken.counts(values, 1)) if taken.parts else self.test
         # Data decide this branch, so its longer side counts.
         return self.test.plus(max(self.otherwise.counts(_Values(values), 1), self.then.counts(values, 1)))
 
@@ -173,7 +173,7 @@ class _Loop:
         trips = max(0, (loop.upper.evaluate(values) - first) // loop.step + 1)
         total = self.test
         if trips:
-            key = (trips, first * self.is_sampled, *[values[symbol] for symbol in self.inputs])
+            key = (trips, first * self.is_sampled, *map(values.__getitem__, self.inputs))
             if key not in self._known:
                 self._known[key] = self._run(values, first, trips)
             total = self._known[key]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import repeat
 
@@ -24,8 +24,13 @@ def offset(element: Element) -> Poly:
     total = poly(0)
     for subscript, stride in zip(element.subscripts, element.array.strides, strict=True):
         if stride is not None:
-            total = total + subscript * stride
+            total = total + _product(subscript, stride)
     return total
+
+
+@lru_cache(maxsize=1024)
+def _product(subscript: Poly, stride: Poly) -> Poly:
+    return subscript * stride
 
 
 def table_subscripts(element: Element) -> tuple[Poly, ...]:
@@ -33,6 +38,7 @@ def table_subscripts(element: Element) -> tuple[Poly, ...]:
     return element.subscripts[: element.array.strides.count(None)]
 
 
+@lru_cache(maxsize=1024)
 def stride_along(element: Element, counter: Symbol) -> Poly | None:
     """Returns how many elements apart successive iterations of the counter are, or None if that varies."""
     if any(counter in subscript.symbols() for subscript in table_subscripts(element)):
@@ -59,6 +65,7 @@ def is_contiguous(reference: Reference) -> bool:
     return isinstance(reference, Slice) and lane_stride(reference) == _ONE
 
 
+@lru_cache(maxsize=1024)
 def steps_along(element: Element, counter: Symbol) -> tuple[int, ...] | None:
     """Returns what each iteration of the counter adds to each subscript, or None unless those are constants."""
     slopes = [s.slope(counter) if counter in s.symbols() else _ZERO for s in element.subscripts]
@@ -71,6 +78,7 @@ def lane_place(number: int, count: Symbol | None) -> Poly | int:
     return minimum(number, poly(count) - 1) if count and number else number
 
 
+@lru_cache(maxsize=2048)
 def lane_element(vector: Slice, number: int) -> Element:
     """Returns the element in one lane. The number may lie before the first lane or beyond the last."""
     place = lane_place(number, vector.count)
@@ -83,10 +91,10 @@ def may_overlap(read: Reference, written: Reference, stable: frozenset[Array], v
 
     A read through a view in `stable` is known to see no store through another name.
     """
-    one, my_steps, my_last = _lanes_of(read)
-    other, their_steps, their_last = _lanes_of(written)
+    one, other = element_of(read), element_of(written)
     if one.array is not other.array:
         return one.array.base is other.array.base and one.array not in stable
+    (my_steps, my_last), (their_steps, their_last) = _lanes_of(read), _lanes_of(written)
     shifts = set()
     for mine, theirs, my_step, their_step in zip(one.subscripts, other.subscripts, my_steps, their_steps, strict=False):
         if mine.varying != theirs.varying or not varying.isdisjoint(mine.symbols()):
@@ -102,32 +110,36 @@ def may_overlap(read: Reference, written: Reference, stable: frozenset[Array], v
     return True
 
 
-def _lanes_of(reference: Reference) -> tuple[Element, Iterable[int], int]:
-    """Returns the first element, the step of each subscript from lane to lane, and the number of the last lane."""
-    if isinstance(reference, Slice):
-        return reference.first, reference.steps, reference.type.lanes - 1
-    return reference, repeat(0), 0
+def _lanes_of(reference: Reference) -> tuple[Iterable[int], int]:
+    """Returns the step of each subscript from lane to lane, and the number of the last lane."""
+    return (reference.steps, reference.type.lanes - 1) if isinstance(reference, Slice) else (repeat(0), 0)
+
+
+def references_among(nodes: Iterable[Expr]) -> list[Reference]:
+    return [node for node in nodes if type(node) is Slice or type(node) is Element]
 
 
 def loaded(instructions: Iterable[Instruction]) -> list[Reference]:
-    return list(dict.fromkeys(node for node in evaluated(instructions) if isinstance(node, Reference)))
+    return list(dict.fromkeys(references_among(evaluated(instructions))))
 
 
 def stored(instructions: Iterable[Instruction]) -> list[Reference]:
-    return list(dict.fromkeys(a.target for a in assignments(instructions) if isinstance(a.target, Reference)))
+    return list(dict.fromkeys(references_among([one.target for one in assignments(instructions)])))
 
 
 def assigned(instructions: Iterable[Instruction]) -> set[Symbol]:
-    return {a.target.symbol for a in assignments(instructions) if isinstance(a.target, Var)}
+    return {a.target.symbol for a in assignments(instructions) if type(a.target) is Var}
 
 
-def surely_evaluated(instructions: Iterable[Instruction]) -> Iterator[Expr]:
-    """Yields the expressions, targets included, that the instructions evaluate whichever way their branches go."""
+def surely_evaluated(instructions: Iterable[Instruction]) -> list[Expr]:
+    """Returns the expressions, targets included, that the instructions evaluate whichever way their branches go."""
+    found: list[Expr] = []
     for instruction in instructions:
         if isinstance(instruction, Assign):
-            yield from certain(instruction.value)
-            yield instruction.target
+            found += certain(instruction.value)
+            found.append(instruction.target)
         else:
-            yield from certain(instruction.condition)
             otherwise = set(surely_evaluated(instruction.otherwise))
-            yield from (node for node in surely_evaluated(instruction.then) if node in otherwise)
+            found += certain(instruction.condition)
+            found += [node for node in surely_evaluated(instruction.then) if node in otherwise]
+    return found

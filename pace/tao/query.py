@@ -12,9 +12,10 @@ The constants are in `pace.machine.costs`.
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 
 from pace.ir import libm
 from pace.ir.expr import (
@@ -23,8 +24,8 @@ from pace.ir.expr import (
     Call,
     Cast,
     Const,
+    Element,
     Expr,
-    IfThen,
     Index,
     Instruction,
     Primitive,
@@ -38,13 +39,13 @@ from pace.ir.expr import (
     walk,
 )
 from pace.ir.loops import Block, Branch, Code, For
-from pace.ir.poly import Atom, Poly, poly
+from pace.ir.poly import poly
 from pace.ir.types import Float, Symbol, Type, Vector
 from pace.machine.costs import Costs
 from pace.support.records import Frozen
 from pace.tao.isa import VectorUnit, width_of
 from pace.tao.lower import optimize
-from pace.tao.memory import Reference, element_of, loaded, offset, stored, table_subscripts
+from pace.tao.memory import Reference, element_of, offset, references_among, stored, table_subscripts
 from pace.tao.vectors import vector_type
 
 
@@ -130,12 +131,24 @@ def iteration_cycles(body: BodyCost, iterations: float, costs: Costs) -> float:
     return bound + costs.iteration_cycles + size * costs.front_end_cycles
 
 
-def _operand_lanes(expr: Primitive) -> int:
-    return vector_type(expr.operands[0]).lanes
+def _lanes(kind: Type) -> int:
+    return kind.lanes if type(kind) is Vector else 1
 
 
 def _is_floating(kind: Type) -> bool:
-    return isinstance(kind.element if isinstance(kind, Vector) else kind, Float)
+    return type(kind.element if type(kind) is Vector else kind) is Float
+
+
+@lru_cache(maxsize=1024)
+def _moved(reference: Reference, counter: Symbol, by: int) -> Expr:
+    return substitute(reference, {counter: poly(counter) + by})
+
+
+@lru_cache(maxsize=4096)
+def _stream(reference: Reference) -> Hashable:
+    """Returns what is the same for the references that one pointer serves."""
+    element = element_of(reference)
+    return element.array.base, table_subscripts(element), offset(element).varying
 
 
 class _BodyModel:
@@ -152,63 +165,66 @@ class _BodyModel:
         self.widest = width_of(unit.machine.vector_isa) if unit.machine.source == "measured" else 32
         #: Vectors of 64 bytes have fewer units.
         self.has_wide_vectors = False
+        #: The block reads these variables and constants before it has assigned them.
+        self.entering: set[Expr] = set()
 
     def cost(self, instructions: tuple[Instruction, ...]) -> BodyCost:
         self.block(instructions)
         counts, extra, path, recurrence = dict(self.counts), dict(self.extra), self.finish, 0.0
-        if self.loop and (carried := self.carry(instructions)):
+        nodes = [evaluated((instruction,)) for instruction in instructions]
+        every_load, stores = references_among(chain.from_iterable(nodes)), stored(instructions)
+        loads = list(dict.fromkeys(every_load))
+        if self.loop and (carried := self.carry(Counter(every_load), stores)):
             self.block(instructions)
             recurrence = max(self.ready.get(value, 0) - ready for value, ready in carried.items())
-        registers, invariants = _register_demand(instructions, in_loop=self.loop is not None)
+        registers, invariants = _register_demand(instructions, nodes, in_loop=self.loop is not None)
         registers += bool(counts.get("multiply"))
         spills = max(0, registers - self.unit.registers)
         # An invariant that does not fit is only loaded again; anything else is stored too.
-        counts["load"] = counts.get("load", 0) + spills + self.spilled_pointers(instructions)
+        counts["load"] = counts.get("load", 0) + spills + self.spilled_pointers(loads + stores)
         counts["store"] = counts.get("store", 0) + max(0, spills - invariants)
         if spills > invariants:
             recurrence += self.costs.store_forwarding_cycles * bool(recurrence)
         overhead = counts.get("shuffle", 0) / max(1, sum(counts.values()))
-        misses = self.page_misses(stored(instructions), self.costs.store_tlb_pages) * self.costs.store_tlb_miss_cycles
-        misses += self.page_misses(loaded(instructions), self.costs.load_tlb_pages) * self.costs.load_tlb_miss_cycles
+        misses = self.page_misses(stores, self.costs.store_tlb_pages) * self.costs.store_tlb_miss_cycles
+        misses += self.page_misses(loads, self.costs.load_tlb_pages) * self.costs.load_tlb_miss_cycles
         return BodyCost(counts, registers, spills, path, recurrence, overhead, self.throughput(counts, extra) + misses)
 
-    def carry(self, instructions: tuple[Instruction, ...]) -> dict[Expr, float]:
+    def carry(self, loads: Counter[Reference], stores: list[Reference]) -> dict[Expr, float]:
         """Moves on to the next iteration, and returns the values that reach it with the cycles at which they
-        are ready.
+        are ready. It returns none if that iteration would only repeat the times of the first.
         """
         assert self.loop
-        back: dict[Atom, Poly] = {self.loop.counter: poly(self.loop.counter) - self.loop.step}
+        counter, step = self.loop.counter, self.loop.step
+        read = {element_of(load).array for load in loads}
+        updates = [store for store in stores if element_of(store).array in read]
+        forwarded = {earlier: store for store in updates if (earlier := _moved(store, counter, -step)) in loads}
+        if not forwarded and self.entering.isdisjoint(self.ready) and all(loads[store] < 2 for store in updates):
+            return {}
         carried: dict[Expr, float] = {value: ready for value, ready in self.ready.items() if isinstance(value, Var)}
-        loads = set(loaded(instructions))
-        forwarded = {earlier: store for store in stored(instructions) if (earlier := substitute(store, back)) in loads}
         carried.update({store: self.ready[store] for store in forwarded.values()})
         times: dict[Expr, float] = {earlier: self.ready[store] for earlier, store in forwarded.items()}
         self.ready = {**{v: t for v, t in carried.items() if isinstance(v, Var)}, **times}
         self.seen = {}
         return carried
 
-    def spilled_pointers(self, instructions: tuple[Instruction, ...]) -> int:
+    def spilled_pointers(self, references: list[Reference]) -> int:
         """Returns how many of the loop's pointers do not fit in integer registers beside its counter and its bound."""
-        elements = [element_of(reference) for reference in loaded(instructions) + stored(instructions)]
-        streams = {(e.array.base, table_subscripts(e), offset(e).varying) for e in elements}
-        return max(0, len(streams) + 2 - self.machine.live_integers) if self.loop else 0
+        room = self.machine.live_integers - 2
+        return max(0, len(set(map(_stream, references))) - room) if self.loop and len(references) > room else 0
 
     def page_misses(self, references: list[Reference], tlb_pages: int) -> float:
         """Returns the misses of one iteration. A loop that cycles through more pages than the first TLB holds misses
         all.
         """
-        elements = (element_of(reference) for reference in references)
+        if not self.loop or len(references) <= tlb_pages:
+            return 0
         pages = {
-            (
-                e.array.base,
-                table_subscripts(e),
-                at.varying,
-                round(at.constant * e.type.bits / 8 / self.machine.page_bytes),
-            )
-            for e in elements
-            if not e.array.owned and (at := offset(e))
+            (_stream(element), round(offset(element).constant * element.type.bits / 8 / self.machine.page_bytes))
+            for element in map(element_of, references)
+            if not element.array.owned
         }
-        return len(pages) * (len(pages) > tlb_pages) if self.loop else 0
+        return len(pages) * (len(pages) > tlb_pages)
 
     def throughput(self, counts: Mapping[str, float], extra: Mapping[str, float]) -> float:
         """Returns the cycles that the busiest unit needs, plus those of calls and branches, which nothing overlaps."""
@@ -231,7 +247,7 @@ class _BodyModel:
 
     def block(self, instructions: Iterable[Instruction]) -> None:
         for instruction in instructions:
-            if isinstance(instruction, IfThen):
+            if not isinstance(instruction, Assign):
                 self.value(instruction.condition)
                 # A test of a vector's signs leads to the library, which numbers seldom need.
                 is_rare = any(isinstance(node, Call) and "movmsk" in node.name for node in walk(instruction.condition))
@@ -240,7 +256,7 @@ class _BodyModel:
                     self.block(instruction.then + instruction.otherwise)
                 continue
             ready = self.value(instruction.value)
-            if isinstance(instruction.target, Reference):
+            if type(instruction.target) is Slice or type(instruction.target) is Element:
                 self.access("store", instruction.target)
                 ready += self.costs.store_forwarding_cycles
             elif instruction.target in self.ready:
@@ -257,90 +273,39 @@ class _BodyModel:
 
     def value(self, expr: Expr) -> float:
         """Counts the expression's operations, and returns the cycle at which it is ready."""
-        if isinstance(expr, Var | Const):
-            return self.ready.get(expr, 0)
-        if isinstance(expr, Reference):
+        if type(expr) is Var or type(expr) is Const:
+            if (ready := self.ready.get(expr)) is None:
+                self.entering.add(expr)
+            return ready or 0
+        if type(expr) is Slice or type(expr) is Element:
             self.access("load", expr)
             return self.ready.get(expr, 0)
-        if expr not in self.seen:
+        if (ready := self.seen.get(expr)) is None:
             operands, (kind, count, latency) = children(expr), self.classify(expr)
             if kind == "add" and self.unit.target.contracts and isinstance(expr, Binary):
-                products = [e for e in operands if isinstance(e, Binary) and e.op == "*"]
+                products = [e for e in operands if type(e) is Binary and e.op == "*"]
                 if products:
                     other = expr.left if products[-1] is expr.right else expr.right
-                    kind, latency, operands = (
-                        "fused",
-                        self.machine.fused.latency_cycles,
-                        (other, *children(products[-1])),
-                    )
+                    kind, latency = "fused", self.machine.fused.latency_cycles
+                    operands = (other, *children(products[-1]))
             self.counts[kind] += count
-            self.has_wide_vectors |= isinstance(expr.type, Vector) and expr.type.lanes * expr.type.element.bits == 512
-            self.seen[expr] = max(map(self.value, operands), default=0) + latency
-        return self.seen[expr]
+            if not self.has_wide_vectors and type(expr.type) is Vector:
+                self.has_wide_vectors = expr.type.lanes * expr.type.element.bits == 512
+            ready = self.seen[expr] = (max(map(self.value, operands)) if operands else 0) + latency
+        return ready
 
     def classify(self, expr: Expr) -> tuple[str, float, float]:
         """Returns the kind of the operation, how many instructions it takes, and its latency."""
-        machine, costs, kind = self.machine, self.costs, expr.type
-        lanes = kind.lanes if isinstance(kind, Vector) else 1
-        # The divider takes its time for each part of a vector, and the description gives that for the widest.
-        share = max(16, lanes * kind.element.bits // 8 if isinstance(kind, Vector) else 0) / self.widest
+        if type(expr) is Binary:
+            return self.classify_binary(expr)
+        if type(expr) is Primitive:
+            return self.classify_primitive(expr)
+        costs, kind = self.costs, expr.type
         match expr:
-            case Binary("+" | "-") if _is_floating(kind):
-                return "add", 1, machine.add.latency_cycles if lanes > 1 else machine.scalar_add_latency_cycles
-            case Binary("*") if _is_floating(kind):
-                return "multiply", 1, machine.multiply.latency_cycles
-            case Binary("/") if _is_floating(kind):
-                weight = costs.divide_latency_weight + share * costs.divide_width_weight
-                return "divide", share, machine.divide.latency_cycles * weight
-            case Binary("/" | "%", _, Const() | Primitive("splat", (Const(),))):
-                return "simple", costs.constant_divide_operations, costs.constant_divide_latency_cycles
-            case Binary("/" | "%"):
-                return "divide", lanes * costs.integer_divide_operations, machine.divide.latency_cycles
-            case Binary("*"):
-                count = costs.long_multiply_operations if isinstance(kind, Vector) and kind.element.bits == 64 else 1
-                return "multiply", count, costs.integer_multiply_latency_cycles
-            case Binary("&" | "|", Binary("^" | "&") | Primitive("bits")) | Binary("^") | Unary("~") if lanes > 1:
+            case Call():
+                return self.classify_call(expr)
+            case Unary("~") if _lanes(kind) > 1:
                 return "simple", costs.mask_logic_operations, costs.mask_logic_latency_cycles
-            case Call(name) if name.startswith(".ZGV"):
-                return "call", costs.vector_call_weight, costs.call_cycles * costs.vector_call_weight
-            case Call(name) if "rsqrt" in name:
-                # The estimate is followed by a step of Newton's method.
-                return "multiply", 5, 4 * machine.multiply.latency_cycles
-            case Call(name) if "sqrt" in name:
-                weight = costs.sqrt_latency_weight + share * costs.divide_width_weight
-                return "divide", costs.sqrt_operations * share, machine.divide.latency_cycles * weight
-            case Call(name) if name.startswith("ia32") or libm.family(name) in ("fabs", "copysign"):
-                return "simple", 1, costs.simple_latency_cycles
-            case Call(name):
-                return "call", 1 if libm.errors(name) or "tan" in name else costs.cheap_call_share, costs.call_cycles
-            case Primitive("splat" | "bits" | "opaque" | "masked_load"):
-                return "simple", 0, 0
-            case Primitive("min" | "max"):
-                return "simple", 1, machine.add.latency_cycles
-            case Primitive("lanes"):
-                return "shuffle", lanes - 1, costs.insert_latency_cycles
-            case Primitive("shuffle", (Var() as whole, _), _, (0, *_)) if lanes < vector_type(whole).lanes:
-                return "simple", 0, 0
-            case Primitive("lane", (whole,)):
-                is_narrow = vector_type(whole).element.bits < 64
-                count = costs.narrow_extract_operations if is_narrow else costs.extract_operations
-                return "shuffle", count, costs.extract_latency_cycles
-            case Primitive("where"):
-                is_avx512 = self.unit.name == "avx512"
-                self.extra["store"] += (
-                    costs.avx512_masked_store_operations if is_avx512 else costs.masked_store_operations
-                )
-                return "store", 0, 0
-            case Primitive("first_bytes"):
-                self.extra["store"] += costs.partial_store_operations
-                return "simple", costs.partial_store_operations, 0
-            case Primitive("shuffle", (Slice() | Primitive("shuffle", (Slice(), _)), _)) if lanes > _operand_lanes(
-                expr
-            ):
-                # Joining parts as they are loaded needs no shuffle unit.
-                return "simple", 1, costs.simple_latency_cycles
-            case Primitive():
-                return "shuffle", 1, costs.shuffle_latency_cycles
             case Select():
                 return "simple", 1, costs.select_latency_cycles if _is_floating(kind) else costs.simple_latency_cycles
             case Index(value):
@@ -350,19 +315,96 @@ class _BodyModel:
                 return "simple", _is_floating(kind) or _is_floating(operand.type), latency
         return "simple", 1, costs.simple_latency_cycles
 
+    def divider_share(self, kind: Type) -> float:
+        """Returns the type's share of the widest vector, for which the description gives the divider's time."""
+        return max(16, kind.lanes * kind.element.bits // 8 if isinstance(kind, Vector) else 0) / self.widest
 
-def _register_demand(instructions: tuple[Instruction, ...], *, in_loop: bool) -> tuple[int, int]:
-    """Returns the most floating-point and vector values that are live at once, and how many of them are invariant."""
+    def classify_binary(self, expr: Binary) -> tuple[str, float, float]:
+        machine, costs, kind = self.machine, self.costs, expr.type
+        match expr.op:
+            case "+" | "-" if _is_floating(kind):
+                return "add", 1, machine.add.latency_cycles if _lanes(kind) > 1 else machine.scalar_add_latency_cycles
+            case "*" if _is_floating(kind):
+                return "multiply", 1, machine.multiply.latency_cycles
+            case "/" if _is_floating(kind):
+                share = self.divider_share(kind)
+                weight = costs.divide_latency_weight + share * costs.divide_width_weight
+                return "divide", share, machine.divide.latency_cycles * weight
+        match expr:
+            case Binary("/" | "%", _, Const() | Primitive("splat", (Const(),))):
+                return "simple", costs.constant_divide_operations, costs.constant_divide_latency_cycles
+            case Binary("/" | "%"):
+                return "divide", _lanes(kind) * costs.integer_divide_operations, machine.divide.latency_cycles
+            case Binary("*"):
+                count = costs.long_multiply_operations if isinstance(kind, Vector) and kind.element.bits == 64 else 1
+                return "multiply", count, costs.integer_multiply_latency_cycles
+            case Binary("&" | "|", Binary("^" | "&") | Primitive("bits")) | Binary("^") if _lanes(kind) > 1:
+                return "simple", costs.mask_logic_operations, costs.mask_logic_latency_cycles
+        return "simple", 1, costs.simple_latency_cycles
+
+    def classify_call(self, call: Call) -> tuple[str, float, float]:
+        machine, costs, name = self.machine, self.costs, call.name
+        if name.startswith(".ZGV"):
+            return "call", costs.vector_call_weight, costs.call_cycles * costs.vector_call_weight
+        if "rsqrt" in name:
+            # The estimate is followed by a step of Newton's method.
+            return "multiply", 5, 4 * machine.multiply.latency_cycles
+        if "sqrt" in name:
+            share = self.divider_share(call.type)
+            weight = costs.sqrt_latency_weight + share * costs.divide_width_weight
+            return "divide", costs.sqrt_operations * share, machine.divide.latency_cycles * weight
+        if name.startswith("ia32") or libm.family(name) in ("fabs", "copysign"):
+            return "simple", 1, costs.simple_latency_cycles
+        return "call", 1 if libm.errors(name) or "tan" in name else costs.cheap_call_share, costs.call_cycles
+
+    def classify_primitive(self, expr: Primitive) -> tuple[str, float, float]:
+        costs = self.costs
+        match expr.op:
+            case "splat" | "bits" | "opaque" | "masked_load":
+                return "simple", 0, 0
+            case "min" | "max":
+                return "simple", 1, self.machine.add.latency_cycles
+            case "lanes":
+                return "shuffle", _lanes(expr.type) - 1, costs.insert_latency_cycles
+            case "lane":
+                is_narrow = vector_type(expr.operands[0]).element.bits < 64
+                count = costs.narrow_extract_operations if is_narrow else costs.extract_operations
+                return "shuffle", count, costs.extract_latency_cycles
+            case "where":
+                is_avx512 = self.unit.name == "avx512"
+                self.extra["store"] += (
+                    costs.avx512_masked_store_operations if is_avx512 else costs.masked_store_operations
+                )
+                return "store", 0, 0
+            case "first_bytes":
+                self.extra["store"] += costs.partial_store_operations
+                return "simple", costs.partial_store_operations, 0
+            case "shuffle":
+                growth = _lanes(expr.type) - _lanes(expr.operands[0].type)
+                match expr.operands[0]:
+                    case Var() if growth < 0 and expr.lanes[0] == 0:
+                        return "simple", 0, 0
+                    case Slice() | Primitive("shuffle", (Slice(), _)) if growth > 0:
+                        # Joining parts as they are loaded needs no shuffle unit.
+                        return "simple", 1, costs.simple_latency_cycles
+        return "shuffle", 1, costs.shuffle_latency_cycles
+
+
+def _register_demand(
+    instructions: tuple[Instruction, ...], nodes: list[list[Expr]], *, in_loop: bool
+) -> tuple[int, int]:
+    """Returns the most floating-point and vector values that are live at once, and how many of them are invariant.
+
+    `nodes` has what each instruction evaluates.
+    """
     first: dict[Expr, int] = {}
     last: dict[Expr, int] = {}
     entering: set[Expr] = set()
     changed: set[Expr] = set()
-    widened = {
-        node.operands[0] for node in evaluated(instructions) if isinstance(node, Primitive) and node.op == "splat"
-    }
+    widened = {node.operands[0] for some in nodes for node in some if type(node) is Primitive and node.op == "splat"}
     for time, instruction in enumerate(instructions):
-        for node in evaluated([instruction]):
-            if isinstance(node, Var | Const) and (isinstance(node.type, Float | Vector) or node in widened):
+        for node in nodes[time]:
+            if (type(node) is Var or type(node) is Const) and (type(node.type) in (Vector, Float) or node in widened):
                 last[node] = time
                 if node not in first:
                     entering.add(node)

@@ -142,7 +142,7 @@ def _computes_on_float(expr: Expr) -> bool:
 
 def is_test(expr: Expr) -> bool:
     """Returns whether the expression is a comparison or a logical operation."""
-    return isinstance(expr, Binary | Unary) and (expr.op in COMPARISONS or expr.op in ("&&", "||", "!"))
+    return isinstance(expr, (Binary, Unary)) and (expr.op in COMPARISONS or expr.op in ("&&", "||", "!"))
 
 
 def part(vector: Expr, first: int, lanes: int) -> Expr:

@@ -39,6 +39,7 @@ from pace.tao.memory import (
     lane_element,
     loaded,
     may_overlap,
+    references_among,
     stored,
     surely_evaluated,
 )
@@ -52,7 +53,7 @@ def forward(code: Code, stable: frozenset[Array] = frozenset()) -> Code:
     result: list[Node] = []
     for node in code:
         if isinstance(node, Block):
-            result.append(_Forwarder(stable, {}).rewrite(node.instructions))
+            result.append(_Forwarder(stable, {}, loaded(node.instructions)).rewrite(node.instructions))
         elif not isinstance(node, For):
             result.append(map_bodies(node, lambda block: forward(block, stable)))
         elif len(node.body) == 1 and isinstance(node.body[0], Block) and not node.parallel:
@@ -88,7 +89,7 @@ def _carry(loop: For, body: tuple[Instruction, ...]) -> Node:
             following = substitute(load, ahead)
             if following in stores or (is_strided and following in loads):
                 coming[load] = following
-    first = _Forwarder(loop.stable, {}, coming.values())
+    first = _Forwarder(loop.stable, {}, [*loads, *coming.values()])
     plain = replace(loop, body=(first.rewrite(body),))
     sure = set(surely_evaluated(body)) if coming else ()
     carried = {load: _variable(load) for load, following in coming.items() if following in first.known and load in sure}
@@ -97,7 +98,7 @@ def _carry(loop: For, body: tuple[Instruction, ...]) -> Node:
     # The iteration works on copies, so that the values may be handed on in any order.
     held = {load: _variable(load) for load in carried}
     taken = tuple(Assign(held[load], variable) for load, variable in carried.items())
-    second = _Forwarder(loop.stable, dict(held.items()), coming.values())
+    second = _Forwarder(loop.stable, dict(held.items()), first.wanted)
     inner = second.rewrite(body).instructions
     if any(coming[load] not in second.known for load in carried):
         return plain
@@ -114,14 +115,14 @@ def _variable(reference: Reference) -> Var:
 class _Forwarder:
     """A forwarder rewrites one block while it tracks the references whose values are available."""
 
-    def __init__(self, stable: frozenset[Array], known: dict[Expr, Expr], wanted: Iterable[Expr] = ()) -> None:
+    def __init__(self, stable: frozenset[Array], known: dict[Expr, Expr], wanted: Iterable[Expr]) -> None:
+        """The values that are stored to the `wanted` references are kept in variables."""
         self.stable, self.wanted = stable, set(wanted)
         #: This maps each reference to a constant, or to a variable with one assignment, that holds its value.
         self.known = dict(known)
         self.output: list[Instruction] = []
 
     def rewrite(self, block: tuple[Instruction, ...]) -> Block:
-        self.wanted.update(loaded(block))
         return Block(_drop_dead_stores(self.block(block), self.stable))
 
     def block(self, block: Iterable[Instruction]) -> tuple[Instruction, ...]:
@@ -146,7 +147,7 @@ class _Forwarder:
         return variable
 
     def fetch(self, expr: Expr) -> Expr:
-        found = [node for node in certain(expr) if isinstance(node, Reference)]
+        found = references_among(certain(expr))
         for reference in found:
             if reference not in self.known:
                 self.known[reference] = self.hold(reference, self.shifted(reference) or reference)
@@ -174,7 +175,7 @@ class _Forwarder:
         """Drops the available values that an assignment to the target may change."""
         stale: Collection[Expr] = ()
         if isinstance(target, Reference):
-            references = (reference for reference in self.known if isinstance(reference, Reference))
+            references = references_among(self.known)
             stale = [reference for reference in references if may_overlap(reference, target, self.stable, _NOTHING)]
         elif isinstance(target, Var) and target.type == INDEX:
             stale = [reference for reference in self.known if target.symbol in symbols(reference)]
@@ -187,7 +188,8 @@ def _may_set_errno(expr: Expr) -> bool:
 
 
 def _drop_dead_stores(block: tuple[Instruction, ...], stable: frozenset[Array]) -> tuple[Instruction, ...]:
-    if len(stored(block)) == sum(isinstance(a.target, Reference) for a in assignments(block)):
+    stores = references_among([one.target for one in assignments(block)])
+    if len(set(stores)) == len(stores):
         return block
     variables = assigned(block)
     overwritten: set[Reference] = set()

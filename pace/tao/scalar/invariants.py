@@ -11,13 +11,16 @@ from pace.ir.expr import (
     Call,
     Cast,
     Const,
+    Element,
     Expr,
     IfThen,
     Instruction,
     Primitive,
     Select,
+    Slice,
     Unary,
     Var,
+    children,
     evaluated,
     map_children,
     symbols,
@@ -26,8 +29,10 @@ from pace.ir.expr import (
 from pace.ir.loops import Block, Branch, Code, For, Node, instructions, join_blocks, map_blocks, map_bodies, nodes
 from pace.ir.types import INT, Symbol
 from pace.support.records import replace
-from pace.tao.memory import Reference, loaded, may_overlap, stored
+from pace.tao.memory import loaded, may_overlap, stored
 from pace.tao.scalar.replacement import changing, runs_at_all
+
+_OPERATIONS = frozenset({Binary, Unary, Call, Select, Cast, Primitive})
 
 
 def _only_block(loop: For) -> Block | None:
@@ -37,7 +42,7 @@ def _only_block(loop: For) -> Block | None:
 
 def _may_reorder_calls(body: Iterable[Instruction]) -> bool:
     """Returns whether the calls may change places, which holds if all that fail leave the same value in errno."""
-    return len({error for node in evaluated(body) if isinstance(node, Call) for error in libm.errors(node.name)}) < 2
+    return len({error for node in evaluated(body) if type(node) is Call for error in libm.errors(node.name)}) < 2
 
 
 def unswitch(code: Code) -> Code:
@@ -98,16 +103,21 @@ def _hoist(loop: For, block: Block) -> Code:
     movable_calls = _may_reorder_calls(block.instructions)
     hoisted: dict[Expr, Var] = {}
 
-    def is_movable(node: Expr) -> bool:
-        return not isinstance(node, Reference) and (movable_calls or not isinstance(node, Call))
+    def is_fixed(expr: Expr) -> bool:
+        if type(expr) is Slice or type(expr) is Element:
+            return False
+        if not (operands := children(expr)) and type(expr) is not Call:
+            return varying.isdisjoint(symbols(expr))
+        # Long sums lean to the left, so their last operand decides soonest.
+        return all(map(is_fixed, reversed(operands))) and (movable_calls or type(expr) is not Call)
 
     def visit(expr: Expr) -> Expr:
-        is_work = isinstance(expr, Binary | Unary | Call | Select | Cast | Primitive) and not _is_plain(expr)
-        if is_work and varying.isdisjoint(symbols(expr)) and all(map(is_movable, walk(expr))):
+        if type(expr) not in _OPERATIONS:
+            return map_children(expr, visit)
+        if is_fixed(expr) and not _is_plain(expr):
             return hoisted.setdefault(expr, Var(Symbol("fixed", expr.type)))
-        if isinstance(expr, Select) or (isinstance(expr, Binary | Primitive) and expr.op in ("&&", "||", "masked")):
-            return expr
-        return map_children(expr, visit)
+        is_lazy = type(expr) is Select or getattr(expr, "op", "") in ("&&", "||", "masked")
+        return expr if is_lazy else map_children(expr, visit)
 
     body = Block(tuple(Assign(a.target, visit(a.value)) if isinstance(a, Assign) else a for a in block.instructions))
     if not hoisted:

@@ -9,15 +9,17 @@ stored under a condition is written back only where its bits changed.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 
 from pace.ir.expr import (
     Assign,
     Binary,
+    Element,
     Expr,
     IfThen,
     Instruction,
     Primitive,
+    Slice,
     Var,
     map_children,
     map_instructions,
@@ -27,8 +29,20 @@ from pace.ir.loops import Block, Branch, Code, For, Node, instructions, join_blo
 from pace.ir.poly import Cond, all_of, at_most, condition_symbols
 from pace.ir.types import INT, Float, Int, Symbol, Type, Vector
 from pace.support.records import replace
-from pace.tao.memory import Reference, assigned, element_of, loaded, may_overlap, stored, surely_evaluated
+from pace.tao.memory import (
+    Reference,
+    assigned,
+    element_of,
+    loaded,
+    may_overlap,
+    references_among,
+    stored,
+    surely_evaluated,
+)
 from pace.tao.vectors import SIGNED, mask_type
+
+#: Every pass asks about the same few bounds.
+_at_most = lru_cache(maxsize=256)(at_most)
 
 
 def changing(loop: For) -> frozenset[Symbol]:
@@ -39,16 +53,18 @@ def changing(loop: For) -> frozenset[Symbol]:
 
 def runs_at_all(loop: For) -> Cond:
     """Returns the condition that the loop has at least one iteration."""
-    return at_most(loop.counter if loop.is_remainder else loop.lower, loop.upper)
+    return _at_most(loop.counter if loop.is_remainder else loop.lower, loop.upper)
 
 
 def replaced(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
     """Returns the expression with these values in place of its references. An address is left alone."""
-    if isinstance(expr, Reference):
-        return values.get(expr, expr)
-    if isinstance(expr, Primitive) and expr.op == "address":
-        return expr
-    return map_children(expr, lambda child: replaced(child, values))
+
+    def change(node: Expr) -> Expr:
+        if type(node) is Slice or type(node) is Element:
+            return values.get(node, node)
+        return node if type(node) is Primitive and node.op == "address" else map_children(node, change)
+
+    return change(expr)
 
 
 def promote(code: Code, threaded: bool = False) -> Code:
@@ -79,11 +95,13 @@ def _promote(loop: For, threaded: bool) -> Code:
     varying = changing(loop)
     entered, certain = _certain_part(loop, varying)
     everything = instructions(loop.body)
-    stores, loads = stored(everything), loaded(everything)
+    stores = stored(everything)
     written = set(stores)
-    sure = dict.fromkeys(node for node in surely_evaluated(certain) if isinstance(node, Reference))
+    sure = dict.fromkeys(references_among(surely_evaluated(certain)))
     if not threaded:  # Writing back an unchanged element could undo another thread's store.
         sure.update(dict.fromkeys(store for store in stores if element_of(store).array.owned and _is_scalar(store)))
+    fixed = [reference for reference in sure if varying.isdisjoint(symbols(reference))]
+    only_loaded = [] if written.isdisjoint(fixed) else [one for one in loaded(everything) if one not in written]
     surely_stored = {instruction.target for instruction in certain if isinstance(instruction, Assign)}
     innermost = not any(isinstance(node, For) for node in nodes(loop.body))
     forks = any(isinstance(node, For) and node.parallel for node in nodes(loop.body))
@@ -98,10 +116,9 @@ def _promote(loop: For, threaded: bool) -> Code:
             return True
         if reference not in surely_stored and isinstance(reference.type, Float) and reference.type.bits > 64:
             return False
-        others = (other for other in loads if other not in written)
-        return not any(may_overlap(other, reference, loop.stable, varying) for other in others)
+        return not any(may_overlap(other, reference, loop.stable, varying) for other in only_loaded)
 
-    chosen = [reference for reference in sure if varying.isdisjoint(symbols(reference)) and is_unaliased(reference)]
+    chosen = list(filter(is_unaliased, fixed))
     if not chosen:
         return (replace(loop, body=promote(loop.body, threaded)),)
     variables: dict[Expr, Var] = {ref: Var(Symbol(element_of(ref).array.name, ref.type)) for ref in chosen}

@@ -12,6 +12,7 @@ loops with constant trip counts are fully unrolled.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
 from itertools import groupby
 from math import inf
 
@@ -22,6 +23,7 @@ from pace.ir.expr import (
     Index,
     Instruction,
     Primitive,
+    Substitution,
     Unary,
     Var,
     assignments,
@@ -75,12 +77,21 @@ class _Copy(Frozen, frozen=True):
     def of(self, code: Code, across: Lanes | None) -> Code:
         values = dict(self.values)
         values.update((old, poly(new)) for old, new in self.names.items() if old.type == INDEX)
-        return map_blocks(
-            code,
-            lambda block: Block(
-                map_instructions(block.instructions, lambda e: substitute(e, values, self.names)), across
-            ),
-        )
+        pairs, names = tuple(values.items()), tuple(self.names.items())
+        return map_blocks(code, lambda block: Block(_copied(block.instructions, pairs, names), across))
+
+
+@lru_cache(maxsize=256)
+def _copied(
+    body: tuple[Instruction, ...], values: tuple[tuple[Atom, Poly], ...], names: tuple[tuple[Symbol, Symbol], ...]
+) -> tuple[Instruction, ...]:
+    return map_instructions(body, partial(_substitution(values).apply, names=dict(names))) if values or names else body
+
+
+@lru_cache(maxsize=256)
+def _substitution(values: tuple[tuple[Atom, Poly], ...]) -> Substitution:
+    """Candidates have most of their copies in common. They share the elements too, with all that is known of them."""
+    return Substitution(dict(values))
 
 
 def jam(code: Code, unit: VectorUnit, *, remainders: bool = True) -> Code:
@@ -92,6 +103,13 @@ def ends_in_one_vector(
     body: Sequence[Instruction], counter: Symbol, lanes: int, unit: VectorUnit, *, outer: bool
 ) -> bool:
     """Returns whether the iterations that fill no vector run as one masked vector, rather than one after another."""
+    return _ends_in_one_vector(tuple(body), counter, lanes, unit, outer)
+
+
+@lru_cache(maxsize=256)
+def _ends_in_one_vector(
+    body: tuple[Instruction, ...], counter: Symbol, lanes: int, unit: VectorUnit, outer: bool
+) -> bool:
     loads, sure = reads(body), set(surely_evaluated(body))
     for element in loads + writes(body):
         if counter not in symbols(element):
@@ -238,7 +256,7 @@ def _jammed(copies: list[_Copy]) -> set[Symbol]:
 
 
 def _is_loop_free(code: Iterable[Node]) -> bool:
-    return not any(isinstance(node, For) for node in nodes(code))
+    return For not in map(type, nodes(code))
 
 
 def _is_uniform(loop: For) -> bool:

@@ -5,6 +5,7 @@ if (m) x = a; else y[i] = b      =>      x = blend(m, a, x); y[i] = where(~m, b)
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 
 from pace.ir import libm
@@ -26,6 +27,7 @@ from pace.ir.expr import (
 )
 from pace.ir.loops import Block, Code, instructions, map_blocks
 from pace.ir.types import DOUBLE, INT, Float, Int, Symbol, Vector
+from pace.support.memo import remembered
 from pace.tao.emit.printer import outliving
 from pace.tao.isa import VectorUnit
 from pace.tao.vectorize.fast_math import FastCalls
@@ -33,21 +35,28 @@ from pace.tao.vectors import SIGNED, blend, convert, is_magnitude, lane, mask_ty
 
 
 def if_convert(code: Code, unit: VectorUnit) -> Code:
-    once: dict[Expr, bool] = {}
-    for assignment in assignments(instructions(code)):
-        once[assignment.target] = assignment.target not in once
-    # A value that outlives its branch must stay in the lanes that a later pass skips.
-    once.update((Var(symbol), False) for symbol in outliving(code))
-    return map_blocks(code, lambda block: Block(_IfConverter(unit, once).block(block.instructions, None)))
+    assigned_once = _AssignedOnce(code)
+    return map_blocks(code, lambda block: Block(_IfConverter(unit, assigned_once).block(block.instructions, None)))
+
+
+class _AssignedOnce:
+    """These are the variables with a single assignment. Under a mask they have no old value to keep."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+
+    @remembered
+    def variables(self) -> set[Expr]:
+        counts = Counter[Expr](assignment.target for assignment in assignments(instructions(self.code)))
+        # A value that outlives its branch must stay in the lanes that a later pass skips.
+        return {target for target, count in counts.items() if count == 1} - set(map(Var, outliving(self.code)))
 
 
 class _IfConverter:
     """A converter flattens the branches of one block, under the conjunction of the masks that lead to them."""
 
-    def __init__(self, unit: VectorUnit, once: dict[Expr, bool]) -> None:
-        self.unit = unit
-        #: This tells the variables with a single assignment. Under a mask they have no old value to keep.
-        self.once = once
+    def __init__(self, unit: VectorUnit, once: _AssignedOnce) -> None:
+        self.unit, self.once = unit, once
         self.output: list[Instruction] = []
         self.fast_calls = FastCalls(unit, lambda value: self.named(self.legalize(value)))
 
@@ -61,7 +70,7 @@ class _IfConverter:
         for instruction in block:
             if isinstance(instruction, IfThen):
                 self.branch(instruction, mask)
-            elif mask is None or (isinstance(instruction.target, Var) and self.once[instruction.target]):
+            elif mask is None or (isinstance(instruction.target, Var) and instruction.target in self.once.variables):
                 self.output.append(Assign(instruction.target, self.legalize(instruction.value)))
             elif isinstance(instruction.target, Slice) and not instruction.target.first.array.owned:
                 kind = instruction.target.type
@@ -89,7 +98,7 @@ class _IfConverter:
             if a.target == b.target and isinstance(a.target, Slice):
                 # Both branches end by storing to one place, so one plain store will do.
                 values = [Var(Symbol("value", a.value.type)) for _ in range(2)]
-                self.once.update(dict.fromkeys(values, True))
+                self.once.variables.update(values)
                 then, otherwise = (
                     (*then[:-1], Assign(values[0], a.value)),
                     (*otherwise[:-1], Assign(values[1], b.value)),
@@ -112,11 +121,14 @@ class _IfConverter:
         return variable
 
     def legalize(self, expr: Expr) -> Expr:
+        if type(expr) is Var or type(expr) is Slice:
+            return expr
         if not isinstance(expr.type, Vector) and not (isinstance(expr, Primitive) and expr.op == "lane"):
             return expr
         if fast := self.fast_calls.rewritten(expr):
             return fast
-        expr = map_children(expr, self.legalize)
+        if type(expr := map_children(expr, self.legalize)) is Binary:
+            return expr
         match expr:
             case Primitive("blend", (mask, then, otherwise), Vector(Float()) as kind) if (
                 self.unit.target.compiler == "gcc"

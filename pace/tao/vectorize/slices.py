@@ -6,7 +6,7 @@ Short strides are covered by whole vectors and shuffles. Those loads stay betwee
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from pace.ir.expr import (
     Array,
@@ -44,9 +44,9 @@ def _block(block: Iterable[Instruction], unit: VectorUnit) -> list[Instruction]:
     steps: list[Instruction] = []
 
     def load(expr: Expr) -> Expr:
-        if isinstance(expr, Primitive) and expr.op == "masked":
+        if type(expr) is Primitive and expr.op == "masked":
             return _masked_load(load(expr.operands[0]), expr.operands[1], unit, steps)
-        return _load(expr, unit) if isinstance(expr, Slice) else map_children(expr, load)
+        return _load(expr, unit) if type(expr) is Slice else map_children(expr, load)
 
     for instruction in block:
         if isinstance(instruction, IfThen):
@@ -90,6 +90,7 @@ def _cover(lanes: int, stride: int) -> list[int]:
     return [min(start, high + 1 - lanes) for start in range(low, high + 1, lanes)]
 
 
+@lru_cache(maxsize=1024)
 def _load(vector: Slice, unit: VectorUnit) -> Expr:
     kind, stride = vector.type, _short_stride(vector, unit)
     if stride == 1 and not vector.count:

@@ -6,6 +6,7 @@ It serves loops that are vectorized across rows, with the loop along the row unr
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 
 from pace.ir.expr import Assign, Element, Expr, Instruction, Primitive, Slice, Var, reads, symbols, writes
 from pace.ir.poly import poly
@@ -52,7 +53,7 @@ def _column(instruction: Instruction, storing: bool) -> Slice | None:
     if not isinstance(instruction, Assign):
         return None
     vector, variable = (instruction.target, instruction.value) if storing else (instruction.value, instruction.target)
-    if not isinstance(vector, Slice) or not isinstance(variable, Var) or not any(vector.steps[:-1]):
+    if type(vector) is not Slice or type(variable) is not Var or not any(vector.steps[:-1]):
         return None
     fits = vector.type.element.bits >= 32 and vector.type.element.bits * vector.type.lanes >= SEGMENT_BITS
     return vector if fits and vector.first.array.strides[-1] == poly(1) else None
@@ -79,6 +80,7 @@ def _may_move(block: Sequence[Instruction], column: Slice, place: int, places: l
     return changed.isdisjoint(symbols(column)) and column.count not in changed
 
 
+@lru_cache(maxsize=1024)
 def _beside(column: Slice, by: int) -> Slice:
     *rows, last = column.first.subscripts
     return replace(column, first=Element(column.first.array, (*rows, last + by)))
@@ -131,6 +133,7 @@ def _square(vectors: list[Expr], like: Slice, steps: list[Instruction]) -> list[
     return vectors
 
 
+@cache
 def _interleave(lanes: int, width: int, half: int) -> tuple[int, ...]:
     """Returns the shuffle that interleaves the low or the high halves of each segment of two vectors."""
     return tuple(n - n % width + half + n % width // 2 + n % 2 * lanes for n in range(lanes))

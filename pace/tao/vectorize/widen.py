@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 
 from pace.ir import libm
 from pace.ir.expr import (
@@ -34,7 +34,7 @@ from pace.ir.poly import poly
 from pace.ir.types import DOUBLE, FLOAT, INT, Float, Int, Symbol, Type, Vector
 from pace.ir.updates import combined
 from pace.tao.isa import VectorUnit
-from pace.tao.memory import assigned, lane_place, steps_along, surely_evaluated
+from pace.tao.memory import assigned, lane_place, loaded, steps_along, stored, surely_evaluated
 from pace.tao.vectorize.exceptions import can_raise, is_finite_constant
 from pace.tao.vectors import (
     SIGNED,
@@ -66,9 +66,8 @@ def vectorize(code: Code, unit: VectorUnit) -> Code:
         return block
 
     map_blocks(code, register)
-    subscripted = {s for node in evaluated(instructions(code)) if isinstance(node, Element) for s in symbols(node)}
-    subscripted.update(*(symbols(a.target) for a in assignments(instructions(code)) if isinstance(a.target, Element)))
-    if not subscripted.isdisjoint(wide):
+    body = instructions(code) if wide else []
+    if any(not wide.keys().isdisjoint(symbols(element)) for element in loaded(body) + stored(body)):
         raise Unvectorizable("a subscript depends on data")
     return map_blocks(
         code, lambda block: _Widener(block, wide, unit).widened() if block.across else _folded(block, wide)
@@ -100,6 +99,7 @@ def _folded(block: Block, wide: dict[Symbol, Symbol]) -> Block:
     return Block(tuple(output))
 
 
+@lru_cache(maxsize=256)
 def _widened(kind: Type, lanes: int) -> Vector:
     if kind in (FLOAT, DOUBLE) or (isinstance(kind, Int) and kind.name != "_Bool"):
         assert isinstance(kind, Int | Float)
@@ -257,7 +257,7 @@ class _Widener:
 
     def require_safe(self, expr: Expr) -> None:
         """Raises `Unvectorizable` if a lane that the source skips could fault, divide or set errno."""
-        if not isinstance(expr, Element | Binary | Call) or self.is_safe(expr):
+        if not self.masks or not isinstance(expr, Element | Binary | Call) or self.is_safe(expr):
             return
         if isinstance(expr, Element) and not expr.array.owned:
             raise Unvectorizable(f"it reads {expr.array.name} only under a condition")
@@ -267,7 +267,7 @@ class _Widener:
             raise Unvectorizable(f"it calls {expr.name} under a condition")
 
     def uniform(self, expr: Expr) -> Expr:
-        for node in evaluated([IfThen(expr, ())]):
+        for node in walk(expr) if self.masks else ():
             self.require_safe(node)
         return expr
 
@@ -306,6 +306,11 @@ class _Widener:
         if is_test(expr):
             return Unary("-", convert(self.mask(expr), kind.element), kind)
         match expr:
+            case Binary("<<" | ">>" as op, left, right) if self.may_be_undefined(expr):
+                count = Binary("&", _as(right, left.type), Const(kind.element.bits - 1, left.type), left.type)
+                return Binary(op, self.vector(left), self.vector(count), kind)
+            case Binary(op, left, right):
+                return Binary(op, self.operand(expr, left), self.operand(expr, _as(right, left.type)), kind)
             case Var(symbol):
                 return Var(self.wide[symbol])
             case Index(value) if not value.symbols().isdisjoint(self.wide):
@@ -330,11 +335,6 @@ class _Widener:
                 return convert(self.operand(expr, operand), kind.element)
             case Unary("-" | "~" as op, operand):
                 return Unary(op, self.vector(operand), kind)
-            case Binary("<<" | ">>" as op, left, right) if self.may_be_undefined(expr):
-                count = Binary("&", _as(right, left.type), Const(kind.element.bits - 1, left.type), left.type)
-                return Binary(op, self.vector(left), self.vector(count), kind)
-            case Binary(op, left, right):
-                return Binary(op, self.operand(expr, left), self.operand(expr, _as(right, left.type)), kind)
             case Select(condition, then, otherwise):
                 mask = self.mask(condition)
                 return blend(mask, self.speculated(mask, then), self.speculated(_inverted(mask), otherwise))
