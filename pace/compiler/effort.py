@@ -63,7 +63,7 @@ UNLIMITED = SearchLimits(inf, versions=4)
 LIMITS = {
     "low": Limits(25_000, 100, 150_000, _BRIEF, _BRIEF, _BRIEF),
     "default": Limits(
-        100_000,
+        180_000,
         300,
         800_000,
         SearchLimits(200_000, versions=4, versioned_size=330),
