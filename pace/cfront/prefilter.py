@@ -1,237 +1,193 @@
-"""The pre-filter judges from tokens alone whether a function holds a loop nest that could be optimized."""
+"""The pre-filter judges from tokens alone which loops could be optimized, and which of those are likely to gain.
 
-import re
-from typing import NamedTuple
+Its rules of gain are strict only with loops on integers. Most of those are the bookkeeping of ordinary programs.
+"""
 
-from pace.cfront.lexicon import (
-    CHARACTER,
-    COMMENT,
-    DIGRAPHS,
-    DIRECTIVE,
-    LETTER,
-    NAME,
-    NOT_FUNCTIONS,
-    NUMBER,
-    STRING,
-    partners,
-)
+from __future__ import annotations
 
-#: A nest may call these functions. `pace.ir.libm` costs too much to import here; a test keeps the two in step.
-_REAL = """fabs floor ceil trunc round rint nearbyint cbrt tanh atan asinh erf fmin fmax copysign sqrt sin cos tan asin
-    acos acosh exp exp2 expm1 sinh cosh erfc log log2 log10 log1p atanh hypot atan2 fmod pow fma
-    creal cimag cabs conj"""
-LIBRARY = frozenset({"abs", "labs", "llabs"}).union(name + suffix for name in _REAL.split() for suffix in ("", "f"))
-_MEMORY = frozenset({"memset", "memcpy"})
+from pace.cfront import traits as has
+from pace.cfront.survey import Survey
+from pace.cfront.traits import ASSIGNMENTS, LOOP_KEYWORDS, SCALINGS, Callees, LoopWords, Passage
+from pace.cfront.words import find, is_word, offsets_of
 
-_WORD = re.compile(
-    rf"\s*(?:([()]|{NAME}|{NUMBER}|->|<%|%>|<:|:>|{STRING}|{CHARACTER}|[^\s#/]|/(?![*/]))|{DIRECTIVE}|{COMMENT}|\Z)",
-    re.ASCII,
-)
-#: This matches what may start a counted loop, which excludes `for (;;)`, `while (0)` and `while (1)`.
-_COUNTED = re.compile(
-    rf"(?:for(?<!{LETTER}for)|while(?<!{LETTER}while))(?!{LETTER}|\s*\(\s*(?:;\s*;|[01])\s*\))", re.ASCII
-)
-_COUNTED_OR_DO = re.compile(rf"{_COUNTED.pattern}|do(?<!{LETTER}do)(?!{LETTER})", re.ASCII)
-_BRACKET = re.compile(rf"\(|\)|\{{|\}}|;|<%|%>|{STRING}|{CHARACTER}|{DIRECTIVE}|{COMMENT}")
-_GOES_ON = re.compile(rf"(?:\s|{DIRECTIVE}\n)*(?:else|while)\b", re.ASCII)
-_NAME = re.compile(NAME, re.ASCII)
-_CALLED = re.compile(rf"(?<![\w$])({NAME})\s*[()]", re.ASCII)
-_CALL = re.compile(rf"(?<![\w$])({NAME})\s*\((?!\s*\*\s*\w*\s*\)\s*\[)", re.ASCII)
-_DIRECTIVE = re.compile(DIRECTIVE)
-#: A counted loop compares or counts down within its first lines.
-_COMPARES = re.compile(r"[^{]*?(?:[<!]|(?<!-)>|--)")
-#: It also steps its counter by an addition, unlike a walk along a list.
-_STEPS = re.compile(rf"\+\+|--|[+-]=|\b({NAME})[\s)]*=[^;=]{{0,80}}?(?:\b\1[\s)]*(?:\+|-(?!>))|\+[\s(]*\1\b)", re.ASCII)
-#: This matches what only looks like work: a pointer's declaration, a product of constants, and a macro's `while (0)`.
-_NO_WORK = re.compile(
-    rf"(?<=[{{;])\s*(?!return\b)(?:{NAME}\s+){{0,3}}{NAME}\s*\*[\s*]*(?={NAME}\s*[=;,])"
-    r"|\*\s*sizeof\b|\b\d+\s*\*\s*\d+\b|\bwhile\s*\(\s*0\s*\)",
-    re.ASCII,
-)
-#: This matches a branch, a product, a quotient, a call of libm, or a subscript in a subscript.
-_WORKS = re.compile(
-    rf"\b(?:if|while|switch|{'|'.join(sorted(LIBRARY))})\b|[?/%]|&&|\*=|[\w)\]]\s*\*\s*[\w(*-]|\[[^\]]*\[", re.ASCII
-)
-_ENDS_PROGRAM = re.compile(r"\b(?:__assert\w*|abort|exit)\b", re.ASCII)
-_LONG_LOOP = 200_000
-_UNSUPPORTED = frozenset({"goto", "break", "asm", "__asm", "__asm__"})
-_BEFORE_DEREFERENCE = frozenset("=+-*/(){};,?:<>&|^!~") | {"return", "else"}
-#: These limit the tokens and characters of a function that looks inlinable, and how deep such calls are followed.
-_SMALL_TOKENS = 1000
-_SMALL_TEXT = 20_000
-_CALL_DEPTH = 8
+#: So few assignments and branches cannot repay a call. A nest of them stays below `pace.scop.detect.MIN_INSTANCES`.
+_LITTLE_WORK = 500
+#: No loop of so few iterations repays a call, and a loop on integers hardly ever does up to the second count.
+_FEW_ITERATIONS = 3
+_FEW_INTEGER_ITERATIONS = 32
+#: A vector loop holds at most this many words, and this many levels of loops.
+_LONG_LOOP = 100_000
+_MOST_LEVELS = 8
+#: This many characters are enough to see what follows a keyword or a statement.
+_GLANCE = 400
+_INCREMENTS = ("++", "--")
 
 
-def words_of(text: str, start: int, end: int) -> list[str]:
-    """Splits text into approximate tokens, in which most operators come apart into their characters."""
-    return [DIGRAPHS.get(word, word) for word in _WORD.findall(text, start, end) if word]
+class Verdict:
+    """This is the pre-filter's judgement of one function."""
 
-
-class _Summary(NamedTuple):
-    """This summarizes a piece of code, together with all that it calls."""
-
-    unsupported: bool = False
-    memory: bool = False
-    #: This is the depth to which counted loops are nested.
-    depth: int = 0
-
-    def join(self, other: "_Summary") -> "_Summary":
-        return _Summary(
-            self.unsupported or other.unsupported, self.memory or other.memory, max(self.depth, other.depth)
-        )
-
-
-_PLAIN, _BARRIER, _ACCESS = _Summary(), _Summary(unsupported=True), _Summary(memory=True)
+    def __init__(self) -> None:
+        #: It has a nest that could be modelled, and one that is also likely to gain.
+        self.possible_nest = self.likely_nest = False
+        #: It has a loop with work that could run in vectors, and one that is also likely to gain.
+        self.possible_vectors = self.likely_vectors = False
+        #: These are the offsets of the keywords of the loops that are worth analysing, once the function is parsed.
+        self.vector_loops: set[int] = set()
 
 
 class Prefilter:
-    """The pre-filter judges the functions of one file, and remembers its summaries of their callees."""
+    """The pre-filter judges the functions of one file."""
 
-    def __init__(self, text: str, bodies: dict[str, tuple[int, int]]) -> None:
-        """`bodies` gives the offsets of each function's braces."""
-        self._text = text
-        self._bodies = bodies
-        self._callees: dict[str, _Summary] = {}
-        self._looping: dict[str, bool] = {}
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._callees, self._code = survey, Callees(survey), survey.code
 
-    def promising(self, name: str) -> bool:
-        """Returns whether the function has nested counted loops that access memory and hold nothing unsupported."""
-        position, end = self._bodies[name]
-        while loop := _COUNTED.search(self._text, position, end):
-            position = self._statement_end(loop.start(), end)
-            nested = _COUNTED.search(self._text, loop.end(), position) or self._calls_loop(loop.end(), position, 0)
-            if nested and self._summarize(words_of(self._text, loop.start(), position), 0)[1]:
+    def verdict(self, function: str) -> Verdict:
+        verdict, (_, done, end) = Verdict(), self._survey.functions[function]
+        offsets = sorted(at for keyword in LOOP_KEYWORDS for at in offsets_of(keyword, self._code, done, end))
+        for number, start in enumerate(offsets):
+            if start >= done and self._may_be_counted(start):
+                done = self._statement_end(start, end)
+                passage = Passage(self._code[start:done], self._callees)
+                keywords = [index for index, word in enumerate(passage.words) if word in LOOP_KEYWORDS]
+                offset_of = dict(zip(keywords, offsets[number : number + len(keywords)], strict=False))
+                for loop in passage.loops:
+                    if loop.counters:
+                        self._judge_nest(verdict, passage, loop, function)
+                        self._judge_vectors(verdict, passage, loop, function, offset_of.get(loop.start, start))
+        return verdict
+
+    def _may_be_counted(self, start: int) -> bool:
+        """Rules out endless loops and `do ... while (0)` without reading their bodies."""
+        code = self._code
+        if code.startswith("do", start):
+            brace = find(code, "{", start, min(start + _GLANCE, len(code)))
+            if code[start + 2 : brace].strip() or brace not in self._survey.braces:
                 return True
-        return False
-
-    def may_vectorize(self, name: str) -> bool:
-        """Returns whether the function has a counted loop that computes or branches on what it loads.
-
-        A loop does not count if it calls an unknown function, unless it also has a way out of the program.
-        """
-        position, end = self._bodies[name]
-        while loop := _COUNTED_OR_DO.search(self._text, position, end):
-            position, stop = loop.end(), self._statement_end(loop.start(), end)
-            if stop - position > _LONG_LOOP:
-                continue
-            own = _DIRECTIVE.sub("", self._text[position:stop])
-            body, _, test = own.rpartition("while") if loop.group() == "do" else ("", "", own)
-            if _COMPARES.match(test) and _STEPS.search(own) and (text := self._with_callees(body + test)):
-                accesses_memory = any(mark in text for mark in ("[", "*", "->"))
-                if accesses_memory and _WORKS.search(_NO_WORK.sub("0", text)):
-                    return True
-                position = stop  # The loops inside it have no work either.
-        return False
-
-    def _with_callees(self, text: str) -> str | None:
-        """Returns the text with the bodies of the small functions that it calls, or None if it calls another."""
-        texts, seen = [text], set[str]()
-        for part in texts:
-            for name in set(_CALL.findall(part)) - seen - NOT_FUNCTIONS - LIBRARY - _MEMORY:
-                seen.add(name)
-                first, last = self._bodies.get(name, (0, _SMALL_TEXT + 1))
-                if last - first <= _SMALL_TEXT and len(texts) <= 2 * _CALL_DEPTH:
-                    texts.append(_DIRECTIVE.sub("", self._text[first:last]))
-                elif not name.startswith("__builtin_") and not _ENDS_PROGRAM.search(text):
-                    return None
-        return " ".join(texts)
+            start = self._survey.braces[brace]
+        return not "".join(code[start : start + _GLANCE].split()).startswith(("for(;;", "while(0)", "while(1)"))
 
     def _statement_end(self, start: int, end: int) -> int:
         """Returns an offset at or after the end of this statement, which lets most of a function go unread."""
-        depth = 0
-        for match in _BRACKET.finditer(self._text, start, end):
-            mark = DIGRAPHS.get(match.group(), match.group())
-            depth += (mark in ("(", "{")) - (mark in (")", "}"))
-            if depth <= 0 and mark in (";", "}") and not _GOES_ON.match(self._text, match.end(), end):
-                return match.end()
-        return end
+        code, depth, open_dos = self._code, 0, 0
+        while start < end:
+            stop = find(code, "{", start, find(code, ";", start, end))
+            depth += code.count("(", start, stop) - code.count(")", start, stop)
+            open_dos += len(offsets_of("do", code, start, stop))
+            start = self._survey.braces.get(stop, stop + 1)
+            following = code[start : start + _GLANCE].lstrip()
+            if following.startswith("while") and open_dos:
+                open_dos -= 1
+            elif depth <= 0 and following and not following.startswith(("else", ";", ",", ".")):
+                break
+        return min(start, end)
 
-    def _calls_loop(self, start: int, end: int, level: int) -> bool:
-        """Returns whether the text names a small function that has a loop, or calls one that has."""
-        for name in sorted(self._bodies.keys() & _CALLED.findall(self._text, start, end)):
-            if name not in self._looping and level <= _CALL_DEPTH:
-                self._looping[name] = False
-                first, last = self._bodies[name]
-                self._looping[name] = last - first <= _SMALL_TEXT and bool(
-                    _COUNTED.search(self._text, first, last) or self._calls_loop(first, last, level + 1)
-                )
-            if self._looping.get(name):
-                return True
-        return False
+    def _judge_nest(self, verdict: Verdict, passage: Passage, loop: LoopWords, function: str) -> None:
+        traits = loop.traits
+        if not verdict.likely_nest and traits & has.INNER_LOOP and traits & has.ACCESS and not traits & has.NOT_AFFINE:
+            verdict.possible_nest = True
+            is_checksum = _is_checksum(loop) and not self._is_real(passage, loop, function)
+            verdict.likely_nest = loop.count * loop.size >= _LITTLE_WORK and not is_checksum
 
-    def _callee(self, name: str, level: int) -> _Summary:
-        if name not in self._bodies:
-            return _PLAIN if name in LIBRARY or name in _MEMORY or name.startswith("__builtin_") else _BARRIER
-        if name not in self._callees:
-            if level > _CALL_DEPTH:
-                return _BARRIER
-            self._callees[name] = _BARRIER  # This stands if the function is recursive or large.
-            start, end = self._bodies[name]
-            if end - start <= _SMALL_TEXT and len(words := words_of(self._text, start, end)) <= _SMALL_TOKENS:
-                summary = self._summarize(words, level + 1)[0]
-                self._callees[name] = _BARRIER if summary.unsupported else summary
-        return self._callees[name]
+    def _judge_vectors(self, verdict: Verdict, passage: Passage, loop: LoopWords, function: str, offset: int) -> None:
+        traits = loop.traits
+        if loop.height > _MOST_LEVELS or loop.end - loop.start > _LONG_LOOP:
+            return
+        if loop.count > _FEW_ITERATIONS:
+            verdict.vector_loops.add(offset)
+        has_open_loop = traits & has.INNER_LOOP and traits & has.NOT_AFFINE
+        has_while = any(passage.words[inner.start] == "while" for inner in loop.inner)
+        has_work = traits & (has.BRANCH | has.ARITHMETIC) or has_open_loop or has_while
+        if has_work and traits & has.ACCESS and not traits & has.NOT_MODELLED:
+            verdict.possible_vectors = True
+            if not verdict.likely_vectors and loop.count > _FEW_ITERATIONS:
+                verdict.likely_vectors = not _is_bookkeeping(passage, loop) or self._is_real(passage, loop, function)
 
-    def _summarize(self, words: list[str], level: int) -> tuple[_Summary, bool]:
-        """Returns the summary of some statements, and whether they hold a promising nest."""
-        count = len(words)
-        words = words + [";"] * 8
-        loops = _loops(words, count)
-        # A `break` may belong to a `switch`, which the front end can turn into branches.
-        unsupported = _UNSUPPORTED - {"break"} if "switch" in words else _UNSUPPORTED
-        promising = False
-        current = _PLAIN
-        enclosing: list[tuple[int, bool, _Summary]] = []
-        for index in range(count + 1):
-            while enclosing and (enclosing[-1][0] <= index or index == count):
-                _, counted, outer = enclosing.pop()
-                current = current._replace(depth=current.depth + 1) if counted else current.join(_BARRIER)
-                promising = promising or (current.depth > 1 and current.memory and not current.unsupported)
-                current = outer.join(current)
-            word = words[index]
-            if index in loops:
-                enclosing.append((*loops[index], current))
-                current = _PLAIN
-            elif current.unsupported:
-                continue
-            elif word in unsupported or (word == "return" and enclosing):
-                current = current.join(_BARRIER)
-            elif word in ("[", "->") or (word == "*" and words[index - 1] in _BEFORE_DEREFERENCE):
-                current = current.join(_ACCESS)
-            elif words[index + 1] == "(" and word not in NOT_FUNCTIONS and _NAME.match(word):
-                declares_rows = words[index + 2] == "*" and any(
-                    words[at : at + 2] == [")", "["] for at in range(index + 3, index + 7)
-                )
-                if word in self._bodies or not declares_rows:
-                    current = current.join(self._callee(word, level))
-        return current, promising
+    def _is_real(self, passage: Passage, loop: LoopWords, function: str) -> bool:
+        words = passage.words[loop.start : loop.end]
+        return bool(loop.traits & has.REAL) or self._survey.mentions_real(words, function)
 
 
-def _loops(words: list[str], count: int) -> dict[int, tuple[int, bool]]:
-    """Maps each loop's first word to its end and to whether it may be counted. `do ... while (0)` is no loop."""
-    partner = partners(words)
-    ends: dict[int, int] = {}
-    loops: dict[int, tuple[int, bool]] = {}
+def _is_bookkeeping(passage: Passage, loop: LoopWords) -> bool:
+    """Returns whether a loop is of a kind that hardly ever gains from vectors, if it has only integers and pointers."""
+    traits, words = loop.traits, passage.words[loop.repeated : loop.end]
+    only_fills = not traits & (has.LOAD | has.ARITHMETIC | has.INNER_LOOP)
+    only_decodes = "switch" in words and not traits & has.STORE
+    if only_fills or only_decodes or traits & has.CURSOR or _is_checksum(loop) or _is_short(loop, words):
+        return True
+    changed = {word for at, word in enumerate(words[:-1]) if is_word(word) and _is_written(words, at)}
+    if traits & has.EXIT and _is_awkward_search(passage, loop, changed):
+        return True
+    carried = [name for name in changed if _is_carried(passage, loop, name)]
+    if not any(_is_operand(passage, loop, name) for name in carried):
+        return True  # Nothing that it accesses moves on with the iteration.
+    return any(_is_recurrence(passage, loop, name, changed) for name in carried)
 
-    def end_of(index: int) -> int:
-        if index < count and words[index] == "{":
-            return min(partner[index] + 1, count)
-        while index < count and index not in ends and words[index] != ";":
-            index = max(index, partner.get(index, index)) + 1
-        return ends.get(index, min(index + 1, count))
 
-    # Going backwards, the end of every inner statement is known by the time that it is needed.
-    for index in range(count - 1, -1, -1):
-        word = words[index]
-        if word == "do":
-            tail = end_of(index + 1)
-            ends[index] = end_of(tail)
-            loops.pop(tail, None)
-            if words[tail + 2 : tail + 4] not in (["0", ")"], ["false", ")"]):
-                loops[index] = (ends[index], False)
-        elif word in ("if", "for", "while", "switch") and words[index + 1] == "(":
-            end = end_of(partner[index + 1] + 1)
-            ends[index] = end_of(end + 1) if word == "if" and words[end] == "else" else end
-            if word in ("for", "while"):
-                loops[index] = (end, words[index + 2 : index + 4] not in ([";", ";"], ["1", ")"]))
-    return loops
+def _is_checksum(loop: LoopWords) -> bool:
+    return loop.traits & (has.XOR | has.TABLE | has.STORE) == has.XOR | has.TABLE
+
+
+def _is_short(loop: LoopWords, words: list[str]) -> bool:
+    """Returns whether the count is a small constant, or is bounded by a word's bits because the counter shifts one."""
+    if loop.count * loop.size < _LITTLE_WORK:
+        return True
+    shifts = any(word in ("<<", ">>") and words[at + 1] in loop.counters for at, word in enumerate(words[:-1]))
+    return (shifts or loop.count <= _FEW_INTEGER_ITERATIONS) and not loop.traits & has.INNER_LOOP
+
+
+def _is_awkward_search(passage: Passage, loop: LoopWords, changed: set[str]) -> bool:
+    """Returns whether a loop with an exit goes through structs or backwards, so that its loads are no plain vectors."""
+    words, end = passage.words, loop.end
+    if {"++", "+=", "="}.isdisjoint(words[loop.repeated : end]):
+        return True
+    # What the loop does once it has found something is no part of the search.
+    tests = [at for at in passage.indices_of("if", loop) if words[at + 1] == "("]
+    if tests and not {"break", "return", "goto"}.isdisjoint(words[tests[-1] : end]):
+        end = passage.partner[tests[-1] + 1]
+    selections = (at for at in range(loop.repeated, end) if words[at] == "->" or words[at][0] == ".")
+    return any(words[at - 1] in ("]", ")") or words[at - 1] in changed for at in selections)
+
+
+def _is_carried(passage: Passage, loop: LoopWords, name: str) -> bool:
+    """Returns whether an iteration starts with the value that the one before has left in this variable."""
+    words, first = passage.words, next(passage.indices_of(name, loop))
+    is_declared = is_word(words[first - 1]) and words[first - 1] not in ("else", "do", "return")
+    return not is_declared and (words[first + 1] != "=" or name in passage.value_at(first + 2) or name in loop.counters)
+
+
+def _is_operand(passage: Passage, loop: LoopWords, name: str) -> bool:
+    """Returns whether the loop does more with a variable than to step it and to compare it in its condition."""
+    words = passage.words
+    for at in passage.indices_of(name, loop):
+        before = words[at - 1 - (words[at - 1] in _INCREMENTS)]
+        is_step = _is_written(words, at) and before in (";", "{", "}")
+        if not is_step and (at not in loop.condition or loop.traits & has.EXIT):
+            return True
+    return False
+
+
+def _is_recurrence(passage: Passage, loop: LoopWords, name: str, changed: set[str]) -> bool:
+    """Returns whether each iteration has to wait for what the one before does to this carried variable."""
+    words, places = passage.words, list(passage.indices_of(name, loop))
+    writes = [at for at in places if _is_written(words, at)]
+    if name in loop.counters:
+        return any(inner.start <= at < inner.end for inner in loop.inner for at in writes)
+    is_read = any(at not in writes for at in places)
+    for at in writes:
+        operator, value = words[at + 1], passage.value_at(at + 2)
+        is_scaled = any(word == name and value[place + 1] in SCALINGS for place, word in enumerate(value[:-1]))
+        adds_data = operator in ("+=", "-=") and ("[" in value or not changed.isdisjoint(value))
+        if operator in ("<<=", ">>=", "*=") or (operator in ASSIGNMENTS and is_scaled):
+            return True
+        if adds_data and is_read and not loop.traits & has.STORE:
+            return True
+    counts_matches = any(words[at - 1 : at + 2 : 2] in (["++", "=="], ["--", "=="]) for at in writes)
+    counts_matches &= all(words[at - 2] != "*" for at in writes)
+    is_tested = any(words[at + 1] == "=" for at in writes) and places[0] in loop.condition
+    return bool(loop.traits & has.EXIT) and (counts_matches or is_tested)
+
+
+def _is_written(words: list[str], index: int) -> bool:
+    before, after = words[index - 1], words[index + 1]
+    is_stored_through = before == "*" and not is_word(words[index - 2])
+    return (after in ASSIGNMENTS and not is_stored_through) or after in _INCREMENTS or before in _INCREMENTS

@@ -441,6 +441,7 @@ class Why:
     COLD = Kind("it runs once, and other nests of the file do far more work", _EFFORT)
     NATIVE_STREAM = Kind("it streams through its arrays once, and the native compiler vectorizes it")
     PREFILTERED = Kind("it stands in a loop that PACE cannot model, in a function that it passes over")
+    UNUSED_FUNCTION = Kind("it is static and never used, so the object does not need it")
     RECURSION_IN_COMPILER = Kind("it is nested too deeply")
     LIBRARY_FUNCTION_HIDDEN = Kind("it needs the C library's '{}', which a static of the file hides")
     NEEDS_LIBM = Kind("its fast path would need libm, which the native compiler's object does not")

@@ -14,7 +14,7 @@ class Names:
 
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._prefix = "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in function.name)
+        self._prefix = prefix_of(function.name)
         inside = list(descend(function.body))
         #: These are keyed by `id`, because equal loops may stand in different places.
         shapes: dict[int, int] = {}
@@ -46,6 +46,11 @@ class Names:
             case Unary(word) | Binary(word) | Call(word) | Member(_, word):
                 return word
         return type(node).__name__
+
+
+def prefix_of(function: str) -> str:
+    """Returns what stands before the dot in the names of a function's nests."""
+    return "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in function)
 
 
 def _digest(words: list[str]) -> int:

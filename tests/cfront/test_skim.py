@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from pace.cfront.prefilter import LIBRARY
 from pace.cfront.skim import skim
+from pace.cfront.traits import LIBRARY
 from pace.ir.libm import REAL_FUNCTIONS
 
 
@@ -90,6 +90,14 @@ def test_may_vectorize(body, expected):
     assert skim(f"{HELPERS} void f(int n, double *a) {{ {body} }}").functions[-1].may_vectorize == expected
 
 
+def test_literals_and_comments_hide_nothing_and_show_nothing():
+    text = (
+        "/* void no(void) { */ char q = '\\'', r = '\"', *s = \"\\\\\"; // {\n"
+        "long big = 0xf'ff'ff; void caf\xc3\xa0(int c) { switch (c) { case'}': L'{'; } } void last(void) {}"
+    )
+    assert [found.name for found in skim(text).functions] == ["caf\xc3\xa0", "last"]
+
+
 def test_deep_nests_need_no_recursion():
     assert skim("void f() {" + OUTER * 3000 + "a[i] = 0; }").functions[0].promising
 
@@ -101,3 +109,9 @@ def test_knows_every_library_function():
 def test_imports_nothing_costly():
     code = "import sys, pace.cfront.skim; print({'pycparser', 'dataclasses', 'pace.ir'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_imports_neither_re_nor_typing():
+    code = "import sys; old = set(sys.modules); import pace.cfront.skim; print(*set(sys.modules) - old)"
+    added = subprocess.run([sys.executable, "-I", "-c", code], capture_output=True, text=True, check=True).stdout
+    assert {"re", "typing", "enum", "collections"}.isdisjoint(added.split())

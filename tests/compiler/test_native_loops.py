@@ -21,6 +21,7 @@ static void scale(int n, float *row) { int h = 0; while (h < n) row[h++] *= 3; }
 static void mixed(int n, float *restrict a, float *restrict b, float *restrict c) {
     FOR(i, n) { FOR(s, n) a[i * n + s + 1] += a[i * n + s]; FOR(v, n) b[i * n + v] += 1; FOR(z, i) c[i * n + z] = 0; }
 }
+void (*const exported)(int, float *, float *, float *) = mixed;
 void inlined(int n, float *a) { FOR(i, n) scale(n, a + i * n); }
 void unrolled(int n, int *restrict a, int *restrict b) {
     FOR(i, n) FOR(j, n) { int sum = 0; FOR(k, 3) sum += a[i * n + j + k]; b[i * n + j] = sum; }

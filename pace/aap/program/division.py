@@ -97,7 +97,7 @@ class Division:
                 is_copied = item.kind is Kind.FUNCTION and self._is_inline_only(name)
             elif item.definition:
                 is_small = "__inline" in item.head or (
-                    item.tokens.count <= _SMALL_TOKENS and not item.definition.promising
+                    item.tokens.count <= _SMALL_TOKENS and not item.definition.verdict.possible_nest
                 )
                 has_state = not {"static", "__asm"}.isdisjoint(item.tokens.words[item.brace :])
                 is_copied = is_small and not (has_state or _has_strings(item) or name in index.address_taken)

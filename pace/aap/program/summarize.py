@@ -17,7 +17,7 @@ from pace.aap.facts.rewriting import text_hash
 from pace.aap.program.division import Division
 from pace.aap.program.summary import Argument, Effects, FileSummary, FunctionSummary, NestSummary
 from pace.aap.program.trips import TripCountModel, Trips
-from pace.cfront.prefilter import LIBRARY
+from pace.cfront.traits import LIBRARY
 from pace.ir.effects import declared, descend, expressions, has_loop, nodes, variables
 from pace.ir.expr import AddressOf, Cast, Load, Var, origin, walk
 from pace.ir.source import Foreign, Invoke, Loop, Statement, Store
@@ -95,7 +95,7 @@ class _Summarizer:
             is_entry=index.has_implicit_uses(name),
             is_marked_cold="cold" in attributes,
             has_loops=bool(definition.loops),
-            is_promising=definition.promising,
+            is_promising=definition.verdict.possible_nest,
             is_importable=flow is not None and self._is_importable(name),
             # A name that is not declared as a function, or that a variable may hide, could be a pointer's.
             calls_pointers=usage.calls_value or any(one not in index.callable or one in usage.named for one in called),
