@@ -54,6 +54,8 @@ class _FileCompiler:
         triage, attempts = Triage(self.file, self.warnings), dict[Definition, list[Attempt] | Exception]()
         for one in filter(self.is_wanted, self.file.functions):
             try:
+                if one.is_unused:
+                    raise Declined(Why.UNUSED_FUNCTION())
                 attempts[one] = (
                     triage.attempts(self.file.candidates(one), one) if one.promising or self.job.thorough else []
                 )
