@@ -27,7 +27,7 @@ from pace.ir.types import ArrayOf, Float, Int, Opaque, Record, Symbol, Type
 from pace.toolchain.target import Target
 
 #: This matches a name where it could be being declared. A type that is only used is followed by a name or a star.
-_CANDIDATE = re.compile(rf"(?<!{LETTER}){NAME}(?=\s*(?:[(\[{{}}),;=:#<%/]|__attr|__asm|asm\b))", re.ASCII)
+_CANDIDATE = re.compile(rf"(?<!{LETTER}){NAME}+(?=\s*(?:[(\[{{}}),;=:#<%/]|__attr|__asm|asm\b))", re.ASCII)
 _ADDRESSED = re.compile(rf"&(?:[\s(]|#.*\n|__extension__|__real\w*|__imag\w*)*({NAME})", re.ASCII)
 _QUOTED = re.compile(rf'"(?=({NAME})")', re.ASCII)
 _BUILTIN_TYPE = re.compile(

@@ -8,8 +8,8 @@ from pace.cfront.lexicon import CHARACTER, COMMENT, DIGRAPHS, DIRECTIVE, NAME, N
 from pace.toolchain.target import Target
 
 _TOKEN = re.compile(
-    rf'(?:u8|[LuU])?(?:R"{RAW_TAIL}|{STRING}|{CHARACTER})|{NAME}|{NUMBER}|{DIRECTIVE}|{COMMENT}|'
-    r"\.\.\.|<<=|>>=|\+\+|--|->|&&|\|\||<<|>>|<%|%>|<:|:>|[-+*/%&|^<>=!]=|\S",
+    rf'\s*+((?:u8|[LuU])?(?:R"{RAW_TAIL}|{STRING}|{CHARACTER})|{NAME}|{NUMBER}|{DIRECTIVE}|{COMMENT}|'
+    r"\.\.\.|<<=|>>=|\+\+|--|->|&&|\|\||<<|>>|<%|%>|<:|:>|[-+*/%&|^<>=!]=|\S)",
     re.ASCII,
 )
 _PRAGMA = re.compile(r"#\s*pragma\b", re.ASCII)
@@ -72,11 +72,11 @@ class Tokens:
         self.words: list[str] = []
         self.spans: list[tuple[int, int]] = []
         for match in _TOKEN.finditer(text, start, end):
-            word = match.group()
+            word = match[1]
             word = spellings.get(word, word)
             if word and (word[0] not in "#/" or word in ("/", "/=") or _PRAGMA.match(word)):
                 self.words.append(word)
-                self.spans.append(match.span())
+                self.spans.append(match.span(1))
         self.count = len(self.words)
         self.partner = partners(self.words)
         self.words += [""] * 4

@@ -6,6 +6,8 @@ from pace.ir.expr import AddressOf, Expr, Load, Offset, Var, walk
 from pace.ir.source import Block, Declare, Foreign, If, Invoke, Jump, Loop, Statement, Store
 from pace.ir.types import ArrayOf, Pointer, Symbol, Type
 
+_COMPOUND = frozenset({If, Loop, Foreign})
+
 
 def in_order(symbols: Iterable[Symbol]) -> list[Symbol]:
     """Sorts symbols by creation. A set's own order depends on how many symbols the process made before."""
@@ -30,8 +32,9 @@ def descend(block: Iterable[Statement]) -> Iterator[Statement]:
     while pending:
         statement = pending.pop()
         yield statement
-        for inner in reversed(blocks(statement)):
-            pending.extend(reversed(inner))
+        if type(statement) in _COMPOUND:
+            for inner in reversed(blocks(statement)):
+                pending += inner[::-1]
 
 
 def has_loop(block: Iterable[Statement]) -> bool:
@@ -64,11 +67,12 @@ def extents(kind: Type) -> Iterator[Symbol]:
 def variables(*exprs: Expr) -> set[Symbol]:
     """Returns the variables that the expressions read, including the extents that scale pointer arithmetic."""
     found: set[Symbol] = set()
-    for node in (node for expr in exprs for node in walk(expr)):
-        if isinstance(node, Var):
-            found.add(node.symbol)
-        elif isinstance(node, Offset):
-            found.update(extents(node.type))
+    for expr in exprs:
+        for node in walk(expr):
+            if isinstance(node, Var):
+                found.add(node.symbol)
+            elif isinstance(node, Offset):
+                found.update(extents(node.type))
     return found
 
 

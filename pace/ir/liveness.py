@@ -23,6 +23,8 @@ class Liveness(Mutable):
     body: dict[int, Live] = field(default_factory=dict)
     #: These are a loop's upward-exposed uses, which are live at its head even if nothing is live after it.
     exposed: dict[int, Live] = field(default_factory=dict)
+    #: Each statement itself reads these variables.
+    reads: dict[int, set[Symbol]] = field(default_factory=dict)
 
 
 class _Exits(NamedTuple):
@@ -34,8 +36,8 @@ class _Exits(NamedTuple):
 
 def analyse(block: Block, live_after: Live = _NONE) -> Liveness:
     """Computes the live sets of a block, given the variables that are live after it."""
-    everything = live_after.union(*map(_reads, descend(block)))
-    table = Liveness(everything)
+    reads = {id(statement): _reads(statement) for statement in descend(block)}
+    table = Liveness(live_after.union(*reads.values()), reads=reads)
     _block(table, block, live_after, _Exits(), True)
     return table
 
@@ -68,18 +70,19 @@ def _statement(table: Liveness, statement: Statement, live: Live, exits: _Exits,
     match statement:
         case If(_, then, otherwise):
             branches = (_block(table, branch, live, exits, record) for branch in (then, otherwise))
-            return _NONE.union(_reads(statement), *branches)
+            return _NONE.union(table.reads[id(statement)], *branches)
         case Loop():
             return _loop(table, statement, live, exits, record)
         case Jump(keyword):
-            return {"break": exits.on_break, "continue": exits.on_continue}.get(keyword, _NONE).union(_reads(statement))
+            at_target = {"break": exits.on_break, "continue": exits.on_continue}.get(keyword, _NONE)
+            return at_target.union(table.reads[id(statement)])
         case Foreign():
             live = live | statement.mentions | (table.everything if statement.jumps else _NONE)
             live = live.union(*(_block(table, inner, _NONE, exits, False) for inner in statement.blocks))
             for inner in statement.blocks if record else ():
                 _block(table, inner, live, exits, True)
             return live
-    return (live - {target(statement)}).union(_reads(statement))
+    return (live - {target(statement)}).union(table.reads[id(statement)])
 
 
 def _loop(table: Liveness, loop: Loop, live: Live, exits: _Exits, record: bool) -> Live:

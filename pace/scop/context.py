@@ -2,12 +2,14 @@
 
 from collections import ChainMap, Counter
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
-from pace.ir import liveness
-from pace.ir.effects import blocks, declared, descend, target
+from pace.ir.effects import blocks, declared, descend, in_order, target
 from pace.ir.expr import Binary, Cast, Const, Expr, Load, Unary, Var, walk
+from pace.ir.liveness import Liveness, analyse
 from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Loop, Store
 from pace.ir.types import Int, Pointer, Symbol
+from pace.scop.names import Names
 from pace.toolchain.target import Target
 
 #: A chain of definitions can double in size with each link.
@@ -22,14 +24,24 @@ class FunctionContext:
         self.function = function
         self.lookup = lookup
         self.target = target
-        self.liveness = liveness.analyse(function.body)
         self.automatic = declared(function.body).union(function.parameters)
         #: This counts the nodes of each value that is invariant in the function: a parameter, or one built from those.
         self._sizes: dict[Symbol, int] = {}
-        self._constant = self._find_constant()
-        #: This maps a loop's `id` to the values that other variables were last assigned before it.
-        self._recent: dict[int, dict[Symbol, Expr]] = {}
-        self._find_recent(function.body, {})
+
+    @cached_property
+    def liveness(self) -> Liveness:
+        return analyse(self.function.body)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.function)
+
+    @cached_property
+    def _recent(self) -> dict[int, dict[Symbol, Expr]]:
+        """This maps a loop's `id` to the values that other variables were last assigned before it."""
+        found: dict[int, dict[Symbol, Expr]] = {}
+        self._find_recent(self.function.body, {}, found)
+        return found
 
     def defines(self, name: str) -> bool:
         """Returns whether the file has a body for this function."""
@@ -45,7 +57,8 @@ class FunctionContext:
     def spellings_at(self, loop: Loop) -> dict[Symbol, str]:
         """Returns C text for each variable that can be named just before the loop."""
         visible = self.function.visible[loop.span.start]
-        return {symbol: text for symbol, text in self.function.spellings.items() if symbol in visible}
+        spellings = self.function.spellings
+        return {symbol: spellings[symbol] for symbol in in_order(visible) if symbol in spellings}
 
     def _is_always_visible(self, symbol: Symbol) -> bool:
         if self.function.has_default_none or symbol in self.function.privatized:
@@ -57,7 +70,8 @@ class FunctionContext:
         size = sum(self._sizes.get(node.symbol, _MAX_KNOWN_NODES) if isinstance(node, Var) else 1 for node in nodes)
         return size if size < _MAX_KNOWN_NODES and all(map(_is_plain, nodes)) else None
 
-    def _find_constant(self) -> dict[Symbol, Expr]:
+    @cached_property
+    def _constant(self) -> dict[Symbol, Expr]:
         """Finds the variables that have a single store, of an invariant value.
 
         Such a variable either holds that value or may not be read, so the store need not dominate its uses.
@@ -79,7 +93,7 @@ class FunctionContext:
                     found[symbol], self._sizes[symbol] = value, size
         return found
 
-    def _find_recent(self, block: Block, recent: dict[Symbol, Expr]) -> None:
+    def _find_recent(self, block: Block, recent: dict[Symbol, Expr], found: dict[int, dict[Symbol, Expr]]) -> None:
         for statement in block:
             before, inside = recent, list(descend((statement,)))
             changed = set(map(target, inside))
@@ -90,9 +104,20 @@ class FunctionContext:
                 case Store(Var(symbol), value) if symbol not in self._constant and self._size(value):
                     recent = dict([*recent.items(), (symbol, value)][-_MAX_RECENT:])
                 case Loop():
-                    self._recent[id(statement)] = before
+                    found[id(statement)] = before
             for inner in blocks(statement):
-                self._find_recent(inner, before if isinstance(statement, If) else recent)
+                self._find_recent(inner, before if isinstance(statement, If) else recent, found)
+
+
+#: Both optimizers work on one function before either goes on to the next.
+_latest: list[FunctionContext] = []
+
+
+def context_of(function: Function, lookup: Callable[[str], Function | None], target: Target) -> FunctionContext:
+    """Returns the context of a function, which is the same object as in the call before if the arguments are."""
+    if not any(one.function is function and one.lookup == lookup and one.target == target for one in _latest):
+        _latest[:] = [FunctionContext(function, lookup, target)]
+    return _latest[0]
 
 
 def _is_plain(node: Expr) -> bool:

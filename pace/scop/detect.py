@@ -11,11 +11,9 @@ from pace.ir.nest import ExitValue, Nest, NestLoop, statements
 from pace.ir.reasons import Why
 from pace.ir.source import Block, Declined, Function, Invoke, Location, Loop, Span
 from pace.ir.types import Symbol
-from pace.scop.context import FunctionContext
-from pace.scop.extract import MAX_STATEMENTS, extract
-from pace.scop.names import Names
+from pace.scop.context import FunctionContext, context_of
 from pace.scop.normalize.openmp import Private, bound_loops, private_in
-from pace.scop.tree import Nodes, depth, loops, mentioned
+from pace.scop.tree import MAX_STATEMENTS, Nodes, depth, loops, mentioned
 from pace.support.records import Frozen
 from pace.toolchain.target import Target
 
@@ -43,7 +41,7 @@ def find_candidates(
     """Returns candidates that cover each outermost loop once, in source order. `eager` admits small nests too."""
     if not has_loop(function.body):
         return []
-    return _Finder(FunctionContext(function, lookup, target), eager).among(function.body, None, outermost=True)
+    return _Finder(context_of(function, lookup, target), eager).among(function.body, None, outermost=True)
 
 
 class _Finder:
@@ -52,7 +50,6 @@ class _Finder:
     def __init__(self, context: FunctionContext, eager: bool) -> None:
         self._context = context
         self._eager = eager
-        self._names = Names(context.function)
 
     def among(self, block: Block, private: Private, outermost: bool) -> list[ScopCandidate]:
         """Returns the candidates in a block. Adjacent nests that stream through the same array become one."""
@@ -92,10 +89,10 @@ class _Finder:
     def _candidate(
         self, source: Sequence[Loop], private: Private, inner: Callable[[Declined | None], list[ScopCandidate]]
     ) -> ScopCandidate:
-        name, location = self._names.of(source), source[0].location
+        name, location = self._context.names.of(source), source[0].location
         span = Span(source[0].span.start, source[-1].span.end)
         try:
-            nest = extract(name, source, self._context)
+            nest = _extracted(name, source, self._context)
             _check_shared(nest, private)
             if not self._eager:
                 _check_profit(nest)
@@ -106,6 +103,14 @@ class _Finder:
         else:
             return ScopCandidate(name, location, nest, None, cache(partial(inner, None)), span)
         return ScopCandidate(name, location, None, declined, cache(partial(inner, declined)), span)
+
+
+def _extracted(name: str, source: Sequence[Loop], context: FunctionContext) -> Nest:
+    if not any(isinstance(one, Invoke) for one in descend(source)) and not any(has_loop(one.body) for one in source):
+        raise Declined(Why.SINGLE_LOOP(), source[0].location)
+    from pace.scop.extract import extract  # Its passes take long to import, and many files have no nest.
+
+    return extract(name, source, context)
 
 
 def _may_be_nest(loop: Loop) -> bool:

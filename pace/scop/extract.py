@@ -34,10 +34,9 @@ from pace.scop.symbolic.induction import execute_loop
 from pace.scop.symbolic.inputs import Inputs, Source
 from pace.scop.symbolic.state import State
 from pace.scop.symbolic.values import index
-from pace.scop.tree import Nodes, depth, elements, loops, map_statements, mentioned, roots
+from pace.scop.tree import MAX_STATEMENTS, Nodes, depth, elements, loops, map_statements, mentioned, roots
 from pace.support.records import replace
 
-MAX_STATEMENTS = 24
 #: This limit applies before temporaries are merged into the statements that read them.
 _MAX_ASSIGNMENTS = 200
 

@@ -22,6 +22,9 @@ from pace.ir.source import Location
 from pace.ir.types import Symbol
 from pace.support.records import replace
 
+#: A nest has at most this many statements.
+MAX_STATEMENTS = 24
+
 Node = NestLoop | Statement
 Nodes = tuple[Node, ...]
 #: Storage is a variable or an array, or None for an expression that is neither.
