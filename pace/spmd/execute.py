@@ -18,7 +18,7 @@ from pace.ir.types import Float, Pointer, Scalar, Symbol
 from pace.scop.normalize.callees import Callees
 from pace.spmd.expressions import Evaluator
 from pace.spmd.forms import Choice, Form
-from pace.spmd.graph import CONDITION, Node, Variance, splitting_condition
+from pace.spmd.graph import CONDITION, Node, Variance, is_within, splitting_condition
 from pace.spmd.memory import Cell, Dirty, Key, Path
 from pace.spmd.operations import memory_type, register_type
 from pace.support.records import Mutable, field, replace
@@ -41,6 +41,8 @@ class LoopFacts(Mutable):
     varying: set[tuple[int, Key]] = field(default_factory=set)
     #: This has the loop that stands for each call of `memset` or `memcpy`, so that it keeps its `id`.
     expanded: dict[int, Block] = field(default_factory=dict)
+    #: Nobody reads the reason for declining, so the first that turns up will do.
+    is_hasty: bool = False
 
 
 class Executor:
@@ -141,6 +143,8 @@ class Executor:
 
     def _store(self, address: Form | Choice, kind: Scalar, value: Node) -> None:
         if isinstance(address, Form):
+            if self.facts.is_hasty and self._moves_in_inner_loop(address):
+                raise Declined(Why.ORDERED_CONTROL("an inner loop", "memory"))
             return self.memory.store(self.path, address, kind, value)
         sides = self._split(address.condition)
         for path, form in zip(sides, (address.then, address.otherwise), strict=True):
@@ -148,6 +152,11 @@ class Executor:
             self._store(form, kind, value)
             path.values, path.touched = self.path.values, self.path.touched
         return self._join(sides)
+
+    def _moves_in_inner_loop(self, address: Form) -> bool:
+        """Returns whether a store here is ordered and stands in an inner loop, which no partition allows."""
+        nodes = self.forms.nodes_in(address.poly)
+        return any(node.op == "phi" and is_within(self.graph.here, node.region) for node in nodes)
 
     def _leaves(self, block: Block) -> bool:
         """Returns whether a block always ends by leaving the vectorized loop."""

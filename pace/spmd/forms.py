@@ -82,6 +82,9 @@ class Forms:
     def __init__(self, graph: Graph, *, signed_wraps: bool) -> None:
         self.graph, self._signed_wraps = graph, signed_wraps
         self._known: dict[Node, Form | Choice] = {}
+        self._nodes: dict[Poly, tuple[Node, ...]] = {}
+        #: This has the node of each polynomial that has been computed under each predicate.
+        self._materialized: dict[tuple[Poly, Node], Node] = {}
 
     def of(self, node: Node) -> Form | Choice:
         if node.number is not None:
@@ -94,9 +97,11 @@ class Forms:
             self._known.setdefault(node, form)
         return node
 
-    def nodes_in(self, value: Poly) -> list[Node]:
-        found = sorted(value.symbols() - {ITERATION}, key=lambda symbol: symbol.serial)
-        return [self.graph.by_symbol[symbol] for symbol in found]
+    def nodes_in(self, value: Poly) -> tuple[Node, ...]:
+        if (nodes := self._nodes.get(value)) is None:
+            found = sorted(value.symbols() - {ITERATION}, key=lambda symbol: symbol.serial)
+            nodes = self._nodes[value] = tuple(self.graph.by_symbol[symbol] for symbol in found)
+        return nodes
 
     def variance(self, value: Poly) -> Variance:
         """Returns the variance of a polynomial's nodes. The number of the iteration does not count."""
@@ -122,6 +127,8 @@ class Forms:
     def binary(self, op: str, left: Node, right: Node) -> Node:
         node, kind = self.graph.integer(op, left, right), left.type
         assert isinstance(kind, Int)
+        if node.number is not None or node in self._known:
+            return node
         if op == "<<" and right.number is not None and 0 <= right.number < kind.bits - 1:
             # gcc and clang define a shift into the sign bit, so it may wrap around.
             factor = self.graph.constant(1 << right.number, kind)
@@ -169,7 +176,7 @@ class Forms:
             return graph.constant(wrapped(value.number, kind), INT)
         node = graph.resized(value, register)
         node = graph.make("wrap", INT, node, detail=kind) if kind.bits < 32 else node
-        if node is value or source.bits < 32:
+        if node is value or source.bits < 32 or node.number is not None or node in self._known:
             return node
         if kind.bits == 64:
             return self.noted(node, self.exact(value))
@@ -198,6 +205,12 @@ class Forms:
 
     def materialized(self, value: Poly) -> Node:
         """Returns a `WORD` that holds the value of a polynomial."""
+        key = (value, self.graph.here)
+        if (node := self._materialized.get(key)) is None:
+            node = self._materialized[key] = self._computed(value)
+        return node
+
+    def _computed(self, value: Poly) -> Node:
         graph = self.graph
 
         def factor(atom: object) -> Node:

@@ -78,10 +78,10 @@ class Node(Mutable, eq=False):
         return self.detail if self.op == "const" and isinstance(self.detail, int) else None
 
     @property
-    def inputs(self) -> Iterator[Node]:
-        """Yields the nodes that are needed to compute this one."""
-        yield from self.operands
-        yield from filter(None, (self.mask, self.following))
+    def inputs(self) -> tuple[Node, ...]:
+        """Returns the nodes that are needed to compute this one."""
+        masked = self.operands if self.mask is None else (*self.operands, self.mask)
+        return masked if self.following is None else (*masked, self.following)
 
 
 def ancestors(predicate: Node | None) -> Iterator[Node]:
@@ -92,7 +92,9 @@ def ancestors(predicate: Node | None) -> Iterator[Node]:
 
 
 def is_within(predicate: Node | None, outer: Node | None) -> bool:
-    return any(one is outer for one in ancestors(predicate))
+    while predicate is not None and predicate is not outer:
+        predicate = predicate.region
+    return predicate is not None
 
 
 def inner_loops(node: Node) -> list[Node]:
@@ -119,6 +121,7 @@ class Graph:
 
     def __init__(self) -> None:
         self._invariants: dict[Hashable, Node] = {}
+        self._constants: dict[tuple[int, Int], Node] = {}
         self.by_symbol: dict[Symbol, Node] = {}
         #: These nodes are pointers that are not derived from another by arithmetic.
         self.pointers: set[Node] = set()
@@ -158,9 +161,9 @@ class Graph:
 
     def invariant(self, op: str, kind: Scalar, *operands: Node, detail: Hashable = None) -> Node:
         key = (op, kind, operands, detail)
-        if key not in self._invariants:
-            self._invariants[key] = Node(op, kind, operands, detail, Variance.INVARIANT)
-        return self.relisted(self._invariants[key])
+        if (node := self._invariants.get(key)) is None:
+            node = self._invariants[key] = Node(op, kind, operands, detail, Variance.INVARIANT)
+        return node if node in self.listed else self.relisted(node)
 
     def hoisted(self, op: str, kind: Scalar, *operands: Node, detail: Hashable = None) -> Node | None:
         """Returns this operation if it is already computed before the loop."""
@@ -169,7 +172,10 @@ class Graph:
 
     def make(self, op: str, kind: Scalar, *operands: Node, detail: Hashable = None) -> Node:
         """Returns an operation that is harmless on any operands."""
-        variance = max((operand.variance for operand in operands), default=Variance.INVARIANT)
+        variance = Variance.INVARIANT
+        for operand in operands:
+            if operand.variance > variance:
+                variance = operand.variance
         if variance is Variance.INVARIANT:
             return self.invariant(op, kind, *operands, detail=detail)
         is_real = isinstance(kind, Float) and op != "select"
@@ -187,13 +193,16 @@ class Graph:
     def placed(self, node: Node) -> Node:
         """Lists the node, unless an equal one has been computed in all of its lanes."""
         earlier = self._made[node.op, node.type, node.operands, node.detail]
-        if found := next((one for one in earlier if is_within(node.region, one.region)), None):
-            return found
+        for found in earlier:
+            if is_within(node.region, found.region):
+                return found
         earlier.append(node)
         return self.add(node)
 
     def constant(self, value: int, kind: Int = INDEX) -> Node:
-        return self.invariant("const", kind, detail=wrapped(value, kind))
+        if (node := self._constants.get((value, kind))) is None:
+            node = self._constants[value, kind] = self.invariant("const", kind, detail=wrapped(value, kind))
+        return node if node in self.listed else self.add(node)
 
     def zero(self, kind: Scalar) -> Node:
         return self.constant(0, kind) if isinstance(kind, Int) else self.make("cast", kind, self.constant(0, INT))
@@ -202,14 +211,15 @@ class Graph:
         """Applies a binary operator to integers."""
         kind = CONDITION if op in COMPARISONS else left.type
         assert isinstance(kind, Int)
-        if left.number is not None and right.number is not None:
+        first, second = left.number, right.number
+        if first is not None and second is not None:
             if op in _FOLDS:
-                return self.constant(int(_FOLDS[op](left.number, right.number)), kind)
-            if left.number >= 0 < right.number:
-                return self.constant(divmod(left.number, right.number)[op == "%"], kind)
-        if (right.number == 0 and op in ("+", "-", "<<", ">>")) or (right.number == 1 and op in ("*", "/")):
+                return self.constant(int(_FOLDS[op](first, second)), kind)
+            if first >= 0 < second:
+                return self.constant(divmod(first, second)[op == "%"], kind)
+        if (second == 0 and op in ("+", "-", "<<", ">>")) or (second == 1 and op in ("*", "/")):
             return left
-        may_trap = op in ("/", "%") and right.number in (None, 0, -1)
+        may_trap = op in ("/", "%") and second in (None, 0, -1)
         return (self.masked if may_trap else self.make)(op, kind, left, right)
 
     def resized(self, value: Node, kind: Int) -> Node:

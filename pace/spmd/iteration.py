@@ -7,7 +7,7 @@ accesses, or accesses that must stay in order, and the next one starts from thos
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pace.ir.effects import assigned, declared
 from pace.ir.expr import COMPARISONS, Binary, Const, Expr, Load, Var, and_operands, walk
@@ -25,7 +25,9 @@ from pace.spmd.graph import CONDITION, WORD, Graph, Node, Variance, needed_by
 from pace.spmd.memory import STRIDE_LIMIT, Cell, Dirty, Memory, MemoryFacts
 from pace.spmd.operations import Operations, memory_type, register_type
 from pace.support.records import Frozen, replace
-from pace.tao.emit.resumed import Share
+
+if TYPE_CHECKING:
+    from pace.tao.emit.resumed import Share
 
 #: At most this many iterations run in vectors, so that a count times a stride cannot overflow.
 MOST_ITERATIONS = 1 << 35
@@ -72,13 +74,13 @@ class _Step(NamedTuple):
 class Analysis:
     """An analysis holds the facts about one loop. Its user may add to `facts.ordered`, and ask for `iteration` anew."""
 
-    def __init__(self, loop: Loop, context: FunctionContext, share: Share | None) -> None:
+    def __init__(self, loop: Loop, context: FunctionContext, share: Share | None, *, is_hasty: bool = False) -> None:
         self.parts, live = Parts(), context.liveness.head[id(loop)]
         self._loop, self._context, self._share, self.graph = self.parts.loop(loop), context, share, Graph()
         inside = self._loop.test + self._loop.body + self._loop.step
         self._own, self._assigned = declared(inside), assigned(inside)
         self._live = [one for one in self._assigned if self.parts.whole(one) in live and one not in self._own]
-        self.facts, self._loop_facts = MemoryFacts(), LoopFacts()
+        self.facts, self._loop_facts = MemoryFacts(), LoopFacts(is_hasty=is_hasty)
         self._steps = dict[Symbol | Cell, _Step](self._evident_steps())
         self._unsteady: set[Symbol | Cell] = set()
         self._executions = 0

@@ -13,7 +13,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import NamedTuple
 
 from pace.ir.expr import COMPARISONS, Call, Const, Expr, Load, Primitive, Select, Unary, Var
 from pace.ir.loops import Branch, CallStatement, Goto, Label, Return
@@ -24,9 +23,9 @@ from pace.spmd.forms import ITERATION, step_of
 from pace.spmd.graph import UNSIGNED, WORD, Node, Variance, needed_by
 from pace.spmd.hazards import depends_on_order_of_errno, speculative
 from pace.spmd.instructions import Avx2, instructions_for
-from pace.spmd.iteration import Carried, Iteration
-from pace.spmd.memory import PAGE_BYTES, Cell
-from pace.spmd.overlap import Protection
+from pace.spmd.iteration import Carried
+from pace.spmd.loop import VectorLoop
+from pace.spmd.memory import PAGE_BYTES
 from pace.spmd.parts import ScalarPhases
 from pace.spmd.phases import Phases, sets_errno
 from pace.spmd.prices import Prices, lanes_of
@@ -41,32 +40,6 @@ from pace.tao.vectorize.shuffles import legalize_shuffles
 
 #: These bits of MXCSR are set unless the program traps some floating-point exception.
 _EXCEPTION_MASKS = 0x1F80
-
-
-class VectorLoop(NamedTuple):
-    """This is all that is needed to write a loop's code, for any instruction set."""
-
-    iteration: Iteration
-    phases: Phases
-    protection: Protection
-
-    @property
-    def variables(self) -> list[Carried]:
-        """Returns the user's variables that the kernel gets pointers to, in the order of its parameters."""
-        return [one for one in self.iteration.carried if isinstance(one.place, Symbol) and one.end is not one.node]
-
-    @property
-    def cells(self) -> list[Carried]:
-        return [one for one in (*self.iteration.carried, *self.iteration.inductions) if isinstance(one.place, Cell)]
-
-    @property
-    def invariants(self) -> list[Node]:
-        """Returns what the kernel computes before its loop, in the order of the source."""
-        iteration, roots = self.iteration, [*self.phases.nodes, *self.protection.tests]
-        roots += [one for part in self.phases.parts for one in part.inputs] + [one.start for one in iteration.carried]
-        roots += [node for one in self.cells for node in (one.start, one.step) if node] + list(self.phases.hoisted)
-        found = needed_by(roots, lambda node: node is iteration.count) - {iteration.count}
-        return [node for node in iteration.graph.nodes if node in found and node.variance is Variance.INVARIANT]
 
 
 def computed(writer: Writer, nodes: Iterable[Node], values: dict[Node, Expr]) -> None:

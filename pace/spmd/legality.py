@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import permutations, product
+from itertools import product
 
 from pace.ir.poly import Poly
 from pace.spmd.forms import step_of
@@ -36,10 +36,14 @@ def violations(iteration: Iteration, phases: Phases, protection: Protection, lan
     hoisted = {one for node in placed for one in node.operands if one.variance is Variance.INVARIANT}
     promoted = {one.start for one in (*iteration.carried, *iteration.inductions) if isinstance(one.place, Cell)}
     accesses = [node for node in iteration.graph.nodes if node.op in ACCESSES and node in placed | hoisted | promoted]
-    for one, other in permutations(accesses, 2):
-        is_written = one.op == "store" or one in promoted
-        if is_written and not (one in in_order and other in in_order and other.detail.is_ordered):
-            yield from _conflicts(iteration, one, other, protection, lanes)
+    places = {one: _place(iteration, one) for one in accesses}
+    for one, other in product((one for one in accesses if one.op == "store" or one in promoted), accesses):
+        if one is other or (one in in_order and other in in_order and other.detail.is_ordered):
+            continue
+        if places[one] == places[other]:
+            yield from _meetings(one, other, lanes)
+        elif frozenset((places[one], places[other])) not in protection.covered:
+            yield f"nothing keeps {one} apart from {other}"
 
 
 def is_parallel(iteration: Iteration, phases: Phases, protection: Protection) -> bool:
@@ -61,22 +65,16 @@ def is_parallel(iteration: Iteration, phases: Phases, protection: Protection) ->
     return True
 
 
-def _conflicts(iteration: Iteration, store: Node, other: Node, protection: Protection, lanes: int) -> Iterator[str]:
-    def place(node: Node) -> Poly | Node:
-        address: Poly = node.detail.address
-        return address.varying if iteration.memory.is_cell(address) else node
+def _place(iteration: Iteration, access: Node) -> Poly | Node:
+    address: Poly = access.detail.address
+    return address.varying if iteration.memory.is_cell(address) else access
 
-    if place(store) != place(other):
-        if frozenset((place(store), place(other))) not in protection.covered:
-            yield f"nothing keeps {store} apart from {other}"
-        return
-    stride = step_of(store.detail.address)
 
-    def touched(node: Node, lane: int) -> set[int]:
-        first = node.detail.offset + stride.constant * lane
-        return set(range(first, first + node.detail.bytes))
-
-    is_same_cell = (store.detail.offset, store.detail.bytes) == (other.detail.offset, other.detail.bytes)
+def _meetings(store: Node, other: Node, lanes: int) -> Iterator[str]:
+    """Yields each lane in which an access with the same origin touches a byte that the first lane stores."""
+    stride, gap = step_of(store.detail.address), other.detail.offset - store.detail.offset
+    step, below, above = stride.constant, -other.detail.bytes, store.detail.bytes
+    is_same_cell = gap == 0 and store.detail.bytes == other.detail.bytes
     for lane in range(is_same_cell, lanes if stride.is_constant else 1):
-        if not touched(store, 0).isdisjoint(touched(other, lane)):
+        if below < gap + step * lane < above:
             yield f"{other} meets {store} {lane} iterations later"

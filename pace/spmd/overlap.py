@@ -92,11 +92,14 @@ def _meet(earlier: Cell, later: Cell, stride: Poly, distances: Iterable[int]) ->
 
 
 def _has_dependence(stream: Stream) -> bool:
-    stride, ahead = step_of(stream.origin), range(1, MOST_LANES)
+    stride = step_of(stream.origin)
+    step, lanes = stride.constant, MOST_LANES if stride.is_constant else 1
+    stores, loads = ({(one.address.constant, one.bytes) for one in cells} for cells in (stream.stores, stream.loads))
     return any(
-        _meet(store, other, stride, ahead if other == store else range(MOST_LANES))
-        for store in stream.stores
-        for other in (*stream.loads, *(one for one in stream.stores if one != store))
+        -size < offset + step * far - start < written
+        for start, written in stores
+        for offset, size in loads | (stores - {(start, written)})
+        for far in range((offset, size) == (start, written), lanes)
     )
 
 

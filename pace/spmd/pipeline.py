@@ -1,39 +1,33 @@
-"""These are the stages through which a loop passes: analysis, the test of profit, and code generation."""
+"""These are the stages that decide on a loop: analysis and the test of profit. `generate` then writes its code."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from pace.ir import libm
-from pace.ir.effects import declared, descend
-from pace.ir.expr import Var
-from pace.ir.loops import Branch, CallStatement
+from pace.ir.effects import descend
 from pace.ir.reasons import Construct, Reason, Why
 from pace.ir.source import Declined, Foreign, Loop
-from pace.ir.types import INT, Float, Int, Symbol
+from pace.ir.types import Float, Int, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize.openmp import Private
 from pace.spmd import hazards
 from pace.spmd.cost import Gain, predict
 from pace.spmd.graph import Node, Variance, needed_by
 from pace.spmd.iteration import Analysis, Carried
-from pace.spmd.kernel import Kernel, VectorLoop
 from pace.spmd.legality import violations
+from pace.spmd.loop import VectorLoop
 from pace.spmd.overlap import protect, to_be_ordered
 from pace.spmd.phases import Partition
 from pace.spmd.prices import lanes_of
 from pace.spmd.records import element_stride, is_shuffled
-from pace.spmd.site import call_site
-from pace.spmd.threads import Team, functions_of, team_for
 from pace.support.english import listed
-from pace.tao.emit.expressions import ExpressionPrinter
-from pace.tao.emit.instrumentation import Instrumentation
-from pace.tao.emit.printer import print_function, print_typedefs
-from pace.tao.emit.resumed import ResumedLoop, Share, print_resumed_loop
-from pace.tao.emit.site import FastPath, Scope, trace
 from pace.tao.isa import VectorUnit, narrower_unit
+
+if TYPE_CHECKING:
+    from pace.spmd.threads import Team
+    from pace.tao.emit.resumed import Share
 
 
 class Options(NamedTuple):
@@ -51,15 +45,6 @@ class Options(NamedTuple):
     threads: int | None = None
 
 
-class Probes(Protocol):
-    """This is what a profile adds to a call site."""
-
-    def note(self, reason: str) -> CallStatement:
-        """Returns the call that records why the original runs or, for "", that the vectors do."""
-
-    def instrumentation(self, stem: str) -> Instrumentation: ...
-
-
 class Decision(NamedTuple):
     """A decision is a loop that can run in vectors, with what it gains on each vector unit that gets code."""
 
@@ -68,12 +53,17 @@ class Decision(NamedTuple):
     team: Team | None = None
 
 
-def analyse(loop: Loop, context: FunctionContext, private: Private, share: Share | None) -> VectorLoop:
-    """Returns a loop's phases. `private` is what OpenMP makes private in it. Raises `Declined`."""
+def analyse(
+    loop: Loop, context: FunctionContext, private: Private, share: Share | None, *, is_hasty: bool = False
+) -> VectorLoop:
+    """Returns a loop's phases. `private` is what OpenMP makes private in it.
+
+    It raises `Declined`, if `is_hasty` with the first reason that turns up rather than with the most telling one.
+    """
     for statement in descend((loop,)):
         if isinstance(statement, Foreign) and statement.cause.kind is Construct.LABEL:
             raise Declined(Why.USES(statement.cause), statement.location)
-    analysis = Analysis(loop, context, share)
+    analysis = Analysis(loop, context, share, is_hasty=is_hasty)
     try:
         while ordered := to_be_ordered(partition := Partition(analysis.iteration())):
             analysis.facts.ordered |= ordered
@@ -106,7 +96,7 @@ def _may_stay(carried: Carried) -> bool:
 
 
 def decide(loop: VectorLoop, options: Options) -> Decision:
-    """Verifies the phases, and tests their profit. Raises `Declined`."""
+    """Tests the profit of the phases, and verifies them if they are to get code. Raises `Declined`."""
     unit, costs = options.unit, options.unit.machine.costs
     if unit.name not in ("avx512", "avx2") or unit.target.architecture != "x86_64" or unit.target.pointer_bits != 64:
         raise Declined(Why.NO_MASKED_VECTORS())
@@ -117,9 +107,7 @@ def decide(loop: VectorLoop, options: Options) -> Decision:
         raise Declined(Why.TOO_LITTLE_WORK())
     if not loop.phases.stores and not loop.phases.reductions and all(map(_only_fetches, loop.phases.vector)):
         raise Declined(_obstacle(loop, 0))
-    if violation := next(violations(*loop, lanes_of(loop.phases, unit)), None):
-        raise AssertionError(f"the vector loop failed its check: {violation}")
-    narrower = narrower_unit(unit)
+    widest, narrower = unit, narrower_unit(unit)
     gains = {one: predict(*loop, one) for one in (unit, narrower) if one}
 
     def is_profitable(gain: Gain) -> bool:
@@ -134,8 +122,11 @@ def decide(loop: VectorLoop, options: Options) -> Decision:
     gains = gains if unit.extra_features else {unit: gains[unit]}
     if not is_profitable(gains[unit]):
         raise Declined(_obstacle(loop, gains[unit].usual))
+    _verify(loop, widest)
     gain, team = gains[unit], None
     if options.threads is not None:
+        from pace.spmd.threads import team_for  # This brings code generation with it.
+
         in_vectors, cycles = gain.least >= 1, gain.cycles / max(1, gain.least) * (not options.is_eager)
         team = (
             team_for(loop, unit, cycles, options.threads, in_vectors=in_vectors)
@@ -149,10 +140,18 @@ def decide_on_threads(loop: VectorLoop, options: Options) -> Decision | None:
     """Returns a decision for threads that run scalar code, for a loop in which `decide` has found no gain."""
     if options.threads is None:
         return None
+    from pace.spmd.threads import team_for  # This brings code generation with it.
+
+    _verify(loop, options.unit)
     cycles, count = predict(*loop, options.unit).cycles, loop.iteration.count.number
     team = team_for(loop, options.unit, cycles, options.threads, in_vectors=False)
     is_worthwhile = team and cycles >= options.unit.machine.costs.least_threaded_iteration_cycles
     return Decision(loop, {}, team) if team and is_worthwhile and (count is None or count >= team.least_count) else None
+
+
+def _verify(loop: VectorLoop, unit: VectorUnit) -> None:
+    if violation := next(violations(*loop, lanes_of(loop.phases, unit)), None):
+        raise AssertionError(f"the vector loop failed its check: {violation}")
 
 
 def _only_fetches(node: Node) -> bool:
@@ -192,43 +191,3 @@ def steps(loop: VectorLoop) -> Iterator[str]:
 def has_ordered_sum(loop: VectorLoop) -> bool:
     """Returns whether the loop carries a floating-point value. gcc calls it vectorized although it gains nothing."""
     return bool(loop.phases.tail and any(isinstance(one.type, Float) for one in loop.phases.tail.carried))
-
-
-def generate_code(
-    name: str, source: Loop, context: FunctionContext, decision: Decision, options: Options, probes: Probes | None
-) -> tuple[str, FastPath]:
-    """Returns the C before the loop, and that around what follows its first clause. Raises `Declined`."""
-    loop, stem, prefix = decision.loop, name.replace(".", "_"), options.prefix
-    kernels = {f"{stem}_vectors" + f"_{unit.name}" * bool(at): unit for at, unit in enumerate(decision.gains)}
-    team, counted = decision.team, decision.gains.values() or filter(None, [decision.team])
-    misses = None if options.is_eager else Symbol("misses", INT)
-    least_count = 1 if options.is_eager else max(gain.least_count for gain in counted)
-    foldable = list(hazards.foldable_products(loop.iteration, [*loop.invariants, *loop.phases.nodes]))
-    site = call_site(loop, kernels, least_count, team and (f"{stem}_threads", team), misses, foldable, options.share)
-    own = {symbol: symbol.name for symbol in declared(source.start) if symbol in context.function.spellings}
-    outer = {
-        symbol: text
-        for symbol, text in context.spellings_at(source).items()
-        if set(own.values()).isdisjoint(re.findall(r"[\w$]+", text))
-    }
-    spellings, objects = outer | {symbol: context.function.spellings[symbol] for symbol in own}, loop.iteration.objects
-    wholes = loop.iteration.parts.wholes.items()
-    spellings |= {part: f"({op} {spellings[whole]})" for part, (op, whole) in wholes if whole in spellings}
-    if hidden := next((symbol for symbol in site.named if symbol not in spellings and symbol not in objects), None):
-        raise Declined(Why.UNNAMED_INPUT(hidden.name), source.location)
-    statics = {symbol: objects[symbol] for symbol in site.named if symbol not in spellings}
-    functions, typedefs = list[str](), list[str]()
-    balances = {unit: None if options.is_eager else gain.balance for unit, gain in decision.gains.items()}
-    built = [(Kernel(loop, unit, balances[unit]).function(kernel), unit) for kernel, unit in kernels.items()]
-    for function, unit in built + (
-        functions_of(f"{stem}_threads", loop, team, team.unit or options.unit) if team else []
-    ):
-        printer = ExpressionPrinter(prefix)
-        functions += print_function(function, printer, unit)
-        typedefs += print_typedefs(printer.vectors)
-    scope = Scope(name, context.function.start, {s: spellings[s] for s in site.named if s in spellings}, statics)
-    code = (*site.code, *[trace(name, site.done)] * options.is_traced)
-    code += (Branch(Var(site.done), (probes.note(""),)),) if probes else ()
-    added = [probes.instrumentation(stem)] if probes else []
-    resumed = ResumedLoop(code, bool(source.start), loop.iteration.graph.has_exits, misses, options.share, added)
-    return print_resumed_loop(scope, resumed, prefix, options.unit, typedefs, functions)

@@ -9,7 +9,7 @@ from pace.ir.types import DOUBLE, FLOAT, Float, Int
 from pace.spmd.graph import Node, Variance
 from pace.spmd.hazards import INLINE
 from pace.spmd.phases import ACCESSES, Part, Phases
-from pace.spmd.records import element_stride, is_coherent, is_complete, is_shuffled, is_sliced, records, slices
+from pace.spmd.records import Slice, element_stride, is_coherent, is_complete, is_shuffled, is_sliced, records, slices
 from pace.tao.isa import VectorUnit, width_of
 
 _FREE = frozenset({"lanes", "const", "input", "carried", "current", "phi", "result", "bits", "loop"})
@@ -28,6 +28,9 @@ class Prices:
     def __init__(self, unit: VectorUnit, phases: Phases) -> None:
         self.unit, self.lanes, self.machine, self.costs = unit, lanes_of(phases, unit), unit.machine, unit.machine.costs
         self._records = records((*phases.vector, *phases.stores), by_lanes=unit.name == "avx2")
+        self._vector: dict[Node, float] = {}
+        #: This has the slices of each record, under its first member.
+        self._slices: dict[Node, list[Slice]] = {}
         self._widest = width_of(unit.machine.vector_isa) if unit.machine.source == "measured" else 32
 
     def divider(self, node: Node, lanes: int) -> float:
@@ -74,6 +77,11 @@ class Prices:
         return own + self.costs.scalar_operation_cycles * moves + self.costs.lane_cycles / 2 * (not is_unrolled)
 
     def vector(self, node: Node) -> float:
+        if node not in self._vector:
+            self._vector[node] = self._in_vectors(node)
+        return self._vector[node]
+
+    def _in_vectors(self, node: Node) -> float:
         costs, lanes, has_masks = self.costs, self.lanes, self.unit.name == "avx512"
         each, by_lanes = costs.vector_operation_cycles, lanes * costs.lane_cycles
         if node.variance is not Variance.VARYING:
@@ -119,7 +127,9 @@ class Prices:
             vectors = abs(stride) * (1 + is_store + 2 * is_narrow * is_store + 3 * (not is_full and stride != 1))
             return each * (vectors / len(record) + (stride != 1) * (2 + abs(stride)))
         addresses = self.lanes * each * bool(node.detail.scale or not is_full) + costs.skipped_cycles * (not is_full)
-        own = next((one for one in slices(record) if node in one.members), None)
+        if record[0] not in self._slices:
+            self._slices[record[0]] = list(slices(record))
+        own = next((one for one in self._slices[record[0]] if node in one.members), None)
         moves = (
             (self.lanes * (1 + is_store) + 2 * len(own.members)) / sum(map(bool, own.members))
             if own

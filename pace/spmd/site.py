@@ -15,7 +15,8 @@ from pace.ir.loops import CallStatement, Code
 from pace.ir.types import INDEX, INT, VOID, Pointer, Symbol
 from pace.spmd.graph import WORD, Node, needed_by
 from pace.spmd.hazards import longest_foldable
-from pace.spmd.kernel import VectorLoop, advanced, computed
+from pace.spmd.kernel import advanced, computed
+from pace.spmd.loop import VectorLoop
 from pace.spmd.threads import Team
 from pace.spmd.writer import Writer, binary, cast, number
 from pace.tao.emit.resumed import Share

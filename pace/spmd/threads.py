@@ -15,8 +15,9 @@ from pace.ir.poly import poly
 from pace.ir.types import INDEX, INT, VOID, Float, Int, Pointer, Symbol
 from pace.spmd.forms import step_of
 from pace.spmd.graph import WORD, Node
-from pace.spmd.kernel import Kernel, VectorLoop
+from pace.spmd.kernel import Kernel
 from pace.spmd.legality import is_parallel
+from pace.spmd.loop import VectorLoop
 from pace.spmd.overlap import MOST_LANES
 from pace.spmd.writer import address_of, binary, cast, number
 from pace.tao.emit.printer import CFunction

@@ -11,6 +11,8 @@ iterations just as it would have, and each thread's part of a reduction has the 
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from pace.ir.effects import addressed, assigned, declared, target
 from pace.ir.reasons import Why
 from pace.ir.source import Declined, Loop, OpenMP
@@ -18,7 +20,9 @@ from pace.ir.types import INDEX, Symbol
 from pace.scop.context import FunctionContext
 from pace.scop.normalize.openmp import Private
 from pace.spmd.graph import WORD
-from pace.tao.emit.resumed import Share
+
+if TYPE_CHECKING:
+    from pace.tao.emit.resumed import Share
 
 #: These clauses go to the parallel region, and these mean nothing once the loop is in vectors.
 _OF_THE_TEAM = {"if", "num_threads", "default", "private", "firstprivate", "shared", "reduction", "proc_bind"}
@@ -37,6 +41,8 @@ def share_of(loop: Loop, context: FunctionContext, private: Private) -> Share | 
     assert counter
     clauses = [f"{name}({text})" for name, text in directive.clauses if name in _OF_THE_TEAM]
     copies = [one for one in (counter, *directive.private * (not has_team)) if one not in declared((loop,))]
+    from pace.tao.emit.resumed import Share  # This brings the printer of C with it.
+
     return Share(
         counter,
         Symbol("left", INDEX),

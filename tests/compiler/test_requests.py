@@ -1,0 +1,52 @@
+"""What the pre-filter passes over is the same with and without a report, and gives way to the user's requests."""
+
+import subprocess
+import sys
+
+import pytest
+
+from pace.compiler.file import optimize
+from tests.optimizing import job_for
+
+SEARCH = """struct item { int key, value; };
+int f(int n, struct item *items, int key) { for (int i = 0; i < n; i++) if (items[i].key == key) return i; return n; }
+"""
+ROOTS = "for (int i = 0; i < n; i++) if (a[i] > 0) b[i] = sqrt(a[i]) / a[i];"
+HEAD = "double sqrt(double); {} void f(int n, double *a, double *b)"
+
+
+def result_of(text, plan="", **fields):
+    job = job_for(text, plan, **fields)
+    return optimize(job._replace(target=job.target._replace(features=job.target.features | {"avx", "avx2", "sse4.1"})))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SEARCH,
+        f"{HEAD.format('static')} {{ {ROOTS} }}",
+        f"{HEAD.format('')} {{ {ROOTS} for (int i = 0; i < 3; i++) b[i] = sqrt(a[i]) / a[i]; }}",
+        f"{HEAD.format('')} {{ for (int t = 0; t < n; t++) for (int j = 0; j < a[t]; j++) b[j] /= t; {ROOTS} }}",
+    ],
+)
+def test_a_report_does_not_change_the_code(text):
+    assert result_of(text, thorough=True).text == result_of(text, thorough=False).text
+
+
+def test_an_unused_function_says_so_unless_it_is_asked_for():
+    text = f"{HEAD.format('static')} {{ {ROOTS} }}"
+    assert [remark.kind for remark in result_of(text).remarks] == ["UNUSED_FUNCTION"]
+    assert [remark.status for remark in result_of(text, eager=True).remarks] == ["optimized"]
+
+
+def test_a_plan_that_names_a_loop_overrides_the_rules_of_gain():
+    (kept,), eager = result_of(SEARCH).remarks, result_of(SEARCH, eager=True)
+    assert kept.status == "kept" and eager.text
+    plan = f'pace-plan 1\nfile "test.c" {{\nfunction f {{\nnest {kept.nest} {{\nset search = eager\n}}\n}}\n}}\n'
+    assert result_of(SEARCH, plan).text == eager.text
+
+
+def test_extraction_and_code_generation_are_imported_on_demand():
+    code = "import sys, pace.compiler.file, pace.compiler.loops; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert {"pace.scop.extract", "pace.spmd.kernel", "pace.tao.emit.printer"}.isdisjoint(loaded)
