@@ -96,11 +96,20 @@ class Prefilter:
             verdict.vector_loops.add(offset)
         has_open_loop = traits & has.INNER_LOOP and traits & has.NOT_AFFINE
         has_while = any(passage.words[inner.start] == "while" for inner in loop.inner)
-        has_work = traits & (has.BRANCH | has.ARITHMETIC) or has_open_loop or has_while
+        has_work = traits & (has.BRANCH | has.ARITHMETIC | has.INDIRECT) or has_open_loop or has_while
         if has_work and traits & has.ACCESS and not traits & has.NOT_MODELLED:
             verdict.possible_vectors = True
             if not verdict.likely_vectors and loop.count > _FEW_ITERATIONS:
-                verdict.likely_vectors = not _is_bookkeeping(passage, loop) or self._is_real(passage, loop, function)
+                is_minor = _is_bookkeeping(passage, loop) or self._walks_short_array(passage, loop, function)
+                verdict.likely_vectors = not is_minor or self._is_real(passage, loop, function)
+
+    def _walks_short_array(self, passage: Passage, loop: LoopWords, function: str) -> bool:
+        """Returns whether the counter of an innermost loop is the subscript of a local array with few elements."""
+        words = passage.words
+        uses = (at for counter in loop.counters for at in passage.indices_of(counter, loop))
+        arrays = (words[at - 2] for at in uses if words[at - 1] == "[" and words[at + 1] == "]")
+        extents = (self._survey.local_extent(array, function) for array in arrays)
+        return not loop.traits & has.INNER_LOOP and any(0 < extent <= _FEW_INTEGER_ITERATIONS for extent in extents)
 
     def _is_real(self, passage: Passage, loop: LoopWords, function: str) -> bool:
         words = passage.words[loop.start : loop.end]
@@ -111,8 +120,11 @@ def _is_bookkeeping(passage: Passage, loop: LoopWords) -> bool:
     """Returns whether a loop is of a kind that hardly ever gains from vectors, if it has only integers and pointers."""
     traits, words = loop.traits, passage.words[loop.repeated : loop.end]
     only_fills = not traits & (has.LOAD | has.ARITHMETIC | has.INNER_LOOP)
+    only_scatters = traits & (has.SCATTER | has.ARITHMETIC | has.INNER_LOOP) == has.SCATTER
     only_decodes = "switch" in words and not traits & has.STORE
-    if only_fills or only_decodes or traits & has.CURSOR or _is_checksum(loop) or _is_short(loop, words):
+    if only_fills or only_scatters or only_decodes or traits & has.CURSOR:
+        return True
+    if _is_checksum(loop) or _is_short(loop, words):
         return True
     changed = {word for at, word in enumerate(words[:-1]) if is_word(word) and _is_written(words, at)}
     if traits & has.EXIT and _is_awkward_search(passage, loop, changed):

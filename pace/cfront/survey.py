@@ -30,6 +30,7 @@ class Survey:
         self._real_types = set(_REAL_TYPES)
         #: These are the names with real values in each function, and under "" those of the file scope.
         self._reals: dict[str, set[str]] = {}
+        self._extents: dict[str, dict[str, int]] = {}
         self._unions: set[tuple[str, str]] | None = None
 
     def mentions_real(self, words: list[str], function: str) -> bool:
@@ -69,6 +70,13 @@ class Survey:
                     found.update(f".{name}" for name in names)
         return found
 
+    def local_extent(self, array: str, function: str) -> int:
+        """Returns the first extent of a function's local array if that is a number or a sum of numbers, or else 0."""
+        if function not in self._extents:
+            _, body, end = self.functions[function]
+            self._extents[function] = _extents_in(self.code[body:end])
+        return self._extents[function].get(array, 0)
+
     def is_in_union(self, holder: str, member: str) -> bool:
         """Returns whether `x.holder.member` selects from a union that is declared in place."""
         if self._unions is None:
@@ -100,6 +108,19 @@ class Survey:
                 _, body, end = self.functions[name]
                 pending += self.functions.keys() & names_in(self.code[body:end])
         return found
+
+
+def _extents_in(code: str) -> dict[str, int]:
+    """Maps the arrays that are declared directly after their types to their extents, or to 0 for one in doubt."""
+    found: dict[str, int] = {}
+    pieces = code.split("[")
+    for index, after in enumerate(pieces[1:]):
+        match pieces[index].rsplit(None, 2)[-2:]:
+            case [kind, name] if kind.isidentifier() and kind not in ("return", "else", "do", "sizeof"):
+                terms = [term.strip("() \t\n") for term in after.partition("]")[0].split("+")]
+                is_sure = name not in found and all(term.isascii() and term.isdecimal() for term in terms)
+                found[name] = sum(map(int, terms)) if is_sure else 0
+    return found
 
 
 def _is_plain_prototype(code: str) -> bool:

@@ -22,7 +22,7 @@ ACCESS = 1 << 0
 LOAD = 1 << 1
 STORE = 1 << 2
 BRANCH = 1 << 3
-#: This is a product, a quotient, a call of libm, or a subscript in a subscript.
+#: This is a product, a quotient or a call of libm.
 ARITHMETIC = 1 << 4
 #: This is a floating-point constant or function, or a callee that has a real. The survey knows the variables.
 REAL = 1 << 5
@@ -40,6 +40,9 @@ XOR = 1 << 11
 TABLE = 1 << 12
 #: The code calls a function of the file or one that fills memory, so its words do not tell how much it does.
 CALL = 1 << 13
+#: A subscript holds another, and with the second trait the element is written.
+INDIRECT = 1 << 14
+SCATTER = 1 << 15
 _BARRIER = NOT_AFFINE | NOT_MODELLED
 
 ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
@@ -217,7 +220,8 @@ class Passage:
         close = self.partner[index]
         inside, after = self.words[index + 1 : close], self.words[close + 1 : close + 2]
         traits = ACCESS | (0 if after == ["="] else LOAD) | (STORE if after in (["++"], ["--"]) else 0)
-        traits |= ARITHMETIC if "[" in inside else 0
+        if "[" in inside:
+            traits |= INDIRECT | (SCATTER if traits & STORE or not ASSIGNMENTS.isdisjoint(after) else 0)
         traits |= TABLE if "&" in inside or ">>" in inside else 0
         is_cursor = inside[1:2] == ["->"] and inside[3:] in (["++"], ["--"])
         return traits | (CURSOR if is_cursor else 0)

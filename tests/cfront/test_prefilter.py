@@ -70,6 +70,10 @@ def test_a_loop_that_cannot_gain_is_rejected(rejected, passed):
         (f"{EACH} if (a[i] && --m == 0) break;", f"{EACH} if (a[i] && *b++ == 0) break;"),
         ("for (i = 0; i < n && !h; i++) h = a[i] * m;", "for (i = 0; i < n && (h = a[i] * m); i++);"),
         ("while (i < n) do i++; while (a[i] > 0);", f"{EACH} {{ j = i; do j++; while (a[j] > 0); b[i] = j; }}"),
+        (f"{EACH} if (a[i]) b[a[i]]++;", f"{EACH} if (a[i]) b[a[i] / m]++;"),
+        (f"{EACH} b[a[i]] = i;", f"{EACH} b[i] = s->buffer[a[i]];"),
+        (f"short t[15 + 1]; {EACH} if (t[i]) break;", f"short t[150 + 1]; {EACH} if (t[i]) break;"),
+        (f"short t[8]; {EACH} t[i] /= m;", f"short t[8]; {EACH} a[i] /= t[a[i] & 7];"),
         ("while (n--) a[m] *= j;", "while (n--) a[n] *= j;"),
     ],
 )
