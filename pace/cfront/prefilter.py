@@ -157,7 +157,7 @@ def _is_awkward_search(passage: Passage, loop: LoopWords, changed: set[str]) -> 
     if tests and not {"break", "return", "goto"}.isdisjoint(words[tests[-1] : end]):
         end = passage.partner[tests[-1] + 1]
     selections = (at for at in range(loop.repeated, end) if words[at] == "->" or words[at][0] == ".")
-    return any(words[at - 1] in ("]", ")") or words[at - 1] in changed for at in selections)
+    return any(not changed.isdisjoint(words[passage.partner.get(at - 1, at - 1) : at]) for at in selections)
 
 
 def _is_carried(passage: Passage, loop: LoopWords, name: str) -> bool:

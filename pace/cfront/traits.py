@@ -48,6 +48,7 @@ _BARRIER = NOT_AFFINE | NOT_MODELLED
 ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
 LOOP_KEYWORDS = ("for", "while", "do")
 SCALINGS = ("*", "<<", ">>")
+_ORDERINGS = frozenset({"<", ">", "<=", ">=", "!=", "!"})
 _STEPS = ("++", "--", "+=", "-=")
 _OF_WORD = {
     **dict.fromkeys(("if", "?", "&&"), BRANCH),
@@ -280,9 +281,12 @@ class Passage:
     def _reads_data(self, index: int, part: range) -> bool:
         """Returns whether the variable at this index leads to a load, or to a test for equality."""
         words = self.words
-        if "==" in words[part.start : part.stop] and "!" not in words[part.start : part.stop]:
+        test = words[part.start : part.stop]
+        if "==" in test and _ORDERINGS.isdisjoint(test):
             return True
         before = words[part.start : index]
+        if next((word for word in before if word != "("), "") == "&" or before[-3::2] == ["&", "["]:
+            return False  # An address is compared.
         while before and before[-1] in ("(", "++", "--"):
             before.pop()
         is_dereferenced = before[-1:] == ["*"] and (len(before) == 1 or not _ends_operand(before[-2]))

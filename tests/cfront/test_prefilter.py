@@ -27,6 +27,8 @@ def judged(body):
     ("rejected", "passed"),
     [
         ("while (a[i] * 2 > m) i++;", "while (i < n && a[i] * 2 > m) i++;"),
+        ("while (x[i] < m) x[i++] *= 2;", "while (&x[i] < x + n) x[i++] *= 2;"),
+        ("for (i = 0; i == n; i++) x[i] *= 2;", "for (i = 0; i < (m == 1 ? n : m); i++) x[i] *= 2;"),
         ("while (*a > m) *b++ = *a++ * m;", "while (a < b) *a++ *= m;"),
         ("for (i = 1; i < n; i = i * 2 + 1) x[i] *= m;", "for (i = 1; i < n; i = i + 2 * m) x[i] *= m;"),
         ("for (; p != items; p = p->next) p->weight *= 2;", "for (; p != items; p = &p[1]) p->weight *= 2;"),
@@ -60,6 +62,7 @@ def test_a_loop_that_cannot_gain_is_rejected(rejected, passed):
         ("for (; p < items; p++) if (p->key == m) break;", f"{EACH} if (s->buffer[i] == m) break;"),
         (f"{EACH} if (items[i].key == m) break;", f"{EACH} if (items[i].key == m) items[i].key = 0;"),
         (f"{EACH} if (items[i].key > m) break;", f"{EACH} if (items[i].weight > m) break;"),
+        (f"{EACH} if ((items + i)->key == m) break;", f"{EACH} if ((*s).buffer[i] == s[j].used) break;"),
         ("while (n-- > 0) if (a[n] == m) break;", "while (n-- > 0) if (*a++ == m) break;"),
         (f"{EACH} switch (a[i]) {{ case 1: h = i; }}", f"{EACH} switch (a[i]) {{ case 1: b[i] = i; }}"),
         (f"{EACH} s->buffer[s->used++] = a[i] * m;", f"{EACH} s->buffer[j++] = a[i] * m;"),
