@@ -216,11 +216,10 @@ class Declarations:
     def note_scope(self, offset: int) -> None:
         """Records what the names mean at a loop that starts here."""
         scope = self._context.scope
-        entities = scope.locals()
-        found = {entity.symbol for entity in entities.values() if isinstance(entity, Variable)}
-        found &= self._automatic | self._statics.local
+        symbols = scope.local_symbols().values()
+        found = self._automatic.intersection(symbols) | self._statics.local.intersection(symbols)
         found.update(one.symbol for one in map(scope.lookup, sorted(self._privatized)) if isinstance(one, Variable))
-        in_scope = set(map(id, entities.values()))
+        in_scope = set(map(id, scope.locals().values())) if self._extents else set()
         found.update(extent for extent, (_, entity) in self._extents.items() if id(entity) in in_scope)
         self.visible[offset] = frozenset(found)
 

@@ -59,10 +59,13 @@ class Scope:
     def __init__(self, parent: Scope | None) -> None:
         self.parent = parent
         self.names: dict[str, Entity] = {}
+        #: This has the symbol of each of those names, or None for one that is no variable.
+        self._symbols: dict[str, Symbol | None] = {}
         self.tags: dict[str, Type] = {}
 
     def bind(self, name: str, entity: Entity) -> None:
         self.names[name] = entity
+        self._symbols[name] = entity.symbol if isinstance(entity, Variable) else None
 
     def lookup(self, name: str) -> Entity | None:
         return self.names.get(name) or (self.parent.lookup(name) if self.parent else None)
@@ -74,6 +77,10 @@ class Scope:
     def locals(self) -> dict[str, Entity]:
         """Returns the meaning of each name that a block declares."""
         return {**self.parent.locals(), **self.names} if self.parent else {}
+
+    def local_symbols(self) -> dict[str, Symbol | None]:
+        """Returns the symbols of the `locals`, without looking at each of them."""
+        return self.parent.local_symbols() | self._symbols if self.parent else {}
 
     def is_type(self, name: str) -> bool:
         if name in self.names:

@@ -1,10 +1,10 @@
 """This module analyses the function around a nest, once for all of the function's nests."""
 
 from collections import ChainMap, Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
-from pace.ir.effects import blocks, declared, descend, in_order, target
+from pace.ir.effects import blocks, declared, descend, target
 from pace.ir.expr import Binary, Cast, Const, Expr, Load, Unary, Var, walk
 from pace.ir.liveness import Liveness, analyse
 from pace.ir.source import Block, Declare, Declined, Foreign, Function, If, Loop, Store
@@ -54,11 +54,9 @@ class FunctionContext:
         """Returns what variables hold before the loop, in terms of constants and unmodified parameters."""
         return ChainMap(self._constant, self._recent[id(loop)])
 
-    def spellings_at(self, loop: Loop) -> dict[Symbol, str]:
+    def spellings_at(self, loop: Loop) -> Mapping[Symbol, str]:
         """Returns C text for each variable that can be named just before the loop."""
-        visible = self.function.visible[loop.span.start]
-        spellings = self.function.spellings
-        return {symbol: spellings[symbol] for symbol in in_order(visible) if symbol in spellings}
+        return _Visible(self.function.spellings, self.function.visible[loop.span.start])
 
     def _is_always_visible(self, symbol: Symbol) -> bool:
         if self.function.has_default_none or symbol in self.function.privatized:
@@ -107,6 +105,24 @@ class FunctionContext:
                     found[id(statement)] = before
             for inner in blocks(statement):
                 self._find_recent(inner, before if isinstance(statement, If) else recent, found)
+
+
+class _Visible(Mapping[Symbol, str]):
+    """This is a view of some spellings. A copy for each loop would take quadratic time in a long function."""
+
+    def __init__(self, spellings: Mapping[Symbol, str], visible: frozenset[Symbol]) -> None:
+        self._spellings, self._visible = spellings, visible
+
+    def __getitem__(self, symbol: Symbol) -> str:
+        if symbol not in self._visible:
+            raise KeyError(symbol)
+        return self._spellings[symbol]
+
+    def __iter__(self) -> Iterator[Symbol]:
+        return (symbol for symbol in self._spellings if symbol in self._visible)
+
+    def __len__(self) -> int:
+        return len(self._visible & self._spellings.keys())
 
 
 #: Both optimizers work on one function before either goes on to the next.

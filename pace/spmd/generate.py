@@ -45,13 +45,13 @@ def generate_code(
     foldable = list(hazards.foldable_products(loop.iteration, [*loop.invariants, *loop.phases.nodes]))
     site = call_site(loop, kernels, least_count, team and (f"{stem}_threads", team), misses, foldable, options.share)
     own = {symbol: symbol.name for symbol in declared(source.start) if symbol in context.function.spellings}
+    visible, wholes = context.spellings_at(source), loop.iteration.parts.wholes.items()
     outer = {
-        symbol: text
-        for symbol, text in context.spellings_at(source).items()
-        if set(own.values()).isdisjoint(re.findall(r"[\w$]+", text))
+        symbol: visible[symbol]
+        for symbol in (*site.named, *(whole for _, (_, whole) in wholes))
+        if symbol in visible and set(own.values()).isdisjoint(re.findall(r"[\w$]+", visible[symbol]))
     }
     spellings, objects = outer | {symbol: context.function.spellings[symbol] for symbol in own}, loop.iteration.objects
-    wholes = loop.iteration.parts.wholes.items()
     spellings |= {part: f"({op} {spellings[whole]})" for part, (op, whole) in wholes if whole in spellings}
     if hidden := next((symbol for symbol in site.named if symbol not in spellings and symbol not in objects), None):
         raise Declined(Why.UNNAMED_INPUT(hidden.name), source.location)
