@@ -105,21 +105,21 @@ class _FileCompiler:
         Whatever goes wrong costs only the rest of this function.
         """
         remarks: list[Remark] = []
-        self.taken, self.modelled = [], []
+        self.taken, self.modelled, first = [], [], len(self.parts)
         try:
             if isinstance(attempts, Exception):
                 raise attempts
             for attempt in attempts:
                 remarks += self.attempt(attempt)
             if definition.may_vectorize or self.job.thorough:
-                remarks = self.with_loops(definition, remarks)
+                remarks = self.with_loops(definition, remarks, first)
         except Exception as error:
             declined = error if isinstance(error, Declined) else Declined(reason_for(error))
             remarks.append(kept_remark(self.unit.locate(definition.start), definition.name, "", declined))
         return remarks
 
-    def with_loops(self, definition: Definition, of_nests: list[Remark]) -> list[Remark]:
-        """Compiles the loops that no nest has taken, keeps their code, and adds their remarks."""
+    def with_loops(self, definition: Definition, of_nests: list[Remark], first: int) -> list[Remark]:
+        """Compiles the loops that no nest has taken, and adds their remarks. The function's parts start at `first`."""
         from pace.compiler.loops import LoopCompiler  # A file of nests alone does not need it.
 
         function = self.file.function(definition)
@@ -131,12 +131,12 @@ class _FileCompiler:
         # A nest that the PAO has kept may have probes, under the same names as a loop's.
         replaced = {
             old.place
-            for old in self.parts
+            for old in self.parts[first:]
             for new in parts
             if old.place == new.place
             or (old.place in optimized and old.span[0] < new.span[1] and new.span[0] < old.span[1])
         }
-        self.parts = [old for old in self.parts if old.place not in replaced] + parts
+        self.parts[first:] = [old for old in self.parts[first:] if old.place not in replaced] + parts
         of_nests = [given_way(one) if one[:5] in optimized & replaced else one for one in of_nests]
         return joined(of_nests, [result.remark for result in results])
 

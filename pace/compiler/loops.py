@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pace.cfront.skim import Definition
 from pace.compiler.job import Part, Remark
@@ -38,17 +38,10 @@ _OF_THREADS = ("memcpy",)
 
 
 class LoopResult(NamedTuple):
-    """This is what became of one loop. It travels from a child process as JSON."""
+    """This is what became of one loop."""
 
     remark: Remark
     part: Part | None = None
-
-    @staticmethod
-    def from_json(remark: Sequence[Any], part: Sequence[Any] | None) -> LoopResult:
-        def as_tuples(items: Sequence[Any]) -> Iterator[Any]:
-            return (tuple(as_tuples(item)) if isinstance(item, list) else item for item in items)
-
-        return LoopResult(Remark(*as_tuples(remark)), Part(*as_tuples(part)) if part else None)
 
 
 class LoopCompiler:
@@ -175,7 +168,7 @@ class LoopCompiler:
         """Returns whether the pre-filter passes the loop, or passes its function and the user asks for the loop."""
         if self.definition.admits(loop.head.start):
             return True
-        is_asked_for = options.is_eager or self.file.requests.names_loop(self.function.name, name)
+        is_asked_for = options.is_eager or self.file.overrides.names_loop(self.function.name, name)
         return self.definition.may_vectorize and is_asked_for
 
     def _share_of(self, loop: Loop) -> Share | None:

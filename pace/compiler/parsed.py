@@ -11,7 +11,7 @@ from pace.cfront.skim import Definition, skim
 from pace.cfront.unit import TranslationUnit
 from pace.compiler.job import Job
 from pace.compiler.native_loops import findings_between, findings_in, with_native_loops
-from pace.compiler.requests import Requests
+from pace.compiler.overrides import Overrides
 from pace.ir.effects import descend
 from pace.ir.reasons import Why
 from pace.ir.source import Declined, Function, Invoke, Loop
@@ -42,8 +42,8 @@ class ParsedFile:
             outline = skim(job.text)
             self.text, self.unit = job.text, TranslationUnit(job.text, outline, job.target)
             self.functions = list(outline.functions)
-        self.requests = Requests(job, self.plan)
-        self.functions = list(map(self.requests.judged, self.functions))
+        self.overrides = Overrides(job, self.plan)
+        self.functions = list(map(self.overrides.judged, self.functions))
 
     def _with_facts(self) -> FileWithFacts:
         from pace.aap.facts.apply import FileWithFacts, SourceFiles  # Most files have no facts.

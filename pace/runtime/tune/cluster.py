@@ -139,7 +139,7 @@ class _Task:
     """A task runs a batch on a worker, and unpacks the project first if the worker has no copy."""
 
     def __init__(self, token: str, archive: bytes, setup: Setup, requests: list[Request]) -> None:
-        self.token, self.archive, self.setup, self.requests = token, archive, setup, requests
+        self.token, self.archive, self.setup, self.overrides = token, archive, setup, requests
 
     def __call__(self) -> list[Result]:
         home = _home(self.token)
@@ -150,7 +150,7 @@ class _Task:
                 archive.extraction_filter = lambda member, _: member
                 archive.extractall(draft := tempfile.mkdtemp(dir=home))
             os.rename(draft, project)
-        return perform(self.setup, self.requests, project, home)
+        return perform(self.setup, self.overrides, project, home)
 
 
 def _home(token: str) -> str:

@@ -10,7 +10,7 @@ from pace.plan.settings import settings_for
 from pace.scop.names import prefix_of
 
 
-class Requests:
+class Overrides:
     """This class knows what `--pace-eager` and the plan ask for in one file."""
 
     def __init__(self, job: Job, plan: Section) -> None:
