@@ -64,7 +64,7 @@ def is_native_stream(nest: Nest, unit: VectorUnit) -> bool:
         if not is_wide or any(isinstance(node, Call) for node in evaluated(one.statement.body)):
             return False
         for element in one.elements:
-            stride, place = stride_along(element, inner), element.subscripts
+            stride, place = stride_along(element, inner) if element.array.base else None, element.subscripts
             is_stream = stride is not None and stride.is_constant and stride.constant == 1
             # Two places in one array, or two loops over it, leave reuse for jamming or fusion.
             is_once = (

@@ -7,7 +7,7 @@ nests before it in that order, and so neither on the cache nor on the number of 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from heapq import heappop, heappush, nsmallest
 from typing import TYPE_CHECKING, NamedTuple
@@ -103,7 +103,8 @@ class Triage:
         self._greatest_work = max((-one.negated_work for one in found), default=0)
         for one in found:
             heappush(self._queue, one._replace(rank=self._contenders))
-            self._contenders += not self._early_reason(one)
+            with suppress(Exception):  # It is raised again in the nest's turn, and then costs only that nest.
+                self._contenders += not self._early_reason(one)
         with closing(self._workers):
             while self._queue:
                 waiting = heappop(self._queue)
@@ -170,6 +171,12 @@ class Triage:
 
     def _request(self, waiting: _Waiting) -> Request:
         """Returns how hard to search for a nest, or why not to, or what an earlier search has found."""
+        try:
+            return self._judged(waiting)
+        except Exception as error:
+            return Request(waiting.attempt.settings, reason=reason_for(error))
+
+    def _judged(self, waiting: _Waiting) -> Request:
         settings, prospect = waiting.attempt.settings, waiting.prospect
         if reason := self._reason_against(waiting):
             return Request(settings, reason=reason)

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from pace.compiler import file, nest, parsed
+from pace.compiler import file, nest, parsed, triage
 from pace.pao import pipeline
 from pace.plan.parse import parse_directives
 from pace.support import isolate
@@ -59,6 +59,18 @@ def test_a_fault_in_the_front_end_costs_only_that_function(job, monkeypatch):
     monkeypatch.setattr(parsed, "find_candidates", lambda f, *a, **k: {}[1] if f.name == "victim" else real(f, *a, **k))
     remark = victim_of(job)
     assert remark.failed and "KeyError" in remark.reason
+
+
+def test_a_fault_in_the_triage_costs_only_that_nest(monkeypatch):
+    monkeypatch.setattr(triage, "is_native_stream", lambda one, _: one.function == "victim" and {}[1])
+    remark = victim_of(job_for("".join(function(SCALE, name) for name in ("before", "victim", "after"))))
+    assert remark.failed and "KeyError" in remark.reason
+
+
+def test_endless_work_in_this_process_is_stopped(monkeypatch):
+    monkeypatch.setattr(isolate, "CPU_SECONDS", 0.05)
+    with pytest.raises(isolate.Exhausted, match="s was spent"), isolate.time_limit(1):
+        spin()
 
 
 def test_endless_work_is_stopped(monkeypatch):

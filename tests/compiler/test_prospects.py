@@ -33,6 +33,7 @@ def test_reuse(text, expected):
         ("a[i][j] += 2 * b[i][j];", NativeLoop(), False),
         ("a[i][j] = b[j][i];", NativeLoop(True, vector_bytes=32), False),
         ("a[i][j] = b[i][j] + b[i - 1][j];", NativeLoop(True, vector_bytes=32), False),
+        ("{ double t[2] = {b[i][j], 1}; a[i][j] = t[n & 1]; }", NativeLoop(True, vector_bytes=32), False),
         ("a[i][j] *= x[j];", NativeLoop(True, vector_bytes=32), False),
         ("x[i] += a[i][j];", NativeLoop(True, vector_bytes=32), False),
         ("if (b[i][j] > 0) a[i][j] = 1;", NativeLoop(True, vector_bytes=32), False),

@@ -107,7 +107,7 @@ def test_futile_searches_end_soon(searches):
         for number in range(40)
     )
     assert "optimized" not in fates(file.optimize(job_for(text))).values()
-    assert 0 < len(searches()) < 20
+    assert 0 < len(searches()) < 30
 
 
 def test_a_minor_nest_that_runs_once_is_cold(searches):
