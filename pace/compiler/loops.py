@@ -141,11 +141,14 @@ class LoopCompiler:
         options = pipeline.Options(
             unit, self.file.unit.prefix, is_eager, job.trace, share, settings.isa != isa, threads
         )
+        if job.effort == "low" and not self._is_asked_for(name, options):
+            raise Declined(Why.LOW_EFFORT())
         # These tests spare most analyses. A report still gets those of the innermost loops, for their better reasons.
         is_admitted = self._is_admitted(loop, name, options)
         if not is_admitted and not job.thorough:
             raise Declined(Why.TOO_LITTLE_WORK())
-        asks_first = is_admitted and not is_eager and (has_loop(loop.body) or not job.thorough)
+        # An analysis costs less than the first question to the native compiler.
+        asks_first = is_admitted and not is_eager and (has_loop(loop.body) if job.thorough else self.file.has_asked)
         if asks_first and self.file.findings(self.definition) is not None and self._is_native_vector(loop):
             raise Declined(Why.NATIVE_VECTOR_LOOP())
         if not is_eager and threads is None and _levels(loop.body) > 1:
@@ -166,10 +169,11 @@ class LoopCompiler:
 
     def _is_admitted(self, loop: Loop, name: str, options: pipeline.Options) -> bool:
         """Returns whether the pre-filter passes the loop, or passes its function and the user asks for the loop."""
-        if self.definition.admits(loop.head.start):
-            return True
-        is_asked_for = options.is_eager or self.file.overrides.names_loop(self.function.name, name)
-        return self.definition.may_vectorize and is_asked_for
+        definition = self.definition
+        return definition.admits(loop.head.start) or (definition.may_vectorize and self._is_asked_for(name, options))
+
+    def _is_asked_for(self, name: str, options: pipeline.Options) -> bool:
+        return options.is_eager or self.file.overrides.names_loop(self.function.name, name)
 
     def _share_of(self, loop: Loop) -> Share | None:
         if id(loop) not in self._shares:

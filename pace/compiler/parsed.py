@@ -77,6 +77,11 @@ class ParsedFile:
         """Returns what the native compiler does with a function's loops, or None if it cannot be asked."""
         return self._findings and findings_between(self._findings, definition.start, definition.end)
 
+    @property
+    def has_asked(self) -> bool:
+        """Returns whether the findings are at hand."""
+        return "_findings" in vars(self)
+
     @cached_property
     def _findings(self) -> list[Finding] | None:
         """One compile answers for all functions that pass the pre-filter, whatever a plan or a report wants of them."""

@@ -120,7 +120,9 @@ def _preprocess(session: Session, command: Command, unit: Unit, *extra: str) -> 
 def _is_wanted(options: Options, unit: Unit, text: str) -> bool:
     plan = unit.plan(options)
     asked = options.reports or options.eager or options.machine or options.feedback
-    return bool(asked or (plan and (plan.may_have_facts or not plan.is_for_application)) or _is_promising(text))
+    return bool(
+        asked or (plan and (plan.may_have_facts or not plan.is_for_application)) or _is_promising(text, options.effort)
+    )
 
 
 def optimize(session: Session, command: Command, options: Options, unit: Unit) -> FileResult:
@@ -144,15 +146,15 @@ def _is_direct_hit(direct_key: str, unit: Unit) -> bool:
     return object_key == _NOTHING_TO_GAIN or unit.cached_object is not None
 
 
-def _is_promising(text: str) -> bool:
+def _is_promising(text: str, effort: str) -> bool:
     # Even the skim costs two interpreter starts. A keyword is followed by its parenthesis, or by a line marker.
     if not any(rest.lstrip().startswith(("(", "#")) for word in ("for", "while") for rest in text.split(word)[1:]):
         return False
     # A note of another version of PACE does no harm, since the optimizer skims the text again.
-    if cache.load(key := cache.key("promising", text)) == _PROMISING:
+    if cache.load(key := cache.key("promising", effort, text)) == _PROMISING:
         return True
     from pace.cfront.skim import skim
 
-    if is_promising := any(function.promising or function.may_vectorize for function in skim(text).functions):
+    if is_promising := any(one.promising or (one.may_vectorize and effort != "low") for one in skim(text).functions):
         cache.store(key, _PROMISING)
     return is_promising

@@ -46,6 +46,13 @@ def test_a_plan_that_names_a_loop_overrides_the_rules_of_gain():
     assert result_of(SEARCH, plan).text == eager.text
 
 
+def test_the_low_effort_leaves_irregular_loops_to_a_plan():
+    text = f"{HEAD.format('')} {{ {ROOTS} }}"
+    usual, low = result_of(text), result_of(text, effort="low")
+    assert usual.text and not low.text and [remark.kind for remark in low.remarks] == ["LOW_EFFORT"]
+    assert result_of(text, usual.plan, effort="low").text == usual.text
+
+
 def test_extraction_and_code_generation_are_imported_on_demand():
     code = "import sys, pace.compiler.file, pace.compiler.loops; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
