@@ -213,9 +213,13 @@ class Triage:
         )
 
     def _was_covered(self, waiting: _Waiting, outer: Attempt) -> bool:
-        """Returns whether the futile search for an outer nest of the same statements has tried this one's schedules."""
-        nest, reason = outer.candidate.nest, outer.reason
-        if not (self._limits.rejects_early and nest and not nest.team and reason and reason.kind is Why.UNPROFITABLE):
+        """Returns whether the futile search for an outer nest of the same statements has tried this one's schedules.
+
+        That is true only as a rule, so the likeliest nests are searched nevertheless.
+        """
+        nest, reason, limits = outer.candidate.nest, outer.reason, self._limits
+        is_lesser = limits.rejects_early and limits.for_nest(waiting.rank, self._contenders) is limits.other
+        if not (is_lesser and nest and not nest.team and reason and reason.kind is Why.UNPROFITABLE):
             return False
         return prospect_of(nest).statements == waiting.prospect.statements
 

@@ -113,6 +113,7 @@ def test_the_command_line_overrides_pace_flags():
     ("word", "setting", "message"),
     [
         ("--pace-fast", "", "unknown option '--pace-fast'"),
+        ("--pace-effort=most", "", "must be --pace-effort=low, "),
         ("--pace-plan", "", "needs a file name"),
         ("--pace-report=", "", "needs a file name"),
         ("--pace-off=1", "", "takes no value"),
