@@ -13,6 +13,10 @@ from pace.compiler.prospects import Prospect
 
 #: Modelling a nest counts as this many operations, and the dependences of each pair of statements as so many more.
 _MODEL_OPERATIONS, _PAIR_OPERATIONS = 2000, 80
+#: The versions and the guard of an optimized nest count as this many besides their code.
+_GUARD_OPERATIONS = 8000
+#: The file may have one more irregular loop in vectors for each so many of its loops.
+_LOOPS_FOR_EACH_VECTOR_LOOP = 50
 #: A search that finds nothing is charged this many times, since the file's less likely nests will do no better.
 _FUTILE_WEIGHT = 4
 
@@ -46,6 +50,8 @@ class Limits(NamedTuple):
     for_each_loop: float
     #: The nests with reuse share these. Their gains are far larger, and grow with the data.
     for_reuse: float
+    #: This many irregular loops may run in vectors, and a few more in a large file.
+    vector_loops: float
     #: These hold for a file's only nest, for the two likeliest of several, and for the others.
     only: SearchLimits
     leading: SearchLimits
@@ -61,16 +67,17 @@ _BRIEF = SearchLimits(30_000, (0, 0), (40, 4))
 _USUAL = SearchLimits(60_000, (80, 3), (130, 9))
 UNLIMITED = SearchLimits(inf, versions=4)
 LIMITS = {
-    "low": Limits(25_000, 100, 150_000, _BRIEF, _BRIEF, _BRIEF),
+    "low": Limits(25_000, 100, 150_000, 0, _BRIEF, _BRIEF, _BRIEF),
     "default": Limits(
-        180_000,
+        220_000,
         300,
-        800_000,
+        900_000,
+        60,
         SearchLimits(200_000, versions=4, versioned_size=330),
         _USUAL._replace(versions=2, versioned_size=60),
         _USUAL,
     ),
-    "high": Limits(inf, 0, inf, UNLIMITED, UNLIMITED, UNLIMITED, rejects_early=False),
+    "high": Limits(inf, 0, inf, inf, UNLIMITED, UNLIMITED, UNLIMITED, rejects_early=False),
 }
 
 
@@ -79,10 +86,12 @@ class Budget:
 
     def __init__(self, limits: Limits, loops: int) -> None:
         self._left = {False: limits.for_file + limits.for_each_loop * loops, True: limits.for_reuse}
+        #: So many more irregular loops may get code. They need no search, and their code is small.
+        self.vector_loops = limits.vector_loops + loops // _LOOPS_FOR_EACH_VECTOR_LOOP
 
     def allows(self, prospect: Prospect) -> bool:
         return self._left[prospect.has_reuse] > 0
 
     def charge(self, prospect: Prospect, operations: int, *, has_gained: bool) -> None:
         operations += _MODEL_OPERATIONS + _PAIR_OPERATIONS * prospect.statements**2
-        self._left[prospect.has_reuse] -= operations * (1 if has_gained else _FUTILE_WEIGHT)
+        self._left[prospect.has_reuse] -= operations + _GUARD_OPERATIONS if has_gained else operations * _FUTILE_WEIGHT

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from pace.cfront.skim import Definition
 from pace.cfront.splice import Edit, splice
+from pace.compiler.effort import Budget
 from pace.compiler.job import FileResult, Job, Part, Provenance, Remark
 from pace.compiler.parsed import ParsedFile
 from pace.compiler.remarks import given_way, joined, kept_remark, reason_for
@@ -62,7 +63,10 @@ class _FileCompiler:
             except Exception as error:
                 attempts[one] = error
         triage.run(attempt for some in attempts.values() if isinstance(some, list) for attempt in some)
-        remarks = tuple(remark for one, some in attempts.items() for remark in self.function(one, some))
+        of_functions = {
+            one: self.function(one, attempts[one], triage.budget) for one in triage.likeliest_first(attempts)
+        }
+        remarks = tuple(remark for one in attempts for remark in of_functions[one])
         known = {remark.nest for remark in remarks}
         self.warnings += [
             f"{self.job.plan_name}:{section.line}:1: warning: {self.job.source} has no nest {section.name}"
@@ -99,7 +103,7 @@ class _FileCompiler:
         nests = ["", *(one.name for one in nests_named(self.plan, source) if one.settings.get("optimize") == "on")]
         return self.job.profile or any(settings_for(self.plan, source, name, nest).optimize for nest in nests)
 
-    def function(self, definition: Definition, attempts: list[Attempt] | Exception) -> list[Remark]:
+    def function(self, definition: Definition, attempts: list[Attempt] | Exception, budget: Budget) -> list[Remark]:
         """Keeps the code of a function's nests, and compiles its other loops.
 
         Whatever goes wrong costs only the rest of this function.
@@ -112,18 +116,20 @@ class _FileCompiler:
             for attempt in attempts:
                 remarks += self.attempt(attempt)
             if definition.may_vectorize or self.job.thorough:
-                remarks = self.with_loops(definition, remarks, first)
+                remarks = self.with_loops(definition, remarks, first, budget)
         except Exception as error:
             declined = error if isinstance(error, Declined) else Declined(reason_for(error))
             remarks.append(kept_remark(self.unit.locate(definition.start), definition.name, "", declined))
         return remarks
 
-    def with_loops(self, definition: Definition, of_nests: list[Remark], first: int) -> list[Remark]:
+    def with_loops(self, definition: Definition, of_nests: list[Remark], first: int, budget: Budget) -> list[Remark]:
         """Compiles the loops that no nest has taken, and adds their remarks. The function's parts start at `first`."""
         from pace.compiler.loops import LoopCompiler  # A file of nests alone does not need it.
 
         function = self.file.function(definition)
-        compiler = LoopCompiler(self.file, definition, function, self.taken, self.modelled) if function else None
+        compiler = (
+            LoopCompiler(self.file, definition, function, self.taken, self.modelled, budget) if function else None
+        )
         with time_limit(definition.loops):
             results = compiler.compile() if compiler else []
         parts = [result.part for result in results if result.part]

@@ -14,7 +14,7 @@ from pace.cfront.lexicon import NAME
 from pace.cfront.skim import Definition
 from pace.compiler.parsed import ParsedFile
 from pace.ir.effects import blocks
-from pace.ir.source import Block, Declined, Invoke, Loop, Statement
+from pace.ir.source import Block, Invoke, Loop, Statement
 
 #: A loop is taken to run the first of these numbers of times, and a function with unknown callers the second.
 _REPEATS, UNKNOWN = 100, 10
@@ -32,13 +32,13 @@ class Frequencies:
 
     def of_loop(self, definition: Definition, start: int) -> int:
         """Returns how often the loop that starts at this offset is reached."""
-        return min(self._of_function(definition.name) * self._counts(definition)[0].get(start, 1), _GREATEST)
+        return min(self.of_function(definition.name) * self._counts(definition)[0].get(start, 1), _GREATEST)
 
-    def _of_function(self, name: str, depth: int = 0) -> int:
+    def of_function(self, name: str, depth: int = 0) -> int:
         if name not in self._of_functions:
             self._of_functions[name] = UNKNOWN  # This stands for a recursive call, and at the end of a long chain.
             if depth < _DEEPEST_CALL and (callers := self._callers[name]):
-                calls = (self._of_function(one.name, depth + 1) * self._calls(one, name) for one in callers)
+                calls = (self.of_function(one.name, depth + 1) * self._calls(one, name) for one in callers)
                 total, definition = min(sum(calls), _GREATEST), self._definitions[name]
                 # In a library, other files are the likelier callers.
                 is_own = "main" in self._definitions or "static" in self._names(definition.start, definition.body)
@@ -55,7 +55,7 @@ class Frequencies:
             loops, calls = self._inside[definition.name] = dict[int, int](), defaultdict[str, int](int)
             try:
                 function = self._file.function(definition)
-            except Declined:
+            except Exception:  # The function's own remark says what is wrong with it.
                 function = None
             for statement, count in _with_counts(function.body if function else (), 1):
                 if isinstance(statement, Loop):

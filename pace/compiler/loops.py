@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from pace.cfront.skim import Definition
+from pace.compiler.effort import Budget
 from pace.compiler.job import Part, Remark
 from pace.compiler.parsed import ParsedFile
 from pace.compiler.remarks import kept_remark
@@ -57,7 +58,9 @@ class LoopCompiler:
         function: Function,
         taken: Sequence[Span],
         modelled: Sequence[Span],
+        budget: Budget,
     ) -> None:
+        self._budget = budget
         self.file, self.job, self.definition, self.function = file, file.job, definition, function
         self.context = context_of(function, file.unit.function, self.job.target)
         self.results: list[LoopResult] = []
@@ -141,10 +144,14 @@ class LoopCompiler:
         options = pipeline.Options(
             unit, self.file.unit.prefix, is_eager, job.trace, share, settings.isa != isa, threads
         )
-        if job.effort == "low" and not self._is_asked_for(name, options):
-            raise Declined(Why.LOW_EFFORT())
         # These tests spare most analyses. A report still gets those of the innermost loops, for their better reasons.
         is_admitted = self._is_admitted(loop, name, options)
+        if (
+            (job.effort == "low" or self._budget.vector_loops <= 0)
+            and is_admitted
+            and not self._is_asked_for(name, options)
+        ):
+            raise Declined(Why.LOW_EFFORT() if job.effort == "low" else Why.LOOP_BUDGET_SPENT())
         if not is_admitted and not job.thorough:
             raise Declined(Why.TOO_LITTLE_WORK())
         # An analysis costs less than the first question to the native compiler.
@@ -216,6 +223,7 @@ class LoopCompiler:
         )
         texts = (code.shared, code.functions, code.before, code.after, code.accessors)
         part = Part(place, self.function.start, span, *texts, bool(decision.team), pragmas, opening)
+        self._budget.vector_loops -= 1  # A loop that a plan names counts too, or the plan would not replay.
         return LoopResult(remark._replace(code=code.functions), part)
 
     def _probes(self, remark: Remark, loop: Loop, unit: VectorUnit) -> Probes | None:

@@ -89,7 +89,7 @@ class ParsedFile:
             return None
         wanted = {}
         for definition in (one for one in self.functions if one.promising or one.may_vectorize):
-            with suppress(Declined):
+            with suppress(Exception):  # The function's own remark says what is wrong with it.
                 function = self.function(definition)
                 loops = tuple(one for one in descend(function.body if function else ()) if isinstance(one, Loop))
                 wanted[definition.name] = {one.callee for one in descend(loops) if isinstance(one, Invoke)}

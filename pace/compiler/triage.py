@@ -6,7 +6,7 @@ nests before it in that order, and so neither on the cache nor on the number of 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from heapq import heappop, heappush, nsmallest
@@ -85,7 +85,7 @@ class Triage:
     def __init__(self, file: ParsedFile, warnings: list[str]) -> None:
         self._file, self._job, self._warnings = file, file.job, warnings
         self._limits, self._frequencies = LIMITS[self._job.effort], Frequencies(file)
-        self._budget = Budget(self._limits, sum(one.loops for one in file.functions if not one.in_system_header))
+        self.budget = Budget(self._limits, sum(one.loops for one in file.functions if not one.in_system_header))
         self._workers, self._queue, self._count = Workers(), list[_Waiting](), 0
         #: These are the greatest work of any nest, and the number of outermost nests that may be searched.
         self._greatest_work, self._contenders = 0.0, 0
@@ -112,6 +112,12 @@ class Triage:
                 self._workers.cancel(waiting.number)
                 for inner in self._nests_among(self._inner(waiting.attempt), waiting.rank):
                     heappush(self._queue, inner)
+
+    def likeliest_first(self, functions: Collection[Definition]) -> list[Definition]:
+        """Returns the order in which functions get the budget for irregular loops. In most files it reaches all."""
+        if sum(one.loops for one in self._file.functions if one.may_vectorize) <= self.budget.vector_loops:
+            return list(functions)
+        return sorted(functions, key=lambda one: -self._frequencies.of_function(one.name) if one.may_vectorize else 0)
 
     def _nests_among(self, attempts: Iterable[Attempt], rank: int) -> Iterator[_Waiting]:
         """Yields the nests that are to be compiled, and looks into the other candidates."""
@@ -150,7 +156,7 @@ class Triage:
             except (Fault, Exhausted) as error:
                 return NestResult(reason_for(error).to_json())
         if (request.choice or not request.reason) and not self._is_asked_for(waiting):
-            self._budget.charge(waiting.prospect, result.operations, has_gained=not result.reason)
+            self.budget.charge(waiting.prospect, result.operations, has_gained=not result.reason)
         return result
 
     def _later(self, running: str) -> Iterator[Work]:
@@ -209,7 +215,7 @@ class Triage:
         if outer and (reason := outer.reason) and (reason.kind in _INHERITED or self._was_covered(waiting, outer)):
             return reason
         return self._early_reason(waiting) or (
-            None if self._budget.allows(waiting.prospect) else Why.FILE_BUDGET_SPENT()
+            None if self.budget.allows(waiting.prospect) else Why.FILE_BUDGET_SPENT()
         )
 
     def _was_covered(self, waiting: _Waiting, outer: Attempt) -> bool:

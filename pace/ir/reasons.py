@@ -439,6 +439,7 @@ class Why:
     SEARCH_OFF = Kind("the plan switches its search off")
     FILE_BUDGET_SPENT = Kind("the file's budget was spent on likelier nests", _EFFORT)
     LOW_EFFORT = Kind("--pace-effort=low leaves out irregular loops", "give a higher effort")
+    LOOP_BUDGET_SPENT = Kind("the file's budget was spent on likelier loops", "give --pace-effort=high")
     COLD = Kind("it runs once, and other nests of the file do far more work", _EFFORT)
     NATIVE_STREAM = Kind("it streams through its arrays once, and the native compiler vectorizes it")
     PREFILTERED = Kind("it stands in a loop that PACE cannot model, in a function that it passes over")

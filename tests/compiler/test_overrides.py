@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from pace.compiler.effort import LIMITS
 from pace.compiler.file import optimize
 from tests.optimizing import job_for
 
@@ -51,6 +52,16 @@ def test_the_low_effort_leaves_irregular_loops_to_a_plan():
     usual, low = result_of(text), result_of(text, effort="low")
     assert usual.text and not low.text and [remark.kind for remark in low.remarks] == ["LOW_EFFORT"]
     assert result_of(text, usual.plan, effort="low").text == usual.text
+
+
+def test_the_budget_for_irregular_loops_goes_to_the_likeliest_function(monkeypatch):
+    monkeypatch.setitem(LIMITS, "default", LIMITS["default"]._replace(vector_loops=1))
+    text = "".join(f"{HEAD.format('').replace(' f(', f' {name}(')} {{ {ROOTS} }}\n" for name in ("rare", "often"))
+    text += "void solve(int n, double *a) { for (;;) often(n, a, a + n); }\n"
+    first = result_of(text)
+    assert [(one.function, one.kind) for one in first.remarks[:2]] == [("rare", "LOOP_BUDGET_SPENT"), ("often", "")]
+    assert first.text == result_of(text, first.plan).text == result_of(text, thorough=False).text
+    assert [one.status for one in result_of(text, effort="high").remarks[:2]] == ["optimized"] * 2
 
 
 def test_extraction_and_code_generation_are_imported_on_demand():

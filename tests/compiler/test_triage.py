@@ -179,7 +179,7 @@ def test_a_cached_choice_passes_the_checker_again(monkeypatch):
 
 @pytest.mark.parametrize("tokens", [1, 3])
 def test_workers_keep_to_the_tokens_and_change_nothing(tokens, tmp_path, monkeypatch):
-    monkeypatch.setitem(effort.LIMITS, "default", effort.LIMITS["default"]._replace(for_file=15_000))
+    monkeypatch.setitem(effort.LIMITS, "default", effort.LIMITS["default"]._replace(for_file=40_000))
     monkeypatch.setattr(cache, "store", lambda *_: None)
     monkeypatch.setattr("pace.toolchain.processes.raise_on_signals", lambda: None)
     job = job_for(transposes(8))
