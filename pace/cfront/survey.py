@@ -90,8 +90,10 @@ class Survey:
         return (holder, member) in self._unions
 
     def is_static(self, function: str) -> bool:
-        start, body, _ = self.functions[function]
-        return bool(offsets_of("static", self.code, start, body))
+        """Returns whether the definition has that storage class. The word in `double a[static 4]` is none."""
+        code, (start, body, _) = self.code, self.functions[function]
+        found = offsets_of("static", code, start, body)
+        return any(code.count("[", start, at) == code.count("]", start, at) for at in found)
 
     def reached(self, text: str, pragmas: list[tuple[int, str]]) -> set[str]:
         """Returns the functions that the object may need. `text` is the file with its literals."""
@@ -125,7 +127,8 @@ def _extents_in(code: str) -> dict[str, int]:
 
 def _is_plain_prototype(code: str) -> bool:
     """Recognizes most of the declarations in the system's headers, of which the survey needs none."""
-    return "extern" in code and "(" in code and not ("[" in code or "=" in code or "alias" in code or "ifunc" in code)
+    is_plain = "(" in code and not ("[" in code or "=" in code or "alias" in code or "ifunc" in code)
+    return is_plain and bool(offsets_of("extern", code, 0, len(code)))
 
 
 def _declarators(words: list[str], start: int) -> list[str]:

@@ -139,6 +139,9 @@ def test_each_loop_of_a_function_is_judged():
         ("static void g(void) { f(0, 0); }", False),
         ('void g(void) { puts("f"); }', False),
         ("static void g(void) { f(0, 0); } void h(void) { g(); }", True),
+        ("void g(double a[static 4]) { f(4, a); }", True),
+        ("[[gnu::cold]] static void g(double a[static 4]) { f(4, a); }", False),
+        ("__attribute__((constructor)) static void load_external(void) { f(0, 0); }", True),
         ("void (*table[])(int, double *) = {f};", True),
         ("static void f(int, double *) __attribute__((__used__));", True),
         ("__attribute__((constructor)) static void g(void) { f(0, 0); }", True),
@@ -150,3 +153,7 @@ def test_a_static_function_passes_only_if_something_leads_to_it(rest, is_used):
     found = skim(f"static void f(int n, double *a) {{ {EACH} {INNER} a[j] *= i; }} {rest}").functions[0]
     assert (found.promising, found.may_vectorize, found.is_unused) == (is_used, is_used, not is_used)
     assert found.on_request().promising
+
+
+def test_a_static_array_parameter_does_not_make_its_function_static():
+    assert skim(f"void f(int n, double a[static 4]) {{ {EACH} {INNER} a[j] *= i; }}").functions[0].promising
