@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pace.cfront.lexicon import INERT, LETTER, NAME
 from pace.cfront.skim import Definition
+from pace.cfront.words import bare_code
 
 #: Each function's callees keep their bodies, nearest first, up to this many characters in all.
 _CALLEE_CHARACTERS = 40_000
@@ -35,6 +36,12 @@ def excerpt(text: str, functions: Sequence[Definition], wanted: Mapping[str, Set
         own, seen = _callees(text, by_name, by_name[name], in_loops)
         kept |= own
         named |= seen
+    pending = list(named - kept)
+    while pending:
+        if (callee := by_name.get(pending.pop())) and callee.name not in kept and _needs_body(text, callee):
+            kept.add(callee.name)
+            named.update(inside := _NAME.findall(text, callee.body, callee.end))
+            pending += inside
     lines: list[str] = []
     offsets: dict[int, int] = {}
     position = 0
@@ -67,6 +74,12 @@ def _callees(
                 kept.append(callee)
                 room -= size
     return {function.name for function in kept}, named
+
+
+def _needs_body(text: str, function: Definition) -> bool:
+    """Returns whether a call cannot do with the function's head: it is an old-style one, or demands inlining."""
+    head = bare_code(text[function.start : function.body])[0]
+    return "always_inline" in head or head.rstrip().endswith(";")
 
 
 def _without_markers(text: str) -> list[str]:

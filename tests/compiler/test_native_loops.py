@@ -29,8 +29,8 @@ void unrolled(int n, int *restrict a, int *restrict b) {
 """
 
 
-def job_for(folder, name, *flags):
-    (path := folder / "loops.c").write_text(SOURCE)
+def job_for(folder, name, *flags, source=SOURCE):
+    (path := folder / "loops.c").write_text(source)
     command = Command([shutil.which(compiler(name))], [*flags, "-c", str(path)])
     text = processes.run_step("preprocessing", steps.preprocess(command, command.sources[0])).decode("latin-1")
     return make_job(command, Options(), str(path), text, None)
@@ -57,6 +57,19 @@ def test_each_report_reaches_its_loop(name, tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["loops.c"]
     assert reports(job._replace(vectorizer=Vectorizer(job.vectorizer.identity)), "mixed") == mixed
     assert reports(job._replace(vectorizer=Vectorizer("another")), "mixed") is None
+
+
+@pytest.mark.parametrize(
+    "callee",
+    [
+        "int note(a) int a; { return a; }",
+        "static inline __attribute__((__always_inline__)) int one(void) { return 1; }"
+        "static inline __attribute__((__always_inline__)) int note(int a) { return a + one(); }",
+    ],
+)
+def test_a_callee_outside_the_loops_that_needs_its_body_keeps_it(tmp_path, callee):
+    source = f"{SOURCE}{callee} void f(int n, float *a) {{ n = note(n); FOR(i, n) scale(n, a + i * n); }}"
+    assert reports(job_for(tmp_path, "gcc", "-O3", source=source)[0], "f")["h"].vectorized
 
 
 def test_the_key_covers_the_flags_that_change_the_answer(tmp_path):
