@@ -47,6 +47,9 @@ class Workers:
                     slot.release()
                     return
                 self._early[work.name] = Child(work.function, work.versions), slot
+            except OSError:  # A process that cannot start early may still start in its turn.
+                slot.release()
+                return
             except BaseException:
                 slot.release()
                 raise

@@ -2,11 +2,12 @@
 
 import json
 import os
+from unittest.mock import Mock
 
 import pytest
 
 from pace.compiler import choices, effort, file, nest
-from pace.compiler.workers import Workers
+from pace.compiler.workers import Work, Workers
 from pace.plan.parse import parse_directives
 from pace.runtime.profile.feedback import Observation
 from pace.support import cache
@@ -196,4 +197,18 @@ def test_workers_keep_to_the_tokens_and_change_nothing(tokens, tmp_path, monkeyp
     )
     assert file.optimize(job) == alone
     assert max(early) == tokens and os.read(pipe, 100) == b"+" * tokens
+    os.close(pipe)
+
+
+def test_a_worker_that_cannot_start_early_waits_for_its_turn(tmp_path, monkeypatch):
+    os.mkfifo(path := tmp_path / "jobserver")
+    pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+    os.write(pipe, b"+")
+    monkeypatch.setenv("MAKEFLAGS", f"-j2 --jobserver-auth=fifo:{path}")
+    monkeypatch.setattr("pace.toolchain.processes.raise_on_signals", lambda: None)
+    forks = iter([os.fork, Mock(side_effect=BlockingIOError), os.fork])
+    monkeypatch.setattr(os, "fork", lambda: next(forks)())
+    workers, first, second = Workers(), Work(1, lambda: "one", 1), Work(2, lambda: "two", 1)
+    assert [workers.run(first, [second]), workers.run(second, [])] == ["one", "two"]
+    assert os.read(pipe, 100) == b"+"
     os.close(pipe)
