@@ -37,6 +37,9 @@ def joined(of_nests: Sequence[Remark], of_loops: Sequence[Remark]) -> list[Remar
     for remark in of_nests:
         other = by_name.pop(remark.nest, None)
         is_replaced = other and not remark.failed and (other.status == "optimized" or remark.kind in _PASSED_OVER)
+        if other and is_replaced and remark.plan:
+            # The nest's section switches its search off, which a replay needs as much as the loop's settings.
+            other = other._replace(plan=f"{remark.plan}\n{other.plan}")
         found.append(other if other and is_replaced else remark)
     order = {remark.nest: number for number, remark in enumerate(of_loops)}
     for remark in by_name.values():

@@ -64,6 +64,25 @@ def test_the_budget_for_irregular_loops_goes_to_the_likeliest_function(monkeypat
     assert [one.status for one in result_of(text, effort="high").remarks[:2]] == ["optimized"] * 2
 
 
+def test_the_plan_of_an_irregular_loop_starts_no_search_for_a_nest_that_was_passed_over():
+    checksum = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) h ^= c[j * n + i] + c[i >> 1];"
+    head = "double sqrt(double); int f(int n, double *a, double *b, unsigned *c, unsigned h)"
+    first = result_of(text := f'{head} {{ {ROOTS} __asm__(""); {checksum} return h; }}')
+    assert first.text and result_of(text, first.plan).text == first.text
+
+
+@pytest.mark.parametrize("vector_loops", [0, 9])
+def test_a_nest_past_the_budget_replays_with_or_without_masked_lanes(monkeypatch, vector_loops):
+    monkeypatch.setitem(LIMITS, "default", LIMITS["default"]._replace(for_reuse=1, vector_loops=vector_loops))
+    columns = "for (int j = 0; j < n; j++) s += b[j * n + i] / a[j * n + i];"
+    body = f"for (int i = 0; i < n; i++) {{ float s = 0; {columns} c[i] = s; }}"
+    text = "".join(f"void {name}(int n, float *a, float *b, float *c) {{ {body} }}\n" for name in "fg")
+    first = result_of(text)
+    assert any(one.is_loop and one.status == "optimized" for one in first.remarks) == bool(vector_loops)
+    replayed = result_of(text, first.plan)
+    assert (replayed.text, replayed.plan, replayed.warnings) == (first.text, first.plan, ())
+
+
 def test_extraction_and_code_generation_are_imported_on_demand():
     code = "import sys, pace.compiler.file, pace.compiler.loops; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
