@@ -64,14 +64,6 @@ def compile_nest(nest: Nest, job: Job, request: Request, prefix: str, models: Mo
         result = _optimize_with_retry(nest, job, request, options, learned, refusals)
     except Declined as declined:
         result = _kept(nest, job, options, declined.cause)
-        # Whether the file hides a function is no property of the nest.
-        if request.key and not request.choice and declined.cause.kind is not Why.LIBRARY_FUNCTION_HIDDEN:
-            choices.store(
-                request.key,
-                Choice(
-                    meter.operations, tuple(result.reason), fallback_reason=learned.provenance(nest).fallback_reason
-                ),
-            )
     warnings += (f"{job.plan_name}:{refusal}" for refusal in refusals)
     operations = (request.choice or meter).operations
     return result._replace(warnings=warnings, provenance=learned.provenance(nest), operations=operations)
@@ -104,15 +96,11 @@ def _optimize_with_retry(
 def _optimize(
     nest: Nest, job: Job, request: Request, options: NestOptions, learned: LearnedChoices, refusals: list[Refusal]
 ) -> NestResult:
-    model = build_model(nest, options)
     if request.choice:
+        model = build_model(nest, options)
         decision, versions = _recalled(model, options, request.choice)
     else:
-        decision = decide(model, options, learned.start(model), refusals)
-        versions = choose_versions(model, decision, options, refusals)
-        options.meter.operations += _CODE_WEIGHT * versions.size
-        if request.key:
-            choices.store(request.key, _choice(decision, versions.selection, options.meter))
+        model, decision, versions = _searched(nest, request.key, options, learned, refusals)
     candidates = learned.predict(decision)
     tuner = probes = None
     if job.online:
@@ -133,6 +121,25 @@ def _optimize(
     is_asked_for = job.eager or options.plan.directives or options.plan.search != "auto"
     is_weak = not is_asked_for and 0 < decision.gain < job.machine.costs.least_gain_over_masked_lanes
     return _with_code(NestResult((), (), transforms, plan, has_threads=threads, is_weak=is_weak), code)
+
+
+def _searched(
+    nest: Nest, key: str, options: NestOptions, learned: LearnedChoices, refusals: list[Refusal]
+) -> tuple[Model, Decision, Versions]:
+    """Runs the stages that depend on the nest's content alone, and caches their outcome under the key, if any."""
+    try:
+        model = build_model(nest, options)
+        decision = decide(model, options, learned.start(model), refusals)
+        versions = choose_versions(model, decision, options, refusals)
+    except Declined as declined:
+        if key:
+            reason, fallback = tuple(declined.cause.to_json()), learned.provenance(nest).fallback_reason
+            choices.store(key, Choice(options.meter.operations, reason, fallback_reason=fallback))
+        raise
+    options.meter.operations += _CODE_WEIGHT * versions.size
+    if key:
+        choices.store(key, _choice(decision, versions.selection, options.meter))
+    return model, decision, versions
 
 
 def _choice(decision: Decision, selection: Selection, meter: Meter) -> Choice:

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 _COLD_RATIO = 30
 #: A nest with this share of a profile's time is searched at the highest effort.
 _PROFILED_SHARE = 0.01
+#: A search that reaches its limit on time or memory counts as this many operations.
+_SPENT = 100_000
 #: Workers look at this many of the next nests.
 _LOOKAHEAD = 64
 #: These reasons for keeping a nest hold for the nests inside it too.
@@ -100,11 +102,11 @@ class Triage:
 
     def run(self, attempts: Iterable[Attempt]) -> None:
         found = sorted(self._nests_among(attempts, 0))
-        self._greatest_work = max((-one.negated_work for one in found), default=0)
+        self._greatest_work = max((-one.negated_work for one in found if self._competes(one.attempt)), default=0)
         for one in found:
             heappush(self._queue, one._replace(rank=self._contenders))
             with suppress(Exception):  # It is raised again in the nest's turn, and then costs only that nest.
-                self._contenders += not self._early_reason(one)
+                self._contenders += self._competes(one.attempt) and not self._early_reason(one)
         with closing(self._workers):
             while self._queue:
                 waiting = heappop(self._queue)
@@ -112,6 +114,11 @@ class Triage:
                 self._workers.cancel(waiting.number)
                 for inner in self._nests_among(self._inner(waiting.attempt), waiting.rank):
                     heappush(self._queue, inner)
+
+    def _competes(self, attempt: Attempt) -> bool:
+        """A function that the plan switches off is read only for a report, and so must not sway the other nests."""
+        general = settings_for(self._file.plan, self._job.source, attempt.definition.name, "")
+        return general.optimize or attempt.settings.optimize
 
     def likeliest_first(self, functions: Collection[Definition]) -> list[Definition]:
         """Returns the order in which functions get the budget for irregular loops. In most files it reaches all."""
@@ -154,7 +161,7 @@ class Triage:
             try:
                 result = NestResult(*self._workers.run(self._work(waiting, request), self._later(request.key)))
             except (Fault, Exhausted) as error:
-                return NestResult(reason_for(error).to_json())
+                result = NestResult(reason_for(error).to_json(), operations=_SPENT * isinstance(error, Exhausted))
         if (request.choice or not request.reason) and not self._is_asked_for(waiting):
             self.budget.charge(waiting.prospect, result.operations, has_gained=not result.reason)
         return result

@@ -8,6 +8,8 @@ import pytest
 
 from pace.compiler import choices, effort, file, nest
 from pace.compiler.workers import Work, Workers
+from pace.ir.reasons import Why
+from pace.ir.source import Declined
 from pace.plan.parse import parse_directives
 from pace.runtime.profile.feedback import Observation
 from pace.support import cache
@@ -100,6 +102,24 @@ def test_the_recorded_plan_gives_the_same_text_although_it_costs_no_search(small
 
 def test_a_report_changes_nothing(small_budget):
     assert file.optimize(job_for(transposes(3), thorough=False)).text == file.optimize(job_for(transposes(3))).text
+
+
+def test_a_report_changes_nothing_beside_a_function_that_is_switched_off():
+    text = function(PRODUCT, "first") + function(PRODUCT, "second")
+    job = job_for(text, 'pace-plan 1\nfile "test.c" {\nfunction first {\nset optimize = off\n}\n}\n')
+    assert file.optimize(job).text == file.optimize(job._replace(thorough=False)).text is not None
+
+
+def test_a_nest_that_gets_no_code_does_not_keep_its_equals(monkeypatch):
+    def generate_code(decision, versions, *rest):
+        if versions.extents.model.nest.function == "f0":
+            raise Declined(Why.CONDITIONAL_INPUT())
+        return real(decision, versions, *rest)
+
+    real = nest.generate_code
+    monkeypatch.setattr(nest, "generate_code", generate_code)
+    result = file.optimize(job_for(function(TRANSPOSE.format(1), "f0") + function(TRANSPOSE.format(1), "f1")))
+    assert fates(result) == {"f0": "CONDITIONAL_INPUT", "f1": "optimized"}
 
 
 def test_futile_searches_end_soon(searches):
