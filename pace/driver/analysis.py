@@ -50,7 +50,7 @@ def make_job(
         profile=options.profile,
         online=options.online,
         feedback=read_feedback(options.feedback) if options.feedback else (),
-        models=find_source(options.model, options.model_file, maker=machine.maker),
+        models=find_source(options.model, options.model_file, maker=machine.maker, isa=machine.vector_isa),
         vectorizer=vectorizer_of(command, effective, target.compiler),
     )
     if plan and plan.may_have_facts:

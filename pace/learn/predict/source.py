@@ -13,6 +13,8 @@ from pace.support.home import data_dir
 SHIPPED = os.path.join(os.path.dirname(__file__), "shipped")
 #: The processors of these makers have shipped models of their own. The first maker's models serve all others.
 MAKERS = ("intel", "amd")
+#: Those models are for AVX-512. These makers and best instruction sets have models of their own besides.
+NARROWER = (("amd", "avx2"),)
 
 
 def _layout(members: codec.Document) -> str:
@@ -44,15 +46,18 @@ def own_path() -> str:
     return os.path.join(data_dir(), "models", f"{cpu_key()}.v{MODEL.version}.json")
 
 
-def find_source(choice: str, named: str | None = None, *, maker: str | None = None) -> Source | None:
-    """Returns the named file, or else this CPU's own, or else the shipped one for the processor's maker.
+def find_source(choice: str, named: str | None = None, *, maker: str | None = None, isa: str = "") -> Source | None:
+    """Returns the named file, or else this CPU's own, or else the shipped one for the processor's maker and `isa`.
 
-    `choice` is the value of `--pace-model`, and `named` that of `--pace-model-file`. The default `maker` is the host's.
+    `choice` is the value of `--pace-model`, and `named` that of `--pace-model-file`. The default is the host.
     """
     if choice == "analytic":
         return None
-    maker = maker_of(query_cpu().name) if maker is None else maker
-    shipped = os.path.join(SHIPPED, f"{maker if maker in MAKERS else MAKERS[0]}.json")
+    if maker is None:
+        cpu = query_cpu()
+        maker, isa = maker_of(cpu.name), "".join(cpu.vector_isas[-1:])
+    name = f"{maker}-{isa}" if (maker, isa) in NARROWER else maker if maker in MAKERS else MAKERS[0]
+    shipped = os.path.join(SHIPPED, f"{name}.json")
     path = named or (own if os.path.lexists(own := own_path()) else shipped)
     source = Source(path, is_demanded=choice == "learned")
     if os.path.exists(path) and not os.path.isfile(path):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pace.learn.predict.models import DECISIONS, crossover
-from pace.learn.predict.source import MAKERS, SHIPPED, Source, find_source
+from pace.learn.predict.source import MAKERS, NARROWER, SHIPPED, Source, find_source
 from pace.learn.predict.store import ModelError, decode, load
 from tests.models import PLATFORM, liking, models_with, source_of
 
@@ -63,9 +63,10 @@ def test_whatever_opens_can_be_asked(position, length, junk):
     assert all(abs(forest.predict({})) <= 100 for forest in models.forests.values())
 
 
-@pytest.mark.parametrize("maker", [*MAKERS, ""])
-def test_a_shipped_model_is_small_whole_and_says_how_it_did(maker):
-    source = find_source("learned", maker=maker)
+@pytest.mark.parametrize(("maker", "isa"), [*((maker, "avx512") for maker in (*MAKERS, "")), *NARROWER])
+def test_a_shipped_model_is_small_whole_and_says_how_it_did(maker, isa):
+    source = find_source("learned", maker=maker, isa=isa)
+    assert {platform.best_isa for platform in decode(source).platforms} == {isa}
     assert source.path.startswith(SHIPPED) and len(source.data) < 1 << 20
     assert {platform.maker for platform in decode(source).platforms} == {maker or MAKERS[0]}
     assert decode(source).can_decide() == DECISIONS.keys()
