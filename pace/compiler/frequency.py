@@ -1,6 +1,7 @@
 """This module guesses how often each place in a file runs, from the loops around it and around the calls that reach it.
 
-It only orders a file's nests. `pace partition` makes better estimates, from the whole program.
+The guess orders a file's nests, and tells which are cold. `pace partition` makes better estimates, from the whole
+program.
 """
 
 from __future__ import annotations

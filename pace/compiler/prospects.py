@@ -83,9 +83,8 @@ def _placed(
         if isinstance(node, Statement):
             yield _Placed(node, trips)
         else:
-            lower, upper = node.lower.evaluate(at), node.upper.evaluate(at)
-            inside = {**at, node.counter: (lower + upper) // 2}
-            yield from _placed(node.body, {**trips, node.counter: max(1, upper - lower + 1)}, inside)
+            count, inside = node.estimated_trips(at)
+            yield from _placed(node.body, {**trips, node.counter: count}, inside)
 
 
 def _reuses(one: _Placed) -> bool:

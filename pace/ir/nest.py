@@ -116,6 +116,11 @@ class NestLoop(Frozen, frozen=True):
     #: This is the source's loop, which may stand in an inlined function.
     span: Span | None = None
 
+    def estimated_trips(self, values: Mapping[Symbol, int]) -> tuple[int, dict[Symbol, int]]:
+        """Returns the trip count at these values, which is at least 1, and the values in the middle iteration."""
+        lower, upper = self.lower.evaluate(values), self.upper.evaluate(values)
+        return max(1, upper - lower + 1), {**values, self.counter: (lower + upper) // 2}
+
 
 class NativeLoop(Frozen, frozen=True):
     """This is what the native compiler reports of one loop of the original. A number that it does not give is 0.
@@ -195,4 +200,4 @@ def statements(nodes: Iterable[NestLoop | Statement]) -> Iterator[Statement]:
 
 def size_of(body: Sequence[Instruction]) -> int:
     """Returns the number of instructions in a statement's body, and of the nodes that they evaluate."""
-    return len(body) + sum(1 for _ in evaluated(body))
+    return len(body) + len(evaluated(body))

@@ -162,8 +162,8 @@ def _instances(nodes: Nodes, values: dict[Symbol, int]) -> int:
     total = 0
     for node in nodes:
         if isinstance(node, NestLoop):
-            lower, upper = node.lower.evaluate(values), node.upper.evaluate(values)
-            total += max(upper - lower + 1, 1) * _instances(node.body, values | {node.counter: (lower + upper) // 2})
+            count, inside = node.estimated_trips(values)
+            total += count * _instances(node.body, inside)
         else:
             total += len(node.body)
     return total

@@ -13,7 +13,7 @@ condition on data counts as made, and a data-dependent subscript may have any va
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import reduce
 
@@ -90,24 +90,23 @@ class Pairs:
     def __init__(self, relation: isl.Map | None) -> None:
         #: This is None if there are no pairs.
         self.relation = None if relation is None or relation.is_empty() else relation
-        self._tied: dict[tuple[int, int], Pairs] = {}
-        self._backward: dict[tuple[int, int], Pairs] = {}
+        self._parts: dict[tuple[Callable[..., isl.Map], int, int], Pairs] = {}
 
     def tied(self, source: Leaf, sink: Leaf, counter: Symbol) -> Pairs:
         """Returns { x -> y : x_c = y_c } for the counter c."""
-        if self.relation is None:
-            return self
-        if (at := (source.counters.index(counter), sink.counters.index(counter))) not in self._tied:
-            self._tied[at] = Pairs(self.relation.equate(IN, at[0], OUT, at[1]))
-        return self._tied[at]
+        return self._part(isl.Map.equate, source, sink, counter)
 
     def backward(self, source: Leaf, sink: Leaf, counter: Symbol) -> Pairs:
         """Returns { x -> y : x_c > y_c } for the counter c."""
+        return self._part(isl.Map.order_gt, source, sink, counter)
+
+    def _part(self, constrain: Callable[..., isl.Map], source: Leaf, sink: Leaf, counter: Symbol) -> Pairs:
         if self.relation is None:
             return self
-        if (at := (source.counters.index(counter), sink.counters.index(counter))) not in self._backward:
-            self._backward[at] = Pairs(self.relation.order_gt(IN, at[0], OUT, at[1]))
-        return self._backward[at]
+        key = _, first, second = constrain, source.counters.index(counter), sink.counters.index(counter)
+        if key not in self._parts:
+            self._parts[key] = Pairs(constrain(self.relation, IN, first, OUT, second))
+        return self._parts[key]
 
 
 _NO_PAIRS = Pairs(None)
@@ -169,9 +168,8 @@ class Model:
             if isinstance(node, Statement):
                 tree.append(replace(self._leaves[node], trips=trips | self._fixed_trips[node]))
                 continue
-            lower, upper = node.lower.evaluate(at), node.upper.evaluate(at)
-            inside = {**at, node.counter: (lower + upper) // 2}
-            if body := self._tree(node.body, {**trips, node.counter: max(1, upper - lower + 1)}, inside):
+            count, inside = node.estimated_trips(at)
+            if body := self._tree(node.body, {**trips, node.counter: count}, inside):
                 tree.append(Loop(node.counter, body))
         return tuple(tree)
 
