@@ -160,4 +160,4 @@ def occurrences(keys: Indices) -> Indices:
 def _whole_groups(groups: Indices, sizes: Indices | int, inner: NDArray[Any]) -> Indices:
     """Returns the positions of the elements whose group has its full size, ordered by group and then by `inner`."""
     order = np.lexsort((inner, groups))
-    return order[(np.bincount(groups)[groups] == sizes)[order]]
+    return np.asarray(order[(np.bincount(groups)[groups] == sizes)[order]])

@@ -37,6 +37,8 @@ class Workload(NamedTuple):
     trace: Trace | None = None
     #: The ranks ran on these hosts. If there are none, the times are for a host of speed 1.
     hosts: tuple[str, ...] = ()
+    #: Every rank reached MPI_Finalize.
+    is_finished: bool = True
 
     @property
     def ranks(self) -> int:
@@ -76,7 +78,8 @@ def workload_of(profile: Document) -> Workload:
         for one in job.get("collectives", ())
     )
     trace = _trace(job["trace"], count) if job.get("trace") else None
-    return Workload(sent, messages, compute, asleep, collectives, trace, tuple(str(r.get("host", "")) for r in ranks))
+    hosts, is_finished = tuple(str(rank.get("host", "")) for rank in ranks), all(r.get("finished", 1) for r in ranks)
+    return Workload(sent, messages, compute, asleep, collectives, trace, hosts, is_finished)
 
 
 def _matrix(rows: list[list[int]], name: str) -> csr_array:

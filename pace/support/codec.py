@@ -64,6 +64,22 @@ def read(kind: Format, path: str, convert: Callable[[Document], _Record]) -> _Re
     return decode(kind, path, read_bytes(kind, path), convert)
 
 
+def read_toml(kind: Format, path: str, convert: Callable[[Document], _Record]) -> _Record:
+    """Does what `read` does, for a file in TOML, which people write."""
+    import tomllib
+
+    try:
+        document = tomllib.loads(decode_text(read_bytes(kind, path))[0])
+        if kind.version_key not in document:
+            raise Invalid(f"it lacks the line `{kind.version_key} = {kind.version}` before its first section")
+        _check_version(kind, document[kind.version_key])
+        return convert(document)
+    except Invalid as error:
+        raise _error("use", kind, path, str(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise _error("read", kind, path, f"it is not TOML: {error}") from None
+
+
 def read_bytes(kind: Format, path: str) -> bytes:
     """Returns the contents of a file or a pipe. Every failure is a `FormatError`."""
     try:

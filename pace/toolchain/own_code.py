@@ -1,0 +1,52 @@
+"""This module builds PACE's own libraries and programs on first use, and keeps them in the cache."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from pace.support.cache import key
+from pace.support.errors import UsageError
+from pace.support.files import write_atomically
+from pace.support.home import cache_dir
+from pace.toolchain.native import compiler_identity
+
+#: Sanitizers and hardening, from PACE_CC or the compiler's defaults, would need symbols that a program may lack.
+LIBRARY_FLAGS = (
+    *("-O2", "-std=gnu11", "-w", "-fPIC", "-shared", "-fvisibility=hidden", "-Wl,--eh-frame-hdr"),
+    *("-fno-sanitize=all", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
+)
+
+
+def built(name: str, command: Sequence[str], sources: Sequence[Path], libraries: Sequence[str] = ()) -> str:
+    """Returns the path of what the command makes of the sources. The headers among them only count for the cache.
+
+    The file's name is `pace-` and `name`. A failure is a `UsageError`.
+    """
+    texts = (source.read_text("utf-8") for source in sources)
+    digest = key(os.uname().machine, compiler_identity(command), *libraries, *texts)
+    cached = os.path.join(cache_dir(), "built", digest[:16], f"pace-{name}")
+    if os.access(cached, os.X_OK):
+        return cached
+    fresh = os.path.join(_scratch().name, f"pace-{name}")
+    words = [*command, *(str(source) for source in sources if source.suffix != ".h"), "-o", fresh, *libraries]
+    done = subprocess.run(words, capture_output=True, check=False)
+    if done.returncode:
+        raise UsageError(f"{command[0]} cannot build PACE's {name}:\n{os.fsdecode(done.stderr).rstrip()}")
+    try:
+        write_atomically(cached, Path(fresh).read_bytes())
+        shutil.copymode(fresh, cached)
+    except OSError:
+        return fresh
+    return cached if os.access(cached, os.X_OK) else fresh
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    """Returns a folder that lasts until Python exits."""
+    return tempfile.TemporaryDirectory(prefix="pace-build-")
