@@ -1,4 +1,4 @@
-"""These checks keep a command from overwriting a user's file with its output."""
+"""These functions write a command's output, and keep it from overwriting a user's file."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from pace.plan.errors import PlanError
 from pace.plan.storage import NotAPlan, PlanFile
 from pace.support.errors import PlanRejected, UsageError
+from pace.support.files import write_atomically
 
 
 def plan_file(path: str) -> PlanFile:
@@ -18,6 +19,13 @@ def plan_file(path: str) -> PlanFile:
         raise PlanRejected(f"{error}\n{path} is left as it is; correct it, or write to another place") from None
     except OSError as error:
         raise UsageError(f"cannot read {path} to update it: {error.strerror}") from None
+
+
+def save(path: str, text: str) -> None:
+    try:
+        write_atomically(path, text.encode())
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def check_writable(flag: str, path: str) -> None:

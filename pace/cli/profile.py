@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pace.cli.destination import check_own_file
+from pace.cli.destination import check_own_file, save
 from pace.machine.derive import DEFAULT_CLOCK_GHZ
 from pace.machine.description import lookup
 from pace.machine.store import read_description, stored_path
@@ -21,7 +21,6 @@ from pace.runtime.profile.record import record
 from pace.support import codec
 from pace.support.codec import FormatError
 from pace.support.errors import UsageError
-from pace.support.files import write_atomically
 from pace.toolchain.native import find_native
 
 
@@ -46,7 +45,7 @@ _OUTPUTS = {
     "json": _Output(
         lambda profile: codec.encode(PROFILE, profile).decode(),
         (b'{"pace-profile"', b""),
-        "all of the profile, which --pace-feedback takes",
+        "all of the profile, which --pace-feedback, pace place and pace simulate take",
     ),
 }
 
@@ -57,6 +56,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name}", metavar="FILE", help=f"write {output.help}")
     parser.add_argument("--rate", type=int, default=250, metavar="N", help="samples in a CPU second (default: 250)")
     parser.add_argument("--rows", type=int, default=10, metavar="N", help="rows in each table (default: 10)")
+    parser.add_argument(
+        "--scratch", metavar="FOLDER", help="record in this folder, which all hosts of an MPI job share"
+    )
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
@@ -71,16 +73,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("each output needs a file of its own")
     for name, path in wanted.items():
         _check_destination(name, path)
-    recording = record(command, arguments.rate)
+    recording = record(command, arguments.rate, arguments.scratch)
     profile = profile_of(recording, _clock_ghz())
     # Standard output is the program's.
     write(sys.stderr, as_text(profile, arguments.rows))
     sys.stderr.flush()
     for name, path in wanted.items():
-        try:
-            write_atomically(path, _OUTPUTS[name].make(profile).encode())
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        save(path, _OUTPUTS[name].make(profile))
     return recording.status if recording.status >= 0 else 128 - recording.status
 
 

@@ -94,10 +94,17 @@ def roofline(
 
 
 def _scale(low: float, high: float, start: float, end: float) -> tuple[Callable[[float], float], list[float]]:
-    """Returns the function from a value to its pixel coordinate, and up to eight powers of two as ticks."""
+    """Returns the function from a value to its pixel coordinate, and up to eight ticks.
+
+    The ticks are powers of two or, if the range has too few of those, multiples of a round number.
+    """
     first, last = math.log2(low), math.log2(high)
     powers = range(math.ceil(first), math.floor(last) + 1, math.ceil((last - first) / 8))
-    return lambda value: start + (end - start) * (math.log2(value) - first) / (last - first), [2.0**p for p in powers]
+    unit = 10 ** math.floor(math.log10((high - low) / 8))
+    step = next(unit * factor for factor in (2, 5, 10) if (high - low) / (unit * factor) <= 8)
+    multiples = [step * count for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    ticks = [2.0**power for power in powers] if len(powers) > 2 else multiples
+    return lambda value: start + (end - start) * (math.log2(value) - first) / (last - first), ticks
 
 
 def _fraction(value: float) -> str:

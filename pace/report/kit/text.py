@@ -1,8 +1,9 @@
 """These functions make text from users' files safe to show, measure it and print it."""
 
+import os
 import unicodedata
-from collections.abc import Iterable
-from typing import TextIO
+from collections.abc import Iterable, Mapping
+from typing import Any, TextIO
 
 
 def visible(text: str) -> str:
@@ -13,6 +14,13 @@ def visible(text: str) -> str:
 def width(text: str) -> int:
     """Returns the number of columns that the text takes on a terminal."""
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def place(record: Mapping[str, Any]) -> str:
+    """Returns "file:line" with the shorter of the relative and the given path, or "" if the line is unknown."""
+    file = record["file"]
+    near = os.path.relpath(file) if os.path.isabs(file) else file
+    return f"{min(near, file, key=len)}:{record['line']}" if record["line"] else ""
 
 
 def terminal_text(lines: Iterable[str]) -> str:

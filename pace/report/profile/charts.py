@@ -6,7 +6,8 @@ from typing import Any
 
 from pace.report.kit import chart
 from pace.report.kit.markup import Content, tag
-from pace.report.profile.tables import label, place
+from pace.report.kit.text import place
+from pace.report.profile.tables import label
 from pace.support.english import duration
 from pace.support.records import Mutable, field
 

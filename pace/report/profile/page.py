@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from pace.report.job.charts import job_charts
 from pace.report.kit.markup import page, tag
 from pace.report.profile.charts import flame_graph, nest_roofline
 from pace.report.profile.tables import summary, tables, title
@@ -15,6 +16,7 @@ _MOST_ROWS = 50
 def as_html(profile: dict[str, Any]) -> str:
     name, roofs = title(profile), (profile["roofs"] or {}).get("source")
     charts = (
+        *(job_charts(profile) if "mpi" in profile else ()),
         (
             "Flame graph",
             "CPU time. Callers stand below their callees; nests are orange.",
@@ -24,6 +26,16 @@ def as_html(profile: dict[str, Any]) -> str:
             "Idle threads",
             "The wall time of their waiting, charged to the code that ran meanwhile.",
             flame_graph(profile, "idle_seconds"),
+        ),
+        (
+            "Waiting ranks",
+            "The wall time of their waiting, charged to the code that they waited for.",
+            flame_graph(profile, "rank_wait_seconds"),
+        ),
+        (
+            "Waits for locks",
+            "Their wall time, charged to the code that held the lock.",
+            flame_graph(profile, "lock_wait_seconds"),
         ),
         (
             "Roofline",

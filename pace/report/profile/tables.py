@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import signal
 from collections.abc import Iterator
 from typing import Any
 
+from pace.report.job.tables import job_tables
 from pace.report.kit.table import Row, Table
+from pace.report.kit.text import place
 from pace.support.english import counted, duration
 
 _Record = dict[str, Any]
@@ -25,14 +26,8 @@ def summary(profile: _Record) -> str:
     ending = f"; it ended with status {status}" if status > 0 else ""
     ending += f"; it was ended by signal {-status} ({signal.strsignal(-status)})" if status < 0 else ""
     times = f"{duration(profile['wall_seconds'])} wall, {duration(profile['cpu_seconds'])} CPU"
+    times += f", {duration(profile['mpi']['seconds'])} from MPI_Init to MPI_Finalize" if "mpi" in profile else ""
     return f"{times}, {counted(profile['samples'], 'sample')}{ending}"
-
-
-def place(record: _Record) -> str:
-    """Returns "file:line" with the shorter of the relative and the given path, or "" if the line is unknown."""
-    file = record["file"]
-    near = os.path.relpath(file) if os.path.isabs(file) else file
-    return f"{min(near, file, key=len)}:{record['line']}" if record["line"] else ""
 
 
 def label(nest: _Record) -> str:
@@ -40,7 +35,7 @@ def label(nest: _Record) -> str:
 
 
 def tables(profile: _Record, most_rows: int) -> list[Table]:
-    """Returns those of the tables of nests, functions, lines and calling contexts that have rows."""
+    """Returns those of the tables of nests, ranks, blame, functions, lines and calling contexts that have rows."""
     total = profile["sampled_seconds"] or 1
     has_idle = any(context["idle_seconds"] for context in profile["contexts"])
     counters = [name for name in profile["counters"] if name != "cycles"]
@@ -73,11 +68,31 @@ def tables(profile: _Record, most_rows: int) -> list[Table]:
     contexts = [[*figures(context), path(context)] for context in top("contexts")]
     found = [
         Table([*nest_heads, "nest", "place", "limited by"], nests, title="Loop nests", numeric=len(nest_heads)),
+        *(job_tables(profile, most_rows) if "mpi" in profile else ()),
+        _blame(profile, most_rows),
         Table([*heads, "CPU with callees", "function", "in"], functions, title="Functions", numeric=len(heads) + 1),
         Table([*heads, "place", "function"], lines, title="Lines", numeric=len(heads)),
         Table([*heads, "context"], contexts, title="Calling contexts", numeric=len(heads)),
     ]
     return [table for table in found if table.rows]
+
+
+def _blame(profile: _Record, most_rows: int) -> Table:
+    """Returns the functions that ranks or threads waited for, each with its most blamed line."""
+    kinds = {"ranks waited": "rank_wait_seconds", "lock was awaited": "lock_wait_seconds"}
+    kinds = {head: name for head, name in kinds.items() if any(one.get(name) for one in profile["functions"])}
+
+    def blame(record: _Record) -> float:
+        return float(sum(record[name] for name in kinds.values()))
+
+    lines = {line["function"]: place(line) for line in sorted(profile["lines"], key=blame) if blame(line)}
+    least = _LEAST_SHARE * profile["sampled_seconds"]
+    functions = sorted((one for one in profile["functions"] if blame(one) > least), key=blame, reverse=True)
+    rows = [
+        [*(duration(one[name]) for name in kinds.values()), one["name"], lines.get(one["name"], "")]
+        for one in functions[:most_rows]
+    ]
+    return Table([*kinds, "function", "mostly at"], rows, title="Blame for waiting", numeric=len(kinds))
 
 
 def _notes(nest: _Record) -> Iterator[str]:

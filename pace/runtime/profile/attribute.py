@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from pace.cluster.tools import REMEDIES
+from pace.cluster.workload import MOST_RANKS
 from pace.plan.settings import names_file
 from pace.runtime.profile import symbols
 from pace.runtime.profile.feedback import PROFILE
@@ -19,14 +21,19 @@ from pace.runtime.profile.idleness import BusyInterval, blame
 from pace.runtime.profile.limits import IMBALANCE, level_names, limits_of
 from pace.runtime.profile.log import CAPACITY_BYTES, CodeAddress
 from pace.runtime.profile.loops import outermost_loops
+from pace.runtime.profile.mpi.launch import launcher_of
+from pace.runtime.profile.mpi.summary import job_members, job_notes
+from pace.runtime.profile.mpi.waits import waits_of
 from pace.runtime.profile.probes import Probed
 from pace.runtime.profile.record import Recording
-from pace.runtime.profile.symbols import OPENMP, Frame
+from pace.runtime.profile.symbols import OPENMP, SAMPLER, WRAPPERS, Frame
 from pace.support.records import Mutable, field
 
 _C_LIBRARY = ("libc.so", "libc-", "libpthread", "ld-musl", "vdso")
-_STARTS = re.compile(r"(run_thread|run_c11_thread|asan_thread_start|__tsan_thread_start_func)\b")
+_STARTS = re.compile(r"(asan_thread_start|__tsan_thread_start_func)\b")
 _RUNTIME = re.compile(r"pace\d*_(rt_\w+|apart|min|max|floor)$")
+#: This is the module of all MPI functions.
+_MPI = "MPI"
 _Stack = tuple[Frame, ...]
 
 
@@ -49,28 +56,36 @@ class _Cost(Mutable, dict=True):
     #: This part of `seconds` was spent in parallel regions.
     team_seconds: float = 0
     counters: dict[str, int] = field(default_factory=dict)
+    #: Other ranks waited so long for this code, and other threads for a lock that it held.
+    rank_wait_seconds: float = 0
+    lock_wait_seconds: float = 0
 
     def add(self, other: _Cost) -> None:
         self.seconds += other.seconds
         self.idle_seconds += other.idle_seconds
         self.team_seconds += other.team_seconds
+        self.rank_wait_seconds += other.rank_wait_seconds
+        self.lock_wait_seconds += other.lock_wait_seconds
         for name, count in other.counters.items():
             self.counters[name] = self.counters.get(name, 0) + count
 
     def fields(self) -> dict[str, Any]:
-        return {"seconds": self.seconds, "idle_seconds": self.idle_seconds, "counters": self.counters}
+        names = ("seconds", "idle_seconds", "rank_wait_seconds", "lock_wait_seconds", "counters")
+        return {name: getattr(self, name) for name in names}
 
 
 def profile_of(recording: Recording, clock_ghz: float) -> dict[str, Any]:
     """Returns the profile of a recording, in the form that docs/profile.md describes."""
-    costs, sites = _contexts(recording), _Sites(recording.probed)
+    job = recording.job if recording.job and recording.job.size <= MOST_RANKS else None
+    waits = job and waits_of(job, recording.log)
+    costs, sites = _contexts(recording, waits.by_stack if waits else {}), _Sites(recording.probed)
     total = sum(cost.seconds for cost in costs.values())
     nests = {sites.of_probe(number): _Cost() for number in range(len(recording.probed))}
     own, below, lines = dict[Frame, _Cost](), dict[Frame, _Cost](), dict[Frame, _Cost]()
     frames, contexts = dict[tuple[str, str, str, int], int](), dict[tuple[int, ...], _Cost]()
     for stack, cost in costs.items():
         found = [sites.of_frame(frame) for frame in stack]
-        if site := None if _waits(stack) else next(filter(None, reversed(found)), None):
+        if site := None if _waits(stack) or stack[-1].module == _MPI else next(filter(None, reversed(found)), None):
             nests.setdefault(site, _Cost()).add(cost)
         own.setdefault(Frame(*stack[-1][:2]), _Cost()).add(cost)
         lines.setdefault(stack[-1]._replace(nest=""), _Cost()).add(cost)
@@ -84,7 +99,7 @@ def profile_of(recording: Recording, clock_ghz: float) -> dict[str, Any]:
         "command": recording.command,
         "status": recording.status,
         "wall_seconds": recording.wall_seconds,
-        "cpu_seconds": recording.cpu_seconds,
+        "cpu_seconds": max(recording.cpu_seconds, total) if job else recording.cpu_seconds,
         "sampled_seconds": total,
         "samples": len(recording.log.samples),
         "counters": recording.log.counters,
@@ -104,13 +119,15 @@ def profile_of(recording: Recording, clock_ghz: float) -> dict[str, Any]:
         "contexts": [
             {"stack": path, **cost.fields()} for path, cost in sorted(contexts.items(), key=lambda c: -c[1].seconds)
         ],
+        **(job_members(job, waits) if job and waits else {}),
     }
 
 
-def _contexts(recording: Recording) -> dict[_Stack, _Cost]:
-    """Returns the cost of each calling context, with the idle time that it is blamed for."""
+def _contexts(recording: Recording, rank_waits: Mapping[tuple[CodeAddress, ...], float]) -> dict[_Stack, _Cost]:
+    """Returns the cost of each calling context, with the idleness and the waiting that it is blamed for."""
     log = recording.log
-    known = symbols.resolve(place for stack in {sample.stack for sample in log.samples} for place in stack)
+    stacks = {*rank_waits, *(sample.stack for sample in (*log.samples, *log.lock_waits))}
+    known = symbols.resolve(place for stack in stacks for place in stack)
     numbers: dict[_Stack, int] = {}
 
     @cache
@@ -127,11 +144,23 @@ def _contexts(recording: Recording) -> dict[_Stack, _Cost]:
         team.update([sample.thread] * in_team)
     for number, idle in blame(intervals, {t: lifetime for t, lifetime in log.lifetimes.items() if t in team}).items():
         costs[number].idle_seconds = idle / 1e9
+    for sample in log.lock_waits:
+        # The locks that MPI uses for itself are not the program's.
+        if not any(known[place][0].module == WRAPPERS for place in sample.stack):
+            costs.setdefault(context(sample.stack)[0], _Cost()).lock_wait_seconds += sample.weight / 1e9
+    for stack, seconds in rank_waits.items():
+        costs.setdefault(context(stack)[0], _Cost()).rank_wait_seconds += seconds
     return {stack: costs[number] for stack, number in numbers.items()}
 
 
 def _trimmed(stack: Sequence[Frame]) -> _Stack:
-    """Drops the outer frames that start a process or a thread, and merges adjacent frames of unnamed code."""
+    """Drops the outer frames that start a process or a thread, and merges adjacent frames of unnamed code.
+
+    The sampler's own frames are dropped too, and a stack ends at the MPI function that the program called.
+    """
+    stack = [frame for frame in stack if frame.module != SAMPLER]
+    if wrapper := next((frame for frame in stack if frame.module == WRAPPERS), None):
+        stack = [*stack[: stack.index(wrapper)], Frame(wrapper.function, _MPI)]
     names = [frame.function for frame in stack]
     start = names.index("main") if "main" in names else 0
     while start < len(stack) - 1 and (stack[start].module.startswith(_C_LIBRARY) or _STARTS.match(names[start])):
@@ -249,6 +278,15 @@ def _notes(recording: Recording, total: float, has_lines: bool) -> Iterator[str]
         yield "The run was too short for its samples to say much."
     elif total < 0.8 * recording.cpu_seconds:
         yield "Much time was not sampled: processes or threads were short-lived, static, or did not take SIGURG."
+    if recording.job and recording.job.size > MOST_RANKS:
+        yield f"The job's traffic is left out, because it has more than {MOST_RANKS:,} ranks."
+    elif recording.job:
+        yield from job_notes(recording.job, log)
+    elif launcher_of(recording.command):
+        yield (
+            "No MPI call was recorded. The ranks must get past MPI_Init, link to Open MPI dynamically, call it from C "
+            f"or C++, and see the folder of --scratch. `pace doctor` tells whether you need to {REMEDIES['Open MPI']}."
+        )
     if log.lacks_callers:
         yield "Calling contexts are not supported under musl, which has no unwinder. A callee's time is not its nest's."
     if log.samples and not has_lines:

@@ -8,23 +8,21 @@ import signal
 import subprocess
 import tempfile
 import time
-import zlib
 from collections.abc import Sequence
-from importlib.resources import files
+from contextlib import ExitStack
+from pathlib import Path
 from typing import NamedTuple
 
 from pace.runtime.profile import log
+from pace.runtime.profile.mpi.job import Job, read_job
+from pace.runtime.profile.mpi.launch import forwarded, launcher_of, wrappers
 from pace.runtime.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.support.errors import UsageError
-from pace.support.files import write_atomically
 from pace.support.home import cache_dir
-from pace.toolchain.native import compiler_identity, find_native
+from pace.toolchain.native import find_native
+from pace.toolchain.own_code import LIBRARY_FLAGS, built
 
-#: Sanitizers and hardening, from PACE_CC or the compiler's defaults, would need symbols that a program may lack.
-_FLAGS = (
-    *("-O2", "-std=gnu11", "-w", "-fPIC", "-shared", "-Wl,--eh-frame-hdr"),
-    *("-fno-sanitize=all", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
-)
+_SOURCES = [Path(__file__).with_name(name) for name in ("sampler.c", "locks.c", "sampler.h", "interpose.h")]
 
 
 class Recording(NamedTuple):
@@ -37,52 +35,60 @@ class Recording(NamedTuple):
     cpu_seconds: float
     log: log.Log
     probed: list[Probed]
+    job: Job | None
 
 
-def record(command: Sequence[str], rate: int) -> Recording:
-    """Runs the command at `rate` samples in a CPU second. A failure is a `UsageError` or a `NativeError`."""
-    with tempfile.TemporaryDirectory(prefix="pace-profile-") as folder:
-        path = os.path.join(folder, "samples")
+def record(command: Sequence[str], rate: int, scratch: str | None = None) -> Recording:
+    """Runs the command at `rate` samples in a CPU second. A failure is a `UsageError` or a `NativeError`.
+
+    The records go to a new folder in `scratch`.
+    """
+    is_job, libraries = bool(launcher_of(command)), [sampler(), *filter(None, [wrappers(command)])]
+    scratch = os.path.abspath(scratch or (is_job and _shared_folder()) or tempfile.gettempdir())
+    with ExitStack() as cleaning:
         try:
-            log.create(path, rate)
+            folder = cleaning.enter_context(tempfile.TemporaryDirectory(prefix="pace-profile-", dir=scratch))
+            log.create(path := os.path.join(folder, "samples"), rate)
+            preloaded = [os.environ.get("LD_PRELOAD", ""), *(_loadable(one, folder, is_job) for one in libraries)]
         except OSError as error:
-            raise UsageError(f"cannot make room for the samples in {folder}: {error.strerror}") from None
-        preloaded = [*filter(None, [os.environ.get("LD_PRELOAD")]), _loadable(sampler(folder), folder)]
-        settings = {"LD_PRELOAD": ":".join(preloaded), "PACE_PROFILE_LOG": path, FOLDER_VARIABLE: folder}
+            raise UsageError(f"cannot make room for the samples in {scratch}: {error.strerror}") from None
+        settings = {"LD_PRELOAD": ":".join(filter(None, preloaded)), "PACE_PROFILE_LOG": path, FOLDER_VARIABLE: folder}
         # gcc's AddressSanitizer refuses to start behind a preloaded library, lest it replace malloc. Ours does not.
         settings["ASAN_OPTIONS"] = ":".join(filter(None, [os.environ.get("ASAN_OPTIONS"), "verify_asan_link_order=0"]))
+        settings |= forwarded(command, settings)
+        if not is_job:
+            # A program that finds MPI's functions may take it that it can call them. So only ranks get the wrappers.
+            settings["LD_PRELOAD"] = ":".join(filter(None, preloaded[:2]))
         status, wall, cpu = _run(command, os.environ | settings)
-        return Recording(list(command), status, wall, cpu, log.read(path), read_probes(folder))
+        found = log.read(path, libraries)
+        return Recording(list(command), status, wall, cpu, found, read_probes(folder), read_job(path))
 
 
-def sampler(scratch: str) -> str:
+def sampler() -> str:
     """Returns the path of the sampler's library, which the native compiler builds on first use."""
-    native, source = find_native(os.environ), files("pace.runtime.profile").joinpath("sampler.c")
-    key = zlib.crc32(source.read_bytes() + os.fsencode(compiler_identity(native)))
-    cached = os.path.join(cache_dir(), "samplers", f"{os.uname().machine}-{key:08x}.so")
-    if os.path.isfile(cached):
-        return cached
-    built = os.path.join(scratch, "sampler.so")
+    native = find_native(os.environ)
     # musl's library has a name that glibc's loader cannot open, and every program has loaded its own already.
     macros = subprocess.run([*native, "-E", "-dM", "-xc", "-"], input=b"#include <errno.h>\n", capture_output=True)
     libraries = ["-pthread", "-ldl"] if b"__GLIBC__" in macros.stdout else ["-nostdlib", "-lgcc"]
-    done = subprocess.run([*native, *_FLAGS, str(source), "-o", built, *libraries], capture_output=True, check=False)
-    if done.returncode:
-        raise UsageError(f"{native[0]} cannot build the sampler:\n{os.fsdecode(done.stderr).rstrip()}")
-    try:
-        with open(built, "rb") as stream:
-            write_atomically(cached, stream.read())
-    except OSError:
-        return built
-    return cached
+    return built("sampler.so", [*native, *LIBRARY_FLAGS], _SOURCES, libraries)
 
 
-def _loadable(library: str, scratch: str) -> str:
-    """Returns a path to the library that LD_PRELOAD can hold. It has no way to quote a space or a colon."""
-    if {" ", ":"}.isdisjoint(library):
+def _shared_folder() -> str | None:
+    """Returns the cache's folder if it will do. The hosts of a cluster share their home folders, but not /tmp."""
+    return cache_dir() if os.access(cache_dir(), os.W_OK) and _is_loadable(cache_dir()) else None
+
+
+def _is_loadable(path: str) -> bool:
+    """LD_PRELOAD has no way to quote a space or a colon."""
+    return {" ", ":"}.isdisjoint(path)
+
+
+def _loadable(library: str, folder: str, is_job: bool) -> str:
+    """Returns a path to the library that LD_PRELOAD can hold. A job's hosts may share only the folder."""
+    if _is_loadable(folder) and (is_job or not _is_loadable(library)):
+        return shutil.copy(library, folder)
+    if _is_loadable(library):
         return library
-    if {" ", ":"}.isdisjoint(scratch):
-        return shutil.copy(library, os.path.join(scratch, "preloaded.so"))
     raise UsageError(f"cannot preload {library}; set PACE_HOME or TMPDIR to a path without spaces and colons")
 
 

@@ -1,6 +1,6 @@
 /* The library that `pace profile` preloads. It samples each thread's call stack by that thread's CPU time.
 
-   Records go to a file that every process of the run maps, so they survive a crash, a kill and exec, and no
+   Records go to a file that every process on the host maps, so they survive a crash, a kill and exec, and no
    descriptor has to stay open. pace/runtime/profile/log.py reads them, and describes their layout.
 
    A run may mix programs for glibc and for musl, whose loader takes glibc's libraries to mean itself. So one build
@@ -8,29 +8,29 @@
 
    A sanitizer replaces functions of the C library with ones that may not run in a signal handler, or in a thread that
    it has not yet set up. So code that runs there makes its system calls directly. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
+#include "sampler.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
+#include <sys/utsname.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 /* Ignored by default, so a program that resets its handlers only ends the sampling. */
 #define TICK SIGURG
-#define EXPORTED __attribute__((visibility("default")))
-#define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
 #define COUNTER_ID _IOR('$', 7, uint64_t *)
 
-enum { COUNTERS = 4, DEEPEST = 128, OWN_FRAMES = 8, MOST_RANGES = 1024, COUNTER_CLOEXEC = 8 };
-enum { SAMPLE = 1, MAPPING, THREAD_START, THREAD_END, NO_UNWINDER };
+enum { COUNTERS = 4, DEEPEST = 128, OWN_FRAMES = 8, MOST_RANGES = 1024, MOST_TIMERS = 4096, COUNTER_CLOEXEC = 8 };
+enum { SAMPLE = 1, MAPPING, THREAD_START, THREAD_END, NO_UNWINDER, LOCK_WAIT };
 
 /* Only glibc has these. Sanitizers replace `backtrace` with a function that allocates, but leave this name alone. */
 extern int __backtrace(void **, int) __attribute__((weak));
@@ -49,6 +49,7 @@ struct header {
     struct {
         uint64_t type, config;
     } events[COUNTERS];
+    char host[72];
 };
 
 struct record {
@@ -73,8 +74,10 @@ static struct {
     uintptr_t first, end;
 } ranges[MOST_RANGES];
 static int range_count, ranges_are_busy, ranges_are_stale;
+/* Each entry is 0, or 1 more than the number of a thread's timer. They stand still while the program handles TICK. */
+static int timers[MOST_TIMERS], is_tick_taken;
 
-PER_THREAD int timer = -1;
+PER_THREAD int *timer;
 PER_THREAD uint64_t last_time;
 PER_THREAD struct {
     int descriptor;
@@ -207,6 +210,28 @@ __attribute__((noinline)) static int unwind(void **stack, void *instruction)
     return depth;
 }
 
+/* The last argument has the weight and the counters, and room for the stack after them. */
+static void append_stack(uint32_t kind, void *const *stack, int depth, uint64_t *words)
+{
+    cover(stack, depth);
+    for (int at = 0; at < depth; at++)
+        words[1 + COUNTERS + at] = (uintptr_t)stack[at];
+    append(kind, words, (size_t)(1 + COUNTERS + depth) * sizeof *words);
+}
+
+void blame_caller(uint64_t waited, void *return_address)
+{
+    void *stack[DEEPEST];
+    uint64_t words[1 + COUNTERS + DEEPEST] = {waited};
+    int saved = errno;
+    if (header) {
+        int depth = unwind(stack, return_address);
+        stack[0] = (char *)return_address - 1;
+        append_stack(LOCK_WAIT, stack, depth, words);
+    }
+    errno = saved;
+}
+
 static void on_tick(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
@@ -223,10 +248,9 @@ static void on_tick(int signal, siginfo_t *info, void *context)
             counters[number].last = count;
         }
     int depth = unwind(stack, interrupted_at(context));
-    cover(stack, depth);
-    for (int at = 0; at < depth; at++)
-        words[1 + COUNTERS + at] = (uintptr_t)stack[at];
-    append(SAMPLE, words, (size_t)(1 + COUNTERS + depth) * sizeof *words);
+    append_stack(SAMPLE, stack, depth, words);
+    if ((words[0] = take_lock_waits(now(CLOCK_MONOTONIC))))
+        append_stack(LOCK_WAIT, stack, depth, words);
     errno = saved;
 }
 
@@ -256,11 +280,63 @@ static void open_counters(void)
     }
 }
 
+static void set_timer(int number)
+{
+    uint64_t period = __atomic_load_n(&is_tick_taken, __ATOMIC_SEQ_CST) ? 0 : header->period;
+    struct timespec interval = {(time_t)(period / 1000000000), (long)(period % 1000000000)};
+    struct itimerspec setting = {interval, interval};
+    syscall(SYS_timer_settime, number, 0, &setting, NULL);
+}
+
+static void start_timer(struct sigevent *event)
+{
+    int number;
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, event, &number))
+        return;
+    for (int *entry = timers; entry < timers + MOST_TIMERS; entry++)
+        if (__sync_bool_compare_and_swap(entry, 0, number + 1)) {
+            timer = entry;
+            set_timer(number);
+            return;
+        }
+    syscall(SYS_timer_delete, number);
+}
+
+/* A program that handles the signal itself must get no tick. mpirun, for one, would forward each to all ranks.
+   Resetting the handler changes nothing here, since the child of a vfork does that in its parent's memory. */
+static void note_handler(int signal, void *handler)
+{
+    int saved = errno;
+    if (signal != TICK || !header || handler == (void *)SIG_DFL || handler == (void *)SIG_IGN)
+        return;
+    __atomic_store_n(&is_tick_taken, handler != (void *)on_tick, __ATOMIC_SEQ_CST);
+    for (int at = 0, entry; at < MOST_TIMERS; at++)
+        if ((entry = __atomic_load_n(&timers[at], __ATOMIC_SEQ_CST)))
+            set_timer(entry - 1);
+    errno = saved;
+}
+
+EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+{
+    if (action)
+        note_handler(signal, (void *)action->sa_handler);
+    return NEXT(sigaction)(signal, action, old);
+}
+
+/* Under a strict standard of C, glibc's header gives `signal` the second name. */
+#define SETS_HANDLER(name) \
+    EXPORTED sighandler_t name(int number, sighandler_t handler) \
+    { \
+        note_handler(number, (void *)handler); \
+        return NEXT(name)(number, handler); \
+    }
+
+SETS_HANDLER(signal)
+SETS_HANDLER(__sysv_signal)
+
 static void start_thread(void)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK};
-    struct timespec period = {(time_t)(header->period / 1000000000), (long)(header->period % 1000000000)};
-    struct itimerspec setting = {period, period};
     unsigned long tick[_NSIG / 8 / sizeof(long)] = {1UL << (TICK - 1)};
     int saved = errno;
     /* The C libraries disagree on this member's name, but it is the first of the union after `sigev_notify`. */
@@ -269,8 +345,7 @@ static void start_thread(void)
     last_time = now(CLOCK_THREAD_CPUTIME_ID);
     append(THREAD_START, &last_time, 0);
     pthread_setspecific(ending, header);
-    if (!syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer))
-        syscall(SYS_timer_settime, timer, 0, &setting, NULL);
+    start_timer(&event);
     syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, tick, NULL, sizeof tick);
     errno = saved;
 }
@@ -278,9 +353,9 @@ static void start_thread(void)
 static void end_thread(void *unused)
 {
     (void)unused;
-    if (timer >= 0)
-        syscall(SYS_timer_delete, timer);
-    timer = -1;
+    if (timer)
+        syscall(SYS_timer_delete, __atomic_exchange_n(timer, 0, __ATOMIC_SEQ_CST) - 1);
+    timer = NULL;
     close_counters();
     append(THREAD_END, &last_time, 0);
 }
@@ -288,7 +363,9 @@ static void end_thread(void *unused)
 static void after_fork(void)
 {
     range_count = ranges_are_busy = 0;
-    timer = -1;
+    timer = NULL;
+    for (int at = 0; at < MOST_TIMERS; at++)
+        ((volatile int *)timers)[at] = 0;
     close_counters();
     start_thread();
 }
@@ -343,8 +420,7 @@ EXPORTED int thrd_create(void *thread, int (*routine)(void *), void *argument)
 /* The next library may come to lie at the same addresses. */
 EXPORTED int dlclose(void *library)
 {
-    int (*close_library)(void *) = dlsym(RTLD_NEXT, "dlclose");
-    int failure = close_library(library);
+    int failure = NEXT(dlclose)(library);
     __atomic_store_n(&ranges_are_stale, 1, __ATOMIC_RELAXED);
     return failure;
 }
@@ -359,10 +435,32 @@ static void follow_forks(void)
     }
 }
 
+/* Hosts cannot share a mapping of a file. So the first process on each further host makes a smaller log beside it. */
+static int open_log(const char *path)
+{
+    struct header first;
+    struct utsname system;
+    char own_path[4200];
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    if (read(file, &first, sizeof first) != sizeof first || uname(&system) || !strcmp(first.host, system.nodename))
+        return file;
+    off_t size = lseek(file, 0, SEEK_END) / 4;
+    close(file);
+    snprintf(own_path, sizeof own_path, "%s-host.%s", path, system.nodename);
+    file = open(own_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    first.used = first.opened = first.dropped = 0;
+    strcpy(first.host, system.nodename);
+    flock(file, LOCK_EX);
+    if (!lseek(file, 0, SEEK_END) && (posix_fallocate(file, 0, size) || pwrite(file, &first, sizeof first, 0) < 0))
+        (void)!ftruncate(file, 0);
+    flock(file, LOCK_UN);
+    return file;
+}
+
 __attribute__((constructor)) static void start_process(void)
 {
     const char *path = getenv("PACE_PROFILE_LOG");
-    int saved = errno, file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    int saved = errno, file = path ? open_log(path) : -1;
     struct sigaction action = {.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_RESTART};
     off_t size = file >= 0 ? lseek(file, 0, SEEK_END) : 0;
     void *mapped = MAP_FAILED, *frame;
@@ -375,10 +473,10 @@ __attribute__((constructor)) static void start_process(void)
         int unwinds = __backtrace && __backtrace(&frame, 1);
         allocate = dlsym(RTLD_NEXT, "malloc");
         release = dlsym(RTLD_NEXT, "free");
+        sigaction(TICK, &action, NULL);
         header = mapped;
         if (!unwinds)
             append(NO_UNWINDER, &frame, 0);
-        sigaction(TICK, &action, NULL);
         follow_forks();
         start_thread();
     }

@@ -15,6 +15,8 @@ from typing import NamedTuple
 from pace.runtime.profile.log import CodeAddress
 
 OPENMP = "[OpenMP runtime]"
+#: These are the modules of the libraries that `pace profile` preloads.
+SAMPLER, WRAPPERS = "pace-sampler.so", "pace-mpi.so"
 _OPENMP_LIBRARY = re.compile(r"lib(gomp|omp|iomp5)[-.]")
 _GENERATED = re.compile(
     r"pace\d*_(\w+)_([0-9a-f]{4,}(?:_\d+)?)_(?:kernel[\d_]*|guard|vectors(?:_avx2)?|threads(?:_chunk)?)$"

@@ -156,7 +156,7 @@ def test_the_runtime_is_clean_c89_and_c11(family, tmp_path):
     runtime, strict = Path(INCLUDE_FOLDER).parent, ["-Wall", "-Wextra", "-Wshadow", "-Werror", "-fsyntax-only"]
     (tmp_path / "all.c").write_text("".join(f'#include "{runtime / name}"\n' for name in (*PROBES, *ONLINE)))
     harness.execute([harness.compiler(family), "-std=c89", *strict, tmp_path / "all.c"])
-    harness.execute([harness.compiler(family), "-std=gnu11", *strict, runtime / "profile/sampler.c"])
+    harness.execute([harness.compiler(family), "-std=gnu11", *strict, *(runtime / "profile").glob("*.c")])
 
 
 def test_the_manuals_example_compiles_with_the_folder_that_pace_names(tmp_path):

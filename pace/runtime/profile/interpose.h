@@ -1,0 +1,56 @@
+/* What a preloaded library needs to stand in for a function, and to call the one that it hides. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <link.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
+
+/* The function that the program would call under this name without our library. */
+#define NEXT(name) \
+    __extension__({ \
+        static void *next; \
+        (__typeof__(name) *)(next ? next : (next = find_next(#name))); \
+    })
+
+struct nth_library {
+    int before;
+    const char *path;
+};
+
+static inline int count_down(struct dl_phdr_info *library, size_t size, void *given)
+{
+    struct nth_library *nth = given;
+    (void)size;
+    nth->path = library->dlpi_name;
+    return nth->before-- == 0;
+}
+
+/* RTLD_NEXT does not see a library that was opened with RTLD_LOCAL, as those of Python's modules are. The handle of the
+   one that has the name stays open, so that the address stays valid. */
+__attribute__((noinline, unused)) static void *find_next(const char *name)
+{
+    void *found = dlsym(RTLD_NEXT, name);
+    for (int number = 1; !found; number++) {
+        struct nth_library nth = {number, NULL};
+        Dl_info own, place;
+        if (!dl_iterate_phdr(count_down, &nth) || !dladdr((void *)count_down, &own))
+            return NULL;
+        void *library = dlopen(nth.path, RTLD_LAZY | RTLD_NOLOAD), *symbol = library ? dlsym(library, name) : NULL;
+        if (symbol && dladdr(symbol, &place) && place.dli_fbase != own.dli_fbase)
+            found = symbol;
+        else if (library)
+            NEXT(dlclose)(library);
+    }
+    return found;
+}
+
+static inline int64_t nanoseconds(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
