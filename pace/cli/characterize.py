@@ -12,6 +12,7 @@ from pace.characterize.builder import BenchmarkBuilder, BenchmarkError
 from pace.characterize.describe import describe
 from pace.characterize.measure import FULL, QUICK, Effort, Host, measure
 from pace.characterize.progress import progress_bar
+from pace.cli.destination import check_writable, save
 from pace.machine import system
 from pace.machine.description import Description, encode
 from pace.machine.queried import queried_description
@@ -20,16 +21,26 @@ from pace.report.kit.text import write
 from pace.report.machine.page import as_html
 from pace.report.machine.tables import as_text
 from pace.support.codec import FormatError
+from pace.support.errors import UsageError
 from pace.support.files import write_atomically
 from pace.support.home import cache_dir
 from pace.toolchain.native import NativeError, find_native
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(argv)
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.quick and options.show is not None:
+        parser.error("argument --show: not allowed with argument --quick")
+    if options.hostfile is None and (options.output is not None or options.mpirun):
+        parser.error("--output and options for mpirun go with --hostfile")
+    if options.hostfile is not None and (options.json or options.html is not None):
+        parser.error("--hostfile gives a cluster file, and neither JSON nor HTML")
     # SIGTERM acts like Ctrl-C: the running microbenchmark is stopped and the scratch folder removed.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if options.hostfile is not None:
+            return _characterize_cluster(options)
         if options.show is None:
             description = _characterize(QUICK if options.quick else FULL)
         else:
@@ -44,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (NativeError, FormatError, BenchmarkError) as error:
+    except (NativeError, UsageError, BenchmarkError) as error:
         _say(f"error: {error}")
         return 1
     except OSError as error:
@@ -63,14 +74,35 @@ def _parser() -> argparse.ArgumentParser:
         epilog="To export the description: pace-characterize --show --json > machine.json",
         allow_abbrev=False,
     )
+    parser.add_argument("--quick", action="store_true", help="measure this machine for about 15 seconds")
     action = parser.add_mutually_exclusive_group()
-    action.add_argument("--quick", action="store_true", help="measure for about 15 seconds")
+    action.add_argument("--hostfile", metavar="FILE", help="measure these hosts with mpirun, and print a cluster file")
     action.add_argument(
         "--show", nargs="?", const=True, metavar="FILE", help="measure nothing; show the description in use, or FILE"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--html", metavar="FILE", help="also write a report with the curves and the roofline")
+    parser.add_argument("--output", metavar="FILE", help="with --hostfile, write the cluster file here")
+    parser.add_argument("mpirun", nargs="*", metavar="-- OPTION", help="with --hostfile, options for mpirun")
     return parser
+
+
+def _characterize_cluster(options: argparse.Namespace) -> int:
+    # The cluster's modules need scipy, which is slow to import.
+    from pace.characterize.network import measure_cluster
+    from pace.cluster.description import as_toml
+
+    if options.output is not None:
+        check_writable("--output", options.output)
+        if os.path.isfile(options.output) and os.path.getsize(options.output):
+            raise UsageError(f"--output would overwrite {options.output}, which may hold figures of your own")
+    text = as_toml(measure_cluster(options.hostfile, options.mpirun))
+    if options.output is None:
+        write(sys.stdout, text)
+        sys.stdout.flush()
+    else:
+        save(options.output, text)
+    return 0
 
 
 def _characterize(effort: Effort) -> Description:

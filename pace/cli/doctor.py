@@ -12,6 +12,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from pace.cluster import tools
 from pace.driver.bits import bits_of
 from pace.driver.remarks import REPORT
 from pace.learn.predict.source import SHIPPED, find_source
@@ -58,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         (check() for check in (_libraries, _command, _settings, _compiler)),
         _flags(words),
         (check() for check in (_test_build, _state, _machine, _models, _openmp, _cmake)),
+        _cluster_tools(),
     )
     return int(any("FAIL" in [_show(result) for result in results] for results in stages))
 
@@ -230,6 +232,20 @@ def _cmake() -> Diagnosis:
         if (folder / "PACEConfig.cmake").exists():
             return Diagnosis("ok", f"CMake's PACE_DIR is {folder}")
     return Diagnosis("note", "the package for CMake's find_package(PACE) is not installed", _REINSTALL)
+
+
+def _cluster_tools() -> Iterator[Diagnosis]:
+    uses = {
+        "Open MPI": (tools.mpi_flags("compile") is not None, "to profile MPI jobs and to measure clusters"),
+        "hwloc": (shutil.which("hwloc-calc"), "to count the cores and sockets of a cluster's hosts"),
+        "Scotch": (tools.scotch_mapper(), "as a starting point for pace place"),
+        "SimGrid": (tools.simgrid_flags() is not None, "by pace simulate, and to compare placements"),
+    }
+    for name, (is_found, use) in uses.items():
+        if is_found:
+            yield Diagnosis("ok", f"{name} is installed")
+        else:
+            yield Diagnosis("note", f"{name} was not found; it is needed only {use}", tools.REMEDIES[name])
 
 
 def _build(command: list[str]) -> str:
