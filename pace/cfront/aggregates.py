@@ -9,8 +9,8 @@ from pace.cfront.layout import Layouts
 from pace.cfront.parser import Unsupported
 from pace.ir.expr import AddressOf, Cast, Const, Expr, Load, Member, Offset, origin, walk
 from pace.ir.reasons import Construct
-from pace.ir.source import Store
-from pace.ir.types import INT, ArrayOf, Pointer, Record
+from pace.ir.source import Invoke, Store
+from pace.ir.types import INT, ArrayOf, Pointer, Record, Type
 
 #: One assignment or initializer is expanded into at most this many scalars.
 MAX_SCALARS = 128
@@ -62,10 +62,19 @@ def fresh_object(context: Context, kind: ArrayOf | Record, name: str) -> Load:
     return Load(address, kind)
 
 
+def is_moved_whole(context: Context, kind: Type) -> bool:
+    """Returns whether this is a large struct, which for an interpreter is passed by address and copied by a call."""
+    return context.environment.details is not None and isinstance(kind, Record) and (kind.size or 0) > MAX_SCALARS
+
+
 def copy(context: Context, target: Load, source: Expr) -> None:
     """Assigns a struct, member by member."""
     if not isinstance(source, Load) or source.type != target.type:
         raise unsupported(target.type)
+    if is_moved_whole(context, target.type):
+        size = Const(getattr(target.type, "size", 0), INT)
+        context.block.append(Invoke(None, "__builtin_memcpy", (target.address, source.address, size), context.location))
+        return
     sides = []
     for side in (target, source):
         # In `s = *s.next` the first store could change an address.

@@ -9,7 +9,7 @@ from itertools import islice
 
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
-from pace.cfront.aggregates import fresh_object, scalars
+from pace.cfront.aggregates import fresh_object, is_moved_whole, scalars
 from pace.cfront.arithmetic import complex_of, convert, promote, select, unsupported
 from pace.cfront.context import Context
 from pace.cfront.parser import Node, Unsupported
@@ -47,6 +47,12 @@ def call(context: Context, node: Node, value: _Lower, operand: _Lower, wanted: b
     declared_so = isinstance(callee, Callee) and callee.signature == library and not callee.attributes
     if library and (builtin or declared_so) and len(nodes) == len(library.parameters or ()):
         return _library_call(context, plain, library.result, _arguments(context, library, nodes, value, operand))
+    through: tuple[Expr, ...] = ()
+    if not isinstance(callee, Callee) and (details := environment.details):
+        is_starred = isinstance(node.name, c_ast.UnaryOp) and node.name.op == "*"
+        pointer = value(node.name.expr if is_starred else node.name)
+        if isinstance(pointer.type, Pointer) and isinstance(target := pointer.type.target, Record):
+            name, callee, through = "", Callee(details.signatures[target.tag]), (pointer,)
     if not isinstance(callee, Callee):
         named = name and (callee is None or isinstance(callee, Unknown)) and name[0] != "@"
         raise Unsupported(Construct.UNKNOWN_CALL(name) if named else Construct.INDIRECT_CALL())
@@ -56,15 +62,15 @@ def call(context: Context, node: Node, value: _Lower, operand: _Lower, wanted: b
     kind = environment.layouts.complete(callee.signature.result)
     if isinstance(kind, Record) and kind.size:
         returned = fresh_object(context, kind, name)
-        context.block.append(Invoke(None, name, (returned.address, *arguments), context.location))
+        context.block.append(Invoke(None, name, (*through, returned.address, *arguments), context.location))
         return returned
     if not wanted or isinstance(kind, Void):
-        context.block.append(Invoke(None, name, arguments, context.location))
+        context.block.append(Invoke(None, name, through + arguments, context.location))
         return NOTHING
     if not isinstance(kind, Int | Float | Pointer):
         raise unsupported(kind)
     result = context.temporary(kind, name)
-    context.block.append(Invoke(result.symbol, name, arguments, context.location))
+    context.block.append(Invoke(result.symbol, name, through + arguments, context.location))
     return result
 
 
@@ -87,7 +93,7 @@ def _passed(context: Context, argument: Expr, kind: Type) -> Sequence[Expr]:
     if isinstance(kind, Record):
         if not isinstance(argument, Load) or argument.type != kind:
             raise unsupported(kind)
-        return scalars(context.environment.layouts, argument)
+        return [argument.address] if is_moved_whole(context, kind) else scalars(context.environment.layouts, argument)
     return [argument if isinstance(argument.type, Pointer) and _fits(argument.type, kind) else convert(argument, kind)]
 
 

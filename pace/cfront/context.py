@@ -7,13 +7,28 @@ from pace.cfront.arithmetic import Arithmetic
 from pace.cfront.layout import Layouts
 from pace.cfront.parser import Parser
 from pace.cfront.pragmas import Pragmas
-from pace.cfront.scope import Scope, Variable
+from pace.cfront.scope import Scope, Signature, Variable
 from pace.cfront.tokens import Tokens
 from pace.ir.expr import Expr, Var
-from pace.ir.source import Declare, Location, Statement, Store
+from pace.ir.source import Block, Declare, Location, Statement, Store
 from pace.ir.types import Symbol, Type
 from pace.support.records import Frozen
 from pace.toolchain.target import Target
+
+
+class Details(Frozen, frozen=True, eq=False):
+    """An interpreter needs these details of a file, for which the optimizer has no use.
+
+    Where they are asked for, `Foreign` code keeps its tokens, any `switch` becomes gotos, and pointers to functions are
+    modelled. A call through one is an `Invoke` without a name, whose first argument is the pointer. A large struct is
+    passed by its address, and copied with `memcpy`.
+    """
+
+    strings: dict[Symbol, bytes]
+    #: This has the stores that initialize each `static` local.
+    initializers: dict[Symbol, Block]
+    #: A pointer to a function points to a struct with one of these tags.
+    signatures: dict[str, Signature]
 
 
 class Environment(Frozen, frozen=True):
@@ -27,6 +42,7 @@ class Environment(Frozen, frozen=True):
     #: These are the names of the functions that the file defines.
     defined: frozenset[str]
     locate: Callable[[int], Location]
+    details: Details | None = None
 
 
 class Context:
@@ -76,6 +92,10 @@ class Context:
         held = self.temporary(value.type, name)
         self.block.append(Store(held, value, self.location))
         return held
+
+    def kept(self, words: list[str]) -> tuple[str, ...]:
+        """Returns the value of `Foreign.words` for these tokens."""
+        return tuple(words) if self.environment.details else ()
 
     def mentions(self, words: list[str]) -> frozenset[Symbol]:
         """Returns the parameters and locals that these words could name."""

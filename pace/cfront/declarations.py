@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.addresses import Addresses
-from pace.cfront.aggregates import scalars
+from pace.cfront.aggregates import copy, is_moved_whole, scalars
 from pace.cfront.context import Context
 from pace.cfront.declarators import declared, tagged
 from pace.cfront.expressions import Expressions, place
@@ -17,9 +17,9 @@ from pace.cfront.parser import Node, Unsupported
 from pace.cfront.scope import Callee, Entity, Signature, Typedef, Unknown, Variable
 from pace.cfront.statics import Statics
 from pace.cfront.typer import attributes, specifier
-from pace.ir.expr import Var
+from pace.ir.expr import Load, Var
 from pace.ir.reasons import Construct, Reason, Why
-from pace.ir.source import Declare, Declined, Foreign, Statement, StaticObject, Store
+from pace.ir.source import Block, Declare, Declined, Foreign, Statement, StaticObject, Store
 from pace.ir.types import ArrayOf, Opaque, Pointer, Record, Symbol, Type, Void
 
 _JUMPS = frozenset({"goto", "return", "break", "continue", "case"})
@@ -33,7 +33,9 @@ def may_jump(words: list[str]) -> bool:
 def foreign(context: Context, cause: Reason, where: range, *also: Symbol) -> Foreign:
     """Returns the `Foreign` statement that stands for a range of tokens, and that mentions `also` as well."""
     words = context.tokens.words[where.start : where.stop]
-    return Foreign(cause, context.mentions(words).union(also), context.location, jumps=may_jump(words))
+    return Foreign(
+        cause, context.mentions(words).union(also), context.location, (), may_jump(words), context.kept(words)
+    )
 
 
 @contextmanager
@@ -55,6 +57,15 @@ def forget_tags(context: Context, where: range) -> None:
         context.scope.bind(name, Unknown(Construct.ENUMERATOR(name)))
     for name in tags:
         context.scope.tags[name] = Opaque(Construct.UNPARSED_TYPE(name))
+
+
+def static_initializer(expressions: Expressions, node: Node, symbol: Symbol) -> Block:
+    """Returns the stores that give an object of static storage the value in its declaration."""
+    with expressions.context.separate_block() as block:
+        if where := initializer(node):
+            with or_foreign(expressions.context, where, symbol):
+                initialize(expressions, place(symbol), where)
+    return tuple(block)
 
 
 class Declarations:
@@ -94,6 +105,10 @@ class Declarations:
         local = Symbol(node.name, kind)
         self._bind(Variable(local, True), made)
         context.block.append(Declare(local, context.location))
+        if is_moved_whole(context, kind):
+            pointer = Symbol(node.name, Pointer(kind))
+            copy(context, place(local), Load(Var(pointer), kind))
+            return [pointer]
         try:
             slots = scalars(self._layouts, place(local))
         except Unsupported as error:
@@ -159,7 +174,9 @@ class Declarations:
             )
         elif "static" in node.storage:
             value = fixed_value(self._expressions, node, kind)
-            self._bind(Variable(Symbol(name, kind), True, value), made, automatic=False)
+            self._bind(Variable(symbol := Symbol(name, kind), True, value), made, automatic=False)
+            if details := context.environment.details:
+                details.initializers[symbol] = static_initializer(self._expressions, node, symbol)
         else:
             variable = Variable(Symbol(name, kind), isinstance(kind, ArrayOf | Record) or taken(name))
             self._bind(variable, made)

@@ -16,7 +16,7 @@ from pace.cfront.literals import characters, literal
 from pace.cfront.parser import Node, Unsupported, construct_behind
 from pace.cfront.scope import Callee, Enumerator, Unknown, Variable
 from pace.cfront.sequencing import in_any_order
-from pace.cfront.typer import Typer, as_object
+from pace.cfront.typer import FUNCTION, Typer, as_object
 from pace.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, Load, Var, walk
 from pace.ir.reasons import Construct, Why
 from pace.ir.source import Declined, If, Statement, Store
@@ -132,6 +132,8 @@ class Expressions:
                 return Const(value, INT)
             case Unknown(cause):
                 raise Unsupported(cause)
+            case Callee() if context.environment.details:
+                return place(Symbol(name, FUNCTION)).address
             case Callee():
                 raise Unsupported(Construct.FUNCTION_POINTER())
         if name in FUNCTION_NAMES and context.function:
@@ -143,8 +145,11 @@ class Expressions:
 
     def _string(self, node: Node) -> Expr:
         pieces = self.context.tokens.words[node.coord.line : node.coord.column]
-        length = sum(len(characters(piece)) for piece in pieces) + 1
-        return place(Symbol("string", ArrayOf(self._arithmetic.char, length)))
+        codes = [code for piece in pieces for code in characters(piece)]
+        symbol = Symbol("string", ArrayOf(self._arithmetic.char, len(codes) + 1))
+        if details := self.context.environment.details:
+            details.strings[symbol] = bytes(code & 0xFF for code in codes)
+        return place(symbol)
 
     def _unary(self, node: Node, wanted: bool) -> Expr:
         if node.op == "sizeof":
@@ -154,6 +159,8 @@ class Expressions:
             return _target(self.value(node.expr))
         if node.op == "&":
             found = self.operand(node.expr)
+            if isinstance(found, AddressOf) and found.symbol.type is FUNCTION:
+                return found
             if not isinstance(found, Load):
                 raise Unsupported(Construct.ADDRESS_OF_VALUE())
             return found.address

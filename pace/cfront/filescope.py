@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront.arithmetic import Arithmetic
-from pace.cfront.context import Context, Environment
+from pace.cfront.context import Context, Details, Environment
 from pace.cfront.declarators import Declared, declared
 from pace.cfront.expressions import Expressions
 from pace.cfront.initializers import fixed_value, sized
@@ -48,7 +48,9 @@ class Declaration(NamedTuple):
 class FileScope(Scope):
     """The file scope is the outermost scope. It parses declarations on demand."""
 
-    def __init__(self, text: str, outline: Outline, target: Target, locate: Callable[[int], Location]) -> None:
+    def __init__(
+        self, text: str, outline: Outline, target: Target, locate: Callable[[int], Location], details: Details | None
+    ) -> None:
         super().__init__(None)
         self._text = text
         self._outline = outline
@@ -62,7 +64,7 @@ class FileScope(Scope):
         defined = frozenset(function.name for function in outline.functions)
         layouts = Layouts(target, self._define_tag)
         pragmas = Pragmas(outline, target)
-        self.environment = Environment(target, Arithmetic(target), layouts, Parser(), pragmas, defined, locate)
+        self.environment = Environment(target, Arithmetic(target), layouts, Parser(), pragmas, defined, locate, details)
 
     @cached_property
     def _candidates(self) -> dict[str, list[int]]:

@@ -132,7 +132,8 @@ class Statements:
 
     def _label(self, index: int) -> int | None:
         if after := self._label_end(index):
-            self._context.block.append(Foreign(Construct.LABEL(), frozenset(), self._context.locate(index), jumps=True))
+            words, location = self._context.kept(self._words[index:after]), self._context.locate(index)
+            self._context.block.append(Foreign(Construct.LABEL(), frozenset(), location, jumps=True, words=words))
         return after
 
     def _block(self, index: int, keyword: str = "") -> tuple[Block, int]:
@@ -318,6 +319,10 @@ class Statements:
                         with context.separate_block() as item:
                             index = self._item(index, close)
                         sections[-1].body.extend(item)
+                if context.environment.details:
+                    context.block += start
+                    if switches.as_gotos(self._expressions, subject, sections, code.location):
+                        return close + 1
                 is_plain = not declares and not any(isinstance(one, Foreign) for one in start)
                 branches = is_plain and switches.as_branches(self._expressions, subject, sections, code.location)
         finally:
@@ -353,7 +358,7 @@ class Statements:
             mentions -= context.mentions([name for name in private if directive.tokens.words.count(name) == 1])
             context.block.append(Foreign(directive.cause, mentions, location, (body,), _jumps((body,))))
         else:
-            context.block.append(Foreign(directive.cause, mentions, location, jumps=may_jump(words)))
+            context.block.append(Foreign(directive.cause, mentions, location, (), may_jump(words), context.kept(words)))
         return end
 
     def _compound_literal(self, parenthesis: int) -> Expr:

@@ -12,6 +12,7 @@ from pace.ir.expr import Binary, Expr, Var
 from pace.ir.reasons import Construct
 from pace.ir.source import Block, Foreign, If, Jump, Location, Statement, Store
 from pace.ir.types import INT, Int
+from pace.support.records import replace
 
 _MOST_LABELS = 16
 
@@ -59,6 +60,34 @@ def as_branches(expressions: Expressions, subject: Expr, sections: Sequence[Sect
         tests = (arithmetic.binary("==", held, convert(value, held.type)) for value in own)
         chain = (If(reduce(lambda one, other: Binary("||", one, other, INT), tests), block, chain, location),)
     return (Store(held, promote(subject), location), *chain)
+
+
+def as_gotos(expressions: Expressions, subject: Expr, sections: Sequence[Section], location: Location) -> bool:
+    """Emits a goto for each case, and then the sections with labels. Returns whether all cases were understood."""
+    context = expressions.context
+    values = {label: _value_of(expressions, label) for section in sections for label in section.labels if label}
+    if not all(values.values()):
+        return False
+    held = context.hold(promote(subject), "subject")
+
+    def goto(section: int) -> Foreign:
+        return Foreign(Construct.GOTO(), frozenset(), location, (), True, ("goto", f"{held.symbol.serial}.{section}"))
+
+    def resolved(one: Statement) -> Statement:
+        if isinstance(one, If):
+            return replace(one, then=tuple(map(resolved, one.then)), otherwise=tuple(map(resolved, one.otherwise)))
+        if isinstance(one, Foreign) and _is_break(one):
+            return goto(len(sections))
+        return one
+
+    for at, section in enumerate(sections):
+        for value in filter(None, map(values.get, section.labels)):
+            test = context.environment.arithmetic.binary("==", held, convert(value, held.type))
+            context.block.append(If(test, (goto(at),), (), location))
+    context.block.append(goto(next((at for at, one in enumerate(sections) if not all(one.labels)), len(sections))))
+    for at, body in enumerate([*(section.body for section in sections), []]):
+        context.block += replace(goto(at), cause=Construct.LABEL(), words=goto(at).words[1:]), *map(resolved, body)
+    return True
 
 
 def _value_of(expressions: Expressions, label: range) -> Expr | None:

@@ -109,7 +109,11 @@ class Typer:
 
     def _derived(self, node: Node, has_attributes: bool) -> Type | Signature:
         if isinstance(node, c_ast.PtrDecl):
-            return _qualified(Pointer(as_object(self._derived(node.type, has_attributes))), node.quals)
+            target = self._derived(node.type, has_attributes)
+            if isinstance(target, Signature) and (details := self._context.environment.details):
+                details.signatures[repr(target)] = target
+                target = Record(repr(target), None)
+            return _qualified(Pointer(as_object(target)), node.quals)
         if isinstance(node, c_ast.ArrayDecl):
             return ArrayOf(as_object(self._derived(node.type, has_attributes)), self._extent(node.dim))
         if isinstance(node, c_ast.FuncDecl):

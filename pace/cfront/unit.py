@@ -8,7 +8,9 @@ from itertools import count
 from pycparser import c_ast  # type: ignore[import-untyped, unused-ignore]
 
 from pace.cfront import limits
-from pace.cfront.context import Context
+from pace.cfront.context import Context, Details
+from pace.cfront.declarations import static_initializer
+from pace.cfront.expressions import Expressions
 from pace.cfront.filescope import FileScope
 from pace.cfront.lexicon import LETTER
 from pace.cfront.lines import LineMap
@@ -20,7 +22,8 @@ from pace.cfront.statements import Statements
 from pace.cfront.tokens import Tokens, is_name
 from pace.cfront.typer import LINKAGE
 from pace.ir.reasons import Construct, Why
-from pace.ir.source import Declined, Function, Location
+from pace.ir.source import Block, Declined, Function, Location, Statement
+from pace.ir.types import Symbol, Type
 from pace.toolchain.target import Target
 
 _RETURNS_TWICE = re.compile(r"_*(builtin_)?(setjmp|sigsetjmp|setjmp_syscall|savectx|vfork|getcontext)")
@@ -29,7 +32,8 @@ _RETURNS_TWICE = re.compile(r"_*(builtin_)?(setjmp|sigsetjmp|setjmp_syscall|save
 class TranslationUnit:
     """A translation unit is a preprocessed file whose functions are lowered one at a time, on demand."""
 
-    def __init__(self, text: str, outline: Outline, target: Target) -> None:
+    def __init__(self, text: str, outline: Outline, target: Target, details: Details | None = None) -> None:
+        self._details = details
         self._text = text
         self._outline = outline
         self._target = target
@@ -49,7 +53,7 @@ class TranslationUnit:
 
     @cached_property
     def _file(self) -> FileScope:
-        return FileScope(self._text, self._outline, self._target, self.locate)
+        return FileScope(self._text, self._outline, self._target, self.locate, self._details)
 
     @cached_property
     def _call_counts(self) -> Counter[str]:
@@ -67,6 +71,20 @@ class TranslationUnit:
         """Returns what the name means at file scope."""
         with limits.headroom():
             return self._file.lookup(name)
+
+    def size(self, kind: Type) -> int | None:
+        """Returns the size of a type in bytes, if that is constant and certain."""
+        measures = self._file.environment.layouts.measure(kind)
+        return measures[0] if measures else None
+
+    def initializer(self, symbol: Symbol) -> Block:
+        """Returns the stores of a file-scope variable's initializer."""
+        file, block = self._file, list[Statement]()
+        for _, _, tokens, _ in file.declarations(symbol.name):
+            expressions = Expressions(Context(file.environment, tokens, file))
+            for node in file.environment.parser.declaration(tokens, range(tokens.count - 1), file.is_type):
+                block += static_initializer(expressions, node, symbol) if node.name == symbol.name else ()
+        return tuple(block)
 
     def function(self, name: str) -> Function | None:
         """Returns the lowered function, or None if the file lacks it. Raises `Declined` if it must be left alone."""

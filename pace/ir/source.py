@@ -139,6 +139,8 @@ class Foreign(Frozen, frozen=True):
     location: Location
     blocks: tuple[Block, ...] = ()
     jumps: bool = False
+    #: These are its tokens. They are kept only for an interpreter; see `pace.cfront.context.Details`.
+    words: tuple[str, ...] = ()
 
 
 Statement = Declare | Store | Invoke | If | Loop | Jump | Foreign

@@ -12,6 +12,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from pace.cfront.context import Details
 from pace.cfront.declarators import declared
 from pace.cfront.lexicon import NAME
 from pace.cfront.skim import Definition, skim
@@ -89,10 +90,10 @@ class Item(Mutable, eq=False, dict=True):
 class Index:
     """An index lists the items of a preprocessed file, and finds them by the names that they declare."""
 
-    def __init__(self, text: str, target: Target) -> None:
+    def __init__(self, text: str, target: Target, details: Details | None = None) -> None:
         self.text, self.target = text, target
         self.outline = skim(text)
-        self.unit = TranslationUnit(text, self.outline, target)
+        self.unit = TranslationUnit(text, self.outline, target, details)
         self._definitions = {definition.body: definition for definition in self.outline.functions}
         self._defined = {definition.name for definition in self.outline.functions}
         self.typedefs: set[str] = set()
