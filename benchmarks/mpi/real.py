@@ -41,7 +41,7 @@ def overhead(programs: Sequence[Path], _: Path) -> None:
     ratios = []
     for program in programs:
         command = ["mpirun", "-n", 2, program, 150 if program.name == "coupled" else 300]
-        pairs = [(seconds_of(*command), seconds_of("pace", "profile", "--", *command)) for _ in range(7)]
+        pairs = [(seconds_of(*command), seconds_of("pace", "profile", "--", *command)) for _ in range(5)]
         ratios.append(median(with_it / without for without, with_it in pairs))
         print(f"{program.name:12} {median(pair[0] for pair in pairs):7.3f} s {ratios[-1] - 1:+7.1%}", flush=True)
     print(f"median {median(ratios) - 1:+.1%}, worst {max(ratios) - 1:+.1%}")

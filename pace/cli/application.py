@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Callable
 
 from pace.aap.application import Application, Settings
 from pace.aap.program.trips import TripCountModel
@@ -19,34 +20,38 @@ def accept_database(parser: argparse.ArgumentParser) -> None:
     add("--whole-program", action="store_true", help="promise that no other code uses the program's global names")
     add(
         "--budget",
-        type=_positive,
+        type=positive,
         default=_DEFAULTS.budget,
         metavar="NESTS",
         help="the most nests to optimize (%(default)s)",
     )
     add(
         "--unit-size",
-        type=_positive,
+        type=positive,
         default=_DEFAULTS.unit_size,
         metavar="TOKENS",
         help="a unit's bound (%(default)s)",
     )
     add("--machine", metavar="FILE", help="a machine description, in place of the stored one")
+    accept_model(add)
+    add("--jobs", type=positive, default=len(os.sched_getaffinity(0)), help="files to read at a time (%(default)s)")
+
+
+def accept_model(add: Callable[..., object]) -> None:
     add("--pace-model", choices=MODELS, help="what guesses the length of loops, if there is no profile")
     add("--pace-model-file", metavar="FILE", help="learned models, in place of the stored ones")
-    add("--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="files to read at a time (%(default)s)")
 
 
 def analyse(arguments: argparse.Namespace, base: str) -> Application:
     """Analyses the application, and warns of the files that had to be left out."""
     given = {field: getattr(arguments, field) for field in Settings._fields if field != "model"}
-    settings = Settings(**given, model=None if arguments.profile else _model(arguments))
+    settings = Settings(**given, model=None if arguments.profile else trip_count_model(arguments))
     application = Application(arguments.database, base, settings)
     tell("warning", application.warnings)
     return application
 
 
-def _model(arguments: argparse.Namespace) -> TripCountModel | None:
+def trip_count_model(arguments: argparse.Namespace) -> TripCountModel | None:
     given = {"--pace-model": arguments.pace_model, "--pace-model-file": arguments.pace_model_file}
     words = [f"{option}={value}" for option, value in given.items() if value is not None]
     options, _ = separate(words, os.environ.get("PACE_FLAGS", ""))
@@ -62,7 +67,7 @@ def tell(kind: str, messages: list[str]) -> None:
         os.write(2, os.fsencode(f"pace: {kind}: {message}\n"))
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
     return int(text)

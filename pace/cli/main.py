@@ -21,6 +21,9 @@ SUBCOMMANDS = {
     "profile": "run a program and show where its time goes: functions, calling contexts and loop nests",
     "tune": "search for the fastest plan by building and running a program",
     "partition": "analyse a whole application from its compilation database, and plan or divide it",
+    "predict": "derive an MPI job's traffic and work from its sources, without running it",
+    "place": "find the hosts on which an MPI job's ranks run fastest, and write a rankfile",
+    "simulate": "predict an MPI job's time and energy on a cluster, or search for the best ways to run it",
     "learn": "time kernels on this machine, and train the models that choose schedules and sizes",
     "doctor": "check the set-up and say how to mend it",
 }
@@ -55,7 +58,14 @@ def _module(name: str, words: list[str]) -> str:
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """A subcommand that sets a default for `compiler_arguments` gets there the words that it does not know."""
+    """A subcommand that sets a default for `compiler_arguments` gets there the words that it does not know.
+
+    One that sets a default for `program_arguments` gets there the words after `--`.
+    """
+    if parser.get_default("program_arguments") is not None and "--" in words:
+        arguments = parser.parse_args(words[: words.index("--")])
+        arguments.program_arguments = words[words.index("--") + 1 :]
+        return arguments
     if parser.get_default("compiler_arguments") is None:
         return parser.parse_args(words)
     arguments, unknown = parser.parse_known_args(words)

@@ -50,7 +50,7 @@ class Excerpt:
             self.trace.calls,
         )
         sums = [csr_array((amounts, ends), shape=(self.ranks,) * 2) for amounts in (sent, np.ones(len(sent)))]
-        compute, asleep = (np.bincount(calls["rank"], calls[name], self.ranks) * 1.0 for name in ("compute", "asleep"))
+        compute, asleep = np.array([np.bincount(calls["rank"], calls[n], self.ranks) for n in ("compute", "asleep")])
         return Totals(sums[0], sums[1], compute, asleep)
 
     def shortened(self, most_messages: float) -> Excerpt:

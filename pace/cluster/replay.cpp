@@ -8,13 +8,15 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <deque>
 #include <map>
+#include <utility>
 #include <vector>
 
 namespace sg = simgrid::s4u;
 
-enum Action { COMPUTE, SLEEP, SEND, RECEIVE, AWAIT_SEND, AWAIT_RECEIVE };
+enum Action { COMPUTE, SLEEP, SEND, RECEIVE, AWAIT_RECEIVE, AWAIT_SEND };
 
 struct Step {
     int64_t rank, action, message;
@@ -107,7 +109,7 @@ static void run(size_t number, size_t first, size_t end)
             sg::this_actor::sleep_for(seconds);
             continue;
         }
-        if (action >= AWAIT_SEND) {
+        if (action >= AWAIT_RECEIVE) {
             work();
             progress();
             double &time = (action == AWAIT_SEND ? releases : arrivals)[message];

@@ -26,7 +26,8 @@ _MESSAGE = np.dtype(
     [(name, "i8") for name in ("sender", "receiver", "unready")] + [(name, "f8") for name in ("bytes", "delay", "hold")]
 )
 _STEP = np.dtype([("rank", "i8"), ("action", "i8"), ("message", "i8"), ("seconds", "f8")])
-_COMPUTE, _SLEEP, _SEND, _RECEIVE, _AWAIT_SEND, _AWAIT_RECEIVE = range(6)
+#: Within a step of a call, a rank acts in this order.
+_COMPUTE, _SLEEP, _SEND, _RECEIVE, _AWAIT_RECEIVE, _AWAIT_SEND = range(6)
 
 #: SimGrid's default model multiplies latencies by 13 and takes a share off the bandwidth, to stand for TCP on wide-area
 #: links. A cluster file has the figures that MPI reaches, so those corrections are switched off.

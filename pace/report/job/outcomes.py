@@ -90,7 +90,12 @@ class ParetoReport(NamedTuple):
         return [*self._table().lines(indent="  "), "", *self._sentences()]
 
     def page(self, name: str) -> str:
-        body: list[Content] = [tag("h1", name), (tag("p", one) for one in self._sentences()), self._plot(), self._table().html()]
+        body: list[Content] = [
+            tag("h1", name),
+            (tag("p", one) for one in self._sentences()),
+            self._plot(),
+            self._table().html(),
+        ]
         return page(f"{name}: pace simulate", body)
 
     def _sentences(self) -> list[str]:

@@ -246,12 +246,12 @@ def wait_for(rank: Rank, request: Request, status: Value = 0, is_exact: bool = T
 
 def hand_out(rank: Rank, request: Request, out: Value) -> None:
     """Gives the program a request. It gets the lowest free number, so that iterations of a loop look alike."""
-    handle = None
-    if not rank.memory.mode:
-        while (handle := Handle(rank.free_request)) in rank.requests:
-            rank.free_request += 1
-        rank.requests[handle] = request
-    rank.memory.store(out, handle, 8)
+    if rank.memory.mode:
+        return rank.memory.store(out, None, 8)
+    while (handle := Handle(rank.free_request)) in rank.requests:
+        rank.free_request += 1
+    rank.requests[handle] = request
+    return rank.memory.store(out, handle, 8)
 
 
 class _Held(NamedTuple):
