@@ -129,9 +129,9 @@ COLLECTIVE(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, (TYPED(MPI_Aint)), (
            WITH_NEIGHBOURS(in_counts, in_type, 1, 1))
 
 /* The members of the old communicator agree on the new one, so they wait for each other as at a barrier. */
+#define AGREED POSTED(OF(BARRIER, -1, 0, NULL)); complete(&call, row)
 #define CREATES(name, parameters, arguments) \
-    WRAP(name, (MPI_Comm comm, LISTED parameters MPI_Comm *made), (comm, LISTED arguments made), \
-         POSTED(OF(BARRIER, -1, 0, NULL)); complete(&call, row); note_communicator(*made))
+    WRAP(name, (MPI_Comm comm, LISTED parameters MPI_Comm *made), (comm, LISTED arguments made), AGREED; note_communicator(*made))
 
 CREATES(MPI_Comm_dup, (), ())
 CREATES(MPI_Comm_dup_with_info, (MPI_Info info,), (info,))
@@ -147,10 +147,27 @@ CREATES(MPI_Dist_graph_create_adjacent,
         (int ins, const int *sources, const int *in_weights, int outs, const int *destinations, const int *out_weights,
          MPI_Info info, int reorder,),
         (ins, sources, in_weights, outs, destinations, out_weights, info, reorder,))
+CREATES(MPI_Dist_graph_create,
+        (int count, const int *sources, const int *degrees, const int *destinations, const int *weights, MPI_Info info,
+         int reorder,),
+        (count, sources, degrees, destinations, weights, info, reorder,))
+WRAP(MPI_Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request), (comm, made, request),
+     POSTED(OF(BARRIER, -1, 0, NULL)); note_request(*request, row))
 WRAP(MPI_Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made), (comm, group, tag, made),
      note_communicator(*made))
 
 /* One-sided transfers are not traffic, but the time that a rank waits for them is not work either. */
+WRAP(MPI_Win_create, (void *base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, MPI_Win *window),
+     (base, size, unit, info, comm, window), AGREED)
+WRAP(MPI_Win_allocate, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *window),
+     (size, unit, info, comm, base, window), AGREED)
+WRAP(MPI_Win_allocate_shared, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *window),
+     (size, unit, info, comm, base, window), AGREED)
+WRAP(MPI_Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win *window), (info, comm, window), AGREED)
+WRAP(MPI_Win_free, (MPI_Win *window), (window), )
+WRAP(MPI_Win_flush_local, (int rank, MPI_Win window), (rank, window), )
+WRAP(MPI_Win_flush_local_all, (MPI_Win window), (window), )
+WRAP(MPI_Win_test, (MPI_Win window, int *flag), (window, flag), is_poll = !*flag)
 WRAP(MPI_Win_fence, (int assertion, MPI_Win window), (assertion, window), )
 WRAP(MPI_Win_lock, (int type, int rank, int assertion, MPI_Win window), (type, rank, assertion, window), )
 WRAP(MPI_Win_unlock, (int rank, MPI_Win window), (rank, window), )

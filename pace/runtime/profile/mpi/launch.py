@@ -37,7 +37,6 @@ def forwarded(command: Sequence[str], settings: Mapping[str, str]) -> dict[str, 
     # The command may have its own libraries for the ranks, as in `mpirun -x LD_PRELOAD=libjemalloc.so`.
     own = [word.partition("=")[2] for word in command if word.startswith("LD_PRELOAD=")]
     settings = {**settings, "LD_PRELOAD": ":".join([*own, settings["LD_PRELOAD"]]).replace(" ", ":")}
-    words = [f"{name}={value}" for name, value in settings.items()]
-    if not all(map(_PLAIN.fullmatch, words)):
-        return {}
+    # A setting that cannot be passed as a word still reaches the ranks on this host, which inherit it.
+    words = [f"{name}={value}" for name, value in settings.items() if _PLAIN.fullmatch(value)]
     return {agent: " ".join(["env", *words, *os.environ.get(agent, "").split()]) for agent in _AGENTS}

@@ -32,6 +32,8 @@ static struct {
 /* The clocks of the thread that initialized MPI, as they stood at its last entry to MPI or exit from it. */
 static int64_t wall, cpu;
 static long sleeps;
+/* Other threads have spent this long in MPI since then. A replay has their calls, so sleep that awaits those is left out. */
+static int64_t others_inside;
 PER_THREAD int is_main, is_inside, was_poll;
 
 void lock_log(void)
@@ -40,7 +42,7 @@ void lock_log(void)
         sched_yield();
 }
 
-static void unlock(void)
+void unlock_log(void)
 {
     __atomic_store_n(&is_locked, 0, __ATOMIC_RELEASE);
 }
@@ -55,8 +57,9 @@ static int64_t advance(int64_t now, int64_t *asleep)
     cpu += used;
     if (passed - used > BRIEF_ABSENCE && !getrusage(RUSAGE_THREAD, &usage) && usage.ru_nvcsw != sleeps) {
         sleeps = usage.ru_nvcsw;
-        *asleep = passed - used;
+        *asleep = passed - used > others_inside ? passed - used - others_inside : 0;
     }
+    others_inside = 0;
     return used > 0 ? used : 0;
 }
 
@@ -193,7 +196,7 @@ struct call enter(const char *function, void *return_address)
     header->asleep += asleep;
     header->last_site = call.site - header->sites;
     header->state = CALLING;
-    unlock();
+    unlock_log();
     return call;
 }
 
@@ -203,12 +206,14 @@ void leave(struct call *call, int is_poll)
     header->ended = nanoseconds(CLOCK_MONOTONIC);
     if (is_main)
         advance(header->ended, &unused);
+    else
+        others_inside += header->ended - call->start;
     if (call->row >= 0)
         records[call->row].call.end = header->ended;
     call->site->calls++;
     call->site->nanoseconds += header->ended - call->start;
     header->state = COMPUTING;
-    unlock();
+    unlock_log();
     was_poll = is_poll;
     is_inside = 0;
 }

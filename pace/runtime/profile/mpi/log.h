@@ -1,4 +1,4 @@
-/* The file in which one rank records its MPI calls. It is mapped, so it survives the rank's death. logs.py reads it. */
+/* The file in which one rank records its MPI calls. It is mapped, so it survives the rank's death. job.py reads it. */
 #include "../interpose.h"
 
 #include <mpi.h>
@@ -55,8 +55,10 @@ int open_log(int rank, int ranks, int has_threads);
 void close_log(enum state state);
 
 struct call enter(const char *function, void *return_address);
-/* Between these two, the caller alone may change the log. `is_poll` says that the call tested in vain. */
+/* While it has the lock, the caller alone may change the log. */
 void lock_log(void);
+void unlock_log(void);
+/* Ends the call, and releases the lock. `is_poll` says that the call tested in vain. */
 void leave(struct call *call, int is_poll);
 
 /* Returns the transfer's row, or -1. A send is counted even then. */

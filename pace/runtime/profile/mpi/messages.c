@@ -2,7 +2,6 @@
 #include "wrap.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* This is what a request, or a message that a probe has matched, stands for. */
 struct pending {
@@ -92,13 +91,26 @@ static void finish(struct call *call, struct pending pending, const MPI_Status *
     }
 }
 
-static void finish_request(struct call *call, const void *handle, const MPI_Status *status)
+/* Once a call has freed a handle, another thread may get the same one. So the entries are copied before the call. */
+static void copy_entries(struct pending *entries, int count, const MPI_Request *requests)
 {
-    struct pending *pending = found(handle);
-    if (pending) {
-        finish(call, *pending, status);
-        pending->row = -1;
+    lock_log();
+    for (int at = 0; at < count; at++) {
+        const struct pending *entry = found(requests[at]);
+        entries[at] = entry ? *entry : (struct pending){.row = -1};
     }
+    unlock_log();
+}
+
+#define WITH_ENTRY(handle) \
+    struct pending old; \
+    copy_entries(&old, 1, &(MPI_Request){handle ? (void *)*handle : NULL})
+
+static void forget(const struct pending *copy)
+{
+    struct pending *entry = found(copy->handle);
+    if (entry && entry->row == copy->row)
+        entry->row = -1;
 }
 
 #define SENT(kind, count, type, peer, tag) message(kind, bytes_of(count, type), peer, tag, comm)
@@ -153,8 +165,9 @@ static void start(struct call *call, int count, const MPI_Request *requests)
 
 WRAP(MPI_Start, (MPI_Request *request), (request), start(&call, 1, request))
 WRAP(MPI_Startall, (int count, MPI_Request *requests), (count, requests), start(&call, count, requests))
-WRAP_AROUND(MPI_Request_free, (MPI_Request *request), (request), MPI_Request old = request ? *request : NULL,
-            note_request(old, -1))
+WRAP_AROUND(MPI_Request_free, (MPI_Request *request), (request), WITH_ENTRY(request), forget(&old))
+WRAP(MPI_Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status), is_poll = !*flag)
+WRAP(MPI_Buffer_detach, (void *buffer, int *size), (buffer, size), )
 
 WRAP(MPI_Probe, (int peer, int tag, MPI_Comm comm, MPI_Status *status), (peer, tag, comm, status),
      has_probed_any = peer == MPI_ANY_SOURCE)
@@ -167,29 +180,24 @@ WRAP(MPI_Mprobe, (int peer, int tag, MPI_Comm comm, MPI_Message *matched, MPI_St
 WRAP(MPI_Improbe, (int peer, int tag, MPI_Comm comm, int *flag, MPI_Message *matched, MPI_Status *status),
      (peer, tag, comm, flag, matched, status), if (!(is_poll = !*flag)) keep(*matched, posted(&call, AWAITED(peer, tag))))
 WRAP_AROUND(MPI_Mrecv, (void *buffer, int count, MPI_Datatype type, MPI_Message *matched, MPI_Status *status),
-            (buffer, count, type, matched, status), WITH_STATUS; MPI_Message old = matched ? *matched : NULL,
-            finish_request(&call, old, status))
+            (buffer, count, type, matched, status), WITH_STATUS; WITH_ENTRY(matched), finish(&call, old, status))
 WRAP_AROUND(MPI_Imrecv, (void *buffer, int count, MPI_Datatype type, MPI_Message *matched, MPI_Request *request),
-            (buffer, count, type, matched, request), MPI_Message old = matched ? *matched : NULL,
-            keep(*request, found(old) ? *found(old) : (struct pending){.row = -1}))
+            (buffer, count, type, matched, request), WITH_ENTRY(matched), keep(*request, old))
 
-/* A call that completes requests overwrites their handles, so they are copied first. There is room for statuses too. */
-PER_THREAD MPI_Request *copies;
-PER_THREAD MPI_Status *own_statuses;
+/* These are the entries of the requests that the thread's call may complete. There is room for their statuses too. */
+PER_THREAD struct pending *copies;
 PER_THREAD int copied, copies_size;
 
 static MPI_Status *prepared(int count, const MPI_Request *requests, MPI_Status *statuses)
 {
     if (count > copies_size) {
-        free(own_statuses);
-        own_statuses = malloc(2 * (size_t)count * (sizeof *own_statuses + sizeof *copies));
-        copies_size = own_statuses ? 2 * count : 0;
-        copies = (MPI_Request *)(own_statuses + copies_size);
+        free(copies);
+        copies = malloc(2 * (size_t)count * (sizeof *copies + sizeof *statuses));
+        copies_size = copies ? 2 * count : 0;
     }
     copied = requests && count > 0 && count <= copies_size ? count : 0;
-    if (copied)
-        memcpy(copies, requests, (size_t)copied * sizeof *copies);
-    return copied && statuses == MPI_STATUSES_IGNORE ? own_statuses : statuses;
+    copy_entries(copies, copied, requests);
+    return copied && statuses == MPI_STATUSES_IGNORE ? (MPI_Status *)(copies + copies_size) : statuses;
 }
 
 /* `indices` is NULL if the first `count` requests are meant. Returns whether there was nothing to finish. */
@@ -197,8 +205,10 @@ static int finish_copies(struct call *call, int count, const int *indices, const
 {
     for (int at = 0; at < count && copied; at++) {
         int index = indices ? indices[at] : at;
-        if (0 <= index && index < copied)
-            finish_request(call, copies[index], &statuses[at]);
+        if (0 <= index && index < copied) {
+            finish(call, copies[index], &statuses[at]);
+            forget(&copies[index]);
+        }
     }
     return count == 0;
 }

@@ -19,7 +19,7 @@ from pace.runtime.profile.mpi.job import Job
 _BUFFERED_BYTES = 4000
 #: The ranks' states are looked at so often, and at so many pairs of a rank and an instant at most.
 _INSTANTS, _STATES = 200_000, 4_000_000
-_LOOKS = ("MPI_Probe", "MPI_Mprobe", "MPI_Iprobe", "MPI_Improbe", "MPI_Test")
+_LOOKS = ("MPI_Probe", "MPI_Mprobe", "MPI_Iprobe", "MPI_Improbe", "MPI_Test", "MPI_Request_get_status")
 
 
 class Waits(NamedTuple):

@@ -6,7 +6,8 @@
 
 #define LISTED(...) __VA_ARGS__
 
-/* Defines a wrapper. It runs `before`, calls the function, and runs `after` if that succeeded. */
+/* Defines a wrapper. It runs `before`, calls the function, and runs `after` if that succeeded. A message that
+   was too long for its buffer has been received all the same. */
 #define WRAP_AROUND(name, parameters, arguments, before, after) \
     EXPORTED int name parameters \
     { \
@@ -17,7 +18,7 @@
         before; \
         int failure = NEXT(name) arguments; \
         lock_log(); \
-        if (!failure) { \
+        if (!failure || failure == MPI_ERR_TRUNCATE) { \
             after; \
         } \
         leave(&call, is_poll); \

@@ -28,6 +28,11 @@ def late(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def unusual(tmp_path_factory):
+    return build(HERE / "unusual.c", tmp_path_factory.mktemp("unusual"))
+
+
+@pytest.fixture(scope="module")
 def calls(tmp_path_factory):
     program = build(HERE / "calls.c", tmp_path_factory.mktemp("my calls"))
     folder = program.parent
@@ -104,6 +109,20 @@ def test_a_long_run_keeps_whole_totals_and_a_part_of_its_trace(late, tmp_path):
     assert work.messages.diagonal().tolist() == [60000] * 3
     assert 0 < len(work.trace.transfers) < 2 * work.messages.sum()
     assert len(work.trace.matching().sends) == (work.trace.transfers["kind"] == Kind.SEND).sum()
+
+
+@pytest.mark.parametrize(("way", "count"), [("threads", 600), ("truncation", 2)])
+def test_messages_find_their_partners_despite(unusual, tmp_path, way, count):
+    work = workload_of(profile_job(tmp_path, *MPIRUN, "-n", 2, unusual, way)[1])
+    sends, receives, _, _ = work.trace.matching()
+    assert len(sends) == work.messages.sum() == count and (work.trace.transfers["completed"][receives] >= 0).all()
+
+
+def test_waiting_for_a_window_is_no_work_even_with_a_space_in_tmpdir(unusual, tmp_path):
+    (tmp_path / "my temp").mkdir()
+    (tmp_path / "job.sh").write_text(f"{' '.join(MPIRUN)} -n 2 {unusual} window\n")
+    early = profile_job(tmp_path, "sh", "job.sh", TMPDIR=str(tmp_path / "my temp"))[1]["mpi"]["ranks"][0]
+    assert early["wait_seconds"] > 0.2 > early["compute_seconds"] + early["asleep_seconds"]
 
 
 def test_a_launcher_without_an_mpi_program_gets_a_note(tmp_path):
