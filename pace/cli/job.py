@@ -110,8 +110,9 @@ def variants(arguments: argparse.Namespace, paths: Sequence[str]) -> list[Varian
     topology = Topology(read_cluster(arguments.cluster), arguments.threads)
     if arguments.output is not None:
         check_writable("--output", arguments.output)
-        if os.path.isfile(arguments.output) and not holds_placement(arguments.output, topology):
-            raise UsageError(f"--output would overwrite {arguments.output}, which is no rankfile or host list")
+        if os.path.isfile(arguments.output) and not holds_placement(arguments.output, topology, arguments.format):
+            kinds = "rankfile or host list" if arguments.format == "slurm" else "rankfile"
+            raise UsageError(f"--output would overwrite {arguments.output}, which is no {kinds}")
     topology.check_room(min(arguments.ranks or [0]))
     found, notes = [], dict[str, None]()
     workloads = [

@@ -1,6 +1,7 @@
 """`pace simulate` predicts an MPI job's time and energy on a cluster, or searches for the best ways to run it."""
 
 import argparse
+import os
 from math import inf
 
 from pace.cli import job
@@ -46,6 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--rankfile gives one placement of one job, so it cannot be part of a search")
     if arguments.html is not None:
         check_writable("--html", arguments.html)
+        if arguments.output is not None and os.path.realpath(arguments.output) == os.path.realpath(arguments.html):
+            raise UsageError(f"--html and --output both name {arguments.html}")
         check_own_file("--html", arguments.html, b"<!DOCTYPE html>", b": pace simulate</title>")
     if simgrid_flags() is None:
         raise Missing("SimGrid")

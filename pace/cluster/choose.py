@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pace.cluster.place import Placer, all_placements, near_first
-from pace.cluster.simulate import Outcome, Simulator, watts_of
-from pace.cluster.topology import Topology
-from pace.cluster.trace import Floats, Indices
+from pace.cluster.simulate import Outcome, Simulator
+from pace.cluster.trace import Indices
 
 #: Every placement is tried if there are at most so many, and their replays are affordable so many times over.
 _MOST_PLACEMENTS, _PATIENCE = 2000, 8
@@ -47,6 +46,8 @@ def search(variants: Sequence[tuple[Mapping[str, str], Simulator]]) -> Search:
             sets = _host_sets(simulator, max(min(most // 2, _MOST_SETS), _LEAST_SETS))
             placers = (Placer(simulator, hosts) for hosts in sets)
             placements = [found for one in placers for found in (one.candidates(_EFFORT)[0], one.usual["by node"])]
+            frugal = _least_power(simulator, simulator.topology.useful_hosts(placer.hosts, placer.ranks))
+            placements.append(Placer(simulator, frugal).by_slot)
             outcomes, is_exhaustive = [placer.best(effort), *simulator.outcomes(placements)], False
         choices += [Choice(settings, outcome) for outcome in outcomes]
     return Search(choices, is_exhaustive)
@@ -68,23 +69,24 @@ def pareto_set(choices: Sequence[Choice]) -> list[Choice]:
 def _host_sets(simulator: Simulator, most: int) -> list[Indices]:
     """Returns every set of hosts that has room, if there are few, or else promising ones."""
     topology, ranks = simulator.topology, simulator.program.ranks
-    slots = np.bincount(topology.host_of_socket, topology.slots).astype(np.int64)
-    kinds = [np.flatnonzero(topology.kinds == kind)[:ranks] for kind in np.unique(topology.kinds[slots > 0])]
+    slots, useful = topology.host_slots, topology.useful_hosts(np.arange(len(topology.hosts)), ranks)
+    kinds = [useful[topology.kinds[useful] == kind] for kind in np.unique(topology.kinds[useful])]
     if prod(len(hosts) + 1 for hosts in kinds) <= _PATIENCE * most:
         firsts = ([hosts[:count] for count in range(len(hosts) + 1)] for hosts in kinds)
         every = [hosts for hosts in map(np.concatenate, product(*firsts)) if len(hosts) <= ranks <= slots[hosts].sum()]
         if len(every) <= most:
             return [np.sort(hosts) for hosts in every]
-    found = dict.fromkeys(tuple(np.sort(hosts)) for hosts in _promising(topology, np.concatenate(kinds), slots, ranks))
+    found = dict.fromkeys(tuple(np.sort(hosts)) for hosts in _promising(simulator, np.concatenate(kinds)))
     return [np.array(hosts) for hosts in islice(found, most)]
 
 
-def _promising(topology: Topology, hosts: Indices, slots: Indices, ranks: int) -> Iterator[Indices]:
+def _promising(simulator: Simulator, hosts: Indices) -> Iterator[Indices]:
     """Yields the sets of least power among hosts of some speed, and then those that trade power for speed or room."""
-    watts, speeds = np.array([watts_of(host)[1] for host in topology.hosts]), topology.speeds
+    topology, slots, ranks = simulator.topology, simulator.topology.host_slots, simulator.program.ranks
+    watts, speeds = simulator.host_watts(np.arange(len(slots)), slots), topology.speeds
     for least in np.unique(np.quantile(np.unique(speeds[hosts]), np.linspace(0, 1, 8), method="nearest")):
         if slots[fast := hosts[speeds[hosts] >= least]].sum() >= ranks:
-            yield fast[_cheapest_cover(slots[fast], watts[fast], ranks)]
+            yield _least_power(simulator, fast)
     # A price turns speed into watts. The least and the greatest order by one of the two alone.
     prices = watts[hosts].sum() / (speeds * slots)[hosts].sum() * np.array([0, 0.5, 1, 2, 4, 1e6])
     orders = [hosts[np.argsort(watts[hosts] / slots[hosts] - price * speeds[hosts], kind="stable")] for price in prices]
@@ -93,15 +95,22 @@ def _promising(topology: Topology, hosts: Indices, slots: Indices, ranks: int) -
         yield from (order[: np.searchsorted(np.cumsum(slots[order]), room * ranks) + 1] for order in orders)
 
 
-def _cheapest_cover(slots: Indices, watts: Floats, ranks: int) -> list[int]:
-    """Solves the knapsack problem of finding at least `ranks` slots for the least power."""
-    least, is_taken = np.append(0, np.full(ranks, inf)), np.zeros((len(slots), ranks + 1), bool)
-    for host in range(len(slots)):
-        with_it = least[np.maximum(np.arange(ranks + 1) - slots[host], 0)] + watts[host]
-        is_taken[host], least = with_it < least, np.minimum(with_it, least)
+def _least_power(simulator: Simulator, hosts: Indices) -> Indices:
+    """Solves the knapsack problem of finding room for the ranks at the least power. The hosts fill up in their order.
+
+    Only the last may have free slots. It is the one on which a rank adds the most power, so those are tried first.
+    """
+    slots, ranks = simulator.topology.host_slots, simulator.program.ranks
+    added = (simulator.host_watts(hosts, slots[hosts]) - simulator.host_watts(hosts, 0 * hosts)) / slots[hosts]
+    hosts, counts = hosts[np.argsort(-added, kind="stable")], np.arange(ranks + 1)
+    least, is_taken = np.append(0, np.full(ranks, inf)), np.zeros((len(hosts), ranks + 1), bool)
+    for at, host in enumerate(hosts):
+        own = np.minimum(counts, slots[host])
+        with_it = least[counts - own] + simulator.host_watts(host, own)
+        is_taken[at], least = with_it < least, np.minimum(with_it, least)
     chosen = []
-    for host in reversed(range(len(slots))):
-        if is_taken[host, ranks]:
-            chosen.append(host)
-            ranks = max(ranks - slots[host], 0)
-    return chosen
+    for at in reversed(range(len(hosts))):
+        if is_taken[at, ranks]:
+            chosen.append(hosts[at])
+            ranks = max(ranks - slots[hosts[at]], 0)
+    return np.array(chosen)

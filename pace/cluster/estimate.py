@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from pace.cluster.program import Totals
 from pace.cluster.topology import Placement, Topology
-from pace.cluster.trace import Indices, occurrences
+from pace.cluster.trace import Floats, Indices, occurrences
 from pace.support.errors import UsageError
 from pace.toolchain.native import find_native
 from pace.toolchain.own_code import LIBRARY_FLAGS, built
@@ -43,32 +44,51 @@ class Schedule(NamedTuple):
     heat: float
 
 
+class Edges(NamedTuple):
+    """Each pair of ranks that exchange messages has an edge in both directions. The edges are ordered by rank."""
+
+    ranks: Indices
+    peers: Indices
+    bytes_out: Floats
+    #: These two are the sums of both directions.
+    bytes: Floats
+    messages: Floats
+
+    def heaviest(self, count: int) -> Edges:
+        # Among equal weights, both directions of a pair must fare alike.
+        weights = self.bytes * (1 + 1e-9 * ((self.ranks + self.peers) % 1009))
+        kept = np.flatnonzero(weights > np.partition(weights, -count)[-count])
+        return Edges._make(column[kept] for column in self)
+
+
+def _edges(totals: Totals) -> Edges:
+    # Complex numbers keep two amounts in one pattern.
+    sent = totals.bytes + (HEADER_BYTES + 1j) * totals.messages
+    both = sent + sent.T
+    wire = both.real + 1j * sent.real
+    for matrix in (both, wire):
+        matrix.sort_indices()
+    ranks = np.repeat(np.arange(len(totals.compute)), np.diff(both.indptr))
+    kept = ranks != both.indices
+    return Edges._make(one[kept] for one in (ranks, both.indices, wire.data.imag, both.data.real, both.data.imag))
+
+
 class Estimator:
     """An estimator is for one program on one cluster."""
 
-    def __init__(self, totals: Totals, topology: Topology, most_edges: int | None = None) -> None:
-        """With `most_edges`, the lightest pairs of ranks beyond that number are ignored."""
+    def __init__(self, totals: Totals, topology: Topology, edges: Edges | None = None) -> None:
+        """With `edges`, all other pairs of ranks are ignored."""
         self.topology, self.ranks = topology, len(totals.compute)
-        wire = totals.bytes + HEADER_BYTES * totals.messages
-        # Complex numbers keep both directions in one pattern.
-        both = (wire + 1j * wire.T).tocsr()
-        both.data[np.repeat(np.arange(self.ranks), np.diff(both.indptr)) == both.indices] = 0
-        if most_edges and both.nnz > most_edges:
-            weights = both.data.real + both.data.imag
-            rows = np.repeat(np.arange(self.ranks), np.diff(both.indptr))
-            # Among equal weights, both directions of a pair must fare alike.
-            weights *= 1 + 1e-9 * ((rows + both.indices) % 1009)
-            both.data[weights <= np.partition(weights, -most_edges)[-most_edges]] = 0
-        both.eliminate_zeros()
-        self.graph = both.real + both.imag
-        rows = np.repeat(np.arange(self.ranks), np.diff(both.indptr))
-        counts = (totals.messages + totals.messages.T).tocsr()[rows, both.indices] if both.nnz else ()
+        self.edges = edges = edges or _edges(totals)
+        firsts = np.searchsorted(edges.ranks, np.arange(self.ranks + 1))
+        self.graph = csr_array((edges.bytes, edges.peers, firsts), shape=(self.ranks,) * 2)
         self._first_link, t = self.ranks + len(topology.cores), topology
         self._loads = np.zeros(self._first_link + len(t.link_rates))
         self._problem = _Struct(
             *(self.ranks, len(t.slots), len(t.cores), len(t.link_rates), len(t.predecessors)),
-            *_arrays(np.int64, both.indptr, both.indices),
-            *_arrays(np.float64, both.data.real, both.data.imag, counts, totals.compute, totals.asleep),
+            *_arrays(np.int64, firsts, edges.peers),
+            *_arrays(np.float64, edges.bytes_out, edges.bytes - edges.bytes_out, edges.messages),
+            *_arrays(np.float64, totals.compute, totals.asleep),
             *_arrays(np.int64, t.host_of_socket, t.machine_of_host, t.cores, t.node_of_host, t.uplinks),
             *_arrays(np.int64, t.predecessors, t.links_between),
             *_arrays(np.float64, t.speeds, t.local_rates, t.socket_rates, t.local_latencies),

@@ -46,11 +46,9 @@ class Placer:
     @cached_property
     def _estimator(self) -> Estimator:
         whole = self.simulator.estimator
-        return (
-            whole
-            if whole.graph.nnz <= _MOST_EDGES
-            else Estimator(self.simulator.program.totals, self.topology, _MOST_EDGES)
-        )
+        if whole.graph.nnz <= _MOST_EDGES:
+            return whole
+        return Estimator(self.simulator.program.totals, self.topology, whole.edges.heaviest(_MOST_EDGES))
 
     @cached_property
     def usual(self) -> dict[str, Placement]:
@@ -116,7 +114,7 @@ def all_placements(topology: Topology, hosts: Indices, ranks: int, most: int) ->
 
     Of those that only swap hosts of one kind, or a host's sockets, there is one.
     """
-    sockets = np.unique(topology.slots_of(hosts)).tolist()
+    sockets = np.unique(topology.slots_of(topology.useful_hosts(hosts, ranks))).tolist()
     host_of, slots, kinds = topology.host_of_socket.tolist(), topology.slots.tolist(), topology.kinds.tolist()
 
     def extended(placed: list[int]) -> Iterator[Placement]:

@@ -69,7 +69,10 @@ class Program:
     def __init__(self, workload: Workload, cluster: Cluster, keeps_order: bool = False) -> None:
         """With `keeps_order`, a master's workers keep the tasks that they had, wherever they are placed."""
         speeds = {host.name: host.speed for host in cluster.hosts}
-        speed = np.array([speeds.get(host, 1) for host in workload.hosts] or [1] * workload.ranks, float)
+        # A host may call itself by a longer or a shorter name than the cluster file does.
+        speeds = {_short(name): speed for name, speed in speeds.items()} | speeds
+        known = [speeds.get(host, speeds.get(_short(host), 1)) for host in workload.hosts]
+        speed = np.array(known or [1] * workload.ranks, float)
         self.ranks, self.notes = workload.ranks, list[str]()
         self.totals = Totals(workload.bytes * 1.0, workload.messages * 1.0, workload.compute * speed, workload.asleep)
         self._recorded = self._fitting(workload.trace, speed)
@@ -125,6 +128,11 @@ class Program:
         """Returns the cost of the excerpt, without making one from the totals, which may be too large."""
         count = len(self.excerpt.messages) if self._recorded else self.totals.messages.nnz * self._rounds
         return count * self._message_cost
+
+
+def _short(host: str) -> str:
+    """Returns the name without a user and a domain."""
+    return host.rpartition("@")[2].partition(".")[0].lower()
 
 
 def _in_rounds(totals: Totals, rounds: int) -> Trace:

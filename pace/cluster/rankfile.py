@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 
@@ -46,10 +47,16 @@ def as_host_list(topology: Topology, placement: Placement) -> str:
 WRITERS = {"rankfile": as_rankfile, "slurm": as_host_list}
 
 
-def holds_placement(path: str, topology: Topology) -> bool:
-    """Tells whether a file is empty, a rankfile, or a list of this cluster's hosts."""
-    names = {host.name for host in topology.hosts}
-    return all(text in names or _RANK.fullmatch(text) for text in uncommented_lines(path) if text)
+def holds_placement(path: str, topology: Topology, form: str) -> bool:
+    """Tells whether a file is empty, a rankfile or, if one is to be written, a list of this cluster's hosts.
+
+    Otherwise such a list is more likely the user's hostfile.
+    """
+    names, lines = (
+        {host.name for host in topology.hosts if form == "slurm"},
+        list(filter(None, uncommented_lines(path))),
+    )
+    return all(text in names or _RANK.fullmatch(text) for text in lines) if lines else not os.path.getsize(path)
 
 
 def read_placement(path: str, topology: Topology, ranks: int) -> Placement:

@@ -16,7 +16,7 @@ from pace.cluster.program import REPLAY_COST, Excerpt, Program
 from pace.cluster.replay import replay_program, replayed_seconds
 from pace.cluster.tools import simgrid_flags
 from pace.cluster.topology import Placement, Topology
-from pace.cluster.trace import Floats
+from pace.cluster.trace import Floats, Indices
 
 #: A host without figures is taken to draw so many watts for each core, when it idles and when it is busy.
 _IDLE_WATTS, _BUSY_WATTS = 4.0, 10.0
@@ -66,20 +66,23 @@ class Simulator:
     def _run(self, placement: Placement) -> tuple[Callable[[], float], Floats]:
         """Returns a function for the run time, which any thread may call, and each rank's work.
 
-        An excerpt's time is scaled by the ratio of the estimates for the whole run and for the excerpt.
+        An excerpt's time is scaled by the ratio of the estimates for the whole run and for the excerpt. The result is
+        never less than the busiest link needs for its bytes, or the busiest rank for its work.
         """
-        program, whole = self.program, self.estimator.loads(placement).seconds
+        program, whole = self.program, self.estimator.loads(placement)
         part = self._excerpt_estimator.loads(placement).seconds if self.replays else 0
         if not part:
-            return lambda: whole, program.totals.compute
-        excerpt, scale, compute = program.excerpt, whole / part, program.totals.compute
+            return lambda: whole.seconds, program.totals.compute
+        excerpt, scale, compute = program.excerpt, whole.seconds / part, program.totals.compute
+        work = compute / self.topology.speeds[self.topology.host_of_socket[placement]] + program.totals.asleep
+        least = max(whole.links, float(work.max()))
         if program.farm:
             excerpt = Excerpt(program.farm.dealt(*self._workers(placement)), program.ranks)
             dealt = excerpt.totals().compute
             scale = compute.sum() / dealt.sum() if dealt.any() else 1
-            compute = dealt * scale
+            compute, least = dealt * scale, 0
         replayer = replay_program()
-        return lambda: replayed_seconds(replayer, excerpt, self.topology, placement) * scale, compute
+        return lambda: max(replayed_seconds(replayer, excerpt, self.topology, placement) * scale, least), compute
 
     def _workers(self, placement: Placement) -> tuple[Floats, Floats, Floats]:
         """Returns the speed of each worker, and the latency and the bandwidth from the master to it."""
@@ -92,10 +95,12 @@ class Simulator:
         return topology.speeds[workers], routes @ topology.link_latencies, rates
 
     def peak_watts(self, placement: Placement) -> float:
-        idle, extra = self._watts(placement)
-        hosts = self.topology.host_of_socket[placement]
-        cores = np.array([host.cores or host.slots for host in self.topology.hosts])[hosts]
-        return idle + float(extra @ np.minimum(1, cores / self.topology.threads / np.bincount(hosts)[hosts]))
+        return float(self.host_watts(*np.unique(self.topology.host_of_socket[placement], return_counts=True)).sum())
+
+    def host_watts(self, hosts: Indices | int, ranks: Indices) -> Floats:
+        """Returns the power of each host while so many ranks compute on it."""
+        idle, busy, cores = self._power[hosts].T
+        return np.asarray(idle + (busy - idle) * np.minimum(1, ranks * self.topology.threads / cores))
 
     def _watts(self, placement: Placement) -> tuple[float, Floats]:
         """Returns the idle power of the hosts in use, and the power that each rank adds while it computes."""
@@ -109,10 +114,10 @@ class Simulator:
 
 
 def watts_of(host: Host) -> tuple[float, float]:
-    """Returns the idle and the busy power. One that is not given keeps the default ratio to the other."""
+    """Returns the idle and the busy power. A missing one keeps the default ratio to the other, but busy is never 0."""
     idle, busy = host.idle_watts, host.busy_watts
     if busy is None:
-        busy = (host.cores or host.slots) * _BUSY_WATTS if idle is None else idle * _BUSY_WATTS / _IDLE_WATTS
+        busy = (host.cores or host.slots) * _BUSY_WATTS if not idle else idle * _BUSY_WATTS / _IDLE_WATTS
     return busy * _IDLE_WATTS / _BUSY_WATTS if idle is None else idle, busy
 
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
 from pace.cluster.description import Cluster, Host
-from pace.cluster.trace import Floats, Indices, numbered
+from pace.cluster.trace import Floats, Indices, numbered, occurrences
 from pace.support.english import counted
 from pace.support.errors import UsageError
 from pace.support.records import replace
@@ -45,6 +45,7 @@ class Topology:
             for socket in range(count)
         )
         self.slots: Indices = np.fromiter(shares, np.int64)
+        self.host_slots: Indices = np.add.reduceat(self.slots, self.first_sockets[:-1])
         names = [f"machine {host.machine}" if host.machine else host.name for host in self.hosts]
         self.machine_of_host: Indices = np.unique(names, return_inverse=True)[1]
         #: Each machine can run so many ranks at full speed.
@@ -105,6 +106,10 @@ class Topology:
         seen: dict[Host, int] = {}
         looks = [seen.setdefault(replace(host, name=""), len(seen)) for host in self.hosts]
         return numbered(np.array(looks), self.node_of_host)
+
+    def useful_hosts(self, hosts: Indices, ranks: int) -> Indices:
+        """Returns those of these hosts that have room for a rank, but no more of a kind than there are ranks."""
+        return np.asarray(hosts[(self.host_slots[hosts] > 0) & (occurrences(self.kinds[hosts]) < ranks)])
 
     def check_room(self, ranks: int) -> None:
         if ranks > self.slots.sum():

@@ -72,7 +72,8 @@ def workload_of(profile: Document) -> Workload:
     ranks = job.get("ranks", [{}] * count)
     if not count == messages.shape[0] == len(ranks):
         raise Invalid(f"it has the bytes of {count} ranks, the messages of {messages.shape[0]}, and {len(ranks)} ranks")
-    compute, asleep = (_amounts([rank.get(f"{name}_seconds", 0) for rank in ranks]) for name in ("compute", "asleep"))
+    times = _amounts([[rank.get(f"{name}_seconds", 0) for rank in ranks] for name in ("compute", "asleep")])
+    compute, asleep = times.reshape(2, count)
     collectives = tuple(
         Collective(str(one["name"]), *map(int, _amounts([one["calls"], one["bytes"]])))
         for one in job.get("collectives", ())

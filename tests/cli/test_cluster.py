@@ -62,6 +62,7 @@ def test_the_pareto_set_is_shown_and_a_power_cap_chooses_from_it(folder, call):
     assert (capped["hosts"], capped["peak_watts"]) == (["a", "b", "a", "b"], 100) and len(capped["pareto"]) == 1
     assert (folder / "rankfile").read_text().startswith("rank 0=a")
     assert "no choice stays under 50 W; the least that one draws is 100 W" in call(*words, "--power-cap", "50")[2]
+    assert "--html and --output both name" in call(*words, "--html", "both", "--output", "./both")[2]
 
 
 @pytest.mark.parametrize("command", ["place", pytest.param("simulate", marks=needs_simgrid)])
@@ -79,15 +80,22 @@ def test_the_pareto_set_is_shown_and_a_power_cap_chooses_from_it(folder, call):
         ("R --cluster c.toml --ranks 8", "my run.json is a profile of 4 ranks, not of 8"),
         ("R --cluster c.toml -- 100", "only compile_commands.json takes parameters and arguments"),
         ("empty.json --cluster c.toml", "--ranks must give the number of ranks"),
-        ("R --cluster c.toml --output c.toml", "would overwrite c.toml, which is no rankfile or host list"),
+        ("R --cluster c.toml --output c.toml", "would overwrite c.toml, which is no rankfile"),
+        ("R --cluster c.toml --output hostfile", "would overwrite hostfile, which is no rankfile"),
+        ("R --cluster c.toml --output notes.md --format slurm", "notes.md, which is no rankfile or host list"),
+        ("nested.json --cluster c.toml", "a value has the wrong type"),
     ],
 )
 def test_a_mistake_gets_a_message_and_loses_nothing(folder, call, command, words, message):
     profiles = {"serial": {}, "ragged": {"traffic": {"bytes": [[1, 2]]}}, "negative": {"traffic": {"bytes": [[-1]]}}}
+    ranks = [{"compute_seconds": [1, 2], "asleep_seconds": [1, 2]}]
+    profiles["nested"] = {"traffic": {"bytes": [[0]], "messages": [[0]]}, "mpi": {"ranks": ranks}}
     for name, members in profiles.items():
         (folder / f"{name}.json").write_text(json.dumps({"pace-profile": 1, **members}))
     (folder / "empty.json").write_text("[]")
     (folder / "rankfile").write_text("rank 0=a slot=0\n")
+    (folder / "hostfile").write_text("a\nb\n")
+    (folder / "notes.md").write_text("# Notes\n")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     given = ["my run.json" if word == "R" else word for word in words.split()]
     status, output, errors = call(command, "--output", "rankfile", *given)

@@ -108,6 +108,18 @@ def test_a_large_search_has_the_fast_hosts_and_the_frugal_ones(without_simgrid):
     assert np.allclose([choice.outcome[1:3] for choice in best], [(12 / s, 4800 * s) for s in (4, 3, 2, 1)])
 
 
+def test_a_large_search_has_the_placement_of_least_power(without_simgrid):
+    large = Host("large", 64, idle_watts=10, busy_watts=650)
+    hosts = cluster(large, *(Host(f"h{at}", 16, idle_watts=40 + at, busy_watts=100) for at in range(9)))
+    found = search([({}, simulator(matrix_workload(np.zeros((35, 35)), 1), hosts))])
+    assert min(choice.outcome.peak_watts for choice in found.choices) == approx(2 * 100 + 10 + 3 * 10)
+
+
+def test_the_lightest_edges_are_dropped_in_both_directions():
+    edges = simulator(matrix_workload([[9, 920, 0], [0, 0, 20], [5, 0, 0]]), cluster(3)).estimator.edges
+    assert np.transpose(edges.heaviest(3)).tolist() == [[0, 1, 1000, 1000, 1], [1, 0, 0, 1000, 1]]
+
+
 def test_a_rankfile_binds_each_rank_to_cores_of_its_own():
     hosts = cluster(
         Host("a", 4, sockets=2), Host("b", 3, cores=2), *(Host(name, 1, cores=2, machine="m") for name in "cd")

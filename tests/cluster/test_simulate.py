@@ -119,3 +119,19 @@ def test_a_master_deals_more_tasks_to_a_faster_worker():
     )
     assert outcome(work, hosts, [0, 0, 1]).seconds == approx(10, rel=0.04)
     assert outcome(work, hosts, [0, 0, 1], keeps_order=True).seconds == approx(20, rel=0.01)
+
+
+def test_a_scaled_excerpt_is_no_faster_than_the_busiest_link():
+    work = matrix_workload([[0, 1000, 0], [0, 0, 8e12], [0, 0, 0]])
+    work.messages[1, 2] = 1e9
+    assert outcome(work, cluster(1, 1, 1, rate=1e9, latency=5e-6), [0, 1, 2]).seconds >= 8000
+
+
+@pytest.mark.parametrize(("profiled", "listed"), [("n1.example.org", "n1"), ("n1", "me@N1.example.org")])
+def test_the_profiled_host_is_known_by_its_short_name(profiled, listed):
+    work = matrix_workload([[0]], 3)._replace(hosts=(profiled,))
+    assert outcome(work, cluster(Host(listed, 1, speed=2)), [0]).seconds == approx(3)
+
+
+def test_a_host_that_idles_for_nothing_still_draws_power_when_busy():
+    assert outcome(matrix_workload([[0]], 3), cluster(Host("a", 1, idle_watts=0)), [0]).joules == approx(30)

@@ -14,7 +14,7 @@ from pace.cluster.topology import Topology
 from pace.report.kit import chart
 from pace.report.kit.markup import Content, page, tag
 from pace.report.kit.table import Table
-from pace.support.english import counted, duration, quantity
+from pace.support.english import duration, quantity
 
 _NAMED_HOSTS = 8
 
@@ -35,7 +35,7 @@ def outcome_document(topology: Topology, outcome: Outcome) -> dict[str, Any]:
 def outcome_lines(topology: Topology, outcome: Outcome) -> list[str]:
     return [
         f"ranks   {len(outcome.placement)}, on {_usage(topology, outcome)}",
-        f"time    {duration(outcome.seconds)}, from MPI_Init to MPI_Finalize",
+        f"time    {duration(outcome.seconds) if outcome.seconds else '0 s'}, from MPI_Init to MPI_Finalize",
         f"energy  {quantity(outcome.joules, 'J')}, modelled from {_basis(topology, [outcome])} figures for power",
         f"power   {quantity(outcome.peak_watts, 'W')} at most",
     ]
@@ -99,11 +99,12 @@ class ParetoReport(NamedTuple):
         return page(f"{name}: pace simulate", body)
 
     def _sentences(self) -> list[str]:
-        scope = "are all that there are" if self.search.is_exhaustive else "are the most promising ones"
+        scope = "all that there are" if self.search.is_exhaustive else "the most promising ones"
         cap = f" of those that draw at most {self.power_cap:g} W" if self.power_cap else ""
+        frugal = f"choice {len(self.best)}" if len(self.best) > 1 else "it also"
         return [
-            f"{counted(len(self.search.choices), 'choice')} had their runs simulated, which {scope}.",
-            f"Choice 1 is the fastest{cap}, and choice {len(self.best)} takes the least energy.",
+            f"The choices that were simulated, {len(self.search.choices):,} in all, are {scope}.",
+            f"Choice 1 is the fastest{cap}, and {frugal} takes the least energy.",
             f"Energy is modelled from {_basis(self.topology, [one.outcome for one in self.best])} figures for power.",
         ]
 
