@@ -27,12 +27,19 @@ def member(layouts: Layouts, whole: Expr, name: str) -> Load:
     return Load(Member(whole.address, name, field.offset, Pointer(kind)), kind)
 
 
+def element(whole: Load, index: int) -> Load:
+    """Returns the lvalue `whole[index]`."""
+    if not isinstance(whole.type, ArrayOf):
+        raise unsupported(whole.type)
+    first = Cast(whole.address, Pointer(whole.type.element))
+    return Load(Offset(first, Const(index, INT), first.type), whole.type.element)
+
+
 def parts(layouts: Layouts, whole: Load) -> list[Load]:
     """Returns the elements of a small array or the members of a struct, in the order in which braces list them."""
     kind = whole.type
     if isinstance(kind, ArrayOf) and isinstance(kind.extent, int) and 0 < kind.extent <= MAX_SCALARS:
-        first = Cast(whole.address, Pointer(kind.element))
-        return [Load(Offset(first, Const(index, INT), first.type), kind.element) for index in range(kind.extent)]
+        return [element(whole, index) for index in range(kind.extent)]
     if isinstance(kind, Record) and (layout := layouts.of(kind)).size and layout.flat:
         return [member(layouts, whole, name) for name in layout.fields]
     raise Unsupported(Construct.UNUSUAL_AGGREGATE())

@@ -3,6 +3,7 @@
 A struct is passed as its scalars, one by one. One that is returned is stored through an extra first argument.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
@@ -24,6 +25,7 @@ from pace.ir.types import DOUBLE, FLOAT, INT, VOID, ArrayOf, Float, Int, Pointer
 #: This is the value of a void expression.
 NOTHING = Const(0, VOID)
 _ABSOLUTE = {"abs": "int", "labs": "long", "llabs": "long long"}
+_COUNTS_BITS = re.compile("(?:popcount|clz|ctz|ffs)(l?l?)")
 _PARTS = {"creal": "__real", "cimag": "__imag"}
 _OF_COMPLEX = frozenset({*_PARTS, "cabs", "conj"})
 #: `abs` uses its operand three times; a larger one than this is held in a temporary.
@@ -47,6 +49,9 @@ def call(context: Context, node: Node, value: _Lower, operand: _Lower, wanted: b
     declared_so = isinstance(callee, Callee) and callee.signature == library and not callee.attributes
     if library and (builtin or declared_so) and len(nodes) == len(library.parameters or ()):
         return _library_call(context, plain, library.result, _arguments(context, library, nodes, value, operand))
+    if builtin and environment.details and (counting := _COUNTS_BITS.fullmatch(plain)):
+        width = ("int", "long", "long long")[len(counting[1])]
+        callee = Callee(Signature(INT, (environment.arithmetic.integer(width, False),)))
     through: tuple[Expr, ...] = ()
     if not isinstance(callee, Callee) and (details := environment.details):
         is_starred = isinstance(node.name, c_ast.UnaryOp) and node.name.op == "*"

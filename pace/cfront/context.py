@@ -21,7 +21,8 @@ class Details(Frozen, frozen=True, eq=False):
 
     Where they are asked for, `Foreign` code keeps its tokens, any `switch` becomes gotos, and pointers to functions are
     modelled. A call through one is an `Invoke` without a name, whose first argument is the pointer. A large struct is
-    passed by its address, and copied with `memcpy`.
+    passed by its address, and copied with `memcpy`. `volatile` is ignored. `offsetof` and initializers of any form are
+    lowered.
     """
 
     strings: dict[Symbol, bytes]

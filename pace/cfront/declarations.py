@@ -12,6 +12,7 @@ from pace.cfront.declarators import declared, tagged
 from pace.cfront.expressions import Expressions, place
 from pace.cfront.filescope import FileScope, bind_unknown
 from pace.cfront.initializers import fixed_value, initialize, initializer, sized
+from pace.cfront.literals import characters
 from pace.cfront.openmp import privatized
 from pace.cfront.parser import Node, Unsupported
 from pace.cfront.scope import Callee, Entity, Signature, Typedef, Unknown, Variable
@@ -195,6 +196,10 @@ class Declarations:
         kind = expressions.typer.declared(node)
         if isinstance(kind, Signature) or isinstance(node, c_ast.Typedef):
             return kind
+        words = [self._context.tokens.words[at] for at in initializer(node) or ()]
+        is_text = self._context.environment.details and {word[0] for word in words} == {'"'}
+        if is_text and isinstance(kind, ArrayOf) and kind.extent is None:
+            return ArrayOf(kind.element, sum(len(characters(word)) for word in words) + 1)
         return self._layouts.complete(sized(kind, self._context.tokens, node))
 
     def _local(self, node: Node, variable: Variable) -> None:

@@ -124,6 +124,8 @@ class Expressions:
         context, name = self.context, node.name
         if name in self._braced:
             return self._braced[name](node.coord.line)
+        if name == "@__builtin_offsetof" and context.environment.details:
+            return self._offset_of(node.coord.line + 1)
         match context.scope.lookup(name):
             case Variable(symbol, in_memory):
                 context.spellings[symbol] = name
@@ -142,6 +144,18 @@ class Expressions:
         if name in ("true", "false") and context.environment.target.standard >= 2023:
             return Const(int(name == "true"), BOOL)
         raise Unsupported(construct_behind(name) if name[0] == "@" else Construct.UNDECLARED_NAME(name))
+
+    def _offset_of(self, parenthesis: int) -> Expr:
+        """Lowers `offsetof` for a member, or a member of a member."""
+        context, tokens = self.context, self.context.tokens
+        kind, path = tokens.split(",", parenthesis + 1, tokens.after(parenthesis) - 1)
+        name = context.environment.parser.type_name(tokens, range(parenthesis, kind.stop + 1), context.scope.is_type)
+        whole, offset = self._type_name(name), 0
+        for word in (tokens.words[at] for at in path if tokens.words[at] != "."):
+            if not isinstance(whole, Record) or not (field := self._layouts.of(whole).fields.get(word)):
+                raise Unsupported(Construct.UNKNOWN_MEMBER(word))
+            whole, offset = self._layouts.complete(field.type), offset + field.offset
+        return Const(offset, self._arithmetic.integer("long", False))
 
     def _string(self, node: Node) -> Expr:
         pieces = self.context.tokens.words[node.coord.line : node.coord.column]

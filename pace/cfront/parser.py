@@ -121,8 +121,9 @@ class Parser:
         return items[0].expr
 
     def type_name(self, tokens: Tokens, where: range, is_type: Callable[[str], bool]) -> Node:
-        """Parses a type name. The range includes the parentheses."""
-        (item,) = self._parse([*_fixed("sizeof"), *_translate(tokens, where, declaration=False)], is_type)
+        """Parses a type name. The range includes the parentheses, or the tokens that stand in their place."""
+        inside = _translate(tokens, where[1:-1], declaration=False)
+        (item,) = self._parse([*_fixed("sizeof ("), *inside, *_fixed(")")], is_type)
         if not isinstance(item.expr, c_ast.Typename):
             raise Unsupported(Construct.UNKNOWN_SYNTAX())
         return item.expr

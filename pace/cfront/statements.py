@@ -17,7 +17,7 @@ from pace.cfront.typer import opaque_for
 from pace.ir.expr import Const, Expr, Load, Var
 from pace.ir.reasons import Construct, Why
 from pace.ir.source import Block, Declined, Foreign, If, Jump, Loop, Span, Statement
-from pace.ir.types import INT, VOID, Pointer, Record, Symbol, Type, Void
+from pace.ir.types import INT, VOID, ArrayOf, Pointer, Record, Symbol, Type, Void
 from pace.support.records import replace
 
 _NOT_IN_EXPRESSIONS = frozenset({"goto", "return", "break", "continue", "case", "for", "while", "__label__"})
@@ -366,9 +366,11 @@ class Statements:
         brace = tokens.after(parenthesis)
         name = context.environment.parser.type_name(tokens, range(parenthesis, brace), context.scope.is_type)
         kind = self._expressions.typer.declared(name)
-        if not isinstance(kind, Record):
+        if isinstance(kind, Record):
+            kind = Record(kind.tag, context.environment.layouts.of(kind).size)
+        elif not (isinstance(kind, ArrayOf) and context.environment.details):
             raise Unsupported(Construct.NON_STRUCT_LITERAL())
-        made = fresh_object(context, Record(kind.tag, context.environment.layouts.of(kind).size), "literal")
+        made = fresh_object(context, kind, "literal")
         initialize(self._expressions, made, range(brace, tokens.after(brace)))
         return made
 

@@ -45,10 +45,6 @@ def _derives(node: Node) -> bool:
     return isinstance(node, c_ast.PtrDecl | c_ast.ArrayDecl | c_ast.FuncDecl)
 
 
-def _qualified(kind: Type | Signature, qualifiers: Iterable[str]) -> Type | Signature:
-    return next((Opaque(_QUALIFIERS[word]) for word in qualifiers if word in _QUALIFIERS), kind)
-
-
 def _element_of(kind: Type) -> Type:
     return _element_of(kind.element) if isinstance(kind, ArrayOf) else kind
 
@@ -85,6 +81,10 @@ class Typer:
             return Signature(opaque_for(unknown_attributes[0]), kind.parameters) if unknown_attributes else kind
         return opaque_for(unknown_attributes[0]) if unknown_attributes else kind
 
+    def _qualified(self, kind: Type | Signature, qualifiers: Iterable[str]) -> Type | Signature:
+        ignored = "volatile" if self._context.environment.details else None
+        return next((Opaque(_QUALIFIERS[word]) for word in qualifiers if word in _QUALIFIERS and word != ignored), kind)
+
     def _has_only_bytes(self, node: Node) -> bool:
         """Returns whether this defines a struct whose members are plain bytes, or arrays of them."""
         members = (node.decls if isinstance(node, c_ast.Struct) else None) or [None]
@@ -101,7 +101,7 @@ class Typer:
             if node.type.dim is not None and self._evaluates:
                 self._value(node.type.dim)
             element = as_object(self._derived(node.type.type, False))
-            return as_object(_qualified(Pointer(element), node.type.dim_quals))
+            return as_object(self._qualified(Pointer(element), node.type.dim_quals))
         kind = self.declared(node)
         if isinstance(kind, Signature):
             return Pointer(FUNCTION)
@@ -113,13 +113,13 @@ class Typer:
             if isinstance(target, Signature) and (details := self._context.environment.details):
                 details.signatures[repr(target)] = target
                 target = Record(repr(target), None)
-            return _qualified(Pointer(as_object(target)), node.quals)
+            return self._qualified(Pointer(as_object(target)), node.quals)
         if isinstance(node, c_ast.ArrayDecl):
             return ArrayOf(as_object(self._derived(node.type, has_attributes)), self._extent(node.dim))
         if isinstance(node, c_ast.FuncDecl):
             return Signature(as_object(self._derived(node.type, has_attributes)), self._prototype(node.args))
         if isinstance(node, c_ast.TypeDecl):
-            return _qualified(self._derived(node.type, has_attributes), node.quals or ())
+            return self._qualified(self._derived(node.type, has_attributes), node.quals or ())
         if node not in self._specifiers:
             self._specifiers[node] = self._specified(node, has_attributes)
         return self._specifiers[node]

@@ -36,6 +36,11 @@ def _quotient(left: int, right: int) -> int:
     return left // right if (left < 0) == (right < 0) else -(-left // right)
 
 
+def nearest(value: float) -> int:
+    """Rounds halves away from zero."""
+    return int(math.copysign(math.floor(abs(value)) + (abs(value) % 1 >= 0.5), value))
+
+
 #: On two ints, these give C's result if that lies within the type.
 TOTAL: dict[str, Callable[[Any, Any], Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul},
@@ -165,6 +170,8 @@ def compared(op: str, left: Value, right: Value) -> Value:
         return binary(op, INDEX)(left.offset, right.offset)
     if {type(left), type(right)} & {Guess, Varying}:
         return lifted(lambda one, other: present(compared(op, one, other)), left, right)
+    if type(left) is type(right) is int:
+        return binary(op, INDEX)(left, right)
     if left is None or right is None or op not in ("==", "!="):
         return None
     return int((left == right) == (op == "=="))

@@ -7,7 +7,17 @@ from collections.abc import Callable
 from functools import partial
 
 from pace.aap.traffic import limits
-from pace.aap.traffic.arithmetic import TOTAL, binary, compared, converted, displaced, fitting, lifted, multiply
+from pace.aap.traffic.arithmetic import (
+    TOTAL,
+    binary,
+    compared,
+    converted,
+    displaced,
+    fitting,
+    lifted,
+    multiply,
+    nearest,
+)
 from pace.aap.traffic.program import File
 from pace.aap.traffic.state import Frame
 from pace.aap.traffic.values import Address, Guess, Value, present, truth
@@ -19,8 +29,7 @@ from pace.ir.types import INDEX, INT, ArrayOf, Float, Int, Pointer, Symbol, Type
 Evaluate = Callable[[Frame], Value]
 _MATH: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in libm.REAL_FUNCTIONS if hasattr(math, name)},
-    **{"fmin": min, "fmax": max, "rint": round, "nearbyint": round},
-    "round": lambda value: math.copysign(math.floor(abs(value)) + (abs(value) % 1 >= 0.5), value),
+    **{"fmin": min, "fmax": max, "rint": round, "nearbyint": round, "round": nearest},
 }
 
 

@@ -10,6 +10,8 @@ INTEGER_OPERATIONS, ACCESS_OPERATIONS = 0.125, 0.25
 LATENCY_SECONDS, BYTES_PER_SECOND = 2e-6, 5e9
 #: A message of unknown length, from a buffer of unknown size, is taken to have this many elements.
 LIKELY_COUNT = 1000
+#: A buffer for messages of varying length is made for the worst case, so a message is taken to fill this part of it.
+LIKELY_FILL = 0.25
 
 #: One prediction interprets at most so many iterations and calls, over all ranks.
 MOST_STEPS = 6_000_000
@@ -32,5 +34,7 @@ TRANSFERS_BEFORE_SKIPPING = 20_000
 FEWEST_SKIPPED = 6
 #: A message carries at most so many known values.
 MOST_CARRIED = 10_000
+#: A message of a derived datatype carries values only if they lie in at most so many blocks.
+MOST_BLOCKS = 32
 #: From memory that was cleared, a message carries its zeros only if it has at most so many elements.
 MOST_ZEROS = 64

@@ -30,6 +30,8 @@ from pace.support.errors import UsageError
 
 _EXITS = frozenset({"exit", "_exit", "_Exit", "quick_exit"})
 _FAILURES = frozenset({"abort", "MPI_Abort", "__assert_fail", "err", "errx", "__builtin_trap", "__builtin_unreachable"})
+#: After these, code may run at any time. Without them, a volatile object is like any other.
+_ASYNCHRONOUS = frozenset({"pthread_create", "fork", "longjmp", "signal", "sigaction"})
 _CHANGES = frozenset({"=", "++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
 #: This makes a call with the values of its arguments, and stores the result in the frame.
 Call = Callable[[Frame, Sequence[Value]], Signal]
@@ -41,7 +43,7 @@ class Routine:
     def __init__(self, linker: Linker, definition: Definition) -> None:
         self.definition, self._linker = definition, linker
         flow = definition.file.calls.flow(definition.name)
-        self.function = flow and flow.function
+        self.function = flow.function if flow else None
         self.body = self.function.body if self.function else ()
         self._keys = [one.serial for one in self.function.parameters] if self.function else []
         self._is_summarized = False
@@ -241,7 +243,7 @@ class Linker:
             frame.rank.give_up("it is unknown which function is called here")
         elif is_mpi and not is_local(name):
             frame.rank.give_up(f"{name} is not modelled")
-        elif not is_mpi and (not file.is_standard(name) or name in ("pthread_create", "fork", "longjmp", "signal")):
+        elif not is_mpi and (not file.is_standard(name) or name in _ASYNCHRONOUS):
             frame.rank.give_up(f"{name} is neither in the database nor modelled, so it may do anything")
         for value in arguments:
             if isinstance(value, Definition):

@@ -6,6 +6,7 @@ is the trip count times the work of an iteration in the middle.
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from pace.aap.facts.calls import is_label_or_jump, writes
 from pace.aap.traffic import limits
 from pace.aap.traffic.arithmetic import add
 from pace.aap.traffic.expressions import Evaluate, Expressions
-from pace.aap.traffic.memory import NOT_TAKEN, POSSIBLE
+from pace.aap.traffic.memory import NOT_TAKEN, POSSIBLE, Mode
 from pace.aap.traffic.state import Frame, Path, Signal
 from pace.aap.traffic.values import Guess, Value, guessed, is_unknown, pinned, present, truth
 from pace.ir.effects import declared, descend, has_loop, nodes, variables
@@ -116,6 +117,10 @@ def shape_of(loop: Loop, end: int, translate: Expressions, likely_trips: Callabl
     return Shape(loop, end, end + 1, *parts, *keys, has_reals, is_on_data, not has_loop(repeated), likely_trips, source)
 
 
+def _operations_at(step: int) -> float:
+    return 1e-6 * 1.01**step * limits.OPERATIONS_PER_SECOND
+
+
 class LocalLoop(Frozen, frozen=True):
     """This runs a loop from its test on, without real communication."""
 
@@ -188,7 +193,10 @@ class LocalLoop(Frozen, frozen=True):
             frame.values[counter.key] = Guess(present(ends[0]) + trips // 2 * counter.sign * present(ends[2]))
         rank.nest_fuel = min(rank.nest_fuel, 0)
         frame.enter()
+        readings = rank.clock_readings
         self._find_invariant(frame, work)
+        is_timed = trips is None and mode is not NOT_TAKEN and rank.clock_readings > readings
+        waited = self._waited(frame, work, mode) if is_timed else None
         memory.mode = mode
         is_whole = frame.paths == paths
         is_exact = False
@@ -201,9 +209,27 @@ class LocalLoop(Frozen, frozen=True):
             trips = shape.likely_trips()
         if mode is not NOT_TAKEN:
             rank.is_work_estimated |= not is_exact
-        rank.work = work + (rank.work - work) * (trips or 0)
+        rank.work = work + ((rank.work - work) * (trips or 0) if waited is None else waited)
         frame.leave()
         return None
+
+    def _waited(self, frame: Frame, work: float, mode: Mode) -> float | None:
+        """Returns the operations after which a loop that watches the clock is likely to end, if it does."""
+        rank, memory, shape = frame.rank, frame.memory, self.shape
+        values, paths, before = frame.values, frame.paths, rank.work
+
+        def has_ended(operations: float) -> bool:
+            frame.values, frame.paths, memory.mode, rank.work = values.copy(), dict(paths), mode, work + operations
+            signal = frame.gather(self.body(frame), shape.next) or self.step(frame) or self.test(frame)
+            return bool(signal) or memory.mode is NOT_TAKEN or present(truth(shape.condition(frame))) is False
+
+        # The times that are tried grow by a percent each, from a microsecond to six hours.
+        times = range(2400)
+        found = None
+        if has_ended(_operations_at(times[-1])) and not has_ended(0):
+            found = _operations_at(bisect_left(times, True, key=lambda step: has_ended(_operations_at(step))))
+        frame.values, frame.paths, rank.work = values, paths, before
+        return found
 
     def _find_invariant(self, frame: Frame, work: float) -> None:
         rank, memory, shape = frame.rank, frame.memory, self.shape

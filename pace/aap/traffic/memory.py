@@ -216,7 +216,8 @@ class Memory:
                     span = range(offset, span.stop if (size := known(size)) is None else offset + size)
                 if span:
                     self._clear(region, span, self._aliased(region, span, access))
-        elif is_unknown(address):
+        # A number other than NULL and MPI_IN_PLACE comes from MPI_Get_address.
+        elif is_unknown(address) or (type(address) is int and address > 1):
             self.escape(address)
             for region in list(self._escaped):
                 aliased = self._aliased(region, EVERYWHERE, access)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pace.aap.traffic import limits
 from pace.aap.traffic.memory import NOT_TAKEN, Memory, Mode
-from pace.aap.traffic.values import Address, Handle, Value
+from pace.aap.traffic.values import Address, Guess, Handle, Region, Value
 from pace.cluster.trace import MOST_TRANSFERS
 from pace.ir.source import Location
 from pace.support.errors import UsageError
@@ -133,9 +133,11 @@ class Rank:
         self.arrived: dict[int, list[Any]] = {}
         #: No request with a lower number than this is free.
         self.free_request = 0
+        #: The program has asked MPI for the addresses of these regions.
+        self.numbered: list[Region] = []
         #: This is the state of the C library.
         self.library: dict[str, Value] = {}
-        self.draws = self.recursions = 0
+        self.draws = self.recursions = self.clock_readings = 0
         #: These are the operations before each traced call, and the rows of the transfers.
         self.calls: list[float] = []
         self.transfers: list[list[int]] = []
@@ -173,6 +175,11 @@ class Rank:
                 self.memory.store(address, _LIBRARY_INTEGERS[name], 4)
             address.region.serial = 1
         return self.statics[name]
+
+    def read_clock(self) -> Guess:
+        """Returns a guess of the time in seconds, which counts only the rank's own work."""
+        self.clock_readings += 1
+        return Guess(self.work / limits.OPERATIONS_PER_SECOND)
 
     def finalize(self) -> None:
         """Ends the rank's trace and its count of operations."""

@@ -70,6 +70,26 @@ EXACT = {
         shift(p->n);""",
         500,
     ),
+    "volatile": ("", "volatile int v = 2; v++; shift(v);", 3),
+    "initializers": (
+        "struct named { char name[8]; int v[3]; struct { int x, y; } p; const char *s; };",
+        """struct named a[3] = {{"ab", {1, 2}}, {.p.y = 7, .v[1] = 5, .s = "q"}, "c", 1, 2, 3, 4, 5, "hello"};
+        shift(strlen(a[0].name) + a[0].v[1] + a[0].v[2] + a[1].p.x + a[1].p.y + a[1].v[1] + strlen(a[2].s));""",
+        21,
+    ),
+    "large initializer": ("", "int a[1000] = {[5] = 2, 9}; shift(a[6] + a[999] + (int[]){1, 2}[1]);", 11),
+    "size of a text": ("", 'char text[] = "hello"; shift(sizeof text + strlen(text));', 11),
+    "formats": (
+        "",
+        'char b[9]; shift(snprintf(b, 9, "%d%% %-4s%zu %.2f", -1, "a", sizeof b, 0.5)); shift(strlen(b));',
+        22,
+    ),
+    "searches": ("", """shift(atoi(strchr("n=40", '=') + 1) + !strstr("ab", "c"));""", 41),
+    "integer functions": (
+        "#include <math.h>",
+        "shift(lround(2.5) + div(7, 2).rem + __builtin_popcount(7) + __builtin_clzl(1));",
+        70,
+    ),
     "branch on data": ("", "int n = 3, m = 0; if (getpid() % 2) m++; else n = 3; shift(n);", 3),
 }
 #: In each of these, the traffic to the right depends on something unknown. That to the left is one byte.
@@ -88,10 +108,10 @@ ESTIMATED = {
     "unknown pointer": "int a = 1, b = 1, *p = getpid() % 2 ? &a : &b; *p = 2; shift(a);",
     "pointer in a table": "int a = 1, b = 1, *t[2] = {&a, &b}; *t[getpid() % 2] = 2; shift(b);",
     "pointer as a number": "int a = 1; long p = (long)&a; *(int *)p = 2; shift(a);",
+    "address from MPI": "int a = 1; MPI_Aint p; MPI_Get_address(&a, &p); *(int *)p = 2; shift(a);",
     "union": "int a = 1; union { int *p; } u; u.p = &a; *u.p = 2; shift(a);",
     "bytes of an int": "int a = 1; ((char *)&a)[1] = 1; shift(a);",
     "input": 'int a = 1; if (scanf("%d", &a) != 1) abort(); shift(a);',
-    "volatile": "volatile int v = 2; int a = 1; a += v; shift(a);",
     "chain in a summary": "int a[3] = {1, 1, 1}; while (getpid() % 2) { a[0] = a[1]; a[1] = a[2]++; } shift(a[0]);",
     "received": "int n = 1, m = getpid(); MPI_Allreduce(&m, &n, 1, MPI_INT, MPI_MIN, WORLD); shift(n % 9);",
     "polling": "int f = 0; MPI_Request r; MPI_Ibarrier(WORLD, &r); while (!f) { shift(1); MPI_Test(&r, &f, 0); }",
@@ -128,7 +148,7 @@ def test_only_what_depends_on_unknown_values_is_an_estimate(estimated, case):
     [
         ("void solve(void); solve();", "solve is neither in the database"),
         ("MPI_Win w; MPI_Win_create(in, 8, 1, MPI_INFO_NULL, WORLD, &w);", "MPI_Win_create is not modelled"),
-        ("volatile int n = 1; MPI_Send(out, n, MPI_BYTE, right, 5, WORLD);", "a volatile object"),
+        ("_Atomic int n = 1; MPI_Send(out, n, MPI_BYTE, right, 5, WORLD);", "which is not modelled"),
         ("MPI_Recv(in, 1, MPI_BYTE, left, 7, WORLD, MPI_STATUS_IGNORE);", "wait here for ever"),
     ],
 )
@@ -185,3 +205,30 @@ def test_work_is_the_trip_count_times_the_operations(tmp_path):
     prediction = predictor(tmp_path, body, "double a[1000];").predict(2)
     assert prediction.workload.compute[1] == pytest.approx(2 * prediction.workload.compute[0], rel=1e-3)
     assert prediction.estimated_work == [False, False]
+
+
+def test_long_options_are_read(tmp_path):
+    body = """static int fast; int n = 1;
+    static struct option all[] = {{"fast", no_argument, &fast, 100}, {"size", required_argument, 0, 's'}, {0}};
+    for (int c; (c = getopt_long(argc, argv, "s:", all, NULL)) != -1;) if (c == 's') n *= atoi(optarg);
+    shift(fast + n);"""
+    program = predictor(tmp_path, body, "#include <getopt.h>")
+    assert_exact(program.predict(3, ["--size", "2", "--fast", "--size=3", "-s5"]), ring(3, 130))
+    assert program.predict(3, ["--other"]).estimated.sum()
+
+
+def test_sleeping_and_watching_the_clock_take_their_time(tmp_path):
+    waits = {
+        "usleep": "usleep(50000);",
+        "nanosleep": "nanosleep(&(struct timespec){0, 50000000}, NULL);",
+        "while": "double start = MPI_Wtime(); while (MPI_Wtime() - start < 0.05);",
+        "break": "double end = MPI_Wtime() + 0.05; for (;;) if (MPI_Wtime() > end) break;",
+        "do": """struct timespec a, b; clock_gettime(CLOCK_MONOTONIC, &a);
+            do clock_gettime(CLOCK_MONOTONIC, &b);
+            while (b.tv_sec - a.tv_sec + 1e-9 * (b.tv_nsec - a.tv_nsec) < 0.05);""",
+    }
+    bodies = {name: f"for (int i = 0; i < 4; i++) {{ {wait} shift(1); }}" for name, wait in waits.items()}
+    predict = cases(tmp_path, bodies, "#include <time.h>")
+    for name in waits:
+        assert_exact(prediction := predict(name), ring(3, 4))
+        assert prediction.workload.compute == pytest.approx(0.2, rel=0.02), name

@@ -50,6 +50,26 @@ CARRIED = {
     "types": """MPI_Datatype parts[] = {0, MPI_CHAR}, both; int lengths[] = {1, 2}; MPI_Aint at[] = {0, 8};
         MPI_Type_vector(2, 2, 5, MPI_CHAR, parts); MPI_Type_create_struct(2, lengths, at, parts, &both);
         MPI_Type_size(both, &n);""",
+    "struct": """struct p { double x; int n; } p = {0, rank ? 0 : 6}; MPI_Datatype t;
+        MPI_Aint at[] = {__builtin_offsetof(struct p, x), __builtin_offsetof(struct p, n)};
+        MPI_Type_create_struct(2, (int[]){1, 1}, at, (MPI_Datatype[]){MPI_DOUBLE, MPI_INT}, &t);
+        MPI_Bcast(&p, 1, t, 0, WORLD); n = p.n;""",
+    "separate variables": """int m = 2 - rank; MPI_Aint at[2]; MPI_Datatype t; n = 4 - rank;
+        MPI_Get_address(&m, at); MPI_Get_address(&n, at + 1); at[1] = MPI_Aint_diff(at[1], at[0]); at[0] = 0;
+        MPI_Type_create_hindexed_block(2, 1, at, MPI_INT, &t); MPI_Bcast(&m, 1, t, 0, WORLD); n += m;""",
+    "beside a column": """struct { int a[99][9], n; } g; MPI_Datatype t; g.n = 6;
+        MPI_Type_vector(99, 1, 9, MPI_INT, &t); MPI_Bcast(&g.a[0][8], 1, t, 0, WORLD); n = g.n;""",
+    "subarray": """int a[3][4] = {{0}, {0, 0, 2}, {0, 0, 0, 4}}, b[4]; MPI_Datatype t;
+        MPI_Type_create_subarray(2, (int[]){3, 4}, (int[]){2, 2}, (int[]){1, 2}, MPI_ORDER_C, MPI_INT, &t);
+        MPI_Allgather(a, 1, t, b, 4, MPI_INT, MPI_COMM_SELF); n = b[0] + b[1] + b[3];""",
+    "padded extent": """MPI_Aint lower, extent; MPI_Datatype t; MPI_Type_create_hvector(3, 1, 10, MPI_INT, &t);
+        MPI_Type_get_extent(t, &lower, &extent); n = extent / 4;""",
+    "group of its own": """MPI_Group all, even, odd; MPI_Comm some; MPI_Comm_group(WORLD, &all);
+        MPI_Group_range_incl(all, 1, (int[][3]){{0, 2, 2}}, &even); MPI_Group_difference(all, even, &odd);
+        MPI_Comm_create_group(WORLD, rank % 2 ? odd : even, 0, &some); MPI_Comm_size(some, &n); n += 4 + rank % 2;""",
+    "neighbours and files": """MPI_Comm line; MPI_File file; MPI_Cart_create(WORLD, 1, &size, (int[]){0}, 0, &line);
+        MPI_Neighbor_alltoall(out, 2, MPI_INT, in, 2, MPI_INT, line);
+        MPI_File_open(line, "a", MPI_MODE_RDONLY, MPI_INFO_NULL, &file); MPI_Initialized(&n); n += 5;""",
     "group": """MPI_Group all, some; MPI_Comm two; int chosen[] = {2, 0}; MPI_Comm_group(WORLD, &all);
         MPI_Group_incl(all, 2, chosen, &some); MPI_Comm_create(WORLD, some, &two); n = 6;
         if (two != MPI_COMM_NULL) { MPI_Comm_rank(two, &n); n += rank ? 6 : 5; }""",
@@ -89,6 +109,11 @@ def carried(tmp_path_factory):
 @pytest.mark.parametrize("case", CARRIED)
 def test_known_values_travel(carried, case):
     assert_exact(carried(case), ring(3, 6))
+
+
+def test_a_message_of_unknown_length_fills_part_of_its_buffer(tmp_path):
+    body = "double a[400]; MPI_Sendrecv_replace(a, getpid() % 400, MPI_DOUBLE, right, 0, left, 0, WORLD, 0);"
+    assert predictor(tmp_path, body).predict(3).workload.bytes.toarray().tolist() == ring(3, 800)
 
 
 def test_a_probe_learns_a_known_size(tmp_path):

@@ -11,18 +11,18 @@ from typing import NamedTuple
 from pace.aap.traffic import limits
 from pace.aap.traffic.arithmetic import TOTAL, converted, displaced, lifted
 from pace.aap.traffic.memory import Contents
+from pace.aap.traffic.mpi.datatypes import Datatype, size_of
 from pace.aap.traffic.mpi.messages import Request
 from pace.aap.traffic.mpi.objects import (
     COMM_NULL,
     IN_PLACE,
+    PROC_NULL,
     UNDEFINED,
     Buffer,
     Communicator,
-    Datatype,
     Group,
     integers,
     put,
-    size_of,
 )
 from pace.aap.traffic.state import Job, Rank
 from pace.aap.traffic.values import Guess, Handle, Value, guessed, is_unknown, known, pinned, present
@@ -54,6 +54,8 @@ class Part(NamedTuple):
     store: Callable[[Value, bool], None] | None = None
     #: In an exchange, these go to the members.
     pieces: Sequence[Buffer] = ()
+    #: If these places are given, the pieces go to them instead.
+    neighbours: Sequence[int] | None = None
 
 
 class _Arrival(NamedTuple):
@@ -81,7 +83,8 @@ def begin(rank: Rank, name: str, part: Part) -> Request:
     rank.totals[name, True] += sum(sizes)
     peer = -1 if root == -1 else members[(root or 0) % len(members)]
     request.row = rank.trace(part.kind, communicator.number, peer, place, len(members), sum(sizes))
-    for member, size in zip(members, sizes if part.pieces else (), strict=False):
+    receivers = members if part.neighbours is None else [members[at] for at in part.neighbours]
+    for member, size in zip(receivers, sizes if part.pieces else (), strict=False):
         if size and rank.job.is_tracing:
             rank.trace(Kind.PART, communicator.number, member, 0, 0, size)
     operation = next((one for one in communicator.operations if place not in one), None)
@@ -245,10 +248,20 @@ def all_to_all(rank: Rank, sent: Blocks, received: Blocks, communicator: Value) 
     if sent.places == 0:
         return Part(Kind.ALLTOALL, communicator, sent.one(rank, 0), -1, *results)
     # A piece of unknown length is taken to be an even share of the buffer.
-    share = Guess(sent.whole(size).likely_size() // (size or 1) // (present(size_of(sent.type)) or 1))
+    share = Guess(sent.whole(size).likely_size(1) // (size or 1) // (present(size_of(sent.type)) or 1))
     lengths = integers(rank, sent.lengths, size)
     pieces = [Buffer(sent.address, share if length is None else length, sent.type) for length in lengths]
     return Part(Kind.EXCHANGE, communicator, None, -1, *results, pieces)
+
+
+def with_neighbours(rank: Rank, sent: Blocks, received: Blocks, communicator: Value) -> Part:
+    """Exchanges blocks with the neighbours on a grid. No values travel."""
+    if type(grid := known(communicator)) is not Communicator:
+        return Part(Kind.EXCHANGE, communicator, result=received.whole(None))
+    places = [one for axis in range(len(grid.shape)) for one in grid.shifted(rank.number, axis, 1)]
+    slots = [at for at, place in enumerate(places) if place != PROC_NULL]
+    pieces, neighbours = [sent.one(rank, at) for at in slots], [places[at] for at in slots]
+    return Part(Kind.EXCHANGE, grid, result=received.whole(len(places)), pieces=pieces, neighbours=neighbours)
 
 
 def divide(rank: Rank, old: Value, color: Value, key: Value, out: Value, *grid: Sequence[Value]) -> Part:
@@ -286,6 +299,17 @@ def create(rank: Rank, old: Value, group: Value, out: Value) -> Part:
     if rank.number not in group.members:
         return divide(rank, old, UNDEFINED, 0, out)
     return divide(rank, old, group.members[0], group.members.index(rank.number), out)
+
+
+def create_group(rank: Rank, _: Value, group: Value, tag: Value, out: Value) -> Part:
+    """Makes a communicator among the members of a group alone. They meet in one that stands for the group."""
+    if type(group := known(group)) is not Group:
+        return divide(rank, None, None, None, out)
+    is_member = rank.number in group.members
+    members, shared = tuple(group.members if is_member else [rank.number]), rank.job.predefined
+    if members not in shared:
+        shared[members] = Communicator(rank.job, members)
+    return divide(rank, shared[members], 0 if is_member else UNDEFINED, 0, out)
 
 
 def cart_create(rank: Rank, old: Value, count: Value, shape: Value, periods: Value, _: Value, out: Value) -> Part:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pace.aap.traffic import limits
 from pace.aap.traffic.arithmetic import binary, displaced, lifted
 from pace.aap.traffic.memory import Contents
+from pace.aap.traffic.mpi.datatypes import size_of
 from pace.aap.traffic.mpi.objects import (
     ANY,
     PROC_NULL,
@@ -19,7 +20,6 @@ from pace.aap.traffic.mpi.objects import (
     Buffer,
     Communicator,
     put,
-    size_of,
 )
 from pace.aap.traffic.state import Coroutine, Rank
 from pace.aap.traffic.values import Guess, Handle, Value, guessed, is_unknown, pinned, present

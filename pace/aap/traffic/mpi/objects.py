@@ -1,33 +1,23 @@
-"""This module models communicators, groups, topologies and datatypes. Their handles are the objects themselves."""
+"""This module models communicators, groups, topologies and buffers. Handles are the objects themselves."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from pace.aap.traffic import limits
 from pace.aap.traffic.arithmetic import add, anywhere, displaced, multiply
 from pace.aap.traffic.memory import Access, Contents
+from pace.aap.traffic.mpi.datatypes import BASIC, REGION_DISTANCE, Datatype, contiguous, dense, extent_of, size_of
 from pace.aap.traffic.state import Job, Rank
 from pace.aap.traffic.values import Address, Guess, Handle, Value, guessed, is_unknown, known, pinned, present
 from pace.support.records import Frozen
 
 ANY, PROC_NULL, UNDEFINED, IN_PLACE = -1, -2, -32766, 1
 COMM_NULL, REQUEST_NULL = Handle("ompi_mpi_comm_null"), Handle("ompi_request_null")
-_INTEGERS = {
-    1: "byte packed char signed_char unsigned_char int8_t uint8_t c_bool",
-    2: "short unsigned_short int16_t uint16_t",
-    4: "int unsigned int32_t uint32_t wchar",
-    8: "long unsigned_long long_long_int unsigned_long_long int64_t uint64_t aint offset count",
-}
-_OTHERS = {
-    6: "short_int",
-    8: "2int float_int c_complex c_float_complex cplex",
-    12: "double_int long_int",
-    16: "long_double c_double_complex dblcplex",
-}
 
 
 class Communicator:
@@ -55,30 +45,16 @@ class Communicator:
             place = place * size + coordinate % size
         return place
 
+    def shifted(self, member: int, axis: int, distance: int) -> list[int]:
+        """Returns the places at this distance before and after a member."""
+        own = self.coordinates(self.places[member])
+        return [self.place_at([*own[:axis], own[axis] + way, *own[axis + 1 :]]) for way in (-distance, distance)]
+
 
 class Group(Frozen, frozen=True):
     """A group lists world ranks."""
 
     members: Sequence[int]
-
-
-class Datatype(Frozen, frozen=True):
-    """A datatype has a size. It is dense if its elements follow each other without gaps."""
-
-    size: Value
-    is_dense: bool = False
-    #: All its elements are of this kind, and lie after the buffer's address. Otherwise they may lie anywhere.
-    access: Access | None = None
-    is_signed: bool = True
-
-
-BASIC = {
-    f"ompi_mpi_{name}": Datatype(size, True, Access(size, False), not name.startswith(("u", "byte")))
-    for size, names in _INTEGERS.items()
-    for name in names.split()
-}
-BASIC |= {f"ompi_mpi_{name}": Datatype(size, True, Access(size, True)) for name, size in (("float", 4), ("double", 8))}
-BASIC |= {f"ompi_mpi_{name}": Datatype(n, n % 8 == 0, Access(1, False)) for n in _OTHERS for name in _OTHERS[n].split()}
 
 
 class Buffer(NamedTuple):
@@ -95,25 +71,49 @@ class Buffer(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
-        return type(self.type) is Datatype and self.type.is_dense
+        return type(self.type) is Datatype and self.type.access is not None
 
     @property
     def holds_values(self) -> bool:
         return type(self.address) is Address and bool(self.address.region.cells)
 
-    def likely_size(self) -> int:
-        """Returns the size in bytes. If that is unknown, the buffer is taken to be full."""
+    def likely_size(self, fill: float = limits.LIKELY_FILL) -> int:
+        """Returns the size in bytes. If that is unknown, the message is taken to fill such a part of the buffer."""
         if (size := present(pinned(self.size))) is None:
             room = address.region.size if type(address := present(self.address)) is Address else None
-            size = room or limits.LIKELY_COUNT * (present(size_of(self.type)) or 8)
+            each = present(size_of(self.type)) or 8
+            size = each * (math.ceil(room * fill / each) if room else limits.LIKELY_COUNT)
         return max(int(size), 0)
 
     def block(self, index: Value) -> Buffer:
         """Returns one of the buffers that follow each other here."""
-        return self._replace(address=displaced(self.address, multiply(index, self.size) if self.is_dense else None))
+        distance = multiply(index, multiply(self.length, extent_of(self.type)))
+        return self._replace(address=displaced(self.address, distance))
+
+    def _parts(self, rank: Rank) -> tuple[list[Buffer] | None, bool]:
+        """Returns dense buffers that cover this one, if they are known, and whether they hold nothing else."""
+        if not (layout := contiguous(self.length, self.type).layout):
+            return None, False
+        blocks = ((_located(rank, self.address, at), 1, dense(size, access)) for at, size, access in layout.blocks)
+        return list(starmap(Buffer, blocks)), layout.is_precise
+
+    def _is_blank(self, rank: Rank) -> bool:
+        """Returns whether it is plain that nothing is known of the buffer, as is usual for arrays of data."""
+        address = self.address
+        return type(address) is Address and not (address.region.cells or address.region.zeros or rank.numbered)
 
     def read(self, rank: Rank) -> Contents:
-        if not self.is_dense or type(address := pinned(self.address)) is not Address:
+        if self._is_blank(rank):
+            return ()
+        if not self.is_dense:
+            parts, is_precise = self._parts(rank)
+            contents: list[tuple[int, Value, int]] = []
+            start = 0
+            for part in parts if parts and is_precise else ():
+                contents += ((start + at, value, size) for at, value, size in part.read(rank))
+                start += part.size
+            return tuple(contents)
+        if type(address := pinned(self.address)) is not Address:
             return ()
         size, access = self.size, self.type.access
         if address.region.zeros and type(size) is int and size <= limits.MOST_ZEROS * access.size > limits.MOST_ZEROS:
@@ -122,21 +122,21 @@ class Buffer(NamedTuple):
         return rank.memory.copy(address, size)
 
     def forget(self, rank: Rank) -> None:
+        if self._is_blank(rank):
+            return
         memory, address = rank.memory, pinned(self.address)
         if type(address) is Address and is_unknown(address.offset):
             address = anywhere(address)
-        if (
-            self.is_dense
-            and not is_unknown(size := self.size)
-            and type(address) is Address
-            and address.offset is not None
-        ):
-            memory.forget(address, size)
-        elif type(self.type) is Datatype and self.type.access:
-            memory.forget(address, None, self.type.access)
-        else:
+        if self.is_dense:
+            is_placed = type(address) is Address and address.offset is not None and not is_unknown(self.size)
+            memory.forget(address, *((self.size,) if is_placed else (None, self.type.access)))
+            return
+        parts, is_precise = self._replace(address=address)._parts(rank)
+        if parts is None:
             memory.forget_reachable(address)
             memory.forget(None)
+        for part in parts or ():
+            memory.forget(part.address, part.size, None if is_precise else part.type.access)
 
     def write(self, rank: Rank, contents: Contents, is_exact: bool) -> None:
         """Stores what is known of a message, in a buffer that has been forgotten."""
@@ -144,21 +144,41 @@ class Buffer(NamedTuple):
             rank.memory.paste(
                 self.address, 0, contents if is_exact else tuple((a, guessed(v), s) for a, v, s in contents)
             )
+        elif contents:
+            (parts, is_precise), start = self._parts(rank), 0
+            for part in parts if parts and is_precise else ():
+                inside = tuple((a - start, v, s) for a, v, s in contents if 0 <= a - start <= part.size - s)
+                part.write(rank, inside, is_exact)
+                start += part.size
 
 
-def size_of(datatype: Value) -> Value:
-    if type(datatype) is Datatype:
-        return datatype.size
-    size = getattr(present(pinned(datatype)), "size", None)
-    return guessed(size) if type(datatype) is Guess else size
+def number_of(rank: Rank, address: Value) -> Value:
+    """Returns what MPI_Get_address gives. Only differences of these numbers mean something."""
+    rank.memory.escape(address)
+    if type(address := known(address)) is not Address:
+        return None
+    if address.region not in rank.numbered:
+        rank.numbered.append(address.region)
+    return add((rank.numbered.index(address.region) + 1) * REGION_DISTANCE, address.offset)
 
 
-def integers(rank: Rank, address: Value, count: Value) -> list[Value]:
-    """Returns the ints of an array. If their number is not known, it returns one unknown value."""
+def _located(rank: Rank, address: Value, distance: int) -> Value:
+    """Adds a displacement to a buffer's address, which may be MPI_BOTTOM. The sum may lie in another region."""
+    if abs(distance) < REGION_DISTANCE // 2:
+        return displaced(address, distance)
+    if type(start := 0 if address == 0 else number_of(rank, address)) is not int:
+        return None
+    index = round((start + distance) / REGION_DISTANCE)
+    is_numbered = 0 < index <= len(rank.numbered)
+    return Address(rank.numbered[index - 1], start + distance - index * REGION_DISTANCE) if is_numbered else None
+
+
+def integers(rank: Rank, address: Value, count: Value, size: int = 4) -> list[Value]:
+    """Returns the ints or handles of an array. If their number is not known, it returns one unknown value."""
     if (count := known(count)) is None:
         return [None]
     rank.job.steps += count // 8
-    return [rank.memory.load(displaced(address, 4 * at), 4) for at in range(count)]
+    return [rank.memory.load(displaced(address, size * at), size) for at in range(count)]
 
 
 def put(rank: Rank, address: Value, values: Sequence[Value] | None, size: int = 4) -> None:
@@ -200,8 +220,7 @@ def balanced(nodes: int, *fixed: int) -> list[list[int]]:
 
 def cart_shift(rank: Rank, communicator: Value, axis: Value, distance: Value, *out: Value) -> int:
     def neighbours(grid: Communicator, axis: int, distance: int) -> list[list[int]]:
-        own = grid.coordinates(grid.places[rank.number])
-        return [[grid.place_at([*own[:axis], own[axis] + way, *own[axis + 1 :]])] for way in (-distance, distance)]
+        return [[place] for place in grid.shifted(rank.number, axis, distance)]
 
     return answer(rank, neighbours, (communicator, axis, distance), *out)
 
@@ -222,7 +241,7 @@ def make_group(rank: Rank, members: Callable[..., Sequence[int]], given: Sequenc
     plain = list(map(known, given))
     try:
         put(rank, out, [None if None in plain else Group(members(*plain))], 8)
-    except (AttributeError, LookupError):
+    except (AttributeError, LookupError, ValueError):
         put(rank, out, [None], 8)
     return 0
 
@@ -231,28 +250,6 @@ def place_in(group: Group | Communicator, member: int) -> int:
     if isinstance(group, Communicator):
         return group.places[member]
     return group.members.index(member) if member in group.members else UNDEFINED
-
-
-def derive(
-    rank: Rank, counts: Sequence[Value], old: Value, out: Value, *, is_dense: bool = False, stride: Value = 0
-) -> int:
-    """Makes a datatype of so many elements of another. They lie after its start if the stride is not negative."""
-    size, old = pinned(reduce(multiply, counts, size_of(old))), known(old)
-    is_ordered = type(old) is Datatype and (stride := known(stride)) is not None and stride >= 0
-    put(rank, out, [Datatype(size, is_dense and old.is_dense, old.access) if is_ordered else Datatype(size)], 8)
-    return 0
-
-
-def type_indexed(rank: Rank, count: Value, lengths: Value, places: Value, old: Value, out: Value) -> int:
-    first = None if None in (given := list(map(known, integers(rank, places, count)))) else min(given, default=0)
-    return derive(rank, [reduce(add, integers(rank, lengths, count), 0)], old, out, stride=first)
-
-
-def type_struct(rank: Rank, count: Value, lengths: Value, _: Value, types: Value, out: Value) -> int:
-    lengths = integers(rank, lengths, count)
-    sizes = (size_of(rank.memory.load(displaced(types, 8 * at), 8)) for at in range(len(lengths)))
-    put(rank, out, [Datatype(pinned(reduce(add, map(multiply, lengths, sizes), 0)))], 8)
-    return 0
 
 
 def pack(rank: Rank, data: Buffer, packed: Value, position: Value, *, unpacks: bool) -> int:
