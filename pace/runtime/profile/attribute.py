@@ -34,6 +34,7 @@ _STARTS = re.compile(r"(asan_thread_start|__tsan_thread_start_func)\b")
 _RUNTIME = re.compile(r"pace\d*_(rt_\w+|apart|min|max|floor)$")
 #: This is the module of all MPI functions.
 _MPI = "MPI"
+_MPI_LIBRARIES = (WRAPPERS, "libpmix", "libprrte", "libopen-pal", "libopen-rte", "libevent_core", "mca_")
 _Stack = tuple[Frame, ...]
 
 
@@ -146,7 +147,7 @@ def _contexts(recording: Recording, rank_waits: Mapping[tuple[CodeAddress, ...],
         costs[number].idle_seconds = idle / 1e9
     for sample in log.lock_waits:
         # The locks that MPI uses for itself are not the program's.
-        if not any(known[place][0].module == WRAPPERS for place in sample.stack):
+        if not any(known[place][0].module.startswith(_MPI_LIBRARIES) for place in sample.stack):
             costs.setdefault(context(sample.stack)[0], _Cost()).lock_wait_seconds += sample.weight / 1e9
     for stack, seconds in rank_waits.items():
         costs.setdefault(context(stack)[0], _Cost()).rank_wait_seconds += seconds
