@@ -21,7 +21,10 @@ def launch(folder: str) -> None:
     if name not in COMMANDS:
         sys.exit(f"pace-launch: error: this is a part of PACE's commands; run one of {', '.join(COMMANDS)}")
     sys.argv[:2] = [os.path.join(folder, name)]
+    ignored = os.environ.get("PACE_IGNORED") if (name, *sys.argv[1:2]) == ("pace", "run") else None
     _restore_environment()
+    if ignored:
+        os.environ["PACE_IGNORED"] = ignored
     sys.exit(__import__(COMMANDS[name], fromlist=["main"]).main())
 
 

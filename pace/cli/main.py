@@ -24,6 +24,8 @@ SUBCOMMANDS = {
     "predict": "derive an MPI job's traffic and work from its sources, without running it",
     "place": "find the hosts on which an MPI job's ranks run fastest, and write a rankfile",
     "simulate": "predict an MPI job's time and energy on a cluster, or search for the best ways to run it",
+    "run": "run a program so that it shares the machine's cores with your other jobs",
+    "status": "show the jobs of pace run, with their cores and their symptoms",
     "learn": "time kernels on this machine, and train the models that choose schedules and sizes",
     "doctor": "check the set-up and say how to mend it",
 }

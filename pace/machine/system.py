@@ -66,13 +66,19 @@ def query_page_bytes() -> int:
 def usable_cores(root: str = "/") -> int:
     """Returns how many threads can run at once, given this process's affinity and the quotas of its control groups."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *cpu_quotas(root).values()])
+
+
+def cpu_quotas(root: str = "/") -> dict[str, int]:
+    """Maps the folder of each of this process's control groups that has a quota to its cores, rounded up."""
+    quotas = {}
     for group in _control_groups(root, "cpu"):
         quota, _, period = _read(group, "cpu.max").partition(" ")
         if not quota:
             quota, period = _read(group, "cpu.cfs_quota_us"), _read(group, "cpu.cfs_period_us")
         if _number(quota) and _number(period):
-            allowed = min(allowed, math.ceil(_number(quota) / _number(period)))
-    return allowed
+            quotas[group] = math.ceil(_number(quota) / _number(period))
+    return quotas
 
 
 def usable_memory(root: str = "/") -> int:

@@ -46,6 +46,11 @@ def built(name: str, command: Sequence[str], sources: Sequence[Path], libraries:
     return cached if os.access(cached, os.X_OK) else fresh
 
 
+def sanitizer_settings() -> dict[str, str]:
+    """gcc's AddressSanitizer refuses to start behind a preloaded library, lest it replace malloc. Ours do not."""
+    return {"ASAN_OPTIONS": ":".join(filter(None, [os.environ.get("ASAN_OPTIONS"), "verify_asan_link_order=0"]))}
+
+
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
     """Returns a folder that lasts until Python exits."""

@@ -86,9 +86,9 @@ def test_simd_directives_keep_their_effect(tmp_path):
 def test_the_users_binding_stays(tmp_path):
     source = NEST % "#pragma omp parallel for proc_bind(spread)" + MAIN
     result = compare_with_threads(source, tmp_path, "gcc", ("-O2", "-fopenmp"), ("--pace-eager",))
-    assert result.pace.fast and set(re.findall(r"omp parallel num_threads\(\w+\)(.*)", result.emitted.read_text())) == {
-        " proc_bind(spread)"
-    }
+    assert result.pace.fast and set(
+        re.findall(r"omp parallel num_threads\(\w+\(\w+\)\)(.*)", result.emitted.read_text())
+    ) == {" proc_bind(spread)"}
 
 
 SUMS = """#include <stdio.h>

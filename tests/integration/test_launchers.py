@@ -68,7 +68,8 @@ def test_a_profiled_program_gets_the_environment_unchanged(project, printer):
     seen = environment_seen_by_child([pace_command("pace"), "profile", printer], given)
     added = {name for name, _ in seen.items() - given.items()}
     assert given.keys() <= seen.keys()
-    assert added <= {"LD_PRELOAD", "ASAN_OPTIONS", "PACE_PROFILE_LOG", "PACE_PROFILE_FOLDER"}
+    for_mpirun = {"OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent"}
+    assert added - for_mpirun <= {"LD_PRELOAD", "ASAN_OPTIONS", "PACE_PROFILE_LOG", "PACE_PROFILE_FOLDER"}
 
 
 def test_a_very_large_environment_is_passed_on(printer):

@@ -238,13 +238,19 @@ static __inline__ void pace_rt_recheck(const struct pace_rt_space *space, struct
     pace_rt_advance(space, state);
 }
 
+/* Counts the samples in a row whose cost is far from the usual one, and returns whether they make a drift. */
+static __inline__ int pace_rt_drifts(double cost, double usual, int *strikes, int patience)
+{
+    *strikes = cost > 1.35 * usual || cost < 0.7 * usual ? *strikes + 1 : 0;
+    return *strikes >= 3 + patience;
+}
+
 static __inline__ void pace_rt_watch(const struct pace_rt_space *space, struct pace_rt_class *state)
 {
     double cost = state->time / state->work;
     int number;
     pace_rt_start_sample(state);
-    state->strikes = cost > 1.35 * state->cost || cost < 0.7 * state->cost ? state->strikes + 1 : 0;
-    if (state->strikes >= 3 + state->patience) {
+    if (pace_rt_drifts(cost, state->cost, &state->strikes, state->patience)) {
         /* Costs that never stay put, as when they depend on the data, must not keep the search going. */
         state->patience = state->patience < 100 ? 2 * state->patience + 1 : state->patience;
         pace_rt_search(space, state, 1);

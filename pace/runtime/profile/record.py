@@ -20,9 +20,9 @@ from pace.runtime.profile.probes import FOLDER_VARIABLE, Probed, read_probes
 from pace.support.errors import UsageError
 from pace.support.home import cache_dir
 from pace.toolchain.native import find_native
-from pace.toolchain.own_code import LIBRARY_FLAGS, built
+from pace.toolchain.own_code import LIBRARY_FLAGS, built, sanitizer_settings
 
-_SOURCES = [Path(__file__).with_name(name) for name in ("sampler.c", "locks.c", "sampler.h", "interpose.h")]
+_SOURCES = [Path(__file__).parent / name for name in ("sampler.c", "locks.c", "sampler.h", "../interpose.h")]
 
 
 class Recording(NamedTuple):
@@ -53,8 +53,7 @@ def record(command: Sequence[str], rate: int, scratch: str | None = None) -> Rec
         except OSError as error:
             raise UsageError(f"cannot make room for the samples in {scratch}: {error.strerror}") from None
         settings = {"LD_PRELOAD": ":".join(filter(None, preloaded)), "PACE_PROFILE_LOG": path, FOLDER_VARIABLE: folder}
-        # gcc's AddressSanitizer refuses to start behind a preloaded library, lest it replace malloc. Ours does not.
-        settings["ASAN_OPTIONS"] = ":".join(filter(None, [os.environ.get("ASAN_OPTIONS"), "verify_asan_link_order=0"]))
+        settings |= sanitizer_settings()
         settings |= forwarded(command, settings)
         if not is_job:
             # A program that finds MPI's functions may take it that it can call them. So only ranks get the wrappers.

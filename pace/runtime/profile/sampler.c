@@ -32,9 +32,8 @@
 enum { COUNTERS = 4, DEEPEST = 128, OWN_FRAMES = 8, MOST_RANGES = 1024, MOST_TIMERS = 4096, COUNTER_CLOEXEC = 8 };
 enum { SAMPLE = 1, MAPPING, THREAD_START, THREAD_END, NO_UNWINDER, LOCK_WAIT };
 
-/* Only glibc has these. Sanitizers replace `backtrace` with a function that allocates, but leave this name alone. */
+/* Only glibc has this. Sanitizers replace `backtrace` with a function that allocates, but leave this name alone. */
 extern int __backtrace(void **, int) __attribute__((weak));
-extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *) __attribute__((weak));
 
 /* The first version of the kernel's `perf_event_attr`. */
 struct counter_settings {
@@ -425,16 +424,6 @@ EXPORTED int dlclose(void *library)
     return failure;
 }
 
-static void follow_forks(void)
-{
-    if (__register_atfork)
-        __register_atfork(NULL, NULL, after_fork, NULL);
-    else {
-        int (*at_fork)(void (*)(void), void (*)(void), void (*)(void)) = dlsym(RTLD_DEFAULT, "pthread_atfork");
-        at_fork(NULL, NULL, after_fork);
-    }
-}
-
 /* Hosts cannot share a mapping of a file. So the first process on each further host makes a smaller log beside it. */
 static int open_log(const char *path)
 {
@@ -477,7 +466,7 @@ __attribute__((constructor)) static void start_process(void)
         header = mapped;
         if (!unwinds)
             append(NO_UNWINDER, &frame, 0);
-        follow_forks();
+        call_in_children(after_fork);
         start_thread();
     }
     errno = saved;

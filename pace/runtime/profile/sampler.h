@@ -1,5 +1,5 @@
 /* What sampler.c and locks.c offer each other. */
-#include "interpose.h"
+#include "../interpose.h"
 
 /* Logs that other threads waited so many nanoseconds for a lock, which this thread held up to that call of its own. */
 void blame_caller(uint64_t waited, void *return_address);

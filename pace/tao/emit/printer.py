@@ -203,7 +203,7 @@ class StatementPrinter:
     def parallel_region(self, body: list[str]) -> list[str]:
         """Puts the lines into an OpenMP parallel region."""
         name, prefix = self.printer.name, self.printer.prefix
-        directive = f"#pragma omp parallel num_threads({name(THREADS)})"
+        directive = f"#pragma omp parallel num_threads({prefix}resizable({name(THREADS)}))"
         if self.team:
             return [directive + f" proc_bind({self.team.binding})" * bool(self.team.binding), "{", *indented(body), "}"]
         # The source computes under the caller's rounding mode, flush-to-zero and traps, and leaves its flags there.

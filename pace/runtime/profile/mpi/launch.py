@@ -28,7 +28,7 @@ def wrappers(command: Sequence[str]) -> str | None:
     if (flags := mpi_flags("compile", os.path.dirname(launcher_of(command)))) is None:
         return None
     folder = Path(__file__).parent
-    sources = [*sorted(folder.glob("*.[ch]")), folder.parent / "interpose.h"]
+    sources = [*sorted(folder.glob("*.[ch]")), folder.parents[1] / "interpose.h"]
     return built("mpi.so", [*find_native(os.environ), *LIBRARY_FLAGS, *flags], sources, ["-ldl"])
 
 

@@ -1,5 +1,5 @@
 /* The file in which one rank records its MPI calls. It is mapped, so it survives the rank's death. job.py reads it. */
-#include "../interpose.h"
+#include "../../interpose.h"
 
 #include <mpi.h>
 

@@ -177,6 +177,14 @@ static __inline__ void pace_barrier(void)
 #pragma omp barrier
 }
 
+/* Tells `pace run` that the next team gives the same result at any size. To OpenMP, this level does not exist. */
+static __inline__ int pace_resizable(long long threads)
+{
+    extern int omp_get_team_size(int);
+    (void)omp_get_team_size(-0x7ace);
+    return (int)threads;
+}
+
 /* One inside a parallel region that may not nest another. */
 static __inline__ long long pace_threads(void)
 {
@@ -204,8 +212,9 @@ __attribute__((__constructor__)) static void pace_note_process(void)
    without OpenMP may define stubs for these two functions, and the compilers share out loops by calling them. */
 static int pace_try_team(int size)
 {
-    extern int omp_get_num_threads(void);
+    extern int omp_get_num_threads(void), omp_get_team_size(int);
     int count = 0, numbers = 0, sizes = 0;
+    (void)omp_get_team_size(-0x7acf); /* `pace run` is to ignore this team. */
 #pragma omp parallel num_threads(size) reduction(+ : count, numbers, sizes)
     count = 1, numbers = (int)pace_thread(), sizes = omp_get_num_threads();
     return 2 * numbers == count * (count - 1) && sizes == count * count ? count : 0;

@@ -54,3 +54,16 @@ static inline int64_t nanoseconds(clockid_t clock)
     clock_gettime(clock, &time);
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
+
+/* glibc links pthread_atfork statically, to a function that musl lacks. */
+extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *) __attribute__((weak));
+
+static inline void call_in_children(void (*after_fork)(void))
+{
+    if (__register_atfork)
+        __register_atfork(NULL, NULL, after_fork, NULL);
+    else {
+        int (*at_fork)(void (*)(void), void (*)(void), void (*)(void)) = dlsym(RTLD_DEFAULT, "pthread_atfork");
+        at_fork(NULL, NULL, after_fork);
+    }
+}

@@ -1,0 +1,81 @@
+"""`pace run [options] -- COMMAND [arguments]` becomes the program, as a job that shares the cores with others."""
+
+import argparse
+import errno
+import os
+import signal
+from math import isfinite
+
+from pace.runtime.share import weights
+from pace.runtime.share.launch import Wishes, job_settings
+from pace.support.errors import UsageError
+from pace.toolchain.environment import PYTHON_IGNORES, say
+from pace.toolchain.native import NativeError
+
+_MOST_PRIORITY = 10
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND [arguments]"
+    add = parser.add_argument
+    add("--priority", type=int, default=0, metavar="N", help="from -10 to 10; each step gives four times the weight")
+    add(
+        "--objective",
+        type=_objective,
+        default="throughput",
+        metavar="NAME[=WEIGHT],...",
+        help="throughput (default), latency or energy, or a mix such as throughput=2,energy=1",
+    )
+    add("--weights", choices=("fixed", "learned"), help="how the objective guides (default: learned if energy counts)")
+    add("--dynamic", action="store_true", help="let any team shrink, although that may change the program's results")
+    add("--profile", metavar="FILE", help="start from what `pace profile --signatures --json FILE` has found")
+    add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def _objective(text: str) -> list[float]:
+    shares = dict.fromkeys(weights.OBJECTIVES, 0.0)
+    try:
+        for name, is_given, share in (part.strip().partition("=") for part in text.split(",")):
+            shares[name] += float(share) if is_given else 1
+    except (KeyError, ValueError):
+        shares = {}
+    if not (isfinite(total := sum(shares.values())) and total > 0 and min(shares.values()) >= 0):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not throughput, latency, energy or a mix like throughput=2,energy=1"
+        )
+    return [share / total for share in shares.values()]
+
+
+def run(arguments: argparse.Namespace) -> int:
+    command = arguments.command[arguments.command[:1] == ["--"] :]
+    if not command or not command[0]:
+        raise UsageError("name a program to run, as in: pace run -- ./app")
+    if abs(arguments.priority) > _MOST_PRIORITY:
+        raise UsageError(f"--priority must be from -{_MOST_PRIORITY} to {_MOST_PRIORITY}")
+    rows = weights.fixed_weights(arguments.objective)
+    # The learned rules win only on energy.
+    if arguments.weights == "learned" or (not arguments.weights and arguments.objective[-1]):
+        rows = weights.learned_weights(arguments.objective, weights.shipped_rules())
+    wishes = Wishes(arguments.priority, arguments.dynamic, rows, _useful_threads(arguments.profile))
+    ignored = int(os.environ.pop("PACE_IGNORED", "0"), 16)
+    try:
+        os.environ.update(job_settings(wishes))
+    except (UsageError, NativeError) as error:
+        say(f"pace run: warning: {error}; the program runs without sharing cores")
+    for number in PYTHON_IGNORES:
+        signal.signal(number, signal.SIG_IGN if ignored >> number - 1 & 1 else signal.SIG_DFL)
+    try:
+        try:
+            os.execvp(command[0], command)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            # As a shell would, take it for a script.
+            os.execv("/bin/sh", ["sh", "-c", 'exec "$0" "$@"', *command])
+    except OSError as error:
+        say(f"pace run: error: cannot run {command[0]}: {error.strerror}")
+        return 127 if error.errno == errno.ENOENT else 126
+
+
+def _useful_threads(path: str | None) -> int:
+    return 0

@@ -1,0 +1,310 @@
+/* This file makes the process a job: it asks for cores, follows the grant, and watches for symptoms.
+
+   The first parallel region starts a monitor thread, which renews the request. The thread that runs the regions does so
+   itself only where a long serial phase starts or ends. Whenever the table cannot be had, the job runs as a plain one. */
+#include "share.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The monitor wakes so often among other jobs and when alone, and judges symptoms over windows of the third length. */
+enum { TICK = 20 * MILLISECOND, LONE_TICK = 100 * MILLISECOND, WINDOW = 190 * MILLISECOND };
+/* A job of high priority claims its cores this long before its next region is due, so that the others can finish theirs. */
+enum { LEAD = MILLISECOND };
+enum { CLOSE_RANGE = 436, CLOSE_RANGE_UNSHARES = 2 };
+
+struct settings settings;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t main_thread;
+static struct request request;
+static pid_t process;
+static int is_monitored, is_ending, jobs;
+static float jobs_usage;
+
+/* This is the grant as the job follows it. `turn` is 0 while the job is paused. */
+static int turn = 1, mode, granted_count, is_disturbed;
+
+/* This is where the program is. In a serial phase it needs `serial_width` cores, which is -1 otherwise. */
+static int is_in_region, serial_width = -1;
+static uint64_t visits;
+static int64_t due;
+
+int read_settings(void)
+{
+    const char *text = getenv("PACE_RUN");
+    if (*settings.path || !text)
+        return *settings.path;
+    for (int64_t *number = &settings.root; number <= &settings.processors; number++)
+        *number = next_number(&text);
+    for (int at = 0; at < STATES * OBJECTIVES; at++)
+        settings.weights[at / OBJECTIVES][at % OBJECTIVES] = (uint8_t)next_number(&text);
+    for (struct order *order = &settings.order; order->count < MOST_CORES && *text == ' ' && '0' <= text[1] && text[1] <= '9';)
+        order->processors[order->count++] = (int32_t)((uint64_t)next_number(&text) % MOST_CORES);
+    return *text == ' ' && snprintf(settings.path, sizeof settings.path, "%s", text + 1) > 0;
+}
+
+void lock_job(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+void unlock_job(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+static void follow(const struct job *entry)
+{
+    mode = jobs ? entry->mode : FREE;
+    granted_count = mode == SHARING || mode == PAUSED ? 1 : jobs ? entry->count : 0;
+    /* Spinning only pays while every thread has a core to itself. */
+    int has_room = mode == PLACED && granted_count >= request.team;
+    set_spinning(is_disturbed ? NOT_AT_ALL : mode == FREE ? AS_ASKED : has_room || mode == IDLE ? BRIEFLY : NOT_AT_ALL);
+    pin(mode == PLACED || mode == SHARING ? &entry->granted : NULL);
+    if (!__atomic_exchange_n(&turn, mode != PAUSED, __ATOMIC_RELEASE) && mode != PAUSED)
+        syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+/* The caller holds the mutex. */
+static void renew(void)
+{
+    struct job entry;
+    int64_t now = nanoseconds(CLOCK_MONOTONIC);
+    int is_due = settings.priority > 0 && due && now > due - LEAD && now < due + 2 * LEAD;
+    describe(&request);
+    request.beat = now;
+    request.allowed = *allowed_cores();
+    request.width = serial_width < 0 || is_due ? request.team : serial_width;
+    request.can_pause = serial_width < 0;
+    if (!request.can_pause && !is_due)
+        request.speeds[0] = 1;
+    jobs = transact(is_ending ? NULL : &request, &entry, &jobs_usage);
+    follow(&entry);
+}
+
+/* Returns the nanoseconds for which the job's processors have been busy. */
+static int64_t busy_time(void)
+{
+    static char lines[MOST_CORES * 128];
+    int64_t ticks = 0;
+    int file = open("/proc/stat", O_RDONLY | O_CLOEXEC);
+    ssize_t got = read(file, lines, sizeof lines - 1);
+    close(file);
+    lines[got > 0 ? got : 0] = 0;
+    for (const char *text = lines; (text = strstr(text, "\ncpu"));) {
+        text += 4;
+        int64_t core = next_number(&text);
+        /* The fourth and fifth of these columns are idle time. */
+        for (int column = 0; column < 7 && core < MOST_CORES && has(&request.allowed, (int)core); column++)
+            ticks += next_number(&text) * (column != 3 && column != 4);
+    }
+    return ticks * (1000 * MILLISECOND / sysconf(_SC_CLK_TCK));
+}
+
+/* The monitor keeps these sums over a window. */
+struct window {
+    int64_t start, busy, queued, progress;
+    double jobs_time;
+    int disturbed_windows;
+};
+
+/* Interference is other programs' work on the job's processors, for which its threads have to queue. */
+static void judge(struct window *window, int64_t now, int is_idle)
+{
+    int64_t period, busy = busy_time(), queued = queued_time(), length = now - window->start;
+    int is_crowded = (double)(busy - window->busy) - window->jobs_time > 0.3 * (double)length && queued - window->queued > length / 8;
+    window->disturbed_windows = window->busy && is_crowded ? window->disturbed_windows + 1 : 0;
+    is_disturbed = window->disturbed_windows > 0;
+    int symptoms = judge_window(&period), silence = (int)((now - window->progress) / MILLISECOND);
+    /* A serial phase that computes is no stall, however long it is. */
+    if (period && silence > 1000 && silence > 8 * period / MILLISECOND && (is_in_region || is_idle))
+        symptoms = STALL;
+    request.symptoms = window->disturbed_windows >= 2 ? (symptoms & ~SLOWDOWN) | INTERFERENCE : symptoms;
+    *window = (struct window){now, busy, queued, window->progress, 0, window->disturbed_windows};
+}
+
+static void *monitor(void *unused)
+{
+    load_history();
+    /* With descriptors of its own, the thread can neither take a number that the program expects nor keep one open. It
+       must then open no stream, since `exit` would use that stream's number among the program's descriptors. */
+    syscall(CLOSE_RANGE, 0, ~0U, CLOSE_RANGE_UNSHARES);
+    int64_t then = nanoseconds(CLOCK_MONOTONIC), cpu = 0;
+    struct window window = {.start = then, .progress = then};
+    for (uint64_t seen = 0; !is_ending;) {
+        int64_t now = nanoseconds(CLOCK_MONOTONIC), timeout = jobs == 1 ? LONE_TICK : TICK;
+        lock_job();
+        if (now - then >= TICK * 3 / 4) {
+            int64_t used = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - cpu;
+            int is_still = visits == seen && turn, is_idle = used < (now - then) / 40;
+            /* A serial phase that was not foreseen shows as a tick without a region. */
+            if (is_still)
+                serial_width = is_idle ? 0 : is_in_region ? -1 : 1;
+            else if (is_in_region)
+                serial_width = -1;
+            window.progress = is_still ? window.progress : now;
+            window.jobs_time += jobs_usage * (double)(now - then);
+            if (now - window.start >= WINDOW)
+                judge(&window, now, is_idle);
+            seen = visits, then = now, cpu += used;
+            check_binding();
+        }
+        renew();
+        for (int64_t event = due + 2 * LEAD; settings.priority > 0 && event > now && event >= due - LEAD; event -= 3 * LEAD)
+            timeout = event - now < timeout ? event - now : timeout;
+        unlock_job();
+        await_change(timeout);
+    }
+    lock_job();
+    renew();
+    unlock_job();
+    return unused;
+}
+
+static void introduce(void)
+{
+    int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    process = getpid();
+    request = (struct request){process, nanoseconds(CLOCK_MONOTONIC), 0, *allowed_cores(), settings.group, settings.quota,
+                               (int32_t)settings.priority, .width = 1, .team = 1, .speeds = {1}, .remaining = 1};
+    memcpy(request.weights, settings.weights, sizeof request.weights);
+    (void)!read(file, request.command, sizeof request.command - 1);
+    close(file);
+}
+
+/* The monitor must get none of the program's signals. */
+static void start_monitor(void)
+{
+    pthread_t thread;
+    sigset_t all, old;
+    is_monitored = 1;
+    introduce();
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    if (pthread_create(&thread, NULL, monitor, NULL) || pthread_detach(thread))
+        is_ending = 1;
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
+static void announce(int width, int64_t next_region)
+{
+    int saved = errno, cancelling;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+    lock_job();
+    if (!is_monitored)
+        start_monitor();
+    serial_width = width;
+    due = next_region;
+    /* A job alone has nobody to tell. */
+    if (jobs != 1 || mode != FREE)
+        renew();
+    unlock_job();
+    pthread_setcancelstate(cancelling, NULL);
+    errno = saved;
+}
+
+static int cores_to_itself(void)
+{
+    return is_disturbed || (mode != FREE && mode != PLACED) ? 0 : granted_count;
+}
+
+/* Ageing ends a pause long before the limit here, which is for a monitor that has failed. */
+static void await_turn(void)
+{
+    int saved = errno;
+    for (int rounds = 0; rounds < 50 && !__atomic_load_n(&turn, __ATOMIC_ACQUIRE); rounds++)
+        syscall(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){0, 100 * MILLISECOND}, NULL, 0);
+    turn = 1;
+    forget_gap();
+    errno = saved;
+}
+
+int enter_region(struct visit *visit, const void *code, int team, enum resizing may_resize)
+{
+    if (!*settings.path || is_ending || team < 2 || __atomic_exchange_n(&is_in_region, 1, __ATOMIC_ACQUIRE))
+        return 0;
+    *visit = (struct visit){.team = team < MOST_CORES ? team : MOST_CORES, .threads = team};
+    visits++;
+    expect_region(visit, code, may_resize);
+    if (!is_monitored || serial_width >= 0)
+        announce(-1, 0);
+    if (!turn)
+        await_turn();
+    if (may_resize && mode != FREE && granted_count && granted_count < team)
+        visit->threads = granted_count == 1 || may_resize == ANY_SIZE ? granted_count : team;
+    begin_visit(visit, cores_to_itself());
+    return 1;
+}
+
+void note_progress(void)
+{
+    visits++;
+    if (!turn)
+        await_turn();
+}
+
+void leave_region(struct visit *visit)
+{
+    int will_sleep = 0;
+    int64_t gap = end_visit(visit, cores_to_itself(), &will_sleep);
+    if (gap && (will_sleep || granted_count > 1))
+        announce(!will_sleep, nanoseconds(CLOCK_MONOTONIC) + gap);
+    __atomic_store_n(&is_in_region, 0, __ATOMIC_RELEASE);
+}
+
+/* The child has none of the other threads, and becomes a job of its own with its first region. */
+static void after_fork(void)
+{
+    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    is_monitored = is_in_region = is_disturbed = jobs = process = 0;
+    turn = 1;
+    mode = FREE;
+    unpin_child();
+}
+
+/* Once the main thread has ended, the monitor alone must not keep the process alive. */
+static void stop_monitor(void *unused)
+{
+    (void)unused;
+    is_ending = 1;
+}
+
+__attribute__((constructor)) static void start_job(void)
+{
+    int saved = errno;
+    struct job entry;
+    allowed_cores();
+    if (read_settings() && !pthread_key_create(&main_thread, stop_monitor)) {
+        pthread_setspecific(main_thread, &main_thread);
+        call_in_children(after_fork);
+        if (settings.root == getpid() && !is_monitored) {
+            introduce();
+            transact(&request, &entry, &jobs_usage);
+        }
+    }
+    errno = saved;
+}
+
+/* The program may exit from a signal handler, while this thread holds the mutex. */
+__attribute__((destructor)) static void end_job(void)
+{
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec++;
+    is_ending = 1;
+    if (process != getpid() || pthread_mutex_timedlock(&mutex, &limit))
+        return;
+    renew();
+    unlock_job();
+    if (is_monitored)
+        save_history();
+}

@@ -1,0 +1,232 @@
+/* The policy of `pace run`. Cores go, a few at a time, to the job for which they buy the most value each.
+
+   A job's value is its speed, weighted by its objectives, its priority and the time that it has waited. */
+#include "table.h"
+
+#include <string.h>
+
+/* A job that has its cores keeps them against one that is only this much better. */
+static const float LOYALTY = 1.25f;
+/* A job's weight doubles whenever it has waited so many seconds more, so every priority is overtaken in the end. */
+static const float AGEING = 0.1f;
+/* To a job that saves energy, a core costs this share of the work that it could do. */
+static const float CORE_PRICE = 0.75f;
+
+static int is_within(const cores *inner, const cores *outer)
+{
+    for (int word = 0; word < WORDS; word++)
+        if (inner->words[word] & ~outer->words[word])
+            return 0;
+    return 1;
+}
+
+/* This is exact at whole numbers, and linear between them. */
+static float power_of_two(float exponent)
+{
+    float power = 1;
+    for (; exponent >= 1 && power < 1e30f; exponent--)
+        power *= 2;
+    for (; exponent < 0 && power > 1e-30f; exponent++)
+        power /= 2;
+    return power * (1 + exponent);
+}
+
+static float speed(const struct request *request, int count)
+{
+    int at = 0;
+    while (at < COUNTS - 1 && counts[at] < count)
+        at++;
+    return count ? request->speeds[at] : 0;
+}
+
+static int level(float value, float low, float high)
+{
+    return (value >= low) + (value >= high);
+}
+
+int state_of(const struct table *table)
+{
+    float active = 0, efficiency = 0, least = 1e30f, most = 0, size = 1;
+    for (const struct job *job = table->jobs; job < table->jobs + table->count; job++) {
+        const struct request *own = &job->request;
+        if (!own->width)
+            continue;
+        active++;
+        efficiency += speed(own, own->width) / (float)own->width;
+        least = own->remaining < least ? own->remaining : least;
+        most = own->remaining > most ? own->remaining : most;
+        size = (float)size_of(&own->allowed) > size ? (float)size_of(&own->allowed) : size;
+    }
+    return 9 * level(active / size, 0.06f, 0.2f) + 3 * level(efficiency, 0.35f * active, 0.6f * active) + level(most, 3 * least, 12 * least);
+}
+
+/* A job's value is `gain` for each unit of speed, less `price` for each core. */
+struct bidder {
+    struct job *job;
+    float gain, price;
+    /* So many more cores are free within its affinity mask, and within its quota. */
+    int count, room, quota_room;
+};
+
+static struct bidder bidder_for(struct job *job, int state, float mean_urgency, float mean_remaining)
+{
+    const struct request *own = &job->request;
+    const uint8_t *weights = own->weights[state];
+    float weight = power_of_two(2 * (float)own->priority + job->waited / AGEING) * (job->count ? LOYALTY : 1);
+    /* All jobs end soonest if the long ones get more, since the last would use the whole machine badly. */
+    float length = own->has_history ? 0.2f + 0.8f * own->remaining / mean_remaining : 1;
+    float gain = weights[THROUGHPUT] * length + weights[LATENCY] / own->remaining / mean_urgency + 2 * weights[ENERGY];
+    /* What cannot be paused runs anyway, so it comes before its equals. */
+    weight *= own->can_pause ? 1 : 2;
+    return (struct bidder){job, weight * gain, weight * 2 * weights[ENERGY] * CORE_PRICE, 0, size_of(&own->allowed), (int)own->quota};
+}
+
+/* Cores that one job takes are missing within every mask that holds its own. */
+static int available(const struct bidder *bidders, int size, const struct bidder *one)
+{
+    int room = one->quota_room;
+    for (const struct bidder *other = bidders; other < bidders + size; other++)
+        if (other->room < room && is_within(&one->job->request.allowed, &other->job->request.allowed))
+            room = other->room;
+    return room;
+}
+
+/* Gives out the cores that buy the most each. Speeds need not be concave, so every larger count is looked at. */
+static int sell(struct bidder *bidders, int size)
+{
+    struct bidder *buyer = 0;
+    float best = 0;
+    int wanted = 0;
+    for (struct bidder *one = bidders; one < bidders + size; one++) {
+        const struct request *own = &one->job->request;
+        int room = -1;
+        for (int at = 0; at < COUNTS && (!at || counts[at - 1] < own->width); at++) {
+            int count = counts[at] < own->width ? counts[at] : own->width, more = count - one->count;
+            float value = more > 0 ? one->gain * (speed(own, count) - speed(own, one->count)) / (float)more - one->price : 0;
+            /* No job is too poor for one core. */
+            value = count == 1 && more > 0 && value < one->gain / 100 ? one->gain / 100 : value;
+            if (value > best && more <= (room = room < 0 ? available(bidders, size, one) : room))
+                best = value, buyer = one, wanted = more;
+        }
+    }
+    for (struct bidder *other = bidders; buyer && other < bidders + size; other++) {
+        other->room -= is_within(&buyer->job->request.allowed, &other->job->request.allowed) * wanted;
+        other->quota_room -= (other->job->request.group == buyer->job->request.group) * wanted;
+    }
+    return buyer ? buyer->count += wanted : 0;
+}
+
+/* Gives the job its count of cores: those that it had, then near ones that no other had, and then any. */
+static void seat(struct bidder *one, const cores *before, const cores *held, cores *taken, const struct order *order)
+{
+    struct job *job = one->job;
+    int anchor = 0;
+    for (int at = order->count; at-- > 0;)
+        anchor = has(before, order->processors[at]) ? at : anchor;
+    for (int pass = 0; pass < 3; pass++)
+        for (int step = 0; step < 2 * order->count && job->count < one->count; step++) {
+            int at = step % 2 ? anchor - (step + 1) / 2 : anchor + step / 2;
+            int core = 0 <= at && at < order->count ? order->processors[at] : -1;
+            if (core < 0 || has(taken, core) || !has(&job->request.allowed, core))
+                continue;
+            if (pass == 2 || (pass ? !has(held, core) : has(before, core))) {
+                add(taken, core);
+                add(&job->granted, core);
+                job->count++;
+            }
+        }
+}
+
+/* A job without a core waits its turn if it would disturb a team or a more urgent job. Otherwise it joins the job
+   that leaves most of its core unused, so that no core idles while that one sleeps. */
+static void accommodate(struct job *job, struct bidder *bidders, int size, float *loads)
+{
+    int host = -1;
+    for (int at = 0; at < size; at++) {
+        const struct job *other = bidders[at].job;
+        int is_open = other->count == 1 && other->request.priority <= job->request.priority;
+        if (is_open && is_within(&other->granted, &job->request.allowed) && (host < 0 || loads[at] < loads[host]))
+            host = at;
+    }
+    job->mode = host < 0 && job->request.can_pause ? PAUSED : SHARING;
+    job->granted = host < 0 ? job->request.allowed : bidders[host].job->granted;
+    if (host >= 0) {
+        bidders[host].job->mode = SHARING;
+        loads[host]++;
+    }
+}
+
+/* Sharing a core counts as half a wait, but only up to a weight that no step of priority is outdone by. */
+static float aged(const struct job *job, float passed)
+{
+    float shared = job->waited + passed / 2, credit = (job->waited < 0 ? job->waited : 0) - passed / 20;
+    if (job->mode == PAUSED)
+        return job->waited + passed;
+    if (job->mode == SHARING)
+        return shared < AGEING ? shared : AGEING;
+    return credit > -AGEING / 10 ? credit : -AGEING / 10;
+}
+
+int decide(struct table *table, const struct order *order, int64_t now)
+{
+    struct bidder bidders[MOST_JOBS];
+    struct {
+        cores granted;
+        int mode;
+    } before[MOST_JOBS];
+    cores held = {{0}}, taken = {{0}};
+    float passed = (float)(now - table->decided) * 1e-9f, urgency = 0, remaining = 0, active = 0, loads[MOST_JOBS];
+    int size = 0, state = state_of(table), has_changed = 0;
+    passed = passed > 0 && passed < 1 ? passed : 0;
+    table->decided = now;
+    for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
+        job->waited = job->request.width ? aged(job, passed) : 0;
+        active += job->request.width > 0;
+        remaining += job->request.width ? job->request.remaining : 0;
+        urgency += job->request.width ? 1 / job->request.remaining : 0;
+    }
+    for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
+        before[job - table->jobs].granted = job->granted;
+        before[job - table->jobs].mode = job->mode;
+        for (int word = 0; word < WORDS && job->mode == PLACED && job->request.width; word++)
+            held.words[word] |= job->granted.words[word];
+        if (job->request.width) {
+            /* Those with the narrowest masks are seated first. */
+            struct bidder one = bidder_for(job, state, urgency / active, remaining / active);
+            int at = size++;
+            for (; at && bidders[at - 1].room > one.room; at--)
+                bidders[at] = bidders[at - 1];
+            bidders[at] = one;
+        }
+        job->granted = job->request.width ? (cores){{0}} : job->request.allowed;
+        job->mode = job->request.width ? PLACED : IDLE;
+        job->count = 0;
+    }
+    while (sell(bidders, size))
+        continue;
+    for (int at = 0; at < size; at++) {
+        struct job *job = bidders[at].job;
+        int was_seated = before[job - table->jobs].mode == PLACED || before[job - table->jobs].mode == SHARING;
+        seat(&bidders[at], was_seated ? &before[job - table->jobs].granted : &(cores){{0}}, &held, &taken, order);
+        /* Among busy jobs, one that has shared its core goes on doing so for a while, and then another does. */
+        int has_shared = before[job - table->jobs].mode == SHARING;
+        loads[at] = (job->usage > 0.8f || has_shared ? 1 : job->usage) + (job->waited < AGEING ? job->waited : AGEING) - 0.4f * AGEING * (float)has_shared;
+    }
+    for (int at = 0; at < size; at++)
+        if (!bidders[at].job->count)
+            accommodate(bidders[at].job, bidders, size, loads);
+    if (size == 1) {
+        /* A job alone is left alone, unless a quota or the price of energy holds it back. */
+        struct job *job = bidders->job;
+        int can_use = job->request.width < size_of(&job->request.allowed) ? job->request.width : size_of(&job->request.allowed);
+        if (job->count == can_use || (!bidders->price && job->request.quota >= can_use))
+            job->mode = FREE, job->granted = job->request.allowed, job->count = can_use;
+    }
+    for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
+        const cores *old = &before[job - table->jobs].granted;
+        int has_moved = memcmp(old, &job->granted, sizeof *old) != 0;
+        job->earlier = has_moved ? *old : job->earlier;
+        has_changed |= has_moved || job->mode != before[job - table->jobs].mode;
+    }
+    return has_changed;
+}
