@@ -1,4 +1,4 @@
-"""This module implements `pace learn [--budget SECONDS]`, `pace learn --evaluate` and `pace learn --show`."""
+"""This module implements `pace learn [--budget SECONDS]`, and its `--evaluate`, `--show` and `--signatures`."""
 
 import argparse
 import fcntl
@@ -29,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--output", metavar="FILE", help="the file of models (default: the one that pace-cc uses on this machine)")
     either("--evaluate", action="store_true", help="judge models on the timings at hand, and keep none")
     either("--show", action="store_true", help="print how the models in use did when they were trained")
+    either("--signatures", action="store_true", help="train the model of pace profile --signatures instead")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -41,20 +42,28 @@ def run(arguments: argparse.Namespace) -> int:
         flag_sets = [shlex.split(flags) for flags in arguments.flags or ()]
     except ValueError as error:
         raise UsageError(f"cannot read --flags: {error}") from None
-    _check_output(arguments.output)
+    if not arguments.signatures:
+        _check_output(arguments.output)
+    elif arguments.budget is not None or arguments.flags or arguments.database:
+        raise UsageError("--signatures takes no other option than --output")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # numpy would ask for huge pages for the kernels' arrays, which C programs do not.
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     try:
         os.makedirs(folder := os.path.join(data_dir(), "learn"), exist_ok=True)
         with locked(os.path.join(folder, f"{os.uname().nodename}.lock"), fcntl.LOCK_EX | fcntl.LOCK_NB):
-            _learn(arguments, flag_sets, budget)
+            if arguments.signatures:
+                from pace.cli.signatures import learn
+
+                _print(learn(arguments.output))
+            else:
+                _learn(arguments, flag_sets, budget)
     except BlockingIOError:
         raise UsageError("another pace learn is at work on this machine") from None
     except OSError as error:
         raise UsageError(f"cannot use {error.filename or data_dir()}: {error.strerror}") from None
     except KeyboardInterrupt:
-        _report("interrupted; the timings so far are kept")
+        _report("interrupted" + "; the timings so far are kept" * (not arguments.signatures))
         raise
     return 0
 

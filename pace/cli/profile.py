@@ -17,7 +17,9 @@ from pace.report.profile.speedscope import as_speedscope
 from pace.report.profile.terminal import as_text
 from pace.runtime.profile.attribute import profile_of
 from pace.runtime.profile.feedback import PROFILE
-from pace.runtime.profile.record import record
+from pace.runtime.profile.mpi.launch import launcher_of
+from pace.runtime.profile.record import Recording, record
+from pace.runtime.signatures.rerun import input_offset
 from pace.support import codec
 from pace.support.codec import FormatError
 from pace.support.errors import UsageError
@@ -59,6 +61,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scratch", metavar="FOLDER", help="record in this folder, which all hosts of an MPI job share"
     )
+    parser.add_argument(
+        "--signatures",
+        action="store_true",
+        help="run the command again, to find each hot region's pattern, level of memory and useful threads",
+    )
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
@@ -73,14 +80,33 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("each output needs a file of its own")
     for name, path in wanted.items():
         _check_destination(name, path)
-    recording = record(command, arguments.rate, arguments.scratch)
-    profile = profile_of(recording, _clock_ghz())
+    recording, profile = (_with_signatures if arguments.signatures else _profiled)(command, arguments)
     # Standard output is the program's.
     write(sys.stderr, as_text(profile, arguments.rows))
     sys.stderr.flush()
     for name, path in wanted.items():
         save(path, _OUTPUTS[name].make(profile))
     return recording.status if recording.status >= 0 else 128 - recording.status
+
+
+def _profiled(command: list[str], arguments: argparse.Namespace) -> tuple[Recording, dict[str, Any]]:
+    recording = record(command, arguments.rate, arguments.scratch)
+    return recording, profile_of(recording, _clock_ghz())
+
+
+def _with_signatures(command: list[str], arguments: argparse.Namespace) -> tuple[Recording, dict[str, Any]]:
+    """Checks what it can before the run. A later failure costs only the signatures, and not the profile."""
+    from pace.cli.signatures import signatures_of, usable_model
+
+    if launcher_of(command):
+        raise UsageError("--signatures cannot follow an MPI job; run the program alone, as one rank")
+    model, offset = usable_model(), input_offset()
+    recording, profile = _profiled(command, arguments)
+    try:
+        profile["signatures"] = signatures_of(profile, recording, model, offset)
+    except (UsageError, KeyboardInterrupt) as error:
+        profile["notes"].append(f"There are no signatures: {str(error) or 'their run was interrupted'}.")
+    return recording, profile
 
 
 def _check_destination(name: str, path: str) -> None:

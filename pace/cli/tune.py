@@ -13,6 +13,7 @@ from pace.runtime.embed import INCLUDE_FOLDER
 from pace.runtime.measure.builds import environment_with, option
 from pace.runtime.measure.commands import run_command
 from pace.runtime.measure.load import Usage, busy_warning, usage
+from pace.runtime.profile.feedback import read_feedback
 from pace.runtime.profile.probes import Key
 from pace.runtime.tune.choice import Choice
 from pace.runtime.tune.cluster import Cluster
@@ -45,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--trials", type=int, metavar="N", help="stop after this many trials, even within the budget")
     add("--check", default="", metavar="COMMAND", help="runs after each trial, which counts only if it succeeds")
     add("--database", metavar="FILE", help="where trials are kept (default: trials.sqlite in PACE's folder)")
+    add("--profile", metavar="FILE", help="try first what the signatures in this file of pace profile suggest")
     add("--scheduler", metavar="ADDRESS", help="run trials on the workers of this Dask scheduler")
     add("--include-dir", action=_IncludeFolder, nargs=0, help="print the folder of pace_tune.h and exit")
 
@@ -78,7 +80,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> dict[Key, TuningResult]:
-    output = plan_file(arguments.output)
+    output, profile = plan_file(arguments.output), read_feedback(arguments.profile) if arguments.profile else ()
+    if arguments.profile and not any(one.level for one in profile):
+        _say(f"warning: no nest in {arguments.profile} has a signature; that takes --pace-profile and --signatures")
     with ExitStack() as stack:
         runner: Runner
         if arguments.scheduler is None:
@@ -87,7 +91,8 @@ def _tune(arguments: argparse.Namespace, setup: Setup, database: Database) -> di
             runner = cluster = Cluster(arguments.scheduler, setup, _say)
             stack.callback(cluster.close)
         start = usage()
-        tuner = Tuner(setup, runner, database, _say, ExistingPlan(output.document, output.folder), arguments.budget)
+        plan = ExistingPlan(output.document, output.folder)
+        tuner = Tuner(setup, runner, database, _say, plan, arguments.budget, profile)
         has_warned = arguments.scheduler is None and _warn_if_busy(start)
         tuner.search(arguments.trials)
         start, results = usage(), tuner.conclude()

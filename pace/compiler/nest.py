@@ -47,16 +47,19 @@ def compile_nest(nest: Nest, job: Job, request: Request, prefix: str, models: Mo
         default = default_name(job.target, job.machine)
         warnings.append(f"{job.plan_name}: warning: nest {nest.name}: this build cannot use {isa}; it uses {default}")
         isa = default
-    nest, share = _as_profiled(nest, job)
+    nest, share, useful = _as_profiled(nest, job)
     if (job.profile or job.online) and (hidden := hidden_function(job.text)):
         place = f"{nest.location.file}:{nest.location.line}:{nest.location.column}"
         warnings.append(f"{place}: warning: the file's static '{hidden}' hides the C library's from PACE's runtime")
         job = job._replace(profile=False, online=False)
     threads = nest.team is not None or (job.parallel and settings.threads and can_copy_environment(job.target))
     unit, meter = vector_unit(isa, job.target, job.machine), Meter(request.most_operations)
-    options = NestOptions(
-        settings, unit, prefix, threads, job.eager, job.trace, share, request.most_versions, request.is_quick, meter
-    )
+    # A team that the user asked for keeps its size, on which a reduction's result depends.
+    useful = useful if threads and not nest.team else 0
+    if useful and not (settings.most_threads or job.online):
+        settings = replace(settings, most_threads=useful)
+    effort = request.most_versions, request.is_quick, meter
+    options = NestOptions(settings, unit, prefix, threads, job.eager, job.trace, share, useful, *effort)
     learned, refusals = LearnedChoices(job, options, models), list[Refusal]()
     try:
         if request.reason:
@@ -196,12 +199,12 @@ def _plan(nest: Nest, given: NestSettings, decision: Decision, selection: Select
     )
 
 
-def _as_profiled(nest: Nest, job: Job) -> tuple[Nest, float | None]:
-    """Returns the nest with the sizes that the profile saw as its size estimates, and its share of the time."""
+def _as_profiled(nest: Nest, job: Job) -> tuple[Nest, float | None, int]:
+    """Returns the nest with the profile's sizes as its size estimates, its share of the time and its useful threads."""
     if not (usual := observation_of(nest, job)):
-        return nest, None
+        return nest, None, 0
     from pace.runtime.metadata import parameters_of
 
     symbols = parameters_of(nest)
     sizes = {symbols[name]: value for name, value in usual.sizes if name in symbols}
-    return replace(nest, size_estimates={**nest.size_estimates, **sizes}), usual.share
+    return replace(nest, size_estimates={**nest.size_estimates, **sizes}), usual.share, usual.threads

@@ -32,6 +32,8 @@ class NestOptions(Frozen, frozen=True):
     trace: bool = False
     #: The nest's share of a profile's time, if there is a profile.
     share: float | None = None
+    #: The nest's signature says that it can use only so many threads. 0 stands for any number.
+    useful_threads: int = 0
     #: The nest may get this many versions for small and thin shapes.
     most_versions: int = 0
     #: Whether the search chooses only the loop order and vectors.

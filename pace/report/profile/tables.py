@@ -35,7 +35,7 @@ def label(nest: _Record) -> str:
 
 
 def tables(profile: _Record, most_rows: int) -> list[Table]:
-    """Returns those of the tables of nests, ranks, blame, functions, lines and calling contexts that have rows."""
+    """Returns those of the tables of nests, signatures, ranks, blame, functions, lines and contexts that have rows."""
     total = profile["sampled_seconds"] or 1
     has_idle = any(context["idle_seconds"] for context in profile["contexts"])
     counters = [name for name in profile["counters"] if name != "cycles"]
@@ -68,6 +68,7 @@ def tables(profile: _Record, most_rows: int) -> list[Table]:
     contexts = [[*figures(context), path(context)] for context in top("contexts")]
     found = [
         Table([*nest_heads, "nest", "place", "limited by"], nests, title="Loop nests", numeric=len(nest_heads)),
+        _signatures(profile.get("signatures", [])[:most_rows]),
         *(job_tables(profile, most_rows) if "mpi" in profile else ()),
         _blame(profile, most_rows),
         Table([*heads, "CPU with callees", "function", "in"], functions, title="Functions", numeric=len(heads) + 1),
@@ -75,6 +76,21 @@ def tables(profile: _Record, most_rows: int) -> list[Table]:
         Table([*heads, "context"], contexts, title="Calling contexts", numeric=len(heads)),
     ]
     return [table for table in found if table.rows]
+
+
+def _signatures(signatures: list[_Record]) -> Table:
+    rows = [
+        [
+            f"{one['share']:.1%}",
+            f"{one['threads']} of {one['cores']}",
+            *((label(one), place(one)) if one["line"] or one["name"] else (one["function"], "")),
+            one["pattern"],
+            one["level"],
+        ]
+        for one in signatures
+    ]
+    heading = f"Signatures, from {signatures[0]['source']} events" if signatures else ""
+    return Table(["share", "threads", "region", "place", "pattern", "level"], rows, title=heading, numeric=2)
 
 
 def _blame(profile: _Record, most_rows: int) -> Table:

@@ -171,7 +171,8 @@ class OnlineTuner:
     def around(self, choice: Code, most_threads: Expr | None) -> Code:
         schedule, before = Symbol("schedule"), Symbol("callers_schedule")
         if most_threads:
-            self.parameters.insert(0, _Parameter(THREADS, "threads", "team", 1, 1 << 20, 1 << 20))
+            first = self.options.useful_threads or 1 << 20
+            self.parameters.insert(0, _Parameter(THREADS, "threads", "team", 1, 1 << 20, first))
         if most_threads and not self.options.omp_schedule:
             usual = next((n.parallel for n in nodes(self.versions[0].code) if isinstance(n, For) and n.parallel), "")
             start = _SCHEDULES.index(usual) if usual in _SCHEDULES else 0

@@ -79,7 +79,7 @@ def profile_of(recording: Recording, clock_ghz: float) -> dict[str, Any]:
     """Returns the profile of a recording, in the form that docs/profile.md describes."""
     job = recording.job if recording.job and recording.job.size <= MOST_RANKS else None
     waits = job and waits_of(job, recording.log)
-    costs, sites = _contexts(recording, waits.by_stack if waits else {}), _Sites(recording.probed)
+    costs, sites = _contexts(recording, waits.by_stack if waits else {}), Sites(recording.probed)
     total = sum(cost.seconds for cost in costs.values())
     nests = {sites.of_probe(number): _Cost() for number in range(len(recording.probed))}
     own, below, lines = dict[Frame, _Cost](), dict[Frame, _Cost](), dict[Frame, _Cost]()
@@ -194,7 +194,7 @@ def _steps(stack: _Stack, sites: Sequence[_Site | None]) -> Iterator[tuple[str, 
         latest = frame.function, site
 
 
-class _Sites:
+class Sites:
     """This finds the nest of a frame, from the probes' metadata, a generated name or the source text."""
 
     def __init__(self, probed: Sequence[Probed]) -> None:

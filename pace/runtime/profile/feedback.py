@@ -1,11 +1,12 @@
-"""This module reads what a compile takes from a profile: each nest's share of the time, and its usual sizes."""
+"""This module reads what a compile takes from a profile: each nest's share of the time, sizes and signature."""
 
+from math import ceil
 from typing import Any, NamedTuple
 
 from pace.support import codec
 
 PROFILE = codec.Format("profile", "pace-profile", (1,), "pace profile --json FILE")
-_MAX_SIZE = 1 << 31
+_MAX_SIZE, _MAX_THREADS = 1 << 31, 1 << 16
 
 
 class Observation(NamedTuple):
@@ -18,6 +19,10 @@ class Observation(NamedTuple):
     share: float
     #: These are the nest's parameters by name, in the calls that took most time.
     sizes: tuple[tuple[str, int], ...]
+    #: This level of memory limits the nest. It is "" without a signature.
+    level: str = ""
+    #: The nest can use only so many threads. It is 0 without a signature, or if the nest could use every core.
+    threads: int = 0
 
 
 def read_feedback(path: str) -> tuple[Observation, ...]:
@@ -27,11 +32,37 @@ def read_feedback(path: str) -> tuple[Observation, ...]:
 
 def observations(profile: codec.Document) -> tuple[Observation, ...]:
     """Returns an observation for each nest that was built with probes."""
-    return tuple(_observation(nest) for nest in profile["nests"] if nest["probed"])
+    signatures = {(one["name"], one["file"]): one for one in profile.get("signatures", ())}
+    probed = (nest for nest in profile["nests"] if nest["probed"])
+    return tuple(_observation(nest, signatures.get((nest["name"], nest.get("file")))) for nest in probed)
 
 
-def _observation(nest: Any) -> Observation:
+def useful_threads(path: str) -> int | None:
+    """Returns the threads that a profiled program can use, or None if the profile has no signatures.
+
+    This is the mean over the regions, weighted by their shares and rounded up. A bad file is a `FormatError`.
+    """
+
+    def mean(profile: codec.Document) -> int | None:
+        pairs = [(_threads(one), float(one["share"])) for one in profile.get("signatures", ()) if one["share"] > 0]
+        total = sum(share for _, share in pairs)
+        return ceil(round(sum(threads * share for threads, share in pairs) / total, 6)) if pairs else None
+
+    return codec.read(PROFILE, path, mean)
+
+
+def _threads(signature: Any) -> int:
+    if not 1 <= signature["threads"] <= _MAX_THREADS:
+        raise ValueError
+    return int(signature["threads"])
+
+
+def _observation(nest: Any, signature: Any) -> Observation:
     sizes = tuple(sorted((name, int(value)) for name, value in nest["sizes"].items()))
     if not 0 <= nest["share"] <= 1 or any(abs(value) > _MAX_SIZE for _, value in sizes):
         raise ValueError
-    return Observation(str(nest["source"]), str(nest["name"]), float(nest["share"]), sizes)
+    seen = Observation(str(nest["source"]), str(nest["name"]), float(nest["share"]), sizes)
+    if not signature:
+        return seen
+    threads = _threads(signature)
+    return seen._replace(level=str(signature["level"]), threads=threads if threads < signature["cores"] else 0)

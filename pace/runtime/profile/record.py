@@ -8,7 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -38,17 +38,23 @@ class Recording(NamedTuple):
     job: Job | None
 
 
-def record(command: Sequence[str], rate: int, scratch: str | None = None) -> Recording:
+def record(
+    command: Sequence[str],
+    rate: int,
+    scratch: str | None = None,
+    counters: Mapping[str, tuple[int, int]] = log.COUNTERS,
+    run: Callable[[Sequence[str], dict[str, str]], tuple[int, float, float]] | None = None,
+) -> Recording:
     """Runs the command at `rate` samples in a CPU second. A failure is a `UsageError` or a `NativeError`.
 
-    The records go to a new folder in `scratch`.
+    The records go to a new folder in `scratch`. `run` replaces `_run`, which gives the command the terminal.
     """
     is_job, libraries = bool(launcher_of(command)), [sampler(), *filter(None, [wrappers(command)])]
     scratch = os.path.abspath(scratch or (is_job and _shared_folder()) or tempfile.gettempdir())
     with ExitStack() as cleaning:
         try:
             folder = cleaning.enter_context(tempfile.TemporaryDirectory(prefix="pace-profile-", dir=scratch))
-            log.create(path := os.path.join(folder, "samples"), rate)
+            log.create(path := os.path.join(folder, "samples"), rate, counters)
             preloaded = [os.environ.get("LD_PRELOAD", ""), *(_loadable(one, folder, is_job) for one in libraries)]
         except OSError as error:
             raise UsageError(f"cannot make room for the samples in {scratch}: {error.strerror}") from None
@@ -58,7 +64,7 @@ def record(command: Sequence[str], rate: int, scratch: str | None = None) -> Rec
         if not is_job:
             # A program that finds MPI's functions may take it that it can call them. So only ranks get the wrappers.
             settings["LD_PRELOAD"] = ":".join(filter(None, preloaded[:2]))
-        status, wall, cpu = _run(command, os.environ | settings)
+        status, wall, cpu = (run or _run)(command, os.environ | settings)
         found = log.read(path, libraries)
         return Recording(list(command), status, wall, cpu, found, read_probes(folder), read_job(path))
 

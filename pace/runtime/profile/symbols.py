@@ -53,7 +53,7 @@ def _in_module(path: str, offsets: Sequence[int]) -> list[list[Frame]]:
     module = os.path.basename(path).strip("[]") or "unknown"
     if _OPENMP_LIBRARY.match(module):
         return [[Frame(OPENMP, module)]] * len(offsets)
-    segments = _segments(path)
+    segments = segments_of(path)
     addresses = [next((o - first + at for first, size, at in segments if 0 <= o - first < size), 0) for o in offsets]
     listing = _output("addr2line", ["-a", "-f", "-i", "-C", "-e", path], "".join(f"{a:#x}\n" for a in addresses))
     answers = _ADDRESS.split(listing)[1:] if segments else []
@@ -79,7 +79,7 @@ def _frame(symbol: str, module: str, file: str = "", line: int = 0) -> Frame:
     return Frame(name, module, file, line)
 
 
-def _segments(path: str) -> list[tuple[int, int, int]]:
+def segments_of(path: str) -> list[tuple[int, int, int]]:
     """Returns the offset, size and address of each loaded segment. A file that is gone or is not ELF has none."""
     try:
         with open(path, "rb") as stream:

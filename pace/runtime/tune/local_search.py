@@ -13,8 +13,9 @@ from math import inf
 from random import Random
 
 from pace.runtime.measure.speedup import GAIN
+from pace.runtime.profile.feedback import Observation
 from pace.runtime.tune.choice import Choice, Trial, shape_of
-from pace.runtime.tune.moves import Move, neighbours, perturbation, schedules
+from pace.runtime.tune.moves import Move, by_signature, neighbours, perturbation, schedules, signature_threads
 
 #: Another schedule must be this close to the best to be worked on too.
 _CLOSE = 1.25
@@ -24,8 +25,8 @@ _PERTURBATIONS = 30
 class LocalSearch:
     """The search proposes moves and is told their trials. `fixed` holds the settings that no trial may change."""
 
-    def __init__(self, default: Trial, fixed: Mapping[str, str]) -> None:
-        self.default, self.trials, self.fixed = default, [default], fixed
+    def __init__(self, default: Trial, fixed: Mapping[str, str], profiled: Observation | None = None) -> None:
+        self.default, self.trials, self.fixed, self.profiled = default, [default], fixed, profiled
         self.seen = {default.asked, default.followed}
         self.failures, self.latest_gain = Counter[str](), ""
 
@@ -50,7 +51,8 @@ class LocalSearch:
         """Returns the untried move of the lowest rank, or None when nothing is left to try."""
         best, *others = self.ranked
         runners_up = [one for one in others if _shape(one) != _shape(best) and _seconds(one) < _CLOSE * _seconds(best)]
-        moves = [*schedules(self.default.facts), *neighbours(best)]
+        moves = [*schedules(self.default.facts), *signature_threads(best, self.profiled)]
+        moves += (by_signature(move, self.profiled) for move in neighbours(best))
         for runner_up in runners_up[:1]:
             moves += [
                 Move(f"{name}, in the runner-up", rank + 1.5, choice) for name, rank, choice in neighbours(runner_up)

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 
 from pace.pao.search.tunables import Tunable, retuned, scaled
 from pace.plan.settings import SETTINGS
+from pace.runtime.profile.feedback import Observation
 from pace.runtime.tune.choice import OFF, Choice, Trial
 
 #: With less gain than this in the model, the original nest is worth a trial.
 _MARGINAL_GAIN = 2
 #: A candidate of the learned model goes first if the logarithm of its predicted change in time is less than this.
 _PROMISING = 0.03
+#: A move that fits the nest's signature has its rank lowered by this.
+_HEAD_START = 0.75
 _OPENMP_SCHEDULES = (
     ("static", "auto"),
     ("dynamic", "auto"),
@@ -62,6 +65,22 @@ def neighbours(trial: Trial) -> Iterator[Move]:
             yield Move(f"threads={count} {schedule},{chunk}", 1 + 0.5 * number + (count != "auto"), changed)
     for number, native in enumerate(_natives(facts)):
         yield Move(f"native {native}", 3 + 0.5 * number, choice.setting(native=native))
+
+
+def by_signature(move: Move, seen: Observation | None) -> Move:
+    """Ranks a move earlier if it addresses what limits the nest: tiles for far memory, and unrolling for near."""
+    if not seen or not seen.level:
+        return move
+    fitting = "unroll" if seen.level in ("L1", "L2") else "tile"
+    return move._replace(rank=move.rank - _HEAD_START) if move.name.startswith(fitting) else move
+
+
+def signature_threads(trial: Trial, seen: Observation | None) -> Iterator[Move]:
+    """Yields, to be tried first, the move to the fewest threads that are enough according to the nest's signature."""
+    if seen and seen.threads and trial.facts["status"] == "optimized":
+        enough = [count for count in _thread_counts(trial.facts) if isinstance(count, int) and count >= seen.threads]
+        for count in enough[-1:]:
+            yield Move(f"threads={count} from the signature", -0.5, trial.followed.setting(threads=count))
 
 
 def perturbation(trial: Trial, random: Random) -> Iterator[Move]:

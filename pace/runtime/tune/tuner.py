@@ -73,6 +73,7 @@ class Tuner:
         say: Callable[[str], None],
         plan: ExistingPlan | None = None,
         budget: float = inf,
+        profile: Sequence[feedback.Observation] = (),
     ) -> None:
         """Times the default build and resumes any stored trials. A build that cannot be tuned is a `UsageError`."""
         self.runner, self.database, self.say, self.start = runner, database, say, time.monotonic()
@@ -92,8 +93,11 @@ class Tuner:
             say(f"{name_of(key)} is not tuned, since the plan has `set optimize = off` for it")
             del wanted[key]
         self.sizes = {one.key: one.sizes for one in default.probed if one.key in wanted}
+        seen = {(one.source, one.nest): one for one in profile}
         self.searches = {
-            key: LocalSearch(Trial("default", Choice(), facts, default.seconds[key]), self.plan.fixed(key))
+            key: LocalSearch(
+                Trial("default", Choice(), facts, default.seconds[key]), self.plan.fixed(key), seen.get(key)
+            )
             for key, facts in wanted.items()
         }
         nests = [(key, f.get("fingerprint"), f.get("directives"), self.sizes.get(key)) for key, f in wanted.items()]

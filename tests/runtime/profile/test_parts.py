@@ -60,11 +60,10 @@ def test_idle_time_is_shared_among_those_who_work():
     assert blame(intervals, team) == {7: 20 + 2 * 60, 8: 20}
 
 
-def test_counters_are_read_where_the_kernel_offers_them(monkeypatch):
+def test_counters_are_read_where_the_kernel_offers_them():
     """Software events stand in for the hardware's: they come through the same calls."""
-    clocks, create = dict.fromkeys(log.COUNTERS, (1, 1)) | {"cache_misses": (1, 999)}, log.create
-    monkeypatch.setattr(log, "create", lambda path, rate: create(path, rate, clocks))
-    found = record(["sh", "-c", "i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done"], 250).log
+    clocks = dict.fromkeys(log.COUNTERS, (1, 1)) | {"cache_misses": (1, 999)}
+    found = record(["sh", "-c", "i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done"], 250, counters=clocks).log
     if not found.counters:
         pytest.skip("perf_event_open is not allowed here")
     assert found.counters == ["cycles", "instructions", "page_faults"]
