@@ -25,6 +25,11 @@ def launch(folder: str) -> None:
     _restore_environment()
     if ignored:
         os.environ["PACE_IGNORED"] = ignored
+    if (name, *sys.argv[1:3]) == ("pace", "run", "--") and any(sys.argv[3:4]):
+        # A job without options is spared the parser, whose imports would double its start.
+        from pace.runtime.share.launch import become
+
+        sys.exit(become(sys.argv[3:]))
     sys.exit(__import__(COMMANDS[name], fromlist=["main"]).main())
 
 

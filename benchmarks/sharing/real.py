@@ -13,10 +13,19 @@ from benchmarks.sharing import shared, start
 from pace.runtime.share.table import read_jobs
 
 #: Alone, each kind of job takes about a second on two cores with so many steps.
-STEPS = {"fine": 60000, "medium": 8000, "coarse": 600, "uneven": 400, "stream": 600, "barriers": 60000, "phased": 4800}
+STEPS = {
+    "fine": 60000,
+    "medium": 8000,
+    "coarse": 600,
+    "uneven": 400,
+    "stream": 600,
+    "barriers": 60000,
+    "phased": 4800,
+    "partial": 4500,
+}
 MIXES = (
     ("fine", "fine", "fine"),
-    ("medium", "medium"),
+    ("partial", "partial", "partial"),
     ("coarse", "coarse", "coarse"),
     ("fine", "coarse"),
     ("phased", "phased", "medium"),
@@ -25,7 +34,7 @@ MIXES = (
     ("fine", "medium", "stream", "phased"),
 )
 #: Plain jobs can spin against each other for minutes. They are ended after this multiple of their time in turn.
-_PATIENCE = 2
+_PATIENCE = 1.5
 
 
 def _together(commands: Sequence[Sequence[object]], limit: float = 600, **environment: str) -> tuple[float, list[str]]:
@@ -37,11 +46,11 @@ def _together(commands: Sequence[Sequence[object]], limit: float = 600, **enviro
 
 
 def mixes(program: Path, turns: int) -> None:
-    """Runs each mix in four ways in turn. The figures are the others' times over that of `pace run`, as medians."""
+    """Runs each mix at twice that length. The figures are the median times of the others over that of `pace run`."""
     rows = []
     print(f"{'mix':32} {'pace run':>9} {'Linux':>6} {'in turn':>7} {'passive':>7}")
     for mix in MIXES:
-        commands, times = [(program, kind, STEPS[kind]) for kind in mix], []
+        commands, times = [(program, kind, 2 * STEPS[kind]) for kind in mix], []
         for turn in range(turns):
             each = [_together([command]) for command in commands]
             in_turn = sum(seconds for seconds, _ in each)

@@ -182,7 +182,7 @@ def train() -> None:
         for learner, reward in zip(learners.values(), rewards, strict=True):
             learner.learn(state, action, reward)
     stored = {"pace-rules": 1} | {name: learner.rules() for name, learner in learners.items()}
-    weights.SHIPPED_RULES.write_text(json.dumps(stored, separators=(",", ":")) + "\n")
+    Path(weights.SHIPPED_RULES).write_text(json.dumps(stored, separators=(",", ":")) + "\n")
     print(*(f"{len(stored[name])} rules for {name}" for name in learners), sep=", ")
 
 

@@ -1,16 +1,12 @@
 """`pace run [options] -- COMMAND [arguments]` becomes the program, as a job that shares the cores with others."""
 
 import argparse
-import errno
 import os
-import signal
 from math import isfinite
 
 from pace.runtime.share import weights
-from pace.runtime.share.launch import Wishes, job_settings
+from pace.runtime.share.launch import become
 from pace.support.errors import UsageError
-from pace.toolchain.environment import PYTHON_IGNORES, say
-from pace.toolchain.native import NativeError
 
 _MOST_PRIORITY = 10
 
@@ -56,26 +52,15 @@ def run(arguments: argparse.Namespace) -> int:
     # The learned rules win only on energy.
     if arguments.weights == "learned" or (not arguments.weights and arguments.objective[-1]):
         rows = weights.learned_weights(arguments.objective, weights.shipped_rules())
-    wishes = Wishes(arguments.priority, arguments.dynamic, rows, _useful_threads(arguments.profile))
-    ignored = int(os.environ.pop("PACE_IGNORED", "0"), 16)
-    try:
-        os.environ.update(job_settings(wishes))
-    except (UsageError, NativeError) as error:
-        say(f"pace run: warning: {error}; the program runs without sharing cores")
-    for number in PYTHON_IGNORES:
-        signal.signal(number, signal.SIG_IGN if ignored >> number - 1 & 1 else signal.SIG_DFL)
-    try:
-        try:
-            os.execvp(command[0], command)
-        except OSError as error:
-            if error.errno != errno.ENOEXEC:
-                raise
-            # As a shell would, take it for a script.
-            os.execv("/bin/sh", ["sh", "-c", 'exec "$0" "$@"', *command])
-    except OSError as error:
-        say(f"pace run: error: cannot run {command[0]}: {error.strerror}")
-        return 127 if error.errno == errno.ENOENT else 126
+    return become(command, rows, arguments.priority, arguments.dynamic, _useful_threads(arguments.profile))
 
 
 def _useful_threads(path: str | None) -> int:
-    return 0
+    if path is None:
+        return 0
+    from pace.runtime.profile.feedback import useful_threads  # Every job would wait for its imports.
+
+    if (threads := useful_threads(path)) is None:
+        raise UsageError(f"{path} has no signatures; make it with pace profile --signatures --json")
+    # Of a program that used all cores that it was profiled on, the limit is not known.
+    return threads if threads < (os.cpu_count() or 1) else 0

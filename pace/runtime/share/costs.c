@@ -28,8 +28,17 @@ struct region {
     int team, may_resize, skips, timed_calls;
     /* `recent` counts its calls, and fades. */
     float recent;
-    /* The gap is the serial time after it. The thread spends `gap_work` of that on a core. */
-    struct mean period, gap, gap_work;
+    /* The gap is the serial time after it, if that is short. */
+    struct mean period, gap;
+    /* This is its time while the job had no core to itself. */
+    struct mean shared_time;
+    /* A long serial phase last followed it after `burst` calls, and `calls` have been made since. The thread spends
+       `work` of that phase on a core. `cycle` is the time from the end of one phase to that of the next. */
+    struct phases {
+        int64_t burst, calls, ended;
+        int is_regular;
+        struct mean length, work, cycle;
+    } phases;
     /* The class of a number of cores is its magnitude. `usual` is the time of the region and its gap. */
     struct cost {
         struct mean time, first;
@@ -48,8 +57,14 @@ static char history_path[pace_rt_path_bytes];
 static struct {
     struct region *region;
     struct cost *cost;
-    int64_t start, end, cpu;
+    int64_t start, end;
 } last;
+
+/* This region ended last, at this time. The CPU time is there if a long phase was expected. */
+static struct {
+    struct phases *phases;
+    int64_t time, cpu;
+} ended;
 
 /* These are sums over all calls, as estimated from the timed ones. */
 static struct totals {
@@ -101,10 +116,9 @@ static void end_gap(int64_t now)
     struct region *region = last.region;
     struct cost *cost = last.cost;
     double period = (double)(now - last.start), calls = region->timed_calls;
-    note(&region->gap, (double)(now - last.end), 0.8f);
+    if (now - last.end < LONG_GAP)
+        note(&region->gap, (double)(now - last.end), 0.8f);
     note(&region->period, period, 0.9f);
-    if (last.cpu)
-        note(&region->gap_work, (double)(nanoseconds(CLOCK_THREAD_CPUTIME_ID) - last.cpu), 0.8f);
     if (cost && !cost->usual) {
         const struct pace_rt_class *known = remembered(key_of(region, cost));
         note(&cost->first, period, 1);
@@ -123,6 +137,35 @@ static void end_gap(int64_t now)
 void forget_gap(void)
 {
     last.region = NULL;
+}
+
+/* A gap that is much shorter than the usual phase is only the loss of a time slice. */
+void end_phase(void)
+{
+    struct phases *phases = ended.phases;
+    int64_t now = phases ? nanoseconds(CLOCK_MONOTONIC) : 0, length = now - ended.time;
+    ended.phases = NULL;
+    if (!phases || length < LONG_GAP || (!ended.cpu && (float)length < value_of(phases->length) / 4))
+        return;
+    if (ended.cpu)
+        note(&phases->work, (double)(nanoseconds(CLOCK_THREAD_CPUTIME_ID) - ended.cpu), 0.7f);
+    phases->is_regular = phases->calls == phases->burst;
+    if (phases->is_regular)
+        note(&phases->cycle, (double)(now - phases->ended), 0.7f);
+    note(&phases->length, (double)length, 0.7f);
+    phases->burst = phases->calls;
+    phases->calls = 0;
+    phases->ended = now;
+}
+
+int64_t expect_phase(const struct visit *visit, int *will_sleep)
+{
+    struct phases *phases = ended.phases = &visit->region->phases;
+    int is_due = ++phases->calls == phases->burst && phases->is_regular;
+    ended.time = nanoseconds(CLOCK_MONOTONIC);
+    ended.cpu = is_due ? nanoseconds(CLOCK_THREAD_CPUTIME_ID) : 0;
+    *will_sleep = phases->work.count > 0 && value_of(phases->work) < value_of(phases->length) / 8;
+    return is_due ? phases->ended + (int64_t)value_of(phases->cycle) : 0;
 }
 
 void expect_region(struct visit *visit, const void *code, enum resizing may_resize)
@@ -154,25 +197,24 @@ void begin_visit(struct visit *visit, int cores)
     }
 }
 
-int64_t end_visit(struct visit *visit, int cores, int *will_sleep)
+void end_visit(struct visit *visit, int cores)
 {
     struct region *region = visit->region;
     if (!visit->is_timed)
-        return 0;
-    float gap = value_of(region->gap);
+        return;
     last.region = region;
     last.start = visit->start;
     last.end = nanoseconds(CLOCK_MONOTONIC);
-    last.cpu = gap >= LONG_GAP ? nanoseconds(CLOCK_THREAD_CPUTIME_ID) : 0;
     last.cost = cores && last.cost == &region->costs[pace_rt_magnitude(cores - 1)] ? last.cost : NULL;
     if (last.cost) {
-        note(&last.cost->time, (double)(last.end - last.start), 0.95f);
+        /* One run in which a thread lost its core for a time slice must not outweigh many. */
+        float time = (float)(last.end - last.start), most = last.cost->time.count > 3 ? 2 * value_of(last.cost->time) : time;
+        note(&last.cost->time, time < most ? time : most, 0.95f);
         last.cost->cores = cores;
-    }
+    } else
+        note(&region->shared_time, (double)(last.end - last.start), 0.9f);
     totals.thread_time += (double)region->timed_calls * (double)(visit->members * visit->busiest);
     totals.idle += (double)region->timed_calls * (double)(visit->members * visit->busiest - visit->busy);
-    *will_sleep = region->gap_work.count > 0 && value_of(region->gap_work) < gap / 8;
-    return gap >= LONG_GAP ? (int64_t)gap : 0;
 }
 
 /* A team that keeps its size runs in rounds on fewer cores. */
@@ -205,7 +247,7 @@ static float predicted(const struct region *region, int cores)
     /* A profile may say at how many threads the efficiency falls to a half. */
     float serial = 1 / (float)(settings.useful_threads ? settings.useful_threads : 32);
     const struct cost *seen = below ? below : above;
-    float time = seen ? value_of(seen->time) : value_of(region->period) - value_of(region->gap);
+    float time = value_of(seen ? seen->time : region->shared_time);
     int seen_cores = seen ? seen->cores : 1;
     float work = time > 2 * handovers(region, seen_cores) ? time - handovers(region, seen_cores) : time / 2;
     return work * (serial + (1 - serial) * inverse) / (serial + (1 - serial) / useful_cores(region, seen_cores)) + handovers(region, cores);
@@ -219,10 +261,12 @@ void describe(struct request *request)
     /* Calls fade only as others are made, so a job that waits keeps its description. */
     int fades = now - faded > 20 * MILLISECOND && __atomic_exchange_n(&has_new_calls, 0, __ATOMIC_RELAXED), team = 0;
     faded = fades ? now : faded;
+    request->grain = 0;
     for (struct region *region = regions; region < regions + REGIONS; region++) {
         if (region->recent < 1e-3f)
             continue;
-        float gap = value_of(region->gap) < LONG_GAP ? value_of(region->gap) : 0;
+        float gap = value_of(region->gap), grain = predicted(region, 1);
+        request->grain = grain > request->grain ? grain : request->grain;
         team = region->team > team ? region->team : team;
         overhead += region->recent * handovers(region, 1);
         for (int at = 0; at < COUNTS; at++)
@@ -236,6 +280,9 @@ void describe(struct request *request)
         work = 1.5f * (float)counts[at] * times[at] < work ? 1.5f * (float)counts[at] * times[at] : work;
     for (int at = 0; at < COUNTS; at++)
         request->speeds[at] = times[at] > 0 ? work / times[at] : (float)counts[at] / (1 + (float)(counts[at] - 1) / 32);
+    /* On one core a job loses nothing to noise, so more cores must win clearly. */
+    for (int at = 1; at < COUNTS; at++)
+        request->speeds[at] *= 0.95f;
     /* Without a history, a job is expected to need as long again as it has had. */
     const struct pace_rt_class *whole = remembered(WHOLE_RUN);
     double used = (double)nanoseconds(CLOCK_PROCESS_CPUTIME_ID);

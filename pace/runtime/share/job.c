@@ -17,8 +17,9 @@
 
 /* The monitor wakes so often among other jobs and when alone, and judges symptoms over windows of the third length. */
 enum { TICK = 20 * MILLISECOND, LONE_TICK = 100 * MILLISECOND, WINDOW = 190 * MILLISECOND };
-/* A job of high priority claims its cores this long before its next region is due, so that the others can finish theirs. */
-enum { LEAD = MILLISECOND };
+/* A job claims its cores before its next region is due, so that jobs of a lower priority can finish theirs. It does so
+   by at most the first time, and gives them up again if the region is late by the second. */
+enum { MOST_LEAD = 8 * MILLISECOND, GRACE = 2 * MILLISECOND };
 enum { CLOSE_RANGE = 436, CLOSE_RANGE_UNSHARES = 2 };
 
 struct settings settings;
@@ -27,8 +28,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t main_thread;
 static struct request request;
 static pid_t process;
-static int is_monitored, is_ending, jobs;
-static float jobs_usage;
+static int is_monitored, is_ending;
+static struct survey survey;
 
 /* This is the grant as the job follows it. `turn` is 0 while the job is paused. */
 static int turn = 1, mode, granted_count, is_disturbed;
@@ -64,8 +65,8 @@ void unlock_job(void)
 
 static void follow(const struct job *entry)
 {
-    mode = jobs ? entry->mode : FREE;
-    granted_count = mode == SHARING || mode == PAUSED ? 1 : jobs ? entry->count : 0;
+    mode = survey.jobs ? entry->mode : FREE;
+    granted_count = mode == SHARING || mode == PAUSED ? 1 : survey.jobs ? entry->count : 0;
     /* Spinning only pays while every thread has a core to itself. */
     int has_room = mode == PLACED && granted_count >= request.team;
     set_spinning(is_disturbed ? NOT_AT_ALL : mode == FREE ? AS_ASKED : has_room || mode == IDLE ? BRIEFLY : NOT_AT_ALL);
@@ -74,12 +75,19 @@ static void follow(const struct job *entry)
         syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
+/* Returns the time from which the job claims its cores for the region that is due, or 0. */
+static int64_t claim_time(void)
+{
+    int64_t lead = (int64_t)survey.grain + MILLISECOND / 2;
+    return due && survey.grain > 0 ? due - (lead < MOST_LEAD ? lead : MOST_LEAD) : 0;
+}
+
 /* The caller holds the mutex. */
 static void renew(void)
 {
     struct job entry;
     int64_t now = nanoseconds(CLOCK_MONOTONIC);
-    int is_due = settings.priority > 0 && due && now > due - LEAD && now < due + 2 * LEAD;
+    int is_due = claim_time() && now >= claim_time() && now < due + GRACE;
     describe(&request);
     request.beat = now;
     request.allowed = *allowed_cores();
@@ -87,7 +95,7 @@ static void renew(void)
     request.can_pause = serial_width < 0;
     if (!request.can_pause && !is_due)
         request.speeds[0] = 1;
-    jobs = transact(is_ending ? NULL : &request, &entry, &jobs_usage);
+    survey = transact(is_ending ? NULL : &request, &entry);
     follow(&entry);
 }
 
@@ -141,26 +149,26 @@ static void *monitor(void *unused)
     int64_t then = nanoseconds(CLOCK_MONOTONIC), cpu = 0;
     struct window window = {.start = then, .progress = then};
     for (uint64_t seen = 0; !is_ending;) {
-        int64_t now = nanoseconds(CLOCK_MONOTONIC), timeout = jobs == 1 ? LONE_TICK : TICK;
+        int64_t now = nanoseconds(CLOCK_MONOTONIC), timeout = survey.jobs == 1 ? LONE_TICK : TICK;
         lock_job();
         if (now - then >= TICK * 3 / 4) {
             int64_t used = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - cpu;
             int is_still = visits == seen && turn, is_idle = used < (now - then) / 40;
             /* A serial phase that was not foreseen shows as a tick without a region. */
-            if (is_still)
+            if (is_still && (!due || now > due + GRACE))
                 serial_width = is_idle ? 0 : is_in_region ? -1 : 1;
             else if (is_in_region)
                 serial_width = -1;
             window.progress = is_still ? window.progress : now;
-            window.jobs_time += jobs_usage * (double)(now - then);
+            window.jobs_time += survey.usage * (double)(now - then);
             if (now - window.start >= WINDOW)
                 judge(&window, now, is_idle);
             seen = visits, then = now, cpu += used;
             check_binding();
         }
         renew();
-        for (int64_t event = due + 2 * LEAD; settings.priority > 0 && event > now && event >= due - LEAD; event -= 3 * LEAD)
-            timeout = event - now < timeout ? event - now : timeout;
+        int64_t event = now < claim_time() ? claim_time() : claim_time() ? due + GRACE : 0;
+        timeout = event > now && event - now < timeout ? event - now : timeout;
         unlock_job();
         await_change(timeout);
     }
@@ -205,7 +213,7 @@ static void announce(int width, int64_t next_region)
     serial_width = width;
     due = next_region;
     /* A job alone has nobody to tell. */
-    if (jobs != 1 || mode != FREE)
+    if (survey.jobs != 1 || mode != FREE)
         renew();
     unlock_job();
     pthread_setcancelstate(cancelling, NULL);
@@ -234,6 +242,7 @@ int enter_region(struct visit *visit, const void *code, int team, enum resizing 
         return 0;
     *visit = (struct visit){.team = team < MOST_CORES ? team : MOST_CORES, .threads = team};
     visits++;
+    end_phase();
     expect_region(visit, code, may_resize);
     if (!is_monitored || serial_width >= 0)
         announce(-1, 0);
@@ -255,9 +264,10 @@ void note_progress(void)
 void leave_region(struct visit *visit)
 {
     int will_sleep = 0;
-    int64_t gap = end_visit(visit, cores_to_itself(), &will_sleep);
-    if (gap && (will_sleep || granted_count > 1))
-        announce(!will_sleep, nanoseconds(CLOCK_MONOTONIC) + gap);
+    end_visit(visit, cores_to_itself());
+    int64_t next_region = survey.jobs > 1 ? expect_phase(visit, &will_sleep) : 0;
+    if (next_region && (will_sleep || granted_count > 1))
+        announce(!will_sleep, next_region);
     __atomic_store_n(&is_in_region, 0, __ATOMIC_RELEASE);
 }
 
@@ -265,7 +275,7 @@ void leave_region(struct visit *visit)
 static void after_fork(void)
 {
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    is_monitored = is_in_region = is_disturbed = jobs = process = 0;
+    is_monitored = is_in_region = is_disturbed = survey.jobs = process = 0;
     turn = 1;
     mode = FREE;
     unpin_child();
@@ -288,7 +298,7 @@ __attribute__((constructor)) static void start_job(void)
         call_in_children(after_fork);
         if (settings.root == getpid() && !is_monitored) {
             introduce();
-            transact(&request, &entry, &jobs_usage);
+            transact(&request, &entry);
         }
     }
     errno = saved;

@@ -1,21 +1,23 @@
-"""This module prepares the environment of a job. Every job waits for it, so it imports little."""
+"""This module turns the process into a job. Every job waits for that, so it imports neither `re` nor `typing`."""
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`.
+import errno
 import os
-import re
-import shutil
-import subprocess
 import zlib
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 from pace.machine.system import cpu_quotas
 from pace.support import cache
 from pace.support.errors import UsageError
-from pace.toolchain.native import find_native
+from pace.support.files import read_at_most
+from pace.toolchain.environment import PYTHON_IGNORES, real_program, restore_locale, say
+from pace.toolchain.native import NativeError, find_native
 from pace.toolchain.own_code import LIBRARY_FLAGS, built, sanitizer_settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 #: `table.h` has the same limit and version.
 MOST_CORES, TABLE_VERSION = 512, 1
@@ -26,15 +28,33 @@ _SPINS = {"": 300_000, "active": 30 * 10**9, "passive": 0}
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
-class Wishes(NamedTuple):
-    """These are the options of one job."""
+def become(
+    command: Sequence[str],
+    weights: Sequence[Sequence[int]] = ((100, 0, 0),) * 27,
+    priority: int = 0,
+    is_dynamic: bool = False,
+    useful_threads: int = 0,
+) -> int:
+    """Replaces this process by the command, as a job. Returns a shell's status if the command cannot be started.
 
-    priority: int
-    is_dynamic: bool
-    #: There is a row of percentages for each state of the machine.
-    weights: Sequence[Sequence[int]]
-    #: A profile says that the program can use so many threads, or this is 0.
-    useful_threads: int = 0
+    `weights` has a row of percentages for each state of the machine.
+    """
+    restore_locale()
+    ignored = int(os.environ.pop("PACE_IGNORED", "0"), 16)
+    try:
+        os.environ.update(_settings(weights, priority, is_dynamic, useful_threads))
+    except (UsageError, NativeError) as error:
+        say(f"pace run: warning: {error}; the program runs without sharing cores")
+    for number in PYTHON_IGNORES:
+        _signal.signal(number, _signal.SIG_IGN if ignored >> number - 1 & 1 else _signal.SIG_DFL)
+    try:
+        os.execvp(command[0], list(command))
+    except OSError as error:
+        if error.errno == errno.ENOEXEC:
+            # As a shell would, take it for a script.
+            os.execv("/bin/sh", ["sh", "-c", 'exec "$0" "$@"', *command])
+        say(f"pace run: error: cannot run {command[0]}: {error.strerror}")
+        return 127 if error.errno == errno.ENOENT else 126
 
 
 def table_path() -> str:
@@ -44,11 +64,7 @@ def table_path() -> str:
     return f"/dev/shm/pace-jobs-{TABLE_VERSION}-{os.geteuid()}{suffix}"
 
 
-def job_settings(wishes: Wishes) -> dict[str, str]:
-    """Returns the variables under which this process, once it has become the program, is a job.
-
-    A failure is a `UsageError` or a `NativeError`.
-    """
+def _settings(weights: Sequence[Sequence[int]], priority: int, is_dynamic: bool, useful_threads: int) -> dict[str, str]:
     allowed, quotas, spins = os.sched_getaffinity(0), cpu_quotas(), _spins()
     if max(allowed) >= MOST_CORES:
         raise UsageError(f"this machine has more than {MOST_CORES} processors")
@@ -56,9 +72,9 @@ def job_settings(wishes: Wishes) -> dict[str, str]:
     group = min(quotas, key=quotas.__getitem__, default="")
     may_pin = all(os.environ.get(name, "").lower() in ("", "false", "none", "disabled") for name in _BINDINGS)
     numbers = (
-        *(os.getpid(), wishes.priority, wishes.is_dynamic, may_pin, zlib.crc32(os.fsencode(group))),
-        *(quotas.get(group, MOST_CORES), spins or -1, wishes.useful_threads, len(allowed)),
-        *(weight for row in wishes.weights for weight in row),
+        *(os.getpid(), priority, is_dynamic, may_pin, zlib.crc32(os.fsencode(group))),
+        *(quotas.get(group, MOST_CORES), spins or -1, useful_threads, len(allowed)),
+        *(weight for row in weights for weight in row),
         *processor_order(),
     )
     settings = {"PACE_RUN": " ".join([*(str(int(number)) for number in numbers), path]), **sanitizer_settings()}
@@ -85,18 +101,17 @@ def _spins() -> int:
     spins = _SPINS.get(
         "active" if given.startswith("infinit") else os.environ.get("OMP_WAIT_POLICY", "").lower(), _SPINS[""]
     )
-    if found := re.fullmatch(r"(\d{1,18})\s*([kmgt]?)", given, re.ASCII):
-        spins = min(int(found[1]) * _SUFFIXES[found[2]], _SPINS["active"])
+    digits = given.rstrip("kmgt")
+    if digits.strip().isdecimal() and len(digits) < 20 and given[len(digits) :] in _SUFFIXES:
+        spins = min(int(digits) * _SUFFIXES[given[len(digits) :]], _SPINS["active"])
     return spins // 1000 * 1000 + 617 if spins > 1000 else 0
 
 
 def _library() -> str:
-    folder = Path(__file__).parent
-    sources = [
-        *sorted(folder.glob("*.[ch]")),
-        *sorted(folder.parent.glob("include/pace_s*.h")),
-        folder.parent / "interpose.h",
-    ]
+    folder = os.path.dirname(__file__)
+    own = sorted(name for name in os.listdir(folder) if name.endswith((".c", ".h")))
+    common = ("../interpose.h", *(f"../include/pace_{name}.h" for name in ("search", "store", "system")))
+    sources = [os.path.join(folder, name) for name in (*own, *common)]
     return built("run.so", [*find_native(os.environ), *LIBRARY_FLAGS], sources, ["-pthread", "-ldl"])
 
 
@@ -112,10 +127,12 @@ def _preloading(library: str) -> dict[str, str]:
 def processor_order() -> list[int]:
     """Returns the processors in hwloc's order, with the second threads of all cores last. Without hwloc, by number."""
     plain = list(range(min(os.sysconf("SC_NPROCESSORS_CONF"), MOST_CORES)))
-    if not (program := shutil.which("hwloc-calc")):
+    if not (program := real_program("hwloc-calc")):
         return plain
-    key = cache.key("processors", Path("/proc/sys/kernel/random/boot_id").read_text("ascii"))
+    key = cache.key("processors", read_at_most("/proc/sys/kernel/random/boot_id").decode())
     if (listing := cache.load(key)) is None:
+        import subprocess
+
         command = [program, "--disallowed", "--physical-output", "--hierarchical", "package.core.pu", "all"]
         cache.store(key, listing := subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout)
     return [number for number in dict.fromkeys([*ordered(os.fsdecode(listing)), *plain]) if number < MOST_CORES]
@@ -124,8 +141,8 @@ def processor_order() -> list[int]:
 def ordered(listing: str) -> list[int]:
     """Takes words like "Package:0.Core:1.PU:5"."""
     cores: dict[str, list[int]] = {}
-    for core, processor in re.findall(r"(\S*)PU:(\d+)", listing):
-        cores.setdefault(core, []).append(int(processor))
+    for core, _, processor in (word.rpartition("PU:") for word in listing.split()):
+        cores.setdefault(core, []).extend([int(processor)] if processor.isdecimal() else [])
     return [
         threads[turn]
         for turn in range(max(map(len, cores.values()), default=0))

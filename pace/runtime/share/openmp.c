@@ -11,8 +11,8 @@ extern void kmp_set_blocktime(int);
 /* The code that pace-cc generates asks for the size of the team at the first level before a region that may be
    resized, and at the second before one that only tests the runtime. */
 enum { RESIZABLE_LEVEL = -0x7ace, TRIAL_LEVEL = -0x7acf };
-/* These are some tens of microseconds in libgomp's spins, and LLVM's least time in milliseconds. */
-enum { BRIEF_SPINS = 2000, BRIEF_BLOCKTIME = 1 };
+/* These are about half a millisecond in libgomp's spins, and LLVM's least time in milliseconds. */
+enum { BRIEF_SPINS = 20000, BRIEF_BLOCKTIME = 1 };
 enum { TIMED_BARRIERS = 16 };
 
 PER_THREAD int mark, is_leader, pushed_threads;

@@ -8,7 +8,7 @@
 /* A job that has its cores keeps them against one that is only this much better. */
 static const float LOYALTY = 1.25f;
 /* A job's weight doubles whenever it has waited so many seconds more, so every priority is overtaken in the end. */
-static const float AGEING = 0.1f;
+static const float AGEING = 0.4f;
 /* To a job that saves energy, a core costs this share of the work that it could do. */
 static const float CORE_PRICE = 0.75f;
 

@@ -31,9 +31,15 @@ static inline int64_t next_number(const char **text)
 
 /* table.c. One thread at a time may call these. */
 
+/* There are so many jobs, which use so many cores. `grain` is the longest region of those with a lower priority. */
+struct survey {
+    int jobs;
+    float usage, grain;
+};
+
 /* Enters the request, or removes the job if there is none, and decides anew if that is due. Fills in the job's entry.
-   Returns the number of jobs and sets the CPU time that they use, in cores. Returns 0 if the table cannot be had. */
-int transact(const struct request *request, struct job *entry, float *usage);
+   The survey has no jobs if the table cannot be had. */
+struct survey transact(const struct request *request, struct job *entry);
 /* Finds a process's entry, without the lock. */
 int look_up(pid_t process, struct job *entry);
 /* Sleeps until a grant has changed since the last transaction, or for so many nanoseconds. Any thread may call this. */
@@ -57,8 +63,10 @@ enum resizing { SAME_SIZE, SIZE_ONE, ANY_SIZE };
 void expect_region(struct visit *visit, const void *code, enum resizing may_resize);
 /* `cores` is the number that the job has to itself, or 0. */
 void begin_visit(struct visit *visit, int cores);
-/* Returns the serial time that is expected to follow, if it is long enough to lend cores for, and else 0. */
-int64_t end_visit(struct visit *visit, int cores, int *will_sleep);
+void end_visit(struct visit *visit, int cores);
+/* If a serial phase is due after this visit that is long enough to lend cores for, returns when it is to end. */
+int64_t expect_phase(const struct visit *visit, int *will_sleep);
+void end_phase(void);
 /* The visit before is followed by waiting that is no part of the program. */
 void forget_gap(void);
 /* Fills in the team, the speeds and the remaining time. */

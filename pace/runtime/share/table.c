@@ -106,7 +106,7 @@ static int lock(int file)
 }
 
 /* Returns whether the job has an entry now. */
-static int update(int file, const struct request *request, struct job *entry, float *usage, int *has_changed)
+static int update(int file, const struct request *request, struct job *entry, int *has_changed)
 {
     int64_t now = nanoseconds(CLOCK_MONOTONIC);
     int is_news = !read_table(file) || !request;
@@ -129,34 +129,38 @@ static int update(int file, const struct request *request, struct job *entry, fl
     if (pwrite(file, &table, size(), 0) != (ssize_t)size())
         return 0;
     generation = table.generation;
-    *usage = 0;
-    for (const struct job *job = table.jobs; job < table.jobs + table.count; job++)
-        *usage += job->usage;
     if ((own = entry_of(getpid())))
         *entry = *own;
     return own != NULL;
 }
 
-int transact(const struct request *request, struct job *entry, float *usage)
+struct survey transact(const struct request *request, struct job *entry)
 {
+    struct survey survey = {0, 0, 0};
     struct stat status;
     struct rlimit limit;
     /* Writing past a limit on file sizes raises a fatal signal. */
     if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < sizeof table)
-        return 0;
+        return survey;
     int file = open_table(O_RDWR | O_CREAT, &status);
     if (file < 0)
-        return 0;
+        return survey;
     if (status.st_ino != bell_file) {
         void *mapped = mmap(bell, sizeof *bell, PROT_READ, MAP_SHARED | (bell ? MAP_FIXED : 0), file, 0);
         bell = mapped == MAP_FAILED ? NULL : mapped;
         bell_file = status.st_ino;
     }
-    int has_changed = 0, is_entered = lock(file) && update(file, request, entry, usage, &has_changed);
+    int has_changed = 0, is_entered = lock(file) && update(file, request, entry, &has_changed);
     close(file);
     if (has_changed)
         wake_all();
-    return is_entered ? (int)table.count : 0;
+    for (const struct job *job = table.jobs; is_entered && job < table.jobs + table.count; job++) {
+        survey.jobs++;
+        survey.usage += job->usage;
+        if (job->request.priority < request->priority && job->request.width && job->request.grain > survey.grain)
+            survey.grain = job->request.grain;
+    }
+    return survey;
 }
 
 int look_up(pid_t process, struct job *entry)

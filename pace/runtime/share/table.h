@@ -33,9 +33,11 @@ struct job {
         /* It is expected to need so many more seconds of one core, which is only a guess without a history. */
         float remaining;
         int32_t has_history;
+        /* Its longest region takes so many nanoseconds on one core. */
+        float grain;
         /* These are the weights of the objectives in each state of the machine, in percent. */
         uint8_t weights[STATES][OBJECTIVES];
-        char command[115];
+        char command[111];
     } request;
     /* Whichever job decides writes this part. `usage` is in cores. `waited` is in seconds, and negative while it runs. */
     cores granted, earlier;

@@ -6,17 +6,19 @@ best in each state. `xcs.py` learns those.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
+
+from pace.support.files import read_at_most
 
 OBJECTIVES = ("throughput", "latency", "energy")
 #: A state has the level of the load, of the jobs' efficiency and of the spread of their lengths; see `state_of` in C.
 STATES = tuple(product(range(3), repeat=3))
 #: A rule chooses among these weights.
 ACTIONS = tuple((a, b, 100 - a - b) for a in (0, 50, 100) for b in (0, 50, 100) if a + b <= 100)
-SHIPPED_RULES = Path(__file__).with_name("rules.json")
+SHIPPED_RULES = os.path.join(os.path.dirname(__file__), "rules.json")
 
 
 class Rule(NamedTuple):
@@ -52,5 +54,5 @@ def learned_weights(objective: Sequence[float], rules: Mapping[str, Sequence[Rul
 def shipped_rules() -> dict[str, list[Rule]]:
     import json  # Fixed weights do without it.
 
-    stored = json.loads(SHIPPED_RULES.read_bytes())
+    stored = json.loads(read_at_most(SHIPPED_RULES))
     return {name: [Rule(*rule) for rule in stored[name]] for name in OBJECTIVES}
