@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         (check() for check in (_libraries, _command, _settings, _compiler)),
         _flags(words),
         (check() for check in (_test_build, _state, _machine, _models, _openmp, _cmake)),
-        _cluster_tools(),
+        _optional_tools(),
     )
     return int(any("FAIL" in [_show(result) for result in results] for results in stages))
 
@@ -234,10 +234,10 @@ def _cmake() -> Diagnosis:
     return Diagnosis("note", "the package for CMake's find_package(PACE) is not installed", _REINSTALL)
 
 
-def _cluster_tools() -> Iterator[Diagnosis]:
+def _optional_tools() -> Iterator[Diagnosis]:
     uses = {
         "Open MPI": (tools.mpi_flags("compile") is not None, "to profile MPI jobs and to measure clusters"),
-        "hwloc": (shutil.which("hwloc-calc"), "to count the cores and sockets of a cluster's hosts"),
+        "hwloc": (shutil.which("hwloc-calc"), "to count a cluster's sockets, and to give pace run's jobs near cores"),
         "Scotch": (tools.scotch_mapper(), "as a starting point for pace place"),
         "SimGrid": (tools.simgrid_flags() is not None, "by pace simulate, and to compare placements"),
     }
@@ -246,6 +246,9 @@ def _cluster_tools() -> Iterator[Diagnosis]:
             yield Diagnosis("ok", f"{name} is installed")
         else:
             yield Diagnosis("note", f"{name} was not found; it is needed only {use}", tools.REMEDIES[name])
+    if not shutil.which("valgrind"):
+        use = "for pace profile --signatures without hardware counters"
+        yield Diagnosis("note", f"Valgrind was not found; it is needed only {use}", "install it (valgrind)")
 
 
 def _build(command: list[str]) -> str:

@@ -1,8 +1,9 @@
 """These functions ask the operating system about the machine. Their parameter `root` stands for `/`."""
 
-import math
 import os
 from typing import NamedTuple
+
+from pace.machine.kernel_files import control_groups, cpu_quotas, number_in, read_setting
 
 
 class Cpu(NamedTuple):
@@ -34,7 +35,7 @@ _ISA_FLAGS = {
 
 
 def query_cpu(root: str = "/") -> Cpu:
-    first = _read(root, "proc/cpuinfo").split("\n\n")[0]
+    first = read_setting(root, "proc/cpuinfo").split("\n\n")[0]
     fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in first.splitlines())}
     architecture = os.uname().machine
     flags = set((fields.get("flags") or fields.get("Features", "")).split())
@@ -50,12 +51,14 @@ def query_caches(root: str = "/") -> list[SystemCache]:
     levels = {}
     for index in range(8):
         folder = os.path.join(root, f"sys/devices/system/cpu/cpu0/cache/index{index}")
-        kind = _read(folder, "type")
+        kind = read_setting(folder, "type")
         if not kind:
             break
-        if kind != "Instruction" and (size := _number(_read(folder, "size"))):
-            line, ways = (_number(_read(folder, name)) for name in ("coherency_line_size", "ways_of_associativity"))
-            levels[_number(_read(folder, "level"))] = SystemCache(size, line, ways)
+        if kind != "Instruction" and (size := number_in(read_setting(folder, "size"))):
+            line, ways = (
+                number_in(read_setting(folder, name)) for name in ("coherency_line_size", "ways_of_associativity")
+            )
+            levels[number_in(read_setting(folder, "level"))] = SystemCache(size, line, ways)
     return [levels[level] for level in sorted(levels)]
 
 
@@ -69,49 +72,8 @@ def usable_cores(root: str = "/") -> int:
     return min([allowed, *cpu_quotas(root).values()])
 
 
-def cpu_quotas(root: str = "/") -> dict[str, int]:
-    """Maps the folder of each of this process's control groups that has a quota to its cores, rounded up."""
-    quotas = {}
-    for group in _control_groups(root, "cpu"):
-        quota, _, period = _read(group, "cpu.max").partition(" ")
-        if not quota:
-            quota, period = _read(group, "cpu.cfs_quota_us"), _read(group, "cpu.cfs_period_us")
-        if _number(quota) and _number(period):
-            quotas[group] = math.ceil(_number(quota) / _number(period))
-    return quotas
-
-
 def usable_memory(root: str = "/") -> int:
     """Returns the bytes of physical memory, or the limit of a control group if that is lower."""
     names = ("memory.max", "memory.limit_in_bytes")
-    limits = [_number(_read(group, name)) for group in _control_groups(root, "memory") for name in names]
+    limits = [number_in(read_setting(group, name)) for group in control_groups(root, "memory") for name in names]
     return min([os.sysconf("SC_PHYS_PAGES") * query_page_bytes(), *filter(None, limits)])
-
-
-def _control_groups(root: str, controller: str) -> list[str]:
-    """Returns the folders of this process's groups and of their ancestors, whose limits bind too.
-
-    A container sees its own group at the top.
-    """
-    folders = []
-    for line in _read(root, "proc/self/cgroup").splitlines():
-        controllers, _, group = line.partition(":")[2].partition(":")
-        if not controllers or controller in controllers.split(","):
-            parts = [part for part in group.split("/") if part]
-            folders += [os.path.join(root, "sys/fs/cgroup", controllers, *parts[:n]) for n in range(len(parts) + 1)]
-    return folders
-
-
-def _number(text: str) -> int:
-    """Reads "48K" and the like. Anything else, such as "max" or "-1", is 0."""
-    digits = text.rstrip("KMG")
-    return int(digits) << {"K": 10, "M": 20, "G": 30}.get(text[len(digits) :], 0) if digits.isdecimal() else 0
-
-
-def _read(folder: str, name: str) -> str:
-    try:
-        # The kernel makes /proc/cpuinfo core by core, and only the first is needed, so one read is enough.
-        with open(os.path.join(folder, name), "rb", buffering=0) as stream:
-            return stream.read(8192).decode("utf-8", "replace").strip()
-    except OSError:
-        return ""

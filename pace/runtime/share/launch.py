@@ -7,7 +7,7 @@ import errno
 import os
 import zlib
 
-from pace.machine.system import cpu_quotas
+from pace.machine.kernel_files import cpu_quotas
 from pace.support import cache
 from pace.support.errors import UsageError
 from pace.support.files import read_at_most
