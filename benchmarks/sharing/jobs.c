@@ -113,7 +113,7 @@ int main(int argc, char **argv)
             simulate(20000, !strcmp(kind, "uneven"));
         else if (!strcmp(kind, "stream"))
             stream(4000000);
-        else if (!strcmp(kind, "partial")) /* A fifth of the work stays serial, between the regions. */
+        else if (!strcmp(kind, "partial")) /* An eighth of the work stays serial, between the regions. */
             simulate(2000, 0), total += orbit(0.3, 30000);
         else if (!strcmp(kind, "server"))
             serve(step);

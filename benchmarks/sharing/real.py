@@ -34,7 +34,7 @@ MIXES = (
     ("fine", "medium", "stream", "phased"),
 )
 #: Plain jobs can spin against each other for minutes. They are ended after this multiple of their time in turn.
-_PATIENCE = 1.5
+_PATIENCE = 1.3
 
 
 def _together(commands: Sequence[Sequence[object]], limit: float = 600, **environment: str) -> tuple[float, list[str]]:

@@ -31,7 +31,7 @@ def built(
 
     The file's name is `pace-` and `name`. A failure is a `UsageError`.
     """
-    paths = list(map(os.fspath, sources))
+    paths = [os.fspath(source) for source in sources]
     texts = (read_at_most(path).decode() for path in paths)
     digest = key(os.uname().machine, compiler_identity(command), *libraries, *texts)
     cached = os.path.join(cache_dir(), "built", digest[:16], f"pace-{name}")

@@ -25,6 +25,7 @@ struct mean {
 struct region {
     const void *code;
     uint64_t key;
+    int64_t seen;
     int team, may_resize, skips, timed_calls;
     /* `recent` counts its calls, and fades. */
     float recent;
@@ -44,6 +45,7 @@ struct region {
         struct mean time, first;
         float usual;
         int cores;
+        int64_t seen;
     } costs[CLASSES];
 };
 
@@ -211,6 +213,7 @@ void end_visit(struct visit *visit, int cores)
         float time = (float)(last.end - last.start), most = last.cost->time.count > 3 ? 2 * value_of(last.cost->time) : time;
         note(&last.cost->time, time < most ? time : most, 0.95f);
         last.cost->cores = cores;
+        last.cost->seen = region->seen = last.end;
     } else
         note(&region->shared_time, (double)(last.end - last.start), 0.9f);
     totals.thread_time += (double)region->timed_calls * (double)(visit->members * visit->busiest);
@@ -229,6 +232,13 @@ static float handovers(const struct region *region, int cores)
     return region->may_resize || cores >= region->team ? 0 : HANDOVER * (float)region->team / (float)cores;
 }
 
+/* A time that has not been seen for long is taken to have improved, so that the policy tries those cores again. */
+static float hoped(const struct region *region, const struct cost *cost)
+{
+    float seconds = (float)(region->seen - cost->seen) * 1e-9f;
+    return value_of(cost->time) * (seconds < 6 ? 1 - 0.05f * seconds : 0.7f);
+}
+
 /* Predicts a region's time by Amdahl's law: between the nearest counts that have been seen, or else from one of them. */
 static float predicted(const struct region *region, int cores)
 {
@@ -242,12 +252,12 @@ static float predicted(const struct region *region, int cores)
     if (below && above) {
         float first = 1 / useful_cores(region, below->cores), second = 1 / useful_cores(region, above->cores);
         float share = first > second ? (first - inverse) / (first - second) : 0;
-        return (1 - share) * value_of(below->time) + share * value_of(above->time);
+        return (1 - share) * hoped(region, below) + share * hoped(region, above);
     }
     /* A profile may say at how many threads the efficiency falls to a half. */
     float serial = 1 / (float)(settings.useful_threads ? settings.useful_threads : 32);
     const struct cost *seen = below ? below : above;
-    float time = value_of(seen ? seen->time : region->shared_time);
+    float time = seen ? hoped(region, seen) : value_of(region->shared_time);
     int seen_cores = seen ? seen->cores : 1;
     float work = time > 2 * handovers(region, seen_cores) ? time - handovers(region, seen_cores) : time / 2;
     return work * (serial + (1 - serial) * inverse) / (serial + (1 - serial) / useful_cores(region, seen_cores)) + handovers(region, cores);
@@ -256,7 +266,7 @@ static float predicted(const struct region *region, int cores)
 void describe(struct request *request)
 {
     static int64_t faded;
-    float times[COUNTS] = {0}, overhead = 0;
+    float times[COUNTS] = {0};
     int64_t now = nanoseconds(CLOCK_MONOTONIC);
     /* Calls fade only as others are made, so a job that waits keeps its description. */
     int fades = now - faded > 20 * MILLISECOND && __atomic_exchange_n(&has_new_calls, 0, __ATOMIC_RELAXED), team = 0;
@@ -268,21 +278,25 @@ void describe(struct request *request)
         float gap = value_of(region->gap), grain = predicted(region, 1);
         request->grain = grain > request->grain ? grain : request->grain;
         team = region->team > team ? region->team : team;
-        overhead += region->recent * handovers(region, 1);
         for (int at = 0; at < COUNTS; at++)
             times[at] += region->recent * (predicted(region, counts[at]) + gap);
         region->recent *= fades ? 0.9f : 1;
     }
     request->team = team ? team : 1;
-    float work = times[0] > 2 * overhead ? times[0] - overhead : times[0] / 2;
-    /* Threads that spin for each other take very long on one core, and that is no work. */
+    /* A job's work is the least core time that it needs. On one core, its threads may lose much to each other. */
+    float work = times[0];
+    int best = 0;
     for (int at = 1; at < COUNTS; at++)
-        work = 1.5f * (float)counts[at] * times[at] < work ? 1.5f * (float)counts[at] * times[at] : work;
+        if ((float)counts[at] * times[at] < work)
+            work = (float)counts[best = at] * times[at];
     for (int at = 0; at < COUNTS; at++)
         request->speeds[at] = times[at] > 0 ? work / times[at] : (float)counts[at] / (1 + (float)(counts[at] - 1) / 32);
+    /* A team that wastes time on too few cores had better wait for its turn at enough. */
+    for (int at = 0; at < best; at++)
+        request->speeds[at] *= request->speeds[at] * request->speeds[at] / (float)(counts[at] * counts[at]);
     /* On one core a job loses nothing to noise, so more cores must win clearly. */
     for (int at = 1; at < COUNTS; at++)
-        request->speeds[at] *= 0.95f;
+        request->speeds[at] *= 0.97f;
     /* Without a history, a job is expected to need as long again as it has had. */
     const struct pace_rt_class *whole = remembered(WHOLE_RUN);
     double used = (double)nanoseconds(CLOCK_PROCESS_CPUTIME_ID);

@@ -28,7 +28,7 @@ struct job {
         int64_t group, quota;
         /* It can use `width` cores now. `team` is the size of its parallel regions. */
         int32_t priority, width, team, can_pause, symptoms;
-        /* This is its speed on each count of cores, where 1 is that of its work on one core without any overhead. */
+        /* This is its speed on each count of cores, where the most efficient count gives 1 for each core. */
         float speeds[COUNTS];
         /* It is expected to need so many more seconds of one core, which is only a guess without a history. */
         float remaining;

@@ -55,7 +55,7 @@ class Job(NamedTuple):
     state: str
     threads: int
     cores: list[int]
-    #: This is the speed that it has learnt to expect from all its threads, over that of one.
+    #: This is the speed that it has learnt to expect from all its threads, over that of one core at its best.
     speedup: float
     symptoms: list[str]
 
@@ -120,6 +120,6 @@ def _jobs(table: Any) -> Iterator[Job]:
             cores=[]
             if state in ("stopped", "paused", "idle")
             else cores_of(entry.granted if request.beat else request.allowed),
-            speedup=whole / (request.speeds[0] or 1),
+            speedup=whole,
             symptoms=["stall"] if state == "stopped" else symptoms,
         )
