@@ -12,6 +12,9 @@ static const float AGEING = 0.4f;
 /* To a job that saves energy, a core costs this share of the work that it could do. */
 static const float CORE_PRICE = 0.75f;
 
+/* A job with less than this speed on one core is better off with turns at more. */
+static const float WASTEFUL = 0.85f;
+
 static int is_within(const cores *inner, const cores *outer)
 {
     for (int word = 0; word < WORDS; word++)
@@ -137,12 +140,12 @@ static void seat(struct bidder *one, const cores *before, const cores *held, cor
         }
 }
 
-/* A job without a core waits its turn if it would disturb a team or a more urgent job. Otherwise it joins the job
-   that leaves most of its core unused, so that no core idles while that one sleeps. */
+/* A job without a core waits its turn if it would disturb a team or a more urgent job, or would waste one core.
+   Otherwise it joins the job that leaves most of its core unused, so that no core idles while that one sleeps. */
 static void accommodate(struct job *job, struct bidder *bidders, int size, float *loads)
 {
-    int host = -1;
-    for (int at = 0; at < size; at++) {
+    int host = -1, is_wasteful = job->request.can_pause && job->request.speeds[0] < WASTEFUL;
+    for (int at = 0; at < size && !is_wasteful; at++) {
         const struct job *other = bidders[at].job;
         int is_open = other->count == 1 && other->request.priority <= job->request.priority;
         if (is_open && is_within(&other->granted, &job->request.allowed) && (host < 0 || loads[at] < loads[host]))
