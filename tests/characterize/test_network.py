@@ -1,7 +1,8 @@
 """A cluster's description follows from noisy measurements of its pairs of hosts."""
 
-import os
-import subprocess
+import threading
+import time
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from pace.characterize.network_model import cluster_of
 from pace.cluster.description import Host, Link, Switch, as_toml, read_cluster
 from pace.cluster.topology import Topology
 from pace.support.errors import UsageError
+from pace.support.files import write_atomically
 from tests.mpi import cluster, needs_mpi
 
 
@@ -51,17 +53,23 @@ def test_links_switches_and_speeds_are_recovered(tmp_path, truth):
 
 @needs_mpi
 def test_power_comes_from_a_meter_where_there_is_one(tmp_path, monkeypatch):
-    """A pipe stands in for the meter, and gives the readings before and after the idle and the busy half second."""
+    """A file stands in for the meter. Its power keeps rising, so the busy half second draws more than the idle one."""
     (meter := tmp_path / "intel-rapl:0").mkdir()
-    os.mkfifo(meter / "energy_uj")
-    script = f"for joules in 1 11 20 70; do echo ${{joules}}000000 > {meter}/energy_uj; sleep 0.2; done"
-    with subprocess.Popen(["timeout", "60", "sh", "-c", script]):
+    since, is_over = time.monotonic(), threading.Event()
+
+    def count():
+        while not is_over.wait(0.01):
+            write_atomically(str(meter / "energy_uj"), repr(4 ** (time.monotonic() - since)).encode())
+
+    with ExitStack() as cleaning:
+        threading.Thread(target=count).start()
+        cleaning.callback(is_over.set)
         monkeypatch.setattr(network, "METERS", str(tmp_path))
         for name, value in ENVIRONMENT.items():
             monkeypatch.setenv(name, value)
         (tmp_path / "hosts").write_text("localhost  # twice\r\nlocalhost\r\n")
         (host,) = network.measure_cluster(str(tmp_path / "hosts")).hosts
-    assert (host.slots, host.speed, host.power_source) == (2, 1, "meter") and 0 < host.idle_watts <= 20
+    assert (host.slots, host.speed, host.power_source) == (2, 1, "meter") and 0 < host.idle_watts < host.busy_watts
 
 
 @pytest.mark.parametrize(

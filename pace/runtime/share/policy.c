@@ -159,13 +159,13 @@ static void accommodate(struct job *job, struct bidder *bidders, int size, float
     }
 }
 
-/* Sharing a core counts as half a wait, but only up to a weight that no step of priority is outdone by. */
+/* Sharing another job's core counts as half a wait, but only up to a weight that no step of priority is outdone by. */
 static float aged(const struct job *job, float passed)
 {
     float shared = job->waited + passed / 2, credit = (job->waited < 0 ? job->waited : 0) - passed / 20;
     if (job->mode == PAUSED)
         return job->waited + passed;
-    if (job->mode == SHARING)
+    if (job->mode == SHARING && !job->count)
         return shared < AGEING ? shared : AGEING;
     return credit > -AGEING / 10 ? credit : -AGEING / 10;
 }
@@ -211,9 +211,9 @@ int decide(struct table *table, const struct order *order, int64_t now)
         struct job *job = bidders[at].job;
         int was_seated = before[job - table->jobs].mode == PLACED || before[job - table->jobs].mode == SHARING;
         seat(&bidders[at], was_seated ? &before[job - table->jobs].granted : &(cores){{0}}, &held, &taken, order);
-        /* Among busy jobs, one that has shared its core goes on doing so for a while, and then another does. */
+        /* Among busy jobs, the one that has had its core for longest shares it, and is the next to lose it. */
         int has_shared = before[job - table->jobs].mode == SHARING;
-        loads[at] = (job->usage > 0.8f || has_shared ? 1 : job->usage) + (job->waited < AGEING ? job->waited : AGEING) - 0.4f * AGEING * (float)has_shared;
+        loads[at] = (job->usage > 0.8f || has_shared ? 1 : job->usage) + (job->waited < AGEING ? job->waited : AGEING);
     }
     for (int at = 0; at < size; at++)
         if (!bidders[at].job->count)

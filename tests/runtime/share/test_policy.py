@@ -51,10 +51,8 @@ def test_the_objective_of_latency_favours_the_job_that_is_nearly_done():
 @pytest.mark.parametrize("priority", [1, 3, 10])
 def test_priority_wins_most_turns_and_ageing_gives_the_rest_some(priority):
     machine = Machine(2)
-    (
-        machine.add(amdahl(0), THROUGHPUT, priority=priority),
-        machine.add(amdahl(0), THROUGHPUT, priority=-10 * (priority > 3)),
-    )
+    for own in (priority, 0):
+        machine.add(amdahl(0), THROUGHPUT, priority=own)
     turns = [grants(machine)[1] for _ in range(500)]
     assert turns[0] == ("paused", 0) and 0 < sum(count > 0 for _, count in turns) < 100
 

@@ -99,7 +99,7 @@ def test_a_sleep_is_no_work_and_is_blamed_on_the_call_after_it(late, tmp_path):
     ],
 )
 def test_a_rank_that_dies_is_named_and_nothing_is_lost(late, tmp_path, way, status, note):
-    done, profile = profile_job(tmp_path, *MPIRUN, "--mca", "odls_base_sigkill_timeout", 0, "-n", 3, late, way)
+    done, profile = profile_job(tmp_path, *MPIRUN, "-n", 3, late, way)
     assert done.returncode == status and "did not reach MPI_Finalize. Rank 2 on " in done.stderr and note in done.stderr
     assert profile["traffic"]["bytes"] == (4 * np.eye(3)).tolist() and not workload_of(profile).is_finished
 
