@@ -1,13 +1,16 @@
 /* What a preloaded library needs to stand in for a function, and to call the one that it hides. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <time.h>
+#include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 #define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
+#define LISTED(...) __VA_ARGS__
 
 /* The function that the program would call under this name without our library. */
 #define NEXT(name) \
@@ -53,6 +56,29 @@ static inline int64_t nanoseconds(clockid_t clock)
     struct timespec time;
     clock_gettime(clock, &time);
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* Returns the number after some blanks, and moves past it. The C library's functions for this are newer than musl's. */
+static inline int64_t next_number(const char **text)
+{
+    int64_t number = 0, sign = 1;
+    while (**text == ' ' || **text == '-')
+        sign = *(*text)++ == '-' ? -1 : 1;
+    while ('0' <= **text && **text <= '9')
+        number = 10 * number + (*(*text)++ - '0');
+    return sign * number;
+}
+
+/* Returns the nanoseconds for which a thread has waited for a processor, or 0. The path is that of its `schedstat`. */
+static inline int64_t time_in_queue(int folder, const char *path)
+{
+    char text[100] = "";
+    const char *rest = text;
+    int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    (void)!read(file, text, sizeof text - 1);
+    close(file);
+    next_number(&rest);
+    return next_number(&rest);
 }
 
 /* glibc links pthread_atfork statically, to a function that musl lacks. */

@@ -155,7 +155,6 @@ static void run_gnu_part(void *given)
     end_part(&part->visit, start);
 }
 
-#define LISTED(...) __VA_ARGS__
 #define GNU_REGION(name, parameters, arguments) \
     EXPORTED void name(void (*code)(void *), void *data, unsigned threads, LISTED parameters) \
     { \

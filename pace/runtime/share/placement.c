@@ -112,12 +112,9 @@ void unpin_child(void)
 
 static int64_t queued_named(int folder, const char *name)
 {
-    char path[300], text[100] = "";
+    char path[300];
     snprintf(path, sizeof path, "%s/schedstat", name);
-    int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
-    const char *second = read(file, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
-    close(file);
-    return second ? next_number(&second) : 0;
+    return time_in_queue(folder, path);
 }
 
 int64_t queued_time(void)

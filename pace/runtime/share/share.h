@@ -18,17 +18,6 @@ extern struct settings {
     char path[1024];
 } settings;
 
-/* Returns the number after some blanks, and moves past it. The C library's functions for this are newer than musl's. */
-static inline int64_t next_number(const char **text)
-{
-    int64_t number = 0, sign = 1;
-    while (**text == ' ' || **text == '-')
-        sign = *(*text)++ == '-' ? -1 : 1;
-    while ('0' <= **text && **text <= '9')
-        number = 10 * number + (*(*text)++ - '0');
-    return sign * number;
-}
-
 /* table.c. One thread at a time may call these. */
 
 /* There are so many jobs, which use so many cores. `grain` is the longest region of those with a lower priority. */

@@ -30,8 +30,8 @@ static struct {
 } site_keys[SITES];
 
 /* The clocks of the thread that initialized MPI, as they stood at its last entry to MPI or exit from it. */
-static int64_t wall, cpu;
-static long sleeps;
+static int64_t wall, cpu, queued;
+static long sleeps = -1;
 /* Other threads have spent this long in MPI since then. A replay has their calls, so sleep that awaits those is left out. */
 static int64_t others_inside;
 PER_THREAD int is_main, is_inside, was_poll;
@@ -47,18 +47,31 @@ void unlock_log(void)
     __atomic_store_n(&is_locked, 0, __ATOMIC_RELEASE);
 }
 
-/* Moves the clocks on. Returns the CPU time since they last moved, and sets the time for which the thread slept.
-   Time in which it only lacked a core is neither. */
+/* Returns the part of an absence from the CPU for which the thread slept, rather than queued for a core. Asking the
+   kernel for that is dear, so an absence without a voluntary switch is taken to be all queueing. */
+static int64_t slept(int64_t absence)
+{
+    struct rusage usage;
+    if (absence <= BRIEF_ABSENCE || getrusage(RUSAGE_THREAD, &usage) || usage.ru_nvcsw == sleeps) {
+        queued += absence;
+        return 0;
+    }
+    int saved = errno;
+    int64_t before = queued;
+    sleeps = usage.ru_nvcsw;
+    queued = time_in_queue(AT_FDCWD, "/proc/thread-self/schedstat");
+    absence -= others_inside + (queued > before ? queued - before : 0);
+    errno = saved;
+    return absence > 0 ? absence : 0;
+}
+
+/* Moves the clocks on. Returns the CPU time since they last moved, and sets the time for which the thread slept. */
 static int64_t advance(int64_t now, int64_t *asleep)
 {
     int64_t passed = now - wall, used = passed < BRIEF ? passed : nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu;
-    struct rusage usage;
     wall = now;
     cpu += used;
-    if (passed - used > BRIEF_ABSENCE && !getrusage(RUSAGE_THREAD, &usage) && usage.ru_nvcsw != sleeps) {
-        sleeps = usage.ru_nvcsw;
-        *asleep = passed - used > others_inside ? passed - used - others_inside : 0;
-    }
+    *asleep = slept(passed - used);
     others_inside = 0;
     return used > 0 ? used : 0;
 }

@@ -4,8 +4,6 @@
    Open MPI, no log is opened, and the wrappers only pass their arguments on. */
 #include "log.h"
 
-#define LISTED(...) __VA_ARGS__
-
 /* Defines a wrapper. It runs `before`, calls the function, and runs `after` if that succeeded. A message that
    was too long for its buffer has been received all the same. */
 #define WRAP_AROUND(name, parameters, arguments, before, after) \

@@ -7,11 +7,12 @@
 
 static volatile double sink;
 
+/* Reading its own CPU time often can make a thread on a busy core lose that core before every tick of the sampler. */
 #define WORK(name, seconds) \
     __attribute__((noinline)) static void name(void) \
     { \
         for (clock_t end = clock() + seconds * CLOCKS_PER_SEC; clock() < end;) \
-            for (int i = 0; i < 100000; i++) \
+            for (int i = 0; i < 3000000; i++) \
                 sink += i; \
     }
 
@@ -26,6 +27,7 @@ int main(int argc, char **argv)
     for (int turn = 0; turn < (strcmp(argv[1], "chatter") ? 1 : 60000); turn++)
         MPI_Sendrecv_replace(&token, 1, MPI_INT, rank, 0, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Barrier(MPI_COMM_WORLD); /* the barrier */
+    usleep(1);
     shared_work();
     if (rank == 2 && !strcmp(argv[1], "work"))
         extra_work();

@@ -1,5 +1,6 @@
 """`pace profile` on real runs of mpirun."""
 
+import os
 import tomllib
 from pathlib import Path
 
@@ -84,6 +85,13 @@ def test_waiting_is_blamed_on_the_code_at_the_end_of_the_chain(late, tmp_path):
     assert max(blame, key=blame.get) == "extra_work" and "Blame for waiting" in done.stderr
 
 
+def test_queueing_for_a_core_is_no_sleep(late, tmp_path):
+    one_core = ("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
+    spinning = [word.replace("1", "0") for word in MPIRUN]
+    worker = profile_job(tmp_path, *one_core, *spinning, "-n", 3, late, "work")[1]["mpi"]["ranks"][2]
+    assert worker["compute_seconds"] > 0.4 > worker["asleep_seconds"]
+
+
 def test_a_sleep_is_no_work_and_is_blamed_on_the_call_after_it(late, tmp_path):
     _, profile = profile_job(tmp_path, *MPIRUN, "-n", 3, late, "sleep")
     sleeper = profile["mpi"]["ranks"][2]
@@ -130,6 +138,14 @@ def test_a_launcher_without_an_mpi_program_gets_a_note(tmp_path):
     assert done.returncode == 0 and "No MPI call was recorded" in done.stderr and "traffic" not in profile
 
 
+def test_a_broken_mpi_does_not_stop_the_profile_of_another_program(tmp_path):
+    (tmp_path / "mpi.h").write_text("#error broken\n")
+    (tmp_path / "mpicc").write_text(f"#!/bin/sh\necho -I{tmp_path}\n")
+    (tmp_path / "mpicc").chmod(0o755)
+    done, profile = profile_job(tmp_path, "true", PATH=f"{tmp_path}:{os.environ['PATH']}")
+    assert done.returncode == profile["status"] == 0 and "MPI calls are not recorded" in done.stderr
+
+
 @pytest.mark.parametrize("family", ["gcc", "clang"])
 def test_the_wrappers_and_the_benchmark_are_clean_c(family):
     package = Path(tools.__file__).parents[1]
@@ -146,14 +162,16 @@ def test_the_wrappers_and_the_benchmark_are_clean_c(family):
 @needs_simgrid
 def test_a_cluster_is_measured_profiled_placed_and_run(tmp_path):
     program, placed = build(PROGRAMS["butterfly"], tmp_path), tmp_path / "rankfile"
+    # Each rank computes for dozens of the sampler's ticks.
+    sizes = (2, 1 << 20)
     with namespace_hosts(tmp_path, [[400, 400]], slots=2) as hosts:
         run(*hosts.prefix, "pace-characterize", "--hostfile", hosts.hostfile, "--output", tmp_path / "cluster.toml")
         job = ["mpirun", "--hostfile", hosts.hostfile, "-n", 4]
-        first, profile = profile_job(tmp_path, *job, program, 3, before=hosts.prefix)
+        first, profile = profile_job(tmp_path, *job, program, *sizes, before=hosts.prefix)
         assert [rank["host"] for rank in profile["mpi"]["ranks"]] == ["h1", "h1", "h2", "h2"]
         assert "evolve" in [function["name"] for function in profile["functions"]]
         run("pace", "place", tmp_path / "run.json", "--cluster", tmp_path / "cluster.toml", "--output", placed)
-        second, profile = profile_job(tmp_path, *job, "--rankfile", placed, program, 3, before=hosts.prefix)
+        second, profile = profile_job(tmp_path, *job, "--rankfile", placed, program, *sizes, before=hosts.prefix)
     a, b, c, d = (rank["host"] for rank in profile["mpi"]["ranks"])
     assert a == c != b == d and first.stdout == second.stdout != ""
     measured = tomllib.loads((tmp_path / "cluster.toml").read_text())
