@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pace.cluster.tools import mpi_flags
+from pace.support.errors import UsageError
+from pace.toolchain.environment import say
 from pace.toolchain.native import find_native
 from pace.toolchain.own_code import LIBRARY_FLAGS, built
 
@@ -24,12 +26,22 @@ def launcher_of(command: Sequence[str]) -> str:
 
 
 def wrappers(command: Sequence[str]) -> str | None:
-    """Returns the path of the library, or None if Open MPI's header is not installed."""
-    if (flags := mpi_flags("compile", os.path.dirname(launcher_of(command)))) is None:
+    """Returns the path of the library, or None if Open MPI's header is not installed.
+
+    A command that names no launcher is most likely no MPI job, and also does without a library that cannot be built.
+    """
+    launcher = launcher_of(command)
+    if (flags := mpi_flags("compile", os.path.dirname(launcher))) is None:
         return None
     folder = Path(__file__).parent
     sources = [*sorted(folder.glob("*.[ch]")), folder.parents[1] / "interpose.h"]
-    return built("mpi.so", [*find_native(os.environ), *LIBRARY_FLAGS, *flags], sources, ["-ldl"])
+    try:
+        return built("mpi.so", [*find_native(os.environ), *LIBRARY_FLAGS, *flags], sources, ["-ldl"])
+    except UsageError as error:
+        if launcher:
+            raise
+        say(f"pace profile: note: MPI calls are not recorded. {str(error).splitlines()[0].rstrip(':')}.")
+        return None
 
 
 def forwarded(command: Sequence[str], settings: Mapping[str, str]) -> dict[str, str]:
