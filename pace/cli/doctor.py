@@ -59,9 +59,11 @@ def run(arguments: argparse.Namespace) -> int:
         (check() for check in (_libraries, _command, _settings, _compiler)),
         _flags(words),
         (check() for check in (_test_build, _state, _machine, _models, _openmp, _cmake)),
-        _optional_tools(),
     )
-    return int(any("FAIL" in [_show(result) for result in results] for results in stages))
+    has_failed = any("FAIL" in [_show(result) for result in results] for results in stages)
+    for result in _optional_tools():
+        _show(result)
+    return int(has_failed)
 
 
 def _show(result: Diagnosis) -> str:
@@ -240,15 +242,13 @@ def _optional_tools() -> Iterator[Diagnosis]:
         "hwloc": (shutil.which("hwloc-calc"), "to count a cluster's sockets, and to give pace run's jobs near cores"),
         "Scotch": (tools.scotch_mapper(), "as a starting point for pace place"),
         "SimGrid": (tools.simgrid_flags() is not None, "by pace simulate, and to compare placements"),
+        "Valgrind": (shutil.which("valgrind"), "for pace profile --signatures without hardware counters"),
     }
     for name, (is_found, use) in uses.items():
         if is_found:
             yield Diagnosis("ok", f"{name} is installed")
         else:
             yield Diagnosis("note", f"{name} was not found; it is needed only {use}", tools.REMEDIES[name])
-    if not shutil.which("valgrind"):
-        use = "for pace profile --signatures without hardware counters"
-        yield Diagnosis("note", f"Valgrind was not found; it is needed only {use}", "install it (valgrind)")
 
 
 def _build(command: list[str]) -> str:

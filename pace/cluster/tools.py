@@ -16,6 +16,7 @@ REMEDIES = {
     "hwloc": "install hwloc's commands (hwloc-nox)",
     "Scotch": "install Scotch's commands (scotch)",
     "SimGrid": "install SimGrid with its headers (libsimgrid-dev), pkg-config and a C++ compiler (g++)",
+    "Valgrind": "install Valgrind (valgrind)",
 }
 
 

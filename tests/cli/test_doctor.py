@@ -25,7 +25,7 @@ def test_a_working_set_up_with_a_foreign_python_and_a_home_that_cannot_be_writte
 )
 def test_a_broken_set_up(project, environment, text):
     result = project.pace(command=DOCTOR, **environment)
-    assert (result.status, result.stderr) == (1, b"") and text in result.stdout
+    assert (result.status, result.stderr) == (1, b"") and text in result.stdout and b"Valgrind" in result.stdout
 
 
 @pytest.mark.parametrize(
