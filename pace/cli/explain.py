@@ -5,13 +5,13 @@ import os
 import shutil
 import sys
 
+from pace.cli.destination import save
 from pace.cli.source import accept_compiler_arguments, optimize_file
 from pace.report.explain import page, ranking, terminal
 from pace.report.explain.build import verdicts_on
 from pace.report.kit.text import write
 from pace.report.nests.index import NestIndex
 from pace.support.errors import UsageError
-from pace.support.files import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,13 +38,10 @@ def run(arguments: argparse.Namespace) -> int:
         index = NestIndex(*optimize_file(arguments.compiler_arguments))
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         text = page.as_html(index) if is_page else terminal.as_text(index, columns, colour=colour)
-    if not is_page:
+    if is_page:
+        save(arguments.html, text)
+    else:
         write(sys.stdout, text)
-        return 0
-    try:
-        write_atomically(arguments.html, text.encode())
-    except OSError as error:
-        raise UsageError(f"cannot write {arguments.html}: {error.strerror}") from None
     return 0
 
 
