@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pace.cluster.trace import CALL, TRANSFER, Floats, Indices, Kind, Trace, joined, table
+from pace.cluster.trace import CALL, TRANSFER, Floats, Indices, Kind, Matching, Trace, joined, table
 
 
 class Farm(NamedTuple):
@@ -76,9 +76,9 @@ class Farm(NamedTuple):
         )
 
 
-def farm_in(trace: Trace) -> Farm | None:
+def farm_in(trace: Trace, matching: Matching) -> Farm | None:
     """Finds a rank that all messages go to or come from, and that takes many in a row from any source."""
-    transfers, owners, (sends, receives, members, _) = trace.transfers, trace.owners, trace.matching()
+    transfers, owners, (sends, receives, members, _) = trace.transfers, trace.owners, matching
     is_answer = transfers["kind"][receives] == Kind.ANY_RECEIVE
     if not is_answer.any():
         return None

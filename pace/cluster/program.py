@@ -36,7 +36,8 @@ class Excerpt:
     """An excerpt is the whole run or a part of it, as calls and messages."""
 
     def __init__(self, trace: Trace, ranks: int) -> None:
-        self.trace, self.ranks, matching = trace, ranks, trace.matching()
+        self.trace, self.ranks = trace, ranks
+        self.matching = matching = trace.matching()
         direct = messages_between(trace.transfers, *matching[:2], trace.transfers["bytes"][matching.sends])
         # Messages between two ranks leave in this order.
         self.messages = np.concatenate([direct[np.argsort(matching.sends)], collective_messages(trace, matching)])
@@ -59,7 +60,7 @@ class Excerpt:
             return self
         ranks = self.trace.calls["rank"]
         is_early = occurrences(ranks) < np.bincount(ranks)[ranks] * most_messages / len(self.messages)
-        shorter = Excerpt(self.trace.excerpt(is_early), self.ranks)
+        shorter = Excerpt(self.trace.excerpt(is_early, self.matching), self.ranks)
         return shorter if len(shorter.messages) > most_messages / 4 else self
 
 
@@ -79,7 +80,7 @@ class Program:
         self.farm: Farm | None = None
         if self._recorded:
             self._add_collectives(workload, self._recorded)
-            self.farm = None if keeps_order else farm_in(self._recorded.trace)
+            self.farm = None if keeps_order else farm_in(self._recorded.trace, self._recorded.matching)
         elif workload.collectives:
             self.notes.append("There is no trace, so the collectives are left out.")
         if self.farm:

@@ -104,9 +104,9 @@ class Trace(NamedTuple):
         rows = np.arange(len(self.transfers))
         return np.maximum.accumulate(np.where(self.transfers["kind"] == Kind.PART, 0, rows))
 
-    def excerpt(self, is_kept: NDArray[np.bool_]) -> Trace:
+    def excerpt(self, is_kept: NDArray[np.bool_], matching: Matching | None = None) -> Trace:
         """Returns the trace of some calls, with the messages and collectives that lie wholly in those."""
-        transfers, matching = self.transfers, self.matching()
+        transfers, matching = self.transfers, matching or self.matching()
         inside = is_kept[transfers["posted"]] & (is_kept[transfers["completed"]] | (transfers["completed"] < 0))
         stays = np.zeros(len(transfers), bool)
         stays[matching.sends] = stays[matching.receives] = inside[matching.sends] & inside[matching.receives]
