@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from pace.cli.destination import check_own_file, save
+from pace.cli.destination import check_own_file, check_writable, save
 from pace.cli.project import progress
 from pace.learn.predict.signatures import HARDWARE, SIGNATURES, SIMULATED, SignatureModel, find_model, trained_path
 from pace.runtime.profile.record import Recording
@@ -18,6 +18,8 @@ from pace.toolchain.native import find_native
 
 #: A region is hot if it takes this share of the time.
 _LEAST_SHARE = 0.01
+#: A region with fewer instructions in a second spent its time in system calls, or on work that was not repeated.
+_LEAST_INSTRUCTION_RATE = 1e6
 
 
 def usable_model() -> SignatureModel:
@@ -32,11 +34,12 @@ def signatures_of(
     profile: dict[str, Any], recording: Recording, model: SignatureModel, input_offset: int | None
 ) -> list[dict[str, Any]]:
     """Runs the command again, and returns the signatures of its hot regions. A failure is a `UsageError`."""
-    regions, say = usages(profile), progress("profile")
-    total = max(profile["sampled_seconds"], sum(usage.seconds for usage in regions.values()))
+    regions, total, say = usages(profile), profile["sampled_seconds"], progress("profile")
     hot = {region: usage for region, usage in regions.items() if usage.seconds > _LEAST_SHARE * total}
-    if recording.status < 0 or not hot:
-        raise UsageError("a signal ended the command" if recording.status < 0 else "no region has enough samples")
+    if recording.status < 0:
+        raise UsageError("a signal ended the command")
+    if not hot:
+        raise UsageError("no function or nest has enough samples; the program may be too short, stripped or static")
     rerun = Rerun(recording.command, recording.status, input_offset)
     scaling = own_scaling(find_native(os.environ)).corrected(model.corrections)
     manner = "without its output" + " or input" * (input_offset is None) + "; Ctrl-C skips that"
@@ -52,15 +55,15 @@ def signatures_of(
         {"name": names.get(region, ""), "share": usage.seconds / total}
         | _signature(region, usage, found[region], model, scaling)
         for region, usage in hot.items()
-        if region in found and found[region].events[INSTRUCTIONS]
+        if region in found and found[region].events[INSTRUCTIONS] > _LEAST_INSTRUCTION_RATE * usage.seconds
     ]
     if not signatures:
-        raise UsageError("no events were counted in the hot regions")
+        raise UsageError(f"the hot regions ran next to no instructions when the command was repeated{rerun.hint}")
     return sorted(signatures, key=lambda one: -one["share"])
 
 
 def _signature(region: Region, timed: Usage, rerun: Usage, model: SignatureModel, scaling: Scaling) -> dict[str, Any]:
-    calls = max(timed.calls, rerun.calls, 1)
+    calls = timed.calls or rerun.calls or 1
     return region._asdict() | {
         "pattern": model.pattern(rerun.events),
         "level": scaling.level(rerun.events),
@@ -76,6 +79,7 @@ def learn(output: str | None) -> list[str]:
     from pace.learn.train import patterns, signatures  # A profile needs no scikit-learn.
 
     if output is not None:
+        check_writable("--output", output)
         check_own_file("--output", output, b'{"pace-signatures"', b"")
     compiler, say = find_native(os.environ), progress("learn")
     source, scaling = HARDWARE if hardware.is_available() else SIMULATED, own_scaling(compiler)

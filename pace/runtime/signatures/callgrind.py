@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pace.runtime.profile import symbols
 from pace.runtime.profile.attribute import Sites
@@ -50,17 +50,25 @@ class Counts:
 
     def by_region(self, wanted: Collection[Region], probed: Sequence[Probed]) -> dict[Region, Usage]:
         """Returns the events and calls of the wanted regions. As in a profile, a nest includes what it calls."""
-        regions, found = self._regions(wanted, probed), defaultdict[Region, Usage](Usage)
+        regions = self._regions(wanted, probed)
+        # A function that is a region of its own may be called from a nest too, and must not keep those events from it.
+        nests = {instruction: region for instruction, region in regions.items() if region.line}
+        found = self._charged(regions) | self._charged(nests)
+        return {region: found[region] for region in wanted if region in found}
+
+    def _charged(self, regions: Mapping[_Instruction, Region]) -> dict[Region, Usage]:
+        """Gives each instruction's events to its region. If it has none, its function's callers share them."""
+        found = defaultdict[Region, Usage](Usage)
         unplaced = defaultdict[_Function, Counter[str]](Counter)
         homes = defaultdict[Region, Counter[_Function]](Counter)
 
         def charge(instruction: _Instruction, events: Counter[str]) -> None:
-            region = regions[instruction]
+            region = regions.get(instruction)
             (found[region].events if region else unplaced[instruction[0]]).update(events)
 
         for instruction, events in self.events.items():
             charge(instruction, events)
-            if region := regions[instruction]:
+            if region := regions.get(instruction):
                 homes[region][instruction[0]] += events["Ir"]
         for _ in range(_MOST_CALLERS):
             for function in list(unplaced):
@@ -70,9 +78,9 @@ class Counts:
         for region, functions in homes.items():
             # The calls of a mere function say nothing about how often threads would be started for it.
             found[region].calls = self.calls[functions.most_common(1)[0][0]] if region.line else 0
-        return {region: found[region] for region in wanted if region in found}
+        return found
 
-    def _regions(self, wanted: Collection[Region], probed: Sequence[Probed]) -> dict[_Instruction, Region | None]:
+    def _regions(self, wanted: Collection[Region], probed: Sequence[Probed]) -> dict[_Instruction, Region]:
         instructions = {*self.events, *(call for calls in self.callers.values() for call in calls)}
         segments = {path: symbols.segments_of(path) for path in {function[0] for function, _ in instructions}}
         places = {}
@@ -83,9 +91,9 @@ class Counts:
         frames, sites = symbols.resolve(places.values()), Sites(probed)
 
         def region(stack: Sequence[symbols.Frame]) -> Region | None:
-            if (function := Region(stack[0].function)) in wanted:
-                return function
-            site = next(filter(None, map(sites.of_frame, stack)), None)
-            return Region(site.function, site.file, site.line) if site else None
+            if site := next(filter(None, map(sites.of_frame, stack)), None):
+                return Region(site.function, site.file, site.line)
+            function = Region(stack[0].function)
+            return function if function in wanted else None
 
-        return {instruction: region(frames[place]) for instruction, place in places.items()}
+        return {instruction: one for instruction, place in places.items() if (one := region(frames[place]))}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from pace.support.records import Mutable, field
 INSTRUCTIONS = "instructions"
 #: These count the lines that miss the first, the second and the last cache.
 MISSES = ("first_misses", "second_misses", "last_misses")
+#: A name in brackets stands for code without symbols, or for threads that wait. The others are PACE's own helpers.
+_NO_REGION = re.compile(r"\[|pace\d*_rt_")
 
 
 class Region(NamedTuple):
@@ -41,12 +44,11 @@ def usages(profile: dict[str, Any]) -> dict[Region, Usage]:
     records = [(region_of(nest), nest) for nest in profile["nests"]]
     for context in profile["contexts"]:
         frames = [profile["frames"][number] for number in context["stack"]]
-        # A name in brackets stands for code without symbols, or for threads that wait.
-        if all(frame["kind"] == "function" for frame in frames) and not frames[-1]["name"].startswith("["):
+        if all(frame["kind"] == "function" for frame in frames) and not _NO_REGION.match(frames[-1]["name"]):
             records.append((Region(frames[-1]["name"]), context))
     for region, record in records:
         found[region].events.update(record["counters"])
-        # The probes also see what the sampler cannot place, such as a nest without debug information.
-        found[region].seconds += max(record["seconds"], record.get("wall_seconds", 0))
+        # The wall time of a probe will not do, because it includes that of the nests which this one calls.
+        found[region].seconds += record["seconds"]
         found[region].calls += record.get("calls", 0)
     return dict(found)

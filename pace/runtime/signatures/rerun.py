@@ -20,6 +20,11 @@ class Rerun(NamedTuple):
     #: If standard input is a file, the first run began to read it here.
     input_offset: int | None = None
 
+    @property
+    def hint(self) -> str:
+        """Returns the end of a message about a run that did other work than the first."""
+        return "; if it reads standard input, redirect that from a file" * (self.input_offset is None)
+
     def run(self, settings: Mapping[str, str], launcher: Sequence[str] = ()) -> int:
         """Runs the command with these additions to the environment, and returns its status."""
         if self.input_offset is not None:
@@ -39,8 +44,7 @@ class Rerun(NamedTuple):
         """Raises `UsageError` unless a run ended as the first one did."""
         if status != self.status:
             ending = f"status {status}" if status >= 0 else f"signal {-status}"
-            hint = "; if it reads standard input, redirect that from a file" * (self.input_offset is None)
-            raise UsageError(f"{how}, the command ended with {ending} and not with status {self.status}{hint}")
+            raise UsageError(f"{how}, the command ended with {ending} and not with status {self.status}{self.hint}")
 
 
 def input_offset() -> int | None:

@@ -44,9 +44,20 @@ EVENTS = {
 _OPTIONS = (
     *("--tool=callgrind", "--cache-sim=yes", "--trace-children=yes", "--vgdb=no", "--dump-instr=yes"),
     *("--dump-line=no", "--compress-strings=no", "--compress-pos=no", "--I1=32768,8,64"),
+    # The options in VALGRIND_OPTS and .valgrindrc are mostly Memcheck's, which Callgrind rejects.
+    "--command-line-only=yes",
+    # A child would otherwise inherit its parent's counts, and report them again.
+    "--dump-before=fork",
 )
-#: Valgrind runs one thread at a time, and all of them share its caches.
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
+#: Valgrind runs one thread at a time, and all of them share its caches. It needs no symbols from a server.
+_SETTINGS = {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive", "DEBUGINFOD_URLS": ""}
+#: These are the words in Valgrind's log that tell of a failure which the user can avoid.
+_FAILURES = {
+    b"Unrecognised instruction": "Valgrind does not know one of the program's instructions; "
+    "it lacks AVX-512, so build with -march=x86-64-v3 in place of -march=native",
+    b"debuginfo reader: Possibly corrupted": "Valgrind cannot read the program's debug information; "
+    "build with -gdwarf-4 in place of -g",
+}
 
 
 def find_valgrind() -> str:
@@ -77,12 +88,10 @@ def _simulate(rerun: Rerun, near_bytes: int, far_bytes: int, *options: str) -> C
         stem = folder.replace("%", "%%")
         files = f"--callgrind-out-file={stem}/counts.%p", f"--log-file={stem}/log.%p"
         caches = f"--D1={_geometry(near_bytes)}", f"--LL={_geometry(far_bytes)}"
-        status = rerun.run(_ONE_THREAD, [find_valgrind(), *_OPTIONS, *files, *caches, *options, "--"])
-        if any(b"Unrecognised instruction" in path.read_bytes() for path in Path(folder).glob("log.*")):
-            raise UsageError(
-                "Valgrind does not know one of the program's instructions; "
-                "it lacks AVX-512, so build with -march=x86-64-v3 in place of -march=native"
-            )
+        status = rerun.run(_SETTINGS, [find_valgrind(), *_OPTIONS, *files, *caches, *options, "--"])
+        logs = b"".join(path.read_bytes() for path in Path(folder).glob("log.*"))
+        if failure := next((text for words, text in _FAILURES.items() if words in logs), None):
+            raise UsageError(failure)
         counts = Counts(glob.glob(f"{glob.escape(folder)}/counts.*"))
     if not counts.events:
         raise UsageError(f"Valgrind cannot run the program; `valgrind --tool=callgrind {rerun.command[0]}` says why")

@@ -28,11 +28,13 @@ int main(void)
         return 9;
     for (unsigned i = 0, random = 1; i < N; i++)
         order[i] = (int)((random = random * 1664525 + 1013904223) >> 18);
-    /* The sampler needs CPU time, and Valgrind must not take a hundred times as much. */
-    for (int round = 0; round < 20 || clock() < CLOCKS_PER_SEC / 2; round++) {
-        smooth(size);
-        sum += pick(size);
-    }
+    /* Each loop gets many ticks of CPU time for the sampler, and Valgrind does not take a hundred times as much. */
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 3; clock() < end;)
+        for (int round = 0; round < 20; round++)
+            smooth(size);
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 3; clock() < end;)
+        for (int round = 0; round < 20; round++)
+            sum += pick(size);
     printf("%d\n", size);
     return 3;
 }

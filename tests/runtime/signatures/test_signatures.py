@@ -5,16 +5,20 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.tools import pace_command
+from pace.cli.signatures import learn, signatures_of
+from pace.learn.predict.signatures import find_model
 from pace.machine.description import fact
 from pace.runtime.profile.feedback import useful_threads
 from pace.runtime.signatures import hardware, simulated
 from pace.runtime.signatures.callgrind import Counts
-from pace.runtime.signatures.regions import Region
+from pace.runtime.signatures.regions import Region, Usage
 from pace.runtime.signatures.rerun import Rerun
 from pace.runtime.signatures.scaling import scaling_of
 from pace.support.errors import UsageError
@@ -77,12 +81,65 @@ def test_what_valgrind_cannot_run_is_explained(tmp_path):
             simulated.count(Rerun([str(tmp_path / "wide")]), (48 << 10, 1280 << 10, 105 << 20), [])
 
 
+@needs_valgrind
+def test_each_instruction_counts_once_and_for_its_nest(tmp_path, monkeypatch):
+    """The nest's function and its callee are regions too, the program forks, and Memcheck has options."""
+    (source := tmp_path / "forks.c").write_text(
+        "#include <sys/wait.h>\n#include <unistd.h>\nvolatile int v;\n"
+        "__attribute__((noinline)) void leaf(void) { v = 1; v = 2; v = 3; }\n"
+        "int main(void) {\nfor (int i = 0; i < 1000; i++) { v = i; leaf(); }\n"
+        "if (fork()) wait(0);\n}\n"
+    )
+    harness.execute([harness.compiler("gcc"), "-O2", "-g", source, "-o", tmp_path / "forks"])
+    monkeypatch.setenv("VALGRIND_OPTS", "--leak-check=full")
+    nest, leaf = Region("main", str(source), 6), Region("leaf")
+    found = simulated.count(Rerun([str(tmp_path / "forks")]), (32 << 10, 1 << 20), [nest, leaf, Region("main")])
+    # On x86, a call also writes its return address.
+    assert found[nest].events["writes"] // 1000 in (4, 5)
+    assert (found[leaf].events["writes"], found[nest].calls) == (3000, 1)
+
+
+def test_debug_information_that_valgrind_cannot_read_is_explained(tmp_path, monkeypatch):
+    (stub := tmp_path / "valgrind").write_text(
+        "#!/bin/sh\nfor word; do case $word in --log-file=*)\n"
+        "echo 'Valgrind: debuginfo reader: Possibly corrupted debuginfo file.' > \"${word#*=}\";; esac; done\n"
+    )
+    stub.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(UsageError, match="-gdwarf-4"):
+        simulated.count(Rerun(["app"]), (32 << 10, 1 << 20), [])
+
+
+def test_only_the_programs_own_work_gets_a_signature_and_probes_count_its_calls(tmp_path, monkeypatch):
+    monkeypatch.setenv("PACE_HOME", str(tmp_path))
+    nest = {"name": "f.0", "function": "f", "file": "a.c", "line": 3, "seconds": 1, "calls": 1, "counters": {}}
+    outer = nest | {"name": "f.1", "line": 1, "seconds": 0, "wall_seconds": 3}
+    frames = [{"kind": "function", "name": name} for name in ("write", "pace_rt_leave")]
+    contexts = [{"stack": [number], "seconds": 1, "counters": {}} for number in range(2)]
+    first = {"sampled_seconds": 3, "nests": [nest, outer], "frames": frames, "contexts": contexts}
+    # The function is called far more often than it reaches its nest.
+    busy, idle = Usage(Counter(instructions=10**9), 0, 10**8), Usage(Counter(instructions=7))
+    found = {Region("f", "a.c", 3): busy, Region("pace_rt_leave"): busy, Region("write"): idle}
+    monkeypatch.setattr(simulated, "count", lambda *_: found)
+    recording, model = SimpleNamespace(command=["app"], status=0, probed=[]), find_model(has_counters=False)
+    (one,) = signatures_of(first, recording, model, None)
+    assert (one["name"], one["share"], one["threads"]) == ("f.0", 1 / 3, one["cores"])
+    found[Region("f", "a.c", 3)] = idle
+    with pytest.raises(UsageError, match=r"next to no instructions.*standard input"):
+        signatures_of(first, recording, model, None)
+
+
+def test_learning_checks_its_output_first(tmp_path):
+    with pytest.raises(UsageError, match="--output needs a file name"):
+        learn(str(tmp_path))
+
+
 def test_a_callee_is_shared_among_its_callers(tmp_path, monkeypatch):
     lines = ["events: Ir Dr", "ob=app", "fn=leaf", "0x1 40 8", "fn=one", "0x2 1"]
     lines += ["cfn=leaf", "calls=3 0x1", "0x2 30 6", "fn=two", "cfn=leaf", "calls=1 0x1", "0x3 10 2"]
     (path := tmp_path / "counts").write_text("\n".join([*lines, ""]))
     counts, one, two = Counts([str(path)]), Region("one"), Region("two")
-    regions = {(("app", "leaf"), 1): None, (("app", "one"), 2): one, (("app", "two"), 3): two}
+    regions = {(("app", "one"), 2): one, (("app", "two"), 3): two}
     monkeypatch.setattr(counts, "_regions", lambda *_: regions)
     found = counts.by_region([one, two], [])
     assert (found[one].events, found[two].events) == ({"Ir": 31, "Dr": 6}, {"Ir": 10, "Dr": 2})
