@@ -1,7 +1,6 @@
 """`pace run [options] -- COMMAND [arguments]` becomes the program, as a job that shares the cores with others."""
 
 import argparse
-import os
 from math import isfinite
 
 from pace.runtime.share import weights
@@ -62,5 +61,4 @@ def _useful_threads(path: str | None) -> int:
 
     if (threads := useful_threads(path)) is None:
         raise UsageError(f"{path} has no signatures; make it with pace profile --signatures --json")
-    # Of a program that used all cores that it was profiled on, the limit is not known.
-    return threads if threads < (os.cpu_count() or 1) else 0
+    return threads

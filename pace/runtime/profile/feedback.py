@@ -40,13 +40,16 @@ def observations(profile: codec.Document) -> tuple[Observation, ...]:
 def useful_threads(path: str) -> int | None:
     """Returns the threads that a profiled program can use, or None if the profile has no signatures.
 
-    This is the mean over the regions, weighted by their shares and rounded up. A bad file is a `FormatError`.
+    This is the mean over the regions, weighted by their shares and rounded up. It is 0 if that is every core of the
+    profiled machine, since the limit is then not known. A bad file is a `FormatError`.
     """
 
     def mean(profile: codec.Document) -> int | None:
-        pairs = [(_threads(one), float(one["share"])) for one in profile.get("signatures", ()) if one["share"] > 0]
-        total = sum(share for _, share in pairs)
-        return ceil(round(sum(threads * share for threads, share in pairs) / total, 6)) if pairs else None
+        if not (signatures := [one for one in profile.get("signatures", ()) if one["share"] > 0]):
+            return None
+        total = sum(float(one["share"]) for one in signatures)
+        threads = ceil(round(sum(_threads(one) * float(one["share"]) for one in signatures) / total, 6))
+        return threads if threads < signatures[0]["cores"] else 0
 
     return codec.read(PROFILE, path, mean)
 

@@ -25,7 +25,7 @@ def saved(folder, *signatures):
 def test_a_profile_gives_levels_and_threads(tmp_path):
     path = saved(tmp_path, {"threads": 4}, {"name": "", "threads": 16, "share": 0.2})
     assert (useful_threads(path), read_feedback(path)[0][-2:]) == (7, ("memory", 4))
-    assert read_feedback(saved(tmp_path, {"threads": 16}))[0].threads == 0
+    assert useful_threads(path := saved(tmp_path, {"threads": 16})) == read_feedback(path)[0].threads == 0
     assert (useful_threads(path := saved(tmp_path)), read_feedback(path)[0][-2:]) == (None, ("", 0))
 
 
