@@ -32,8 +32,8 @@ static inline int count_down(struct dl_phdr_info *library, size_t size, void *gi
     return nth->before-- == 0;
 }
 
-/* RTLD_NEXT does not see a library that was opened with RTLD_LOCAL, as those of Python's modules are. The handle of the
-   one that has the name stays open, so that the address stays valid. */
+/* RTLD_NEXT does not see a library that was opened with RTLD_LOCAL, as those of Python's modules are. The one that
+   defines the name stays open, so that the address stays valid. */
 __attribute__((noinline, unused)) static void *find_next(const char *name)
 {
     void *found = dlsym(RTLD_NEXT, name);
@@ -43,9 +43,9 @@ __attribute__((noinline, unused)) static void *find_next(const char *name)
         if (!dl_iterate_phdr(count_down, &nth) || !dladdr((void *)count_down, &own))
             return NULL;
         void *library = dlopen(nth.path, RTLD_LAZY | RTLD_NOLOAD), *symbol = library ? dlsym(library, name) : NULL;
-        if (symbol && dladdr(symbol, &place) && place.dli_fbase != own.dli_fbase)
+        if (symbol && dladdr(symbol, &place) && place.dli_fbase != own.dli_fbase && dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD))
             found = symbol;
-        else if (library)
+        if (library)
             NEXT(dlclose)(library);
     }
     return found;

@@ -6,6 +6,11 @@
 
 #include <pthread.h>
 
+#define OPENMP_FUNCTIONS(X) \
+    X(omp_set_lock) X(omp_unset_lock) X(omp_set_nest_lock) X(omp_unset_nest_lock) X(GOMP_critical_start) \
+    X(GOMP_critical_end) X(GOMP_critical_name_start) X(GOMP_critical_name_end) X(__kmpc_critical) X(__kmpc_end_critical)
+#include "../callers.h"
+
 enum { SLOTS = 1024, RECENT = 4, WAITER_BITS = 14, WAITERS = (1 << WAITER_BITS) - 1 };
 /* A thread logs its blame once it has come to so many nanoseconds, which spares most releases the unwinding. */
 enum { LEAST_BLAME = 500000 };
@@ -140,19 +145,23 @@ POSIX_LOCK(pthread_rwlock_rdlock, pthread_rwlock_t, 1, 1)
 POSIX_LOCK(pthread_rwlock_wrlock, pthread_rwlock_t, 0, 1)
 POSIX_UNLOCK(pthread_rwlock_unlock, pthread_rwlock_t)
 
+/* A release is often a tail call, and then seems to come from the function's own caller. */
+PER_THREAD struct caller *last_to_lock;
+
 #define OPENMP_LOCK(name, parameters, arguments, lock) \
     EXPORTED void name parameters \
     { \
         int has_waited = ask(lock, 0); \
-        NEXT(name) arguments; \
+        CALL(last_to_lock = caller_at(__builtin_return_address(0)), name) arguments; \
         answered(lock, 0, has_waited, 0); \
     }
 
 #define OPENMP_UNLOCK(name, parameters, arguments, lock) \
     EXPORTED void name parameters \
     { \
+        struct caller *caller = caller_at(__builtin_return_address(0)); \
         releasing(lock); \
-        NEXT(name) arguments; \
+        CALL(caller->is_foreign && last_to_lock ? last_to_lock : caller, name) arguments; \
         released(__builtin_return_address(0)); \
     }
 

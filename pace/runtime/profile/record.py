@@ -22,7 +22,8 @@ from pace.support.home import cache_dir
 from pace.toolchain.native import find_native
 from pace.toolchain.own_code import LIBRARY_FLAGS, built, sanitizer_settings
 
-_SOURCES = [Path(__file__).parent / name for name in ("sampler.c", "locks.c", "sampler.h", "../interpose.h")]
+_NAMES = ("sampler.c", "locks.c", "sampler.h", "../interpose.h", "../callers.h")
+_SOURCES = [Path(__file__).parent / name for name in _NAMES]
 
 
 class Recording(NamedTuple):

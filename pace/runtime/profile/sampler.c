@@ -420,6 +420,7 @@ EXPORTED int thrd_create(void *thread, int (*routine)(void *), void *argument)
 EXPORTED int dlclose(void *library)
 {
     int failure = NEXT(dlclose)(library);
+    forget_unloaded();
     __atomic_store_n(&ranges_are_stale, 1, __ATOMIC_RELAXED);
     return failure;
 }

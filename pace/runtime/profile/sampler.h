@@ -6,3 +6,5 @@ void blame_caller(uint64_t waited, void *return_address);
 
 /* Returns the time that others have waited for this thread's locks, and that nothing has been blamed for yet. */
 uint64_t take_lock_waits(uint64_t now);
+/* This is in callers.h. */
+void forget_unloaded(void);
