@@ -1,8 +1,10 @@
 """These experiments run the jobs of `jobs.c` on this machine. Every time includes the start of `pace run`."""
 
+import os
 import signal
 import time
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from random import Random
 from statistics import geometric_mean, median
@@ -45,19 +47,31 @@ def _together(commands: Sequence[Sequence[object]], limit: float = 600, **enviro
     return time.perf_counter() - since, outputs
 
 
+@cache
+def _work(command: tuple[object, ...]) -> float:
+    """Returns the job's time on one core, with the team that it has on all of them."""
+    cores = os.sched_getaffinity(0)
+    confined = ("taskset", "--cpu-list", min(cores), *command)
+    return _together([confined], OMP_NUM_THREADS=str(len(cores)), OMP_WAIT_POLICY="passive")[0]
+
+
 def mixes(program: Path, turns: int) -> None:
-    """Runs each mix at twice that length. The figures are the median times of the others over that of `pace run`."""
-    rows = []
-    print(f"{'mix':32} {'pace run':>9} {'Linux':>6} {'in turn':>7} {'passive':>7}")
+    """Runs each mix at twice that length. The figures are the median times of the others over that of `pace run`.
+
+    The ideal keeps every core busy, and runs each job on one core or on all, whichever costs less.
+    """
+    rows, cores = [], len(os.sched_getaffinity(0))
+    print(f"{'mix':32} {'pace run':>9} {'Linux':>6} {'in turn':>7} {'passive':>7} {'ideal':>7}")
     for mix in MIXES:
         commands, times = [(program, kind, 2 * STEPS[kind]) for kind in mix], []
         for turn in range(turns):
             each = [_together([command]) for command in commands]
             in_turn = sum(seconds for seconds, _ in each)
+            ideal = sum(min(seconds, _work(one) / cores) for one, (seconds, _) in zip(commands, each, strict=True))
             ours, outputs = _together([(*shared(), *command) for command in commands])
             passive = _together(commands, OMP_WAIT_POLICY="passive")[0]
             linux = times[0][1] if turn else _together(commands, _PATIENCE * in_turn)[0]
-            times.append((ours, linux, in_turn, passive))
+            times.append((ours, linux, in_turn, passive, ideal))
             assert outputs == [output for _, (output,) in each], "the results differ"
         rows.append(np.median([np.divide(one[1:], one[0]) for one in times], axis=0))
         print(
@@ -66,7 +80,7 @@ def mixes(program: Path, turns: int) -> None:
             flush=True,
         )
     print(f"{'geometric mean':42}", *(f"{geometric_mean(column):6.2f} " for column in zip(*rows, strict=True)))
-    print(f"the least of all is {np.min(rows):.2f}")
+    print(f"the least of the first three is {np.min(np.array(rows)[:, :3]):.2f}")
 
 
 def alone(program: Path, turns: int) -> None:

@@ -2,55 +2,20 @@
 
    The thread that runs the regions writes these records, and the monitor reads them without a lock. A stale number only
    makes a worse guess. The history is kept in the online tuner's store, and judged by its detector of drifts. */
-#include "share.h"
-
-#include "../include/pace_store.h"
+#include "costs.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { REGIONS = 256, CLASSES = 10, HISTORIES = 256, WHOLE_RUN = 1 };
+enum { HISTORIES = 256, WHOLE_RUN = 1 };
 /* In nanoseconds: a region is timed about once in the first time, which keeps the cost below 0.5%. A serial phase is
    long from the second on. A cost is the usual one once it has been seen for the third. */
 enum { TIMING = MILLISECOND / 2, LONG_GAP = 2 * MILLISECOND, SETTLING = 300 * MILLISECOND };
-/* Two threads on one core lose about so many nanoseconds in each region, by waking each other. */
-enum { HANDOVER = 2000 };
 
-/* This is a mean in which later values count for more. */
-struct mean {
-    float sum, count;
-};
-
-struct region {
-    const void *code;
-    uint64_t key;
-    int64_t seen;
-    int team, may_resize, skips, timed_calls;
-    /* `recent` counts its calls, and fades. */
-    float recent;
-    /* The gap is the serial time after it, if that is short. */
-    struct mean period, gap;
-    /* This is its time while the job had no core to itself. */
-    struct mean shared_time;
-    /* A long serial phase last followed it after `burst` calls, and `calls` have been made since. The thread spends
-       `work` of that phase on a core. `cycle` is the time from the end of one phase to that of the next. */
-    struct phases {
-        int64_t burst, calls, ended;
-        int is_regular;
-        struct mean length, work, cycle;
-    } phases;
-    /* The class of a number of cores is its magnitude. `usual` is the time of the region and its gap. */
-    struct cost {
-        struct mean time, first;
-        float usual;
-        int cores;
-        int64_t seen;
-    } costs[CLASSES];
-};
-
-static struct region regions[REGIONS], *current_region;
-static int region_count, has_new_calls;
+struct region regions[REGIONS], *current_region;
+int has_new_calls;
+static int region_count;
 static struct pace_rt_store history;
 static int has_history;
 static char history_path[pace_rt_path_bytes];
@@ -77,11 +42,6 @@ static void note(struct mean *mean, double value, float memory)
 {
     mean->sum = memory * mean->sum + (float)value;
     mean->count = memory * mean->count + 1;
-}
-
-static float value_of(struct mean mean)
-{
-    return mean.count > 0 ? mean.sum / mean.count : 0;
 }
 
 /* A region's key is its offset in its file, which is the same in every run. */
@@ -170,13 +130,13 @@ int64_t expect_phase(const struct visit *visit, int *will_sleep)
     return is_due ? phases->ended + (int64_t)value_of(phases->cycle) : 0;
 }
 
-void expect_region(struct visit *visit, const void *code, enum resizing may_resize)
+void expect_region(struct visit *visit, const void *code)
 {
     struct region *region = visit->region = current_region = region_of(code);
     region->recent++;
     has_new_calls = 1;
     region->team = visit->team;
-    region->may_resize = may_resize == ANY_SIZE;
+    region->may_resize = visit->may_resize == ANY_SIZE;
 }
 
 void begin_visit(struct visit *visit, int cores)
@@ -195,8 +155,24 @@ void begin_visit(struct visit *visit, int cores)
         int calls = region->period.count > 3 ? (int)(TIMING / (value_of(region->period) + 100)) : 0;
         region->timed_calls = calls + 1;
         region->skips = calls ? (int)(((random = random * 1664525 + 1013904223) >> 8) % (uint32_t)(2 * calls + 1)) : 0;
+        visit->calls = visit->calls ? visit->calls : region->timed_calls;
+        visit->cpu = cores < visit->threads ? nanoseconds(CLOCK_THREAD_CPUTIME_ID) : 0;
+        region->trials += cores >= visit->team && region->trials < TRIALS;
         last.cost = cores ? &region->costs[pace_rt_magnitude(cores - 1)] : NULL;
     }
+}
+
+static void note_cost(const struct region *region, struct cost *cost, int cores, int64_t time)
+{
+    int64_t since = last.end - region->seen;
+    if (!is_trusted(region, cost) || (cost->time.count <= 3 && (float)time < value_of(cost->time) / 4))
+        cost->time = (struct mean){0, 0};
+    /* One run in which a thread lost its core for a time slice must not outweigh many. */
+    float most = cost->time.count > 0 ? 2 * value_of(cost->time) : (float)time;
+    note(&cost->time, (float)time < most ? (float)time : most, 0.95f);
+    cost->observed += cost->seen == region->seen && since < TURN + time ? since : time;
+    cost->cores = cores;
+    cost->seen = last.end;
 }
 
 void end_visit(struct visit *visit, int cores)
@@ -208,96 +184,25 @@ void end_visit(struct visit *visit, int cores)
     last.start = visit->start;
     last.end = nanoseconds(CLOCK_MONOTONIC);
     last.cost = cores && last.cost == &region->costs[pace_rt_magnitude(cores - 1)] ? last.cost : NULL;
-    if (last.cost) {
-        /* One run in which a thread lost its core for a time slice must not outweigh many. */
-        float time = (float)(last.end - last.start), most = last.cost->time.count > 3 ? 2 * value_of(last.cost->time) : time;
-        note(&last.cost->time, time < most ? time : most, 0.95f);
-        last.cost->cores = cores;
-        last.cost->seen = region->seen = last.end;
-    } else
-        note(&region->shared_time, (double)(last.end - last.start), 0.9f);
-    totals.thread_time += (double)region->timed_calls * (double)(visit->members * visit->busiest);
-    totals.idle += (double)region->timed_calls * (double)(visit->members * visit->busiest - visit->busy);
-}
-
-/* A team that keeps its size runs in rounds on fewer cores. */
-static float useful_cores(const struct region *region, int cores)
-{
-    cores = cores < region->team ? cores : region->team;
-    return region->may_resize ? (float)cores : (float)region->team / (float)((region->team + cores - 1) / cores);
-}
-
-static float handovers(const struct region *region, int cores)
-{
-    return region->may_resize || cores >= region->team ? 0 : HANDOVER * (float)region->team / (float)cores;
-}
-
-/* A time that has not been seen for long is taken to have improved, so that the policy tries those cores again. */
-static float hoped(const struct region *region, const struct cost *cost)
-{
-    float seconds = (float)(region->seen - cost->seen) * 1e-9f;
-    return value_of(cost->time) * (seconds < 6 ? 1 - 0.05f * seconds : 0.7f);
-}
-
-/* Predicts a region's time by Amdahl's law: between the nearest counts that have been seen, or else from one of them. */
-static float predicted(const struct region *region, int cores)
-{
-    const struct cost *below = NULL, *above = NULL;
-    for (const struct cost *cost = region->costs; cost < region->costs + CLASSES; cost++)
-        if (cost->cores && cost->cores <= cores)
-            below = cost;
-        else if (cost->cores && !above)
-            above = cost;
-    float inverse = 1 / useful_cores(region, cores);
-    if (below && above) {
-        float first = 1 / useful_cores(region, below->cores), second = 1 / useful_cores(region, above->cores);
-        float share = first > second ? (first - inverse) / (first - second) : 0;
-        return (1 - share) * hoped(region, below) + share * hoped(region, above);
+    int64_t time = last.end - last.start;
+    if (last.cost)
+        note_cost(region, last.cost, cores, time);
+    if (visit->cpu) {
+        int64_t all = (nanoseconds(CLOCK_THREAD_CPUTIME_ID) - visit->cpu) * visit->threads;
+        note_cost(region, &region->crowded, 1, last.cost && time * cores < all ? time * cores : all);
     }
-    /* A profile may say at how many threads the efficiency falls to a half. */
-    float serial = 1 / (float)(settings.useful_threads ? settings.useful_threads : 32);
-    const struct cost *seen = below ? below : above;
-    float time = seen ? hoped(region, seen) : value_of(region->shared_time);
-    int seen_cores = seen ? seen->cores : 1;
-    float work = time > 2 * handovers(region, seen_cores) ? time - handovers(region, seen_cores) : time / 2;
-    return work * (serial + (1 - serial) * inverse) / (serial + (1 - serial) / useful_cores(region, seen_cores)) + handovers(region, cores);
+    region->seen = last.cost || visit->cpu ? last.end : region->seen;
 }
 
-void describe(struct request *request)
+void note_balance(const struct visit *visit)
 {
-    static int64_t faded;
-    float times[COUNTS] = {0};
-    int64_t now = nanoseconds(CLOCK_MONOTONIC);
-    /* Calls fade only as others are made, so a job that waits keeps its description. */
-    int fades = now - faded > 20 * MILLISECOND && __atomic_exchange_n(&has_new_calls, 0, __ATOMIC_RELAXED), team = 0;
-    faded = fades ? now : faded;
-    request->grain = 0;
-    for (struct region *region = regions; region < regions + REGIONS; region++) {
-        if (region->recent < 1e-3f)
-            continue;
-        float gap = value_of(region->gap), grain = predicted(region, 1);
-        request->grain = grain > request->grain ? grain : request->grain;
-        team = region->team > team ? region->team : team;
-        for (int at = 0; at < COUNTS; at++)
-            times[at] += region->recent * (predicted(region, counts[at]) + gap);
-        region->recent *= fades ? 0.9f : 1;
-    }
-    request->team = team ? team : 1;
-    /* A job's work is the least core time that it needs. On one core, its threads may lose much to each other. */
-    float work = times[0];
-    int best = 0;
-    for (int at = 1; at < COUNTS; at++)
-        if ((float)counts[at] * times[at] < work)
-            work = (float)counts[best = at] * times[at];
-    for (int at = 0; at < COUNTS; at++)
-        request->speeds[at] = times[at] > 0 ? work / times[at] : (float)counts[at] / (1 + (float)(counts[at] - 1) / 32);
-    /* A team that wastes time on too few cores had better wait for its turn at enough. */
-    for (int at = 0; at < best; at++)
-        request->speeds[at] *= request->speeds[at] * request->speeds[at] / (float)(counts[at] * counts[at]);
-    /* On one core a job loses nothing to noise, so more cores must win clearly. */
-    for (int at = 1; at < COUNTS; at++)
-        request->speeds[at] *= 0.97f;
-    /* Without a history, a job is expected to need as long again as it has had. */
+    totals.thread_time += (double)visit->calls * (double)(visit->members * visit->busiest);
+    totals.idle += (double)visit->calls * (double)(visit->members * visit->busiest - visit->busy);
+}
+
+/* Without a history, a job is expected to need as long again as it has had. */
+void describe_remaining(struct request *request)
+{
     const struct pace_rt_class *whole = remembered(WHOLE_RUN);
     double used = (double)nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     request->has_history = whole && whole->cost > used;

@@ -4,7 +4,6 @@
    itself only where a long serial phase starts or ends. Whenever the table cannot be had, the job runs as a plain one. */
 #include "share.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -15,12 +14,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The monitor wakes so often among other jobs and when alone, and judges symptoms over windows of the third length. */
+/* The monitor wakes so often among other jobs and when alone or paused, and judges symptoms over windows of the third length. */
 enum { TICK = 20 * MILLISECOND, LONE_TICK = 100 * MILLISECOND, WINDOW = 190 * MILLISECOND };
 /* A job claims its cores before its next region is due, so that jobs of a lower priority can finish theirs. It does so
    by at most the first time, and gives them up again if the region is late by the second. */
 enum { MOST_LEAD = 8 * MILLISECOND, GRACE = 2 * MILLISECOND };
+/* A job cannot be paused once it has gone without a barrier for the first time, and for the second after a signal. */
+enum { LONG_STRETCH = 1000 * MILLISECOND, RESPITE = 200 * MILLISECOND };
 enum { CLOSE_RANGE = 436, CLOSE_RANGE_UNSHARES = 2 };
+
+extern int omp_get_level(void) __attribute__((weak));
 
 struct settings settings;
 
@@ -32,12 +35,13 @@ static int is_monitored, is_ending;
 static struct survey survey;
 
 /* This is the grant as the job follows it. `turn` is 0 while the job is paused. */
-static int turn = 1, mode, granted_count, is_disturbed;
+static int turn = 1, mode, granted_count, is_disturbed, is_waiting;
 
 /* This is where the program is. In a serial phase it needs `serial_width` cores, which is -1 otherwise. */
 static int is_in_region, serial_width = -1;
 static uint64_t visits;
-static int64_t due;
+static int64_t due, silence, signalled;
+static struct visit visit;
 
 int read_settings(void)
 {
@@ -65,12 +69,15 @@ void unlock_job(void)
 
 static void follow(const struct job *entry)
 {
+    int had_cores = mode == PAUSED ? request.team : granted_count;
     mode = survey.jobs ? entry->mode : FREE;
-    granted_count = mode == SHARING || mode == PAUSED ? 1 : survey.jobs ? entry->count : 0;
+    granted_count = !survey.jobs || mode == IDLE ? 0 : entry->count ? entry->count : 1;
     /* Spinning only pays while every thread has a core to itself. */
     int has_room = mode == PLACED && granted_count >= request.team;
     set_spinning(is_disturbed ? NOT_AT_ALL : mode == FREE ? AS_ASKED : has_room || mode == IDLE ? BRIEFLY : NOT_AT_ALL);
-    pin(mode == PLACED || mode == SHARING ? &entry->granted : NULL);
+    /* A paused team will most likely go on where it was. A crowded one gets to its next barrier sooner if it is let go. */
+    if (mode != PAUSED || had_cores < request.team)
+        pin(mode == PLACED || mode == SHARING ? &entry->granted : NULL, has_room && !is_disturbed && request.team > 1);
     if (!__atomic_exchange_n(&turn, mode != PAUSED, __ATOMIC_RELEASE) && mode != PAUSED)
         syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
@@ -88,12 +95,15 @@ static void renew(void)
     struct job entry;
     int64_t now = nanoseconds(CLOCK_MONOTONIC);
     int is_due = claim_time() && now >= claim_time() && now < due + GRACE;
-    describe(&request);
+    describe_speeds(&request, silence, survey.may_all_pause);
+    describe_remaining(&request);
     request.beat = now;
     request.allowed = *allowed_cores();
     request.width = serial_width < 0 || is_due ? request.team : serial_width;
-    request.can_pause = serial_width < 0;
-    if (!request.can_pause && !is_due)
+    request.can_pause = serial_width < 0 && silence < LONG_STRETCH && now - signalled > RESPITE;
+    request.is_running = !is_waiting || turn;
+    request.is_bound = binds_threads();
+    if (serial_width >= 0 && !is_due)
         request.speeds[0] = 1;
     survey = transact(is_ending ? NULL : &request, &entry);
     follow(&entry);
@@ -132,9 +142,9 @@ static void judge(struct window *window, int64_t now, int is_idle)
     int is_crowded = (double)(busy - window->busy) - window->jobs_time > 0.3 * (double)length && queued - window->queued > length / 8;
     window->disturbed_windows = window->busy && is_crowded ? window->disturbed_windows + 1 : 0;
     is_disturbed = window->disturbed_windows > 0;
-    int symptoms = judge_window(&period), silence = (int)((now - window->progress) / MILLISECOND);
+    int symptoms = judge_window(&period), still = (int)((now - window->progress) / MILLISECOND);
     /* A serial phase that computes is no stall, however long it is. */
-    if (period && silence > 1000 && silence > 8 * period / MILLISECOND && (is_in_region || is_idle))
+    if (period && still > 1000 && still > 8 * period / MILLISECOND && (is_in_region || is_idle))
         symptoms = STALL;
     request.symptoms = window->disturbed_windows >= 2 ? (symptoms & ~SLOWDOWN) | INTERFERENCE : symptoms;
     *window = (struct window){now, busy, queued, window->progress, 0, window->disturbed_windows};
@@ -149,16 +159,17 @@ static void *monitor(void *unused)
     int64_t then = nanoseconds(CLOCK_MONOTONIC), cpu = 0;
     struct window window = {.start = then, .progress = then};
     for (uint64_t seen = 0; !is_ending;) {
-        int64_t now = nanoseconds(CLOCK_MONOTONIC), timeout = survey.jobs == 1 ? LONE_TICK : TICK;
+        int64_t now = nanoseconds(CLOCK_MONOTONIC);
         lock_job();
         if (now - then >= TICK * 3 / 4) {
             int64_t used = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - cpu;
-            int is_still = visits == seen && turn, is_idle = used < (now - then) / 40;
+            int is_still = visits == seen && !is_waiting, is_idle = used < (now - then) / 40;
             /* A serial phase that was not foreseen shows as a tick without a region. */
             if (is_still && (!due || now > due + GRACE))
                 serial_width = is_idle ? 0 : is_in_region ? -1 : 1;
             else if (is_in_region)
                 serial_width = -1;
+            silence = is_still && is_in_region ? silence + now - then : 0;
             window.progress = is_still ? window.progress : now;
             window.jobs_time += survey.usage * (double)(now - then);
             if (now - window.start >= WINDOW)
@@ -167,6 +178,7 @@ static void *monitor(void *unused)
             check_binding();
         }
         renew();
+        int64_t timeout = survey.jobs == 1 || (is_waiting && !turn) ? LONE_TICK : TICK;
         int64_t event = now < claim_time() ? claim_time() : claim_time() ? due + GRACE : 0;
         timeout = event > now && event - now < timeout ? event - now : timeout;
         unlock_job();
@@ -205,7 +217,7 @@ static void start_monitor(void)
 
 static void announce(int width, int64_t next_region)
 {
-    int saved = errno, cancelling;
+    int cancelling;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
     lock_job();
     if (!is_monitored)
@@ -217,7 +229,6 @@ static void announce(int width, int64_t next_region)
         renew();
     unlock_job();
     pthread_setcancelstate(cancelling, NULL);
-    errno = saved;
 }
 
 static int cores_to_itself(void)
@@ -225,59 +236,93 @@ static int cores_to_itself(void)
     return is_disturbed || (mode != FREE && mode != PLACED) ? 0 : granted_count;
 }
 
-/* Ageing ends a pause long before the limit here, which is for a monitor that has failed. */
+/* The limit is for a monitor that has failed. A signal's handler may have asked the program to save its work and end. */
 static void await_turn(void)
 {
-    int saved = errno;
-    for (int rounds = 0; rounds < 50 && !__atomic_load_n(&turn, __ATOMIC_ACQUIRE); rounds++)
+    if (nanoseconds(CLOCK_MONOTONIC) - signalled < RESPITE)
+        return;
+    is_waiting = 1;
+    announce(serial_width, due);
+    errno = 0;
+    for (int rounds = 0; rounds < 50 && errno != EINTR && !__atomic_load_n(&turn, __ATOMIC_ACQUIRE); rounds++)
         syscall(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){0, 100 * MILLISECOND}, NULL, 0);
+    if (errno == EINTR)
+        signalled = nanoseconds(CLOCK_MONOTONIC);
     turn = 1;
+    is_waiting = 0;
     forget_gap();
-    errno = saved;
 }
 
-int enter_region(struct visit *visit, const void *code, int team, enum resizing may_resize)
+struct visit *enter_region(const void *code, int team, enum resizing may_resize)
 {
     if (!*settings.path || is_ending || team < 2 || __atomic_exchange_n(&is_in_region, 1, __ATOMIC_ACQUIRE))
-        return 0;
-    *visit = (struct visit){.team = team < MOST_CORES ? team : MOST_CORES, .threads = team};
+        return NULL;
+    KEEP_STATE;
+    visit = (struct visit){.may_resize = may_resize, .team = team < MOST_CORES ? team : MOST_CORES, .threads = team};
     visits++;
     end_phase();
-    expect_region(visit, code, may_resize);
+    expect_region(&visit, code);
     if (!is_monitored || serial_width >= 0)
         announce(-1, 0);
     if (!turn)
         await_turn();
     if (may_resize && mode != FREE && granted_count && granted_count < team)
-        visit->threads = granted_count == 1 || may_resize == ANY_SIZE ? granted_count : team;
-    begin_visit(visit, cores_to_itself());
-    return 1;
+        visit.threads = granted_count == 1 || may_resize == ANY_SIZE ? granted_count : team;
+    begin_visit(&visit, cores_to_itself());
+    return &visit;
 }
 
-void note_progress(void)
+void reach_barrier(void)
 {
+    if (turn)
+        return;
+    KEEP_STATE;
+    end_visit(&visit, 0);
+    visit.is_timed = 0;
+    await_turn();
+}
+
+void pass_barrier(const void *code)
+{
+    KEEP_STATE;
     visits++;
-    if (!turn)
-        await_turn();
+    end_visit(&visit, cores_to_itself());
+    expect_region(&visit, code);
+    begin_visit(&visit, cores_to_itself());
 }
 
-void leave_region(struct visit *visit)
+void leave_region(void)
 {
+    KEEP_STATE;
     int will_sleep = 0;
-    end_visit(visit, cores_to_itself());
-    int64_t next_region = survey.jobs > 1 ? expect_phase(visit, &will_sleep) : 0;
+    end_visit(&visit, cores_to_itself());
+    note_balance(&visit);
+    int64_t next_region = survey.jobs > 1 ? expect_phase(&visit, &will_sleep) : 0;
     if (next_region && (will_sleep || granted_count > 1))
         announce(!will_sleep, next_region);
     __atomic_store_n(&is_in_region, 0, __ATOMIC_RELEASE);
+}
+
+/* After an exec, and in its children, only an entry can show that the mask is no grant. */
+void renounce_binding(void)
+{
+    struct job entry;
+    if (!read_settings() || !(look_up(getpid(), &entry) || look_up(getppid(), &entry)) || !entry.request.is_bound)
+        return;
+    if (!is_monitored)
+        introduce();
+    request.is_bound = 0;
+    transact(&request, &entry);
 }
 
 /* The child has none of the other threads, and becomes a job of its own with its first region. */
 static void after_fork(void)
 {
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    is_monitored = is_in_region = is_disturbed = survey.jobs = process = 0;
+    is_monitored = is_in_region = is_disturbed = is_waiting = survey.jobs = process = 0;
     turn = 1;
     mode = FREE;
+    pthread_setspecific(main_thread, &main_thread);
     unpin_child();
 }
 
@@ -290,23 +335,24 @@ static void stop_monitor(void *unused)
 
 __attribute__((constructor)) static void start_job(void)
 {
-    int saved = errno;
+    KEEP_STATE;
     struct job entry;
     allowed_cores();
     if (read_settings() && !pthread_key_create(&main_thread, stop_monitor)) {
         pthread_setspecific(main_thread, &main_thread);
         call_in_children(after_fork);
-        if (settings.root == getpid() && !is_monitored) {
+        /* Whatever has a runtime will be a job, and is left a core while it gets ready. */
+        if ((settings.root == getpid() || omp_get_level) && !is_monitored) {
             introduce();
             transact(&request, &entry);
         }
     }
-    errno = saved;
 }
 
 /* The program may exit from a signal handler, while this thread holds the mutex. */
 __attribute__((destructor)) static void end_job(void)
 {
+    KEEP_STATE;
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec++;

@@ -21,11 +21,6 @@ if TYPE_CHECKING:
 
 #: `table.h` has the same limit and version.
 MOST_CORES, TABLE_VERSION = 512, 1
-#: With one of these, the program binds its own threads.
-_BINDINGS = ("OMP_PLACES", "OMP_PROC_BIND", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
-#: These are libgomp's spin counts for each OMP_WAIT_POLICY, and its suffixes for GOMP_SPINCOUNT.
-_SPINS = {"": 300_000, "active": 30 * 10**9, "passive": 0}
-_SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
 def become(
@@ -65,20 +60,19 @@ def table_path() -> str:
 
 
 def _settings(weights: Sequence[Sequence[int]], priority: int, is_dynamic: bool, useful_threads: int) -> dict[str, str]:
-    allowed, quotas, spins = os.sched_getaffinity(0), cpu_quotas(), _spins()
+    allowed, quotas = os.sched_getaffinity(0), cpu_quotas()
     if max(allowed) >= MOST_CORES:
         raise UsageError(f"this machine has more than {MOST_CORES} processors")
     _check_table(path := table_path())
     group = min(quotas, key=quotas.__getitem__, default="")
-    may_pin = all(os.environ.get(name, "").lower() in ("", "false", "none", "disabled") for name in _BINDINGS)
     numbers = (
-        *(os.getpid(), priority, is_dynamic, may_pin, zlib.crc32(os.fsencode(group))),
-        *(quotas.get(group, MOST_CORES), spins or -1, useful_threads, len(allowed)),
+        *(os.getpid(), priority, is_dynamic, zlib.crc32(os.fsencode(group))),
+        *(quotas.get(group, MOST_CORES), useful_threads, len(allowed)),
         *(weight for row in weights for weight in row),
         *processor_order(),
     )
     settings = {"PACE_RUN": " ".join([*(str(int(number)) for number in numbers), path]), **sanitizer_settings()}
-    return settings | _preloading(_library()) | ({"GOMP_SPINCOUNT": str(spins)} if spins else {})
+    return settings | _preloading(_library())
 
 
 def _check_table(path: str) -> None:
@@ -92,25 +86,14 @@ def _check_table(path: str) -> None:
         raise UsageError(f"{path} is not yours alone")
 
 
-def _spins() -> int:
-    """Returns about the spin count that libgomp would have, but a number by which `openmp.c` can find it.
-
-    It is 0 if the threads hardly spin anyway.
-    """
-    given = os.environ.get("GOMP_SPINCOUNT", "").strip().lower()
-    spins = _SPINS.get(
-        "active" if given.startswith("infinit") else os.environ.get("OMP_WAIT_POLICY", "").lower(), _SPINS[""]
-    )
-    digits = given.rstrip("kmgt")
-    if digits.strip().isdecimal() and len(digits) < 20 and given[len(digits) :] in _SUFFIXES:
-        spins = min(int(digits) * _SUFFIXES[given[len(digits) :]], _SPINS["active"])
-    return spins // 1000 * 1000 + 617 if spins > 1000 else 0
-
-
 def _library() -> str:
     folder = os.path.dirname(__file__)
     own = sorted(name for name in os.listdir(folder) if name.endswith((".c", ".h")))
-    common = ("../interpose.h", *(f"../include/pace_{name}.h" for name in ("search", "store", "system")))
+    common = (
+        "../interpose.h",
+        "../callers.h",
+        *(f"../include/pace_{name}.h" for name in ("search", "store", "system")),
+    )
     sources = [os.path.join(folder, name) for name in (*own, *common)]
     return built("run.so", [*find_native(os.environ), *LIBRARY_FLAGS], sources, ["-pthread", "-ldl"])
 

@@ -15,9 +15,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static cores allowed, pinned;
-static int is_known, is_pinned, is_own_master;
+static cores allowed, pinned, main_mask;
+static int is_known, is_pinned, is_own_master, is_suspended;
 static nlink_t threads_pinned;
+/* These are the team's threads by their numbers. Linux may leave two of them on one core while another core idles. */
+static pid_t members[MOST_CORES];
+static int is_team_spread, has_new_members;
+PER_THREAD pid_t own_thread;
 
 static int is_same(const cores *a, const cores *b)
 {
@@ -29,6 +33,12 @@ static void bind_thread(long thread, const cores *set)
     syscall(SYS_sched_setaffinity, thread, sizeof *set, set);
 }
 
+/* Returns whether the mask is one that a thread of a job with this grant could have. */
+static int may_come_from(const cores *grant)
+{
+    return is_same(&allowed, grant) || (size_of(&allowed) == 1 && is_within(&allowed, grant));
+}
+
 const cores *allowed_cores(void)
 {
     struct job job;
@@ -38,7 +48,7 @@ const cores *allowed_cores(void)
     syscall(SYS_sched_getaffinity, 0, sizeof allowed, &allowed);
     if (!read_settings() || size_of(&allowed) >= settings.processors || !(look_up(getpid(), &job) || look_up(getppid(), &job)))
         return &allowed;
-    if (job.request.beat && (is_same(&allowed, &job.granted) || is_same(&allowed, &job.earlier))) {
+    if (job.request.is_bound && (may_come_from(&job.granted) || may_come_from(&job.earlier))) {
         allowed = job.request.allowed;
         bind_thread(0, &allowed);
     }
@@ -59,55 +69,90 @@ static int64_t for_threads(int64_t (*visit)(int folder, const char *name))
     return sum;
 }
 
+void note_member(int number)
+{
+    own_thread = own_thread ? own_thread : (pid_t)syscall(SYS_gettid);
+    if (number < MOST_CORES && members[number] != own_thread)
+        members[number] = own_thread, has_new_members = 1;
+}
+
+/* The team's threads take the pinned processors in hwloc's order, so that neighbours in the team are near. */
+static cores mask_for(pid_t thread)
+{
+    cores own = {{0}};
+    for (int at = 0, number = 0; is_team_spread && at < settings.order.count; at++)
+        if (has(&pinned, settings.order.processors[at]) && members[number++] == thread) {
+            add(&own, settings.order.processors[at]);
+            return own;
+        }
+    return pinned;
+}
+
 static int64_t bind_named(int folder, const char *name)
 {
+    pid_t thread = (pid_t)next_number(&name);
+    cores mask = mask_for(thread);
     (void)folder;
-    bind_thread(next_number(&name), &pinned);
+    bind_thread(thread, &mask);
+    main_mask = thread == getpid() ? mask : main_mask;
     return 1;
+}
+
+static void bind_all(void)
+{
+    has_new_members = 0;
+    threads_pinned = (nlink_t)for_threads(bind_named);
 }
 
 /* If the main thread's mask is not the one that was left there, the user has changed it, and that one now holds. */
 static void notice_new_mask(void)
 {
     cores actual = {{0}};
-    if (is_own_master || !settings.may_pin || syscall(SYS_sched_getaffinity, getpid(), sizeof actual, &actual) < 0 ||
-        is_same(&actual, is_pinned ? &pinned : &allowed))
+    if (is_own_master || is_suspended || syscall(SYS_sched_getaffinity, getpid(), sizeof actual, &actual) < 0 ||
+        is_same(&actual, is_pinned ? &main_mask : &allowed))
         return;
     allowed = pinned = actual;
+    is_team_spread = 0;
     if (is_pinned)
-        for_threads(bind_named);
+        bind_all();
     is_pinned = 0;
 }
 
-void pin(const cores *set)
+void pin(const cores *set, int is_spread)
 {
-    int is_wanted = set && settings.may_pin && !is_own_master;
-    if (is_wanted ? is_pinned && is_same(set, &pinned) : !is_pinned)
+    int is_wanted = set && !is_own_master && !is_suspended;
+    if (is_wanted ? is_pinned && is_same(set, &pinned) && is_spread == is_team_spread : !is_pinned)
         return;
     notice_new_mask();
     pinned = allowed;
     for (int word = 0; is_wanted && word < WORDS; word++)
         pinned.words[word] &= set->words[word];
     pinned = size_of(&pinned) ? pinned : allowed;
+    is_team_spread = is_wanted && is_spread;
     is_pinned = 1;
-    threads_pinned = (nlink_t)for_threads(bind_named);
+    bind_all();
     is_pinned = is_wanted;
 }
 
-/* LLVM's runtime gives each new thread the mask with which the process started. The folder has two links of its own. */
+/* A new thread has the mask of its maker, or under LLVM's runtime the first one. The folder has two links of its own. */
 void check_binding(void)
 {
     struct stat status;
     notice_new_mask();
-    if (is_pinned && !stat("/proc/self/task", &status) && status.st_nlink != threads_pinned + 2)
-        threads_pinned = (nlink_t)for_threads(bind_named);
+    if (is_pinned && (has_new_members || (!stat("/proc/self/task", &status) && status.st_nlink != threads_pinned + 2)))
+        bind_all();
+}
+
+int binds_threads(void)
+{
+    return !is_own_master;
 }
 
 void unpin_child(void)
 {
     if (is_pinned)
         bind_thread(0, &allowed);
-    is_pinned = 0;
+    is_pinned = own_thread = 0;
 }
 
 static int64_t queued_named(int folder, const char *name)
@@ -149,13 +194,35 @@ EXPORTED int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t *se
     return disguised(NEXT(pthread_getaffinity_np)(thread, size, set), size, set);
 }
 
-static void yield_to_program(void)
+void yield_to_program(void)
 {
+    if (is_own_master)
+        return;
+    KEEP_STATE;
     allowed_cores();
     lock_job();
-    pin(NULL);
+    pin(NULL, 0);
     is_own_master = 1;
+    renounce_binding();
     unlock_job();
+}
+
+/* LLVM's runtime calls this as it starts. It will read the mask by a direct system call, and must find the whole one. */
+EXPORTED void *ompt_start_tool(unsigned version, const char *runtime)
+{
+    __typeof__(ompt_start_tool) *next = NEXT(ompt_start_tool);
+    allowed_cores();
+    lock_job();
+    pin(NULL, 0);
+    is_suspended = 1;
+    unlock_job();
+    return next ? next(version, runtime) : NULL;
+}
+
+void resume_binding(void)
+{
+    if (is_suspended)
+        is_suspended = 0;
 }
 
 EXPORTED int sched_setaffinity(pid_t thread, size_t size, const cpu_set_t *set)
@@ -169,4 +236,10 @@ EXPORTED int pthread_setaffinity_np(pthread_t thread, size_t size, const cpu_set
 {
     yield_to_program();
     return NEXT(pthread_setaffinity_np)(thread, size, set);
+}
+
+EXPORTED int pthread_attr_setaffinity_np(pthread_attr_t *attributes, size_t size, const cpu_set_t *set)
+{
+    yield_to_program();
+    return NEXT(pthread_attr_setaffinity_np)(attributes, size, set);
 }

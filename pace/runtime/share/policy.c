@@ -12,16 +12,8 @@ static const float AGEING = 0.4f;
 /* To a job that saves energy, a core costs this share of the work that it could do. */
 static const float CORE_PRICE = 0.75f;
 
-/* A job with less than this speed on one core is better off with turns at more. */
-static const float WASTEFUL = 0.85f;
-
-static int is_within(const cores *inner, const cores *outer)
-{
-    for (int word = 0; word < WORDS; word++)
-        if (inner->words[word] & ~outer->words[word])
-            return 0;
-    return 1;
-}
+/* A job with less than this speed on one core is better off with turns at more. A turn at one counts so many times. */
+static const float WASTEFUL = 0.85f, WASTED_TURN = 16;
 
 /* This is exact at whole numbers, and linear between them. */
 static float power_of_two(float exponent)
@@ -32,6 +24,22 @@ static float power_of_two(float exponent)
     for (; exponent < 0 && power > 1e-30f; exponent++)
         power /= 2;
     return power * (1 + exponent);
+}
+
+static float priority_weight(const struct job *job)
+{
+    return power_of_two(2 * (float)job->request.priority);
+}
+
+static int usable_cores(const struct job *job)
+{
+    int allowed = size_of(&job->request.allowed);
+    return job->request.width < allowed ? job->request.width : allowed;
+}
+
+static int is_wasteful(const struct job *job)
+{
+    return job->request.can_pause && job->request.speeds[0] < WASTEFUL;
 }
 
 static float speed(const struct request *request, int count)
@@ -63,10 +71,11 @@ int state_of(const struct table *table)
     return 9 * level(active / size, 0.06f, 0.2f) + 3 * level(efficiency, 0.35f * active, 0.6f * active) + level(most, 3 * least, 12 * least);
 }
 
-/* A job's value is `gain` for each unit of speed, less `price` for each core. */
+/* A job's value is `gain` for each unit of speed, less `price` for each core. Its turn, which is the first core or the
+   first that it can use well, counts `boost` times. */
 struct bidder {
     struct job *job;
-    float gain, price;
+    float gain, price, boost;
     /* So many more cores are free within its affinity mask, and within its quota. */
     int count, room, quota_room;
 };
@@ -75,13 +84,15 @@ static struct bidder bidder_for(struct job *job, int state, float mean_urgency, 
 {
     const struct request *own = &job->request;
     const uint8_t *weights = own->weights[state];
-    float weight = power_of_two(2 * (float)own->priority + job->waited / AGEING) * (job->count ? LOYALTY : 1);
+    /* A turn that ends another job's costs more than a change of one core, so it comes later. */
+    float loyalty = job->count ? LOYALTY : job->mode == PAUSED && is_wasteful(job) ? 1 / LOYALTY : 1;
+    /* What cannot be paused runs anyway, so it comes before its equals, and its first core long before. */
+    float weight = priority_weight(job) * (own->can_pause ? 1 : 2);
+    float boost = loyalty * power_of_two(job->waited / AGEING) * (own->can_pause ? 1 : 12);
     /* All jobs end soonest if the long ones get more, since the last would use the whole machine badly. */
     float length = own->has_history ? 0.2f + 0.8f * own->remaining / mean_remaining : 1;
     float gain = weights[THROUGHPUT] * length + weights[LATENCY] / own->remaining / mean_urgency + 2 * weights[ENERGY];
-    /* What cannot be paused runs anyway, so it comes before its equals. */
-    weight *= own->can_pause ? 1 : 2;
-    return (struct bidder){job, weight * gain, weight * 2 * weights[ENERGY] * CORE_PRICE, 0, size_of(&own->allowed), (int)own->quota};
+    return (struct bidder){job, weight * gain, weight * 2 * weights[ENERGY] * CORE_PRICE, boost, 0, size_of(&own->allowed), (int)own->quota};
 }
 
 /* Cores that one job takes are missing within every mask that holds its own. */
@@ -108,6 +119,7 @@ static int sell(struct bidder *bidders, int size)
             float value = more > 0 ? one->gain * (speed(own, count) - speed(own, one->count)) / (float)more - one->price : 0;
             /* No job is too poor for one core. */
             value = count == 1 && more > 0 && value < one->gain / 100 ? one->gain / 100 : value;
+            value *= !one->count && (count == 1 || is_wasteful(one->job)) ? one->boost : 1;
             if (value > best && more <= (room = room < 0 ? available(bidders, size, one) : room))
                 best = value, buyer = one, wanted = more;
         }
@@ -140,50 +152,86 @@ static void seat(struct bidder *one, const cores *before, const cores *held, cor
         }
 }
 
-/* A job without a core waits its turn if it would disturb a team or a more urgent job, or would waste one core.
-   Otherwise it joins the job that leaves most of its core unused, so that no core idles while that one sleeps. */
-static void accommodate(struct job *job, struct bidder *bidders, int size, float *loads)
+/* A job that runs without a core of its own disturbs those on whose cores it does, so they must not spin. If it is
+   about to pause, those that would waste their cores meanwhile wait for that. */
+static void expose(const struct job *intruder, struct bidder *bidders, int size)
 {
-    int host = -1, is_wasteful = job->request.can_pause && job->request.speeds[0] < WASTEFUL;
-    for (int at = 0; at < size && !is_wasteful; at++) {
-        const struct job *other = bidders[at].job;
-        int is_open = other->count == 1 && other->request.priority <= job->request.priority;
-        if (is_open && is_within(&other->granted, &job->request.allowed) && (host < 0 || loads[at] < loads[host]))
-            host = at;
-    }
-    job->mode = host < 0 && job->request.can_pause ? PAUSED : SHARING;
-    job->granted = host < 0 ? job->request.allowed : bidders[host].job->granted;
-    if (host >= 0) {
-        bidders[host].job->mode = SHARING;
-        loads[host]++;
+    for (struct bidder *one = bidders; one < bidders + size; one++) {
+        struct job *job = one->job;
+        int waits = intruder->mode == PAUSED && is_wasteful(job) && job->request.priority <= intruder->request.priority;
+        for (int word = 0; word < WORDS && job->count && job->mode != PAUSED; word++)
+            if (job->granted.words[word] & intruder->granted.words[word])
+                job->mode = waits ? PAUSED : SHARING;
     }
 }
 
-/* Sharing another job's core counts as half a wait, but only up to a weight that no step of priority is outdone by. */
-static float aged(const struct job *job, float passed)
+/* A job without a core waits its turn if it would disturb a team or a more urgent job, or would waste one core.
+   Otherwise it joins the job that leaves most of its core unused, so that no core idles while that one sleeps. */
+static void accommodate(struct job *job, const cores *before, struct bidder *bidders, int size, float *loads)
 {
-    float shared = job->waited + passed / 2, credit = (job->waited < 0 ? job->waited : 0) - passed / 20;
-    if (job->mode == PAUSED)
+    int host = -1;
+    float least = 0;
+    for (int at = 0; at < size && !is_wasteful(job); at++) {
+        const struct job *other = bidders[at].job;
+        int is_open = other->count == 1 && other->mode != PAUSED && other->request.priority <= job->request.priority;
+        /* A move costs the job its caches. */
+        float load = loads[at] - (is_within(before, &other->granted) ? AGEING / 2 : 0);
+        if (is_open && is_within(&other->granted, &job->request.allowed) && (host < 0 || load < least))
+            host = at, least = load;
+    }
+    job->mode = host < 0 && job->request.can_pause ? PAUSED : SHARING;
+    job->granted = host < 0 ? job->request.allowed : bidders[host].job->granted;
+    if (job->mode == SHARING || job->request.is_running)
+        expose(job, bidders, size);
+    if (host >= 0)
+        loads[host]++;
+}
+
+/* Returns the weight with which a job presses on those that run. */
+static float claim(const struct job *job)
+{
+    return job->count < usable_cores(job) ? priority_weight(job) : 0;
+}
+
+/* Sharing a core counts as half a wait, but only up to a weight that no step of priority is outdone by.
+
+   A job that runs spends its wait at a rate that makes the turns proportional to the weights. `claims` is the sum of all
+   jobs' claims. One that wastes a core is waiting for more, unless a job that cannot be paused keeps it from those. */
+static float aged(const struct job *job, float passed, float claims, int may_all_pause)
+{
+    float shared = job->waited + passed / 2, rate = claims > claim(job) ? (claims - claim(job)) / priority_weight(job) : 1;
+    int is_wasting = job->count == 1 && usable_cores(job) > 1 && job->request.quota > 1 && is_wasteful(job);
+    /* A turn begins when the last job has stopped. */
+    if (job->mode == PAUSED && (job->count || job->request.is_running))
+        return job->waited;
+    if (job->mode == PAUSED || (is_wasting && may_all_pause))
         return job->waited + passed;
-    if (job->mode == SHARING && !job->count)
+    if (job->mode == SHARING && job->count <= 1 && job->waited <= AGEING)
         return shared < AGEING ? shared : AGEING;
-    return credit > -AGEING / 10 ? credit : -AGEING / 10;
+    float left = job->waited - passed * rate * (is_wasting ? WASTED_TURN : 1);
+    return left > -AGEING / 10 ? left : -AGEING / 10;
 }
 
 int decide(struct table *table, const struct order *order, int64_t now)
 {
-    struct bidder bidders[MOST_JOBS];
-    struct {
+    /* These would not fit on a small stack. */
+    static struct bidder bidders[MOST_JOBS];
+    static float loads[MOST_JOBS];
+    static struct {
         cores granted;
         int mode;
     } before[MOST_JOBS];
     cores held = {{0}}, taken = {{0}};
-    float passed = (float)(now - table->decided) * 1e-9f, urgency = 0, remaining = 0, active = 0, loads[MOST_JOBS];
-    int size = 0, state = state_of(table), has_changed = 0;
+    float passed = (float)(now - table->decided) * 1e-9f, urgency = 0, remaining = 0, active = 0, claims = 0;
+    int size = 0, state = state_of(table), has_changed = 0, may_all_pause = 1;
     passed = passed > 0 && passed < 1 ? passed : 0;
     table->decided = now;
     for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
-        job->waited = job->request.width ? aged(job, passed) : 0;
+        claims += claim(job);
+        may_all_pause &= job->request.can_pause || !job->request.width;
+    }
+    for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
+        job->waited = job->request.width ? aged(job, passed, claims, may_all_pause) : 0;
         active += job->request.width > 0;
         remaining += job->request.width ? job->request.remaining : 0;
         urgency += job->request.width ? 1 / job->request.remaining : 0;
@@ -191,7 +239,7 @@ int decide(struct table *table, const struct order *order, int64_t now)
     for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
         before[job - table->jobs].granted = job->granted;
         before[job - table->jobs].mode = job->mode;
-        for (int word = 0; word < WORDS && job->mode == PLACED && job->request.width; word++)
+        for (int word = 0; word < WORDS && job->count && job->mode != FREE && job->request.width; word++)
             held.words[word] |= job->granted.words[word];
         if (job->request.width) {
             /* Those with the narrowest masks are seated first. */
@@ -211,17 +259,17 @@ int decide(struct table *table, const struct order *order, int64_t now)
         struct job *job = bidders[at].job;
         int was_seated = before[job - table->jobs].mode == PLACED || before[job - table->jobs].mode == SHARING;
         seat(&bidders[at], was_seated ? &before[job - table->jobs].granted : &(cores){{0}}, &held, &taken, order);
-        /* Among busy jobs, the one that has had its core for longest shares it, and is the next to lose it. */
+        /* Among busy jobs, the one that has shared least must share next. */
         int has_shared = before[job - table->jobs].mode == SHARING;
         loads[at] = (job->usage > 0.8f || has_shared ? 1 : job->usage) + (job->waited < AGEING ? job->waited : AGEING);
     }
     for (int at = 0; at < size; at++)
         if (!bidders[at].job->count)
-            accommodate(bidders[at].job, bidders, size, loads);
+            accommodate(bidders[at].job, &before[bidders[at].job - table->jobs].granted, bidders, size, loads);
     if (size == 1) {
         /* A job alone is left alone, unless a quota or the price of energy holds it back. */
         struct job *job = bidders->job;
-        int can_use = job->request.width < size_of(&job->request.allowed) ? job->request.width : size_of(&job->request.allowed);
+        int can_use = usable_cores(job);
         if (job->count == can_use || (!bidders->price && job->request.quota >= can_use))
             job->mode = FREE, job->granted = job->request.allowed, job->count = can_use;
     }

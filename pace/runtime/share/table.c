@@ -119,6 +119,7 @@ static int update(int file, const struct request *request, struct job *entry, in
         if (!own)
             return 0;
         is_news |= own->request.width != request->width || own->request.started != request->started;
+        is_news |= own->mode == PAUSED && own->request.is_running != request->is_running;
         own->request = *request;
     }
     if ((uint64_t)(now - table.measured) > MEASUREMENTS)
@@ -136,7 +137,7 @@ static int update(int file, const struct request *request, struct job *entry, in
 
 struct survey transact(const struct request *request, struct job *entry)
 {
-    struct survey survey = {0, 0, 0};
+    struct survey survey = {0, 1, 0, 0};
     struct stat status;
     struct rlimit limit;
     /* Writing past a limit on file sizes raises a fatal signal. */
@@ -156,6 +157,7 @@ struct survey transact(const struct request *request, struct job *entry)
         wake_all();
     for (const struct job *job = table.jobs; is_entered && job < table.jobs + table.count; job++) {
         survey.jobs++;
+        survey.may_all_pause &= job->request.can_pause || !job->request.width;
         survey.usage += job->usage;
         if (job->request.priority < request->priority && job->request.width && job->request.grain > survey.grain)
             survey.grain = job->request.grain;

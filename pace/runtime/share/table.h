@@ -7,8 +7,8 @@ enum { TABLE_VERSION = 1, MOST_JOBS = 256, MOST_CORES = 512, WORDS = MOST_CORES 
 enum { THROUGHPUT, LATENCY, ENERGY, OBJECTIVES };
 enum symptom { STALL = 1, IMBALANCE = 2, INTERFERENCE = 4, SLOWDOWN = 8 };
 
-/* A job that is FREE runs as a plain program. A PLACED one has its cores to itself, and a SHARING one has a core that
-   another job has too. A PAUSED one waits for its turn before its next parallel region. An IDLE one needs no core. */
+/* A job that is FREE runs as a plain program. A PLACED one has its cores to itself, and another job runs on the
+   cores of a SHARING one. A PAUSED one waits for its turn at its next region or barrier. An IDLE one needs no core. */
 enum mode { FREE, PLACED, SHARING, PAUSED, IDLE };
 
 /* The policy chooses among these numbers of cores, and the job's width. */
@@ -27,13 +27,17 @@ struct job {
         /* The jobs of one control group may have so many cores together. */
         int64_t group, quota;
         /* It can use `width` cores now. `team` is the size of its parallel regions. */
-        int32_t priority, width, team, can_pause, symptoms;
+        int32_t priority, width, team, can_pause;
+        /* It is not waiting for its turn. A job that has been paused runs on to its next region or barrier. */
+        int32_t is_running;
+        /* It binds its threads to its grant, so a child may have inherited that. */
+        int32_t is_bound, symptoms;
         /* This is its speed on each count of cores, where the most efficient count gives 1 for each core. */
         float speeds[COUNTS];
         /* It is expected to need so many more seconds of one core, which is only a guess without a history. */
         float remaining;
         int32_t has_history;
-        /* Its longest region takes so many nanoseconds on one core. */
+        /* Its longest stretch between two barriers takes so many nanoseconds on one core. */
         float grain;
         /* These are the weights of the objectives in each state of the machine, in percent. */
         uint8_t weights[STATES][OBJECTIVES];
@@ -77,7 +81,16 @@ static inline int size_of(const cores *set)
     return size;
 }
 
-/* Sets every job's mode and cores. It reads no clock and no file. Returns whether any of those has changed. */
+static inline int is_within(const cores *inner, const cores *outer)
+{
+    for (int word = 0; word < WORDS; word++)
+        if (inner->words[word] & ~outer->words[word])
+            return 0;
+    return 1;
+}
+
+/* Sets every job's mode and cores. Returns whether any of those has changed. It reads no clock and no file, and one
+   thread at a time may call it. */
 int decide(struct table *table, const struct order *order, int64_t now);
 
 /* Returns the number of the machine's state, by which a job's weights are chosen. */

@@ -27,7 +27,11 @@ def _structure(*groups: tuple[Any, str]) -> Any:
 
 Request = _structure(
     *((c_int64, "process started beat"), (_Cores, "allowed"), (c_int64, "group quota")),
-    *((c_int32, "priority width team can_pause symptoms"), (c_float * len(COUNTS), "speeds"), (c_float, "remaining")),
+    *(
+        (c_int32, "priority width team can_pause is_running is_bound symptoms"),
+        (c_float * len(COUNTS), "speeds"),
+        (c_float, "remaining"),
+    ),
     *((c_int32, "has_history"), (c_float, "grain")),
     *((c_uint8 * len(OBJECTIVES) * len(STATES), "weights"), (c_uint8 * 111, "command")),
 )

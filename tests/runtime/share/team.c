@@ -4,9 +4,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,11 +31,17 @@ static void work(int skew)
     sum = own;
 }
 
+static void notice(int number)
+{
+    (void)number;
+}
+
 int main(int argc, char **argv)
 {
     char line[100];
     cpu_set_t set;
     (void)argc;
+    signal(SIGUSR1, notice);
     setbuf(stdin, NULL);
     setbuf(stdout, NULL);
     for (struct pollfd input = {0, POLLIN, 0};; work(argv[1] && !strcmp(argv[1], "skew"))) {
@@ -45,6 +53,11 @@ int main(int argc, char **argv)
             return 1;
         if (!strcmp(line, "fork\n") && (fork() ? wait(NULL) : execle("/usr/bin/nproc", "nproc", NULL, (char *[]){NULL})) < 0)
             return 1;
+        if (!strcmp(line, "masks\n"))
+#pragma omp parallel for ordered schedule(static, 1) private(set)
+            for (int thread = 0; thread < 2; thread++)
+#pragma omp ordered
+                printf(thread ? "%d\n" : "%d ", syscall(SYS_sched_getaffinity, 0, sizeof set, &set) > 0 ? *(int *)&set : 0);
         if (!strcmp(line, "leave\n"))
             pthread_exit(NULL);
         if (!strcmp(line, "sleep\n"))

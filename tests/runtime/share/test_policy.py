@@ -12,6 +12,8 @@ from pace.runtime.share.table import COUNTS, MODES, cores_of
 from pace.runtime.share.xcs import Learner
 
 THROUGHPUT, LATENCY, ENERGY = (weights.fixed_weights(row) for row in ((1, 0, 0), (0, 1, 0), (0, 0, 1)))
+#: Such a job needs both of two cores.
+WASTEFUL = [0.3, *[2] * (len(COUNTS) - 1)]
 
 
 def amdahl(serial):
@@ -55,6 +57,41 @@ def test_priority_wins_most_turns_and_ageing_gives_the_rest_some(priority):
         machine.add(amdahl(0), THROUGHPUT, priority=own)
     turns = [grants(machine)[1] for _ in range(500)]
     assert turns[0] == ("paused", 0) and 0 < sum(count > 0 for _, count in turns) < 100
+
+
+@pytest.mark.parametrize(("priority", "share"), [(0, 1 / 2), (1, 1 / 5), (2, 1 / 17)])
+def test_turns_are_proportional_to_the_weights(priority, share):
+    machine = Machine(2)
+    for own in (priority, 0):
+        machine.add(WASTEFUL, THROUGHPUT, priority=own)
+    turns = [grants(machine)[1] for _ in range(3000)]
+    assert turns.count(("placed", 2)) / len(turns) == pytest.approx(share, rel=0.15)
+
+
+@pytest.mark.parametrize(("priority", "meanwhile"), [(0, "paused"), (3, "sharing")])
+def test_a_turn_begins_when_the_last_job_has_stopped_unless_it_is_urgent(priority, meanwhile):
+    machine = Machine(2)
+    last = machine.add(WASTEFUL, THROUGHPUT, is_running=1)
+    machine.decide()
+    machine.add(WASTEFUL, THROUGHPUT, priority=priority)
+    assert [grants(machine) for _ in range(50)][-1] == [("paused", 0), (meanwhile, 2)]
+    last.request.is_running = 0
+    assert grants(machine) == [("paused", 0), ("placed", 2)]
+
+
+def test_a_job_whose_mask_is_too_small_for_it_does_not_outwait_an_urgent_one():
+    machine = Machine(2)
+    machine.add(WASTEFUL, THROUGHPUT, allowed=1)
+    assert [grants(machine) for _ in range(500)][-1] == [("free", 1)]
+    machine.add(WASTEFUL, THROUGHPUT, priority=2)
+    assert grants(machine) == [("paused", 0), ("placed", 2)]
+
+
+def test_a_job_that_cannot_be_paused_keeps_a_core():
+    machine = Machine(2)
+    machine.add(amdahl(0), THROUGHPUT, can_pause=0), machine.add(WASTEFUL, THROUGHPUT)
+    counts = Counter(grants(machine)[0] for _ in range(1000))
+    assert set(counts) == {("placed", 1), ("placed", 2)} and counts["placed", 2] > 800
 
 
 def test_more_jobs_than_cores_share_them_and_take_turns_at_having_one():

@@ -3,8 +3,6 @@
 import fcntl
 import os
 import signal
-import subprocess
-import time
 from functools import cache
 from pathlib import Path
 
@@ -13,12 +11,11 @@ import pytest
 from benchmarks.sharing import shared
 from benchmarks.tools import pace_command
 from pace.runtime.share import launch
-from pace.runtime.share.table import read_jobs
 from tests import harness
 from tests.cli.support import pace
+from tests.runtime.share.support import CORES, crowd, entry, is_bound, needs_two_cores, until, until_state
 
-CORES = sorted(os.sched_getaffinity(0))[:2]
-pytestmark = pytest.mark.skipif(len(CORES) < 2, reason="sharing needs two cores")
+pytestmark = needs_two_cores
 
 
 @pytest.fixture(scope="module")
@@ -32,51 +29,9 @@ def program(tmp_path_factory):
     return built
 
 
-@pytest.fixture
-def start():
-    """Starts commands on two cores, and ends them after the test."""
-    started = []
-
-    def one(*command, cores=CORES):
-        words = list(map(str, ["taskset", "-c", ",".join(map(str, cores)), *command]))
-        started.append(subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1))
-        return started[-1]
-
-    yield one
-    for job in started:
-        job.kill()
-        job.communicate()
-    Path(launch.table_path()).unlink(missing_ok=True)
-
-
 def ask(job, line="look"):
     job.stdin.write(f"{line}\n")
     return job.stdout.readline().split()
-
-
-def until(condition):
-    for _ in range(500):
-        if found := condition():
-            return found
-        time.sleep(0.02)
-    pytest.fail(f"the jobs stayed at {read_jobs()}")
-
-
-def entry(job):
-    return next((one for one in read_jobs() or () if one.process == job.pid), None)
-
-
-def until_state(job, *states):
-    return until(lambda: (one := entry(job)) and one.state in states and one)
-
-
-def is_bound(job):
-    return len(os.sched_getaffinity(job.pid)) == 1
-
-
-def crowd(start):
-    """Returns jobs that leave any other at most one core, since they cannot be paused."""
-    return [start(*shared(), "sh", "-c", "while :; do :; done")]
 
 
 @pytest.mark.parametrize("family", ["gcc", "clang"])
@@ -131,6 +86,31 @@ def test_a_job_of_high_priority_gets_both_cores_and_the_other_still_runs(start, 
     urgent, other = start(*shared("--priority", 3), program()), start(*shared(), program())
     until(lambda: until_state(urgent, "placed").cores == CORES and entry(other) and entry(other).state == "paused")
     assert ask(other) == ask(urgent)
+
+
+def test_a_paused_job_goes_on_after_a_signal(start, program):
+    job = start(*shared("--priority", -10), program())
+    right = ask(job)
+    start(*shared("--priority", 10), program())
+    until_state(job, "paused")
+    # Its turn would come in 16 s. While it deals with a signal, it counts as one that cannot be paused.
+    until(lambda: job.send_signal(signal.SIGUSR1) or entry(job).state == "sharing")
+    assert ask(job) == right
+
+
+@pytest.mark.parametrize("family", ["gcc", "clang"])
+def test_a_team_with_a_core_for_each_thread_is_spread_over_them(start, program, family):
+    job, _ = start(*shared("--priority", 10), program(family)), start(*shared(), program())
+    until(lambda: sorted(ask(job, "masks")) == sorted(str(1 << core) for core in CORES))
+    assert ask(job)[2:] == ["2", "2"] and ask(job, "child") == ["2"]
+
+
+@pytest.mark.parametrize("family", ["gcc", "clang"])
+def test_a_binding_that_a_script_asks_for_is_left_alone(start, program, family):
+    job, _ = start(*shared(), "env", "OMP_PROC_BIND=true", program(family)), crowd(start)
+    masks = ask(job, "masks")
+    until_state(job, "placed")
+    assert len(set(masks)) == 2 and all(ask(job, "masks") == masks for _ in range(50))
 
 
 def test_a_job_stays_within_its_mask(start, program):
