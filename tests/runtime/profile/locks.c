@@ -18,7 +18,7 @@ static volatile double sink;
     { \
         is_held = 1; \
         for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) \
-            for (int i = 0; i < 100000; i++) \
+            for (int i = 0; i < 3000000; i++) \
                 sink += i; \
     }
 

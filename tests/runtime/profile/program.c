@@ -37,7 +37,7 @@ APART double chain(int n, const double *x) {
 
 APART void spin(int ms) {
     FOR_MS(ms)
-        for (int i = 0; i < 50000; i++) sink += i;
+        for (int i = 0; i < 3000000; i++) sink += i; /* Reading the clock often would cost samples. */
 }
 
 APART void first_caller(void) { spin(300), sink++; }
