@@ -24,6 +24,7 @@ enum { LONG_STRETCH = 1000 * MILLISECOND, RESPITE = 200 * MILLISECOND };
 enum { CLOSE_RANGE = 436, CLOSE_RANGE_UNSHARES = 2 };
 
 extern int omp_get_level(void) __attribute__((weak));
+extern void __tsan_init(void) __attribute__((weak));
 
 struct settings settings;
 
@@ -31,7 +32,10 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t main_thread;
 static struct request request;
 static pid_t process;
+static pthread_t monitor_thread;
 static int is_monitored, is_ending;
+/* The ranks of an MPI job wait for each other, so none of them may be paused. */
+static int is_rank;
 static struct survey survey;
 
 /* This is the grant as the job follows it. `turn` is 0 while the job is paused. */
@@ -39,6 +43,8 @@ static int turn = 1, mode, granted_count, is_disturbed, is_waiting;
 
 /* This is where the program is. In a serial phase it needs `serial_width` cores, which is -1 otherwise. */
 static int is_in_region, serial_width = -1;
+/* So many threads want a core, if that may be more than the program's place would say. */
+static int runnable;
 static uint64_t visits;
 static int64_t due, silence, signalled;
 static struct visit visit;
@@ -48,7 +54,7 @@ int read_settings(void)
     const char *text = getenv("PACE_RUN");
     if (*settings.path || !text)
         return *settings.path;
-    for (int64_t *number = &settings.root; number <= &settings.processors; number++)
+    for (int64_t *number = &settings.root; number <= &settings.useful_threads; number++)
         *number = next_number(&text);
     for (int at = 0; at < STATES * OBJECTIVES; at++)
         settings.weights[at / OBJECTIVES][at % OBJECTIVES] = (uint8_t)next_number(&text);
@@ -60,6 +66,14 @@ int read_settings(void)
 void lock_job(void)
 {
     pthread_mutex_lock(&mutex);
+}
+
+int lock_job_in_time(void)
+{
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec++;
+    return !pthread_mutex_timedlock(&mutex, &limit);
 }
 
 void unlock_job(void)
@@ -77,7 +91,7 @@ static void follow(const struct job *entry)
     set_spinning(is_disturbed ? NOT_AT_ALL : mode == FREE ? AS_ASKED : has_room || mode == IDLE ? BRIEFLY : NOT_AT_ALL);
     /* A paused team will most likely go on where it was. A crowded one gets to its next barrier sooner if it is let go. */
     if (mode != PAUSED || had_cores < request.team)
-        pin(mode == PLACED || mode == SHARING ? &entry->granted : NULL, has_room && !is_disturbed && request.team > 1);
+        pin(mode == PLACED || mode == SHARING ? &entry->granted : NULL, has_room && !is_disturbed && request.team > 1 && runnable <= request.team);
     if (!__atomic_exchange_n(&turn, mode != PAUSED, __ATOMIC_RELEASE) && mode != PAUSED)
         syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
@@ -94,19 +108,30 @@ static void renew(void)
 {
     struct job entry;
     int64_t now = nanoseconds(CLOCK_MONOTONIC);
-    int is_due = claim_time() && now >= claim_time() && now < due + GRACE;
+    int is_serial = serial_width >= 0 && !(claim_time() && now >= claim_time() && now < due + GRACE);
+    request.can_pause = serial_width < 0 && !is_rank && silence < LONG_STRETCH && now - signalled > RESPITE;
     describe_speeds(&request, silence, survey.may_all_pause);
     describe_remaining(&request);
     request.beat = now;
     request.allowed = *allowed_cores();
-    request.width = serial_width < 0 || is_due ? request.team : serial_width;
-    request.can_pause = serial_width < 0 && silence < LONG_STRETCH && now - signalled > RESPITE;
     request.is_running = !is_waiting || turn;
-    request.is_bound = binds_threads();
-    if (serial_width >= 0 && !is_due)
-        request.speeds[0] = 1;
+    request.width = is_serial ? serial_width : request.team;
+    if (is_serial || runnable > request.width)
+        assume_speeds(&request);
+    request.width = runnable > request.width ? runnable : request.width;
     survey = transact(is_ending ? NULL : &request, &entry);
     follow(&entry);
+}
+
+/* A job may have other threads than its team's: those of nested regions, or of a library in a phase that seems serial.
+   Only a count over the last tick tells of that phase alone. */
+static void count_runnable(int64_t now, int64_t queued)
+{
+    static int64_t then, before;
+    int64_t wanted = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) + queued;
+    int count = (int)((wanted - before + (now - then) / 3) / (now - then));
+    runnable = count > 1 && (count > request.team || now - then < 2 * TICK) ? (count < MOST_CORES ? count : MOST_CORES) : 0;
+    then = now, before = wanted;
 }
 
 /* Returns the nanoseconds for which the job's processors have been busy. */
@@ -136,9 +161,9 @@ struct window {
 };
 
 /* Interference is other programs' work on the job's processors, for which its threads have to queue. */
-static void judge(struct window *window, int64_t now, int is_idle)
+static void judge(struct window *window, int64_t now, int64_t queued, int is_idle)
 {
-    int64_t period, busy = busy_time(), queued = queued_time(), length = now - window->start;
+    int64_t period, busy = busy_time(), length = now - window->start;
     int is_crowded = (double)(busy - window->busy) - window->jobs_time > 0.3 * (double)length && queued - window->queued > length / 8;
     window->disturbed_windows = window->busy && is_crowded ? window->disturbed_windows + 1 : 0;
     is_disturbed = window->disturbed_windows > 0;
@@ -154,8 +179,10 @@ static void *monitor(void *unused)
 {
     load_history();
     /* With descriptors of its own, the thread can neither take a number that the program expects nor keep one open. It
-       must then open no stream, since `exit` would use that stream's number among the program's descriptors. */
-    syscall(CLOSE_RANGE, 0, ~0U, CLOSE_RANGE_UNSHARES);
+       must then open no stream, since `exit` would use that stream's number among the program's descriptors.
+       ThreadSanitizer would mistake the two threads' descriptors for each other. */
+    if (!__tsan_init)
+        syscall(CLOSE_RANGE, 0, ~0U, CLOSE_RANGE_UNSHARES);
     int64_t then = nanoseconds(CLOCK_MONOTONIC), cpu = 0;
     struct window window = {.start = then, .progress = then};
     for (uint64_t seen = 0; !is_ending;) {
@@ -172,8 +199,14 @@ static void *monitor(void *unused)
             silence = is_still && is_in_region ? silence + now - then : 0;
             window.progress = is_still ? window.progress : now;
             window.jobs_time += survey.usage * (double)(now - then);
-            if (now - window.start >= WINDOW)
-                judge(&window, now, is_idle);
+            int is_judged = now - window.start >= WINDOW;
+            if (is_judged || (is_still && !is_idle && serial_width >= 0 && survey.jobs > 1)) {
+                int64_t queued = queued_time();
+                count_runnable(now, queued);
+                if (is_judged)
+                    judge(&window, now, queued, is_idle);
+            } else if (is_idle)
+                runnable = 0;
             seen = visits, then = now, cpu += used;
             check_binding();
         }
@@ -195,7 +228,8 @@ static void introduce(void)
     int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     process = getpid();
     request = (struct request){process, nanoseconds(CLOCK_MONOTONIC), 0, *allowed_cores(), settings.group, settings.quota,
-                               (int32_t)settings.priority, .width = 1, .team = 1, .speeds = {1}, .remaining = 1};
+                               (int32_t)settings.priority, .width = 1, .team = 1, .remaining = 1};
+    assume_speeds(&request);
     memcpy(request.weights, settings.weights, sizeof request.weights);
     (void)!read(file, request.command, sizeof request.command - 1);
     close(file);
@@ -204,13 +238,13 @@ static void introduce(void)
 /* The monitor must get none of the program's signals. */
 static void start_monitor(void)
 {
-    pthread_t thread;
     sigset_t all, old;
     is_monitored = 1;
+    is_rank = getenv("PMIX_RANK") || getenv("PMI_RANK");
     introduce();
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    if (pthread_create(&thread, NULL, monitor, NULL) || pthread_detach(thread))
+    if (pthread_create(&monitor_thread, NULL, monitor, NULL))
         is_ending = 1;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
@@ -303,34 +337,28 @@ void leave_region(void)
     __atomic_store_n(&is_in_region, 0, __ATOMIC_RELEASE);
 }
 
-/* After an exec, and in its children, only an entry can show that the mask is no grant. */
-void renounce_binding(void)
-{
-    struct job entry;
-    if (!read_settings() || !(look_up(getpid(), &entry) || look_up(getppid(), &entry)) || !entry.request.is_bound)
-        return;
-    if (!is_monitored)
-        introduce();
-    request.is_bound = 0;
-    transact(&request, &entry);
-}
-
 /* The child has none of the other threads, and becomes a job of its own with its first region. */
 static void after_fork(void)
 {
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    is_monitored = is_in_region = is_disturbed = is_waiting = survey.jobs = process = 0;
+    is_monitored = is_in_region = is_disturbed = is_waiting = runnable = survey.jobs = process = 0;
     turn = 1;
     mode = FREE;
     pthread_setspecific(main_thread, &main_thread);
     unpin_child();
 }
 
-/* Once the main thread has ended, the monitor alone must not keep the process alive. */
+/* Once the main thread has ended, the monitor must not be the last: it would run `exit`, without the program's files. */
 static void stop_monitor(void *unused)
 {
     (void)unused;
+    lock_job();
+    int is_alive = is_monitored && !is_ending;
     is_ending = 1;
+    unlock_job();
+    wake_all();
+    if (is_alive)
+        pthread_join(monitor_thread, NULL);
 }
 
 __attribute__((constructor)) static void start_job(void)
@@ -349,16 +377,14 @@ __attribute__((constructor)) static void start_job(void)
     }
 }
 
-/* The program may exit from a signal handler, while this thread holds the mutex. */
 __attribute__((destructor)) static void end_job(void)
 {
     KEEP_STATE;
-    struct timespec limit;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec++;
-    is_ending = 1;
-    if (process != getpid() || pthread_mutex_timedlock(&mutex, &limit))
+    int has_monitor = !__atomic_exchange_n(&is_ending, 1, __ATOMIC_RELAXED) && is_monitored;
+    if (process != getpid() || !lock_job_in_time())
         return;
+    if (has_monitor)
+        pthread_detach(monitor_thread);
     renew();
     unlock_job();
     if (is_monitored)

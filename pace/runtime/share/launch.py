@@ -60,14 +60,14 @@ def table_path() -> str:
 
 
 def _settings(weights: Sequence[Sequence[int]], priority: int, is_dynamic: bool, useful_threads: int) -> dict[str, str]:
-    allowed, quotas = os.sched_getaffinity(0), cpu_quotas()
-    if max(allowed) >= MOST_CORES:
+    quotas = cpu_quotas()
+    if max(os.sched_getaffinity(0)) >= MOST_CORES:
         raise UsageError(f"this machine has more than {MOST_CORES} processors")
     _check_table(path := table_path())
     group = min(quotas, key=quotas.__getitem__, default="")
     numbers = (
         *(os.getpid(), priority, is_dynamic, zlib.crc32(os.fsencode(group))),
-        *(quotas.get(group, MOST_CORES), useful_threads, len(allowed)),
+        *(quotas.get(group, MOST_CORES), useful_threads),
         *(weight for row in weights for weight in row),
         *processor_order(),
     )

@@ -88,11 +88,14 @@ static void meet_runtime(const struct caller *caller)
     caller_at((void *)meet_runtime);
     if (caller->omp_get_proc_bind && CALL(caller, omp_get_proc_bind)())
         yield_to_program();
-    if (opened(module_at(met.function).path) && !caller->kmp_set_blocktime && (met.usual_spins = usual_spins()))
-        dl_iterate_phdr(find_spin_count, &met);
+    int has_spins = opened(module_at(met.function).path) && !caller->kmp_set_blocktime && (met.usual_spins = usual_spins());
     lock_job();
-    *runtime = met;
-    set_spinning(waiting);
+    if (!runtime->function) {
+        if (has_spins)
+            dl_iterate_phdr(find_spin_count, &met);
+        *runtime = met;
+        set_spinning(waiting);
+    }
     unlock_job();
 }
 

@@ -18,6 +18,9 @@
 static cores allowed, pinned, main_mask;
 static int is_known, is_pinned, is_own_master, is_suspended;
 static nlink_t threads_pinned;
+/* This is the process once it has been pinned. No thread is bound anew while any is starting a program. */
+static pid_t pinned_process;
+static int released_threads;
 /* These are the team's threads by their numbers. Linux may leave two of them on one core while another core idles. */
 static pid_t members[MOST_CORES];
 static int is_team_spread, has_new_members;
@@ -33,25 +36,11 @@ static void bind_thread(long thread, const cores *set)
     syscall(SYS_sched_setaffinity, thread, sizeof *set, set);
 }
 
-/* Returns whether the mask is one that a thread of a job with this grant could have. */
-static int may_come_from(const cores *grant)
-{
-    return is_same(&allowed, grant) || (size_of(&allowed) == 1 && is_within(&allowed, grant));
-}
-
 const cores *allowed_cores(void)
 {
-    struct job job;
-    if (is_known)
-        return &allowed;
+    if (!is_known)
+        syscall(SYS_sched_getaffinity, 0, sizeof allowed, &allowed);
     is_known = 1;
-    syscall(SYS_sched_getaffinity, 0, sizeof allowed, &allowed);
-    if (!read_settings() || size_of(&allowed) >= settings.processors || !(look_up(getpid(), &job) || look_up(getppid(), &job)))
-        return &allowed;
-    if (job.request.is_bound && (may_come_from(&job.granted) || may_come_from(&job.earlier))) {
-        allowed = job.request.allowed;
-        bind_thread(0, &allowed);
-    }
     return &allowed;
 }
 
@@ -108,7 +97,7 @@ static void bind_all(void)
 static void notice_new_mask(void)
 {
     cores actual = {{0}};
-    if (is_own_master || is_suspended || syscall(SYS_sched_getaffinity, getpid(), sizeof actual, &actual) < 0 ||
+    if (is_own_master || is_suspended || released_threads || syscall(SYS_sched_getaffinity, getpid(), sizeof actual, &actual) < 0 ||
         is_same(&actual, is_pinned ? &main_mask : &allowed))
         return;
     allowed = pinned = actual;
@@ -120,7 +109,7 @@ static void notice_new_mask(void)
 
 void pin(const cores *set, int is_spread)
 {
-    int is_wanted = set && !is_own_master && !is_suspended;
+    int is_wanted = set && !is_own_master && !is_suspended && !released_threads;
     if (is_wanted ? is_pinned && is_same(set, &pinned) && is_spread == is_team_spread : !is_pinned)
         return;
     notice_new_mask();
@@ -129,6 +118,7 @@ void pin(const cores *set, int is_spread)
         pinned.words[word] &= set->words[word];
     pinned = size_of(&pinned) ? pinned : allowed;
     is_team_spread = is_wanted && is_spread;
+    pinned_process = getpid();
     is_pinned = 1;
     bind_all();
     is_pinned = is_wanted;
@@ -139,20 +129,36 @@ void check_binding(void)
 {
     struct stat status;
     notice_new_mask();
-    if (is_pinned && (has_new_members || (!stat("/proc/self/task", &status) && status.st_nlink != threads_pinned + 2)))
+    if (is_pinned && !released_threads && (has_new_members || (!stat("/proc/self/task", &status) && status.st_nlink != threads_pinned + 2)))
         bind_all();
-}
-
-int binds_threads(void)
-{
-    return !is_own_master;
 }
 
 void unpin_child(void)
 {
-    if (is_pinned)
+    if (pinned_process && !is_own_master)
         bind_thread(0, &allowed);
-    is_pinned = own_thread = 0;
+    is_pinned = own_thread = pinned_process = released_threads = 0;
+}
+
+/* The child of a vfork shares this memory, but the monitor does not bind it. */
+int release_thread(void)
+{
+    if (!pinned_process || is_own_master)
+        return 0;
+    int is_job = pinned_process == getpid() && lock_job_in_time();
+    if (is_job) {
+        notice_new_mask();
+        __atomic_fetch_add(&released_threads, 1, __ATOMIC_RELAXED);
+        unlock_job();
+    }
+    bind_thread(0, &allowed);
+    return is_job;
+}
+
+void reclaim_thread(void)
+{
+    has_new_members = 1;
+    __atomic_fetch_sub(&released_threads, 1, __ATOMIC_RELEASE);
 }
 
 static int64_t queued_named(int folder, const char *name)
@@ -198,12 +204,10 @@ void yield_to_program(void)
 {
     if (is_own_master)
         return;
-    KEEP_STATE;
     allowed_cores();
     lock_job();
     pin(NULL, 0);
     is_own_master = 1;
-    renounce_binding();
     unlock_job();
 }
 

@@ -12,8 +12,8 @@ static const float AGEING = 0.4f;
 /* To a job that saves energy, a core costs this share of the work that it could do. */
 static const float CORE_PRICE = 0.75f;
 
-/* A job with less than this speed on one core is better off with turns at more. A turn at one counts so many times. */
-static const float WASTEFUL = 0.85f, WASTED_TURN = 16;
+/* A job with less than this share of its efficiency on one core is better off with turns at more. A turn at one counts so many times. */
+static const float WASTEFUL = 0.88f, WASTED_TURN = 16;
 
 /* This is exact at whole numbers, and linear between them. */
 static float power_of_two(float exponent)
@@ -37,17 +37,23 @@ static int usable_cores(const struct job *job)
     return job->request.width < allowed ? job->request.width : allowed;
 }
 
-static int is_wasteful(const struct job *job)
-{
-    return job->request.can_pause && job->request.speeds[0] < WASTEFUL;
-}
-
 static float speed(const struct request *request, int count)
 {
     int at = 0;
     while (at < COUNTS - 1 && counts[at] < count)
         at++;
     return count ? request->speeds[at] : 0;
+}
+
+/* Only the counts that it could ever get matter. */
+static int is_wasteful(const struct job *job)
+{
+    const struct request *own = &job->request;
+    int most = usable_cores(job) < own->quota ? usable_cores(job) : (int)own->quota;
+    for (int at = 1; at < COUNTS && counts[at] <= most && own->can_pause; at++)
+        if (own->speeds[0] < WASTEFUL * own->speeds[at] / (float)counts[at])
+            return 1;
+    return 0;
 }
 
 static int level(float value, float low, float high)
@@ -76,6 +82,7 @@ int state_of(const struct table *table)
 struct bidder {
     struct job *job;
     float gain, price, boost;
+    int is_wasteful;
     /* So many more cores are free within its affinity mask, and within its quota. */
     int count, room, quota_room;
 };
@@ -92,7 +99,9 @@ static struct bidder bidder_for(struct job *job, int state, float mean_urgency, 
     /* All jobs end soonest if the long ones get more, since the last would use the whole machine badly. */
     float length = own->has_history ? 0.2f + 0.8f * own->remaining / mean_remaining : 1;
     float gain = weights[THROUGHPUT] * length + weights[LATENCY] / own->remaining / mean_urgency + 2 * weights[ENERGY];
-    return (struct bidder){job, weight * gain, weight * 2 * weights[ENERGY] * CORE_PRICE, boost, 0, size_of(&own->allowed), (int)own->quota};
+    /* A short job gets fewer cores, but waits no longer for its turn. */
+    boost *= length < 1 ? (gain + weights[THROUGHPUT] * (1 - length)) / gain : 1;
+    return (struct bidder){job, weight * gain, weight * 2 * weights[ENERGY] * CORE_PRICE, boost, is_wasteful(job), 0, size_of(&own->allowed), (int)own->quota};
 }
 
 /* Cores that one job takes are missing within every mask that holds its own. */
@@ -119,7 +128,7 @@ static int sell(struct bidder *bidders, int size)
             float value = more > 0 ? one->gain * (speed(own, count) - speed(own, one->count)) / (float)more - one->price : 0;
             /* No job is too poor for one core. */
             value = count == 1 && more > 0 && value < one->gain / 100 ? one->gain / 100 : value;
-            value *= !one->count && (count == 1 || is_wasteful(one->job)) ? one->boost : 1;
+            value *= !one->count && (count == 1 || one->is_wasteful) ? one->boost : 1;
             if (value > best && more <= (room = room < 0 ? available(bidders, size, one) : room))
                 best = value, buyer = one, wanted = more;
         }
@@ -158,7 +167,7 @@ static void expose(const struct job *intruder, struct bidder *bidders, int size)
 {
     for (struct bidder *one = bidders; one < bidders + size; one++) {
         struct job *job = one->job;
-        int waits = intruder->mode == PAUSED && is_wasteful(job) && job->request.priority <= intruder->request.priority;
+        int waits = intruder->mode == PAUSED && one->is_wasteful && job->request.priority <= intruder->request.priority;
         for (int word = 0; word < WORDS && job->count && job->mode != PAUSED; word++)
             if (job->granted.words[word] & intruder->granted.words[word])
                 job->mode = waits ? PAUSED : SHARING;
@@ -167,11 +176,12 @@ static void expose(const struct job *intruder, struct bidder *bidders, int size)
 
 /* A job without a core waits its turn if it would disturb a team or a more urgent job, or would waste one core.
    Otherwise it joins the job that leaves most of its core unused, so that no core idles while that one sleeps. */
-static void accommodate(struct job *job, const cores *before, struct bidder *bidders, int size, float *loads)
+static void accommodate(const struct bidder *guest, const cores *before, struct bidder *bidders, int size, float *loads)
 {
+    struct job *job = guest->job;
     int host = -1;
     float least = 0;
-    for (int at = 0; at < size && !is_wasteful(job); at++) {
+    for (int at = 0; at < size && !guest->is_wasteful; at++) {
         const struct job *other = bidders[at].job;
         int is_open = other->count == 1 && other->mode != PAUSED && other->request.priority <= job->request.priority;
         /* A move costs the job its caches. */
@@ -179,7 +189,8 @@ static void accommodate(struct job *job, const cores *before, struct bidder *bid
         if (is_open && is_within(&other->granted, &job->request.allowed) && (host < 0 || load < least))
             host = at, least = load;
     }
-    job->mode = host < 0 && job->request.can_pause ? PAUSED : SHARING;
+    /* Where masks overlap in part, a job may have bought cores and found no seat. Waiting would not help it. */
+    job->mode = host < 0 && job->request.can_pause && !guest->count ? PAUSED : SHARING;
     job->granted = host < 0 ? job->request.allowed : bidders[host].job->granted;
     if (job->mode == SHARING || job->request.is_running)
         expose(job, bidders, size);
@@ -193,20 +204,23 @@ static float claim(const struct job *job)
     return job->count < usable_cores(job) ? priority_weight(job) : 0;
 }
 
-/* Sharing a core counts as half a wait, but only up to a weight that no step of priority is outdone by.
+/* Sleeping, or sharing a core, counts as half a wait, but only up to a weight that no step of priority is outdone by.
+   So a job that needs little gets that at once.
 
    A job that runs spends its wait at a rate that makes the turns proportional to the weights. `claims` is the sum of all
    jobs' claims. One that wastes a core is waiting for more, unless a job that cannot be paused keeps it from those. */
 static float aged(const struct job *job, float passed, float claims, int may_all_pause)
 {
     float shared = job->waited + passed / 2, rate = claims > claim(job) ? (claims - claim(job)) / priority_weight(job) : 1;
-    int is_wasting = job->count == 1 && usable_cores(job) > 1 && job->request.quota > 1 && is_wasteful(job);
+    int is_wasting = job->count == 1 && is_wasteful(job);
+    if (job->mode == IDLE && job->waited > AGEING)
+        return job->waited;
     /* A turn begins when the last job has stopped. */
     if (job->mode == PAUSED && (job->count || job->request.is_running))
         return job->waited;
     if (job->mode == PAUSED || (is_wasting && may_all_pause))
         return job->waited + passed;
-    if (job->mode == SHARING && job->count <= 1 && job->waited <= AGEING)
+    if ((job->mode == IDLE || (job->mode == SHARING && job->count <= 1)) && job->waited <= AGEING)
         return shared < AGEING ? shared : AGEING;
     float left = job->waited - passed * rate * (is_wasting ? WASTED_TURN : 1);
     return left > -AGEING / 10 ? left : -AGEING / 10;
@@ -231,7 +245,7 @@ int decide(struct table *table, const struct order *order, int64_t now)
         may_all_pause &= job->request.can_pause || !job->request.width;
     }
     for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
-        job->waited = job->request.width ? aged(job, passed, claims, may_all_pause) : 0;
+        job->waited = aged(job, passed, claims, may_all_pause);
         active += job->request.width > 0;
         remaining += job->request.width ? job->request.remaining : 0;
         urgency += job->request.width ? 1 / job->request.remaining : 0;
@@ -265,7 +279,7 @@ int decide(struct table *table, const struct order *order, int64_t now)
     }
     for (int at = 0; at < size; at++)
         if (!bidders[at].job->count)
-            accommodate(bidders[at].job, &before[bidders[at].job - table->jobs].granted, bidders, size, loads);
+            accommodate(&bidders[at], &before[bidders[at].job - table->jobs].granted, bidders, size, loads);
     if (size == 1) {
         /* A job alone is left alone, unless a quota or the price of energy holds it back. */
         struct job *job = bidders->job;
@@ -274,9 +288,7 @@ int decide(struct table *table, const struct order *order, int64_t now)
             job->mode = FREE, job->granted = job->request.allowed, job->count = can_use;
     }
     for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
-        const cores *old = &before[job - table->jobs].granted;
-        int has_moved = memcmp(old, &job->granted, sizeof *old) != 0;
-        job->earlier = has_moved ? *old : job->earlier;
+        int has_moved = memcmp(&before[job - table->jobs].granted, &job->granted, sizeof job->granted) != 0;
         has_changed |= has_moved || job->mode != before[job - table->jobs].mode;
     }
     return has_changed;

@@ -49,8 +49,7 @@ static inline void restore_state(const struct state *state)
 
 /* launch.py writes these into the variable PACE_RUN, in this order. */
 extern struct settings {
-    /* `processors` is the number that the command was allowed to use. */
-    int64_t root, priority, is_dynamic, group, quota, useful_threads, processors;
+    int64_t root, priority, is_dynamic, group, quota, useful_threads;
     uint8_t weights[STATES][OBJECTIVES];
     struct order order;
     char path[1024];
@@ -67,8 +66,6 @@ struct survey {
 /* Enters the request, or removes the job if there is none, and decides anew if that is due. Fills in the job's entry.
    The survey has no jobs if the table cannot be had. */
 struct survey transact(const struct request *request, struct job *entry);
-/* Finds a process's entry, without the lock. */
-int look_up(pid_t process, struct job *entry);
 /* Sleeps until a grant has changed since the last transaction, or for so many nanoseconds. Any thread may call this. */
 void await_change(int64_t timeout);
 void wake_all(void);
@@ -109,9 +106,11 @@ void save_history(void);
 
 /* speeds.c */
 
-/* Fills in the team, its speeds and its grain. The present stretch has gone on for at least `silence`. The speeds on
+/* Fills in the team, its speeds and its grain, once `can_pause` is set. The present stretch has gone on for at least `silence`. The speeds on
    enough cores are hopeful if the job needs a trial on those, and may have one. */
 void describe_speeds(struct request *request, int64_t silence, int may_try);
+/* These are the speeds of work about which nothing is known. */
+void assume_speeds(struct request *request);
 
 /* job.c */
 
@@ -120,16 +119,16 @@ struct visit *enter_region(const void *code, int team, enum resizing may_resize)
 void reach_barrier(void);
 void pass_barrier(const void *code);
 void leave_region(void);
-/* Tells the table at once that the process has set its own affinity. The caller holds the job's lock. */
-void renounce_binding(void);
 /* Returns whether the process runs under `pace run`. */
 int read_settings(void);
 void lock_job(void);
+/* Returns whether it has the lock. A signal's handler may call this in the thread that holds it. */
+int lock_job_in_time(void);
 void unlock_job(void);
 
 /* placement.c. The caller of `pin` and `check_binding` holds the job's lock. */
 
-/* Returns the processors that the program may use. The first call undoes what the process inherited from a job. */
+/* Returns the processors that the program may use. */
 const cores *allowed_cores(void);
 /* Binds all threads of the process to these processors, or to all that it may use if there are none. If the team is
    to be spread, each of its threads gets one of them. */
@@ -138,12 +137,14 @@ void pin(const cores *set, int is_spread);
 void note_member(int number);
 /* Ends all binding, because the program does its own. */
 void yield_to_program(void);
-int binds_threads(void);
 /* An OpenMP runtime of LLVM's has read the mask, which it does behind the back of this library. */
 void resume_binding(void);
 /* Binds the threads that are new, and adopts a mask that was set from outside. */
 void check_binding(void);
 void unpin_child(void);
+/* Gives the calling thread the whole mask. If this returns nonzero, it keeps that until it calls the next. */
+int release_thread(void);
+void reclaim_thread(void);
 /* Returns the nanoseconds for which the threads have waited for a processor. */
 int64_t queued_time(void);
 

@@ -80,6 +80,12 @@ static float assumed_speed(int cores)
     return (float)cores / (1 + (float)(cores - 1) / USEFUL_THREADS);
 }
 
+void assume_speeds(struct request *request)
+{
+    for (int at = 0; at < COUNTS; at++)
+        request->speeds[at] = assumed_speed(counts[at]);
+}
+
 /* Adds the time that the region's recent calls would take on each count of cores. */
 static void add_region(float *times, const struct region *region, int may_try)
 {
@@ -99,10 +105,10 @@ static void add_long_run(float *times, const struct region *region, int64_t sile
         times[at] += (float)silence * 10 / assumed_speed(counts[at]) * (is_tried && counts[at] >= region->team ? HOPE * HOPE : 1);
 }
 
-static void set_speeds(float *speeds, const float *times)
+static void set_speeds(struct request *request, const float *times)
 {
     /* A job's work is the least core time that it needs. On one core, its threads may lose much to each other. */
-    float work = times[0];
+    float *speeds = request->speeds, work = times[0];
     int best = 0;
     for (int at = 1; at < COUNTS; at++)
         if ((float)counts[at] * times[at] < work)
@@ -110,7 +116,7 @@ static void set_speeds(float *speeds, const float *times)
     for (int at = 0; at < COUNTS; at++)
         speeds[at] = times[at] > 0 ? work / times[at] : assumed_speed(counts[at]);
     /* A team that wastes time on too few cores had better wait for its turn at enough. */
-    for (int at = 0; at < best; at++)
+    for (int at = 0; at < best && request->can_pause; at++)
         speeds[at] *= speeds[at] * speeds[at] / (float)(counts[at] * counts[at]);
     /* On one core a job loses nothing to noise, so more cores must win clearly. */
     for (int at = 1; at < COUNTS; at++)
@@ -139,5 +145,5 @@ void describe_speeds(struct request *request, int64_t silence, int may_try)
     }
     if (current_region && (float)silence > 2 * request->grain)
         add_long_run(times, current_region, silence, may_try);
-    set_speeds(request->speeds, times);
+    set_speeds(request, times);
 }

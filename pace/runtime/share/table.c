@@ -40,9 +40,9 @@ static uint64_t checksum(void)
 }
 
 /* Another user may have put something of their own in the table's place. */
-static int open_table(int flags, struct stat *status)
+static int open_table(struct stat *status)
 {
-    int file = open(settings.path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    int file = open(settings.path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (file < 0 || (!fstat(file, status) && S_ISREG(status->st_mode) && status->st_uid == geteuid() && !(status->st_mode & 077)))
         return file;
     close(file);
@@ -87,7 +87,7 @@ static void measure(int64_t now)
         job->usage = job->cpu && cpu >= job->cpu ? (float)(cpu - job->cpu) / (float)(now - table.measured) : 1;
         job->cpu = cpu;
         if (!job->request.beat)
-            job->request.width = job->usage > 0.1f;
+            job->request.width = job->usage < 1 ? job->usage > 0.1f : (int32_t)(job->usage + 0.5f);
         else if (now - job->request.beat > SILENCE)
             job->request.width = 0;
     }
@@ -143,7 +143,7 @@ struct survey transact(const struct request *request, struct job *entry)
     /* Writing past a limit on file sizes raises a fatal signal. */
     if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < sizeof table)
         return survey;
-    int file = open_table(O_RDWR | O_CREAT, &status);
+    int file = open_table(&status);
     if (file < 0)
         return survey;
     if (status.st_ino != bell_file) {
@@ -163,20 +163,6 @@ struct survey transact(const struct request *request, struct job *entry)
             survey.grain = job->request.grain;
     }
     return survey;
-}
-
-int look_up(pid_t process, struct job *entry)
-{
-    struct stat status;
-    int file = open_table(O_RDONLY, &status);
-    for (int tries = 0; file >= 0 && tries < 3 && !read_table(file); tries++)
-        continue;
-    if (file >= 0)
-        close(file);
-    const struct job *found = file >= 0 ? entry_of(process) : NULL;
-    if (found)
-        *entry = *found;
-    return found != NULL;
 }
 
 void await_change(int64_t timeout)

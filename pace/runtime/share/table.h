@@ -30,8 +30,7 @@ struct job {
         int32_t priority, width, team, can_pause;
         /* It is not waiting for its turn. A job that has been paused runs on to its next region or barrier. */
         int32_t is_running;
-        /* It binds its threads to its grant, so a child may have inherited that. */
-        int32_t is_bound, symptoms;
+        int32_t symptoms;
         /* This is its speed on each count of cores, where the most efficient count gives 1 for each core. */
         float speeds[COUNTS];
         /* It is expected to need so many more seconds of one core, which is only a guess without a history. */
@@ -44,7 +43,7 @@ struct job {
         char command[111];
     } request;
     /* Whichever job decides writes this part. `usage` is in cores. `waited` is in seconds, and negative while it runs. */
-    cores granted, earlier;
+    cores granted;
     int64_t cpu;
     float usage, waited;
     int32_t mode, count;

@@ -28,7 +28,7 @@ def _structure(*groups: tuple[Any, str]) -> Any:
 Request = _structure(
     *((c_int64, "process started beat"), (_Cores, "allowed"), (c_int64, "group quota")),
     *(
-        (c_int32, "priority width team can_pause is_running is_bound symptoms"),
+        (c_int32, "priority width team can_pause is_running symptoms"),
         (c_float * len(COUNTS), "speeds"),
         (c_float, "remaining"),
     ),
@@ -37,7 +37,7 @@ Request = _structure(
 )
 Entry = _structure(
     (Request, "request"),
-    (_Cores, "granted earlier"),
+    (_Cores, "granted"),
     (c_int64, "cpu"),
     (c_float, "usage waited"),
     (c_int32, "mode count"),

@@ -113,6 +113,24 @@ int main(int argc, char **argv)
         get_bound();
         printf("%d\n", call(dlopen(argv[3], RTLD_NOW), "omp_get_max_threads"));
     }
+    if (is("pthread_exit")) {
+        setvbuf(stdout, malloc(BUFSIZ), _IOFBF, BUFSIZ);
+        print_count(NULL);
+        pthread_exit(NULL);
+    }
+    if (is("spawn")) {
+        char *command[] = {"nproc", NULL};
+        get_bound();
+        /* These children have no library that could mend their masks. */
+        if (!posix_spawnp(&child, "nproc", NULL, NULL, command, command + 1))
+            wait(NULL);
+        get_bound();
+        if (!vfork())
+            _exit(execle("/usr/bin/nproc", "nproc", NULL, command + 1));
+        wait(NULL);
+        get_bound();
+        execlp("nproc", "nproc", NULL);
+    }
     if (is("child") || is("attribute"))
         get_bound();
     for (int core = 0; core < CPU_SETSIZE; core++) {

@@ -31,6 +31,13 @@ static void work(int skew)
     sum = own;
 }
 
+static void *spin(void *unused)
+{
+    for (;;)
+        continue;
+    return unused;
+}
+
 static void notice(int number)
 {
     (void)number;
@@ -58,6 +65,8 @@ int main(int argc, char **argv)
             for (int thread = 0; thread < 2; thread++)
 #pragma omp ordered
                 printf(thread ? "%d\n" : "%d ", syscall(SYS_sched_getaffinity, 0, sizeof set, &set) > 0 ? *(int *)&set : 0);
+        if (!strcmp(line, "pthreads\n") && !pthread_create(&(pthread_t){0}, NULL, spin, NULL))
+            spin(NULL);
         if (!strcmp(line, "leave\n"))
             pthread_exit(NULL);
         if (!strcmp(line, "sleep\n"))

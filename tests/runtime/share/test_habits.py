@@ -36,6 +36,8 @@ def built(tmp_path_factory):
         ("fork", "gcc", [ONCE]),
         ("flags", "gcc", ["0"]),
         ("late", "gcc clang", ["2"]),
+        ("pthread_exit", "gcc", [ONCE]),
+        ("spawn", "gcc", ["2", "2", "2"]),
         ("child", "gcc", ["1", "1"]),
         ("attribute", "gcc", list(map(str, CORES))),
     ],
@@ -45,6 +47,21 @@ def test_a_job_does_what_the_plain_program_does(start, built, habit, plugins, li
     crowd(start)
     for job in (start(*command), start(*shared(), *command)):
         assert (job.communicate(timeout=100)[0].split(), job.returncode) == (lines, 0)
+
+
+def test_the_thread_sanitizer_has_nothing_to_report(start, tmp_path):
+    (tmp_path / "a.c").write_text("""#include <unistd.h>
+        int main(void) {
+            for (int turn = 0; turn < 20; turn++) {
+                #pragma omp parallel
+                usleep(1);
+                usleep(10000 + write(1, "", 0));
+            }
+        }""")
+    harness.execute([harness.compiler("gcc"), "-fopenmp", "-fsanitize=thread", tmp_path / "a.c", "-o", tmp_path / "a"])
+    if start(tmp_path / "a").wait():
+        pytest.skip("ThreadSanitizer does not run on this kernel")
+    assert start(*shared(), tmp_path / "a").wait(100) == 0
 
 
 def test_the_profiler_takes_each_lock_in_its_own_runtime(start, built):

@@ -87,6 +87,26 @@ def test_a_job_whose_mask_is_too_small_for_it_does_not_outwait_an_urgent_one():
     assert grants(machine) == [("paused", 0), ("placed", 2)]
 
 
+@pytest.mark.parametrize("priority", [0, 1])
+def test_a_job_that_mostly_sleeps_does_not_wait_for_a_turn_each_time(priority):
+    machine, served = Machine(2), 0
+    machine.add(WASTEFUL, THROUGHPUT, priority=priority, has_history=1, remaining=1000)
+    sleeper = machine.add(WASTEFUL, THROUGHPUT, has_history=1)
+    for _ in range(500):
+        sleeper.request.width = 2
+        if grants(machine)[1] == ("placed", 2):
+            served, sleeper.request.width = served + 1, 0
+            machine.decide(1e-4)
+    assert served > 400
+
+
+def test_masks_that_overlap_in_part_starve_no_job():
+    machine = Machine(8)
+    for mask in (0x0F, 0xF0, 0x3C):
+        machine.add(amdahl(0), THROUGHPUT, mask, width=4)
+    assert sum(grants(machine)[2][0] != "paused" for _ in range(100)) > 50
+
+
 def test_a_job_that_cannot_be_paused_keeps_a_core():
     machine = Machine(2)
     machine.add(amdahl(0), THROUGHPUT, can_pause=0), machine.add(WASTEFUL, THROUGHPUT)

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import signal
+import time
 from functools import cache
 from pathlib import Path
 
@@ -111,6 +112,19 @@ def test_a_binding_that_a_script_asks_for_is_left_alone(start, program, family):
     masks = ask(job, "masks")
     until_state(job, "placed")
     assert len(set(masks)) == 2 and all(ask(job, "masks") == masks for _ in range(50))
+
+
+def test_threads_outside_of_regions_get_cores_too(start, program):
+    job, _ = start(*shared("--priority", 10), program()), start(*shared(), program())
+    ask(job)
+    job.stdin.write("pthreads\n")
+    until(lambda: all(time.sleep(0.02) or (entry(job).cores == CORES and not is_bound(job)) for _ in range(10)))
+
+
+def test_the_ranks_of_an_mpi_job_are_never_paused(start, program):
+    rank, _ = start(*shared(), "env", "PMIX_RANK=0", program()), start(*shared("--priority", 10), program())
+    until_state(rank, "sharing")
+    assert ask(rank)[0] == "2" and entry(rank).state != "paused"
 
 
 def test_a_job_stays_within_its_mask(start, program):
