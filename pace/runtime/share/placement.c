@@ -178,9 +178,10 @@ static int is_own(pid_t thread)
     return !thread || !syscall(SYS_tgkill, getpid(), thread, 0);
 }
 
+/* The thread may have been pinned during the call, even if it is no longer. */
 static int disguised(int failure, size_t size, cpu_set_t *set)
 {
-    if (!failure && is_pinned) {
+    if (!failure && pinned_process && !is_own_master) {
         memset(set, 0, size);
         memcpy(set, &allowed, size < sizeof allowed ? size : sizeof allowed);
     }
