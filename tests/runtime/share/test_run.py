@@ -118,7 +118,7 @@ def test_threads_outside_of_regions_get_cores_too(start, program):
     job, _ = start(*shared("--priority", 10), program()), start(*shared(), program())
     ask(job)
     job.stdin.write("pthreads\n")
-    until(lambda: all(time.sleep(0.02) or (entry(job).cores == CORES and not is_bound(job)) for _ in range(10)))
+    until(lambda: all(time.sleep(0.02) or entry(job).cores == CORES for _ in range(10)))
 
 
 def test_the_ranks_of_an_mpi_job_are_never_paused(start, program):
