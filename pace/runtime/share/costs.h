@@ -7,7 +7,7 @@ enum { REGIONS = 256, CLASSES = 10 };
 /* A job keeps its cores for at least the first time. A cost is trusted for so many times as long as it was observed. */
 enum { TURN = 20 * MILLISECOND, TRUST = 30 };
 /* A region has had its trial on a core for each thread after so many timed runs. */
-enum { TRIALS = 6 };
+enum { TRIALS = 2 };
 
 /* This is a mean in which later values count for more. */
 struct mean {

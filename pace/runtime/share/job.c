@@ -89,9 +89,10 @@ static void follow(const struct job *entry)
     /* Spinning only pays while every thread has a core to itself. */
     int has_room = mode == PLACED && granted_count >= request.team;
     set_spinning(is_disturbed ? NOT_AT_ALL : mode == FREE ? AS_ASKED : has_room || mode == IDLE ? BRIEFLY : NOT_AT_ALL);
+    enum layout layout = granted_count < request.team ? CROWDED : has_room && !is_disturbed && runnable <= request.team ? SPREAD : LOOSE;
     /* A paused team will most likely go on where it was. A crowded one gets to its next barrier sooner if it is let go. */
     if (mode != PAUSED || had_cores < request.team)
-        pin(mode == PLACED || mode == SHARING ? &entry->granted : NULL, has_room && !is_disturbed && request.team > 1 && runnable <= request.team);
+        pin(mode == PLACED || mode == SHARING ? &entry->granted : NULL, layout);
     if (!__atomic_exchange_n(&turn, mode != PAUSED, __ATOMIC_RELEASE) && mode != PAUSED)
         syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }

@@ -23,7 +23,10 @@ static pid_t pinned_process;
 static int released_threads;
 /* These are the team's threads by their numbers. Linux may leave two of them on one core while another core idles. */
 static pid_t members[MOST_CORES];
-static int is_team_spread, has_new_members;
+static int has_new_members;
+static enum layout layout;
+/* The program came with the usual scheduling policy. */
+static int may_batch;
 PER_THREAD pid_t own_thread;
 
 static int is_same(const cores *a, const cores *b)
@@ -36,10 +39,25 @@ static void bind_thread(long thread, const cores *set)
     syscall(SYS_sched_setaffinity, thread, sizeof *set, set);
 }
 
+/* A thread that is woken under SCHED_BATCH lets the waker finish its part, which saves switches between the two. */
+static void set_batch(long thread, int is_batch)
+{
+    if (may_batch && syscall(SYS_sched_getscheduler, thread) == (is_batch ? SCHED_OTHER : SCHED_BATCH))
+        syscall(SYS_sched_setscheduler, thread, is_batch ? SCHED_BATCH : SCHED_OTHER, &(struct sched_param){0});
+}
+
+static void free_own_thread(void)
+{
+    bind_thread(0, &allowed);
+    set_batch(0, 0);
+}
+
 const cores *allowed_cores(void)
 {
-    if (!is_known)
+    if (!is_known) {
         syscall(SYS_sched_getaffinity, 0, sizeof allowed, &allowed);
+        may_batch = syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER;
+    }
     is_known = 1;
     return &allowed;
 }
@@ -69,12 +87,20 @@ void note_member(int number)
 static cores mask_for(pid_t thread)
 {
     cores own = {{0}};
-    for (int at = 0, number = 0; is_team_spread && at < settings.order.count; at++)
+    for (int at = 0, number = 0; layout == SPREAD && at < settings.order.count; at++)
         if (has(&pinned, settings.order.processors[at]) && members[number++] == thread) {
             add(&own, settings.order.processors[at]);
             return own;
         }
     return pinned;
+}
+
+static int is_member(pid_t thread)
+{
+    for (int number = 0; number < MOST_CORES; number++)
+        if (members[number] == thread)
+            return 1;
+    return 0;
 }
 
 static int64_t bind_named(int folder, const char *name)
@@ -83,6 +109,7 @@ static int64_t bind_named(int folder, const char *name)
     cores mask = mask_for(thread);
     (void)folder;
     bind_thread(thread, &mask);
+    set_batch(thread, layout == CROWDED && is_member(thread));
     main_mask = thread == getpid() ? mask : main_mask;
     return 1;
 }
@@ -101,23 +128,23 @@ static void notice_new_mask(void)
         is_same(&actual, is_pinned ? &main_mask : &allowed))
         return;
     allowed = pinned = actual;
-    is_team_spread = 0;
+    layout = LOOSE;
     if (is_pinned)
         bind_all();
     is_pinned = 0;
 }
 
-void pin(const cores *set, int is_spread)
+void pin(const cores *set, enum layout wanted)
 {
     int is_wanted = set && !is_own_master && !is_suspended && !released_threads;
-    if (is_wanted ? is_pinned && is_same(set, &pinned) && is_spread == is_team_spread : !is_pinned)
+    if (is_wanted ? is_pinned && is_same(set, &pinned) && wanted == layout : !is_pinned)
         return;
     notice_new_mask();
     pinned = allowed;
     for (int word = 0; is_wanted && word < WORDS; word++)
         pinned.words[word] &= set->words[word];
     pinned = size_of(&pinned) ? pinned : allowed;
-    is_team_spread = is_wanted && is_spread;
+    layout = is_wanted ? wanted : LOOSE;
     pinned_process = getpid();
     is_pinned = 1;
     bind_all();
@@ -136,7 +163,7 @@ void check_binding(void)
 void unpin_child(void)
 {
     if (pinned_process && !is_own_master)
-        bind_thread(0, &allowed);
+        free_own_thread();
     is_pinned = own_thread = pinned_process = released_threads = 0;
 }
 
@@ -151,7 +178,7 @@ int release_thread(void)
         __atomic_fetch_add(&released_threads, 1, __ATOMIC_RELAXED);
         unlock_job();
     }
-    bind_thread(0, &allowed);
+    free_own_thread();
     return is_job;
 }
 
@@ -207,7 +234,7 @@ void yield_to_program(void)
         return;
     allowed_cores();
     lock_job();
-    pin(NULL, 0);
+    pin(NULL, LOOSE);
     is_own_master = 1;
     unlock_job();
 }
@@ -218,7 +245,7 @@ EXPORTED void *ompt_start_tool(unsigned version, const char *runtime)
     __typeof__(ompt_start_tool) *next = NEXT(ompt_start_tool);
     allowed_cores();
     lock_job();
-    pin(NULL, 0);
+    pin(NULL, LOOSE);
     is_suspended = 1;
     unlock_job();
     return next ? next(version, runtime) : NULL;

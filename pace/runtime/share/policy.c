@@ -77,6 +77,11 @@ int state_of(const struct table *table)
     return 9 * level(active / size, 0.06f, 0.2f) + 3 * level(efficiency, 0.35f * active, 0.6f * active) + level(most, 3 * least, 12 * least);
 }
 
+struct grant {
+    cores granted;
+    int mode, count;
+};
+
 /* A job's value is `gain` for each unit of speed, less `price` for each core. Its turn, which is the first core or the
    first that it can use well, counts `boost` times. */
 struct bidder {
@@ -176,7 +181,7 @@ static void expose(const struct job *intruder, struct bidder *bidders, int size)
 
 /* A job without a core waits its turn if it would disturb a team or a more urgent job, or would waste one core.
    Otherwise it joins the job that leaves most of its core unused, so that no core idles while that one sleeps. */
-static void accommodate(const struct bidder *guest, const cores *before, struct bidder *bidders, int size, float *loads)
+static void accommodate(const struct bidder *guest, const struct grant *before, struct bidder *bidders, int size, float *loads)
 {
     struct job *job = guest->job;
     int host = -1;
@@ -184,8 +189,8 @@ static void accommodate(const struct bidder *guest, const cores *before, struct 
     for (int at = 0; at < size && !guest->is_wasteful; at++) {
         const struct job *other = bidders[at].job;
         int is_open = other->count == 1 && other->mode != PAUSED && other->request.priority <= job->request.priority;
-        /* A move costs the job its caches. */
-        float load = loads[at] - (is_within(before, &other->granted) ? AGEING / 2 : 0);
+        /* A guest does not move for a small difference. */
+        float load = loads[at] - (!before->count && is_within(&before->granted, &other->granted) ? AGEING : 0);
         if (is_open && is_within(&other->granted, &job->request.allowed) && (host < 0 || load < least))
             host = at, least = load;
     }
@@ -204,14 +209,14 @@ static float claim(const struct job *job)
     return job->count < usable_cores(job) ? priority_weight(job) : 0;
 }
 
-/* Sleeping, or sharing a core, counts as half a wait, but only up to a weight that no step of priority is outdone by.
+/* Sleeping, or sharing a core, counts as a wait, but only up to a weight that no step of priority is outdone by.
    So a job that needs little gets that at once.
 
    A job that runs spends its wait at a rate that makes the turns proportional to the weights. `claims` is the sum of all
    jobs' claims. One that wastes a core is waiting for more, unless a job that cannot be paused keeps it from those. */
 static float aged(const struct job *job, float passed, float claims, int may_all_pause)
 {
-    float shared = job->waited + passed / 2, rate = claims > claim(job) ? (claims - claim(job)) / priority_weight(job) : 1;
+    float shared = job->waited + passed, rate = claims > claim(job) ? (claims - claim(job)) / priority_weight(job) : 1;
     int is_wasting = job->count == 1 && is_wasteful(job);
     if (job->mode == IDLE && job->waited > AGEING)
         return job->waited;
@@ -231,10 +236,7 @@ int decide(struct table *table, const struct order *order, int64_t now)
     /* These would not fit on a small stack. */
     static struct bidder bidders[MOST_JOBS];
     static float loads[MOST_JOBS];
-    static struct {
-        cores granted;
-        int mode;
-    } before[MOST_JOBS];
+    static struct grant before[MOST_JOBS];
     cores held = {{0}}, taken = {{0}};
     float passed = (float)(now - table->decided) * 1e-9f, urgency = 0, remaining = 0, active = 0, claims = 0;
     int size = 0, state = state_of(table), has_changed = 0, may_all_pause = 1;
@@ -251,8 +253,7 @@ int decide(struct table *table, const struct order *order, int64_t now)
         urgency += job->request.width ? 1 / job->request.remaining : 0;
     }
     for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
-        before[job - table->jobs].granted = job->granted;
-        before[job - table->jobs].mode = job->mode;
+        before[job - table->jobs] = (struct grant){job->granted, job->mode, job->count};
         for (int word = 0; word < WORDS && job->count && job->mode != FREE && job->request.width; word++)
             held.words[word] |= job->granted.words[word];
         if (job->request.width) {
@@ -273,13 +274,14 @@ int decide(struct table *table, const struct order *order, int64_t now)
         struct job *job = bidders[at].job;
         int was_seated = before[job - table->jobs].mode == PLACED || before[job - table->jobs].mode == SHARING;
         seat(&bidders[at], was_seated ? &before[job - table->jobs].granted : &(cores){{0}}, &held, &taken, order);
-        /* Among busy jobs, the one that has shared least must share next. */
+        /* Among busy jobs, the one that has shared least must share next. On a tie, that is one that was a guest. */
         int has_shared = before[job - table->jobs].mode == SHARING;
         loads[at] = (job->usage > 0.8f || has_shared ? 1 : job->usage) + (job->waited < AGEING ? job->waited : AGEING);
+        loads[at] -= before[job - table->jobs].count ? 0 : AGEING / 10;
     }
     for (int at = 0; at < size; at++)
         if (!bidders[at].job->count)
-            accommodate(&bidders[at], &before[bidders[at].job - table->jobs].granted, bidders, size, loads);
+            accommodate(&bidders[at], &before[bidders[at].job - table->jobs], bidders, size, loads);
     if (size == 1) {
         /* A job alone is left alone, unless a quota or the price of energy holds it back. */
         struct job *job = bidders->job;

@@ -130,9 +130,10 @@ void unlock_job(void);
 
 /* Returns the processors that the program may use. */
 const cores *allowed_cores(void);
-/* Binds all threads of the process to these processors, or to all that it may use if there are none. If the team is
-   to be spread, each of its threads gets one of them. */
-void pin(const cores *set, int is_spread);
+/* Each thread of a SPREAD team has one processor. Those of a CROWDED team take turns, and do not preempt each other. */
+enum layout { LOOSE, SPREAD, CROWDED };
+/* Binds all threads of the process to these processors, or to all that it may use if there are none. */
+void pin(const cores *set, enum layout layout);
 /* The calling thread has this number in the team. */
 void note_member(int number);
 /* Ends all binding, because the program does its own. */

@@ -58,6 +58,8 @@ int main(int argc, char **argv)
             return 0;
         if (!strcmp(line, "child\n") && system("nproc"))
             return 1;
+        if (!strcmp(line, "policy\n") && system("chrt -p $$ | grep -o 'SCHED_.*'"))
+            return 1;
         if (!strcmp(line, "fork\n") && (fork() ? wait(NULL) : execle("/usr/bin/nproc", "nproc", NULL, (char *[]){NULL})) < 0)
             return 1;
         if (!strcmp(line, "masks\n"))

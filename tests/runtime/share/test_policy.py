@@ -119,7 +119,7 @@ def test_more_jobs_than_cores_share_them_and_take_turns_at_having_one():
     for _ in range(3):
         machine.add(amdahl(0.1), THROUGHPUT)
     alone = Counter([mode for mode, _ in grants(machine)].index("placed") for _ in range(300))
-    assert len(alone) == 3 and min(alone.values()) > 50
+    assert len(alone) == 3 and min(alone.values()) > 90
 
 
 @pytest.mark.parametrize("seed", range(30))

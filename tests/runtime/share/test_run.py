@@ -89,6 +89,15 @@ def test_a_job_of_high_priority_gets_both_cores_and_the_other_still_runs(start, 
     assert ask(other) == ask(urgent)
 
 
+@pytest.mark.skipif(os.sched_getscheduler(0) != os.SCHED_OTHER, reason="only the usual policy is changed")
+def test_only_a_crowded_team_runs_as_a_batch(start, program):
+    job, (other,) = start(*shared(), program()), crowd(start)
+    until(lambda: os.sched_getscheduler(job.pid) == os.SCHED_BATCH)
+    assert ask(job, "policy") == ["SCHED_OTHER"]
+    other.kill()
+    until(lambda: until_state(job, "free") and os.sched_getscheduler(job.pid) == os.SCHED_OTHER)
+
+
 def test_a_paused_job_goes_on_after_a_signal(start, program):
     job = start(*shared("--priority", -10), program())
     right = ask(job)
