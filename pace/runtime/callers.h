@@ -27,37 +27,6 @@ static struct caller {
 /* The program started with so many modules, and the loader looks in those first. */
 static int first_modules;
 
-/* `number` counts the modules in the order in which they were loaded. */
-struct module {
-    uintptr_t address, first, end;
-    int number;
-    const char *path;
-};
-
-static int holds_address(struct dl_phdr_info *library, size_t size, void *given)
-{
-    struct module *module = given;
-    (void)size;
-    for (const ElfW(Phdr) *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum; segment++) {
-        uintptr_t first = library->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && module->address - first < segment->p_memsz) {
-            *module = (struct module){module->address, first, first + segment->p_memsz, module->number, library->dlpi_name};
-            return 1;
-        }
-    }
-    module->number++;
-    return 0;
-}
-
-/* Code that was made at run time has no path, and stands for its page. */
-static struct module module_at(const void *address)
-{
-    uintptr_t page = (uintptr_t)address & ~(uintptr_t)4095;
-    struct module module = {(uintptr_t)address, page, page + 4096, 0, NULL};
-    dl_iterate_phdr(holds_address, &module);
-    return module;
-}
-
 __attribute__((constructor)) static void count_first_modules(void)
 {
     first_modules = module_at(NULL).number;

@@ -51,6 +51,38 @@ __attribute__((noinline, unused)) static void *find_next(const char *name)
     return found;
 }
 
+/* `number` counts the modules in the order in which they were loaded. `offset` is the address's place in the file. */
+struct module {
+    uintptr_t address, first, end, offset;
+    int number;
+    const char *path;
+};
+
+static inline int holds_address(struct dl_phdr_info *library, size_t size, void *given)
+{
+    struct module *module = given;
+    (void)size;
+    for (const ElfW(Phdr) *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum; segment++) {
+        uintptr_t first = library->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && module->address - first < segment->p_memsz) {
+            uintptr_t offset = segment->p_offset + module->address - first;
+            *module = (struct module){module->address, first, first + segment->p_memsz, offset, module->number, library->dlpi_name};
+            return 1;
+        }
+    }
+    module->number++;
+    return 0;
+}
+
+/* Code that was made at run time has no path, and stands for its page. */
+static inline struct module module_at(const void *address)
+{
+    uintptr_t page = (uintptr_t)address & ~(uintptr_t)4095;
+    struct module module = {(uintptr_t)address, page, page + 4096, 0, 0, NULL};
+    dl_iterate_phdr(holds_address, &module);
+    return module;
+}
+
 static inline int64_t nanoseconds(clockid_t clock)
 {
     struct timespec time;

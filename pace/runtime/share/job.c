@@ -49,11 +49,12 @@ static uint64_t visits;
 static int64_t due, silence, signalled;
 static struct visit visit;
 
-int read_settings(void)
+/* Returns whether the process runs under `pace run`. */
+static int read_settings(void)
 {
     const char *text = getenv("PACE_RUN");
-    if (*settings.path || !text)
-        return *settings.path;
+    if (!text)
+        return 0;
     for (int64_t *number = &settings.root; number <= &settings.useful_threads; number++)
         *number = next_number(&text);
     for (int at = 0; at < STATES * OBJECTIVES; at++)

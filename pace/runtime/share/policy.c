@@ -96,8 +96,9 @@ static struct bidder bidder_for(struct job *job, int state, float mean_urgency, 
 {
     const struct request *own = &job->request;
     const uint8_t *weights = own->weights[state];
+    int wastes = is_wasteful(job);
     /* A turn that ends another job's costs more than a change of one core, so it comes later. */
-    float loyalty = job->count ? LOYALTY : job->mode == PAUSED && is_wasteful(job) ? 1 / LOYALTY : 1;
+    float loyalty = job->count ? LOYALTY : job->mode == PAUSED && wastes ? 1 / LOYALTY : 1;
     /* What cannot be paused runs anyway, so it comes before its equals, and its first core long before. */
     float weight = priority_weight(job) * (own->can_pause ? 1 : 2);
     float boost = loyalty * power_of_two(job->waited / AGEING) * (own->can_pause ? 1 : 12);
@@ -106,7 +107,7 @@ static struct bidder bidder_for(struct job *job, int state, float mean_urgency, 
     float gain = weights[THROUGHPUT] * length + weights[LATENCY] / own->remaining / mean_urgency + 2 * weights[ENERGY];
     /* A short job gets fewer cores, but waits no longer for its turn. */
     boost *= length < 1 ? (gain + weights[THROUGHPUT] * (1 - length)) / gain : 1;
-    return (struct bidder){job, weight * gain, weight * 2 * weights[ENERGY] * CORE_PRICE, boost, is_wasteful(job), 0, size_of(&own->allowed), (int)own->quota};
+    return (struct bidder){job, weight * gain, weight * 2 * weights[ENERGY] * CORE_PRICE, boost, wastes, 0, size_of(&own->allowed), (int)own->quota};
 }
 
 /* Cores that one job takes are missing within every mask that holds its own. */
@@ -214,19 +215,19 @@ static float claim(const struct job *job)
 
    A job that runs spends its wait at a rate that makes the turns proportional to the weights. `claims` is the sum of all
    jobs' claims. One that wastes a core is waiting for more, unless a job that cannot be paused keeps it from those. */
-static float aged(const struct job *job, float passed, float claims, int may_all_pause)
+static float aged(const struct job *job, float passed, float claims, int can_get_more)
 {
-    float shared = job->waited + passed, rate = claims > claim(job) ? (claims - claim(job)) / priority_weight(job) : 1;
+    float longer = job->waited + passed, rate = claims > claim(job) ? (claims - claim(job)) / priority_weight(job) : 1;
     int is_wasting = job->count == 1 && is_wasteful(job);
     if (job->mode == IDLE && job->waited > AGEING)
         return job->waited;
     /* A turn begins when the last job has stopped. */
     if (job->mode == PAUSED && (job->count || job->request.is_running))
         return job->waited;
-    if (job->mode == PAUSED || (is_wasting && may_all_pause))
-        return job->waited + passed;
+    if (job->mode == PAUSED || (is_wasting && can_get_more))
+        return longer;
     if ((job->mode == IDLE || (job->mode == SHARING && job->count <= 1)) && job->waited <= AGEING)
-        return shared < AGEING ? shared : AGEING;
+        return longer < AGEING ? longer : AGEING;
     float left = job->waited - passed * rate * (is_wasting ? WASTED_TURN : 1);
     return left > -AGEING / 10 ? left : -AGEING / 10;
 }
@@ -239,15 +240,13 @@ int decide(struct table *table, const struct order *order, int64_t now)
     static struct grant before[MOST_JOBS];
     cores held = {{0}}, taken = {{0}};
     float passed = (float)(now - table->decided) * 1e-9f, urgency = 0, remaining = 0, active = 0, claims = 0;
-    int size = 0, state = state_of(table), has_changed = 0, may_all_pause = 1;
+    int size = 0, state = state_of(table), has_changed = 0, can_get_more = may_all_pause(table);
     passed = passed > 0 && passed < 1 ? passed : 0;
     table->decided = now;
-    for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
+    for (struct job *job = table->jobs; job < table->jobs + table->count; job++)
         claims += claim(job);
-        may_all_pause &= job->request.can_pause || !job->request.width;
-    }
     for (struct job *job = table->jobs; job < table->jobs + table->count; job++) {
-        job->waited = aged(job, passed, claims, may_all_pause);
+        job->waited = aged(job, passed, claims, can_get_more);
         active += job->request.width > 0;
         remaining += job->request.width ? job->request.remaining : 0;
         urgency += job->request.width ? 1 / job->request.remaining : 0;

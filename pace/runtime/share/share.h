@@ -119,8 +119,6 @@ struct visit *enter_region(const void *code, int team, enum resizing may_resize)
 void reach_barrier(void);
 void pass_barrier(const void *code);
 void leave_region(void);
-/* Returns whether the process runs under `pace run`. */
-int read_settings(void);
 void lock_job(void);
 /* Returns whether it has the lock. A signal's handler may call this in the thread that holds it. */
 int lock_job_in_time(void);

@@ -155,9 +155,9 @@ struct survey transact(const struct request *request, struct job *entry)
     close(file);
     if (has_changed)
         wake_all();
+    survey.may_all_pause = !is_entered || may_all_pause(&table);
     for (const struct job *job = table.jobs; is_entered && job < table.jobs + table.count; job++) {
         survey.jobs++;
-        survey.may_all_pause &= job->request.can_pause || !job->request.width;
         survey.usage += job->usage;
         if (job->request.priority < request->priority && job->request.width && job->request.grain > survey.grain)
             survey.grain = job->request.grain;

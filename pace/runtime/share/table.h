@@ -88,6 +88,14 @@ static inline int is_within(const cores *inner, const cores *outer)
     return 1;
 }
 
+static inline int may_all_pause(const struct table *table)
+{
+    for (const struct job *job = table->jobs; job < table->jobs + table->count; job++)
+        if (job->request.width && !job->request.can_pause)
+            return 0;
+    return 1;
+}
+
 /* Sets every job's mode and cores. Returns whether any of those has changed. It reads no clock and no file, and one
    thread at a time may call it. */
 int decide(struct table *table, const struct order *order, int64_t now);

@@ -135,30 +135,18 @@ void close_log(enum state state)
         header->state = state;
 }
 
-struct location {
-    uintptr_t address;
-    struct site *site;
-};
-
-static int locate(struct dl_phdr_info *module, size_t size, void *given)
+static void locate(struct site *site, const void *address)
 {
-    struct location *location = given;
-    (void)size;
-    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
-        uintptr_t within = location->address - module->dlpi_addr - segment->p_vaddr;
-        if (segment->p_type != PT_LOAD || within >= segment->p_memsz)
-            continue;
-        char *name = realpath(*module->dlpi_name ? module->dlpi_name : "/proc/self/exe", NULL);
-        for (int number = 0; name && number < MODULES && location->site->module < 0; number++)
-            if (!*header->modules[number] || !strcmp(header->modules[number], name)) {
-                snprintf(header->modules[number], sizeof *header->modules, "%s", name);
-                location->site->module = number;
-                location->site->offset = (int64_t)(segment->p_offset + within);
-            }
-        free(name);
-        return 1;
-    }
-    return 0;
+    struct module module = module_at(address);
+    char *name = module.path ? realpath(*module.path ? module.path : "/proc/self/exe", NULL) : NULL;
+    site->module = -1;
+    for (int number = 0; name && number < MODULES && site->module < 0; number++)
+        if (!*header->modules[number] || !strcmp(header->modules[number], name)) {
+            snprintf(header->modules[number], sizeof *header->modules, "%s", name);
+            site->module = number;
+            site->offset = (int64_t)module.offset;
+        }
+    free(name);
 }
 
 /* Once the table is nearly full, the further sites of each function count as one. */
@@ -170,16 +158,15 @@ static struct site *site_of(const char *function, void *address)
             return &header->sites[at];
     if (address && site_count > SITES * 3 / 4)
         return site_of(function, NULL);
-    struct location location = {(uintptr_t)address - 1, &header->sites[at]};
+    struct site *site = &header->sites[at];
     int saved = errno;
     site_count++;
     site_keys[at].function = function;
     site_keys[at].address = address;
-    location.site->module = -1;
-    snprintf(location.site->function, sizeof location.site->function, "%s", function);
-    dl_iterate_phdr(locate, &location);
+    snprintf(site->function, sizeof site->function, "%s", function);
+    locate(site, (void *)((uintptr_t)address - 1));
     errno = saved;
-    return location.site;
+    return site;
 }
 
 static int32_t append_call(struct call *call, int64_t start, int64_t compute, int64_t asleep)
